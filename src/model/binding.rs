@@ -1,0 +1,136 @@
+//! Which checkout a task belongs to.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use super::change::{Context, Kind};
+use super::{Brief, CheckoutId, Field, State, Timestamp};
+
+/// What binds a task to a checkout. No branch name holds a colon, so the forms cannot collide.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Key(String);
+
+impl Key {
+    pub(crate) fn for_branch(name: &str) -> Self {
+        Self(name.into())
+    }
+
+    /// The main branch is shared, so each person has a key of their own on it.
+    pub(crate) fn for_main(name: &str, email: &str) -> Self {
+        Self(format!("{name}:{}", email.to_lowercase()))
+    }
+
+    pub(crate) fn for_checkout(id: &CheckoutId) -> Self {
+        Self(format!(":{id}"))
+    }
+
+    /// The branch, unless the key is that of a detached or standalone checkout.
+    pub fn branch(&self) -> Option<&str> {
+        self.0.split(':').next().filter(|name| !name.is_empty())
+    }
+
+    /// The branch, or else the whole key: what tasks are looked up by.
+    pub(crate) fn place(&self) -> &str {
+        self.branch().unwrap_or(&self.0)
+    }
+
+    /// The key as it is stored.
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+}
+
+impl fmt::Display for Key {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Binding {
+    pub key: Key,
+    pub since: Timestamp,
+    /// The email address of whoever bound it.
+    pub by: String,
+}
+
+impl Binding {
+    pub(super) fn new(key: Key, event: &Context) -> Self {
+        Self { key, since: event.at, by: event.actor.email.to_lowercase() }
+    }
+}
+
+impl Brief {
+    /// The binding in force: a live claim's, else the task's own.
+    pub fn binding_at(&self, now: Timestamp) -> Option<&Binding> {
+        let claimed = self.claim_at(now).and_then(|claim| claim.binding.as_ref());
+        claimed.or(self.binding.as_ref())
+    }
+
+    fn drop_claim_binding(&mut self) {
+        if let Some(claim) = &mut self.claim {
+            claim.binding = None;
+        }
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Bound {
+    pub key: Key,
+}
+
+impl Kind for Bound {
+    fn apply(self, state: &mut State, event: &Context) {
+        state.set(Field::Binding, &self.key, event);
+        state.brief.drop_claim_binding();
+        state.brief.binding = Some(Binding::new(self.key, event));
+        state.brief.started = true;
+    }
+
+    fn describe(&self) -> String {
+        self.key.branch().unwrap_or("a checkout with no branch").into()
+    }
+}
+
+/// The branch was renamed. A binding that came with a claim still ends with that claim.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Renamed {
+    pub from: Key,
+    pub key: Key,
+}
+
+impl Kind for Renamed {
+    fn apply(self, state: &mut State, event: &Context) {
+        let Brief { binding, claim, .. } = &mut state.brief;
+        let claimed = claim.as_mut().and_then(|claim| claim.binding.as_mut());
+        for binding in binding.iter_mut().chain(claimed).filter(|b| b.key == self.from) {
+            *binding = Binding::new(self.key.clone(), event);
+        }
+    }
+
+    fn describe(&self) -> String {
+        let name = |key: &Key| key.branch().unwrap_or("no branch").to_owned();
+        format!("{} to {}", name(&self.from), name(&self.key))
+    }
+}
+
+/// The task gave `key` up. A concurrent binding to another key stands.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Unbound {
+    pub key: Key,
+}
+
+impl Kind for Unbound {
+    fn apply(self, state: &mut State, _: &Context) {
+        let Brief { binding, claim, .. } = &mut state.brief;
+        binding.take_if(|binding| binding.key == self.key);
+        if let Some(claim) = claim {
+            claim.binding.take_if(|binding| binding.key == self.key);
+        }
+    }
+
+    fn describe(&self) -> String {
+        self.key.branch().unwrap_or_default().into()
+    }
+}

@@ -1,0 +1,253 @@
+//! What a task is: its title, body, priority, scope, labels, parent, needs and origin.
+
+use std::fmt;
+use std::str::FromStr;
+
+use serde::{Deserialize, Deserializer, Serialize};
+
+use super::change::{Context, Kind};
+use super::{Field, Refusal, State, TaskId, limits};
+
+/// From 0, the most urgent, to 4. The default is 2.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(try_from = "u8")]
+pub struct Priority(u8);
+
+/// A priority outside 0 to 4.
+#[derive(Debug, thiserror::Error)]
+#[error("a priority is a number from 0 (most urgent) to 4")]
+#[non_exhaustive]
+pub struct InvalidPriority;
+
+impl Default for Priority {
+    fn default() -> Self {
+        Self(2)
+    }
+}
+
+impl TryFrom<u8> for Priority {
+    type Error = InvalidPriority;
+
+    fn try_from(level: u8) -> Result<Self, InvalidPriority> {
+        (level <= 4).then_some(Self(level)).ok_or(InvalidPriority)
+    }
+}
+
+impl From<Priority> for u8 {
+    fn from(priority: Priority) -> u8 {
+        priority.0
+    }
+}
+
+impl FromStr for Priority {
+    type Err = InvalidPriority;
+
+    fn from_str(text: &str) -> Result<Self, InvalidPriority> {
+        let digits = text.strip_prefix(['p', 'P']).unwrap_or(text);
+        digits.parse::<u8>().map_err(|_| InvalidPriority)?.try_into()
+    }
+}
+
+impl fmt::Display for Priority {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "P{}", self.0)
+    }
+}
+
+/// Where an imported task came from.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Origin {
+    /// The other tool.
+    pub system: String,
+    /// The task's id there, which still finds it.
+    pub id: String,
+}
+
+fn check_title(title: &str) -> Result<(), Refusal> {
+    limits::check_present("title", title)?;
+    limits::check_chars("title", title, limits::TITLE_CHARS)
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Opened {
+    pub title: String,
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub body: String,
+}
+
+impl Kind for Opened {
+    fn apply(self, state: &mut State, event: &Context) {
+        let body = Some(self.body).filter(|body| !body.is_empty());
+        Edited { title: Some(self.title), body, ..Edited::default() }.apply(state, event);
+    }
+
+    fn describe(&self) -> String {
+        self.title.clone()
+    }
+
+    fn check(&self) -> Result<(), Refusal> {
+        check_title(&self.title)
+    }
+}
+
+/// Sets the fields that are present and leaves the others alone.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Edited {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub title: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub body: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub priority: Option<Priority>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub scope: Option<Vec<String>>,
+    /// `null` takes the parent away.
+    #[serde(skip_serializing_if = "Option::is_none", deserialize_with = "present")]
+    pub parent: Option<Option<TaskId>>,
+}
+
+fn present<'de, D: Deserializer<'de>>(value: D) -> Result<Option<Option<TaskId>>, D::Error> {
+    Option::deserialize(value).map(Some)
+}
+
+impl Edited {
+    /// Drops what would change nothing. Setting a field to its value still settles a conflict.
+    pub fn news_to(self, state: &State) -> Option<Self> {
+        let State { brief, record, .. } = state;
+        let disputed = |field| record.conflicts.iter().any(|conflict| conflict.field == field);
+        let edit = Self {
+            title: self.title.filter(|new| *new != brief.title || disputed(Field::Title)),
+            body: self.body.filter(|new| *new != record.body || disputed(Field::Body)),
+            priority: self
+                .priority
+                .filter(|new| *new != brief.priority || disputed(Field::Priority)),
+            scope: self.scope.filter(|new| *new != record.scope || disputed(Field::Scope)),
+            parent: self.parent.filter(|new| *new != brief.parent || disputed(Field::Parent)),
+        };
+        (edit != Self::default()).then_some(edit)
+    }
+}
+
+impl Kind for Edited {
+    fn apply(self, state: &mut State, event: &Context) {
+        if let Some(title) = self.title {
+            state.set(Field::Title, &title, event);
+            state.brief.title = title;
+        }
+        if let Some(body) = self.body {
+            state.set(Field::Body, &body, event);
+            state.record.body = body;
+        }
+        if let Some(priority) = self.priority {
+            state.set(Field::Priority, priority, event);
+            state.brief.priority = priority;
+        }
+        if let Some(scope) = self.scope {
+            state.set(Field::Scope, &scope, event);
+            state.record.scope = scope;
+        }
+        if let Some(parent) = self.parent {
+            state.set(Field::Parent, parent, event);
+            state.brief.parent = parent;
+        }
+    }
+
+    fn describe(&self) -> String {
+        let parent = |parent: Option<TaskId>| parent.map_or("none".into(), |id| id.short());
+        let parts = [
+            self.title.as_ref().map(|title| format!("title: {title}")),
+            self.body.as_ref().map(|_| "body".into()),
+            self.priority.map(|priority| format!("priority: {priority}")),
+            self.scope.as_ref().map(|scope| format!("scope: {}", scope.join(" "))),
+            self.parent.map(|id| format!("parent: {}", parent(id))),
+        ];
+        parts.into_iter().flatten().collect::<Vec<_>>().join(", ")
+    }
+
+    fn check(&self) -> Result<(), Refusal> {
+        self.title.as_deref().map_or(Ok(()), check_title)
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Labeled {
+    pub label: String,
+}
+
+impl Kind for Labeled {
+    fn apply(self, state: &mut State, _: &Context) {
+        state.brief.labels.insert(self.label);
+    }
+
+    fn describe(&self) -> String {
+        self.label.clone()
+    }
+
+    fn check(&self) -> Result<(), Refusal> {
+        limits::check_name("label", &self.label)
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Unlabeled {
+    pub label: String,
+}
+
+impl Kind for Unlabeled {
+    fn apply(self, state: &mut State, _: &Context) {
+        state.brief.labels.remove(&self.label);
+    }
+
+    fn describe(&self) -> String {
+        self.label.clone()
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct NeedAdded {
+    pub task: TaskId,
+}
+
+impl Kind for NeedAdded {
+    fn apply(self, state: &mut State, _: &Context) {
+        state.brief.needs.insert(self.task);
+    }
+
+    fn describe(&self) -> String {
+        self.task.short()
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct NeedRemoved {
+    pub task: TaskId,
+}
+
+impl Kind for NeedRemoved {
+    fn apply(self, state: &mut State, _: &Context) {
+        state.brief.needs.remove(&self.task);
+    }
+
+    fn describe(&self) -> String {
+        self.task.short()
+    }
+}
+
+/// One version of a record in another tool. The record itself is the event's attachment.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Imported {
+    pub system: String,
+    pub id: String,
+}
+
+impl Kind for Imported {
+    fn apply(self, state: &mut State, _: &Context) {
+        state.brief.origin = Some(Origin { system: self.system, id: self.id });
+    }
+
+    fn describe(&self) -> String {
+        format!("{} {}", self.system, self.id)
+    }
+}

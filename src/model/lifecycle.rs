@@ -1,0 +1,310 @@
+//! A task's status, and the gate on closing it.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use super::change::{Context, Kind};
+use super::evidence::{Evidence, Freshness, Verdict};
+use super::{
+    Actor, Brief, Conflict, EventId, Field, Record, Refusal, State, TaskId, Timestamp, limits,
+};
+
+/// Where a task is in its life.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Status {
+    /// Nobody has taken it up.
+    Open,
+    /// It was bound to a checkout, or is claimed.
+    Active,
+    /// Set aside.
+    Paused,
+    /// Ended, with an [`Outcome`].
+    Closed,
+}
+
+/// How a task ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Outcome {
+    /// Every requirement had fresh passing evidence that was observed.
+    Verified,
+    /// Nothing was required, or some of the evidence was only reported.
+    Done,
+    /// Closed in spite of what was unmet.
+    Limited,
+    /// Given up. Tasks that need it stay blocked.
+    Stopped,
+}
+
+display_as_json!(Status, Outcome);
+
+/// The record of a task's end.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Closure {
+    /// How it ended.
+    pub outcome: Outcome,
+    /// The closer's words.
+    pub summary: Option<String>,
+    /// What a `limited` close left unmet.
+    pub waived: Vec<Unmet>,
+    /// Whether the task was under a claim that the closer did not hold, or no longer held.
+    pub late: bool,
+    /// Who closed it.
+    pub actor: Actor,
+    /// When.
+    pub at: Timestamp,
+}
+
+/// One thing that stands in the way of a plain close.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "the fields name their subject")]
+pub enum Unmet {
+    /// A requirement without fresh passing evidence.
+    Requirement { name: String, reason: Lack },
+    /// An open finding.
+    Finding { id: EventId },
+    /// An unclosed child.
+    Child { id: TaskId },
+}
+
+/// What is wrong with the newest evidence for a requirement.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Lack {
+    /// There is none.
+    Missing,
+    /// It failed.
+    Failed,
+    /// The content has changed since.
+    Stale,
+    /// There is nothing here to compare it with.
+    Unknown,
+    /// It did not come from the command in `workit.check.<name>`.
+    OtherCommand,
+}
+
+impl fmt::Display for Unmet {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Requirement { name, reason } => match reason {
+                Lack::Missing => write!(f, "{name} has no evidence"),
+                Lack::Failed => write!(f, "{name} failed"),
+                Lack::Stale => write!(f, "{name} is stale"),
+                Lack::Unknown => write!(f, "{name} cannot be judged here"),
+                Lack::OtherCommand => write!(f, "{name} did not come from its configured command"),
+            },
+            Self::Finding { id } => write!(f, "finding {} is open", id.short()),
+            Self::Child { id } => write!(f, "child {} is not closed", id.short()),
+        }
+    }
+}
+
+impl Brief {
+    /// The status without the effect of any claim.
+    pub fn own_status(&self) -> Status {
+        match self {
+            Self { closure: Some(_), .. } => Status::Closed,
+            Self { paused: true, .. } => Status::Paused,
+            Self { started: true, .. } => Status::Active,
+            _ => Status::Open,
+        }
+    }
+
+    pub fn status_at(&self, now: Timestamp) -> Status {
+        match self.claim_at(now) {
+            Some(claim) if claim.activates => Status::Active,
+            _ => self.own_status(),
+        }
+    }
+
+    /// Refuses `action` unless the status is one of `allowed`.
+    pub fn expect_status(
+        &self,
+        action: &'static str,
+        allowed: &[Status],
+        now: Timestamp,
+    ) -> Result<(), Refusal> {
+        match self.status_at(now) {
+            status if allowed.contains(&status) => Ok(()),
+            status => Err(Refusal::Transition { action, status }),
+        }
+    }
+
+    pub fn expect_unclosed(&self, action: &'static str) -> Result<(), Refusal> {
+        match self.own_status() {
+            status @ Status::Closed => Err(Refusal::Transition { action, status }),
+            _ => Ok(()),
+        }
+    }
+}
+
+impl Record {
+    /// What blocks a plain close, once the evidence has been judged.
+    pub fn unmet(
+        &self,
+        unclosed_children: &[TaskId],
+        configured_command: impl Fn(&str) -> Option<Vec<String>>,
+    ) -> Vec<Unmet> {
+        let requirements = self.requirements.iter().filter_map(|name| {
+            let reason = lack(self.newest_evidence(name), configured_command(name))?;
+            Some(Unmet::Requirement { name: name.clone(), reason })
+        });
+        let open = self.findings.iter().filter(|finding| finding.resolution.is_none());
+        requirements
+            .chain(open.map(|finding| Unmet::Finding { id: finding.id }))
+            .chain(unclosed_children.iter().map(|&id| Unmet::Child { id }))
+            .collect()
+    }
+}
+
+fn lack(evidence: Option<&Evidence>, configured: Option<Vec<String>>) -> Option<Lack> {
+    let Some(evidence) = evidence else { return Some(Lack::Missing) };
+    if evidence.result == Verdict::Failed {
+        return Some(Lack::Failed);
+    }
+    if configured.is_some_and(|command| !evidence.observed || command != evidence.command) {
+        return Some(Lack::OtherCommand);
+    }
+    match evidence.freshness {
+        Freshness::Fresh => None,
+        Freshness::Stale => Some(Lack::Stale),
+        Freshness::Unknown => Some(Lack::Unknown),
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Closed {
+    pub outcome: Outcome,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub summary: Option<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub waived: Vec<Unmet>,
+}
+
+impl Closed {
+    /// The gate. Only `limited` and `stopped` can be asked for; the other outcomes are earned.
+    pub fn decide(
+        state: &State,
+        asked: Option<Outcome>,
+        summary: Option<String>,
+        unmet: Vec<Unmet>,
+    ) -> Result<Self, Refusal> {
+        state.brief.expect_unclosed("close")?;
+        let record = &state.record;
+        let observed = |name: &String| record.newest_evidence(name).is_some_and(|e| e.observed);
+        let is_verified =
+            !record.requirements.is_empty() && record.requirements.iter().all(observed);
+        let (outcome, waived) = match asked {
+            Some(Outcome::Stopped) => (Outcome::Stopped, Vec::new()),
+            Some(Outcome::Limited) => {
+                let summary = summary.as_deref().unwrap_or_default();
+                limits::check_present("summary that a limited close needs", summary)?;
+                (Outcome::Limited, unmet)
+            }
+            _ if !unmet.is_empty() => return Err(Refusal::Unmet(unmet)),
+            _ if is_verified => (Outcome::Verified, unmet),
+            _ => (Outcome::Done, unmet),
+        };
+        Ok(Self { outcome, summary, waived })
+    }
+}
+
+impl Kind for Closed {
+    fn apply(self, state: &mut State, event: &Context) {
+        let Self { outcome, summary, waived } = self;
+        state.set(Field::Status, format!("closed as {outcome}"), event);
+        state.settle(Field::Claim);
+        let mut late = false;
+        if let Some(claim) = state.brief.claim.take() {
+            let is_holder = claim.holder.is_same_worker(event.actor);
+            // Another's lapsed claim is nobody's business; one's own means that the work ran late.
+            late = is_holder != (event.at < claim.expires_at);
+            if late {
+                let lost = Conflict::new(Field::Claim, "closed without holding the claim", event);
+                state.record.conflicts.push(lost);
+            }
+            // A closed task keeps its key, so that its branch can still find it.
+            if let Some(binding) = claim.binding.filter(|_| is_holder || late) {
+                state.brief.binding = Some(binding);
+            }
+        }
+        let (actor, at) = (event.actor.clone(), event.at);
+        state.brief.closure = Some(Box::new(Closure { outcome, summary, waived, late, actor, at }));
+    }
+
+    fn describe(&self) -> String {
+        match &self.summary {
+            Some(summary) => format!("{}: {summary}", self.outcome),
+            None => self.outcome.to_string(),
+        }
+    }
+
+    fn prose(&self) -> Vec<&str> {
+        self.summary.as_deref().into_iter().collect()
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Paused {}
+
+impl Kind for Paused {
+    fn apply(self, state: &mut State, event: &Context) {
+        state.set(Field::Status, Status::Paused, event);
+        state.brief.closure = None;
+        state.brief.paused = true;
+        if let Some(claim) = &mut state.brief.claim {
+            claim.activates = false;
+        }
+    }
+
+    fn describe(&self) -> String {
+        String::new()
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Resumed {}
+
+impl Kind for Resumed {
+    fn apply(self, state: &mut State, event: &Context) {
+        state.set(Field::Status, Status::Active, event);
+        let brief = &mut state.brief;
+        brief.closure = None;
+        brief.paused = false;
+        match brief.claim.as_mut().filter(|claim| event.at < claim.expires_at) {
+            Some(claim) => claim.activates = true,
+            None => brief.started = true,
+        }
+    }
+
+    fn describe(&self) -> String {
+        String::new()
+    }
+}
+
+/// Back to `active` if the task is bound, else to `open`.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Reopened {}
+
+impl Kind for Reopened {
+    fn apply(self, state: &mut State, event: &Context) {
+        let brief = &mut state.brief;
+        brief.closure = None;
+        brief.paused = false;
+        brief.started = brief.binding.is_some();
+        state.set(Field::Status, state.brief.own_status(), event);
+        state.settle(Field::Claim);
+    }
+
+    fn describe(&self) -> String {
+        String::new()
+    }
+}

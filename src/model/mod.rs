@@ -1,0 +1,51 @@
+//! Ids, events, their order, the fold and the rules. Nothing here does I/O.
+//!
+//! Writes are strict and reads are total: a rule is checked against the tip being appended to,
+//! while the fold accepts any history that merging can produce.
+
+/// Shows an enum to people by the word that JSON uses for it, so that there is one spelling.
+macro_rules! display_as_json {
+    ($($name:ty),*) => {$(
+        impl std::fmt::Display for $name {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                serde::Serialize::serialize(self, f)
+            }
+        }
+    )*};
+}
+pub(crate) use display_as_json;
+
+mod actor;
+pub mod binding;
+mod change;
+pub mod claim;
+mod conflict;
+pub mod decision;
+pub mod details;
+pub mod erasure;
+mod event;
+pub mod evidence;
+pub mod finding;
+mod history;
+mod id;
+pub mod lifecycle;
+pub mod limits;
+pub mod progress;
+mod refusal;
+pub mod secrets;
+mod state;
+mod task;
+pub mod text;
+mod time;
+pub mod turn;
+
+pub use actor::Actor;
+pub use change::Change;
+pub use conflict::{Conflict, Field};
+pub use event::{Event, Malformed, Stored};
+pub use history::{History, Node};
+pub use id::{CheckoutId, CommitId, EventId, InvalidId, TaskId};
+pub use refusal::Refusal;
+pub use state::{Brief, Record, State};
+pub use task::{Counts, Summary, Task};
+pub use time::Timestamp;

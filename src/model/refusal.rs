@@ -1,0 +1,41 @@
+//! Why a write was not made.
+
+use super::lifecycle::{Status, Unmet};
+use super::{Actor, TaskId, Timestamp};
+
+/// A rule that a write would break. Nothing is written on a refusal.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "each message documents its variant and fields")]
+pub enum Refusal {
+    #[error("the {what} is empty")]
+    Blank { what: &'static str },
+    #[error("the {what} is longer than the limit of {limit} {unit}")]
+    TooLarge { what: &'static str, limit: usize, unit: &'static str },
+    #[error("cannot {action} a task that is {status}")]
+    Transition { action: &'static str, status: Status },
+    #[error("task {} already belongs to this checkout", .holder.short())]
+    KeyHeld { holder: TaskId },
+    #[error("the task is not ready to close: {}", list(.0))]
+    Unmet(Vec<Unmet>),
+    #[error("{reason}")]
+    StaleTurn { reason: String },
+    #[error("a turn's ref {reason}")]
+    TurnRef { reason: &'static str },
+    #[error("the task is claimed by {holder} until {until}")]
+    Claimed { holder: Box<Actor>, until: Timestamp },
+    #[error("that would make a cycle: {}", chain(.0))]
+    Cycle(Vec<TaskId>),
+    #[error("that {what} is already {state}")]
+    Settled { what: &'static str, state: &'static str },
+    #[error("an erasure cannot be redacted")]
+    RedactErasure,
+}
+
+fn list(unmet: &[Unmet]) -> String {
+    unmet.iter().map(Unmet::to_string).collect::<Vec<_>>().join("; ")
+}
+
+fn chain(tasks: &[TaskId]) -> String {
+    tasks.iter().map(TaskId::short).collect::<Vec<_>>().join(" waits for ")
+}

@@ -1,0 +1,113 @@
+//! What a log folds to. It does not depend on the time of reading, so it can be cached.
+
+use std::collections::BTreeSet;
+
+use serde::{Deserialize, Serialize};
+
+use super::binding::Binding;
+use super::change::Context;
+use super::claim::Claim;
+use super::decision::Decision;
+use super::details::{Origin, Priority};
+use super::evidence::Evidence;
+use super::finding::Finding;
+use super::lifecycle::Closure;
+use super::progress::Progress;
+use super::turn::Turn;
+use super::{Change, Conflict, EventId, Stored, TaskId, Timestamp};
+
+/// A folded log, in two halves so that a list need not load the long one.
+#[derive(Clone, Debug, Default)]
+pub struct State {
+    pub brief: Brief,
+    pub record: Record,
+    /// The latest concurrent settings of each field. A snapshot drops them, because it is only
+    /// extended by events that have seen everything.
+    pub(super) settings: Vec<Conflict>,
+}
+
+/// What a row in a list needs.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Brief {
+    pub title: String,
+    pub labels: BTreeSet<String>,
+    pub priority: Priority,
+    pub parent: Option<TaskId>,
+    pub needs: BTreeSet<TaskId>,
+    pub origin: Option<Origin>,
+    pub progress: Progress,
+    pub binding: Option<Binding>,
+    pub claim: Option<Box<Claim>>,
+    pub turn: Option<Box<Turn>>,
+    pub started: bool,
+    pub paused: bool,
+    pub closure: Option<Box<Closure>>,
+    pub created_at: Timestamp,
+    pub updated_at: Timestamp,
+}
+
+/// The rest of a task.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Record {
+    pub body: String,
+    pub scope: Vec<String>,
+    pub turns: Vec<Turn>,
+    pub requirements: BTreeSet<String>,
+    pub evidence: Vec<Evidence>,
+    pub decisions: Vec<Decision>,
+    pub findings: Vec<Finding>,
+    pub conflicts: Vec<Conflict>,
+    pub sessions: BTreeSet<String>,
+    pub redacted: BTreeSet<EventId>,
+    pub deleted: bool,
+    pub needs_newer_reader: bool,
+    pub event_count: u64,
+    pub last_event: Option<EventId>,
+    /// The clock of the last event, in milliseconds.
+    pub clock: i64,
+}
+
+impl State {
+    pub fn from_snapshot(brief: Brief, record: Record) -> Self {
+        Self { brief, record, settings: Vec::new() }
+    }
+
+    /// Folds an event that descends from every event folded so far, and whose id is new.
+    pub fn extend(&mut self, event: &Stored) {
+        let clock = match self.record.event_count {
+            0 => event.at.millis(),
+            _ => event.at.millis().max(self.record.clock + 1),
+        };
+        self.fold(event, clock, &|_| true);
+    }
+
+    pub(super) fn fold(&mut self, event: &Stored, clock: i64, has_seen: &dyn Fn(EventId) -> bool) {
+        let Self { brief, record, .. } = self;
+        if record.event_count == 0 {
+            brief.created_at = event.at;
+        }
+        brief.updated_at = event.at.max(brief.created_at);
+        record.event_count += 1;
+        record.last_event = Some(event.id);
+        record.clock = clock;
+        record.needs_newer_reader |= event.needs_newer_reader();
+
+        let is_redacted = record.redacted.contains(&event.id) || event.data().is_none();
+        let change = event.change().filter(|change| !is_redacted || change.is_erasure());
+        let Some(change) = change else {
+            if is_redacted && event.kind() == "opened" && brief.title.is_empty() {
+                brief.title = "(redacted)".into();
+            }
+            return;
+        };
+        let actor = event.actor();
+        if let Some(session) = actor.session.as_ref().filter(|s| !record.sessions.contains(*s)) {
+            record.sessions.insert(session.clone());
+        }
+        let context = Context { id: event.id, at: event.at, actor: &actor, has_seen };
+        if let Some(claim) = &mut brief.claim {
+            claim.renew(&context);
+        }
+        Change::apply(change, self, &context);
+    }
+}

@@ -1,0 +1,191 @@
+//! A task as callers see it at one moment.
+
+use serde::Serialize;
+
+use super::claim::Claim;
+use super::decision::Decision;
+use super::details::{Origin, Priority};
+use super::evidence::Evidence;
+use super::finding::Finding;
+use super::lifecycle::{Closure, Outcome, Status, Unmet};
+use super::progress::Progress;
+use super::turn::Turn;
+use super::{Brief, CommitId, Conflict, State, TaskId, Timestamp};
+
+/// A task as a row in a list.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Summary {
+    /// Its name.
+    pub id: TaskId,
+    /// Its tip commit.
+    pub revision: CommitId,
+    /// What it is for.
+    pub title: String,
+    /// Where it is in its life.
+    pub status: Status,
+    /// How it ended, if it has.
+    pub outcome: Option<Outcome>,
+    /// The branch that it is bound to.
+    pub branch: Option<String>,
+    /// Its labels, sorted.
+    pub labels: Vec<String>,
+    /// How urgent it is.
+    pub priority: Priority,
+    /// The task that it is a part of.
+    pub parent: Option<TaskId>,
+    /// The tasks that must close first.
+    pub needs: Vec<TaskId>,
+    /// The lease on it, unless that has lapsed.
+    pub claim: Option<Box<Claim>>,
+    /// The latest turn.
+    pub turn: Option<Box<Turn>>,
+    /// Where it was imported from.
+    pub origin: Option<Origin>,
+    /// Where the work stands.
+    pub progress: Progress,
+    /// The time of its first event.
+    pub created_at: Timestamp,
+    /// The time of its last event.
+    pub updated_at: Timestamp,
+}
+
+impl Summary {
+    pub(crate) fn new(id: TaskId, revision: CommitId, brief: Brief, now: Timestamp) -> Self {
+        let is_claimed = brief.claim_at(now).is_some();
+        Self {
+            id,
+            revision,
+            status: brief.status_at(now),
+            outcome: brief.closure.as_ref().map(|closure| closure.outcome),
+            branch: brief
+                .binding_at(now)
+                .and_then(|binding| binding.key.branch())
+                .map(String::from),
+            title: brief.title,
+            labels: brief.labels.into_iter().collect(),
+            priority: brief.priority,
+            parent: brief.parent,
+            needs: brief.needs.into_iter().collect(),
+            claim: brief.claim.filter(|_| is_claimed),
+            turn: brief.turn,
+            origin: brief.origin,
+            progress: brief.progress,
+            created_at: brief.created_at,
+            updated_at: brief.updated_at,
+        }
+    }
+}
+
+/// A whole task. It dereferences to its [`Summary`].
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Task {
+    /// What a list shows of it.
+    #[serde(flatten)]
+    pub summary: Summary,
+    /// The long description.
+    pub body: String,
+    /// The paths that its checks cover by default.
+    pub scope: Vec<String>,
+    /// Its turns, oldest first.
+    pub turns: Vec<Turn>,
+    /// The names of the evidence that closing needs.
+    pub requirements: Vec<String>,
+    /// Its evidence, oldest first, judged against its checkout or branch.
+    pub evidence: Vec<Evidence>,
+    /// Its decisions, oldest first.
+    pub decisions: Vec<Decision>,
+    /// Its findings, oldest first.
+    pub findings: Vec<Finding>,
+    /// Values that lost to concurrent edits.
+    pub conflicts: Vec<Conflict>,
+    /// How many events its log holds.
+    pub event_count: u64,
+    /// The full lengths of the lists that [`Task::abridge`] shortens.
+    pub counts: Counts,
+    /// What stands in the way of a plain close.
+    pub unmet: Vec<Unmet>,
+    /// The needs that keep it out of the ready queue.
+    pub waiting_on: Vec<TaskId>,
+    /// A chain of needs and children that leads back to it, as only a merge can make.
+    pub cycle: Vec<TaskId>,
+    /// The record of its end.
+    pub closure: Option<Box<Closure>>,
+    /// Whether a newer version wrote to it, so that this one must not.
+    pub upgrade_required: bool,
+}
+
+/// The full lengths of a task's lists.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "each counts the list of the same name")]
+pub struct Counts {
+    pub turns: usize,
+    pub evidence: usize,
+    pub decisions: usize,
+    pub findings: usize,
+}
+
+impl Task {
+    /// The parts that depend on other tasks start out empty.
+    pub(crate) fn new(id: TaskId, revision: CommitId, state: State, now: Timestamp) -> Self {
+        let State { brief, mut record, .. } = state;
+        record.evidence.iter_mut().for_each(|evidence| evidence.content = None);
+        Self {
+            closure: brief.closure.clone(),
+            summary: Summary::new(id, revision, brief, now),
+            counts: Counts {
+                turns: record.turns.len(),
+                evidence: record.evidence.len(),
+                decisions: record.decisions.len(),
+                findings: record.findings.len(),
+            },
+            body: record.body,
+            scope: record.scope,
+            turns: record.turns,
+            requirements: record.requirements.into_iter().collect(),
+            evidence: record.evidence,
+            decisions: record.decisions,
+            findings: record.findings,
+            conflicts: record.conflicts,
+            event_count: record.event_count,
+            unmet: Vec::new(),
+            waiting_on: Vec::new(),
+            cycle: Vec::new(),
+            upgrade_required: record.needs_newer_reader,
+        }
+    }
+
+    /// Keeps only the newest `keep` turns, evidence, decisions and findings.
+    #[must_use]
+    pub fn abridge(mut self, keep: usize) -> Self {
+        fn newest<T>(list: &mut Vec<T>, keep: usize) {
+            list.drain(..list.len().saturating_sub(keep));
+        }
+        newest(&mut self.turns, keep);
+        newest(&mut self.evidence, keep);
+        newest(&mut self.decisions, keep);
+        newest(&mut self.findings, keep);
+        self
+    }
+
+    /// The evidence that counts: the newest of each name, sorted by name.
+    pub fn latest_evidence(&self) -> Vec<&Evidence> {
+        let by_name = self.evidence.iter().map(|evidence| (&evidence.name, evidence));
+        by_name.collect::<std::collections::BTreeMap<_, _>>().into_values().collect()
+    }
+
+    /// The findings that have no resolution.
+    pub fn open_findings(&self) -> impl Iterator<Item = &Finding> {
+        self.findings.iter().filter(|finding| finding.resolution.is_none())
+    }
+}
+
+impl std::ops::Deref for Task {
+    type Target = Summary;
+
+    fn deref(&self) -> &Summary {
+        &self.summary
+    }
+}

@@ -1,0 +1,50 @@
+//! Shortening and defusing stored text.
+
+use std::borrow::Cow;
+use std::fmt::Write as _;
+
+/// Whether a terminal would act on `c`, or reorder a line for it, instead of showing it.
+pub fn is_control(c: char) -> bool {
+    c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+/// At most `limit` characters of `text`, ending in an ellipsis if any were cut.
+pub fn clip(text: &str, limit: usize) -> Cow<'_, str> {
+    let mut starts = text.char_indices().skip(limit.saturating_sub(1));
+    match (starts.next(), starts.next()) {
+        (Some((cut, _)), Some(_)) => format!("{}…", &text[..cut]).into(),
+        _ => text.into(),
+    }
+}
+
+/// The first line of `text` that holds anything, clipped and free of control characters.
+pub fn headline(text: &str, limit: usize) -> String {
+    let line = text.trim_start().lines().next().unwrap_or_default();
+    clip(line, limit).replace(is_control, " ").trim().to_owned()
+}
+
+/// Escapes the control characters that JSON allows raw, so that printing it is safe too.
+pub fn defuse_json(json: String) -> String {
+    let is_raw_control = |c: char| c >= '\u{7f}' && is_control(c);
+    let is_plain = json.is_ascii() && !json.contains('\u{7f}');
+    if is_plain || !json.contains(is_raw_control) {
+        return json;
+    }
+    let mut defused = String::with_capacity(json.len() + 16);
+    for c in json.chars() {
+        if is_raw_control(c) {
+            let _ = write!(defused, "\\u{:04x}", u32::from(c));
+        } else {
+            defused.push(c);
+        }
+    }
+    defused
+}
+
+/// Lower-case hexadecimal.
+pub fn hex(bytes: &[u8]) -> String {
+    bytes.iter().fold(String::new(), |mut text, byte| {
+        let _ = write!(text, "{byte:02x}");
+        text
+    })
+}
