@@ -1,0 +1,91 @@
+//! Git configuration, and the variables by which git hands its own options to a subcommand.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use gix::config::{File, Source, file::Metadata};
+
+use super::{ByteSlice, Error, Result};
+
+/// What `git -c`, `git --no-replace-objects` and their kin put in the environment.
+#[derive(Clone, Debug, Default)]
+pub struct Overrides {
+    /// `key=value` or a bare `key`.
+    pub config: Vec<String>,
+    pub no_replace_objects: bool,
+    pub replace_ref_base: Option<String>,
+    pub graft_file: Option<PathBuf>,
+    /// Whether `GIT_DIR`, `GIT_WORK_TREE` and the ceilings take part in finding the repository.
+    pub from_process: bool,
+}
+
+impl Overrides {
+    pub fn from_variables(variable: impl Fn(&str) -> Option<OsString>) -> Self {
+        let text = |name| variable(name).map(|value| value.to_string_lossy().into_owned());
+        // Git writes `'key'='value'` in shell quoting, and `'key'=` for a key with no value.
+        let parameters = text("GIT_CONFIG_PARAMETERS").unwrap_or_default();
+        let parameters = format!("{parameters} ").replace("'= ", "' ");
+        Self {
+            config: shell_words::split(&parameters).unwrap_or_default(),
+            no_replace_objects: variable("GIT_NO_REPLACE_OBJECTS").is_some(),
+            replace_ref_base: text("GIT_REPLACE_REF_BASE"),
+            graft_file: variable("GIT_GRAFT_FILE").map(PathBuf::from),
+            from_process: true,
+        }
+    }
+}
+
+/// A set of configuration files.
+pub struct Config(pub(super) File);
+
+impl Config {
+    /// Reads one file's text. Includes are not followed: the text may come from a stranger.
+    pub fn parse(name: &str, text: &[u8]) -> Result<Self> {
+        let text = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text);
+        let file =
+            File::from_bytes_no_includes(text, Metadata::from(Source::Api), Default::default());
+        file.map(Self).map_err(|error| Error::setting(name, format!("{error:#}")))
+    }
+
+    pub fn string(&self, key: &str) -> Option<String> {
+        self.strings(key).pop()
+    }
+
+    /// Every value of a key. Keys come from stored text too, so an odd one has none.
+    pub fn strings(&self, key: &str) -> Vec<String> {
+        let Some((section, rest)) = key.split_once('.') else { return Vec::new() };
+        let (subsection, name) = match rest.rsplit_once('.') {
+            Some((subsection, name)) => (Some(subsection.as_bytes().as_bstr()), name),
+            None => (None, rest),
+        };
+        let values = self.0.strings_by(section, subsection, name).unwrap_or_default();
+        values.iter().map(ToString::to_string).collect()
+    }
+
+    pub fn boolean(&self, key: &str) -> Result<Option<bool>> {
+        self.0.boolean(key).map_err(|_| Error::setting(key, "it must be true or false"))
+    }
+
+    /// The names of a section's subsections, such as the remotes.
+    pub fn subsections(&self, section: &str) -> Vec<String> {
+        let sections = self.0.sections_by_name(section).into_iter().flatten();
+        let mut names: Vec<_> =
+            sections.filter_map(|s| Some(s.header().subsection_name()?.to_string())).collect();
+        names.sort();
+        names.dedup();
+        names
+    }
+
+    /// The keys that one subsection sets, in lower case.
+    pub fn names(&self, section: &str, subsection: &str) -> Vec<String> {
+        let sections = self.0.sections_by_name(section).into_iter().flatten();
+        let sections =
+            sections.filter(|s| s.header().subsection_name().is_some_and(|n| n == subsection));
+        let mut names: Vec<_> = sections
+            .flat_map(|s| s.value_names().map(|n| n.to_lowercase()).collect::<Vec<_>>())
+            .collect();
+        names.sort();
+        names.dedup();
+        names
+    }
+}

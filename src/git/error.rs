@@ -1,0 +1,71 @@
+//! What can go wrong below the level of tasks.
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+use super::Oid;
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("{0}")]
+    NoRepository(String),
+    #[error("cannot {action} {}: {source}", path.display())]
+    Io { action: &'static str, path: PathBuf, source: io::Error },
+    #[error("the write was made, but {} could not be synced to disk: {source}", path.display())]
+    Unsynced { path: PathBuf, source: io::Error },
+    #[error("object {0} is missing")]
+    Missing(Oid),
+    #[error("object {id} is unusable: {reason}")]
+    BadObject { id: Oid, reason: String },
+    #[error("{what} is unreadable: {reason}")]
+    Unreadable { what: String, reason: String },
+    #[error("{name} is not valid: {reason}")]
+    Setting { name: String, reason: String },
+    #[error("{} is held by another process", .0.display())]
+    Locked(PathBuf),
+    #[error("git {command} failed: {stderr}")]
+    Command { command: String, stderr: String },
+    #[error("git {command} gave no answer for {seconds} seconds")]
+    TimedOut { command: String, seconds: u64 },
+}
+
+impl Error {
+    pub(super) fn unreadable(what: impl ToString, reason: impl ToString) -> Self {
+        Self::Unreadable { what: what.to_string(), reason: reason.to_string() }
+    }
+
+    pub(super) fn setting(name: impl ToString, reason: impl ToString) -> Self {
+        Self::Setting { name: name.to_string(), reason: reason.to_string() }
+    }
+
+    pub fn is_read_only(&self) -> bool {
+        use io::ErrorKind::{PermissionDenied, ReadOnlyFilesystem};
+        match self {
+            Self::Io { action, source, .. } => {
+                *action == "write" && matches!(source.kind(), PermissionDenied | ReadOnlyFilesystem)
+            }
+            Self::Command { stderr, .. } => ["Read-only file system", "insufficient permission"]
+                .iter()
+                .any(|sign| stderr.contains(sign)),
+            _ => false,
+        }
+    }
+}
+
+/// Names the file in an I/O error.
+pub trait IoContext<T> {
+    fn reading(self, path: &Path) -> Result<T>;
+    fn writing(self, path: &Path) -> Result<T>;
+}
+
+impl<T> IoContext<T> for io::Result<T> {
+    fn reading(self, path: &Path) -> Result<T> {
+        self.map_err(|source| Error::Io { action: "read", path: path.into(), source })
+    }
+
+    fn writing(self, path: &Path) -> Result<T> {
+        self.map_err(|source| Error::Io { action: "write", path: path.into(), source })
+    }
+}

@@ -1,0 +1,63 @@
+//! Objects, refs, processes, interpretation, topology and tree diffs. It knows nothing of tasks.
+
+mod commit;
+mod config;
+pub mod diff_tree;
+mod error;
+mod interpretation;
+mod objects;
+mod pack;
+mod pathspec;
+pub mod refs;
+pub mod remote;
+mod repo;
+mod revision;
+mod runner;
+mod scan;
+mod topology;
+pub mod tree;
+mod worktree;
+
+pub use commit::Commit;
+pub use config::{Config, Overrides};
+pub use error::{Error, IoContext, Result};
+pub use gix::ObjectId as Oid;
+pub use gix::bstr::{BStr, BString, ByteSlice};
+pub use gix::objs::Kind as ObjectKind;
+pub use interpretation::View;
+pub use objects::Objects;
+pub use pathspec::Pathspec;
+pub use repo::{Repo, Scratch};
+pub use runner::Runner;
+pub use scan::{Content, Scanner};
+pub use topology::Topology;
+pub use worktree::Worktree;
+
+pub type OidMap<T> = gix::hashtable::HashMap<Oid, T>;
+pub type OidSet = gix::hashtable::HashSet<Oid>;
+
+/// Reads a full object id of this repository's hash.
+pub fn parse_oid(hash: gix::hash::Kind, hex: impl AsRef<[u8]>) -> Option<Oid> {
+    Oid::from_hex(hex.as_ref()).ok().filter(|id| id.kind() == hash)
+}
+
+/// Runs `attempt` on all of `items`; where it fails, on each half, down to single items, so that
+/// one bad item costs the others nothing. An outer error ends the whole search.
+pub fn isolate_failures<'a, T, E, Fatal>(
+    items: &'a [T],
+    attempt: &mut dyn FnMut(&'a [T]) -> Result<Result<(), E>, Fatal>,
+) -> Result<Vec<(&'a T, E)>, Fatal> {
+    if items.is_empty() {
+        return Ok(Vec::new());
+    }
+    match (attempt(items)?, items) {
+        (Ok(()), _) => Ok(Vec::new()),
+        (Err(error), [item]) => Ok(vec![(item, error)]),
+        (Err(_), _) => {
+            let (first, second) = items.split_at(items.len() / 2);
+            let mut failures = isolate_failures(first, attempt)?;
+            failures.extend(isolate_failures(second, attempt)?);
+            Ok(failures)
+        }
+    }
+}

@@ -1,0 +1,242 @@
+//! Reading objects, and writing them durably.
+
+use std::cell::RefCell;
+use std::fs;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use gix::objs::{Find, FindHeader};
+use gix::odb::store::init::{Options, Slots};
+
+use super::{Commit, Error, IoContext, ObjectKind, Oid, OidMap, Result, Runner, pack, parse_oid};
+use crate::os::Disk;
+
+/// No object that we have reason to load is larger, so none is allocated for.
+const LARGEST_OBJECT: usize = 32 << 20;
+/// More staged objects than this are written as one pack.
+const LOOSE_BATCH: usize = 32;
+const DELTA_CACHE_BYTES: usize = 4 << 20;
+
+/// An object folder, as stored: replacements are [`super::View`]'s business.
+///
+/// New objects are staged in memory, where reads find them, until [`Objects::flush`]. So a write
+/// that is refused half way, and a dry run, leave nothing behind.
+#[derive(Clone)]
+pub struct Objects {
+    dir: PathBuf,
+    hash: gix::hash::Kind,
+    disk: Disk,
+    git: Runner,
+    is_partial: bool,
+    /// Opened on first use, since most commands are answered from the index.
+    database: RefCell<Option<gix::odb::Handle>>,
+    staged: RefCell<Staged>,
+}
+
+#[derive(Clone, Default)]
+struct Staged {
+    objects: Vec<pack::Object>,
+    positions: OidMap<usize>,
+}
+
+impl Objects {
+    pub(super) fn new(
+        dir: PathBuf,
+        hash: gix::hash::Kind,
+        disk: Disk,
+        git: Runner,
+        is_partial: bool,
+    ) -> Self {
+        Self {
+            dir,
+            hash,
+            disk,
+            git,
+            is_partial,
+            database: RefCell::default(),
+            staged: RefCell::default(),
+        }
+    }
+
+    pub(super) fn elsewhere(&self, dir: PathBuf, disk: Disk, git: Runner) -> Self {
+        Self::new(dir, self.hash, disk, git, self.is_partial)
+    }
+
+    pub fn dir(&self) -> &Path {
+        &self.dir
+    }
+
+    pub fn hash(&self) -> gix::hash::Kind {
+        self.hash
+    }
+
+    pub fn empty_tree(&self) -> Oid {
+        self.hash.empty_tree()
+    }
+
+    /// Asks the database, and on a miss asks a new one: a `git gc` beside us can move an object
+    /// between any two looks, and a long sync can add more packs than there are slots.
+    fn ask<T>(
+        &self,
+        id: Oid,
+        mut question: impl FnMut(&gix::odb::Handle) -> gix::Result<Option<T>>,
+    ) -> Result<Option<T>> {
+        let mut database = self.database.borrow_mut();
+        if let Some(Ok(Some(answer))) = database.as_ref().map(&mut question) {
+            return Ok(Some(answer));
+        }
+        let mut attempts = 0;
+        loop {
+            attempts += 1;
+            match self.open().map(|opened| question(database.insert(opened))) {
+                Ok(Ok(answer)) => return Ok(answer),
+                _ if attempts < 3 => {}
+                Ok(Err(error)) => {
+                    return Err(Error::BadObject { id, reason: format!("{error:#}") });
+                }
+                Err(error) => return Err(error),
+            }
+        }
+    }
+
+    fn open(&self) -> Result<gix::odb::Handle> {
+        let slots = Slots::AsNeededByDiskState { multiplier: 1.5, minimum: 32 };
+        let options =
+            Options { slots, alloc_limit_bytes: Some(LARGEST_OBJECT), ..Options::default() };
+        let database = gix::odb::at_opts(&self.dir, self.hash, None, options).reading(&self.dir)?;
+        let cache = || gix::odb::pack::cache::lru::MemoryCappedHashmap::new(DELTA_CACHE_BYTES);
+        Ok(database.with_pack_cache(move || Box::new(cache())))
+    }
+
+    fn staged<T>(&self, id: Oid, read: impl FnOnce(&pack::Object) -> T) -> Option<T> {
+        let staged = self.staged.borrow();
+        staged.positions.get(&id).map(|&position| read(&staged.objects[position]))
+    }
+
+    /// An object's kind and size, without loading it.
+    pub fn header(&self, id: Oid) -> Result<Option<(ObjectKind, u64)>> {
+        if let Some(header) = self.staged(id, |object| (object.kind, object.data.len() as u64)) {
+            return Ok(Some(header));
+        }
+        Ok(self
+            .ask(id, |database| database.try_header(&id))?
+            .map(|header| (header.kind, header.size)))
+    }
+
+    pub fn contains(&self, id: Oid) -> bool {
+        matches!(self.header(id), Ok(Some(_)))
+    }
+
+    /// Reads an object that must be of kind `expected`.
+    pub fn read(&self, id: Oid, expected: ObjectKind) -> Result<Vec<u8>> {
+        if id == self.empty_tree() && expected == ObjectKind::Tree {
+            return Ok(Vec::new());
+        }
+        let mut buffer = Vec::new();
+        let mut load = |database: &gix::odb::Handle| {
+            Ok(database
+                .try_find(&id, &mut buffer)?
+                .map(|object| (object.kind, object.data.to_vec())))
+        };
+        let found = match self.staged(id, |object| (object.kind, object.data.clone())) {
+            None => self.ask(id, &mut load)?,
+            staged => staged,
+        };
+        match found {
+            Some((kind, data)) if kind == expected => Ok(data),
+            Some((kind, _)) => {
+                Err(Error::BadObject { id, reason: format!("it is a {kind}, not a {expected}") })
+            }
+            // Only git can fetch what a partial clone left out, and it never leaves out commits.
+            None if self.is_partial && expected != ObjectKind::Commit => self
+                .git
+                .clone()
+                .raw()
+                .command(["cat-file", &expected.to_string(), &id.to_string()])
+                .read(),
+            None => Err(Error::Missing(id)),
+        }
+    }
+
+    pub fn commit(&self, id: Oid) -> Result<Commit> {
+        Commit::parse(self.hash, &self.read(id, ObjectKind::Commit)?)
+            .ok_or_else(|| Error::BadObject { id, reason: "its headers are malformed".into() })
+    }
+
+    /// Holds a new object in memory and returns its id.
+    pub fn stage(&self, kind: ObjectKind, data: Vec<u8>) -> Result<Oid> {
+        let id = gix::objs::compute_hash(self.hash, kind, &data)
+            .map_err(|error| Error::unreadable("a new object", error))?;
+        let Staged { objects, positions } = &mut *self.staged.borrow_mut();
+        positions.entry(id).or_insert_with(|| {
+            objects.push(pack::Object { id, kind, data });
+            objects.len() - 1
+        });
+        Ok(id)
+    }
+
+    pub fn discard(&self) {
+        self.staged.take();
+    }
+
+    /// Forgets the staged objects that `keep` does not want.
+    pub fn retain_staged(&self, keep: impl Fn(Oid) -> bool) {
+        let Staged { objects, positions } = &mut *self.staged.borrow_mut();
+        objects.retain(|object| keep(object.id));
+        *positions = objects.iter().enumerate().map(|(n, object)| (object.id, n)).collect();
+    }
+
+    /// Puts the staged objects on disk. Returns the commits among them that are loose and new.
+    pub fn flush(&self) -> Result<Vec<Oid>> {
+        let objects = self.staged.take().objects;
+        if objects.len() > LOOSE_BATCH {
+            return pack::store(&self.git, self.hash, &objects).map(|()| Vec::new());
+        }
+        let mut commits = Vec::new();
+        for object in &objects {
+            let path = self.loose_path(object.id);
+            let is_new = !path.exists();
+            // Git always has the empty tree in mind, so a copy that exists need not be freshened.
+            if object.id == self.empty_tree() && self.contains(object.id) {
+                continue;
+            }
+            // Writing over a loose copy heals a torn one, and freshens it against a prune.
+            if let Err(error) = deflate(object).and_then(|bytes| self.disk.replace(&path, &bytes)) {
+                self.remove_loose(&commits);
+                return Err(error).writing(&path);
+            }
+            commits.extend((is_new && object.kind == ObjectKind::Commit).then_some(object.id));
+        }
+        Ok(commits)
+    }
+
+    /// Takes back loose objects that no ref came to name.
+    pub fn remove_loose(&self, ids: &[Oid]) {
+        for &id in ids {
+            let _ = fs::remove_file(self.loose_path(id));
+        }
+    }
+
+    pub fn loose_path(&self, id: Oid) -> PathBuf {
+        let hex = id.to_string();
+        self.dir.join(&hex[..2]).join(&hex[2..])
+    }
+
+    /// The loose objects whose id begins with the byte `first`: a 256th of them all.
+    pub fn loose(&self, first: u8) -> Vec<Oid> {
+        let prefix = format!("{first:02x}");
+        let entries = fs::read_dir(self.dir.join(&prefix)).into_iter().flatten().flatten();
+        entries
+            .filter_map(|entry| {
+                parse_oid(self.hash, format!("{prefix}{}", entry.file_name().display()))
+            })
+            .collect()
+    }
+}
+
+fn deflate(object: &pack::Object) -> std::io::Result<Vec<u8>> {
+    let mut encoder = flate2::write::ZlibEncoder::new(Vec::new(), flate2::Compression::fast());
+    write!(encoder, "{} {}\0", object.kind, object.data.len())?;
+    encoder.write_all(&object.data)?;
+    encoder.finish()
+}

@@ -1,0 +1,68 @@
+//! Which paths of a checkout are of interest.
+
+use std::cell::RefCell;
+
+use gix::pathspec::{Defaults, Search};
+
+use super::{BStr, Error, Result};
+
+/// Git pathspecs, relative to the top of the checkout.
+#[derive(Clone)]
+pub struct Pathspec {
+    /// As git is given them.
+    specs: Vec<String>,
+    search: RefCell<Search>,
+}
+
+impl Pathspec {
+    /// Files and folders by name. None at all selects everything.
+    pub fn literal(paths: &[String]) -> Result<Self> {
+        let is_everything = paths.iter().any(|path| path == "." || path.is_empty());
+        Self::new(
+            paths
+                .iter()
+                .filter(|_| !is_everything)
+                .map(|path| format!(":(literal){path}"))
+                .collect(),
+        )
+    }
+
+    /// Globs in which `*` stops at a slash and `**` does not, unless they bring their own magic.
+    pub fn globs(patterns: &[String]) -> Result<Self> {
+        let magic =
+            |pattern: &String| match pattern.strip_prefix(":!").or(pattern.strip_prefix(":^")) {
+                Some(excluded) => format!(":(glob,exclude){excluded}"),
+                None if pattern.starts_with(':') => pattern.clone(),
+                None => format!(":(glob){pattern}"),
+            };
+        Self::new(patterns.iter().map(magic).collect())
+    }
+
+    fn new(specs: Vec<String>) -> Result<Self> {
+        let invalid = |error| Error::setting(format!("the pathspec {}", specs.join(" ")), error);
+        let parse = |spec: &String| gix::pathspec::parse(spec.as_bytes(), Defaults::default());
+        let patterns: Vec<_> =
+            specs.iter().map(parse).collect::<Result<_, _>>().map_err(invalid)?;
+        let search = Search::from_specs(patterns, None, "/nowhere".as_ref()).map_err(invalid)?;
+        Ok(Self { specs, search: RefCell::new(search) })
+    }
+
+    pub fn arguments(&self) -> &[String] {
+        &self.specs
+    }
+
+    pub fn matches(&self, path: &BStr) -> bool {
+        if self.specs.is_empty() {
+            return true;
+        }
+        let mut search = self.search.borrow_mut();
+        let found =
+            search.pattern_matching_relative_path(path, Some(false), &mut |_, _, _, _| false);
+        found.is_some_and(|found| !found.is_excluded())
+    }
+
+    /// False only if nothing under `dir` can match.
+    pub fn may_match_under(&self, dir: &BStr) -> bool {
+        self.specs.is_empty() || self.search.borrow().can_match_relative_path(dir, Some(true))
+    }
+}

@@ -1,0 +1,390 @@
+//! Loose refs and `packed-refs`, by git's own protocol and with no process.
+//!
+//! `git pack-refs` writes a ref into `packed-refs` and only then removes its loose file. So every
+//! read here looks at the loose file first, and then at the `packed-refs` of that later moment.
+
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::fs::{self, File, Metadata};
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::UNIX_EPOCH;
+
+use gix::refs::packed::Buffer;
+use serde::{Deserialize, Serialize};
+
+use super::lock::{self, Lock};
+use super::{Head, Listing, Moved, ReflogEntry, Storage, Target, Update, reflog};
+use crate::git::{BString, ByteSlice, Error, IoContext, Result, parse_oid};
+use crate::os::{self, Disk, Stamp};
+
+const PACKED: &str = "packed-refs";
+/// More updates than this go straight into `packed-refs`: one file to sync, not one each.
+const LOOSE_BATCH: usize = 32;
+
+pub struct Files {
+    common_dir: PathBuf,
+    git_dir: PathBuf,
+    hash: gix::hash::Kind,
+    disk: Disk,
+    packed: RefCell<Option<Arc<Packed>>>,
+}
+
+/// One version of `packed-refs`.
+struct Packed {
+    /// Git only ever replaces the file. While this one is open its inode cannot be used again,
+    /// so the same inode means the same content.
+    _file: File,
+    metadata: Metadata,
+    buffer: Buffer,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Mark {
+    dir: Option<Stamp>,
+    /// The loose refs, each with its id, or with nothing if it is broken.
+    loose: BTreeMap<String, String>,
+    packed: Option<Stamp>,
+    /// Of the part of `packed-refs` under the prefix, for as long as its stamp cannot be trusted.
+    packed_digest: u64,
+}
+
+enum Loose {
+    Direct(Target),
+    Symbolic(BString),
+}
+
+impl Files {
+    pub fn new(common_dir: &Path, git_dir: &Path, hash: gix::hash::Kind, disk: Disk) -> Self {
+        Self {
+            common_dir: common_dir.into(),
+            git_dir: git_dir.into(),
+            hash,
+            disk,
+            packed: RefCell::default(),
+        }
+    }
+
+    fn packed(&self) -> Result<Option<Arc<Packed>>> {
+        let path = self.common_dir.join(PACKED);
+        let version = |metadata: &Metadata| {
+            (os::file_id(metadata), os::change_times(metadata)[0], metadata.len())
+        };
+        let current = match fs::metadata(&path) {
+            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
+            result => version(&result.reading(&path)?),
+        };
+        let mut cached = self.packed.borrow_mut();
+        if cached.as_ref().is_none_or(|packed| version(&packed.metadata) != current) {
+            let file = File::open(&path).reading(&path)?;
+            let metadata = file.metadata().reading(&path)?;
+            let buffer = Buffer::open(path, 32 << 10, self.hash)
+                .map_err(|error| Error::unreadable(PACKED, error))?;
+            *cached = Some(Arc::new(Packed { _file: file, metadata, buffer }));
+        }
+        Ok(cached.clone())
+    }
+
+    fn read_loose(&self, name: &[u8]) -> Result<Option<Loose>> {
+        let dir = if name.starts_with(b"refs/") { &self.common_dir } else { &self.git_dir };
+        let path = dir.join(os::path_from_bytes(name));
+        Ok(os::read_if_present(&path).reading(&path)?.map(|content| {
+            match content.strip_prefix(b"ref:") {
+                Some(target) if target.trim().starts_with(b"refs/") => {
+                    Loose::Symbolic(target.trim().into())
+                }
+                _ => {
+                    let id = content.fields().next().and_then(|hex| parse_oid(self.hash, hex));
+                    Loose::Direct(
+                        id.filter(|id| !id.is_null()).map_or(Target::Broken, Target::Object),
+                    )
+                }
+            }
+        }))
+    }
+
+    fn read_packed(&self, name: &[u8]) -> Result<Option<Target>> {
+        let Some(packed) = self.packed()? else { return Ok(None) };
+        let found = packed
+            .buffer
+            .try_find(name.as_bstr())
+            .map_err(|error| Error::unreadable(PACKED, error))?;
+        Ok(found
+            .filter(|found| found.name.as_bstr() == name)
+            .map(|found| Target::Object(found.target())))
+    }
+
+    /// The names of the files under `prefix`, locks included.
+    fn loose_names(&self, prefix: &str) -> Result<Vec<String>> {
+        let dir = self.common_dir.join(prefix);
+        let entries = match fs::read_dir(&dir) {
+            Err(error)
+                if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) =>
+            {
+                return Ok(Vec::new());
+            }
+            result => result.reading(&dir)?,
+        };
+        let mut names = Vec::new();
+        for entry in entries {
+            let entry = match entry {
+                Err(error) if error.kind() == ErrorKind::NotFound => break,
+                result => result.reading(&dir)?,
+            };
+            let name = entry.file_name().to_string_lossy().into_owned();
+            if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
+                let inner = self.loose_names(&format!("{prefix}{name}/"))?;
+                names.extend(inner.iter().map(|inner| format!("{name}/{inner}")));
+            } else {
+                names.push(name);
+            }
+        }
+        Ok(names)
+    }
+
+    fn list_loose(&self, prefix: &str) -> Result<Listing> {
+        let mut listing = Listing::new();
+        for name in self.loose_names(prefix)?.into_iter().filter(|name| !name.ends_with(".lock")) {
+            let target = match self.read_loose(format!("{prefix}{name}").as_bytes())? {
+                Some(Loose::Direct(target)) => Some(target),
+                Some(Loose::Symbolic(other)) => self.read(&other)?,
+                None => None,
+            };
+            listing.extend(target.map(|target| (name, target)));
+        }
+        Ok(listing)
+    }
+
+    /// The packed refs under `prefix`, overlaid with `loose`.
+    fn overlay(&self, prefix: &str, packed: Option<&Packed>, loose: Listing) -> Result<Listing> {
+        let mut refs = Vec::new();
+        for line in packed.map(|packed| packed.section(prefix)).unwrap_or_default().lines() {
+            // The other lines give what a tag peels to.
+            let Some((hex, name)) = line.split_once_str(" ") else { continue };
+            let target = parse_oid(self.hash, hex).map_or(Target::Broken, Target::Object);
+            refs.extend(
+                name.strip_prefix(prefix.as_bytes())
+                    .map(|name| (name.to_str_lossy().into_owned(), target)),
+            );
+        }
+        refs.extend(loose);
+        Ok(refs.into_iter().collect())
+    }
+
+    fn swap_loose(&self, update: &Update) -> Result<bool> {
+        let content = format!("{}\n", update.new);
+        let lock = Lock::acquire(&self.common_dir, &update.name, content.as_bytes(), self.disk)?;
+        if self.read(update.name.as_bytes())? != update.old {
+            return Ok(false);
+        }
+        lock.commit()?.sync().map(|()| true)
+    }
+
+    /// Makes the updates whose refs have no loose file by replacing `packed-refs`, and says which
+    /// it made. The lock, which blocks git too, is held only to check that the file is unchanged.
+    fn swap_packed(&self, updates: &[Update]) -> Result<Vec<bool>> {
+        let dirs: std::collections::BTreeSet<_> =
+            updates.iter().filter_map(|u| u.name.rsplit_once('/')).map(|(dir, _)| dir).collect();
+        let in_use = || -> Result<std::collections::HashSet<String>> {
+            let mut names = std::collections::HashSet::new();
+            for dir in &dirs {
+                let files = self.loose_names(&format!("{dir}/"))?;
+                names.extend(
+                    files.iter().map(|name| format!("{dir}/{}", name.trim_end_matches(".lock"))),
+                );
+            }
+            Ok(names)
+        };
+        let before = in_use()?;
+        let packed = self.packed()?;
+        let mut made = Vec::with_capacity(updates.len());
+        for update in updates {
+            made.push(
+                !before.contains(&update.name)
+                    && self.read_packed(update.name.as_bytes())? == update.old,
+            );
+        }
+        let chosen = updates.iter().zip(&made).filter(|(_, made)| **made).map(|(update, _)| update);
+        let content = with_updates(packed.as_deref(), chosen);
+        let lock = Lock::acquire(&self.common_dir, PACKED, &content, self.disk)?;
+        if self.packed()?.as_ref().map(Arc::as_ptr) != packed.as_ref().map(Arc::as_ptr) {
+            return Ok(vec![false; updates.len()]);
+        }
+        lock.commit()?.sync()?;
+        // A rival who locks a ref from now on will see our value. One who was ahead of us has left
+        // a lock or a file, or has been packed over ours, and that update counts as not made.
+        let after = in_use()?;
+        for (update, made) in updates.iter().zip(&mut made) {
+            *made &= !after.contains(&update.name)
+                && self.read_packed(update.name.as_bytes())? == Some(Target::Object(update.new));
+        }
+        Ok(made)
+    }
+}
+
+impl Packed {
+    /// Where the first ref that does not sort below `name` begins. gix sorts the file if git did not.
+    fn position(&self, name: &[u8]) -> usize {
+        let records = self.buffer.as_ref();
+        let (mut low, mut high) = (0, records.len());
+        while low < high {
+            let line_start =
+                |at: usize| records[..at].rfind_byte(b'\n').map_or(0, |newline| newline + 1);
+            let mut start = line_start(low + (high - low) / 2);
+            if records[start] == b'^' && start > low {
+                start = line_start(start - 1);
+            }
+            let mut lines = records[start..].lines_with_terminator();
+            let line = lines.next().unwrap_or_default();
+            let peeled = lines.next().filter(|line| line.starts_with(b"^")).unwrap_or_default();
+            if line.split_once_str(" ").unwrap_or_default().1.trim_ascii_end() < name {
+                low = start + line.len() + peeled.len();
+            } else {
+                high = start;
+            }
+        }
+        low
+    }
+
+    fn section(&self, prefix: &str) -> &[u8] {
+        let start = self.position(prefix.as_bytes());
+        let end = self.position(&[prefix.as_bytes(), b"\xff"].concat());
+        &self.buffer.as_ref()[start..end.max(start)]
+    }
+}
+
+/// The text of `packed-refs` after `updates`, all of which name commits.
+fn with_updates<'a>(packed: Option<&Packed>, updates: impl Iterator<Item = &'a Update>) -> Vec<u8> {
+    let records = packed.map(|packed| packed.buffer.as_ref()).unwrap_or_default();
+    // Peeling is promised only for a file of our own; git will work out the rest when it next packs.
+    let traits = if records.is_empty() { "peeled fully-peeled sorted" } else { "sorted" };
+    let mut content = format!("# pack-refs with: {traits} \n").into_bytes();
+    let mut copied = 0;
+    for (name, new) in updates.map(|update| (&update.name, update.new)).collect::<BTreeMap<_, _>>()
+    {
+        let position = |name: &[u8]| packed.map_or(0, |packed| packed.position(name)).max(copied);
+        content.extend(&records[copied..position(name.as_bytes())]);
+        content.extend(format!("{new} {name}\n").bytes());
+        copied = position(format!("{name}\0").as_bytes());
+    }
+    content.extend(&records[copied..]);
+    content
+}
+
+impl Storage for Files {
+    fn read(&self, name: &[u8]) -> Result<Option<Target>> {
+        let mut name = BString::from(name);
+        for _ in 0..5 {
+            match self.read_loose(&name)? {
+                Some(Loose::Direct(target)) => return Ok(Some(target)),
+                Some(Loose::Symbolic(next)) => name = next,
+                None => return self.read_packed(&name),
+            }
+        }
+        Ok(Some(Target::Broken))
+    }
+
+    fn symbolic_target(&self, name: &str) -> Result<Option<BString>> {
+        Ok(match self.read_loose(name.as_bytes())? {
+            Some(Loose::Symbolic(target)) => Some(target),
+            _ => None,
+        })
+    }
+
+    fn head(&self) -> Result<Head> {
+        let target = self.symbolic_target("HEAD")?;
+        let branch = target.and_then(|name| name.strip_prefix(b"refs/heads/").map(BString::from));
+        Ok(Head { branch, commit: self.read(b"HEAD")?.and_then(Target::id) })
+    }
+
+    fn list(&self, prefix: &str) -> Result<Listing> {
+        let loose = self.list_loose(prefix)?;
+        self.overlay(prefix, self.packed()?.as_deref(), loose)
+    }
+
+    fn survey(&self, prefix: &str, since: Option<&super::Mark>) -> Result<(super::Mark, Moved)> {
+        let since = match since {
+            Some(super::Mark::Files(mark)) => Some(mark),
+            _ => None,
+        };
+        // Git moves a loose ref by a rename, which changes the folder.
+        let dir =
+            fs::metadata(self.common_dir.join(prefix)).ok().and_then(|dir| Stamp::settled(&dir));
+        let loose = match since.filter(|since| dir.is_some() && since.dir == dir) {
+            Some(since) => since.loose.clone(),
+            None => {
+                let hex = |target: Target| target.id().map(|id| id.to_string()).unwrap_or_default();
+                self.list_loose(prefix)?
+                    .into_iter()
+                    .map(|(name, target)| (name, hex(target)))
+                    .collect()
+            }
+        };
+        let packed = self.packed()?;
+        let stamp = packed.as_ref().and_then(|packed| Stamp::settled(&packed.metadata));
+        let packed_digest = match since.filter(|since| stamp.is_some() && since.packed == stamp) {
+            Some(since) => since.packed_digest,
+            None => xxhash_rust::xxh3::xxh3_64(
+                packed.as_ref().map(|p| p.section(prefix)).unwrap_or_default(),
+            ),
+        };
+        let target =
+            |hex: &String| parse_oid(self.hash, hex).map_or(Target::Broken, Target::Object);
+        let moved = match since.filter(|since| since.packed_digest == packed_digest) {
+            Some(since) => {
+                let changed =
+                    loose.iter().filter(|(name, hex)| since.loose.get(*name) != Some(hex));
+                let mut moved: Vec<_> =
+                    changed.map(|(name, hex)| (name.clone(), Some(target(hex)))).collect();
+                for name in since.loose.keys().filter(|name| !loose.contains_key(*name)) {
+                    let name_alone = format!("{prefix}{name}");
+                    let found = packed
+                        .as_ref()
+                        .and_then(|p| p.buffer.try_find(name_alone.as_str()).ok().flatten());
+                    moved.push((name.clone(), found.map(|found| Target::Object(found.target()))));
+                }
+                Moved::Only(moved)
+            }
+            None => {
+                let loose = loose.iter().map(|(name, hex)| (name.clone(), target(hex))).collect();
+                Moved::Any(self.overlay(prefix, packed.as_deref(), loose)?)
+            }
+        };
+        Ok((super::Mark::Files(Mark { dir, loose, packed: stamp, packed_digest }), moved))
+    }
+
+    fn reflog(&self, name: &[u8]) -> Result<Vec<ReflogEntry>> {
+        let path = self.common_dir.join("logs").join(os::path_from_bytes(name));
+        let mut entries =
+            reflog::parse(&os::read_if_present(&path).reading(&path)?.unwrap_or_default());
+        let created = fs::metadata(&path).and_then(|metadata| metadata.created()).ok();
+        if let (Some(first), Some(Ok(created))) =
+            (entries.first_mut(), created.map(|at| at.duration_since(UNIX_EPOCH)))
+        {
+            first.millis =
+                (created.as_secs() as i64 == first.seconds).then(|| created.subsec_millis());
+        }
+        Ok(entries)
+    }
+
+    fn swap(&self, updates: &[Update]) -> Result<Vec<bool>> {
+        lock::clear_abandoned(&self.common_dir);
+        let in_bulk = match updates.len() > LOOSE_BATCH {
+            true => self.swap_packed(updates),
+            false => Ok(Vec::new()),
+        };
+        let in_bulk = match in_bulk {
+            Err(Error::Locked(_)) => Vec::new(),
+            result => result?,
+        };
+        let swap = |(n, update)| {
+            if in_bulk.get(n) == Some(&true) { Ok(true) } else { self.swap_loose(update) }
+        };
+        updates.iter().enumerate().map(swap).collect()
+    }
+
+    fn loose_count(&self, prefix: &str) -> usize {
+        self.loose_names(prefix).map_or(0, |names| names.len())
+    }
+}

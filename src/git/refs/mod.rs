@@ -1,0 +1,147 @@
+//! Refs behind one small interface, on either of git's two storages.
+
+mod files;
+mod lock;
+mod reflog;
+mod reftable;
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+
+use super::{BString, Oid, Result, Runner};
+use crate::os::Disk;
+pub use reflog::ReflogEntry;
+
+/// What a ref holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Target {
+    Object(Oid),
+    /// An empty or garbled file, as a crash can leave.
+    Broken,
+}
+
+impl Target {
+    pub fn id(self) -> Option<Oid> {
+        match self {
+            Self::Object(id) => Some(id),
+            Self::Broken => None,
+        }
+    }
+}
+
+/// Where HEAD points.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Head {
+    /// The short name, unless detached.
+    pub branch: Option<BString>,
+    /// `None` on a branch with no commit yet.
+    pub commit: Option<Oid>,
+}
+
+/// A compare-and-swap.
+#[derive(Clone, Debug)]
+pub struct Update {
+    pub name: String,
+    pub old: Option<Target>,
+    pub new: Oid,
+}
+
+/// Enough about the refs under one prefix to tell later, cheaply, which of them moved.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Mark {
+    Files(files::Mark),
+    Reftable(String),
+}
+
+/// The refs that may have moved since a [`Mark`], by their names after the prefix.
+pub enum Moved {
+    /// No others have. `None` is a ref that is gone.
+    Only(Vec<(String, Option<Target>)>),
+    /// Any may have, and these are all there are.
+    Any(Listing),
+}
+
+/// Refs by their names after a prefix.
+pub type Listing = BTreeMap<String, Target>;
+
+/// What differs between the storages.
+pub trait Storage {
+    /// Follows symbolic refs.
+    fn read(&self, name: &[u8]) -> Result<Option<Target>>;
+    /// The ref that a symbolic ref names.
+    fn symbolic_target(&self, name: &str) -> Result<Option<BString>>;
+    fn head(&self) -> Result<Head>;
+    /// `prefix` ends in a slash.
+    fn list(&self, prefix: &str) -> Result<Listing>;
+    fn survey(&self, prefix: &str, since: Option<&Mark>) -> Result<(Mark, Moved)>;
+    /// Oldest first.
+    fn reflog(&self, name: &[u8]) -> Result<Vec<ReflogEntry>>;
+    /// Says for each update whether it was made. One that was is on disk. The caller must keep
+    /// our other writers out, so that a lock of ours that is found can only be a dead writer's.
+    fn swap(&self, updates: &[Update]) -> Result<Vec<bool>>;
+    /// How many refs under `prefix` have a file each.
+    fn loose_count(&self, prefix: &str) -> usize;
+}
+
+/// A name that is typed or stored text must pass this, or it could lead out of the folder of refs.
+pub fn is_valid_name(name: &[u8]) -> bool {
+    gix::validate::reference::name(name.into()).is_ok()
+        && name.split(|&byte| byte == b'/').all(|part| part.len() < 250)
+}
+
+pub struct Refs {
+    storage: Box<dyn Storage + Send>,
+    git: Runner,
+}
+
+impl Refs {
+    pub(super) fn files(
+        common_dir: &Path,
+        git_dir: &Path,
+        hash: gix::hash::Kind,
+        disk: Disk,
+        git: Runner,
+    ) -> Self {
+        Self { storage: Box::new(files::Files::new(common_dir, git_dir, hash, disk)), git }
+    }
+
+    pub(super) fn reftable(common_dir: &Path, hash: gix::hash::Kind, git: Runner) -> Self {
+        Self { storage: Box::new(reftable::Reftable::new(common_dir, hash, git.clone())), git }
+    }
+
+    /// The object that a ref names, unless it is absent or broken.
+    pub fn find(&self, name: impl AsRef<[u8]>) -> Result<Option<Oid>> {
+        let name = name.as_ref();
+        if !is_valid_name(name) {
+            return Ok(None);
+        }
+        Ok(self.read(name)?.and_then(Target::id))
+    }
+
+    /// Deleting has to rewrite `packed-refs` and the loose file in step, which is left to git.
+    pub fn delete(&self, name: &str, old: Oid) -> Result<()> {
+        let git = self.git.clone().without_hooks();
+        git.command(["update-ref", "--no-deref", "-d", name, &old.to_string()]).read().map(drop)
+    }
+
+    pub fn pack(&self, prefix: &str) -> Result<()> {
+        let git = self.git.clone().without_hooks();
+        // Before 2.42 git packs all refs or none of ours.
+        let only_ours = git.command(["pack-refs", "--include", &format!("{prefix}*")]).output()?;
+        match only_ours.code {
+            0 => Ok(()),
+            129 => git.command(["pack-refs", "--all"]).read().map(drop),
+            _ => Err(only_ours.error()),
+        }
+    }
+}
+
+impl std::ops::Deref for Refs {
+    type Target = dyn Storage + Send;
+
+    fn deref(&self) -> &Self::Target {
+        &*self.storage
+    }
+}

@@ -1,0 +1,41 @@
+//! From what a user typed to a commit.
+
+use super::{ByteSlice, ObjectKind, Oid, Repo, Result, View, parse_oid};
+
+impl Repo {
+    /// The commit that each name gives, if any. All names that are not full ids share one process.
+    pub fn resolve_commits(&self, view: View, names: &[&str]) -> Result<Vec<Option<Oid>>> {
+        let mut commits = vec![None; names.len()];
+        let mut for_git = Vec::new();
+        for (n, name) in names.iter().enumerate() {
+            let Some(id) = parse_oid(self.hash(), name) else {
+                // A line break would smuggle in a second question.
+                for_git
+                    .extend((!name.is_empty() && !name.contains(['\n', '\r', '\0'])).then_some(n));
+                continue;
+            };
+            match view.resolve(id).and_then(|id| view.objects.header(id)) {
+                Ok(Some((ObjectKind::Commit, _))) => commits[n] = Some(id),
+                Ok(Some((ObjectKind::Tag, _))) => for_git.push(n),
+                _ => {}
+            }
+        }
+        let mut pending = &for_git[..];
+        while !pending.is_empty() {
+            let input: String =
+                pending.iter().map(|&n| format!("{}^{{commit}}\n", names[n])).collect();
+            let output = self
+                .git
+                .command(["cat-file", "--batch-check=%(objectname)"])
+                .input(input)
+                .output()?;
+            let answers: Vec<_> = output.stdout.lines().collect();
+            for (&n, answer) in pending.iter().zip(&answers) {
+                commits[n] = parse_oid(self.hash(), answer);
+            }
+            // Git dies on some names, such as `@{upstream}` where there is none. Go on after it.
+            pending = pending.get(answers.len() + 1..).unwrap_or_default();
+        }
+        Ok(commits)
+    }
+}

@@ -1,0 +1,246 @@
+//! The one place where git is started.
+
+use std::ffi::{OsStr, OsString};
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::time::Duration;
+
+use super::{ByteSlice, Error, Overrides, Result};
+use crate::os::{self, Child, Ending, Stream};
+
+/// No local command may take longer.
+const TIME_LIMIT: Duration = Duration::from_secs(600);
+
+/// Hooks export these, and each would aim a command at something other than what we name.
+const CLEARED: &[&str] = &[
+    "GIT_DIR",
+    "GIT_COMMON_DIR",
+    "GIT_WORK_TREE",
+    "GIT_IMPLICIT_WORK_TREE",
+    "GIT_INDEX_FILE",
+    "GIT_PREFIX",
+    "GIT_NAMESPACE",
+    "GIT_OBJECT_DIRECTORY",
+    "GIT_ALTERNATE_OBJECT_DIRECTORIES",
+    "GIT_QUARANTINE_PATH",
+    "GIT_LITERAL_PATHSPECS",
+    "GIT_GLOB_PATHSPECS",
+    "GIT_NOGLOB_PATHSPECS",
+    "GIT_ICASE_PATHSPECS",
+    "GIT_DIFF_OPTS",
+];
+
+/// Starts the user's git on one checkout.
+#[derive(Clone, Debug)]
+pub struct Runner {
+    dir: PathBuf,
+    options: Vec<String>,
+    variables: Vec<(OsString, OsString)>,
+}
+
+impl Runner {
+    /// For commands that need no repository.
+    pub fn outside(dir: &Path) -> Self {
+        Self { dir: dir.into(), options: Vec::new(), variables: Vec::new() }
+    }
+
+    pub(super) fn new(
+        git_dir: &Path,
+        work_dir: Option<&Path>,
+        overrides: &Overrides,
+        fsync: bool,
+    ) -> Self {
+        let mut runner = Self::outside(work_dir.unwrap_or(git_dir))
+            .variable("GIT_DIR", git_dir)
+            .config("advice.graftFileDeprecated=false")
+            // By default git syncs neither loose objects nor refs.
+            .config(if fsync { "core.fsync=objects,reference" } else { "core.fsync=none" });
+        if let Some(base) = &overrides.replace_ref_base {
+            runner = runner.variable("GIT_REPLACE_REF_BASE", base);
+        }
+        if let Some(file) =
+            overrides.graft_file.as_ref().and_then(|file| std::path::absolute(file).ok())
+        {
+            runner = runner.variable("GIT_GRAFT_FILE", file);
+        }
+        if overrides.no_replace_objects { runner.without_replacements() } else { runner }
+    }
+
+    fn without_replacements(self) -> Self {
+        // On 2.39 the setting beats the variable.
+        self.variable("GIT_NO_REPLACE_OBJECTS", "1").config("core.useReplaceRefs=false")
+    }
+
+    /// Sees history as it is stored and transferred.
+    pub fn raw(self) -> Self {
+        self.without_replacements()
+            .variable("GIT_GRAFT_FILE", Path::new(os::NOWHERE).join("grafts"))
+    }
+
+    pub fn without_hooks(self) -> Self {
+        self.config(format!("core.hooksPath={}", os::NOWHERE))
+    }
+
+    /// Addresses another worktree, by name: left to discovery, one that lost its `.git` file
+    /// would answer as the checkout around it.
+    pub(super) fn in_worktree(mut self, git_dir: &Path, top: &Path) -> Self {
+        self.dir = top.into();
+        self.variable("GIT_DIR", git_dir).variable("GIT_WORK_TREE", top)
+    }
+
+    pub(super) fn storing_in(self, objects: &Path) -> Self {
+        self.variable("GIT_OBJECT_DIRECTORY", objects).config("core.fsync=none")
+    }
+
+    pub(super) fn also_reading(self, objects: &Path) -> Self {
+        self.variable("GIT_ALTERNATE_OBJECT_DIRECTORIES", objects)
+    }
+
+    pub fn config(mut self, setting: impl Into<String>) -> Self {
+        self.options.extend(["-c".into(), setting.into()]);
+        self
+    }
+
+    pub(super) fn config_from_variable(mut self, key: &str, variable: &str, value: &str) -> Self {
+        self.options.push(format!("--config-env={key}={variable}"));
+        self.variable(variable, value)
+    }
+
+    pub fn variable(mut self, name: impl Into<OsString>, value: impl Into<OsString>) -> Self {
+        self.variables.push((name.into(), value.into()));
+        self
+    }
+
+    pub fn command<'a>(
+        &self,
+        arguments: impl IntoIterator<Item = impl AsRef<OsStr>>,
+    ) -> Invocation<'a> {
+        let mut command = Command::new("git");
+        command.current_dir(&self.dir);
+        for name in CLEARED {
+            command.env_remove(name);
+        }
+        // Some failures are told apart by their English wording.
+        command.env("LANGUAGE", "en").env("GIT_OPTIONAL_LOCKS", "0");
+        command.envs(self.variables.iter().map(|(name, value)| (name, value)));
+        command.args(&self.options);
+        let mut arguments = arguments.into_iter().peekable();
+        let name = arguments.peek().map(|name| name.as_ref().to_string_lossy().into_owned());
+        command.args(arguments);
+        let child = Child { time_limit: Some(TIME_LIMIT), ..Child::default() };
+        Invocation { name: name.unwrap_or_default(), command, child, on_stderr: None }
+    }
+}
+
+/// A git command that is about to run.
+pub struct Invocation<'a> {
+    name: String,
+    command: Command,
+    child: Child<'a>,
+    on_stderr: Option<&'a dyn Fn(&str)>,
+}
+
+pub struct Output {
+    name: String,
+    pub code: i32,
+    pub stdout: Vec<u8>,
+    pub stderr: String,
+}
+
+impl<'a> Invocation<'a> {
+    pub fn args(mut self, arguments: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Self {
+        self.command.args(arguments);
+        self
+    }
+
+    pub fn input(mut self, input: impl Into<Vec<u8>>) -> Self {
+        self.child.input = input.into();
+        self
+    }
+
+    /// For transfers, which take as long as they take. With a `silence_limit` nobody is there to
+    /// answer a prompt, so the command gets no terminal and must keep talking.
+    pub(super) fn transfer(
+        mut self,
+        silence_limit: Option<Duration>,
+        progress: &'a dyn Fn(&str),
+    ) -> Self {
+        if silence_limit.is_some() {
+            self.command.env("GIT_TERMINAL_PROMPT", "0").env("GCM_INTERACTIVE", "never");
+        }
+        self.child = Child {
+            silence_limit,
+            detach: silence_limit.is_some(),
+            input: self.child.input,
+            ..Child::default()
+        };
+        self.on_stderr = Some(progress);
+        self
+    }
+
+    /// Runs the command, whatever its exit code.
+    pub fn output(self) -> Result<Output> {
+        let Self { name, mut command, child, on_stderr } = self;
+        let stdin = if child.input.is_empty() { Stdio::null() } else { Stdio::piped() };
+        command.stdin(stdin).stdout(Stdio::piped()).stderr(Stdio::piped());
+        let limit = child.silence_limit.or(child.time_limit).unwrap_or_default();
+        let (mut stdout, mut stderr) = (Vec::new(), Vec::new());
+        let ending = child.run(command, &mut |stream, chunk| match stream {
+            Stream::Out => stdout.extend_from_slice(chunk),
+            Stream::Err => {
+                stderr.extend_from_slice(chunk);
+                let last = chunk.trim_end().rsplit(|&byte| matches!(byte, b'\r' | b'\n')).next();
+                if let (Some(show), Some(line)) = (on_stderr, last) {
+                    show(&line.to_str_lossy());
+                }
+            }
+        });
+        match ending.map_err(|source| Error::Io { action: "run", path: "git".into(), source })? {
+            Ending::Exited(status) => Ok(Output {
+                name,
+                code: os::exit_code(status),
+                stdout,
+                stderr: complaints(&stderr),
+            }),
+            _ => Err(Error::TimedOut { command: name, seconds: limit.as_secs() }),
+        }
+    }
+
+    /// Runs a command that must succeed, for its standard output.
+    pub fn read(self) -> Result<Vec<u8>> {
+        let output = self.output()?;
+        if output.code == 0 { Ok(output.stdout) } else { Err(output.error()) }
+    }
+
+    /// As [`Self::read`], for one line of text.
+    pub fn line(self) -> Result<String> {
+        Ok(self.read()?.trim().to_str_lossy().into_owned())
+    }
+}
+
+impl Output {
+    pub fn error(&self) -> Error {
+        let stderr = match self.stderr.as_str() {
+            "" => format!("exit code {}", self.code),
+            stderr => stderr.into(),
+        };
+        Error::Command { command: self.name.clone(), stderr }
+    }
+}
+
+/// Standard error on one line, without progress meters and hints.
+fn complaints(stderr: &[u8]) -> String {
+    let is_noise = |line: &str| {
+        let line = line.strip_prefix("remote: ").unwrap_or(line);
+        let starts =
+            ["hint:", "Total ", "Delta compression", "Enumerating objects", "To ", "remote:"];
+        line.is_empty()
+            || line.contains("% (")
+            || line.ends_with(", done.")
+            || starts.iter().any(|s| line.starts_with(s))
+    };
+    let text = stderr.to_str_lossy();
+    let lines = text.split(['\r', '\n']).map(str::trim).filter(|line| !is_noise(line));
+    let lines = lines.map(|line| line.strip_prefix("fatal: ").unwrap_or(line));
+    lines.take(8).collect::<Vec<_>>().join("; ")
+}

@@ -1,0 +1,212 @@
+//! The union of some commits' histories, from one `git rev-list --parents --stdin`.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+
+use super::{ByteSlice, Error, Oid, OidMap, Result, Runner, View, isolate_failures, parse_oid};
+
+/// How many ancestors one pass over the graph answers for. It bounds memory at 64 bytes a commit.
+const WORDS: usize = 8;
+
+/// A commit's position in a [`Topology`].
+pub type Node = usize;
+
+/// A graph of commits with dense numbers.
+#[derive(Default)]
+pub struct Topology {
+    ids: Vec<Oid>,
+    nodes: OidMap<Node>,
+    /// Each node's range of `edges`.
+    spans: Vec<(u32, u32)>,
+    edges: Vec<u32>,
+    /// Tips whose history git could not walk, and why.
+    broken: OidMap<String>,
+}
+
+impl Topology {
+    /// `tips` must be commits that exist. One whose history is damaged costs the others nothing.
+    pub fn walk(git: &Runner, tips: impl IntoIterator<Item = Oid>) -> Result<Self> {
+        let mut tips: Vec<_> = tips.into_iter().collect();
+        tips.sort();
+        tips.dedup();
+        let mut topology = Self::default();
+        let broken = isolate_failures(&tips, &mut |tips| {
+            // The input is a language of its own, so it gets nothing but full ids.
+            let input: String = tips.iter().map(|tip| format!("{tip}\n")).collect();
+            // Into a pipe, git otherwise flushes after every commit.
+            let git = git.clone().variable("GIT_FLUSH", "0");
+            let output = git.command(["rev-list", "--parents", "--stdin"]).input(input).output()?;
+            match output.code {
+                0 => topology.add(tips[0].kind(), &output.stdout).map(Ok),
+                _ => Ok(Err(output.error().to_string())),
+            }
+        })?;
+        topology.broken = broken.into_iter().map(|(tip, reason)| (*tip, reason)).collect();
+        Ok(topology)
+    }
+
+    pub(crate) fn add(&mut self, hash: gix::hash::Kind, listing: &[u8]) -> Result<()> {
+        for line in listing.lines() {
+            let mut ids = line.split(|&byte| byte == b' ').map(|hex| {
+                parse_oid(hash, hex)
+                    .ok_or_else(|| Error::unreadable("the output of git rev-list", line.as_bstr()))
+            });
+            let Some(commit) = ids.next() else { continue };
+            let node = self.intern(commit?);
+            let start = self.edges.len() as u32;
+            for parent in ids {
+                let parent = self.intern(parent?);
+                self.edges.push(parent as u32);
+            }
+            self.spans[node] = (start, self.edges.len() as u32);
+        }
+        Ok(())
+    }
+
+    fn intern(&mut self, id: Oid) -> Node {
+        *self.nodes.entry(id).or_insert_with(|| {
+            self.ids.push(id);
+            self.spans.push((0, 0));
+            self.ids.len() - 1
+        })
+    }
+
+    pub fn len(&self) -> usize {
+        self.ids.len()
+    }
+
+    pub fn id(&self, node: Node) -> Oid {
+        self.ids[node]
+    }
+
+    pub fn node(&self, id: Oid) -> Result<Node> {
+        match self.broken.get(&id) {
+            Some(reason) => Err(Error::unreadable(format!("the history of {id}"), reason)),
+            None => self.nodes.get(&id).copied().ok_or(Error::Missing(id)),
+        }
+    }
+
+    pub fn parents(&self, node: Node) -> impl ExactSizeIterator<Item = Node> + Clone {
+        let (start, end) = self.spans[node];
+        self.edges[start as usize..end as usize].iter().map(|&parent| parent as Node)
+    }
+
+    /// Marks `tips` and all that they reach.
+    pub fn ancestors(&self, tips: impl IntoIterator<Item = Node>) -> Vec<bool> {
+        let mut reached = vec![false; self.len()];
+        let mut pending: Vec<_> = tips.into_iter().collect();
+        while let Some(node) = pending.pop() {
+            if !std::mem::replace(&mut reached[node], true) {
+                pending.extend(self.parents(node));
+            }
+        }
+        reached
+    }
+
+    /// How many commits `tip` reaches that `other` does not, and the reverse.
+    pub fn ahead_behind(&self, tip: Node, other: Node) -> (u64, u64) {
+        let sides = self.ancestors([tip]).into_iter().zip(self.ancestors([other]));
+        sides.fold((0, 0), |(ahead, behind), (a, b)| {
+            (ahead + u64::from(a && !b), behind + u64::from(b && !a))
+        })
+    }
+
+    /// Every node, parents first, and whether replacements made a cycle that spoils that order.
+    /// Git's own order is by date, and not topological.
+    pub fn parents_first(&self) -> (Vec<Node>, bool) {
+        let (mut entered, mut left) = (vec![false; self.len()], vec![false; self.len()]);
+        let (mut order, mut has_cycle) = (Vec::with_capacity(self.len()), false);
+        let mut pending: Vec<_> = (0..self.len()).map(|node| (node, false)).collect();
+        while let Some((node, is_leaving)) = pending.pop() {
+            if is_leaving {
+                left[node] = true;
+                order.push(node);
+            } else if !std::mem::replace(&mut entered[node], true) {
+                has_cycle |= self.parents(node).any(|parent| entered[parent] && !left[parent]);
+                pending.push((node, true));
+                pending.extend(
+                    self.parents(node)
+                        .filter(|&parent| !entered[parent])
+                        .map(|parent| (parent, false)),
+                );
+            }
+        }
+        (order, has_cycle)
+    }
+
+    /// For each `(ancestors, descendant)`, whether the descendant is or reaches any of the set
+    /// `sets[ancestors]`. Each set is one bit, handed down from parents to children.
+    pub fn reaches(&self, sets: &[Vec<Node>], questions: &[(usize, Node)]) -> Vec<bool> {
+        let (order, has_cycle) = self.parents_first();
+        let mut answers = vec![false; questions.len()];
+        let mut bits = vec![[0_u64; WORDS]; self.len()];
+        for (pass, sets) in sets.chunks(WORDS * 64).enumerate() {
+            bits.fill([0; WORDS]);
+            for (bit, set) in sets.iter().enumerate() {
+                set.iter().for_each(|&node| bits[node][bit / 64] |= 1 << (bit % 64));
+            }
+            loop {
+                let mut grew = false;
+                for &node in &order {
+                    let mut inherited = bits[node];
+                    for parent in self.parents(node) {
+                        inherited
+                            .iter_mut()
+                            .zip(&bits[parent])
+                            .for_each(|(word, from)| *word |= from);
+                    }
+                    grew |= has_cycle && inherited != bits[node];
+                    bits[node] = inherited;
+                }
+                if !grew {
+                    break;
+                }
+            }
+            for (answer, &(set, node)) in answers.iter_mut().zip(questions) {
+                if set / (WORDS * 64) == pass {
+                    *answer = bits[node][set / 64 % WORDS] >> (set % 64) & 1 == 1;
+                }
+            }
+        }
+        answers
+    }
+
+    /// What `git merge-base <main> <others>...` prints: the base of `main` and a merge of the others.
+    pub fn merge_base(&self, view: View, main: Node, others: &[Node]) -> Result<Option<Node>> {
+        let (in_main, in_others) = (self.ancestors([main]), self.ancestors(others.iter().copied()));
+        let common: Vec<_> =
+            (0..self.len()).filter(|&node| in_main[node] && in_others[node]).collect();
+        let mut is_best = vec![true; self.len()];
+        common
+            .iter()
+            .flat_map(|&node| self.parents(node))
+            .for_each(|parent| is_best[parent] = false);
+        let bases: Vec<_> = common.into_iter().filter(|&node| is_best[node]).collect();
+        if bases.len() < 2 {
+            return Ok(bases.first().copied());
+        }
+        // After criss-cross merges there are several. Git takes the newest, and of equals the
+        // first that its walk by date meets from both sides.
+        let time = |node| view.commit(self.id(node)).map(|commit| commit.time());
+        let mut sides = vec![0_u8; self.len()];
+        let (mut queue, mut arrivals, mut met) = (BinaryHeap::new(), 0, Vec::new());
+        let mut arriving: Vec<_> =
+            [(main, 1)].into_iter().chain(others.iter().map(|&other| (other, 2))).collect();
+        while met.len() < bases.len() {
+            for (node, side) in arriving.drain(..) {
+                if sides[node] & side != side {
+                    sides[node] |= side;
+                    arrivals += 1;
+                    queue.push((time(node)?, Reverse(arrivals), node));
+                }
+            }
+            let Some((time, _, node)) = queue.pop() else { break };
+            if sides[node] != 3 {
+                arriving.extend(self.parents(node).map(|parent| (parent, sides[node])));
+            } else if bases.contains(&node) && !met.contains(&(time, node)) {
+                met.push((time, node));
+            }
+        }
+        Ok(met.into_iter().min_by_key(|&(time, _)| Reverse(time)).map(|(_, node)| node))
+    }
+}

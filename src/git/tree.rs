@@ -1,0 +1,140 @@
+//! Trees as flat lists of files.
+
+use std::collections::BTreeMap;
+
+use gix::objs::tree::EntryMode;
+use gix::objs::{TreeRefIter, WriteTo};
+
+use super::{BStr, BString, ByteSlice, Error, ObjectKind, Objects, Oid, Pathspec, Result, View};
+
+pub const FILE: u32 = 0o100644;
+pub const SUBMODULE: u32 = 0o160000;
+pub const DIR: u32 = 0o40000;
+
+/// Git refuses deeper trees too.
+const DEEPEST: usize = 2048;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Entry {
+    pub mode: u32,
+    pub id: Oid,
+}
+
+impl std::fmt::Display for Entry {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{:o} {}", self.mode, self.id)
+    }
+}
+
+/// Files by their path from the top.
+pub type Files = BTreeMap<BString, Entry>;
+
+/// One tree's own entries, with old modes such as 100664 read as git reads them.
+pub fn entries(view: View, tree: Oid) -> Result<Vec<(BString, Entry)>> {
+    let data = view.read(tree, ObjectKind::Tree)?;
+    let entries = TreeRefIter::from_bytes(&data, tree.kind()).map(|entry| {
+        let entry =
+            entry.map_err(|error| Error::BadObject { id: tree, reason: error.to_string() })?;
+        Ok((entry.filename.into(), Entry { mode: entry.mode.kind() as u32, id: entry.oid.into() }))
+    });
+    entries.collect()
+}
+
+/// The files under `tree` that `pathspec` selects.
+pub fn files(view: View, tree: Oid, pathspec: &Pathspec) -> Result<Files> {
+    files_under(view, tree, "".into(), pathspec).map(Files::from_iter)
+}
+
+/// As [`files`], for a tree that stands at `dir`, which is empty or ends in a slash.
+pub(super) fn files_under(
+    view: View,
+    tree: Oid,
+    dir: &BStr,
+    pathspec: &Pathspec,
+) -> Result<Vec<(BString, Entry)>> {
+    let mut files = Vec::new();
+    let mut pending = vec![(tree, BString::from(dir), 0)];
+    while let Some((tree, dir, depth)) = pending.pop() {
+        if depth > DEEPEST {
+            return Err(Error::BadObject { id: tree, reason: "it is nested too deeply".into() });
+        }
+        for (name, entry) in entries(view, tree)? {
+            let mut path = BString::from([&dir[..], &name].concat());
+            if entry.mode != DIR {
+                files.extend(pathspec.matches(path.as_ref()).then_some((path, entry)));
+            } else if pathspec.may_match_under(path.as_ref()) {
+                path.push(b'/');
+                pending.push((entry.id, path, depth + 1));
+            }
+        }
+    }
+    Ok(files)
+}
+
+/// The file at `path`, if there is one.
+pub fn lookup(view: View, tree: Oid, path: &BStr) -> Result<Option<Entry>> {
+    let mut found = Some(Entry { mode: DIR, id: tree });
+    for name in path.split_str("/") {
+        let Some(dir) = found.filter(|entry| entry.mode == DIR) else { return Ok(None) };
+        found = entries(view, dir.id)?
+            .into_iter()
+            .find(|(entry, _)| entry == name)
+            .map(|(_, entry)| entry);
+    }
+    Ok(found.filter(|entry| entry.mode != DIR))
+}
+
+/// The paths at which two lists differ, each with what `new` has there.
+pub fn differences<'a>(old: &'a Files, new: &'a Files) -> BTreeMap<&'a BStr, Option<Entry>> {
+    let changed = new.iter().filter(|(path, entry)| old.get(*path) != Some(entry));
+    let removed = old.keys().filter(|path| !new.contains_key(*path));
+    let changed = changed.map(|(path, entry)| (path.as_ref(), Some(*entry)));
+    changed.chain(removed.map(|path| (path.as_ref(), None))).collect()
+}
+
+/// Stages a tree of these entries.
+pub fn stage(
+    objects: &Objects,
+    entries: impl IntoIterator<Item = (BString, Entry)>,
+) -> Result<Oid> {
+    let convert = |(filename, entry): (BString, Entry)| {
+        let mode = EntryMode::try_from(entry.mode).expect("only git's five modes are ever made");
+        gix::objs::tree::Entry { mode, filename, oid: entry.id }
+    };
+    let mut tree = gix::objs::Tree { entries: entries.into_iter().map(convert).collect() };
+    tree.entries.sort();
+    let mut data = Vec::new();
+    tree.write_to(&mut data).map_err(|error| Error::unreadable("a new tree", error))?;
+    objects.stage(ObjectKind::Tree, data)
+}
+
+/// Stages `tree` with some files put in or taken out, and returns it unless it is empty.
+pub fn edit(
+    view: View,
+    tree: Option<Oid>,
+    changes: BTreeMap<&BStr, Option<Entry>>,
+) -> Result<Option<Oid>> {
+    let existing = tree.map(|tree| entries(view, tree)).transpose()?;
+    let mut entries: Files = existing.into_iter().flatten().collect();
+    let mut below: BTreeMap<&[u8], BTreeMap<&BStr, Option<Entry>>> = BTreeMap::new();
+    for (path, change) in changes {
+        match (path.split_once_str("/"), change) {
+            (Some((dir, rest)), _) => {
+                drop(below.entry(dir).or_default().insert(rest.into(), change))
+            }
+            (None, Some(entry)) => drop(entries.insert(path.into(), entry)),
+            (None, None) => drop(entries.remove(path)),
+        }
+    }
+    for (name, changes) in below {
+        let old =
+            entries.get(name.as_bstr()).filter(|entry| entry.mode == DIR).map(|entry| entry.id);
+        match edit(view, old, changes)? {
+            Some(id) => drop(entries.insert(name.into(), Entry { mode: DIR, id })),
+            // A file may have taken the folder's place.
+            None if old.is_some() => drop(entries.remove(name.as_bstr())),
+            None => {}
+        }
+    }
+    (!entries.is_empty()).then(|| stage(view.objects, entries)).transpose()
+}

@@ -1,0 +1,100 @@
+//! The checkouts of a repository.
+
+use std::path::{Path, PathBuf};
+
+use super::refs::Head;
+use super::{BString, ByteSlice, Oid, Repo, Result, parse_oid};
+use crate::os;
+
+#[derive(Clone, Debug)]
+pub struct Worktree {
+    pub top: PathBuf,
+    /// `None` if the folder is gone, or no longer points back at this repository.
+    pub git_dir: Option<PathBuf>,
+    /// In the middle of a rebase or a bisect, the branch is the one that it began on.
+    pub head: Head,
+}
+
+impl Repo {
+    /// Where HEAD points here, as [`Worktree::head`] has it.
+    pub fn head(&self) -> Result<Head> {
+        Ok(self.with_pending_branch(self.refs.head()?, Some(&self.git_dir)))
+    }
+
+    /// Every checkout, the main one first.
+    pub fn worktrees(&self) -> Result<Vec<Worktree>> {
+        let listing = self.git.command(["worktree", "list", "--porcelain", "-z"]).read()?;
+        let mut worktrees = Vec::new();
+        for (n, record) in listing.split_str("\0\0").enumerate() {
+            let field = |name: &str| {
+                record.split_str("\0").find_map(|line| line.strip_prefix(name.as_bytes()))
+            };
+            let (Some(path), None) = (field("worktree "), field("bare")) else { continue };
+            let path = os::path_from_bytes(path);
+            let top = if n == 0 { self.main_top(path) } else { path.into() };
+            let git_dir = match n {
+                0 => {
+                    Some(self.common_dir.clone()).filter(|_| top.is_dir() && top != self.common_dir)
+                }
+                _ => git_dir_of(&top)
+                    .filter(|dir| dir.starts_with(self.common_dir.join("worktrees"))),
+            };
+            let head = Head {
+                branch: field("branch refs/heads/").map(BString::from),
+                commit: field("HEAD ")
+                    .and_then(|hex| parse_oid(self.hash(), hex))
+                    .filter(|id| !id.is_null()),
+            };
+            worktrees.push(Worktree {
+                head: self.with_pending_branch(head, git_dir.as_deref()),
+                top,
+                git_dir,
+            });
+        }
+        Ok(worktrees)
+    }
+
+    /// Git lists the git folder as the main checkout where the two are apart, as in a submodule.
+    fn main_top(&self, listed: &Path) -> PathBuf {
+        let configured = self
+            .config
+            .string("core.worktree")
+            .and_then(|top| self.common_dir.join(top).canonicalize().ok());
+        let here = self.work_dir.clone().filter(|_| self.git_dir == self.common_dir);
+        here.or(configured).unwrap_or_else(|| listed.into())
+    }
+
+    fn with_pending_branch(&self, mut head: Head, git_dir: Option<&Path>) -> Head {
+        if let (None, Some(git_dir)) = (&head.branch, git_dir) {
+            let read = |name: &str| {
+                std::fs::read(git_dir.join(name)).ok().map(|text| text.trim().to_vec())
+            };
+            let rebased = read("rebase-merge/head-name").or_else(|| read("rebase-apply/head-name"));
+            let rebased =
+                rebased.and_then(|name| name.strip_prefix(b"refs/heads/").map(<[u8]>::to_vec));
+            let bisected =
+                || read("BISECT_START").filter(|name| parse_oid(self.hash(), name).is_none());
+            head.branch = rebased.or_else(bisected).map(BString::from);
+        }
+        head
+    }
+}
+
+impl Worktree {
+    /// The other sides of a merge that is not committed yet.
+    pub fn merge_heads(&self, hash: gix::hash::Kind) -> Vec<Oid> {
+        let text = self.git_dir.as_ref().and_then(|dir| std::fs::read(dir.join("MERGE_HEAD")).ok());
+        text.unwrap_or_default().lines().filter_map(|hex| parse_oid(hash, hex)).collect()
+    }
+}
+
+/// The git folder that `top/.git` is or points at.
+pub(super) fn git_dir_of(top: &Path) -> Option<PathBuf> {
+    let dot_git = top.join(".git");
+    let dir = if dot_git.is_dir() {
+        dot_git
+    } else {
+        gix::discover::path::from_gitdir_file(&dot_git).ok()?
+    };
+    dir.canonicalize().ok().filter(|dir| dir.join("HEAD").exists())
+}

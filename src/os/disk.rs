@@ -1,0 +1,134 @@
+//! Files that are written whole or not at all.
+
+use std::fs::{self, File, Metadata, TryLockError};
+use std::io::{self, ErrorKind, Write};
+use std::path::Path;
+use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
+
+use gix::fs::SharedPermissions;
+use serde::{Deserialize, Serialize};
+use tempfile::NamedTempFile;
+
+use super::unix;
+
+/// How this repository wants its files written.
+#[derive(Clone, Copy, Debug)]
+pub struct Disk {
+    pub fsync: bool,
+    /// `core.sharedRepository`.
+    pub sharing: SharedPermissions,
+}
+
+impl Disk {
+    /// For files that can be made again.
+    pub fn unsynced(self) -> Self {
+        Self { fsync: false, ..self }
+    }
+
+    pub fn sync_dir(self, dir: &Path) -> io::Result<()> {
+        if self.fsync { unix::sync_dir(dir) } else { Ok(()) }
+    }
+
+    pub fn create_dirs(self, dir: &Path) -> io::Result<()> {
+        let Some(parent) = dir.parent().filter(|_| !dir.is_dir()) else { return Ok(()) };
+        self.create_dirs(parent)?;
+        match fs::create_dir(dir) {
+            Err(error) if error.kind() == ErrorKind::AlreadyExists && dir.is_dir() => Ok(()),
+            result => {
+                result?;
+                gix::fs::set_shared_repository_permissions(dir, self.sharing)?;
+                self.sync_dir(parent)
+            }
+        }
+    }
+
+    /// Runs `create`, making `dir` first if need be. Git removes empty folders of refs and
+    /// objects whenever it packs, so it can vanish again before it is used.
+    pub fn within<T>(self, dir: &Path, mut create: impl FnMut() -> io::Result<T>) -> io::Result<T> {
+        let mut result = create();
+        for _ in 0..20 {
+            if !result.as_ref().is_err_and(|error| error.kind() == ErrorKind::NotFound) {
+                break;
+            }
+            result = self.create_dirs(dir).and_then(|()| create());
+        }
+        result
+    }
+
+    /// Creates a file that must not exist yet. A failure leaves none behind.
+    pub fn create(self, path: &Path, bytes: &[u8]) -> io::Result<File> {
+        let file = File::create_new(path)?;
+        let filled = self.fill(&file, path, bytes);
+        filled.map(|()| file).inspect_err(|_| drop(fs::remove_file(path)))
+    }
+
+    fn fill(self, mut file: &File, path: &Path, bytes: &[u8]) -> io::Result<()> {
+        gix::fs::set_shared_repository_permissions(path, self.sharing)?;
+        file.write_all(bytes)?;
+        if self.fsync { file.sync_all() } else { Ok(()) }
+    }
+
+    /// A file in `dir` that git itself would clear away if we died before renaming it.
+    pub fn temporary(self, dir: &Path, bytes: &[u8]) -> io::Result<NamedTempFile> {
+        let mut builder = tempfile::Builder::new();
+        builder.prefix("tmp_obj_");
+        self.within(dir, || builder.make_in(dir, |path| self.create(path, bytes)))
+    }
+
+    /// Puts `bytes` at `path` in one step.
+    pub fn replace(self, path: &Path, bytes: &[u8]) -> io::Result<()> {
+        let dir = path.parent().unwrap_or(path);
+        self.temporary(dir, bytes)?.persist(path)?;
+        self.sync_dir(dir)
+    }
+}
+
+/// Reads a file, or `None` if there is no file at that path.
+pub fn read_if_present(path: &Path) -> io::Result<Option<Vec<u8>>> {
+    use ErrorKind::{IsADirectory, NotADirectory, NotFound};
+    match fs::read(path) {
+        Err(error) if matches!(error.kind(), NotFound | NotADirectory | IsADirectory) => Ok(None),
+        result => result.map(Some),
+    }
+}
+
+/// Polls `try_lock` for at most `patience`, and says whether the lock was taken.
+pub fn lock_within(
+    patience: Duration,
+    try_lock: impl Fn() -> Result<(), TryLockError>,
+) -> io::Result<bool> {
+    let started = Instant::now();
+    loop {
+        match try_lock() {
+            Ok(()) => return Ok(true),
+            Err(TryLockError::Error(error)) => return Err(error),
+            Err(TryLockError::WouldBlock) if started.elapsed() >= patience => return Ok(false),
+            Err(TryLockError::WouldBlock) => {
+                let pause = started.elapsed() / 4;
+                std::thread::sleep(
+                    pause.clamp(Duration::from_micros(100), Duration::from_millis(20)),
+                );
+            }
+        }
+    }
+}
+
+/// What `stat` says of a file that has been still for long enough that any change must show.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Stamp {
+    inode: u64,
+    size: u64,
+    times: [(i64, i64); 2],
+}
+
+impl Stamp {
+    /// `None` for a file changed in the last two seconds: on a coarse clock, another change could
+    /// still get the same time.
+    pub fn settled(metadata: &Metadata) -> Option<Self> {
+        let times = unix::change_times(metadata);
+        let now = SystemTime::now().duration_since(UNIX_EPOCH).ok()?;
+        let limit = (now.as_secs() as i64 - 2, i64::from(now.subsec_nanos()));
+        let stamp = Self { inode: unix::file_id(metadata).1, size: metadata.len(), times };
+        times.iter().all(|&time| time <= limit).then_some(stamp)
+    }
+}

@@ -1,0 +1,15 @@
+//! Files, threads and child processes. Everything that differs between systems is in `unix`.
+
+mod child;
+mod disk;
+mod parallel;
+#[cfg(unix)]
+mod unix;
+
+#[cfg(not(unix))]
+compile_error!("git-workit runs on Unix only so far: `os/unix.rs` is the file to port");
+
+pub use child::{Child, Ending, Stream};
+pub use disk::{Disk, Stamp, lock_within, read_if_present};
+pub use parallel::{in_parallel, map_in_parallel};
+pub use unix::*;

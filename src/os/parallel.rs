@@ -1,0 +1,56 @@
+//! Spreading work over the cores.
+
+use std::sync::mpsc;
+
+const MOST_THREADS: usize = 8;
+
+/// Maps `items` through `work` and hands the results to `consume` in order, holding few at once.
+/// Each thread takes `batch` items at a time, and has a state of its own from `prepare`.
+pub fn in_parallel<T: Sync, S: Send, R: Send, E>(
+    items: &[T],
+    batch: usize,
+    prepare: impl Fn() -> S,
+    work: impl Fn(&mut S, &T) -> R + Sync,
+    mut consume: impl FnMut(R) -> Result<(), E>,
+) -> Result<(), E> {
+    let batches = items.len().div_ceil(batch);
+    if batches < 2 {
+        let mut state = prepare();
+        return items.iter().try_for_each(|item| consume(work(&mut state, item)));
+    }
+    let threads =
+        std::thread::available_parallelism().map_or(1, usize::from).min(MOST_THREADS).min(batches);
+    std::thread::scope(|scope| {
+        let start = |first| {
+            let (sender, results) = mpsc::sync_channel::<Vec<R>>(4);
+            let (mut state, work) = (prepare(), &work);
+            scope.spawn(move || {
+                let mut mine = items.chunks(batch).skip(first).step_by(threads);
+                mine.try_for_each(|batch| {
+                    sender
+                        .send(batch.iter().map(|item| work(&mut state, item)).collect())
+                        .map_err(drop)
+                })
+            });
+            results
+        };
+        let results: Vec<_> = (0..threads).map(start).collect();
+        let batches = results.iter().cycle().take(batches).map_while(|results| results.recv().ok());
+        batches.flatten().try_for_each(&mut consume)
+    })
+}
+
+/// As [`in_parallel`], collecting the results.
+pub fn map_in_parallel<T: Sync, S: Send, R: Send>(
+    items: &[T],
+    batch: usize,
+    prepare: impl Fn() -> S,
+    work: impl Fn(&mut S, &T) -> R + Sync,
+) -> Vec<R> {
+    let mut results = Vec::with_capacity(items.len());
+    let Ok(()) = in_parallel(items, batch, prepare, work, |result| {
+        results.push(result);
+        Ok::<_, std::convert::Infallible>(())
+    });
+    results
+}

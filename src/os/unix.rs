@@ -1,0 +1,116 @@
+//! All that a port to another system has to supply.
+
+use std::ffi::OsStr;
+use std::fs::{File, Metadata};
+use std::io;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::path::Path;
+use std::process::{Command, ExitStatus, Stdio};
+
+use rustix::process::{Pid, Signal};
+
+/// A path at which there is never anything to read or run.
+pub const NOWHERE: &str = "/dev/null";
+
+pub fn path_from_bytes(bytes: &[u8]) -> &Path {
+    Path::new(OsStr::from_bytes(bytes))
+}
+
+pub fn bytes_of(name: &(impl AsRef<OsStr> + ?Sized)) -> &[u8] {
+    name.as_ref().as_bytes()
+}
+
+/// Equal for two names of one file.
+pub fn file_id(metadata: &Metadata) -> (u64, u64) {
+    (metadata.dev(), metadata.ino())
+}
+
+/// When the file's content last changed, and when its inode did, in seconds and nanoseconds.
+pub fn change_times(metadata: &Metadata) -> [(i64, i64); 2] {
+    [(metadata.mtime(), metadata.mtime_nsec()), (metadata.ctime(), metadata.ctime_nsec())]
+}
+
+pub fn is_executable(metadata: &Metadata) -> bool {
+    metadata.mode() & 0o100 != 0
+}
+
+/// Makes a rename or a new name in `dir` survive a power cut.
+pub fn sync_dir(dir: &Path) -> io::Result<()> {
+    match File::open(dir)?.sync_all() {
+        // Some network file systems cannot, and need not.
+        Err(error)
+            if matches!(error.kind(), io::ErrorKind::InvalidInput | io::ErrorKind::Unsupported) =>
+        {
+            Ok(())
+        }
+        result => result,
+    }
+}
+
+/// Changes whenever the machine restarts. Empty where the system does not tell.
+pub fn boot_id() -> Vec<u8> {
+    std::fs::read("/proc/sys/kernel/random/boot_id").unwrap_or_default()
+}
+
+/// The code that a shell would report.
+pub fn exit_code(status: ExitStatus) -> i32 {
+    status.code().unwrap_or_else(|| 128 + status.signal().unwrap_or(0))
+}
+
+/// A command that runs `script` in the system's shell, as git runs an editor or a pager.
+pub fn shell(script: &str) -> Command {
+    let mut command = Command::new("/bin/sh");
+    command.args(["-c", script, "sh"]);
+    command
+}
+
+/// Has the child end when we do. With `detach` it also leads a session of its own, which has no
+/// terminal to prompt on and can be signalled as a whole.
+#[allow(unsafe_code, reason = "std has no safe way to run a system call between fork and exec")]
+pub(super) fn tie_to_us(command: &mut Command, detach: bool) {
+    let prepare = move || {
+        if detach {
+            rustix::process::setsid()?;
+        }
+        #[cfg(target_os = "linux")]
+        rustix::process::set_parent_process_death_signal(Some(Signal::TERM))?;
+        Ok(())
+    };
+    // SAFETY: the closure makes two async-signal-safe system calls and allocates nothing.
+    unsafe { command.pre_exec(prepare) };
+}
+
+/// Asks a child, or its whole group, to end; with `force`, ends it.
+pub(super) fn terminate(child: &std::process::Child, whole_group: bool, force: bool) {
+    let signal = if force { Signal::KILL } else { Signal::TERM };
+    let pid = Pid::from_child(child);
+    let _ = match whole_group {
+        true => rustix::process::kill_process_group(pid, signal),
+        false => rustix::process::kill_process(pid, signal),
+    };
+}
+
+/// Ends a child's process group if we die first, even by `SIGKILL`, which no handler of ours sees.
+pub(super) struct Watchdog(std::process::Child);
+
+impl Watchdog {
+    pub(super) fn guard(leader: &std::process::Child) -> io::Result<Self> {
+        // `read` returns when our end of the pipe closes. TERM first lets git drop its locks.
+        let script = "read _; kill -s TERM -- -$1 && sleep 0.2 && kill -s KILL -- -$1";
+        let mut command = shell(script);
+        command.arg(leader.id().to_string()).process_group(0);
+        command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn().map(Self)
+    }
+}
+
+impl Drop for Watchdog {
+    fn drop(&mut self) {
+        let _ = self.0.kill();
+        let _ = self.0.wait();
+    }
+}
+
+/// The SQLite file layer that takes no locks of its own.
+pub const SQLITE_WITHOUT_LOCKS: &str = "unix-none";
