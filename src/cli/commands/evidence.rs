@@ -1,0 +1,208 @@
+//! Commands for requirements and evidence.
+
+use std::io::{self, Write};
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::time::Duration;
+
+use clap::{Args, Subcommand};
+use git_workit::{Check, KeptEvidence, Report, Verdict, Workit};
+
+use super::{TaskAnswer, wrote};
+use crate::cli::input::{self, Text, WriteArgs, one_of};
+use crate::cli::page::{BOLD, DIM, ID, Overflow, Page, plain, span};
+use crate::cli::render::task::SHOWN;
+use crate::cli::render::{relative, verdict};
+use crate::cli::{Context, Result, terminal};
+
+const ATTACHMENT_BYTES: u64 = 16 << 20;
+
+#[derive(Subcommand)]
+#[command(defer = true)]
+pub enum Command {
+    /// Make closing need fresh passing evidence of a name
+    Require {
+        /// The name, such as tests
+        name: String,
+        /// Drop the requirement instead
+        #[arg(long)]
+        drop: bool,
+        #[command(flatten)]
+        write: WriteArgs,
+    },
+    /// Run a command and record its result as evidence
+    Check(CheckArgs),
+    /// Report evidence, or show what was kept of any
+    #[command(subcommand)]
+    Evidence(Evidence),
+}
+
+#[derive(Args)]
+pub struct CheckArgs {
+    /// The requirement that it speaks to
+    #[arg(long)]
+    name: String,
+    /// A file or folder that it covers (repeatable) [default: the task's scope, else everything]
+    #[arg(long, value_name = "PATH")]
+    scope: Vec<String>,
+    /// End it and record a failure after this long
+    #[arg(long, value_name = "DURATION", value_parser = input::duration)]
+    timeout: Option<Duration>,
+    #[command(flatten)]
+    write: WriteArgs,
+    /// The program and its arguments, run with no shell [default: workit.check.<name>]
+    #[arg(last = true)]
+    command: Vec<String>,
+}
+
+#[derive(Subcommand)]
+pub enum Evidence {
+    /// Record a result that was not observed here; it is marked as reported
+    Add {
+        /// The requirement that it speaks to
+        #[arg(long)]
+        name: String,
+        /// Whether it passed
+        #[arg(long, value_parser = one_of::<Verdict>(&["passed", "failed"]))]
+        result: Verdict,
+        /// What was done and seen
+        #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+        summary: Text,
+        /// Keep this file with it
+        #[arg(long, value_name = "FILE")]
+        attach: Option<PathBuf>,
+        #[command(flatten)]
+        write: WriteArgs,
+    },
+    /// Show evidence with its kept output
+    Show {
+        /// The evidence's id, or a prefix of it
+        id: String,
+        /// Look only in this task
+        #[arg(short, long)]
+        task: Option<String>,
+        /// Write the kept output, byte for byte, to this file
+        #[arg(long, value_name = "FILE")]
+        out: Option<PathBuf>,
+    },
+}
+
+impl Command {
+    pub fn run(self, context: &Context) -> Result<ExitCode> {
+        let workit = &context.open()?;
+        match self {
+            Self::Require { name, drop: false, write } => wrote(
+                context,
+                workit,
+                &format!("Required {name} on"),
+                workit.require(&write.target(), &name)?,
+            ),
+            Self::Require { name, write, .. } => wrote(
+                context,
+                workit,
+                &format!("Dropped {name} from"),
+                workit.drop_requirement(&write.target(), &name)?,
+            ),
+            Self::Check(args) => args.run(context, workit),
+            Self::Evidence(Evidence::Add { name, result, summary, attach, write }) => {
+                let mut report = Report::new(name, result, summary.read()?);
+                report.attachment = attach
+                    .map(|path| input::read_up_to(&path, "attachment", ATTACHMENT_BYTES))
+                    .transpose()?;
+                wrote(
+                    context,
+                    workit,
+                    &format!("Reported {} as {result} on", report.name),
+                    workit.report(&write.target(), &report)?,
+                )
+            }
+            Self::Evidence(Evidence::Show { id, task, out }) => {
+                let kept = workit.evidence(task.as_deref(), &id)?;
+                if let Some(path) = &out {
+                    let written = std::fs::write(path, kept.output.as_deref().unwrap_or_default());
+                    written.map_err(|error| crate::cli::Failure::file("write", path, &error))?;
+                }
+                let output =
+                    kept.output.as_deref().filter(|_| out.is_none()).map(String::from_utf8_lossy);
+                let answer = serde_json::json!({ "task": kept.task, "evidence": kept.evidence, "output": output });
+                context.ui.answer(workit, &answer, |page| {
+                    show(page, workit, &kept, output.as_deref());
+                    Ok(())
+                })
+            }
+        }
+    }
+}
+
+fn show(page: &mut Page, workit: &Workit, kept: &KeptEvidence, output: Option<&str>) {
+    let evidence = &kept.evidence;
+    let (mark, words) = verdict(evidence);
+    page.line([
+        mark,
+        span(ID, format!(" {} ", evidence.id.short())),
+        span(BOLD, &evidence.name),
+        plain(format!(" {words}")),
+    ]);
+    let fields = [
+        ("Task", kept.task.short()),
+        ("Command", shell_words::join(&evidence.command)),
+        ("Summary", evidence.summary.clone()),
+        ("Scope", evidence.scope.join(", ")),
+        ("Commit", evidence.head.as_ref().map(|head| head.short().to_owned()).unwrap_or_default()),
+        ("Recorded", format!("{} by {}", relative(evidence.at, workit.now()), evidence.actor)),
+    ];
+    let rows = fields
+        .into_iter()
+        .filter(|(_, text)| !text.is_empty())
+        .map(|(name, text)| vec![span(DIM, name), plain(text)]);
+    page.table("", rows.collect(), Overflow::Wrap);
+    match output {
+        Some(output) if output.contains('\0') => {
+            page.line([span(DIM, "The attachment is not text; `--out FILE` saves it.")])
+        }
+        Some(output) => {
+            page.gap();
+            // A test runner's colours would only be noise once they are spelled out.
+            output.lines().for_each(|line| page.line([plain(anstream::adapter::strip_str(line))]));
+        }
+        None => {}
+    }
+}
+
+impl CheckArgs {
+    fn run(self, context: &Context, workit: &Workit) -> Result<ExitCode> {
+        let interrupted = terminal::catch_interrupts();
+        let to_stderr = |bytes: &[u8]| drop(io::stderr().write_all(bytes));
+        let to_stdout =
+            |bytes: &[u8]| drop(io::stdout().write_all(bytes).and_then(|()| io::stdout().flush()));
+        let mut check = Check::default();
+        (check.name, check.command, check.scope, check.timeout) =
+            (self.name, self.command, self.scope, self.timeout);
+        check.cancel = Some(&interrupted);
+        check.on_stdout = Some(if context.ui.is_json { &to_stderr } else { &to_stdout });
+        check.on_stderr = Some(&to_stderr);
+        let checked = workit.check(&self.write.target(), &check)?;
+        let answer = TaskAnswer { task: checked.task.abridge(SHOWN) };
+        context.ui.answer(workit, &answer, |page| {
+            if let Some(evidence) =
+                answer.task.evidence.iter().rfind(|evidence| evidence.name == check.name)
+            {
+                let (mark, words) = verdict(evidence);
+                let detail = format!(
+                    " ({}; evidence {} on {})",
+                    evidence.summary,
+                    evidence.id.short(),
+                    answer.task.id.short()
+                );
+                page.line([mark, plain(format!(" {} {words}", evidence.name)), span(DIM, detail)]);
+            }
+            Ok(())
+        })?;
+        Ok(passed_on(checked.exit_code))
+    }
+}
+
+/// A child's exit code as our own.
+pub fn passed_on(exit_code: i32) -> ExitCode {
+    u8::try_from(exit_code).unwrap_or(1).into()
+}

@@ -1,0 +1,166 @@
+//! Commands about the store as a whole: syncing it, erasing from it and looking after it.
+
+use std::process::ExitCode;
+
+use clap::{Args, Subcommand};
+use git_workit::{Code, Direction, SyncOptions, SyncReport, Workit};
+
+use super::wrote;
+use crate::cli::input::{TaskWriteArgs, WriteArgs};
+use crate::cli::page::{BAD, ID, Overflow, Page, plain, span};
+use crate::cli::render::count;
+use crate::cli::ui::Progress;
+use crate::cli::{Context, Failure, Result};
+
+#[derive(Subcommand)]
+#[command(defer = true)]
+pub enum Command {
+    /// Fetch, merge and push tasks
+    Sync(SyncArgs),
+    /// Fetch and merge tasks
+    Fetch(SyncArgs),
+    /// Push tasks
+    Push(SyncArgs),
+    /// Erase a task on every clone
+    Delete {
+        #[command(flatten)]
+        task: TaskWriteArgs,
+        /// Confirm; it cannot be undone
+        #[arg(long)]
+        yes: bool,
+    },
+    /// Erase one event's text and attachments on every clone
+    Redact {
+        /// The event's id, or a prefix of it, as `log` shows
+        event: String,
+        /// Confirm; it cannot be undone
+        #[arg(long)]
+        yes: bool,
+        #[command(flatten)]
+        write: WriteArgs,
+    },
+    /// Keep tasks in a folder that is not under git
+    Init {
+        /// Make a private repository in .workit/, which moves into the real one after `git init`
+        #[arg(long)]
+        standalone: bool,
+    },
+}
+
+#[derive(Args)]
+pub struct SyncArgs {
+    /// A remote's name, a URL or a bundle [default: workit.remote, the branch's remote, origin]
+    remote: Option<String>,
+    /// Count what would happen, and change nothing
+    #[arg(short = 'n', long)]
+    dry_run: bool,
+}
+
+impl Command {
+    pub fn run(self, context: &Context) -> Result<ExitCode> {
+        let workit = &match self {
+            Self::Init { standalone: true } => {
+                Workit::init_standalone(".", context.environment.clone())?
+            }
+            _ => context.open()?,
+        };
+        let say = |answer: serde_json::Value, line: String| {
+            context.ui.answer(workit, &answer, |page| {
+                page.line([plain(line)]);
+                Ok(())
+            })
+        };
+        match self {
+            Self::Sync(args) => args.run(context, workit, Direction::Both),
+            Self::Fetch(args) => args.run(context, workit, Direction::Fetch),
+            Self::Push(args) => args.run(context, workit, Direction::Push),
+            Self::Delete { yes: false, .. } | Self::Redact { yes: false, .. } => {
+                Err(Failure::invalid(
+                    "an erasure reaches every clone, and cannot be undone",
+                    "add `--yes` to confirm it",
+                ))
+            }
+            Self::Delete { task, .. } => {
+                let task = workit.delete(&task.target())?;
+                say(
+                    serde_json::json!({ "deleted": task }),
+                    format!("Deleted {}. `git workit sync` erases it elsewhere.", task.short()),
+                )
+            }
+            Self::Redact { event, write, .. } => wrote(
+                context,
+                workit,
+                "Redacted an event of",
+                workit.redact(&write.target(), &event)?,
+            ),
+            Self::Init { standalone } => {
+                let line = if standalone {
+                    "Tasks here are kept in .workit/."
+                } else {
+                    "There is nothing to set up."
+                };
+                say(
+                    serde_json::json!({ "standalone": standalone }),
+                    format!("{line} `git workit start TITLE` begins a task."),
+                )
+            }
+        }
+    }
+}
+
+impl SyncArgs {
+    fn run(self, context: &Context, workit: &Workit, direction: Direction) -> Result<ExitCode> {
+        let report = {
+            let progress = Progress::new();
+            let say = |line: &str| progress.say(line);
+            let mut options = SyncOptions::default();
+            (options.remote, options.direction, options.dry_run) =
+                (self.remote, direction, self.dry_run);
+            options.progress = Some(&say);
+            // A `pre-push` hook that syncs would otherwise call itself for ever.
+            if std::env::var_os("WORKIT_SYNCING").is_some() {
+                SyncReport::default()
+            } else {
+                workit.sync(&options)?
+            }
+        };
+        for task in &report.erased {
+            context.ui.warn(format!(
+                "another clone deleted or redacted task {}; what it erased is gone here too",
+                task.short()
+            ));
+        }
+        let failure = (!report.rejected.is_empty()).then(|| {
+            let message = format!("{} did not go through", count(report.rejected.len(), "task"));
+            Failure::new(
+                Code::Partial,
+                message,
+                "the rest did; mend the cause and sync again, or see `git workit doctor`",
+            )
+        });
+        context.ui.answer_or_fail(workit, &report, failure, |page| {
+            render(page, &report, self.dry_run);
+            Ok(())
+        })
+    }
+}
+
+fn render(page: &mut Page, report: &SyncReport, dry_run: bool) {
+    let counts =
+        [(report.fetched, "fetched"), (report.merged, "merged"), (report.pushed, "pushed")];
+    let counts: Vec<_> = counts
+        .iter()
+        .filter(|(n, _)| *n > 0)
+        .map(|(n, verb)| format!("{} {verb}", count(*n, "task")))
+        .collect();
+    let dry = if dry_run { " (dry run)" } else { "" };
+    if !counts.is_empty() {
+        page.line([plain(format!("{}: {}{dry}", report.remote, counts.join(", ")))]);
+    } else if report.rejected.is_empty() {
+        page.line([plain(format!("{}: nothing to do{dry}", report.remote))]);
+    }
+    let rows = report.rejected.iter().map(|rejection| {
+        vec![span(BAD, "rejected"), span(ID, rejection.task), plain(&rejection.reason)]
+    });
+    page.table("", rows.collect(), Overflow::Wrap);
+}

@@ -1,0 +1,65 @@
+//! The commands, by subject.
+
+mod evidence;
+mod machines;
+mod read;
+mod record;
+mod review;
+mod tasks;
+
+use std::process::ExitCode;
+
+use clap::Subcommand;
+use git_workit::{Task, Workit};
+
+use super::render::task::{SHOWN, confirm};
+use super::{Context, Result};
+
+#[derive(Subcommand)]
+pub enum Command {
+    #[command(flatten)]
+    Read(read::Command),
+    #[command(flatten)]
+    Tasks(tasks::Command),
+    #[command(flatten)]
+    Evidence(evidence::Command),
+    #[command(flatten)]
+    Record(record::Command),
+    #[command(flatten)]
+    Review(review::Command),
+    #[command(flatten)]
+    Machines(machines::Command),
+}
+
+impl Default for Command {
+    fn default() -> Self {
+        Self::Read(read::Command::Status)
+    }
+}
+
+impl Command {
+    pub fn run(self, context: &Context) -> Result<ExitCode> {
+        match self {
+            Self::Read(command) => command.run(context),
+            Self::Tasks(command) => command.run(context),
+            Self::Evidence(command) => command.run(context),
+            Self::Record(command) => command.run(context),
+            Self::Review(command) => command.run(context),
+            Self::Machines(command) => command.run(context),
+        }
+    }
+}
+
+#[derive(serde::Serialize)]
+struct TaskAnswer {
+    task: Task,
+}
+
+/// The answer of every write: the task, or a line that says what was done to it.
+fn wrote(context: &Context, workit: &Workit, verb: &str, task: Task) -> Result<ExitCode> {
+    let answer = TaskAnswer { task: task.abridge(SHOWN) };
+    context.ui.answer(workit, &answer, |page| {
+        confirm(page, verb, &answer.task);
+        Ok(())
+    })
+}

@@ -1,0 +1,227 @@
+//! Commands that only read tasks.
+
+use std::process::ExitCode;
+
+use clap::{Args, Subcommand};
+use git_workit::{
+    ActionState, CheckoutStatus, Listing, Query, Status, Task, TaskId, Unreadable, Workit,
+};
+
+use super::TaskAnswer;
+use crate::cli::input::{TaskArgs, one_of};
+use crate::cli::page::{DIM, Page, WARN, plain, span};
+use crate::cli::render::task::{Depth, SHOWN, TaskView, related};
+use crate::cli::render::{count, list, relative, some_of};
+use crate::cli::{Context, Result};
+
+#[derive(Subcommand)]
+#[command(defer = true)]
+pub enum Command {
+    /// Show where this checkout stands, and what is next
+    Status,
+    /// Show a task
+    Show {
+        #[command(flatten)]
+        task: TaskArgs,
+        /// Give long lists whole, not only their newest 20
+        #[arg(long)]
+        full: bool,
+        /// Show it as it was at this revision or event
+        #[arg(long, value_name = "REVISION")]
+        at: Option<String>,
+    },
+    /// Show a task's events, oldest first
+    Log {
+        #[command(flatten)]
+        task: TaskArgs,
+        /// Only the newest N
+        #[arg(short = 'n', long, value_name = "N")]
+        limit: Option<usize>,
+    },
+    /// List unclosed tasks, the latest first
+    List(QueryArgs),
+    /// List the tasks that can be taken up, the most urgent first
+    Ready(QueryArgs),
+    /// Find tasks by words in their titles, bodies, notes, decisions and findings
+    Search {
+        /// Each must begin a word somewhere in the task
+        #[arg(required = true)]
+        words: Vec<String>,
+        #[command(flatten)]
+        query: QueryArgs,
+    },
+}
+
+#[derive(Args)]
+pub struct QueryArgs {
+    /// Closed tasks too
+    #[arg(short, long)]
+    all: bool,
+    /// Only those with this status (repeatable)
+    #[arg(long, value_delimiter = ',', value_parser = one_of::<Status>(&["open", "active", "paused", "closed"]))]
+    status: Vec<Status>,
+    /// Only those with this label (repeatable)
+    #[arg(short, long)]
+    label: Vec<String>,
+    /// Only those that this session wrote to
+    #[arg(long, value_name = "ID")]
+    session: Option<String>,
+    /// Only the children of this task
+    #[arg(long, value_name = "TASK")]
+    parent: Option<String>,
+    /// Only those that you have claimed, or else started or adopted
+    #[arg(long)]
+    mine: bool,
+    /// Only those that are blocked, or whose latest turn failed or needs input
+    #[arg(long)]
+    waiting: bool,
+    /// At most N rows; 0 is all
+    #[arg(short = 'n', long, value_name = "N", default_value_t = 50)]
+    limit: usize,
+}
+
+impl From<QueryArgs> for Query {
+    fn from(args: QueryArgs) -> Self {
+        let mut query = Self::default();
+        query.all = args.all;
+        query.statuses = args.status;
+        query.labels = args.label;
+        query.session = args.session;
+        query.parent = args.parent;
+        query.mine = args.mine;
+        query.waiting = args.waiting;
+        query.limit = Some(args.limit).filter(|&limit| limit > 0);
+        query
+    }
+}
+
+impl Command {
+    pub fn run(self, context: &Context) -> Result<ExitCode> {
+        let (workit, ui) = (&context.open()?, &context.ui);
+        let listed = |listing: Listing, if_none| {
+            warn_unreadable(context, &listing.unreadable);
+            ui.answer(workit, &listing, |page| {
+                list::tasks(page, &listing, workit.now(), if_none);
+                Ok(())
+            })
+        };
+        match self {
+            Self::Status => status(context, workit),
+            Self::Show { task, full, at } => {
+                let task = at.map_or_else(
+                    || workit.show(task.name()),
+                    |revision| workit.show_at(task.name(), &revision),
+                )?;
+                let answer = TaskAnswer {
+                    task: if ui.is_json && !full { task.abridge(SHOWN) } else { task },
+                };
+                ui.answer(workit, &answer, |page| {
+                    render(page, workit, &answer.task, if full { Depth::Full } else { Depth::Show })
+                })
+            }
+            Self::Log { task, limit } => {
+                let events = workit.log(task.name(), limit.filter(|&limit| limit > 0))?;
+                ui.answer(
+                    workit,
+                    &std::collections::BTreeMap::from([("events", &events)]),
+                    |page| {
+                        list::log(page, &events, workit.now());
+                        Ok(())
+                    },
+                )
+            }
+            Self::List(query) => listed(
+                workit.list(&query.into())?,
+                "No tasks. `git workit add TITLE` opens one, and `--all` shows closed ones.",
+            ),
+            Self::Ready(query) => listed(
+                workit.ready(&query.into())?,
+                "No task is ready. `git workit list` shows what is claimed or waiting.",
+            ),
+            Self::Search { words, query } => listed(
+                workit.search(&words.join(" "), &query.into())?,
+                "No task matches. `--all` searches closed ones too.",
+            ),
+        }
+    }
+}
+
+fn render(page: &mut Page, workit: &Workit, task: &Task, depth: Depth) -> Result<()> {
+    TaskView { task, related: &workit.summaries(&related(task))?, now: workit.now(), depth }
+        .render(page);
+    Ok(())
+}
+
+fn warn_unreadable(context: &Context, unreadable: &[Unreadable]) {
+    for task in unreadable.iter().take(5) {
+        context.ui.warn(format!("{}; see `git workit doctor`", task.message));
+    }
+}
+
+fn short(tasks: &[TaskId]) -> String {
+    some_of(&tasks.iter().map(TaskId::short).collect::<Vec<_>>(), 5)
+}
+
+fn status(context: &Context, workit: &Workit) -> Result<ExitCode> {
+    let mut status = workit.status()?;
+    warn_unreadable(context, &status.unreadable);
+    if !status.lost.is_empty() {
+        context.ui.warn(format!("git deleted or rewound the ref of {}; `git workit doctor --fix` brings the lost events back", short(&status.lost)));
+    }
+    if context.ui.is_json {
+        status.task = status.task.map(|task| task.abridge(SHOWN));
+    }
+    context.ui.answer(workit, &status, |page| {
+        match &status.task {
+            Some(task) => render(page, workit, task, Depth::Status)?,
+            None => {
+                let place = status
+                    .key
+                    .as_ref()
+                    .and_then(|key| key.branch())
+                    .map_or("in this checkout".into(), |branch| format!("on {branch}"));
+                page.line([plain(format!("No task {place}."))]);
+                page.line([span(
+                    DIM,
+                    "`git workit start TITLE` begins one, and `git workit ready` shows the queue.",
+                )]);
+            }
+        }
+        for (n, line) in footnotes(&status, workit).into_iter().enumerate() {
+            if n == 0 {
+                page.gap();
+            }
+            page.line([span(WARN, line)]);
+        }
+        Ok(())
+    })
+}
+
+fn footnotes(status: &CheckoutStatus, workit: &Workit) -> Vec<String> {
+    let mut lines = Vec::new();
+    if !status.others.is_empty() {
+        lines.push(format!(
+            "Also bound here: {}. `git workit adopt TASK --force` keeps one.",
+            short(&status.others)
+        ));
+    }
+    if let Some(action) = &status.lock {
+        let what = format!(
+            "`{}` by {}, begun {}",
+            shell_words::join(&action.command),
+            action.holder,
+            relative(action.since, workit.now())
+        );
+        lines.push(match action.state {
+            ActionState::Running => format!("Locked for {what}."),
+            _ => format!("Cut short (outcome_unknown): {what}."),
+        });
+    }
+    if status.has_remote && status.unsynced > 0 {
+        lines.push(format!(
+            "{} not synced; `git workit sync` publishes.",
+            count(status.unsynced, "task")
+        ));
+    }
+    lines
+}

@@ -1,0 +1,188 @@
+//! Commands for turns, decisions, findings and the checkout's lock.
+
+use std::process::ExitCode;
+use std::time::Duration;
+
+use clap::{Args, Subcommand};
+use git_workit::{Action, EventId, Lock, NewTurn, Resolution, TurnStatus, Workit};
+
+use super::wrote;
+use crate::cli::input::{self, Text, WriteArgs, one_of, optional};
+use crate::cli::{Context, Result, terminal};
+
+#[derive(Subcommand)]
+#[command(defer = true)]
+pub enum Command {
+    /// Record a decision, or take one back
+    Decide {
+        /// What was decided
+        #[arg(allow_hyphen_values = true, required_unless_present = "revoke")]
+        text: Option<Text>,
+        /// The reason
+        #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+        why: Option<Text>,
+        /// The decision that this one replaces
+        #[arg(long, value_name = "ID")]
+        revoke: Option<String>,
+        #[command(flatten)]
+        write: WriteArgs,
+    },
+    /// Record or resolve a review finding
+    #[command(subcommand)]
+    Finding(Finding),
+    /// Record an agent's turns
+    #[command(subcommand)]
+    Turn(Turn),
+    /// Hold this checkout for one outside action, such as a deploy
+    Lock(LockArgs),
+}
+
+#[derive(Subcommand)]
+pub enum Finding {
+    /// Record a finding, which blocks a plain close
+    Add {
+        /// What was found
+        #[arg(allow_hyphen_values = true)]
+        text: Text,
+        #[command(flatten)]
+        write: WriteArgs,
+    },
+    /// Say what became of a finding
+    Resolve {
+        /// The finding's id, or a prefix of it
+        id: String,
+        /// What became of it
+        #[arg(long = "as", value_parser = one_of::<Resolution>(&["fixed", "dismissed", "deferred"]))]
+        resolution: Resolution,
+        /// The reason
+        #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+        why: Text,
+        #[command(flatten)]
+        write: WriteArgs,
+    },
+}
+
+#[derive(Subcommand)]
+pub enum Turn {
+    /// Open a turn; an open one ends as interrupted
+    Start {
+        /// Your UUID for the turn, which makes a repeat write nothing
+        #[arg(long = "ref", value_name = "REF")]
+        reference: Option<String>,
+        /// The host's own id for the turn, which then is its ref
+        #[arg(long, value_name = "ID")]
+        native_id: Option<String>,
+        /// What was asked
+        #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+        request: Option<Text>,
+        #[command(flatten)]
+        write: WriteArgs,
+    },
+    /// End the open turn
+    Finish {
+        /// How it ended
+        #[arg(long, value_parser = one_of::<TurnStatus>(&["completed", "failed", "needs_input"]))]
+        status: TurnStatus,
+        /// The result, in a sentence
+        #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+        summary: Text,
+        /// The turn that ends; required after an interrupted one
+        #[arg(long = "ref", value_name = "REF")]
+        reference: Option<String>,
+        #[command(flatten)]
+        write: WriteArgs,
+    },
+}
+
+#[derive(Args)]
+pub struct LockArgs {
+    /// Wait this long for another holder
+    #[arg(long, value_name = "DURATION", value_parser = input::duration)]
+    wait: Option<Duration>,
+    /// The program and its arguments
+    #[arg(required = true, last = true)]
+    command: Vec<String>,
+}
+
+impl Command {
+    pub fn run(self, context: &Context) -> Result<ExitCode> {
+        let workit = &context.open()?;
+        let short = |id: Option<EventId>| id.map(|id| id.short()).unwrap_or_default();
+        let (verb, task) = match self {
+            Self::Decide { text, why, revoke, write } => {
+                let (text, why) = (optional(text)?, optional(why)?);
+                let task = workit.decide(
+                    &write.target(),
+                    text.as_deref(),
+                    why.as_deref(),
+                    revoke.as_deref(),
+                )?;
+                let newest = short(task.decisions.last().map(|decision| decision.id));
+                (
+                    if text.is_some() {
+                        format!("Recorded decision {newest} on")
+                    } else {
+                        "Revoked a decision on".into()
+                    },
+                    task,
+                )
+            }
+            Self::Finding(Finding::Add { text, write }) => {
+                let task = workit.add_finding(&write.target(), &text.read()?)?;
+                (
+                    format!(
+                        "Recorded finding {} on",
+                        short(task.findings.last().map(|finding| finding.id))
+                    ),
+                    task,
+                )
+            }
+            Self::Finding(Finding::Resolve { id, resolution, why, write }) => (
+                format!("Resolved a finding as {resolution} on"),
+                workit.resolve_finding(&write.target(), &id, resolution, &why.read()?)?,
+            ),
+            Self::Turn(Turn::Start { reference, native_id, request, write }) => {
+                let mut turn = NewTurn::default();
+                (turn.reference, turn.native_id, turn.request) =
+                    (reference, native_id, optional(request)?);
+                let task = workit.start_turn(&write.target(), &turn)?;
+                let own =
+                    task.turns.iter().rfind(|turn| turn.session == context.environment.session);
+                (format!("Started turn {} on", own.map_or("", |turn| &turn.reference)), task)
+            }
+            Self::Turn(Turn::Finish { status, summary, reference, write }) => (
+                "Finished a turn on".into(),
+                workit.finish_turn(
+                    &write.target(),
+                    reference.as_deref(),
+                    status,
+                    &summary.read()?,
+                )?,
+            ),
+            Self::Lock(args) => return args.run(context, workit),
+        };
+        wrote(context, workit, &verb, task)
+    }
+}
+
+impl LockArgs {
+    fn run(self, context: &Context, workit: &Workit) -> Result<ExitCode> {
+        let ui = &context.ui;
+        let interrupted = terminal::catch_interrupts();
+        let warn = |action: &Action| {
+            ui.warn(format!(
+                "`{}` by {} was cut short (outcome_unknown)",
+                shell_words::join(&action.command),
+                action.holder
+            ));
+        };
+        let mut lock = Lock::default();
+        (lock.command, lock.wait, lock.quiet_stdout) =
+            (self.command, self.wait.unwrap_or_default(), ui.is_json);
+        lock.cancel = Some(&interrupted);
+        lock.on_abandoned = Some(&warn);
+        let exit_code = workit.lock(&lock)?;
+        ui.answer(workit, &serde_json::json!({ "exit_code": exit_code }), |_| Ok(()))?;
+        Ok(super::evidence::passed_on(exit_code))
+    }
+}

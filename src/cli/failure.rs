@@ -1,0 +1,37 @@
+//! A failure as a front end reports it.
+
+use git_workit::Code;
+use serde::Serialize;
+
+pub type Result<T, E = Failure> = std::result::Result<T, E>;
+
+#[derive(Debug, Serialize)]
+pub struct Failure {
+    pub code: Code,
+    pub message: String,
+    pub hint: &'static str,
+}
+
+impl Failure {
+    pub fn new(code: Code, message: impl Into<String>, hint: &'static str) -> Self {
+        Self { code, message: message.into(), hint }
+    }
+
+    pub fn invalid(message: impl Into<String>, hint: &'static str) -> Self {
+        Self::new(Code::InvalidInput, message, hint)
+    }
+
+    /// For a file that the user named.
+    pub fn file(action: &str, path: &std::path::Path, error: &std::io::Error) -> Self {
+        Self::invalid(
+            format!("cannot {action} {}: {error}", path.display()),
+            "check the path and its permissions",
+        )
+    }
+}
+
+impl From<git_workit::Error> for Failure {
+    fn from(error: git_workit::Error) -> Self {
+        Self::new(error.code(), error.to_string(), error.hint())
+    }
+}

@@ -1,0 +1,166 @@
+//! Arguments that are more than a word: text, durations, and the task to act on.
+
+use std::io::Read;
+use std::path::Path;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use clap::Args;
+use git_workit::{Code, EventId, Target};
+
+use super::{Failure, Result};
+
+/// No event holds more text than this, so no more is read.
+const TEXT_BYTES: u64 = 1 << 20;
+
+/// Text, or `-` for standard input.
+#[derive(Clone, Debug)]
+pub struct Text(String);
+
+impl std::str::FromStr for Text {
+    type Err = &'static str;
+
+    /// Text may begin with a hyphen, as a list does. A lone word that does is a mistyped flag.
+    fn from_str(text: &str) -> Result<Self, &'static str> {
+        let name = text.split('=').next().unwrap_or_default();
+        let is_flag = name.starts_with('-')
+            && !name.contains(char::is_whitespace)
+            && name.trim_start_matches('-').starts_with(char::is_alphabetic);
+        let is_meant = || {
+            std::env::args_os()
+                .any(|word| word == "--" || word.to_string_lossy().ends_with(&format!("={text}")))
+        };
+        if is_flag && !is_meant() {
+            return Err(
+                "there is no such flag; to give it as text, put `--` or `--flag=` before it",
+            );
+        }
+        Ok(Self(text.into()))
+    }
+}
+
+impl Text {
+    pub fn read(self) -> Result<String> {
+        if self.0 != "-" {
+            return Ok(self.0);
+        }
+        let text =
+            String::from_utf8(read_up_to(Path::new("-"), "text", TEXT_BYTES)?).map_err(|_| {
+                Failure::invalid(
+                    "standard input is not UTF-8",
+                    "convert it, for example with `iconv -t UTF-8`",
+                )
+            })?;
+        Ok(text.trim_start_matches('\u{feff}').trim_end_matches(['\r', '\n']).into())
+    }
+}
+
+pub fn optional(text: Option<Text>) -> Result<Option<String>> {
+    text.map(Text::read).transpose()
+}
+
+/// Opens a file, or standard input for `-`, which can be used only once.
+pub fn open(path: &Path) -> Result<Box<dyn Read>> {
+    static IS_TAKEN: AtomicBool = AtomicBool::new(false);
+    if path != "-" {
+        return Ok(Box::new(
+            std::fs::File::open(path).map_err(|error| Failure::file("read", path, &error))?,
+        ));
+    }
+    if IS_TAKEN.swap(true, Ordering::Relaxed) {
+        return Err(Failure::invalid("two arguments ask for standard input", "give `-` once"));
+    }
+    Ok(Box::new(std::io::stdin()))
+}
+
+pub fn read_up_to(path: &Path, what: &str, limit: u64) -> Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    open(path)?
+        .take(limit + 1)
+        .read_to_end(&mut bytes)
+        .map_err(|error| Failure::file("read", path, &error))?;
+    if bytes.len() as u64 > limit {
+        let message =
+            format!("the {what} is longer than the limit of {limit} bytes ({} MiB)", limit >> 20);
+        return Err(Failure::new(Code::TooLarge, message, "keep a part of it, such as its end"));
+    }
+    Ok(bytes)
+}
+
+/// `90s`, `1h 30m`, or a number of seconds.
+pub fn duration(text: &str) -> Result<Duration, String> {
+    let seconds = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    seconds
+        .or_else(|| humantime::parse_duration(text).ok())
+        .ok_or_else(|| "give a time such as 90s, 30m or 2h".into())
+}
+
+/// One of the library's enums, by the word that JSON uses for it.
+pub fn one_of<T>(words: &'static [&'static str]) -> impl clap::builder::TypedValueParser<Value = T>
+where
+    T: serde::de::DeserializeOwned + Clone + Send + Sync + 'static,
+{
+    use clap::builder::{PossibleValuesParser, TypedValueParser};
+    PossibleValuesParser::new(words).try_map(|word| serde_json::from_value(word.into()))
+}
+
+// The flags of every write.
+#[derive(Args, Debug, Default)]
+pub struct WriteArgs {
+    /// The task: an id, a prefix of one, a branch or an imported id [default: this checkout's]
+    #[arg(short, long, value_name = "TASK", display_order = 800)]
+    task: Option<String>,
+
+    /// Write only if the task is still at this revision
+    #[arg(long, value_name = "REVISION", display_order = 800)]
+    expect: Option<String>,
+
+    /// The event's id, which makes a retry write nothing
+    #[arg(long, value_name = "UUID", display_order = 800)]
+    event_id: Option<EventId>,
+}
+
+impl WriteArgs {
+    pub fn target(self) -> Target {
+        let mut target = Target::current();
+        (target.task, target.expect, target.event_id) = (self.task, self.expect, self.event_id);
+        target
+    }
+}
+
+// A write whose task may also be given as a positional.
+#[derive(Args, Debug, Default)]
+pub struct TaskWriteArgs {
+    /// The same as --task
+    #[arg(value_name = "TASK", conflicts_with = "task")]
+    named: Option<String>,
+
+    #[command(flatten)]
+    write: WriteArgs,
+}
+
+impl TaskWriteArgs {
+    pub fn target(self) -> Target {
+        let mut target = self.write.target();
+        target.task = target.task.or(self.named);
+        target
+    }
+}
+
+// The task to read.
+#[derive(Args, Debug)]
+pub struct TaskArgs {
+    /// An id, a prefix of one, a branch or an imported id [default: this checkout's task]
+    #[arg(value_name = "TASK", conflicts_with = "task")]
+    named: Option<String>,
+
+    /// The same as TASK
+    #[arg(short, long, value_name = "TASK", display_order = 800)]
+    task: Option<String>,
+}
+
+impl TaskArgs {
+    pub fn name(&self) -> Option<&str> {
+        self.task.as_deref().or(self.named.as_deref())
+    }
+}

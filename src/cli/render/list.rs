@@ -1,0 +1,63 @@
+//! Lists of tasks and of events.
+
+use git_workit::{Listing, LogEntry, Summary, Timestamp, TurnStatus};
+
+use super::{relative, standing};
+use crate::cli::page::{
+    BAD, BOLD, BRANCH, DIM, ID, Overflow, PLAIN, Page, Span, WARN, plain, span,
+};
+
+/// Why a task is waiting for someone, if it is.
+pub fn waiting(task: &Summary) -> Option<&'static str> {
+    match task.turn.as_ref().and_then(|turn| turn.result.as_ref()).map(|result| result.status) {
+        _ if task.outcome.is_some() => None,
+        _ if !task.progress.blockers.is_empty() => Some("blocked"),
+        Some(TurnStatus::NeedsInput) => Some("needs input"),
+        Some(TurnStatus::Failed) => Some("turn failed"),
+        _ => None,
+    }
+}
+
+pub fn tasks(page: &mut Page, listing: &Listing, now: Timestamp, if_none: &str) {
+    let row = |task: &Summary| {
+        let labels = if task.labels.is_empty() {
+            String::new()
+        } else {
+            format!("  [{}]", task.labels.join(", "))
+        };
+        let urgency = if u8::from(task.priority) < 2 { BAD } else { DIM };
+        let holder = task.claim.as_ref().map(|claim| claim.holder.to_string());
+        vec![
+            span(ID, task.id.short()),
+            span(urgency, task.priority),
+            waiting(task).map_or_else(|| standing(task), |why| span(WARN, why)),
+            span(DIM, relative(task.updated_at, now)),
+            span(BRANCH, task.branch.clone().or(holder).unwrap_or_default()),
+            plain(format!("{}{labels}", task.title)),
+        ]
+    };
+    page.table("", listing.tasks.iter().map(row).collect(), Overflow::Clip);
+    if listing.tasks.is_empty() {
+        page.line([span(DIM, if_none)]);
+    } else if listing.total > listing.tasks.len() as u64 {
+        page.line([span(
+            DIM,
+            format!("{} of {}; `--limit 0` shows all", listing.tasks.len(), listing.total),
+        )]);
+    }
+}
+
+pub fn log(page: &mut Page, entries: &[LogEntry], now: Timestamp) {
+    let row = |entry: &LogEntry| -> Vec<Span> {
+        let kind =
+            if entry.replaced { format!("{} (replaced)", entry.kind) } else { entry.kind.clone() };
+        vec![
+            span(ID, entry.id.short()),
+            span(DIM, relative(entry.at, now)),
+            span(DIM, &entry.actor),
+            span(if entry.replaced { WARN } else { BOLD }, kind),
+            span(if entry.data.is_null() { DIM } else { PLAIN }, &entry.description),
+        ]
+    };
+    page.table("", entries.iter().map(row).collect(), Overflow::Wrap);
+}

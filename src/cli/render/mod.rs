@@ -1,0 +1,79 @@
+//! How each answer reads for people.
+
+pub mod list;
+pub mod review;
+pub mod task;
+
+use git_workit::{Evidence, Freshness, Outcome, Status, Summary, Timestamp, Verdict};
+
+use super::page::{BAD, DIM, GOOD, PLAIN, Span, WARN, span};
+
+/// `3m ago`, or `in 2h`.
+pub fn relative(time: Timestamp, now: Timestamp) -> String {
+    let seconds = (now.millis() - time.millis()) / 1000;
+    let units = [(365 * 86_400, "y"), (30 * 86_400, "mo"), (86_400, "d"), (3600, "h"), (60, "m")];
+    // What lies ahead is rounded up, so that a new lease of an hour does not read as 59m.
+    let length = if seconds < 0 { -seconds + 30 } else { seconds };
+    match units.iter().find(|(unit, _)| length >= *unit) {
+        Some((unit, name)) if seconds < 0 => format!("in {}{name}", length / unit),
+        Some((unit, name)) => format!("{}{name} ago", length / unit),
+        None if seconds < 0 => format!("in {}s", -seconds),
+        None => "just now".into(),
+    }
+}
+
+/// `1 task`, `2 tasks`.
+pub fn count(number: impl TryInto<u64>, noun: &str) -> String {
+    match number.try_into().unwrap_or(u64::MAX) {
+        1 => format!("1 {noun}"),
+        number => format!("{number} {noun}s"),
+    }
+}
+
+/// `a, b and 3 more`.
+pub fn some_of(items: &[impl ToString], most: usize) -> String {
+    let shown = items.iter().take(most).map(ToString::to_string).collect::<Vec<_>>().join(", ");
+    if items.len() > most { format!("{shown} and {} more", items.len() - most) } else { shown }
+}
+
+/// The status, or for a closed task its outcome.
+pub fn standing(task: &Summary) -> Span {
+    match (task.status, task.outcome) {
+        (_, Some(outcome @ (Outcome::Limited | Outcome::Stopped))) => span(WARN.dimmed(), outcome),
+        (_, Some(outcome)) => span(DIM, outcome),
+        (Status::Active, _) => span(GOOD, task.status),
+        (Status::Paused, _) => span(WARN, task.status),
+        _ => span(PLAIN, task.status),
+    }
+}
+
+/// A mark for evidence, and the words that go with it.
+pub fn verdict(evidence: &Evidence) -> (Span, String) {
+    let mark = match (evidence.result, evidence.freshness) {
+        (Verdict::Passed, Freshness::Fresh) => span(GOOD, "✓"),
+        (Verdict::Passed, Freshness::Stale) => span(WARN, "!"),
+        (Verdict::Passed, _) => span(DIM, "?"),
+        _ => span(BAD, "✗"),
+    };
+    let how = if evidence.observed { "" } else { " (reported)" };
+    let freshness = match evidence.freshness {
+        Freshness::Unknown => "freshness unknown".into(),
+        known => known.to_string(),
+    };
+    let mut reasons = Vec::new();
+    if let Some(stale) = &evidence.stale {
+        let when = if stale.changed_during_run { " during the run" } else { "" };
+        reasons.extend(
+            (!stale.files.is_empty())
+                .then(|| format!("{} changed{when}", some_of(&stale.files, 3))),
+        );
+        reasons.extend(
+            stale
+                .commits
+                .filter(|&commits| commits > 0)
+                .map(|commits| format!("{} not seen", count(commits, "commit"))),
+        );
+    }
+    let why = if reasons.is_empty() { String::new() } else { format!(": {}", reasons.join("; ")) };
+    (mark, format!("{}{how}, {freshness}{why}", evidence.result))
+}

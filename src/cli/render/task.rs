@@ -1,0 +1,317 @@
+//! One task: on one screen for `status`, or whole for `show`.
+
+use git_workit::text::{clip, headline};
+use git_workit::{Evidence, Lack, Summary, Task, TaskId, Timestamp, Turn, TurnStatus, Unmet};
+
+use super::{count, relative, standing, verdict};
+use crate::cli::page::{
+    BAD, BOLD, BRANCH, DIM, GOOD, ID, Overflow, PLAIN, Page, Span, WARN, plain, span,
+};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Depth {
+    /// Only what still matters, on one screen.
+    Status,
+    /// The newest of each list.
+    Show,
+    Full,
+}
+
+/// How many of each list `show` gives without `--full`.
+pub const SHOWN: usize = 20;
+
+pub struct TaskView<'a> {
+    pub task: &'a Task,
+    /// The summaries of [`related`].
+    pub related: &'a [Summary],
+    pub now: Timestamp,
+    pub depth: Depth,
+}
+
+/// The other tasks that are named when a task is shown.
+pub fn related(task: &Task) -> Vec<TaskId> {
+    task.parent.iter().chain(&task.needs).copied().chain(children(task)).collect()
+}
+
+fn children(task: &Task) -> impl Iterator<Item = TaskId> {
+    task.unmet
+        .iter()
+        .filter_map(|unmet| if let Unmet::Child { id } = unmet { Some(*id) } else { None })
+}
+
+/// One line that says what a write did.
+pub fn confirm(page: &mut Page, verb: &str, task: &Task) {
+    page.line([
+        plain(format!("{verb} ")),
+        span(ID, task.id.short()),
+        plain(format!(" {}", headline(&task.title, 72))),
+    ]);
+}
+
+impl TaskView<'_> {
+    pub fn render(&self, page: &mut Page) {
+        let task = self.task;
+        page.line([span(ID.bold(), task.id.short()), span(BOLD, format!(" {}", task.title))]);
+        let mut facts = vec![standing(task), plain(task.priority)];
+        facts.extend(task.branch.as_ref().map(|branch| span(BRANCH, branch)));
+        facts.extend((!task.labels.is_empty()).then(|| plain(task.labels.join(", "))));
+        facts.push(span(DIM, format!("updated {}", relative(task.updated_at, self.now))));
+        page.line(facts.into_iter().flat_map(|fact| [span(DIM, " · "), fact]).skip(1));
+        if !task.body.is_empty() {
+            page.gap();
+            page.table("  ", vec![vec![plain(self.prose(&task.body))]], Overflow::Wrap);
+        }
+        let fields = self.fields();
+        if !fields.is_empty() {
+            page.gap();
+            page.table("", fields, Overflow::Wrap);
+        }
+        self.list(page, "Evidence", self.evidence());
+        self.list(page, "Findings", self.findings());
+        self.list(page, "Decisions", self.decisions());
+        self.list(page, "Related", self.relations());
+        if self.depth != Depth::Status {
+            self.list(page, "Turns", task.turns.iter().map(|turn| self.turn(turn)).collect());
+        }
+        self.list(page, "Conflicts (set the field again to settle one)", self.conflicts());
+        if self.depth != Depth::Status {
+            page.gap();
+            let (events, created) =
+                (count(task.event_count, "event"), relative(task.created_at, self.now));
+            page.line([span(
+                DIM,
+                format!(
+                    "{} · revision {} · {events} · opened {created}",
+                    task.id,
+                    task.revision.short()
+                ),
+            )]);
+        }
+    }
+
+    fn prose(&self, text: &str) -> String {
+        if self.depth != Depth::Status {
+            return text.into();
+        }
+        let start: Vec<_> = text.lines().take(4).collect();
+        let more = if text.lines().count() > start.len() { " …" } else { "" };
+        clip(&format!("{}{more}", start.join("\n")), 400).into()
+    }
+
+    fn list(&self, page: &mut Page, title: &str, mut rows: Vec<Vec<Span>>) {
+        let keep = match self.depth {
+            Depth::Status => 5,
+            Depth::Show => SHOWN,
+            Depth::Full => usize::MAX,
+        };
+        let total = rows.len();
+        rows.drain(..total.saturating_sub(keep));
+        let title = if total > keep {
+            format!("{title} (last {keep} of {total}; `show --full` has all)")
+        } else {
+            title.into()
+        };
+        page.section(&title, rows, Overflow::Wrap);
+    }
+
+    fn fields(&self) -> Vec<Vec<Span>> {
+        let Self { task, now, .. } = *self;
+        let mut rows = Vec::new();
+        let mut field = |name: &str, style, text: &str| {
+            rows.push(vec![span(DIM, name), span(style, self.prose(text))])
+        };
+        task.progress.summary.iter().for_each(|summary| field("Progress", PLAIN, summary));
+        task.progress.next.iter().for_each(|next| field("Next", BOLD, next));
+        task.progress.blockers.iter().for_each(|blocker| field("Blocked", WARN, blocker));
+        if let Some(claim) = &task.claim {
+            field(
+                "Claimed",
+                PLAIN,
+                &format!("by {}; lapses {}", claim.holder, relative(claim.expires_at, now)),
+            );
+        }
+        if let Some(turn) = task.turn.as_ref().filter(|_| self.depth == Depth::Status) {
+            let (state, words) = turn_state(turn);
+            field(
+                "Turn",
+                state.style,
+                &[state.text, words].join(": ").trim_end_matches(": ").to_owned(),
+            );
+        }
+        if let Some(closure) = &task.closure {
+            let late = if closure.late { ", without holding its claim" } else { "" };
+            let summary =
+                closure.summary.as_ref().map(|summary| format!(": {summary}")).unwrap_or_default();
+            field(
+                "Closed",
+                PLAIN,
+                &format!("{} by {}{late}{summary}", relative(closure.at, now), closure.actor),
+            );
+            closure.waived.iter().for_each(|unmet| field("Waived", WARN, &unmet.to_string()));
+        }
+        if !task.scope.is_empty() {
+            field("Scope", PLAIN, &task.scope.join(", "));
+        }
+        task.origin
+            .iter()
+            .for_each(|origin| field("Origin", PLAIN, &format!("{} {}", origin.system, origin.id)));
+        if !task.cycle.is_empty() {
+            field(
+                "Cycle",
+                BAD,
+                &task.cycle.iter().map(TaskId::short).collect::<Vec<_>>().join(" waits for "),
+            );
+        }
+        if task.upgrade_required {
+            field(
+                "Read-only",
+                WARN,
+                "a newer version of git workit wrote to this task; upgrade to change it",
+            );
+        }
+        rows
+    }
+
+    fn evidence(&self) -> Vec<Vec<Span>> {
+        let task = self.task;
+        let latest = task.latest_evidence();
+        let row = |evidence: &Evidence| {
+            let (mut mark, mut words) = verdict(evidence);
+            let is_latest = latest.iter().any(|newest| newest.id == evidence.id);
+            if is_latest
+                && task.unmet.contains(&Unmet::Requirement {
+                    name: evidence.name.clone(),
+                    reason: Lack::OtherCommand,
+                })
+            {
+                (mark, words) = (span(WARN, "!"), format!("{words}; not the configured command"));
+            }
+            let style = if is_latest { PLAIN } else { DIM };
+            vec![
+                mark,
+                span(ID, evidence.id.short()),
+                span(style, &evidence.name),
+                span(DIM, relative(evidence.at, self.now)),
+                span(style, words),
+            ]
+        };
+        let shown = if self.depth == Depth::Status {
+            latest.clone()
+        } else {
+            task.evidence.iter().collect()
+        };
+        let missing = task
+            .requirements
+            .iter()
+            .filter(|name| latest.iter().all(|evidence| evidence.name != **name));
+        let missing = missing.map(|name| {
+            vec![span(WARN, "○"), plain(""), plain(name), plain(""), plain("required, not run yet")]
+        });
+        shown.into_iter().map(row).chain(missing).collect()
+    }
+
+    fn findings(&self) -> Vec<Vec<Span>> {
+        let findings = self
+            .task
+            .findings
+            .iter()
+            .filter(|finding| self.depth != Depth::Status || finding.resolution.is_none());
+        let rows = findings.map(|finding| {
+            let state =
+                finding.resolution.map_or(span(BAD, "open"), |resolution| span(DIM, resolution));
+            vec![
+                span(ID, finding.id.short()),
+                state,
+                plain(self.with_reason(&finding.text, &finding.why)),
+            ]
+        });
+        rows.collect()
+    }
+
+    fn decisions(&self) -> Vec<Vec<Span>> {
+        let decisions = self
+            .task
+            .decisions
+            .iter()
+            .filter(|decision| self.depth != Depth::Status || !decision.revoked);
+        let rows = decisions.map(|decision| {
+            let (state, style) = if decision.revoked { ("revoked", DIM) } else { ("", PLAIN) };
+            vec![
+                span(ID, decision.id.short()),
+                span(DIM, state),
+                span(style, self.with_reason(&decision.text, &decision.why)),
+            ]
+        });
+        rows.collect()
+    }
+
+    fn with_reason(&self, text: &str, why: &Option<String>) -> String {
+        self.prose(&why.as_ref().map_or_else(|| text.into(), |why| format!("{text} ({why})")))
+    }
+
+    fn relations(&self) -> Vec<Vec<Span>> {
+        let task = self.task;
+        let needs = if self.depth == Depth::Status { &task.waiting_on } else { &task.needs };
+        let related = (children(task).map(|id| ("child", id)))
+            .chain(needs.iter().map(|&id| ("needs", id)))
+            .chain(task.parent.map(|id| ("parent", id)));
+        let by_id: std::collections::HashMap<_, _> =
+            self.related.iter().map(|other| (other.id, other)).collect();
+        let row = |(how, id): (&str, TaskId)| match by_id.get(&id) {
+            Some(other) => vec![
+                span(DIM, how),
+                span(ID, id.short()),
+                standing(other),
+                plain(headline(&other.title, 100)),
+            ],
+            None => vec![
+                span(DIM, how),
+                span(ID, id.short()),
+                plain(""),
+                span(DIM, "deleted, or not fetched yet"),
+            ],
+        };
+        related.map(row).collect()
+    }
+
+    fn turn(&self, turn: &Turn) -> Vec<Span> {
+        let (state, words) = turn_state(turn);
+        let session = clip(turn.session.as_deref().unwrap_or_default(), 12);
+        vec![
+            span(DIM, relative(turn.started_at, self.now)),
+            span(DIM, session),
+            state,
+            plain(words),
+        ]
+    }
+
+    fn conflicts(&self) -> Vec<Vec<Span>> {
+        let rows = self.task.conflicts.iter().map(|conflict| {
+            let value =
+                conflict.value.as_str().map_or_else(|| conflict.value.to_string(), String::from);
+            vec![
+                span(WARN, conflict.field),
+                span(DIM, format!("{}, {}", conflict.actor, relative(conflict.at, self.now))),
+                plain(self.prose(&value)),
+            ]
+        });
+        rows.collect()
+    }
+}
+
+fn turn_state(turn: &Turn) -> (Span, String) {
+    let Some(result) = &turn.result else {
+        return (plain("open"), turn.request.clone().unwrap_or_default());
+    };
+    let style = match result.status {
+        TurnStatus::Completed => GOOD,
+        TurnStatus::Failed => BAD,
+        TurnStatus::NeedsInput => WARN,
+        _ => DIM,
+    };
+    let request = turn.request.as_ref().map(|request| format!("{request} → ")).unwrap_or_default();
+    (
+        span(style, result.status.to_string().replace('_', " ")),
+        format!("{request}{}", result.summary),
+    )
+}

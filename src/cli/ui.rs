@@ -1,0 +1,167 @@
+//! Where output goes: one JSON object, or a page for people.
+
+use std::cell::{Cell, OnceCell};
+use std::io::{self, IsTerminal, Write};
+use std::process::ExitCode;
+use std::time::{Duration, Instant};
+
+use anstream::{AutoStream, ColorChoice};
+use git_workit::text::{defuse_json, headline};
+use git_workit::{Code, Workit};
+use indicatif::{ProgressBar, ProgressStyle};
+use serde::Serialize;
+
+use super::page::{BAD, DIM, Page, Span, WARN, plain, span};
+use super::{Failure, Result, terminal};
+
+pub struct Ui {
+    pub is_json: bool,
+}
+
+/// An answer and, if some of the work failed, the error beside its keys.
+#[derive(Serialize)]
+struct Partial<'a, T> {
+    #[serde(flatten)]
+    answer: &'a T,
+    error: &'a Failure,
+}
+
+impl Ui {
+    pub fn new(is_json: bool) -> Self {
+        Self { is_json }
+    }
+
+    /// Prints `answer` as JSON, or else what `render` makes of it, through the pager if it is long.
+    pub fn answer<T: Serialize>(
+        &self,
+        workit: &Workit,
+        answer: &T,
+        render: impl FnOnce(&mut Page) -> Result<()>,
+    ) -> Result<ExitCode> {
+        if self.is_json {
+            return self.json(answer);
+        }
+        let size = terminal::size();
+        let mut page = Page::new(
+            size.map(|(width, _)| width),
+            AutoStream::choice(&io::stdout()) != ColorChoice::Never,
+        );
+        render(&mut page)?;
+        let text = page.into_text();
+        let is_long = size.is_some_and(|(_, height)| text.lines().count() >= height);
+        if is_long
+            && workit.pager().is_some_and(|pager| {
+                pager != "cat" && !pager.is_empty() && terminal::page(&pager, &text)
+            })
+        {
+            return Ok(ExitCode::SUCCESS);
+        }
+        self.print(text.as_bytes())
+    }
+
+    /// As [`Self::answer`], for work that may have failed in part.
+    pub fn answer_or_fail<T: Serialize>(
+        &self,
+        workit: &Workit,
+        answer: &T,
+        failure: Option<Failure>,
+        render: impl FnOnce(&mut Page) -> Result<()>,
+    ) -> Result<ExitCode> {
+        let Some(error) = failure else { return self.answer(workit, answer, render) };
+        self.answer(workit, &Partial { answer, error: &error }, render)?;
+        if self.is_json { Ok(error.code.exit_code().into()) } else { Err(error) }
+    }
+
+    pub fn json(&self, answer: &impl Serialize) -> Result<ExitCode> {
+        let json = defuse_json(serde_json::to_string(answer).expect("all keys are strings"));
+        self.print((json + "\n").as_bytes())
+    }
+
+    pub fn print(&self, bytes: &[u8]) -> Result<ExitCode> {
+        let mut stdout = io::stdout().lock();
+        printed(stdout.write_all(bytes).and_then(|()| stdout.flush()))
+    }
+
+    fn tell(&self, lines: impl IntoIterator<Item = [Span; 2]>) {
+        let mut page = Page::new(None, AutoStream::choice(&io::stderr()) != ColorChoice::Never);
+        lines.into_iter().for_each(|line| page.line(line));
+        let _ = io::stderr().write_all(page.into_text().as_bytes());
+    }
+
+    /// On standard error, under `--json` too.
+    pub fn warn(&self, message: impl std::fmt::Display) {
+        self.tell([[span(WARN.bold(), "warning: "), plain(message)]]);
+    }
+
+    pub fn fail(&self, failure: &Failure) -> ExitCode {
+        if self.is_json {
+            let _ = self.json(&serde_json::json!({ "error": failure }));
+        } else {
+            self.tell([
+                [span(BAD.bold(), "error: "), plain(&failure.message)],
+                [span(DIM, "hint: "), plain(failure.hint)],
+            ]);
+        }
+        failure.code.exit_code().into()
+    }
+}
+
+/// A reader that has gone, as `head` does, is no failure.
+pub fn printed(result: io::Result<()>) -> Result<ExitCode> {
+    match result {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(Failure::new(
+            Code::Storage,
+            format!("cannot write to standard output: {error}"),
+            "check where it leads; any change was made",
+        )),
+        _ => Ok(ExitCode::SUCCESS),
+    }
+}
+
+/// Shows on standard error how long work is going, once it has turned out to be long.
+pub struct Progress {
+    next: Cell<Instant>,
+    bar: OnceCell<ProgressBar>,
+}
+
+impl Progress {
+    pub fn new() -> Self {
+        let delay = Duration::from_millis(if io::stderr().is_terminal() { 300 } else { 2000 });
+        Self { next: Cell::new(Instant::now() + delay), bar: OnceCell::new() }
+    }
+
+    pub fn say(&self, message: &str) {
+        self.show(message, None);
+    }
+
+    fn show(&self, message: &str, count: Option<(u64, u64)>) {
+        if Instant::now() < self.next.get() {
+            return;
+        }
+        let message = headline(message, 100);
+        if !io::stderr().is_terminal() {
+            self.next.set(Instant::now() + Duration::from_secs(2));
+            let count = count.map(|(done, total)| format!(" {done}/{total}")).unwrap_or_default();
+            let _ = writeln!(io::stderr(), "{message}{count}");
+            return;
+        }
+        let bar = self.bar.get_or_init(ProgressBar::no_length);
+        let template =
+            if count.is_some() { "{msg} {bar:30} {pos}/{len}" } else { "{spinner} {wide_msg}" };
+        bar.set_style(ProgressStyle::with_template(template).expect("the templates are constants"));
+        if let Some((done, total)) = count {
+            bar.set_length(total);
+            bar.set_position(done);
+        }
+        bar.set_message(message);
+        bar.tick();
+    }
+}
+
+impl Drop for Progress {
+    fn drop(&mut self) {
+        if let Some(bar) = self.bar.get() {
+            bar.finish_and_clear();
+        }
+    }
+}

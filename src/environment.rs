@@ -1,0 +1,87 @@
+//! What the library is told about the process that it runs in.
+
+use std::ffi::OsString;
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use uuid::Uuid;
+
+use crate::git::Overrides;
+use crate::model::Timestamp;
+
+/// Identity, clock and randomness. The default takes nothing from the process's variables but
+/// what git's own configuration files do.
+#[derive(Clone)]
+#[non_exhaustive]
+pub struct Environment {
+    /// The author's name, in place of git's `user.name`.
+    pub name: Option<String>,
+    /// The author's email address, in place of git's `user.email`.
+    pub email: Option<String>,
+    /// The program that hosts the agent.
+    pub host: Option<String>,
+    /// The host's session.
+    pub session: Option<String>,
+    /// One agent within the session.
+    pub agent: Option<String>,
+    /// Whether someone is at a terminal, to answer git's prompts for credentials.
+    pub interactive: bool,
+    /// The wall clock.
+    pub clock: Arc<dyn Fn() -> Timestamp + Send + Sync>,
+    /// The source of ids.
+    pub random: Arc<dyn Fn() -> [u8; 16] + Send + Sync>,
+    pub(crate) git: Overrides,
+    /// The token of the `lock` inside whose command we run.
+    pub(crate) held_lock: Option<String>,
+}
+
+impl Default for Environment {
+    fn default() -> Self {
+        Self {
+            name: None,
+            email: None,
+            host: None,
+            session: None,
+            agent: None,
+            interactive: false,
+            clock: Arc::new(|| SystemTime::now().into()),
+            random: Arc::new(|| Uuid::new_v4().into_bytes()),
+            git: Overrides::default(),
+            held_lock: None,
+        }
+    }
+}
+
+impl Environment {
+    /// What a git subcommand obeys: `GIT_DIR`, `git -c`, `GIT_AUTHOR_NAME` and their kin, and
+    /// `WORKIT_HOST`, `WORKIT_SESSION_ID` and `WORKIT_AGENT_ID`.
+    pub fn from_process() -> Self {
+        let variable = |name: &str| std::env::var_os(name);
+        let text = |name| {
+            variable(name)
+                .and_then(|value: OsString| value.into_string().ok())
+                .filter(|value| !value.is_empty())
+        };
+        let offset =
+            text("WORKIT_CLOCK_OFFSET_MS").and_then(|millis| millis.parse().ok()).unwrap_or(0);
+        Self {
+            name: text("GIT_AUTHOR_NAME"),
+            email: text("GIT_AUTHOR_EMAIL"),
+            host: text("WORKIT_HOST"),
+            session: text("WORKIT_SESSION_ID"),
+            agent: text("WORKIT_AGENT_ID"),
+            clock: Arc::new(move || Timestamp::from(SystemTime::now()).plus_millis(offset)),
+            git: Overrides::from_variables(variable),
+            held_lock: text("WORKIT_LOCK"),
+            ..Self::default()
+        }
+    }
+
+    pub(crate) fn now(&self) -> Timestamp {
+        (self.clock)()
+    }
+
+    pub(crate) fn new_uuid(&self) -> Uuid {
+        uuid::Builder::from_random_bytes((self.random)()).into_uuid()
+    }
+}

@@ -1,0 +1,299 @@
+//! Every failure, with its code and its way out in one place.
+
+use std::path::PathBuf;
+
+use serde::Serialize;
+
+use crate::git;
+use crate::model::lifecycle::{Lack, Status, Unmet};
+use crate::model::{Refusal, TaskId, display_as_json};
+
+/// The result of anything that can fail here.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// A failure. It displays what happened; [`Error::code`] classes it and [`Error::hint`] helps.
+///
+/// Both texts may quote stored text, control characters and all.
+#[derive(Debug, thiserror::Error)]
+#[error(transparent)]
+pub struct Error(Box<Fault>);
+
+/// The class of a failure, by what the caller should do next.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Code {
+    /// No such task, event or revision.
+    NotFound,
+    /// Stored data cannot be read.
+    Damaged,
+    /// A newer version wrote the data.
+    UpgradeRequired,
+    /// The disk or a local git command failed.
+    Storage,
+    /// Some of a batch went through and some did not.
+    Partial,
+    /// It may or may not have happened.
+    OutcomeUnknown,
+    /// An argument, a setting or a file is wrong.
+    InvalidInput,
+    /// A name fits several things.
+    Ambiguous,
+    /// Input is past a limit.
+    TooLarge,
+    /// The task's status does not allow it.
+    InvalidTransition,
+    /// The task is not ready to close.
+    RequirementsUnmet,
+    /// The turn is not the current one.
+    StaleTurn,
+    /// Someone else holds the task.
+    Claimed,
+    /// Tasks would wait for each other.
+    Cycle,
+    /// The task is not at the expected revision.
+    RevisionConflict,
+    /// Another process holds a lock.
+    Busy,
+    /// There is no usable repository here.
+    NoRepository,
+    /// The repository cannot be written.
+    ReadOnly,
+    /// The remote cannot be reached.
+    Remote,
+}
+
+display_as_json!(Code);
+
+impl Code {
+    /// The command line's exit code: 1 failed, 2 bad input, 3 refused, 4 try again, 5 unavailable.
+    pub fn exit_code(self) -> u8 {
+        use Code::*;
+        match self {
+            NotFound | Damaged | UpgradeRequired | Storage | Partial | OutcomeUnknown => 1,
+            InvalidInput | Ambiguous | TooLarge => 2,
+            InvalidTransition | RequirementsUnmet | StaleTurn | Claimed | Cycle => 3,
+            RevisionConflict | Busy => 4,
+            NoRepository | ReadOnly | Remote => 5,
+        }
+    }
+}
+
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum Fault {
+    #[error("{} is not in a git repository", .0.display())]
+    NoRepository(PathBuf),
+    #[error("a bare repository has no files to {0}")]
+    NoWorktree(&'static str),
+    #[error("git does not know who you are")]
+    NoIdentity,
+    #[error("no task matches {0:?}")]
+    UnknownTask(String),
+    #[error("this checkout has no task")]
+    NoCurrentTask,
+    #[error("no task is ready")]
+    NothingReady,
+    #[error("no {what} matches {name:?}")]
+    Unknown { what: &'static str, name: String },
+    #[error("{name:?} could be any of: {}", candidates.join("; "))]
+    Ambiguous { name: String, candidates: Vec<String> },
+    #[error("task {0} was deleted")]
+    Deleted(TaskId),
+    #[error("task {task} is damaged: {reason}")]
+    Damaged { task: TaskId, reason: String },
+    #[error("{0} was written by a newer version of git workit")]
+    Newer(String),
+    #[error("{message}")]
+    Invalid { message: String, hint: &'static str },
+    #[error("the task is at revision {actual}, not {expected}")]
+    RevisionConflict { expected: String, actual: String },
+    #[error("{0}")]
+    Busy(String),
+    #[error("there is no remote to sync with")]
+    NoRemote,
+    #[error("cannot sync with {remote}: {reason}")]
+    Remote { remote: String, reason: String },
+    #[error("the push of the claim got no answer: {0}")]
+    ClaimUnsettled(String),
+    #[error("the index failed: {0}")]
+    Index(#[from] rusqlite::Error),
+    #[error(transparent)]
+    Refused(#[from] Refusal),
+    #[error(transparent)]
+    Git(#[from] git::Error),
+}
+
+impl From<Fault> for Error {
+    fn from(fault: Fault) -> Self {
+        Self(Box::new(fault))
+    }
+}
+
+impl From<Refusal> for Error {
+    fn from(refusal: Refusal) -> Self {
+        Fault::from(refusal).into()
+    }
+}
+
+impl From<git::Error> for Error {
+    fn from(error: git::Error) -> Self {
+        Fault::from(error).into()
+    }
+}
+
+impl Error {
+    pub(crate) fn invalid(message: impl Into<String>, hint: &'static str) -> Self {
+        Fault::Invalid { message: message.into(), hint }.into()
+    }
+
+    pub(crate) fn unknown(what: &'static str, name: &str) -> Self {
+        Fault::Unknown { what, name: name.into() }.into()
+    }
+
+    pub(crate) fn fault(&self) -> &Fault {
+        &self.0
+    }
+
+    /// The class of the failure.
+    pub fn code(&self) -> Code {
+        self.advice().0
+    }
+
+    /// What to do about it.
+    pub fn hint(&self) -> &'static str {
+        self.advice().1
+    }
+
+    fn advice(&self) -> (Code, &'static str) {
+        use Code::*;
+        match &*self.0 {
+            Fault::NoRepository(_) => (
+                NoRepository,
+                "run `git init`, or `git workit init --standalone` to keep tasks without git",
+            ),
+            Fault::NoWorktree(_) => {
+                (NoRepository, "run this in a checkout; `git worktree add` makes one")
+            }
+            Fault::NoIdentity => {
+                (InvalidInput, "set it with `git config user.name` and `git config user.email`")
+            }
+            Fault::UnknownTask(_) => (
+                NotFound,
+                "`git workit list --all` shows the tasks here, and `git workit sync` fetches others",
+            ),
+            Fault::NoCurrentTask => {
+                (NotFound, "`git workit start TITLE` begins one, and `--task` names another")
+            }
+            Fault::NothingReady => (NotFound, "`git workit list` shows what is claimed or waiting"),
+            Fault::Unknown { what: "revision", .. } => {
+                (NotFound, "check the name, or bring it here with `git fetch`")
+            }
+            Fault::Unknown { what: "main branch", .. } => {
+                (NotFound, "name it with `--main`, or set `workit.main`")
+            }
+            Fault::Unknown { .. } => {
+                (NotFound, "`git workit log` shows a task's events with their ids")
+            }
+            Fault::Ambiguous { .. } => (Ambiguous, "give more of the id"),
+            Fault::Deleted(_) => {
+                (NotFound, "a deletion is final; `git workit add TITLE` makes a new task")
+            }
+            Fault::Damaged { .. } => (Damaged, "`git workit doctor` says how to mend it"),
+            Fault::Newer(_) => {
+                (UpgradeRequired, "upgrade git workit; the data is kept as it is meanwhile")
+            }
+            Fault::Invalid { hint, .. } => (InvalidInput, hint),
+            Fault::RevisionConflict { .. } => {
+                (RevisionConflict, "read it again with `git workit show`, then retry")
+            }
+            Fault::Busy(_) => (Busy, "try again in a moment"),
+            Fault::NoRemote => (
+                Remote,
+                "add one with `git remote add origin URL`, or name one: `git workit sync REMOTE`",
+            ),
+            Fault::Remote { .. } => (
+                Remote,
+                "your tasks are safe here; check that `git ls-remote` reaches it, then sync again",
+            ),
+            Fault::ClaimUnsettled(_) => {
+                (OutcomeUnknown, "`git workit sync` brings the claim back if it went through")
+            }
+            Fault::Index(_) => (Storage, "`git workit doctor --fix` rebuilds it"),
+            Fault::Refused(refusal) => refusal_advice(refusal),
+            Fault::Git(error) if error.is_read_only() => {
+                (ReadOnly, "reading works here; write in a clone that you may change")
+            }
+            Fault::Git(git::Error::NoRepository(_)) => (
+                NoRepository,
+                "`git status` should say more; see `safe.directory` if another user owns it",
+            ),
+            Fault::Git(git::Error::Locked(_)) => {
+                (Busy, "try again; if no git is running, `git workit doctor` names stale locks")
+            }
+            Fault::Git(git::Error::Unsynced { .. }) => {
+                (OutcomeUnknown, "check the disk, then see `git workit log`")
+            }
+            Fault::Git(git::Error::Setting { .. }) => {
+                (InvalidInput, "correct it with `git config`, or in `.gitworkit`")
+            }
+            Fault::Git(_) => (
+                Storage,
+                "check the disk's free space and permissions; `git workit doctor` checks the store",
+            ),
+        }
+    }
+}
+
+fn refusal_advice(refusal: &Refusal) -> (Code, &'static str) {
+    use Code::*;
+    match refusal {
+        Refusal::Blank { .. } => {
+            (InvalidInput, "give some text, or `-` to read it from standard input")
+        }
+        Refusal::TooLarge { .. } => (
+            TooLarge,
+            "shorten it; `git workit evidence add --attach FILE` keeps a file of up to 16 MiB",
+        ),
+        Refusal::Transition { status: Status::Closed, .. } => {
+            (InvalidTransition, "`git workit reopen` opens it again")
+        }
+        Refusal::Transition { .. } | Refusal::Settled { .. } => {
+            (InvalidTransition, "`git workit show` says where it stands")
+        }
+        Refusal::KeyHeld { .. } => {
+            (InvalidTransition, "close that task, or unbind it with `git workit adopt --force`")
+        }
+        Refusal::Unmet(unmet) => (
+            RequirementsUnmet,
+            match unmet.first() {
+                Some(Unmet::Requirement { reason: Lack::Unknown, .. }) => {
+                    "name the commit to judge with `git workit close --at REV`"
+                }
+                Some(Unmet::Requirement { .. }) => {
+                    "run `git workit check --name NAME`, or close with `--outcome limited --summary WHY`"
+                }
+                Some(Unmet::Finding { .. }) => {
+                    "run `git workit finding resolve ID`, or close with `--outcome limited --summary WHY`"
+                }
+                _ => "close the children first, or close with `--outcome limited --summary WHY`",
+            },
+        ),
+        Refusal::StaleTurn { .. } => (
+            StaleTurn,
+            "`git workit show` lists the turns, and `git workit turn start` begins a new one",
+        ),
+        Refusal::TurnRef { .. } => {
+            (InvalidInput, "give `--native-id` alone for a host's own id, or a UUID as `--ref`")
+        }
+        Refusal::Claimed { .. } => (
+            Claimed,
+            "take another with `git workit claim --next`, or end that claim with `git workit release --force`",
+        ),
+        Refusal::Cycle(_) => {
+            (Cycle, "first drop a link with `git workit dep rm` or `git workit edit --parent ''`")
+        }
+        Refusal::RedactErasure => {
+            (InvalidInput, "an erasure holds no text, and it is what keeps the erased text away")
+        }
+    }
+}

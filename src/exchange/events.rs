@@ -1,0 +1,159 @@
+//! Logs as JSON Lines that hold no object id but as a label, so that either hash can read them.
+
+use std::collections::{BTreeMap, HashMap};
+
+use base64::Engine as _;
+use base64::prelude::BASE64_STANDARD;
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+
+use crate::git::{Commit, ObjectKind, Objects, Oid, View};
+use crate::model::{Stored, TaskId, text};
+use crate::store::commit::{self, stage_attachments, stage_merge};
+use crate::store::{Attachment, Log};
+use crate::{Error, Result};
+
+pub const VERSION: u64 = 1;
+
+/// One raw commit. Parents come on earlier lines.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Line {
+    pub v: u64,
+    pub task: TaskId,
+    pub label: String,
+    #[serde(default)]
+    pub parents: Vec<String>,
+    /// A merge has none, and is made again from its parents.
+    #[serde(default)]
+    pub event: Option<Box<RawValue>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub subject: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub author: Option<String>,
+    /// Each file's content in base64, by its name.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub attachments: BTreeMap<String, String>,
+}
+
+pub fn lines(view: View, log: &Log) -> Result<Vec<Line>> {
+    let line = |(n, (&id, node)): (usize, (&Oid, &crate::model::Node))| {
+        let commit = node.event.as_ref().map(|_| view.commit(id)).transpose()?;
+        let attachments = log.attachments(view, n)?.into_iter();
+        Ok(Line {
+            v: VERSION,
+            task: log.task,
+            label: id.to_string(),
+            parents: node.parents.iter().map(|&parent| log.commits[parent].to_string()).collect(),
+            event: node.event.as_ref().map(|event| {
+                RawValue::from_string(event.json().into()).expect("it was parsed as JSON")
+            }),
+            subject: commit.as_ref().map(Commit::subject),
+            author: commit.map(|commit| commit.author.to_string()),
+            attachments: attachments
+                .map(|file| (file.name, BASE64_STANDARD.encode(file.content)))
+                .collect(),
+        })
+    };
+    log.commits.iter().zip(log.history.nodes()).enumerate().map(line).collect()
+}
+
+/// Makes one task's commits again from its lines.
+#[derive(Default)]
+pub struct Rebuild {
+    commits: HashMap<String, Oid>,
+    /// The commits that no line has named as a parent yet.
+    tips: Vec<Oid>,
+}
+
+impl Rebuild {
+    pub fn add(&mut self, objects: &Objects, line: Line) -> Result<()> {
+        let invalid = |message: String| Error::invalid(message, "export the tasks again");
+        let parent = |label: &String| {
+            self.commits
+                .get(label)
+                .copied()
+                .ok_or_else(|| invalid(format!("its parent {label} is on no earlier line")))
+        };
+        let parents = line.parents.iter().map(parent).collect::<Result<Vec<_>>>()?;
+        let id = match &line.event {
+            None if parents.len() < 2 => {
+                return Err(invalid("it holds no event, and is not a merge".into()));
+            }
+            None => stage_merge(objects, parents.clone())?,
+            Some(json) => {
+                let event = Stored::parse_for(line.task, json.get())
+                    .map_err(|reason| invalid(reason.to_string()))?;
+                let decode =
+                    |(name, content): (String, String)| match BASE64_STANDARD.decode(content) {
+                        Ok(content) if is_file_name(&name) => Ok(Attachment { name, content }),
+                        _ => Err(invalid(format!(
+                            "its attachment {name:?} has a bad name, or is not base64"
+                        ))),
+                    };
+                let tree = stage_attachments(
+                    objects,
+                    line.attachments.into_iter().map(decode).collect::<Result<Vec<_>>>()?,
+                )?;
+                let author = signature(line.author, &event);
+                let subject = text::headline(line.subject.as_deref().unwrap_or_default(), 200);
+                let subject = if subject.is_empty() {
+                    text::headline(&format!("{}:", event.kind()), 200)
+                } else {
+                    subject
+                };
+                let message =
+                    commit::message(&subject, &event.json().replace(['\r', '\n'], " ")).into();
+                let commit = Commit {
+                    tree,
+                    parents: parents.clone(),
+                    committer: author.clone(),
+                    author,
+                    message,
+                };
+                objects.stage(ObjectKind::Commit, commit.to_bytes())?
+            }
+        };
+        // Two exports may have been joined into one file.
+        if self.commits.insert(line.label, id) != Some(id) {
+            self.tips.retain(|tip| !parents.contains(tip));
+            self.tips.push(id);
+        }
+        Ok(())
+    }
+
+    pub fn tip(self, objects: &Objects) -> Result<Oid> {
+        stage_merge(objects, self.tips)
+    }
+}
+
+fn is_file_name(name: &str) -> bool {
+    !name.is_empty()
+        && !name.starts_with('.')
+        && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"._- ".contains(&byte))
+}
+
+/// The stated signature if git would accept it, so that the commit comes out as it was.
+fn signature(stated: Option<String>, event: &Stored) -> crate::git::BString {
+    let is_well_formed = |text: &String| {
+        let Some((name, (email, time))) =
+            text.split_once(" <").and_then(|(name, rest)| Some((name, rest.split_once("> ")?)))
+        else {
+            return false;
+        };
+        let Some((seconds, zone)) =
+            time.split_once(' ').and_then(|(seconds, zone)| Some((seconds.parse().ok()?, zone)))
+        else {
+            return false;
+        };
+        let is_zone = zone.len() == 5
+            && zone.starts_with(['+', '-'])
+            && zone.bytes().skip(1).all(|byte| byte.is_ascii_digit());
+        is_zone
+            && Commit::signature(name.as_bytes(), email.as_bytes(), seconds)
+                == format!("{}+0000", &text[..text.len() - 5])
+    };
+    stated.filter(is_well_formed).map(Into::into).unwrap_or_else(|| {
+        let actor = event.actor();
+        Commit::signature(actor.name.as_bytes(), actor.email.as_bytes(), event.at.seconds())
+    })
+}

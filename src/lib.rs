@@ -1,0 +1,59 @@
+//! Task logs in git, synced through the remote that a team already has, and a review of what each
+//! worktree changes. [`Workit`] is the way in.
+//!
+//! ```
+//! use git_workit::{Environment, NewTask, Note, Target, Workit};
+//!
+//! # let dir = tempfile::tempdir()?;
+//! # std::process::Command::new("git").arg("init").arg(dir.path()).output()?;
+//! let mut environment = Environment::default();
+//! environment.name = Some("Release bot".into());
+//! environment.email = Some("bot@example.com".into());
+//! let workit = Workit::open_with(dir.path(), environment)?;
+//!
+//! workit.start(&NewTask::new("Cache avatar lookups"))?;
+//! let mut note = Note::new("The cache is in");
+//! note.next = Some("Measure the hit rate".into());
+//! workit.note(&Target::current(), &note)?;
+//!
+//! let task = workit.status()?.task.expect("the checkout has a task");
+//! assert_eq!(task.progress.next.as_deref(), Some("Measure the hit rate"));
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+mod environment;
+mod error;
+mod exchange;
+mod git;
+mod model;
+mod os;
+mod review;
+mod store;
+mod sync;
+mod workit;
+
+/// What a front end needs in order to show stored text safely.
+pub mod text {
+    pub use crate::model::secrets::mask;
+    pub use crate::model::text::{clip, defuse_json, headline, is_control};
+}
+
+pub use environment::Environment;
+pub use error::{Code, Error, Result};
+pub use model::binding::Key;
+pub use model::claim::Claim;
+pub use model::decision::Decision;
+pub use model::details::{InvalidPriority, Origin, Priority};
+pub use model::evidence::{Evidence, Freshness, Staleness, Verdict};
+pub use model::finding::{Finding, Resolution};
+pub use model::lifecycle::{Closure, Lack, Outcome, Status, Unmet};
+pub use model::progress::{Note, Progress};
+pub use model::turn::{NewTurn, Turn, TurnResult, TurnStatus};
+pub use model::{
+    Actor, CheckoutId, CommitId, Conflict, Counts, EventId, Field, InvalidId, Summary, Task,
+    TaskId, Timestamp,
+};
+pub use review::{Delta, Deltas, GitPath, Op, Reach, Scope, SpecOp};
+pub use store::index::Unreadable;
+pub use sync::{Direction, Rejection, SyncOptions, SyncReport};
+pub use workit::*;

@@ -1,0 +1,174 @@
+//! Whether evidence still speaks of the content that is there.
+
+use std::cell::RefCell;
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::path::PathBuf;
+use std::rc::Rc;
+
+use sha2::{Digest, Sha256};
+
+use crate::git::tree::{self, Files};
+use crate::git::{self, Content, Oid, Pathspec, Scanner, View, parse_oid};
+use crate::model::evidence::{DirtyPath, Evidence, Fingerprint, Freshness, Staleness};
+use crate::model::{Record, text};
+
+/// How many paths an event or an explanation lists.
+const MOST_PATHS: usize = 50;
+
+/// The content that evidence is compared with.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Place {
+    pub head: Option<Oid>,
+    /// The git folder and top of a checkout. Without one, the content is the head's.
+    pub checkout: Option<(PathBuf, PathBuf)>,
+}
+
+/// Reads each scope of one place once.
+pub struct Judge<'a> {
+    view: View<'a>,
+    scanner: &'a Scanner,
+    place: Place,
+    readings: RefCell<HashMap<Vec<String>, Rc<Reading>>>,
+}
+
+pub struct Reading {
+    pub content: Content,
+    pub digest: String,
+}
+
+impl<'a> Judge<'a> {
+    pub fn new(view: View<'a>, scanner: &'a Scanner, place: Place) -> Self {
+        Self { view, scanner, place, readings: RefCell::default() }
+    }
+
+    fn files_of(&self, commit: Option<Oid>, scope: &[String]) -> git::Result<Files> {
+        let Some(commit) = commit else { return Ok(Files::new()) };
+        tree::files(self.view, self.view.commit(commit)?.tree, &Pathspec::literal(scope)?)
+    }
+
+    pub fn read(&self, scope: &[String]) -> git::Result<Rc<Reading>> {
+        if let Some(reading) = self.readings.borrow().get(scope) {
+            return Ok(reading.clone());
+        }
+        let content = match &self.place.checkout {
+            Some((git_dir, top)) => {
+                self.scanner.scan(self.view, git_dir, top, &Pathspec::literal(scope)?)?
+            }
+            None => {
+                Content { files: self.files_of(self.place.head, scope)?, dirty_submodule: false }
+            }
+        };
+        let mut hasher = Sha256::new();
+        for (path, entry) in &content.files {
+            hasher.update(entry.mode.to_be_bytes());
+            hasher.update(entry.id.as_bytes());
+            hasher.update(path);
+            hasher.update([0]);
+        }
+        let reading = Rc::new(Reading { digest: text::hex(&hasher.finalize()), content });
+        self.readings.borrow_mut().insert(scope.into(), reading.clone());
+        Ok(reading)
+    }
+
+    /// The paths in scope that differ from the head, each with what is there now.
+    pub fn uncommitted(
+        &self,
+        scope: &[String],
+    ) -> git::Result<Vec<(git::BString, Option<tree::Entry>)>> {
+        let (head, now) = (self.files_of(self.place.head, scope)?, self.read(scope)?);
+        Ok(tree::differences(&head, &now.content.files)
+            .into_iter()
+            .map(|(path, entry)| (path.into(), entry))
+            .collect())
+    }
+
+    pub fn fingerprint(&self, scope: &[String]) -> git::Result<Fingerprint> {
+        let (reading, dirty) = (self.read(scope)?, self.uncommitted(scope)?);
+        let describe = |(path, entry): &(git::BString, Option<tree::Entry>)| DirtyPath {
+            path: path.to_string(),
+            entry: entry.map(|entry| entry.to_string()),
+        };
+        Ok(Fingerprint {
+            algorithm: self.view.objects.hash().to_string(),
+            digest: reading.digest.clone(),
+            digest_after: None,
+            dirty_submodule: reading.content.dirty_submodule,
+            dirty: dirty.iter().take(MOST_PATHS).map(describe).collect(),
+            truncated: dirty.len() > MOST_PATHS,
+            changed: Vec::new(),
+        })
+    }
+
+    /// As [`Self::fingerprint`], after a run: the content is read again and compared.
+    pub fn fingerprint_after_run(&self, scope: &[String]) -> git::Result<Fingerprint> {
+        let (mut fingerprint, before) = (self.fingerprint(scope)?, self.read(scope)?);
+        self.readings.borrow_mut().clear();
+        let after = self.read(scope)?;
+        let changed = tree::differences(&before.content.files, &after.content.files);
+        fingerprint.changed = changed.keys().take(MOST_PATHS).map(ToString::to_string).collect();
+        fingerprint.digest_after =
+            Some(after.digest.clone()).filter(|digest| *digest != before.digest);
+        fingerprint.dirty_submodule |= after.content.dirty_submodule;
+        Ok(fingerprint)
+    }
+
+    /// Sets the freshness of all evidence, and explains the newest of each name if it is stale.
+    /// `unseen(tested, head)` counts the commits that the head reaches and the tested one does not.
+    pub fn judge(&self, record: &mut Record, unseen: &dyn Fn(Oid, Oid) -> Option<u64>) {
+        let mut names = HashSet::new();
+        for evidence in record.evidence.iter_mut().rev() {
+            let is_newest = names.insert(evidence.name.clone());
+            let algorithm = self.view.objects.hash().to_string();
+            let Some(tested) =
+                evidence.content.as_ref().filter(|content| content.algorithm == algorithm)
+            else {
+                continue;
+            };
+            let Ok(now) = self.read(&evidence.scope) else { continue };
+            let is_fresh = tested.digest == now.digest
+                && tested.digest_after.is_none()
+                && !tested.dirty_submodule
+                && !now.content.dirty_submodule;
+            evidence.stale = (is_newest && !is_fresh)
+                .then(|| self.explain(evidence, tested, &now.content.files, unseen));
+            evidence.freshness = if is_fresh { Freshness::Fresh } else { Freshness::Stale };
+        }
+    }
+
+    /// What was tested is its commit's content, plus the paths that were recorded as differing.
+    fn explain(
+        &self,
+        evidence: &Evidence,
+        tested: &Fingerprint,
+        now: &Files,
+        unseen: &dyn Fn(Oid, Oid) -> Option<u64>,
+    ) -> Staleness {
+        let commit = evidence
+            .head
+            .as_ref()
+            .and_then(|head| parse_oid(self.view.objects.hash(), head.as_str()));
+        let mut files: BTreeSet<String> = tested.changed.iter().cloned().collect();
+        let committed = self.files_of(commit, &evidence.scope).ok();
+        if let Some(committed) = &committed {
+            let differing = tree::differences(committed, now).into_keys().map(ToString::to_string);
+            // Past the end of a list that was cut short, nothing says what was tested.
+            let last_known = tested.dirty.last().filter(|_| tested.truncated);
+            let is_told = |path: &String| last_known.is_none_or(|last| *path <= last.path);
+            files.extend(differing.filter(|path| {
+                is_told(path) && !tested.dirty.iter().any(|dirty| dirty.path == *path)
+            }));
+        }
+        let has_changed = |dirty: &&DirtyPath| {
+            now.get(dirty.path.as_bytes()).map(ToString::to_string) != dirty.entry
+        };
+        files.extend(tested.dirty.iter().filter(has_changed).map(|dirty| dirty.path.clone()));
+        let commits = commit.zip(self.place.head).filter(|_| committed.is_some());
+        Staleness {
+            files: files.into_iter().take(MOST_PATHS).collect(),
+            commits: commits.and_then(
+                |(tested, head)| if tested == head { Some(0) } else { unseen(tested, head) },
+            ),
+            changed_during_run: tested.digest_after.is_some(),
+        }
+    }
+}

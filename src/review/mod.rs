@@ -1,0 +1,16 @@
+//! What each worktree changes, what reaches what, and whether evidence and specs still hold.
+//!
+//! Nothing here writes to an index, a worktree or a ref.
+
+mod deltas;
+mod freshness;
+mod node;
+mod path;
+mod reach;
+mod roster;
+
+pub use deltas::{Delta, Deltas, Op, SpecOp, deltas};
+pub use freshness::{Judge, Place};
+pub use path::GitPath;
+pub use reach::{Reach, reach};
+pub use roster::Scope;

@@ -1,0 +1,128 @@
+//! Events as commits: a subject for people, a blank line, and one line of JSON.
+
+use crate::git::tree::{self, Entry};
+use crate::git::{ByteSlice, Commit, ObjectKind, Objects, Oid};
+use crate::model::{Actor, Change, Event, EventId, State, Stored, TaskId, Timestamp, limits, text};
+use crate::{Result, store::Loaded};
+
+const MERGE_MESSAGE: &str = "Merge task logs\n";
+const SUBJECT_CHARS: usize = 72;
+
+/// A file in an event's tree.
+#[derive(Clone, Debug)]
+pub struct Attachment {
+    pub name: String,
+    pub content: Vec<u8>,
+}
+
+/// An event that has no id, time or actor yet.
+#[derive(Clone, Debug)]
+pub struct Draft {
+    pub change: Change,
+    pub attachment: Option<Attachment>,
+}
+
+impl<T: Into<Change>> From<T> for Draft {
+    fn from(change: T) -> Self {
+        Self { change: change.into(), attachment: None }
+    }
+}
+
+/// A log that is being added to. Its new commits are only staged.
+pub struct Chain<'a> {
+    objects: &'a Objects,
+    pub task: TaskId,
+    pub tip: Option<Oid>,
+    pub state: State,
+}
+
+impl<'a> Chain<'a> {
+    pub fn root(objects: &'a Objects, task: TaskId) -> Self {
+        Self { objects, task, tip: None, state: State::default() }
+    }
+
+    pub fn on(objects: &'a Objects, Loaded { id, tip, state }: Loaded) -> Self {
+        Self { objects, task: id, tip: Some(tip), state }
+    }
+
+    pub fn push(&mut self, id: EventId, at: Timestamp, actor: &Actor, draft: Draft) -> Result<Oid> {
+        let Draft { change, attachment } = draft;
+        change.check()?;
+        let subject = match text::headline(&change.describe(), SUBJECT_CHARS) {
+            words if words.is_empty() => change.kind().to_owned(),
+            words => format!("{}: {words}", change.kind()),
+        };
+        let json = Event { id, task: self.task, at, actor: actor.clone(), change }.to_json()?;
+        let author = Commit::signature(
+            text::clip(&actor.name, limits::NAME_CHARS).as_bytes(),
+            text::clip(&actor.email, limits::NAME_CHARS).as_bytes(),
+            at.seconds(),
+        );
+        let commit = Commit {
+            tree: stage_attachments(self.objects, attachment)?,
+            parents: self.tip.into_iter().collect(),
+            committer: author.clone(),
+            author,
+            message: message(&subject, &json).into(),
+        };
+        let tip = self.objects.stage(ObjectKind::Commit, commit.to_bytes())?;
+        self.state.extend(
+            &Stored::parse_for(self.task, &json).expect("it was just written within the limits"),
+        );
+        Ok(*self.tip.insert(tip))
+    }
+}
+
+/// The empty tree is stored too, so that `git fsck` and libgit2 find it.
+pub fn stage_attachments(
+    objects: &Objects,
+    attachments: impl IntoIterator<Item = Attachment>,
+) -> Result<Oid> {
+    let mut entries = Vec::new();
+    for Attachment { name, content } in attachments {
+        limits::check_bytes("attachment", content.len(), limits::ATTACHMENT_BYTES)?;
+        entries.push((
+            name.into(),
+            Entry { mode: tree::FILE, id: objects.stage(ObjectKind::Blob, content)? },
+        ));
+    }
+    Ok(tree::stage(objects, entries)?)
+}
+
+pub fn message(subject: &str, json: &str) -> String {
+    format!("{subject}\n\n{json}\n")
+}
+
+/// The JSON in a commit's message, if there is any.
+pub fn event_json(commit: &Commit) -> Option<&str> {
+    let mut body = commit.message.lines().skip_while(|line| !line.trim_ascii().is_empty());
+    body.find(|line| !line.trim_ascii().is_empty())?
+        .trim_ascii()
+        .to_str()
+        .ok()
+        .filter(|line| line.starts_with('{'))
+}
+
+/// A merge's bytes are a pure function of its parents, so that two clones that merge the same tips
+/// get the same commit. Of one distinct parent there is nothing to merge.
+pub fn stage_merge(objects: &Objects, mut parents: Vec<Oid>) -> Result<Oid> {
+    parents.sort();
+    parents.dedup();
+    if let [only] = parents[..] {
+        return Ok(only);
+    }
+    let commits =
+        parents.iter().map(|&parent| objects.commit(parent)).collect::<Result<Vec<_>, _>>()?;
+    let (name, email) = commits.first().map(Commit::author_identity).unwrap_or_default();
+    let author =
+        Commit::signature(name, email, commits.iter().map(Commit::time).max().unwrap_or(0));
+    let tree = stage_attachments(objects, None)?;
+    let merge =
+        Commit { tree, parents, committer: author.clone(), author, message: MERGE_MESSAGE.into() };
+    Ok(objects.stage(ObjectKind::Commit, merge.to_bytes())?)
+}
+
+/// Whether this is a merge of task logs and not of code.
+pub fn is_merge(commit: &Commit) -> bool {
+    commit.parents.len() > 1 && commit.tree.is_empty_tree() && commit.message == MERGE_MESSAGE
+}

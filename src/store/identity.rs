@@ -1,0 +1,83 @@
+//! Who is writing, and in which checkout.
+
+use std::path::Path;
+
+use super::{Store, Writer};
+use crate::Result;
+use crate::error::Fault;
+use crate::git::IoContext;
+use crate::model::{Actor, CheckoutId};
+
+/// In the checkout's own git folder, so that it goes when the worktree does.
+const CHECKOUT_FILE: &str = "workit-checkout";
+
+pub fn checkout_id(git_dir: &Path) -> Option<CheckoutId> {
+    CheckoutId::parse(std::fs::read_to_string(git_dir.join(CHECKOUT_FILE)).ok()?.trim())
+}
+
+impl Store {
+    /// Git's name and email address for the author, if it has any.
+    pub(super) fn identity(&self) -> Option<&(String, String)> {
+        let find = || {
+            let configured = |given: &Option<String>, key: &str| {
+                let setting = |section| self.repo.config.string(&format!("{section}.{key}"));
+                given
+                    .clone()
+                    .or_else(|| setting("author"))
+                    .or_else(|| setting("user"))
+                    .filter(|text| !text.is_empty())
+            };
+            let (name, email) = (
+                configured(&self.environment.name, "name"),
+                configured(&self.environment.email, "email"),
+            );
+            name.clone().zip(email.clone()).or_else(|| {
+                // Git can work one out from the account, and may have a system file that gix has not.
+                let line = self.repo.git.command(["var", "GIT_AUTHOR_IDENT"]).line().ok()?;
+                let (guessed_name, rest) = line.split_once(" <")?;
+                Some((
+                    name.unwrap_or(guessed_name.into()),
+                    email.unwrap_or(rest.split_once('>')?.0.into()),
+                ))
+            })
+        };
+        self.identity.get_or_init(find).as_ref()
+    }
+
+    /// The actor as far as it is known without writing anything.
+    pub fn reader(&self) -> Actor {
+        let (name, email) = self.identity().cloned().unwrap_or_default();
+        let environment = self.environment.clone();
+        Actor {
+            name,
+            email,
+            host: environment.host,
+            session: environment.session,
+            agent: environment.agent,
+            checkout: checkout_id(&self.repo.git_dir),
+            source: None,
+        }
+    }
+}
+
+impl Writer<'_> {
+    /// The actor of new events. The checkout gets its id here, under the lock, so only once.
+    pub fn actor(&self) -> Result<Actor> {
+        let store = self.store;
+        let mut actor = store.reader();
+        if actor.checkout.is_none() {
+            let (id, path) = (
+                CheckoutId::from_random(store.environment.new_uuid()),
+                store.repo.git_dir.join(CHECKOUT_FILE),
+            );
+            store.repo.disk.replace(&path, format!("{id}\n").as_bytes()).writing(&path)?;
+            actor.checkout = Some(id);
+        }
+        if store.identity().is_none() {
+            // In a sandbox both are often wrong, and setting a name would not help.
+            store.check_writable()?;
+            return Err(Fault::NoIdentity.into());
+        }
+        Ok(actor)
+    }
+}

@@ -1,0 +1,123 @@
+//! A disposable SQLite index of every task, with a snapshot of each one's state.
+//!
+//! It is brought up to date before every use, from whichever refs have moved. A reader that cannot
+//! have the file at once works on a copy in memory and saves nothing.
+
+mod query;
+mod refresh;
+mod row;
+mod search;
+
+use std::path::PathBuf;
+
+use rusqlite::Connection;
+
+pub use query::{Filter, Row, Unreadable};
+use refresh::{Applied, Plan};
+pub use row::Link;
+
+use super::Store;
+use super::cache_file::{CacheFile, Opened};
+use crate::error::Fault;
+use crate::git::View;
+use crate::{Error, Result};
+
+/// The index while it is current. It holds a lock on the file, so it must not be kept for long.
+pub struct Index<'a> {
+    db: &'a Connection,
+    pub view: View<'a>,
+}
+
+impl From<rusqlite::Error> for Error {
+    fn from(error: rusqlite::Error) -> Self {
+        Fault::from(error).into()
+    }
+}
+
+impl Store {
+    /// Answers `query` from the index. It may be called more than once.
+    pub fn index<T>(&self, query: impl FnMut(&Index) -> Result<T>) -> Result<T> {
+        self.use_index(false, query)
+    }
+
+    /// As [`Self::index`], with the full text, which only searches pay to keep current.
+    pub fn index_with_text<T>(&self, query: impl FnMut(&Index) -> Result<T>) -> Result<T> {
+        self.use_index(true, query)
+    }
+
+    fn index_path(&self) -> PathBuf {
+        self.cache_dir().join("index.sqlite")
+    }
+
+    pub fn drop_index(&self) {
+        let _ = std::fs::remove_file(self.index_path());
+    }
+
+    fn use_index<T>(
+        &self,
+        with_text: bool,
+        mut query: impl FnMut(&Index) -> Result<T>,
+    ) -> Result<T> {
+        let is_index_fault = |result: &Result<_>| {
+            result.as_ref().is_err_and(|error| matches!(error.fault(), Fault::Index(_)))
+        };
+        self.repo.interpreted(|view| {
+            let mut may_save = true;
+            match CacheFile::open(&self.index_path()) {
+                Opened::Usable(file) => {
+                    match self.answer_from(file, view, with_text, &mut query).transpose() {
+                        Some(answer) if !is_index_fault(&answer) => return answer,
+                        _ => {}
+                    }
+                }
+                Opened::Busy => may_save = false,
+                Opened::Unusable => {}
+            }
+            if let Some(file) =
+                may_save.then(|| CacheFile::create(&self.index_path(), self.repo.disk)).flatten()
+            {
+                let built =
+                    refresh::build(self, view, &file.db, with_text).map(|()| file.publish());
+                let answer = built.and_then(|db| query(&Index { db: &db.db, view }));
+                if !is_index_fault(&answer) {
+                    return answer;
+                }
+            }
+            let db = Connection::open_in_memory()?;
+            refresh::build(self, view, &db, with_text)?;
+            query(&Index { db: &db, view })
+        })
+    }
+
+    /// `None` if the index has to be built anew.
+    fn answer_from<T>(
+        &self,
+        mut file: CacheFile,
+        view: View,
+        with_text: bool,
+        query: &mut impl FnMut(&Index) -> Result<T>,
+    ) -> Result<Option<T>> {
+        let Some(plan) = Plan::new(self, view, &file.db, with_text)? else { return Ok(None) };
+        if plan.is_empty() {
+            return query(&Index { db: &file.db, view }).map(Some);
+        }
+        let Some(may_write) = file.try_to_write(plan.changes_answers()) else { return Ok(None) };
+        // Someone else may have written in the moment between the two locks.
+        let plan = if plan.still_fits(&file.db)? {
+            Some(plan)
+        } else {
+            Plan::new(self, view, &file.db, with_text)?
+        };
+        let Some(plan) = plan else { return Ok(None) };
+        let copy =
+            (!may_write && plan.changes_answers()).then(|| file.copy_to_memory()).transpose()?;
+        let db = copy.as_ref().unwrap_or(&file.db);
+        if (may_write || copy.is_some()) && plan.apply(self, view, db)? == Applied::NeedsRebuild {
+            return Ok(None);
+        }
+        if may_write {
+            file.seal();
+        }
+        query(&Index { db, view }).map(Some)
+    }
+}

@@ -1,0 +1,284 @@
+//! One task as the index stores it.
+
+use rusqlite::{Connection, OptionalExtension, params};
+
+use crate::Result;
+use crate::error::Fault;
+use crate::git::refs::Target;
+use crate::git::{Oid, View};
+use crate::model::lifecycle::{Outcome, Status};
+use crate::model::{Brief, EventId, Record, State, TaskId};
+use crate::store::Log;
+use crate::store::lost::Extent;
+
+/// The column `standing`. Queries compare it with these numbers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Standing {
+    Open = 0,
+    Active = 1,
+    Paused = 2,
+    Closed = 3,
+    Stopped = 4,
+    Deleted = 5,
+    /// The column `brief` holds the reason.
+    Unreadable = 6,
+    /// The ref is gone.
+    Gone = 7,
+}
+
+/// What a task can be looked up by.
+#[derive(Clone, Copy, Debug)]
+pub enum Link {
+    Label = 0,
+    Session = 1,
+    Need = 2,
+    Parent = 3,
+    Origin = 4,
+    /// The place of an unclosed task's key.
+    Key = 5,
+    ClosedKey = 6,
+    /// The email address of the last claim's holder.
+    Claimant = 7,
+    /// The email address of whoever bound it.
+    Binder = 8,
+    /// The commit that the latest evidence was recorded on.
+    Tested = 9,
+}
+
+/// A row as it stands, without its text.
+pub struct Known {
+    pub n: i64,
+    pub tip: Option<Oid>,
+    pub is_readable: bool,
+}
+
+impl Known {
+    pub fn find(db: &Connection, task: TaskId) -> Result<Option<Self>> {
+        let mut select =
+            db.prepare_cached("SELECT n, tip, standing < 6 FROM tasks WHERE id = ?")?;
+        let known = |row: &rusqlite::Row| {
+            Ok(Self { n: row.get(0)?, tip: oid(row, 1), is_readable: row.get(2)? })
+        };
+        Ok(select.query_row([task.as_bytes()], known).optional()?)
+    }
+
+    pub fn state(&self, db: &Connection) -> Result<State> {
+        let mut select = db
+            .prepare_cached("SELECT brief, record FROM tasks JOIN records USING (n) WHERE n = ?")?;
+        Ok(select.query_row([self.n], |row| {
+            Ok(State::from_snapshot(json::<Brief>(row, 0)?, json::<Record>(row, 1)?))
+        })?)
+    }
+}
+
+pub fn oid(row: &rusqlite::Row, column: usize) -> Option<Oid> {
+    Oid::try_from(row.get_ref(column).ok()?.as_blob().ok()?).ok()
+}
+
+pub fn json<T: serde::de::DeserializeOwned>(
+    row: &rusqlite::Row,
+    column: usize,
+) -> rusqlite::Result<T> {
+    serde_json::from_str(row.get_ref(column)?.as_str()?).map_err(|error| {
+        rusqlite::Error::FromSqlConversionFailure(column, rusqlite::types::Type::Text, error.into())
+    })
+}
+
+pub fn to_json(value: &impl serde::Serialize) -> String {
+    serde_json::to_string(value).expect("all keys are strings")
+}
+
+/// Why a task cannot be read, in a form that the index can keep.
+#[derive(serde::Serialize, serde::Deserialize)]
+pub enum Failure {
+    Damaged(String),
+    Newer,
+}
+
+impl Failure {
+    pub fn into_error(self, task: TaskId) -> crate::Error {
+        match self {
+            Self::Damaged(reason) => Fault::Damaged { task, reason }.into(),
+            Self::Newer => Fault::Newer(format!("task {task}")).into(),
+        }
+    }
+}
+
+/// A task that has been read and is ready to be stored.
+pub struct Folded {
+    pub task: TaskId,
+    tip: Option<Oid>,
+    /// `None` if the ref is gone.
+    state: Option<Result<State, Failure>>,
+    /// The events that the index may not know yet.
+    pub events: Vec<EventId>,
+}
+
+impl Folded {
+    pub fn read(view: View, task: TaskId, target: Option<Target>) -> Self {
+        let tip = target.and_then(Target::id);
+        let mut events = Vec::new();
+        let state = target.map(|_| {
+            let tip = tip.ok_or_else(|| Failure::Damaged("its ref is empty or garbled".into()))?;
+            let log = Log::read(view, task, tip).map_err(|error| match error.fault() {
+                Fault::Damaged { reason, .. } => Failure::Damaged(reason.clone()),
+                _ => Failure::Newer,
+            })?;
+            events.extend(log.history.events().map(|(_, event)| event.id));
+            Ok(log.history.fold())
+        });
+        Self { task, tip, state, events }
+    }
+
+    /// Adds to a snapshot, which is sound only through single parents and ids that are new.
+    pub fn extend(
+        view: View,
+        db: &Connection,
+        task: TaskId,
+        known: &Known,
+        state: &State,
+        tip: Oid,
+    ) -> Result<Option<Self>> {
+        let Some(log) = known.tip.and_then(|base| Log::read_extension(view, task, base, tip))
+        else {
+            return Ok(None);
+        };
+        let mut is_known = db.prepare_cached("SELECT 1 FROM events WHERE id = ? AND n = ?")?;
+        let (mut state, mut events) = (state.clone(), Vec::new());
+        for (_, event) in log.history.events() {
+            if is_known.exists(params![event.id.as_bytes(), known.n])? {
+                return Ok(None);
+            }
+            state.extend(event);
+            events.push(event.id);
+        }
+        Ok((events.len() == log.commits.len()).then_some(Self {
+            task,
+            tip: Some(tip),
+            state: Some(Ok(state)),
+            events,
+        }))
+    }
+
+    fn readable(&self) -> Option<&State> {
+        self.state.as_ref()?.as_ref().ok()
+    }
+
+    pub fn is_unreadable(&self) -> bool {
+        matches!(self.state, Some(Err(_)))
+    }
+
+    /// Whether text that the index held has been erased since.
+    pub fn erases(&self, old: &Record) -> bool {
+        self.readable().is_some_and(|State { record, .. }| {
+            (record.deleted && !old.deleted) || !record.redacted.is_subset(&old.redacted)
+        })
+    }
+
+    /// How far the log had got, if a fold of all of it has not got that far.
+    pub fn falls_short_of(&self, old: &Record) -> Option<Extent> {
+        let extent = Extent::of(old)?;
+        let is_whole = self
+            .readable()
+            .is_some_and(|state| extent.is_within(&state.record, self.events.iter().copied()));
+        (!is_whole && !self.is_unreadable()).then_some(extent)
+    }
+
+    fn standing(&self) -> Standing {
+        let state = match &self.state {
+            None => return Standing::Gone,
+            Some(Err(_)) => return Standing::Unreadable,
+            Some(Ok(state)) if state.record.deleted => return Standing::Deleted,
+            Some(Ok(state)) => state,
+        };
+        match state.brief.own_status() {
+            Status::Open => Standing::Open,
+            Status::Active => Standing::Active,
+            Status::Paused => Standing::Paused,
+            Status::Closed
+                if state
+                    .brief
+                    .closure
+                    .as_ref()
+                    .is_some_and(|end| end.outcome == Outcome::Stopped) =>
+            {
+                Standing::Stopped
+            }
+            Status::Closed => Standing::Closed,
+        }
+    }
+
+    fn links(&self) -> Vec<(Link, String)> {
+        let Some(State { brief, record, .. }) =
+            self.readable().filter(|state| !state.record.deleted)
+        else {
+            return Vec::new();
+        };
+        let key = if brief.closure.is_some() { Link::ClosedKey } else { Link::Key };
+        let bindings =
+            brief.binding.iter().chain(brief.claim.iter().flat_map(|claim| &claim.binding));
+        (brief.labels.iter().map(|label| (Link::Label, label.clone())))
+            .chain(record.sessions.iter().map(|session| (Link::Session, session.clone())))
+            .chain(brief.needs.iter().map(|need| (Link::Need, need.to_string())))
+            .chain(brief.parent.map(|parent| (Link::Parent, parent.to_string())))
+            .chain(brief.origin.iter().map(|origin| (Link::Origin, origin.id.clone())))
+            .chain(bindings.map(|binding| (key, binding.key.place().to_owned())))
+            .chain(
+                brief.claim.iter().map(|claim| (Link::Claimant, claim.holder.email.to_lowercase())),
+            )
+            .chain(brief.binding.iter().map(|binding| (Link::Binder, binding.by.clone())))
+            .chain(
+                record
+                    .evidence
+                    .last()
+                    .and_then(|last| last.head.as_ref())
+                    .map(|head| (Link::Tested, head.to_string())),
+            )
+            .collect()
+    }
+
+    /// Writes the row and its links, and returns its number. `blocked` is left to the caller.
+    pub fn store(&self, db: &Connection, old: Option<i64>) -> Result<i64> {
+        let empty = State::default();
+        let State { brief, record, .. } = self.readable().unwrap_or(&empty);
+        let text = match &self.state {
+            Some(Err(failure)) => to_json(failure),
+            _ => to_json(brief),
+        };
+        let lease = brief.claim.as_ref().filter(|claim| claim.activates);
+        let is_waiting = !brief.progress.blockers.is_empty()
+            || brief.turn.as_ref().is_some_and(|turn| turn.wants_attention());
+        let mut insert = db.prepare_cached(
+            "INSERT OR REPLACE INTO tasks
+               (n, id, tip, standing, waiting, priority, created, updated, lease_from, lease_until, brief, unsynced)
+             VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?3 NOT NULL AND ?3 NOT IN seen)",
+        )?;
+        let n = insert.insert(params![
+            old,
+            self.task.as_bytes(),
+            self.tip.as_ref().map(|tip| tip.as_bytes()),
+            self.standing() as u8,
+            is_waiting,
+            u8::from(brief.priority),
+            brief.created_at.millis(),
+            brief.updated_at.millis(),
+            lease.map(|claim| claim.valid_from().millis()),
+            lease.map(|claim| claim.expires_at.millis()),
+            text,
+        ])?;
+        db.prepare_cached("INSERT OR REPLACE INTO records VALUES (?, ?)")?
+            .execute(params![n, to_json(record)])?;
+        if old.is_some() {
+            db.prepare_cached("DELETE FROM links WHERE n = ?")?.execute([n])?;
+        }
+        for (kind, value) in self.links() {
+            db.prepare_cached("INSERT OR IGNORE INTO links VALUES (?, ?, ?)")?
+                .execute(params![kind as u8, value, n])?;
+        }
+        Ok(n)
+    }
+
+    pub fn parent(&self) -> Option<TaskId> {
+        self.readable()?.brief.parent
+    }
+}

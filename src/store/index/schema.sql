@@ -1,0 +1,21 @@
+-- Every command parses this when it opens the index, so it is kept short.
+CREATE TABLE meta (
+  identity, mark, seen, version DEFAULT 0,
+  listed DEFAULT 0, unclosed DEFAULT 0, queued DEFAULT 0, unsynced DEFAULT 0
+);
+CREATE TABLE tasks (
+  n INTEGER PRIMARY KEY, id UNIQUE, tip, standing, blocked DEFAULT 0, unsynced DEFAULT 1,
+  searched DEFAULT 0, waiting, priority, created, updated, lease_from, lease_until, brief
+);
+CREATE TABLE records (n INTEGER PRIMARY KEY, record);
+CREATE TABLE links (kind, value, n, PRIMARY KEY (kind, value, n)) WITHOUT ROWID;
+CREATE TABLE events (id, n, PRIMARY KEY (id, n)) WITHOUT ROWID;
+CREATE TABLE seen (tip PRIMARY KEY) WITHOUT ROWID;
+-- after the first rows
+CREATE INDEX links_of ON links (n);
+CREATE INDEX latest ON tasks (updated, id) WHERE standing < 5;
+CREATE INDEX unclosed ON tasks (updated, id) WHERE standing < 3;
+CREATE INDEX queue ON tasks (priority, created, id) WHERE standing = 0 AND blocked = 0;
+CREATE INDEX leases ON tasks (lease_until) WHERE lease_until NOT NULL;
+CREATE INDEX unreadable ON tasks (id) WHERE standing = 6;
+CREATE INDEX unsearched ON tasks (n) WHERE searched = 0;

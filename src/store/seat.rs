@@ -1,0 +1,242 @@
+//! Which tasks belong to a checkout or a branch.
+
+use std::collections::BTreeMap;
+
+use super::index::{Index, Link, Row};
+use super::{Store, checkout_id};
+use crate::Result;
+use crate::git::Worktree;
+use crate::git::refs::ReflogEntry;
+use crate::model::binding::{Binding, Key};
+use crate::model::{Actor, CheckoutId, TaskId, Timestamp};
+
+/// A file for each key, naming the task that this clone last wrote to.
+const RECENT_DIR: &str = "recent-tasks";
+
+/// The place that tasks are bound to: a key, and what its branch was called before.
+#[derive(Clone, Debug, Default)]
+pub struct Seat {
+    /// `None` for a detached checkout that has never written.
+    pub key: Option<Key>,
+    email: String,
+    /// Bindings from before this belong to an earlier branch of the same name.
+    born: Option<Timestamp>,
+    /// Earlier names, each with the last moment at which it was this branch's.
+    former: Vec<(String, Timestamp)>,
+}
+
+impl Store {
+    pub fn seat(&self) -> Result<Seat> {
+        let branch = if self.is_standalone { None } else { self.repo.head()?.branch };
+        match branch {
+            Some(branch) => self.seat_of_branch(&branch),
+            None => Ok(Seat::detached(checkout_id(&self.repo.git_dir))),
+        }
+    }
+
+    pub fn seat_of_worktree(&self, worktree: &Worktree) -> Result<Seat> {
+        match &worktree.head.branch {
+            Some(branch) => self.seat_of_branch(branch),
+            None => Ok(Seat::detached(worktree.git_dir.as_deref().and_then(checkout_id))),
+        }
+    }
+
+    pub fn seat_of_branch(&self, branch: &[u8]) -> Result<Seat> {
+        let name = String::from_utf8_lossy(branch);
+        let is_main = self.is_main(&name)?;
+        let email = match self
+            .environment
+            .email
+            .clone()
+            .or_else(|| self.repo.config.string("user.email"))
+        {
+            // Asking git for an identity costs a process, and only the main branch's key needs one.
+            None if !is_main => String::new(),
+            _ => self.identity().map(|(_, email)| email.clone()).unwrap_or_default(),
+        };
+        let key = if is_main { Key::for_main(&name, &email) } else { Key::for_branch(&name) };
+        let (born, mut former) = self.lineage(branch)?;
+        for (name, until) in &mut former {
+            // A reflog has whole seconds. If the old name was used again at once, that is the limit.
+            if let (Some(reborn), _) = self.lineage(name.as_bytes())?
+                && reborn.seconds() == until.seconds()
+                && reborn.millis() % 1000 != 0
+            {
+                *until = reborn.plus_millis(-1);
+            }
+        }
+        // GIT_COMMITTER_DATE can date a reflog ahead, and the branch could then never have a task.
+        let born = born.filter(|&born| born <= self.environment.now());
+        Ok(Seat { key: Some(key), email, born, former })
+    }
+
+    /// Reads a branch's reflog backwards, for its renames and then its creation.
+    fn lineage(&self, branch: &[u8]) -> Result<(Option<Timestamp>, Vec<(String, Timestamp)>)> {
+        let full_name = [b"refs/heads/", branch].concat();
+        if !crate::git::refs::is_valid_name(&full_name) {
+            return Ok((None, Vec::new()));
+        }
+        let mut name = String::from_utf8_lossy(branch).into_owned();
+        let mut former = Vec::new();
+        for (n, entry) in self.repo.refs.reflog(&full_name)?.iter().enumerate().rev() {
+            let ReflogEntry { seconds, millis, message } = entry;
+            let at = |millis: u32| {
+                Timestamp::from_millis(seconds.saturating_mul(1000)).plus_millis(millis.into())
+            };
+            let renamed = message
+                .strip_prefix("Branch: renamed refs/heads/")
+                .and_then(|rest| rest.split_once(" to refs/heads/"));
+            if let Some((from, _)) = renamed.filter(|(_, to)| *to == name) {
+                name = from.into();
+                former.push((name.clone(), at(999)));
+            // A copy brings the original's reflog along, whose renames are not its own.
+            } else if message.starts_with("Branch: copied ")
+                || (n == 0 && self.starts_fresh(message, &name))
+            {
+                return Ok((Some(at(millis.unwrap_or(0))), former));
+            }
+        }
+        Ok((None, former))
+    }
+
+    /// Whether a reflog's first line made the branch from anything but its remote namesake.
+    fn starts_fresh(&self, message: &str, branch: &str) -> bool {
+        if let Some(start) = message.strip_prefix("branch: Created from ") {
+            return self.without_remote(start) != Some(branch);
+        }
+        let Some((command, _)) = message.rsplit_once(": storing ") else { return false };
+        let short =
+            |name: &str| name.trim_start_matches('+').trim_start_matches("refs/heads/").to_owned();
+        let mut refspecs = command.split(' ').filter_map(|word| word.split_once(':'));
+        refspecs.any(|(from, to)| short(to) == branch && short(from) != branch)
+    }
+
+    pub fn note_recent(&self, key: &Key, task: TaskId) {
+        let name = recent_name(key);
+        if self.read_local(&name) != task.to_string() {
+            self.write_local(&name, &task.to_string());
+        }
+    }
+
+    /// The unclosed tasks of a seat, the current one first: the one that this clone last wrote to,
+    /// else the oldest.
+    pub fn tasks_at(&self, index: &Index, seat: &Seat) -> Result<Vec<Row>> {
+        let now = self.environment.now();
+        let mut rows = seat.candidates(index, Link::Key)?;
+        rows.retain(|row| row.brief.binding_at(now).is_some_and(|binding| seat.holds(binding)));
+        if rows.len() > 1 {
+            let recent =
+                seat.key.as_ref().and_then(|key| self.read_local(&recent_name(key)).parse().ok());
+            rows.sort_by_key(|row| (Some(row.id) != recent, row.brief.created_at, row.id));
+        }
+        Ok(rows)
+    }
+
+    /// The task that a command with no `--task` acts on.
+    pub fn current_task(&self, index: &Index, seat: &Seat) -> Result<Option<TaskId>> {
+        let now = self.environment.now();
+        let bound = self.tasks_at(index, seat)?.into_iter().next();
+        // Where agents share a checkout, only the first one's claim could bind. Each has its own.
+        if self.environment.session.is_some() || self.environment.agent.is_some() {
+            let me = self.reader();
+            let is_anothers = |row: &Row| {
+                row.brief.claim_at(now).is_some_and(|claim| {
+                    claim.binding.is_some() && !claim.holder.is_same_worker(&me)
+                })
+            };
+            let is_unbound = |row: &Row| {
+                row.brief.claim_at(now).is_some() && row.brief.binding_at(now).is_none()
+            };
+            if bound.as_ref().is_none_or(is_anothers)
+                && let Some(mine) = claims_of(index, &me)?.into_iter().find(is_unbound)
+            {
+                return Ok(Some(mine.id));
+            }
+        }
+        Ok(bound.map(|row| row.id))
+    }
+
+    /// The task whose claim bound it here and has lapsed, so that its holder can still close it.
+    pub fn lapsed_task(&self, index: &Index, seat: &Seat) -> Result<Option<TaskId>> {
+        let was_here = |row: &Row| {
+            row.brief
+                .claim
+                .as_ref()
+                .and_then(|claim| claim.binding.as_ref())
+                .is_some_and(|b| seat.holds(b))
+        };
+        Ok(claims_of(index, &self.reader())?.into_iter().find(was_here).map(|row| row.id))
+    }
+
+    pub fn last_closed_task(&self, index: &Index, seat: &Seat) -> Result<Option<TaskId>> {
+        let rows = seat.candidates(index, Link::ClosedKey)?.into_iter();
+        let rows = rows
+            .filter(|row| row.brief.binding.as_ref().is_some_and(|binding| seat.holds(binding)));
+        Ok(rows
+            .max_by_key(|row| (row.brief.closure.as_ref().map(|closure| closure.at), row.id))
+            .map(|row| row.id))
+    }
+
+    /// The current task, else the one that was closed last.
+    pub fn latest_task(&self, index: &Index, seat: &Seat) -> Result<Option<TaskId>> {
+        match self.tasks_at(index, seat)?.first() {
+            Some(row) => Ok(Some(row.id)),
+            None => self.last_closed_task(index, seat),
+        }
+    }
+}
+
+fn recent_name(key: &Key) -> String {
+    format!("{RECENT_DIR}/{:016x}", xxhash_rust::xxh3::xxh3_64(key.as_str().as_bytes()))
+}
+
+/// The tasks that `actor` claimed last, live or lapsed, the latest first.
+fn claims_of(index: &Index, actor: &Actor) -> Result<Vec<Row>> {
+    let mut rows = index.linked(Link::Claimant, &actor.email.to_lowercase())?;
+    rows.retain(|row| {
+        row.brief.claim.as_ref().is_some_and(|claim| claim.holder.is_same_worker(actor))
+    });
+    rows.sort_by_key(|row| std::cmp::Reverse(row.brief.claim.as_ref().map(|claim| claim.at)));
+    Ok(rows)
+}
+
+impl Seat {
+    fn detached(id: Option<CheckoutId>) -> Self {
+        Self { key: id.as_ref().map(Key::for_checkout), ..Self::default() }
+    }
+
+    /// A branch of which there is no local copy, and so no reflog.
+    pub fn remote_branch(name: &str) -> Self {
+        Self { key: Some(Key::for_branch(name)), ..Self::default() }
+    }
+
+    fn candidates(&self, index: &Index, link: Link) -> Result<Vec<Row>> {
+        let names = self
+            .key
+            .iter()
+            .map(Key::place)
+            .chain(self.former.iter().map(|(name, _)| name.as_str()));
+        let mut rows = BTreeMap::new();
+        for name in names {
+            rows.extend(index.linked(link, name)?.into_iter().map(|row| (row.id, row)));
+        }
+        Ok(rows.into_values().collect())
+    }
+
+    pub fn holds(&self, binding: &Binding) -> bool {
+        let Some(branch) = binding.key.branch() else {
+            return self.key.as_ref() == Some(&binding.key);
+        };
+        // Both forms count, so that a task is not lost when another branch becomes the main one.
+        let is_mine = binding.key == Key::for_branch(branch)
+            || binding.key == Key::for_main(branch, &self.email);
+        let had_the_name = self.key.as_ref().and_then(Key::branch) == Some(branch)
+            || self.former.iter().any(|(name, until)| name == branch && binding.since <= *until);
+        is_mine && had_the_name && self.is_older_than(binding)
+    }
+
+    /// False for a branch that was made anew after the binding, and so starts fresh.
+    pub fn is_older_than(&self, binding: &Binding) -> bool {
+        self.born.is_none_or(|born| born <= binding.since)
+    }
+}

@@ -1,0 +1,70 @@
+//! The tips that each remote was last seen to hold: in one file, not a second ref for each task.
+
+use std::collections::BTreeMap;
+use std::fmt::Write as _;
+use std::io::Read as _;
+
+use xxhash_rust::xxh3::xxh3_64;
+
+use super::{Store, task_of};
+use crate::git::{Oid, parse_oid};
+use crate::model::TaskId;
+
+/// A digest of the rest of the file, then a line `<remote> <task> <tip>` for each.
+const FILE: &str = "remote-tips";
+const DIGEST_DIGITS: usize = 16;
+
+pub type Tips = BTreeMap<TaskId, Oid>;
+
+/// A URL may hold a password, so it is not written out.
+fn label(remote: &str) -> String {
+    format!("{:08x} ", xxh3_64(remote.as_bytes()) >> 32)
+}
+
+fn digest(lines: &str) -> String {
+    format!("{:016x}", xxh3_64(lines.as_bytes()))
+}
+
+impl Store {
+    fn seen_lines(&self) -> String {
+        let text = self.read_local(FILE);
+        let lines = text.split_once('\n').filter(|(stated, lines)| *stated == digest(lines));
+        lines.map(|(_, lines)| lines.to_owned()).unwrap_or_default()
+    }
+
+    /// Changes whenever the tips do, and costs no more with many of them.
+    pub(super) fn seen_version(&self) -> String {
+        let mut start = [0; DIGEST_DIGITS];
+        let read = std::fs::File::open(self.local_path(FILE))
+            .and_then(|mut file| file.read_exact(&mut start));
+        read.map(|()| String::from_utf8_lossy(&start).into_owned()).unwrap_or_default()
+    }
+
+    pub(super) fn seen_anywhere(&self) -> Vec<Oid> {
+        let lines = self.seen_lines();
+        lines
+            .lines()
+            .filter_map(|line| parse_oid(self.repo.hash(), line.rsplit(' ').next()?))
+            .collect()
+    }
+
+    pub fn seen_on(&self, remote: &str) -> Tips {
+        let (label, lines) = (label(remote), self.seen_lines());
+        let tips = lines.lines().filter_map(|line| line.strip_prefix(&label)?.split_once(' '));
+        tips.filter_map(|(task, tip)| Some((task_of(task)?, parse_oid(self.repo.hash(), tip)?)))
+            .collect()
+    }
+
+    pub fn record_seen(&self, remote: &str, tips: &Tips) {
+        let label = label(remote);
+        let mut lines: String = self
+            .seen_lines()
+            .split_inclusive('\n')
+            .filter(|line| !line.starts_with(&label))
+            .collect();
+        for (task, tip) in tips {
+            let _ = writeln!(lines, "{label}{task} {tip}");
+        }
+        self.write_local(FILE, &format!("{}\n{lines}", digest(&lines)));
+    }
+}

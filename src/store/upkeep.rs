@@ -1,0 +1,135 @@
+//! Keeps our refs and objects packed, and never drops an object.
+
+use std::path::PathBuf;
+
+use super::commit::event_json;
+use super::{Move, Store, TASKS, Writer};
+use crate::Result;
+use crate::git::{ByteSlice, ObjectKind, Oid, OidSet, tree};
+use crate::model::Stored;
+
+/// Each loose ref is read again for two seconds after any write.
+const MOST_LOOSE_REFS: usize = 48;
+/// Fewer loose objects than this are not worth a pack.
+const FEWEST_FOR_A_PACK: usize = 500;
+/// The names of the packs that we made, which alone we may merge.
+const PACKS_FILE: &str = "own-packs";
+
+impl Writer<'_> {
+    /// The share of upkeep that writes do. The write has succeeded, so a failure here is not its.
+    pub(super) fn keep_tidy(&self, moves: &[Move]) {
+        let refs = &self.store.repo.refs;
+        if refs.loose_count(TASKS) > MOST_LOOSE_REFS {
+            let _ = refs.pack(TASKS);
+        }
+        // One commit in 256 has such an id, which spaces the looks out with no counter to keep.
+        if moves.iter().any(|step| step.new.tip.as_bytes()[0] == 0) {
+            let objects = &self.store.repo.objects;
+            let sample = (1..=8).flat_map(|first| objects.loose(first));
+            if self.store.own_objects(sample).len() * 32 >= FEWEST_FOR_A_PACK {
+                let _ = self.pack_objects(&self.store.own_loose_objects(), false);
+            }
+        }
+    }
+
+    /// Packs `loose`, together with the smaller of our packs, or with `all` of them. Each pack that
+    /// is left is over twice the size of those below it, so they stay few.
+    pub fn pack_objects(&self, loose: &[Oid], all: bool) -> Result<()> {
+        let store = self.store;
+        let git = store.repo.git.clone().raw();
+        let mut packs = store.own_packs();
+        let mut size = loose.len() as u64 * 200;
+        let mut absorbs = |(_, bytes): &(String, u64)| {
+            let fits = all || *bytes <= size * 2;
+            size += bytes;
+            fits
+        };
+        // A multi-pack index would go on naming a pack that we removed.
+        let is_indexed = store.pack_dir().join("multi-pack-index").exists()
+            || store.pack_dir().join("multi-pack-index.d").exists();
+        let merged =
+            if is_indexed { 0 } else { packs.iter().take_while(|pack| absorbs(pack)).count() };
+        if loose.is_empty() && merged < 2 {
+            return Ok(());
+        }
+        let mut input: String = loose.iter().map(|id| format!("{id}\n")).collect();
+        for (name, _) in &packs[..merged] {
+            let index = std::fs::read(store.pack_dir().join(format!("pack-{name}.idx")))
+                .unwrap_or_default();
+            for line in git.command(["show-index"]).input(index).read()?.lines() {
+                input.extend(line.fields().nth(1).map(|id| format!("{}\n", id.as_bstr())));
+            }
+        }
+        let name = git
+            .command(["pack-objects", "-q", "--delta-base-offset"])
+            .args([store.pack_dir().join("pack")])
+            .input(input)
+            .line()?;
+        let _ = store.repo.disk.sync_dir(&store.pack_dir());
+        for (old, _) in packs.drain(..merged).filter(|(old, _)| *old != name) {
+            for extension in ["idx", "rev", "pack"] {
+                let _ =
+                    std::fs::remove_file(store.pack_dir().join(format!("pack-{old}.{extension}")));
+            }
+        }
+        store.repo.objects.remove_loose(loose);
+        let names: Vec<_> =
+            packs.into_iter().map(|(name, _)| name).chain(name.lines().map(String::from)).collect();
+        store.write_local(PACKS_FILE, &names.join("\n"));
+        Ok(())
+    }
+}
+
+impl Store {
+    fn pack_dir(&self) -> PathBuf {
+        self.repo.objects.dir().join("pack")
+    }
+
+    /// Our packs with their sizes, the smallest first.
+    pub fn own_packs(&self) -> Vec<(String, u64)> {
+        let sized = |name: &str| {
+            let path = self
+                .pack_dir()
+                .join(format!("pack-{}.pack", crate::git::parse_oid(self.repo.hash(), name)?));
+            Some((
+                name.to_owned(),
+                path.metadata().ok().filter(|_| !path.with_extension("keep").exists())?.len(),
+            ))
+        };
+        let mut packs: Vec<_> = self.read_local(PACKS_FILE).lines().filter_map(sized).collect();
+        packs.sort_by(|a, b| (a.1, &a.0).cmp(&(b.1, &b.0)));
+        packs.dedup();
+        packs
+    }
+
+    pub fn own_loose_objects(&self) -> Vec<Oid> {
+        let loose: OidSet =
+            (0..=u8::MAX).flat_map(|first| self.repo.objects.loose(first)).collect();
+        self.own_objects(loose.iter().copied())
+            .into_iter()
+            .filter(|id| loose.contains(id))
+            .collect()
+    }
+
+    /// The events and merges among `ids`, with their attachments. The user's own loose objects
+    /// are left as they are, so that git expires them when it would have.
+    fn own_objects(&self, ids: impl Iterator<Item = Oid>) -> OidSet {
+        let objects = &self.repo.objects;
+        let mut own = OidSet::default();
+        for id in ids.filter(|&id| matches!(objects.header(id), Ok(Some((ObjectKind::Commit, _)))))
+        {
+            let Ok(commit) = objects.commit(id) else { continue };
+            if super::commit::is_merge(&commit)
+                || event_json(&commit).is_some_and(|json| Stored::parse(json).is_ok())
+            {
+                let attachments = tree::entries(self.raw(), commit.tree).unwrap_or_default();
+                own.extend(
+                    [id, commit.tree]
+                        .into_iter()
+                        .chain(attachments.iter().map(|(_, entry)| entry.id)),
+                );
+            }
+        }
+        own
+    }
+}

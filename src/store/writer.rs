@@ -1,0 +1,140 @@
+//! Moving task refs: objects on disk first, then a compare-and-swap.
+
+use std::fs::File;
+use std::sync::mpsc;
+use std::time::Duration;
+
+use super::{Joined, Store, ref_name};
+use crate::Result;
+use crate::error::Fault;
+use crate::git::refs::{Target, Update};
+use crate::git::{self, IoContext, ObjectKind, Oid, OidMap};
+use crate::model::TaskId;
+
+/// Long enough for a queue of writers behind an import.
+const PATIENCE: Duration = Duration::from_secs(60);
+
+/// The right to write. Our writers queue for it on a lock that dies with its process.
+pub struct Writer<'a> {
+    pub store: &'a Store,
+    _lock: File,
+}
+
+/// A compare-and-swap of one task's ref.
+#[derive(Debug)]
+pub struct Move {
+    pub task: TaskId,
+    pub old: Option<Target>,
+    pub new: Joined,
+}
+
+impl Store {
+    pub fn writer(&self) -> Result<Writer<'_>> {
+        // The folder itself is the lock: unlike a file of ours, nobody deletes it under us.
+        let dir = &self.repo.common_dir;
+        let lock = match File::open(dir).and_then(queue_for) {
+            // NFS locks only what is open for writing.
+            Err(_) => {
+                let path = dir.join("workit-writer");
+                File::options()
+                    .create(true)
+                    .append(true)
+                    .open(&path)
+                    .and_then(queue_for)
+                    .writing(&path)?
+            }
+            Ok(lock) => lock,
+        };
+        let busy = || {
+            Fault::Busy(format!(
+                "another git workit has been writing for over {} seconds",
+                PATIENCE.as_secs()
+            ))
+        };
+        Ok(Writer { store: self, _lock: lock.ok_or_else(busy)? })
+    }
+
+    /// Fails as a write would, for commands that should know before they do something long.
+    pub fn check_writable(&self) -> Result<()> {
+        let dir = self.repo.objects.dir();
+        Ok(tempfile::tempfile_in(dir).map(drop).writing(dir)?)
+    }
+}
+
+/// Waits in the kernel's queue, which unlike polling wakes the next writer at once.
+fn queue_for(file: File) -> std::io::Result<Option<File>> {
+    if file.try_lock().is_ok() {
+        return Ok(Some(file));
+    }
+    let (sender, locked) = mpsc::channel();
+    std::thread::spawn(move || sender.send(file.lock().map(|()| file)));
+    locked.recv_timeout(PATIENCE).ok().transpose()
+}
+
+impl Writer<'_> {
+    /// Writes the staged objects, then moves the refs. Says for each move whether it won; one
+    /// that did is on disk.
+    pub fn advance(&self, moves: &[Move]) -> Result<Vec<bool>> {
+        let repo = &self.store.repo;
+        let written = repo.objects.flush()?;
+        let update =
+            |step: &Move| Update { name: ref_name(step.task), old: step.old, new: step.new.tip };
+        let made = repo.refs.swap(&moves.iter().map(update).collect::<Vec<_>>());
+        // `doctor` would take an event that was never acknowledged for a lost one.
+        if let [step] = moves
+            && !matches!(made.as_deref(), Ok([true]) | Err(git::Error::Unsynced { .. }))
+            && self.store.tip(step.task).is_ok_and(|tip| tip != Some(Target::Object(step.new.tip)))
+        {
+            repo.objects.remove_loose(&written);
+        }
+        let made = made?;
+        for (step, _) in
+            moves.iter().zip(&made).filter(|(step, made)| **made && !step.new.erased.is_empty())
+        {
+            self.mend_replacements(&step.new.erased)?;
+        }
+        if moves.iter().any(|step| !step.new.erased.is_empty()) {
+            self.store.drop_index();
+        }
+        self.keep_tidy(moves);
+        Ok(made)
+    }
+
+    /// A replace ref of an erased commit would keep its text alive, and a replacement's parents
+    /// lead back into the old log. Corrections of the other events move to their new commits.
+    fn mend_replacements(&self, erased: &OidMap<Option<Oid>>) -> Result<()> {
+        let repo = &self.store.repo;
+        let replace_refs = repo.replace_refs()?;
+        for (_, old, _) in &replace_refs {
+            let Some(&successor) = erased.get(old) else { continue };
+            let next =
+                |link: &&(String, Oid, Oid)| replace_refs.iter().find(|(_, old, _)| *old == link.2);
+            let first = replace_refs.iter().find(|(_, replaced, _)| replaced == old);
+            let chain: Vec<_> =
+                std::iter::successors(first, next).take(replace_refs.len()).collect();
+            let replacement = chain.last().and_then(|(_, _, last)| repo.objects.commit(*last).ok());
+            if let (Some(successor), Some(mut replacement)) = (successor, replacement) {
+                replacement.parents = repo.objects.commit(successor)?.parents;
+                let new = repo.objects.stage(ObjectKind::Commit, replacement.to_bytes())?;
+                repo.objects.flush()?;
+                let name = format!("{}{successor}", repo.replace_ref_base());
+                repo.refs.swap(
+                    Vec::from_iter((new != successor).then_some(Update { name, old: None, new }))
+                        .as_slice(),
+                )?;
+            }
+            for (name, _, new) in chain {
+                if repo.refs.find(name)?.is_some() {
+                    repo.refs.delete(name, *new)?;
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Drop for Writer<'_> {
+    fn drop(&mut self) {
+        self.store.repo.objects.discard();
+    }
+}

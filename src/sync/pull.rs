@@ -1,0 +1,208 @@
+//! The inward half of a sync. No ref moves until what it would name has been validated.
+
+use std::collections::BTreeMap;
+
+use super::{Direction, Session};
+use crate::git::refs::Target;
+use crate::git::remote::Push;
+use crate::git::{Oid, View, isolate_failures};
+use crate::model::TaskId;
+use crate::store::{Absorbed, Effect, Incoming, Log, Tips};
+use crate::{Result, os};
+
+/// After this many tasks have failed to arrive, one by one and with none arriving, the fault is
+/// taken to be the connection's.
+const HOPELESS_FETCHES: usize = 4;
+
+impl Session<'_> {
+    /// Takes in `theirs`, and returns what the remote then lacks.
+    pub fn pull(&mut self, theirs: &Tips) -> Result<BTreeMap<TaskId, Push>> {
+        let ours = self.store.tips()?;
+        let our_tip = |task: &TaskId| ours.get(task).copied().and_then(Target::id);
+        let mut differing: Vec<_> = theirs
+            .iter()
+            .filter(|(task, tip)| our_tip(task) != Some(**tip))
+            .map(|(&task, &tip)| (task, tip))
+            .collect();
+        let mut seen = theirs.clone();
+        differing.retain(|(task, tip)| {
+            // With no news of our own, a push leaves the remote's news for a later fetch.
+            let has_no_news = || {
+                our_tip(task).is_none_or(|ours| {
+                    self.seen.get(task) == Some(&ours) && !self.objects.contains(*tip)
+                })
+            };
+            let is_left = self.direction == Direction::Push && has_no_news();
+            if is_left {
+                seen.remove(task);
+                seen.extend(self.seen.get(task).map(|&known| (*task, known)));
+            }
+            !is_left && !self.rejected.contains_key(task)
+        });
+        let known: Vec<_> = differing
+            .iter()
+            .flat_map(|(task, _)| [self.seen.get(task).copied(), our_tip(task)])
+            .flatten()
+            .collect();
+        self.download(&differing, &known)?;
+        differing.retain(|(task, _)| !self.rejected.contains_key(task));
+
+        (self.remote.progress)("Merging");
+        let incoming = self.precheck(&differing, |task| our_tip(&task).is_none());
+        let is_wanted = |theirs: &Incoming, absorbed: &Absorbed| {
+            self.direction != Direction::Push || absorbed.tip != theirs.tip || absorbed.erased_ours
+        };
+        let results = self.store.absorb(self.objects, &incoming, |theirs, absorbed| {
+            !self.dry_run && is_wanted(theirs, absorbed)
+        })?;
+        let mut outgoing = BTreeMap::new();
+        let (mut fetched, mut merged, mut rejected) = (Vec::new(), Vec::new(), Vec::new());
+        for (theirs, (task, result)) in incoming.iter().zip(results) {
+            let absorbed = match result {
+                Ok(absorbed) => absorbed,
+                Err(error) => {
+                    rejected.push((task, error.to_string()));
+                    continue;
+                }
+            };
+            match absorbed.effect {
+                Effect::Unchanged => {}
+                _ if !is_wanted(theirs, &absorbed) => {
+                    seen.extend(our_tip(&task).map(|ours| (task, ours)))
+                }
+                Effect::Merged => merged.push((task, absorbed.erased_ours)),
+                Effect::New | Effect::Advanced => fetched.push((task, absorbed.erased_ours)),
+            }
+            if absorbed.tip != theirs.tip {
+                let lease = absorbed.erased_theirs.then_some(theirs.tip);
+                outgoing.insert(task, Push { name: task.to_string(), new: absorbed.tip, lease });
+            }
+        }
+        self.erased.extend(
+            fetched.iter().chain(&merged).filter(|(_, erased)| *erased).map(|(task, _)| task),
+        );
+        self.fetched.extend(fetched.iter().map(|(task, _)| task));
+        self.merged.extend(merged.iter().map(|(task, _)| task));
+        self.rejected.extend(rejected);
+        // A tip that did not arrive whole must be asked for again.
+        seen.retain(|task, tip| {
+            !self.rejected.contains_key(task) || self.seen.get(task) == Some(tip)
+        });
+        self.seen = seen;
+
+        if self.direction != Direction::Fetch {
+            // A missing ref never means "deleted", so whatever the remote lacks is published.
+            let unpublished = ours.iter().filter(|(task, _)| {
+                !theirs.contains_key(task) && !self.rejected.contains_key(task)
+            });
+            outgoing.extend(
+                self.check_unpublished(
+                    unpublished.map(|(&task, &target)| (task, target)).collect(),
+                )?,
+            );
+        }
+        Ok(outgoing)
+    }
+
+    /// Fetches the objects of the tips that are not wholly here.
+    fn download(&mut self, differing: &[(TaskId, Oid)], known: &[Oid]) -> Result<()> {
+        // A cut connection can leave a tip without its history. Git sees that, and if all is here
+        // it does not connect; but a tip that we have taken in before needs no process at all.
+        let is_here = |(task, tip): &&(TaskId, Oid)| {
+            self.seen.get(task) == Some(tip) && self.objects.contains(*tip)
+        };
+        let wanted: Vec<_> = differing.iter().filter(|entry| !is_here(entry)).collect();
+        if wanted.is_empty() {
+            return Ok(());
+        }
+        if !self.dry_run {
+            self.store.check_writable()?;
+        }
+        let mut known: Vec<_> =
+            known.iter().copied().filter(|&tip| self.objects.commit(tip).is_ok()).collect();
+        known.dedup();
+        let (mut arrived, mut lone_failures) = (false, 0);
+        let failures = isolate_failures(&wanted, &mut |batch| {
+            let tips: Vec<_> = batch.iter().map(|(_, tip)| *tip).collect();
+            let output =
+                self.remote.fetch(&tips, &known).map_err(|error| self.unreachable(error))?;
+            arrived |= output.code == 0;
+            lone_failures += usize::from(output.code != 0 && batch.len() == 1);
+            if output.code == 0 {
+                Ok(Ok(()))
+            } else if output.stderr.contains("bad object refs/") {
+                Err(crate::Error::from(output.error()))
+            } else if !arrived
+                && (lone_failures >= HOPELESS_FETCHES.min(wanted.len())
+                    && is_connection_fault(&output.stderr))
+            {
+                Err(self.failed(&output.stderr))
+            } else {
+                Ok(Err(format!("it could not be fetched: {}", output.stderr)))
+            }
+        })?;
+        let failures: Vec<_> =
+            failures.into_iter().map(|((task, _), reason)| (*task, reason)).collect();
+        self.rejected.extend(failures);
+        Ok(())
+    }
+
+    /// Validates on every core the tasks that are new here, as all are in a first fetch.
+    fn precheck(
+        &self,
+        differing: &[(TaskId, Oid)],
+        is_new: impl Fn(TaskId) -> bool + Sync,
+    ) -> Vec<Incoming> {
+        let check = |objects: &mut _, &(task, tip): &_| Incoming {
+            task,
+            tip,
+            is_plain: is_new(task) && is_plain(View::raw(objects), task, tip),
+        };
+        os::map_in_parallel(differing, 64, || self.objects.clone(), check)
+    }
+
+    /// A ref that was pointed at anything but a task's log, at code say, must not be published.
+    fn check_unpublished(&mut self, tasks: Vec<(TaskId, Target)>) -> Result<Vec<(TaskId, Push)>> {
+        let (broken, tips): (Vec<_>, Vec<_>) =
+            tasks.into_iter().partition(|(_, target)| target.id().is_none());
+        self.rejected.extend(
+            broken.into_iter().map(|(task, _)| (task, "its ref here is empty or garbled".into())),
+        );
+        let tips: Vec<_> =
+            tips.into_iter().filter_map(|(task, target)| Some((task, target.id()?))).collect();
+        let mut outgoing = Vec::new();
+        for Incoming { task, tip, is_plain } in self.precheck(&tips, |_| true) {
+            let new = if is_plain {
+                Ok(tip)
+            } else {
+                self.store.apply_erasures(self.objects, task, tip, self.dry_run)
+            };
+            match new {
+                Ok(new) => outgoing.push((task, Push { name: task.to_string(), new, lease: None })),
+                Err(error) => drop(self.rejected.insert(task, error.to_string())),
+            }
+        }
+        Ok(outgoing)
+    }
+}
+
+fn is_plain(view: View, task: TaskId, tip: Oid) -> bool {
+    Log::read(view, task, tip).is_ok_and(|log| {
+        log.validate(view).is_ok() && !log.event_commits().any(|(_, event)| event.is_erasure())
+    })
+}
+
+fn is_connection_fault(stderr: &str) -> bool {
+    [
+        "hung up",
+        "early EOF",
+        "disconnect",
+        "unable to access",
+        "Could not read from remote",
+        "RPC failed",
+        "onnection",
+        "No space left",
+    ]
+    .iter()
+    .any(|sign| stderr.contains(sign))
+}

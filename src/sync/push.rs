@@ -1,0 +1,144 @@
+//! The outward half of a sync. Only an erasure is ever forced, and only under a lease.
+
+use std::collections::BTreeMap;
+
+use super::Session;
+use crate::Result;
+use crate::git::remote::{Push, Pushed};
+use crate::model::TaskId;
+use crate::store::{TASKS, Tips, task_of};
+
+/// Git compares each ref that a push names with every ref on both sides.
+const BATCH: usize = 100;
+/// After this many refs were refused one by one, with none accepted, the rest are not tried.
+const HOPELESS_REFUSALS: usize = 24;
+/// Likewise for pushes that got no answer about any ref.
+const HOPELESS_FAILURES: usize = 2;
+
+/// The pushes of one round that are still to be made, and how it has gone so far.
+struct Round {
+    outgoing: BTreeMap<TaskId, Push>,
+    raced: BTreeMap<TaskId, String>,
+    refusals: usize,
+    failures: usize,
+}
+
+impl Session<'_> {
+    /// Pushes `outgoing`, and returns the tasks that lost a race. One refused ref can fail a whole
+    /// push and hosts cap their size, so a batch that fails is halved, down to single refs.
+    pub(super) fn push(
+        &mut self,
+        outgoing: BTreeMap<TaskId, Push>,
+        theirs: &Tips,
+    ) -> Result<BTreeMap<TaskId, String>> {
+        if self.dry_run {
+            self.pushed.extend(outgoing.keys());
+            return Ok(BTreeMap::new());
+        }
+        let mut round = Round { outgoing, raced: BTreeMap::new(), refusals: 0, failures: 0 };
+        if round.outgoing.len() > BATCH && self.is_all_that_differs(&round.outgoing, theirs)? {
+            let results = self.remote.push_all().map_err(|error| self.unreachable(error))?;
+            let accepted = results
+                .unwrap_or_default()
+                .into_iter()
+                .filter(|(_, pushed)| *pushed == Pushed::Accepted);
+            self.settle(&mut round, accepted.collect(), false);
+        }
+        let mut size = BATCH;
+        while !round.outgoing.is_empty() {
+            (self.remote.progress)(&format!("Pushing, {} tasks to go", round.outgoing.len()));
+            let batch: Vec<_> = round.outgoing.values().take(size).cloned().collect();
+            let (before, is_alone) = (round.outgoing.len(), batch.len() == 1);
+            let results = match self.remote.push(&batch).map_err(|error| self.unreachable(error))? {
+                Ok(results) => results,
+                Err(reason) => {
+                    round.failures += usize::from(is_alone);
+                    let is_hopeless = is_alone
+                        && round.failures >= HOPELESS_FAILURES.min(before)
+                        && self.pushed.is_empty();
+                    if is_hopeless || is_denial(&reason) {
+                        return Err(self.failed(&reason));
+                    }
+                    batch
+                        .iter()
+                        .map(|push| (push.name.clone(), Pushed::Refused(reason.clone())))
+                        .collect()
+                }
+            };
+            let unanswered = batch.iter().map(|push| {
+                (push.name.clone(), Pushed::Refused("the remote gave no answer".into()))
+            });
+            self.settle(&mut round, unanswered.chain(results).collect(), is_alone);
+            // Growing again keeps one bad ref from making all the rest go singly.
+            size = if before - round.outgoing.len() == batch.len() {
+                BATCH.min(size + size.div_ceil(4))
+            } else {
+                batch.len() / 2
+            };
+            if round.refusals >= HOPELESS_REFUSALS {
+                let reason = "it was not tried, since the remote refused each one before it";
+                self.rejected.extend(
+                    std::mem::take(&mut round.outgoing)
+                        .into_keys()
+                        .map(|task| (task, reason.into())),
+                );
+            }
+        }
+        Ok(round.raced)
+    }
+
+    /// A refusal is final only for a ref that was pushed alone.
+    fn settle(&mut self, round: &mut Round, results: BTreeMap<String, Pushed>, is_alone: bool) {
+        for (name, pushed) in results {
+            let is_final = is_alone || !matches!(pushed, Pushed::Refused(_));
+            let Some((task, push)) = task_of(&name)
+                .filter(|_| is_final)
+                .and_then(|task| round.outgoing.remove_entry(&task))
+            else {
+                continue;
+            };
+            match pushed {
+                Pushed::Accepted => {
+                    round.refusals = 0;
+                    self.pushed.insert(task);
+                    self.seen.insert(task, push.new);
+                }
+                Pushed::Raced(reason) => drop(
+                    round
+                        .raced
+                        .insert(task, format!("the remote's ref could not be moved: {reason}")),
+                ),
+                Pushed::Refused(reason) => {
+                    round.refusals += 1;
+                    self.rejected.insert(task, format!("the remote refused it: {reason}"));
+                }
+            }
+        }
+    }
+
+    /// Whether pushing the whole namespace would send `outgoing` and nothing else.
+    fn is_all_that_differs(
+        &self,
+        outgoing: &BTreeMap<TaskId, Push>,
+        theirs: &Tips,
+    ) -> Result<bool> {
+        Ok(self.store.repo.refs.list(TASKS)?.iter().all(|(name, target)| {
+            let Some((task, tip)) = task_of(name).zip(target.id()) else { return false };
+            outgoing.get(&task).map_or(theirs.get(&task) == Some(&tip), |push| push.new == tip)
+        }))
+    }
+}
+
+/// Failures that no smaller push will get past, and that may prompt each time.
+fn is_denial(reason: &str) -> bool {
+    [
+        "Authentication failed",
+        "could not read Username",
+        "could not read Password",
+        "denied",
+        "error: 403",
+        "not enabled",
+    ]
+    .iter()
+    .any(|sign| reason.contains(sign))
+}

@@ -1,0 +1,116 @@
+//! Erasure: the only writes that take something away, on every clone.
+
+use super::Workit;
+use super::write::{Target, check_revision, check_writable};
+use crate::error::Fault;
+use crate::git::refs;
+use crate::model::erasure::{Deleted, Redacted};
+use crate::model::{EventId, Refusal, Task, TaskId};
+use crate::store::{Chain, Joined, Log, Move, join, keeps_moving};
+use crate::{Error, Result};
+
+const ATTEMPTS: usize = 20;
+
+impl Workit {
+    /// Replaces a task's whole log with a tombstone, which beats any history that another clone
+    /// still has. It also is the way to be rid of a damaged task.
+    pub fn delete(&self, target: &Target) -> Result<TaskId> {
+        let store = &self.store;
+        let writer = store.writer()?;
+        let actor = writer.actor()?;
+        let name = target.task.as_deref().ok_or_else(|| {
+            Error::invalid("no task is named", "run `git workit delete TASK --yes`")
+        })?;
+        let task = store.index(|index| store.find_task(index, name))?;
+        for _ in 0..ATTEMPTS {
+            let old = store.tip(task)?;
+            let tip = old.and_then(refs::Target::id);
+            let log = tip.map(|tip| Log::read(store.raw(), task, tip));
+            match &log {
+                Some(Ok(log)) if log.event_commits().any(|(_, event)| event.is_tombstone()) => {
+                    return Ok(task);
+                }
+                Some(Ok(log))
+                    if log.event_commits().any(|(_, event)| event.needs_newer_reader()) =>
+                {
+                    return Err(Fault::Newer(format!("task {task}")).into());
+                }
+                Some(Err(error)) if matches!(error.fault(), Fault::Newer(_)) => {
+                    return Err(Fault::Newer(format!("task {task}")).into());
+                }
+                _ => check_revision(tip, target)?,
+            }
+            let tombstone = Chain::root(&store.repo.objects, task).push(
+                self.event_id(target),
+                self.now(),
+                &actor,
+                Deleted {}.into(),
+            )?;
+            let gone = log
+                .and_then(Result::ok)
+                .map(|log| log.commits)
+                .unwrap_or_default()
+                .into_iter()
+                .chain(tip);
+            let new = Joined {
+                erased: gone.map(|commit| (commit, None)).collect(),
+                ..Joined::at(tombstone)
+            };
+            if writer.advance(&[Move { task, old, new }])? == [true] {
+                return Ok(task);
+            }
+        }
+        Err(keeps_moving(task))
+    }
+
+    /// Strips the data and attachments of the event whose id begins with `event`. The log is
+    /// rewritten the same way on every clone.
+    pub fn redact(&self, target: &Target, event: &str) -> Result<Task> {
+        let store = &self.store;
+        let objects = &store.repo.objects;
+        let writer = store.writer()?;
+        let actor = writer.actor()?;
+        let (task, event) = store.index(|index| {
+            let task =
+                target.task.as_deref().map(|name| store.find_task(index, name)).transpose()?;
+            store.find_event(index, task, event)
+        })?;
+        for _ in 0..ATTEMPTS {
+            let loaded = store.index(|index| index.load(task))?;
+            let old = loaded.tip;
+            if Log::read(store.raw(), task, old)?
+                .history
+                .find(event)
+                .is_some_and(|(_, found)| found.is_erasure())
+            {
+                return Err(Refusal::RedactErasure.into());
+            }
+            let mut chain = Chain::on(objects, loaded);
+            let mut tip = old;
+            if !chain.state.record.redacted.contains(&event) {
+                check_writable(&chain, target)?;
+                tip = chain.push(
+                    self.event_id(target),
+                    self.now(),
+                    &actor,
+                    Redacted { event }.into(),
+                )?;
+            }
+            let new = join(objects, &Log::read(store.raw(), task, tip)?, None)?;
+            // The redaction as first appended descends from the text, and must not be stored.
+            objects.retain_staged(|id| !new.erased.contains_key(&id));
+            if new.tip == old
+                || writer.advance(&[Move { task, old: Some(refs::Target::Object(old)), new }])?
+                    == [true]
+            {
+                drop(writer);
+                return self.show(Some(&task.to_string()));
+            }
+        }
+        Err(keeps_moving(task))
+    }
+
+    fn event_id(&self, target: &Target) -> EventId {
+        target.event_id.unwrap_or_else(|| self.store.environment.new_uuid().into())
+    }
+}

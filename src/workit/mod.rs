@@ -1,0 +1,146 @@
+//! The face that every front end uses. Each file adds the methods of one subject.
+
+mod check;
+mod erase;
+mod lock;
+mod queue;
+mod read;
+mod record;
+mod review;
+mod tasks;
+mod write;
+
+use std::path::{Component, Path, PathBuf};
+
+pub use check::{Check, Checked, KeptEvidence, Report};
+pub use lock::{Action, ActionState, Lock};
+pub use queue::ClaimOptions;
+pub use read::{CheckoutStatus, Listing, LogEntry, Query};
+pub use tasks::{Close, Edit, NewTask};
+pub use write::Target;
+
+use crate::error::Fault;
+use crate::exchange::standalone;
+use crate::git::{IoContext, Repo};
+use crate::model::Timestamp;
+use crate::store::Store;
+use crate::sync::{self, SyncOptions, SyncReport};
+use crate::{Environment, Error, Result};
+
+/// The tasks of one repository, seen from one checkout.
+///
+/// Opening is cheap and settings are read then, so a long-lived program opens one for each request.
+/// Any number of processes may use a repository at once.
+pub struct Workit {
+    store: Store,
+    /// Where relative paths start, and where commands run.
+    dir: PathBuf,
+}
+
+impl Workit {
+    /// Opens the repository that `dir` is in, with the default [`Environment`].
+    pub fn open(dir: impl AsRef<Path>) -> Result<Self> {
+        Self::open_with(dir, Environment::default())
+    }
+
+    /// Opens the repository that `dir` is in, or else a standalone store at or above it. A
+    /// standalone store that has come to lie inside a repository moves into it.
+    pub fn open_with(dir: impl AsRef<Path>, environment: Environment) -> Result<Self> {
+        let dir =
+            dir.as_ref().canonicalize().map_err(|_| Fault::NoRepository(dir.as_ref().into()))?;
+        let Some(repo) = Repo::discover(&dir, &environment.git)? else {
+            let top =
+                standalone::find(&dir, None).ok_or_else(|| Fault::NoRepository(dir.clone()))?;
+            return Ok(Self { store: standalone::open(&top, environment)?, dir });
+        };
+        let leftover = repo.work_dir.as_deref().and_then(|top| standalone::find(&dir, Some(top)));
+        let workit = Self { store: Store::new(repo, environment, false), dir };
+        if let Some(top) = leftover {
+            standalone::move_into(&workit.store, &top, |key| workit.rebind(key))?;
+        }
+        Ok(workit)
+    }
+
+    /// Makes `dir`, which must be outside git, able to hold tasks.
+    pub fn init_standalone(dir: impl AsRef<Path>, environment: Environment) -> Result<Self> {
+        let dir = dir.as_ref().canonicalize().reading(dir.as_ref())?;
+        if Repo::discover(&dir, &environment.git)?.is_some() {
+            return Err(Error::invalid(
+                "this is a git repository already",
+                "it needs no set-up: begin with `git workit start TITLE`",
+            ));
+        }
+        standalone::init(&dir)?;
+        Self::open_with(dir, environment)
+    }
+
+    /// The top of the checkout, unless the repository is bare.
+    pub fn top(&self) -> Option<&Path> {
+        self.store.repo.work_dir.as_deref()
+    }
+
+    /// The time by this handle's clock.
+    pub fn now(&self) -> Timestamp {
+        self.store.environment.now()
+    }
+
+    /// The shell command that git would use as the pager.
+    pub fn pager(&self) -> Option<String> {
+        self.store.repo.git.command(["var", "GIT_PAGER"]).line().ok()
+    }
+
+    /// The shell command that git would use as the editor.
+    pub fn editor(&self) -> Option<String> {
+        self.store.repo.git.command(["var", "GIT_EDITOR"]).line().ok()
+    }
+
+    /// Exchanges tasks with a remote. A task that cannot go through is named in the report, and
+    /// the rest still go. Nothing changes but task refs.
+    pub fn sync(&self, options: &SyncOptions) -> Result<SyncReport> {
+        let mut options = options.clone();
+        // Git runs at the top of the checkout, but a path was typed here.
+        if let Some(name) =
+            options.remote.as_mut().filter(|name| !self.store.remotes().contains(name))
+            && let Ok(path) = self.dir.join(&*name).canonicalize()
+        {
+            *name = path.to_string_lossy().into_owned();
+        }
+        sync::sync(&self.store, &options)
+    }
+
+    /// Typed paths as they are stored: from the top, sorted, and none for the whole worktree.
+    fn scope_paths(&self, typed: &[String]) -> Result<Vec<String>> {
+        let top = self.top().unwrap_or(&self.dir);
+        let start = if self.dir.starts_with(top) { &self.dir } else { top };
+        let mut paths = std::collections::BTreeSet::new();
+        for text in typed.iter().filter(|text| !text.is_empty()) {
+            let mut path = PathBuf::new();
+            for part in start.join(text).components() {
+                if part == Component::ParentDir {
+                    path.pop();
+                } else {
+                    path.push(part);
+                }
+            }
+            let real = path.canonicalize().ok();
+            let Some(relative) = [Some(&path), real.as_ref()]
+                .into_iter()
+                .flatten()
+                .find_map(|path| path.strip_prefix(top).ok())
+            else {
+                return Err(Error::invalid(
+                    format!("{text} is outside the checkout"),
+                    "a scope is a file or folder inside it",
+                ));
+            };
+            if text.contains(['*', '?']) && real.is_none() {
+                return Err(Error::invalid(
+                    format!("{text} is a pattern"),
+                    "a scope is a file or a folder; repeat `--scope` for more",
+                ));
+            }
+            paths.insert(relative.to_string_lossy().into_owned());
+        }
+        Ok(if paths.contains("") { Vec::new() } else { paths.into_iter().collect() })
+    }
+}

@@ -1,0 +1,232 @@
+//! Claims: taking tasks from the ready queue without colliding.
+
+use std::time::Duration;
+
+use super::Workit;
+use super::read::Query;
+use super::write::{Fallback, Subject, Target, check_writable};
+use crate::error::Fault;
+use crate::git::ObjectKind;
+use crate::git::remote::{Push, Pushed};
+use crate::model::binding::Key;
+use crate::model::claim::{Claimed, Released};
+use crate::model::{Actor, Brief, Task, TaskId};
+use crate::store::index::Index;
+use crate::store::{Chain, Draft, Incoming, Loaded, Log, Seat, Tips};
+use crate::sync::{Direction, Session, SyncOptions};
+use crate::{Error, Result};
+
+/// Every round has a winner, so this many can race.
+const ROUNDS: usize = 100;
+
+/// How to claim.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct ClaimOptions {
+    /// Take the top ready task that fits this query, instead of the target's.
+    pub next: Option<Query>,
+    /// How long the lease lasts after the holder's last write. The default is an hour.
+    pub ttl: Duration,
+    /// Settle the claim on this remote, so that one machine wins.
+    pub remote: Option<String>,
+}
+
+impl Default for ClaimOptions {
+    fn default() -> Self {
+        Self { next: None, ttl: Duration::from_secs(3600), remote: None }
+    }
+}
+
+/// Who claims, and for which checkout.
+struct Claimant {
+    actor: Actor,
+    seat: Seat,
+    key: Key,
+}
+
+impl Workit {
+    /// Takes a lease on a task. It makes the task active, and binds it here if this checkout has
+    /// no task; release or lapse undoes both.
+    pub fn claim(&self, target: &Target, options: &ClaimOptions) -> Result<Task> {
+        if options.ttl < Duration::from_millis(1) {
+            return Err(Error::invalid(
+                "a claim cannot last for no time",
+                "give a time such as `--ttl 30m`",
+            ));
+        }
+        let session = self.session()?;
+        let claimant = Claimant {
+            actor: session.actor.clone(),
+            seat: session.seat.clone(),
+            key: session.key.clone(),
+        };
+        if options.remote.is_some() {
+            // The network is not waited for under the writers' lock.
+            drop(session);
+            let task = self.claim_on_remote(target, options, &claimant)?;
+            return self.show(Some(&task.to_string()));
+        }
+        let choose = |index: &Index| {
+            self.task_to_claim(index, target, options, &claimant).map(Subject::Existing)
+        };
+        let task = session.append(target, choose, |step| {
+            Ok(vec![self.decide_claim(step.index, &step.state.brief, options, &claimant)?])
+        })?;
+        session.finish(task)
+    }
+
+    fn task_to_claim(
+        &self,
+        index: &Index,
+        target: &Target,
+        options: &ClaimOptions,
+        claimant: &Claimant,
+    ) -> Result<TaskId> {
+        let Some(query) = &options.next else {
+            return Ok(self
+                .load(index, &claimant.seat, target.task.as_deref(), Fallback::LapsedClaim)?
+                .id);
+        };
+        let mut filter = self.filter(index, query)?;
+        (filter.ready, filter.limit) = (true, Some(8));
+        let ready = index.list(&filter, self.now())?.rows.into_iter();
+        // A task of a newer version must not hold up the queue.
+        let mut writable = ready.filter(|row| {
+            index.load(row.id).is_ok_and(|task| !task.state.record.needs_newer_reader)
+        });
+        Ok(writable.next().ok_or(Fault::NothingReady)?.id)
+    }
+
+    fn decide_claim(
+        &self,
+        index: &Index,
+        brief: &Brief,
+        options: &ClaimOptions,
+        claimant: &Claimant,
+    ) -> Result<Draft> {
+        let key =
+            self.store.tasks_at(index, &claimant.seat)?.is_empty().then(|| claimant.key.clone());
+        Ok(Claimed::new(options.ttl, key, options.remote.is_some())
+            .decide(brief, &claimant.actor, self.now())?
+            .into())
+    }
+
+    /// The claim is built on the remote's tip in a scratch folder, and enters this repository only
+    /// once the push has won. So a loser keeps no claim, even if it is killed.
+    fn claim_on_remote(
+        &self,
+        target: &Target,
+        options: &ClaimOptions,
+        claimant: &Claimant,
+    ) -> Result<TaskId> {
+        let store = &self.store;
+        let scratch = store.repo.scratch()?;
+        let sync = SyncOptions {
+            remote: options.remote.clone(),
+            direction: Direction::Fetch,
+            ..SyncOptions::default()
+        };
+        let mut session = Session::new(store, &store.repo.objects, &scratch.reader, &sync)?;
+        let mut last_race = String::new();
+        for round in 0..ROUNDS {
+            let theirs = session.list()?;
+            let outgoing = session.pull(&theirs)?;
+            let staged = store.index(|index| {
+                if let Some(task) = self.earlier_attempt(index, target)? {
+                    return Ok((task, None));
+                }
+                let loaded = index.load(self.task_to_claim(index, target, options, claimant)?)?;
+                self.check_remote_claim(index, &loaded, &theirs, claimant)?;
+                let mut chain = Chain::on(&scratch.objects, loaded);
+                check_writable(&chain, target)?;
+                let draft = self.decide_claim(index, &chain.state.brief, options, claimant)?;
+                let id = target.event_id.unwrap_or_else(|| store.environment.new_uuid().into());
+                Ok((chain.task, Some(chain.push(id, self.now(), &claimant.actor, draft)?)))
+            })?;
+            let (task, Some(new)) = staged else { return Ok(staged.0) };
+            if let Some(reason) = session.rejection(task) {
+                return Err(session.failed(reason));
+            }
+            scratch.objects.flush()?;
+            let push = Push {
+                name: task.to_string(),
+                new,
+                lease: outgoing.get(&task).and_then(|push| push.lease),
+            };
+            let answer = session.remote.push(&[push]).map_err(|error| error.to_string()).flatten();
+            match answer.map(|results| results.into_values().next()) {
+                Ok(Some(Pushed::Accepted)) => {}
+                Ok(Some(Pushed::Refused(reason))) => return Err(session.failed(&reason)),
+                Ok(Some(Pushed::Raced(reason))) => {
+                    last_race = reason;
+                    session.back_off(round);
+                    continue;
+                }
+                // The answer may have been lost after the ref moved, which a second look settles.
+                unanswered => match (
+                    session.list().map(|now| now.get(&task).copied()),
+                    unanswered.err().unwrap_or_default(),
+                ) {
+                    (Ok(tip), _) if tip == Some(new) => {}
+                    (Ok(tip), reason) if tip == theirs.get(&task).copied() => {
+                        return Err(session.failed(&reason));
+                    }
+                    (_, reason) => {
+                        return Err(
+                            Fault::ClaimUnsettled(crate::model::secrets::mask(&reason)).into()
+                        );
+                    }
+                },
+            }
+            self.keep_pushed(task, scratch.objects.read(new, ObjectKind::Commit)?)?;
+            session.record_push(task, new);
+            return Ok(task);
+        }
+        Err(Fault::Busy(format!("the claim kept losing races on the remote: {last_race}")).into())
+    }
+
+    /// Merging may have let a later claim of ours hide the one that the remote holds.
+    fn check_remote_claim(
+        &self,
+        index: &Index,
+        ours: &Loaded,
+        theirs: &Tips,
+        claimant: &Claimant,
+    ) -> Result<()> {
+        let is_mine = |brief: &Brief| {
+            brief
+                .claim_at(self.now())
+                .is_some_and(|claim| claim.holder.is_same_worker(&claimant.actor))
+        };
+        if let Some(&tip) =
+            theirs.get(&ours.id).filter(|&&tip| tip != ours.tip && is_mine(&ours.state.brief))
+        {
+            let published = Log::read(index.view, ours.id, tip)?.history.fold().brief;
+            if published.claim_at(self.now()).is_some() {
+                Claimed::new(Duration::ZERO, None, true).decide(
+                    &published,
+                    &claimant.actor,
+                    self.now(),
+                )?;
+            }
+        }
+        Ok(())
+    }
+
+    fn keep_pushed(&self, task: TaskId, commit: Vec<u8>) -> Result<()> {
+        let objects = &self.store.repo.objects;
+        let tip = objects.stage(ObjectKind::Commit, commit)?;
+        let results =
+            self.store.absorb(objects, &[Incoming { task, tip, is_plain: false }], |_, _| true)?;
+        results.into_values().try_for_each(|result| result.map(drop))
+    }
+
+    /// Ends this actor's claim, or with `force` anyone's.
+    pub fn release(&self, target: &Target, force: bool) -> Result<Task> {
+        self.write(target, Fallback::LapsedClaim, |step| {
+            let released =
+                Released::decide(&step.state.brief, &self.store.reader(), force, step.now)?;
+            Ok(Vec::from_iter(released.map(Draft::from)))
+        })
+    }
+}

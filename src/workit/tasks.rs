@@ -1,0 +1,328 @@
+//! Opening, changing and ending tasks.
+
+use super::Workit;
+use super::write::{Fallback, Session, Step, Subject, Target};
+use crate::model::binding::{Bound, Key, Unbound};
+use crate::model::details::{Edited, Labeled, NeedAdded, NeedRemoved, Opened, Priority, Unlabeled};
+use crate::model::lifecycle::{Closed, Outcome, Paused, Reopened, Resumed, Status};
+use crate::model::progress::Note;
+use crate::model::{EventId, Refusal, Task, TaskId};
+use crate::review::Place;
+use crate::store::Draft;
+use crate::store::index::{Index, Link};
+use crate::{Error, Result};
+
+/// A task that is about to be opened.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct NewTask {
+    /// What it is for.
+    pub title: String,
+    /// The long description.
+    pub body: String,
+    /// Its labels.
+    pub labels: Vec<String>,
+    /// How urgent it is.
+    pub priority: Option<Priority>,
+    /// The files and folders that its checks cover.
+    pub scope: Vec<String>,
+    /// The task that it is a part of.
+    pub parent: Option<String>,
+    /// The tasks that must close first.
+    pub needs: Vec<String>,
+    /// The id of its opening event, which makes a retry harmless.
+    pub event_id: Option<EventId>,
+}
+
+impl NewTask {
+    /// A task with nothing but a title.
+    pub fn new(title: impl Into<String>) -> Self {
+        Self { title: title.into(), ..Self::default() }
+    }
+}
+
+/// Changes to a task. What is `None` or empty stays as it is.
+#[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct Edit {
+    /// The new title.
+    pub title: Option<String>,
+    /// The new body.
+    pub body: Option<String>,
+    /// Labels to add.
+    pub label: Vec<String>,
+    /// Labels to remove.
+    pub unlabel: Vec<String>,
+    /// The new priority.
+    pub priority: Option<Priority>,
+    /// The new scope, in place of the old.
+    pub scope: Option<Vec<String>>,
+    /// The new parent. Empty text takes the parent away.
+    pub parent: Option<String>,
+}
+
+/// How to close a task.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Close {
+    /// `Limited` or `Stopped`, which pass the gate. The other outcomes have to be earned.
+    pub outcome: Option<Outcome>,
+    /// Closing words, which `Limited` must have.
+    pub summary: Option<String>,
+    /// The commit to judge the evidence against, in place of the task's checkout or branch.
+    pub at: Option<String>,
+}
+
+impl Workit {
+    /// Opens an active task and binds it to this checkout. The task that was bound here stays unclosed.
+    pub fn start(&self, new: &NewTask) -> Result<Task> {
+        let session = self.session()?;
+        let task = self.open_task(&session, new, Some(&session.key))?;
+        // After a retry the task may have been closed or displaced since.
+        if self.store.index(|index| {
+            Ok(self.store.tasks_at(index, &session.seat)?.iter().any(|row| row.id == task))
+        })? {
+            session.unbind_others(task)?;
+        }
+        session.finish(task)
+    }
+
+    /// Opens a task that is bound to no checkout.
+    pub fn add(&self, new: &NewTask) -> Result<Task> {
+        let session = self.session()?;
+        let task = self.open_task(&session, new, None)?;
+        session.finish(task)
+    }
+
+    fn open_task(&self, session: &Session, new: &NewTask, key: Option<&Key>) -> Result<TaskId> {
+        let target = Target { event_id: new.event_id, ..Target::default() };
+        let edit = Edit {
+            label: new.labels.clone(),
+            priority: new.priority,
+            scope: Some(new.scope.clone()),
+            parent: new.parent.clone(),
+            ..Edit::default()
+        };
+        session.append(
+            &target,
+            |_| Ok(Subject::New),
+            |step| {
+                let mut drafts =
+                    vec![Opened { title: new.title.clone(), body: new.body.clone() }.into()];
+                drafts.extend(key.map(|key| Bound { key: key.clone() }.into()));
+                drafts.extend(self.edits(step, &edit)?);
+                let parent = new
+                    .parent
+                    .as_deref()
+                    .filter(|name| !name.is_empty())
+                    .map(|name| self.other_task(step, name))
+                    .transpose()?;
+                let needs = new.needs.iter().map(|name| self.other_task(step, name));
+                for need in needs.collect::<Result<std::collections::BTreeSet<_>>>()? {
+                    // The parent will wait for the new task, and that for the need.
+                    if let Some(parent) = parent {
+                        refuse_cycle(step, parent, need)?;
+                    }
+                    drafts.push(NeedAdded { task: need }.into());
+                }
+                drafts.extend(self.default_requirements()?);
+                Ok(drafts)
+            },
+        )
+    }
+
+    fn other_task(&self, step: &Step, name: &str) -> Result<TaskId> {
+        Ok(step.index.load(self.store.find_task(step.index, name)?)?.id)
+    }
+
+    /// Records progress. The checkout's task is created if it has none.
+    pub fn note(&self, target: &Target, note: &Note) -> Result<Task> {
+        self.write(target, Fallback::Create, |_| Ok(vec![note.clone().into()]))
+    }
+
+    /// Changes a task's details. What already has the value is not written again.
+    pub fn edit(&self, target: &Target, edit: &Edit) -> Result<Task> {
+        if let Some(label) = edit.label.iter().find(|label| edit.unlabel.contains(label)) {
+            return Err(Error::invalid(
+                format!("the label {label:?} is both added and removed"),
+                "give it once",
+            ));
+        }
+        self.write(target, Fallback::Create, |step| self.edits(step, edit))
+    }
+
+    fn edits(&self, step: &Step, edit: &Edit) -> Result<Vec<Draft>> {
+        let parent = edit
+            .parent
+            .as_deref()
+            .map(|name| (!name.is_empty()).then(|| self.other_task(step, name)).transpose())
+            .transpose()?;
+        let scope = edit.scope.as_deref().map(|paths| self.scope_paths(paths)).transpose()?;
+        let edited = Edited {
+            title: edit.title.clone(),
+            body: edit.body.clone(),
+            priority: edit.priority,
+            scope,
+            parent,
+        }
+        .news_to(step.state);
+        if let Some(Some(parent)) = edited.as_ref().and_then(|edited| edited.parent) {
+            refuse_cycle(step, parent, step.task)?;
+        }
+        let mut labels = step.state.brief.labels.clone();
+        let mut drafts = Vec::from_iter(edited.map(Draft::from));
+        drafts.extend(
+            edit.unlabel
+                .iter()
+                .filter(|label| labels.remove(*label))
+                .map(|label| Unlabeled { label: label.clone() }.into()),
+        );
+        drafts.extend(
+            edit.label
+                .iter()
+                .filter(|label| labels.insert((*label).clone()))
+                .map(|label| Labeled { label: label.clone() }.into()),
+        );
+        Ok(drafts)
+    }
+
+    /// Makes the task need `other`. A cycle is refused.
+    pub fn add_need(&self, target: &Target, other: &str) -> Result<Task> {
+        self.write(target, Fallback::Create, |step| {
+            let task = self.other_task(step, other)?;
+            if step.state.brief.needs.contains(&task) {
+                return Ok(Vec::new());
+            }
+            refuse_cycle(step, step.task, task)?;
+            Ok(vec![NeedAdded { task }.into()])
+        })
+    }
+
+    /// Makes the task no longer need `other`, which may be a task that is not here.
+    pub fn remove_need(&self, target: &Target, other: &str) -> Result<Task> {
+        self.write(target, Fallback::Fail, |step| {
+            let needs = &step.state.brief.needs;
+            let task = self.store.find_task(step.index, other).or_else(|error| {
+                let mut matching = needs
+                    .iter()
+                    .filter(|need| other.len() >= 4 && need.to_string().starts_with(other));
+                matching.next().filter(|_| matching.next().is_none()).copied().ok_or(error)
+            })?;
+            Ok(Vec::from_iter(needs.contains(&task).then(|| NeedRemoved { task }.into())))
+        })
+    }
+
+    /// Binds a task to this checkout. With `force`, a task that is bound here already gives way.
+    pub fn adopt(&self, target: &Target, force: bool) -> Result<Task> {
+        let session = self.session()?;
+        let choose = |index: &Index| {
+            self.subject(index, &session.seat, target.task.as_deref(), Fallback::Fail)
+        };
+        let task = session.append(target, choose, |step| {
+            let brief = &step.state.brief;
+            brief.expect_unclosed("adopt")?;
+            let holders = self.store.tasks_at(step.index, &session.seat)?;
+            if let Some(holder) = holders.iter().find(|row| row.id != step.task && !force) {
+                return Err(Refusal::KeyHeld { holder: holder.id }.into());
+            }
+            let is_settled = brief.binding.as_ref().is_some_and(|own| session.seat.holds(own))
+                && brief.binding_at(step.now) == brief.binding.as_ref()
+                && !step
+                    .state
+                    .record
+                    .conflicts
+                    .iter()
+                    .any(|conflict| conflict.field == crate::model::Field::Binding);
+            Ok(Vec::from_iter((!is_settled).then(|| Bound { key: session.key.clone() }.into())))
+        })?;
+        if force {
+            session.unbind_others(task)?;
+        }
+        session.finish(task)
+    }
+
+    /// Binds here the unclosed tasks of a key that is no more.
+    pub(super) fn rebind(&self, old: &Key) -> Result<()> {
+        let session = self.session()?;
+        for row in self.store.index(|index| index.linked(Link::Key, old.place()))? {
+            let bind = |_: &Step| Ok(vec![Bound { key: session.key.clone() }.into()]);
+            session.append(&Target::current(), |_| Ok(Subject::Existing(row.id)), bind)?;
+        }
+        Ok(())
+    }
+
+    /// Sets an open or active task aside.
+    pub fn pause(&self, target: &Target) -> Result<Task> {
+        self.write(target, Fallback::Fail, |step| {
+            step.state.brief.expect_status("pause", &[Status::Open, Status::Active], step.now)?;
+            Ok(vec![Paused {}.into()])
+        })
+    }
+
+    /// Makes a paused task active.
+    pub fn resume(&self, target: &Target) -> Result<Task> {
+        self.write(target, Fallback::Fail, |step| {
+            step.state.brief.expect_status("resume", &[Status::Paused], step.now)?;
+            Ok(vec![Resumed {}.into()])
+        })
+    }
+
+    /// Opens a closed task again. It keeps its checkout, unless another task has taken that since.
+    pub fn reopen(&self, target: &Target) -> Result<Task> {
+        self.write(target, Fallback::LastClosed, |step| {
+            let brief = &step.state.brief;
+            brief.expect_status("reopen", &[Status::Closed], step.now)?;
+            let mut drafts = vec![Reopened {}.into()];
+            if let Some(key) = brief.binding.as_ref().map(|binding| &binding.key) {
+                let rows = step.index.linked(Link::Key, key.place())?;
+                if rows.iter().any(|row| {
+                    row.brief.binding_at(step.now).is_some_and(|other| other.key == *key)
+                }) {
+                    drafts.insert(0, Unbound { key: key.clone() }.into());
+                }
+            }
+            Ok(drafts)
+        })
+    }
+
+    /// Ends a task. A plain close is refused while a requirement lacks fresh passing evidence, or
+    /// a finding or a child is open.
+    pub fn close(&self, target: &Target, close: &Close) -> Result<Task> {
+        if matches!(close.outcome, Some(Outcome::Verified | Outcome::Done)) {
+            return Err(Error::invalid(
+                "that outcome cannot be asked for",
+                "a plain close earns it",
+            ));
+        }
+        let store = &self.store;
+        let (seat, interpretation) = (store.seat()?, store.repo.interpretation()?);
+        let view = crate::git::View::new(&store.repo.objects, &interpretation);
+        let at = close.at.as_deref().map(|name| {
+            store.repo.resolve_commits(view, &[name])?[0]
+                .ok_or_else(|| Error::unknown("revision", name))
+        });
+        let at = at.transpose()?.map(|commit| Place { head: Some(commit), checkout: None });
+        self.write(target, Fallback::LapsedClaim, |step| {
+            let mut state = step.state.clone();
+            if !state.record.requirements.is_empty() && close.outcome != Some(Outcome::Stopped) {
+                self.judge(view, &mut state, &seat, at.clone(), &|_, _| None)?;
+            }
+            let unmet =
+                self.unmet(&state.record, &step.index.linked_ids(Link::Parent, step.task, true)?)?;
+            Ok(vec![Closed::decide(&state, close.outcome, close.summary.clone(), unmet)?.into()])
+        })
+    }
+}
+
+/// Refuses to make `waiter` wait for `awaited` if that already waits for it.
+fn refuse_cycle(step: &Step, waiter: TaskId, awaited: TaskId) -> Result<()> {
+    let back = if waiter == awaited {
+        Some(vec![waiter])
+    } else {
+        step.index.wait_chain(awaited, waiter, false)?
+    };
+    match back {
+        Some(chain) => Err(Refusal::Cycle([waiter].into_iter().chain(chain).collect()).into()),
+        None => Ok(()),
+    }
+}

@@ -1,0 +1,321 @@
+//! The path that every write takes: read the tip, check the rules, write, compare-and-swap.
+
+use super::Workit;
+use crate::error::Fault;
+use crate::git::refs;
+use crate::model::binding::{Bound, Key, Renamed, Unbound};
+use crate::model::details::Opened;
+use crate::model::evidence::Required;
+use crate::model::{Actor, EventId, State, Task, TaskId, Timestamp, limits, text};
+use crate::store::index::Index;
+use crate::store::{Chain, Draft, Joined, Loaded, Move, Seat, Store, Writer, keeps_moving};
+use crate::{Error, Result};
+
+/// Our own writers take turns, so only another program's can make an attempt fail.
+const ATTEMPTS: usize = 200;
+
+/// The task that a write goes to, and the conditions on it.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Target {
+    /// An id, a unique prefix of one, a branch, or an imported task's old id. `None` is the
+    /// checkout's current task.
+    pub task: Option<String>,
+    /// Write only if the task is still at this revision.
+    pub expect: Option<String>,
+    /// The id of the event to write. If it is already there nothing is written, so a retry is safe.
+    pub event_id: Option<EventId>,
+}
+
+impl Target {
+    /// The checkout's current task.
+    pub fn current() -> Self {
+        Self::default()
+    }
+
+    /// The task that `name` finds.
+    pub fn task(name: impl ToString) -> Self {
+        Self { task: Some(name.to_string()), ..Self::default() }
+    }
+}
+
+/// What a command falls back on when it names no task and the checkout has none.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Fallback {
+    Fail,
+    Create,
+    LastClosed,
+    LapsedClaim,
+}
+
+pub(super) enum Subject {
+    Existing(TaskId),
+    /// The checkout's first task, which comes into being with the write.
+    Implicit,
+    /// A task that the write's own events open.
+    New,
+}
+
+/// The moment at which a rule is checked.
+pub(super) struct Step<'a> {
+    pub index: &'a Index<'a>,
+    pub task: TaskId,
+    pub state: &'a State,
+    pub now: Timestamp,
+}
+
+/// One turn at the writers' lock.
+pub(super) struct Session<'a> {
+    workit: &'a Workit,
+    writer: Writer<'a>,
+    pub actor: Actor,
+    pub seat: Seat,
+    pub key: Key,
+}
+
+impl Workit {
+    pub(super) fn session(&self) -> Result<Session<'_>> {
+        let writer = self.store.writer()?;
+        let actor = writer.actor()?;
+        let seat = self.store.seat()?;
+        let key = seat.key.clone().expect("the checkout has an id by now");
+        Ok(Session { workit: self, writer, actor, seat, key })
+    }
+
+    /// Appends what `decide` returns to one task.
+    pub(super) fn write(
+        &self,
+        target: &Target,
+        fallback: Fallback,
+        decide: impl FnMut(&Step) -> Result<Vec<Draft>>,
+    ) -> Result<Task> {
+        let session = self.session()?;
+        let task = session.append(
+            target,
+            |index| self.subject(index, &session.seat, target.task.as_deref(), fallback),
+            decide,
+        )?;
+        session.finish(task)
+    }
+
+    pub(super) fn subject(
+        &self,
+        index: &Index,
+        seat: &Seat,
+        name: Option<&str>,
+        fallback: Fallback,
+    ) -> Result<Subject> {
+        let store = &self.store;
+        let found = match (name, fallback) {
+            (Some(name), _) => Some(store.find_task(index, name)?),
+            (None, _) if let Some(task) = store.current_task(index, seat)? => Some(task),
+            (None, Fallback::Create) => return Ok(Subject::Implicit),
+            (None, Fallback::LastClosed) => store.last_closed_task(index, seat)?,
+            (None, Fallback::LapsedClaim) => store.lapsed_task(index, seat)?,
+            (None, Fallback::Fail) => None,
+        };
+        Ok(Subject::Existing(found.ok_or(Fault::NoCurrentTask)?))
+    }
+
+    /// The task that `name` finds, or the checkout's.
+    pub(super) fn load(
+        &self,
+        index: &Index,
+        seat: &Seat,
+        name: Option<&str>,
+        fallback: Fallback,
+    ) -> Result<Loaded> {
+        match self.subject(index, seat, name, fallback)? {
+            Subject::Existing(task) => index.load(task),
+            _ => Err(Fault::NoCurrentTask.into()),
+        }
+    }
+
+    /// The task that already holds the target's event, if this write is a retry.
+    pub(super) fn earlier_attempt(&self, index: &Index, target: &Target) -> Result<Option<TaskId>> {
+        let Some(id) = target.event_id else { return Ok(None) };
+        let holders = self.store.events_with_prefix(index, &id.to_string())?;
+        let named =
+            target.task.as_deref().map(|name| self.store.find_task(index, name)).transpose()?;
+        match holders
+            .iter()
+            .find(|(task, _)| named.is_none_or(|named| named == *task))
+            .or(holders.first())
+        {
+            Some((task, _)) if named.is_some_and(|named| named != *task) => Err(Error::invalid(
+                format!("event {id} is already in task {}", task.short()),
+                "give each write an event id of its own",
+            )),
+            found => Ok(found.map(|&(task, _)| task)),
+        }
+    }
+
+    pub(super) fn default_requirements(&self) -> Result<impl Iterator<Item = Draft>> {
+        Ok(self.store.default_requirements()?.into_iter().map(|name| Required { name }.into()))
+    }
+}
+
+impl Session<'_> {
+    fn store(&self) -> &Store {
+        &self.workit.store
+    }
+
+    /// Both closures run again after a lost race, against the new tip. The first of the drafts
+    /// gets the target's event id. If there are none, nothing is written.
+    pub fn append(
+        &self,
+        target: &Target,
+        choose: impl Fn(&Index) -> Result<Subject>,
+        mut decide: impl FnMut(&Step) -> Result<Vec<Draft>>,
+    ) -> Result<TaskId> {
+        let mut last = None;
+        for _ in 0..ATTEMPTS {
+            let (task, step) = self.store().index(|index| {
+                self.store().repo.objects.discard();
+                match self.workit.earlier_attempt(index, target)? {
+                    Some(task) => Ok((task, None)),
+                    None => self.prepare(index, target, choose(index)?, &mut decide),
+                }
+            })?;
+            let Some((step, is_bound_here)) = step else { return Ok(task) };
+            if self.writer.advance(&[step])? == [true] {
+                if is_bound_here {
+                    self.store().note_recent(&self.key, task);
+                }
+                return Ok(task);
+            }
+            last = Some(task);
+        }
+        Err(keeps_moving(last.expect("there was an attempt")))
+    }
+
+    /// Stages the commits, and says whether the task is then bound here.
+    fn prepare(
+        &self,
+        index: &Index,
+        target: &Target,
+        subject: Subject,
+        decide: &mut impl FnMut(&Step) -> Result<Vec<Draft>>,
+    ) -> Result<(TaskId, Option<(Move, bool)>)> {
+        let Store { repo, environment, .. } = self.store();
+        let now = environment.now();
+        // A retry on another clone must make the same task.
+        let new_id = || {
+            target.event_id.map_or_else(
+                || environment.new_uuid().into(),
+                |id| TaskId::derive(&[b"opened by", id.as_bytes()]),
+            )
+        };
+        let mut chain = match subject {
+            Subject::Existing(task) => Chain::on(&repo.objects, index.load(task)?),
+            Subject::Implicit | Subject::New => Chain::root(&repo.objects, new_id()),
+        };
+        let (task, old) = (chain.task, chain.tip);
+        if old.is_none() && index.is_deleted(task) {
+            return Err(Fault::Deleted(task).into());
+        }
+        check_writable(&chain, target)?;
+        let push = |chain: &mut Chain, id: Option<EventId>, draft| {
+            chain.push(id.unwrap_or_else(|| environment.new_uuid().into()), now, &self.actor, draft)
+        };
+        for draft in self.prelude(&subject, &chain.state, now)? {
+            push(&mut chain, None, draft)?;
+        }
+        let mut tip = None;
+        for draft in decide(&Step { index, task, state: &chain.state, now })? {
+            tip = Some(push(&mut chain, target.event_id.filter(|_| tip.is_none()), draft)?);
+        }
+        let is_bound_here =
+            chain.state.brief.binding_at(now).is_some_and(|binding| self.seat.holds(binding));
+        // A task that came into being is kept, even if the write itself had nothing to add.
+        let tip = tip.or(chain.tip.filter(|_| old.is_none()));
+        Ok((
+            task,
+            tip.map(|tip| {
+                (
+                    Move { task, old: old.map(refs::Target::Object), new: Joined::at(tip) },
+                    is_bound_here,
+                )
+            }),
+        ))
+    }
+
+    /// What goes before the write's own events: the opening of an implicit task, or a rename of
+    /// its branch that the log does not know yet.
+    fn prelude(&self, subject: &Subject, state: &State, now: Timestamp) -> Result<Vec<Draft>> {
+        let key = self.key.clone();
+        if let Subject::Implicit = subject {
+            let folder = self.workit.top().and_then(|top| top.file_name()).unwrap_or_default();
+            let title =
+                key.branch().map_or_else(|| format!("Work in {}", folder.display()), String::from);
+            let opened = Opened {
+                title: text::clip(&title, limits::TITLE_CHARS).into(),
+                ..Opened::default()
+            };
+            return Ok([opened.into(), Bound { key }.into()]
+                .into_iter()
+                .chain(self.workit.default_requirements()?)
+                .collect());
+        }
+        let binding = state
+            .brief
+            .binding_at(now)
+            .filter(|binding| self.seat.holds(binding) && binding.key.branch() != key.branch());
+        Ok(binding
+            .map(|binding| Renamed { from: binding.key.clone(), key }.into())
+            .into_iter()
+            .collect())
+    }
+
+    /// Takes this checkout's key from every unclosed task but `keeper`.
+    pub fn unbind_others(&self, keeper: TaskId) -> Result<()> {
+        let holders = self.store().index(|index| self.store().tasks_at(index, &self.seat))?;
+        for task in holders.iter().map(|row| row.id).filter(|&task| task != keeper) {
+            let unbind = |step: &Step| {
+                Ok(Vec::from_iter(
+                    step.state
+                        .brief
+                        .binding_at(step.now)
+                        .map(|binding| Unbound { key: binding.key.clone() }.into()),
+                ))
+            };
+            match self.append(&Target::current(), |_| Ok(Subject::Existing(task)), unbind) {
+                // The keeper is current all the same, as the task that was written to last.
+                Err(error) if matches!(error.fault(), Fault::Newer(_)) => {}
+                result => drop(result?),
+            }
+        }
+        Ok(())
+    }
+
+    /// Reads the task as the write left it, and only then lets the next writer in.
+    pub fn finish(self, task: TaskId) -> Result<Task> {
+        let related =
+            self.store().index(|index| super::read::Related::read(index, index.load(task)?))?;
+        drop(self.writer);
+        self.workit.describe(related, &self.seat)
+    }
+}
+
+pub(super) fn check_writable(chain: &Chain, target: &Target) -> Result<()> {
+    if chain.state.record.needs_newer_reader {
+        return Err(Fault::Newer(format!("task {}", chain.task)).into());
+    }
+    check_revision(chain.tip, target)
+}
+
+pub(super) fn check_revision(tip: Option<crate::git::Oid>, target: &Target) -> Result<()> {
+    let Some(expected) = target.expect.as_deref().map(str::to_lowercase) else { return Ok(()) };
+    if expected.len() < 4 || !expected.bytes().all(|byte| byte.is_ascii_hexdigit()) {
+        return Err(Error::invalid(
+            format!("{expected:?} is not a revision"),
+            "`git workit show` prints the task's revision",
+        ));
+    }
+    let actual = tip.map_or_else(|| "none".into(), |tip| tip.to_string());
+    if actual.starts_with(&expected) {
+        Ok(())
+    } else {
+        Err(Fault::RevisionConflict { expected, actual }.into())
+    }
+}
