@@ -1,0 +1,180 @@
+//! Which task a checkout has.
+
+use serde_json::{Value, json};
+
+use crate::bed::*;
+
+fn current(dir: &Dir) -> Value {
+    dir.json("status")["task"]["title"].take()
+}
+
+#[test]
+fn racing_first_writes_make_one_task() {
+    let repo = Bed::new().repo("repo");
+    repo.git("worktree add -q --detach ../detached");
+    for dir in [repo.worktree("feature"), repo.at("../detached")] {
+        assert_eq!(set(race(8, |n| dir.id(&format!("note {n}")))).len(), 1);
+        assert_eq!(dir.notes("").len(), 8);
+    }
+    assert_eq!(set(repo.titles("list")), set(["feature", "Work in detached"]));
+}
+
+#[test]
+fn a_task_follows_its_branch_to_another_machine_but_main_is_personal() {
+    let (_, a, b) = Bed::new().team();
+    a.json("start 'on main'");
+    a.sh("git switch -qc feature && git push -q origin feature");
+    a.json("start 'on the branch'");
+    a.json("sync");
+    b.json("sync");
+    assert_eq!(
+        (current(&b), &b.json("status")["key"]),
+        (json!(null), &json!("main:b@example.com"))
+    );
+    assert_eq!(current(&b.with("GIT_AUTHOR_EMAIL", "a@example.com")), "on main");
+    b.sh("git fetch -q && git switch -q feature");
+    assert_eq!(current(&b), "on the branch");
+    b.sh("git switch -q main && git branch -qD feature && git fetch -q origin feature:feature && git switch -q feature");
+    assert_eq!(current(&b), "on the branch");
+}
+
+#[test]
+fn a_task_follows_a_rename_but_not_a_copy() {
+    for format in storages() {
+        let repo = Bed::of(format).repo("repo");
+        repo.git("switch -qc first");
+        let id = repo.id("start work");
+        repo.sh("git branch -m second && git branch -m third && git branch -c copy");
+        assert_eq!(repo.idles("status")["task"]["id"], id);
+        assert_eq!(repo.id("show third"), id);
+        repo.git("switch -q copy");
+        assert_eq!(current(&repo), json!(null));
+        repo.git("switch -q third");
+        assert_eq!(repo.task("note recorded")["branch"], "third");
+        repo.git("reflog expire --expire=all --all");
+        assert_eq!(current(&repo), "work");
+    }
+}
+
+#[test]
+fn a_reused_branch_name_starts_fresh() {
+    let repo = Bed::new().repo("repo");
+    repo.git("switch -qc feature");
+    repo.json("start old");
+    repo.sh("sleep 0.02; git switch -q main && git branch -qD feature && git switch -qc feature");
+    assert_eq!(current(&repo), json!(null));
+    repo.json("start renamed");
+    repo.sh("sleep 0.02; git branch -m elsewhere && git switch -qc feature");
+    assert_eq!(current(&repo), json!(null));
+    repo.json("start newest");
+    repo.git("switch -q elsewhere");
+    assert_eq!((current(&repo), &repo.json("status")["others"]), (json!("renamed"), &json!([])));
+}
+
+#[test]
+fn a_task_begun_before_the_first_commit_stays() {
+    for format in storages() {
+        let bed = Bed::of(format);
+        bed.root().git(&format!("init -q {} repo", format.0));
+        let repo = bed.root().at("repo");
+        repo.json("start early");
+        repo.with("GIT_COMMITTER_DATE", "2090-01-01T00:00:00").commit("file", "");
+        assert_eq!(current(&repo), "early");
+    }
+}
+
+#[test]
+fn in_a_rebase_or_a_bisect_the_task_is_still_the_branchs() {
+    let repo = Bed::new().repo("repo");
+    let work = repo.worktree("work");
+    work.json("start rebasing");
+    for content in ["1", "2", "3"] {
+        work.commit("README", content);
+    }
+    repo.commit("README", "conflict");
+    for (begin, end) in [
+        ("rebase main", "rebase --abort"),
+        ("rebase --apply main", "rebase --abort"),
+        ("bisect start HEAD HEAD~3", "bisect reset"),
+    ] {
+        work.git_status(begin);
+        assert_eq!(work.git("branch --show-current"), "");
+        assert_eq!(work.task("note still")["title"], "rebasing");
+        work.git(end);
+    }
+}
+
+#[test]
+fn a_removed_worktrees_task_can_be_adopted() {
+    let repo = Bed::new().repo("repo");
+    repo.git("worktree add -q --detach ../detached");
+    let detached = repo.at("../detached");
+    let id = detached.id("start orphaned");
+    detached.commit("file", "");
+    assert_eq!(current(&detached), "orphaned");
+    repo.sh("git worktree remove ../detached && git worktree add -q --detach ../detached");
+    assert_eq!(current(&detached), json!(null));
+
+    let holder = repo.id("start holder");
+    repo.refuses(&format!("adopt {id}"), 3, "invalid_transition");
+    assert_eq!(repo.task(&format!("adopt {id} --force"))["branch"], "main");
+    repo.idles(&format!("adopt {id}"));
+    let displaced = repo.task(&format!("show {holder}"));
+    assert_eq!((&displaced["branch"], &displaced["status"]), (&json!(null), &json!("active")));
+    repo.json(&format!("close {holder}"));
+    detached.refuses(&format!("adopt {holder}"), 3, "invalid_transition");
+}
+
+#[test]
+fn start_displaces_the_holder_and_reopen_does_not() {
+    let repo = Bed::new().repo("repo");
+    let first = repo.id("start first");
+    let second = repo.id("start second");
+    assert_eq!(repo.task(&format!("show {first}"))["branch"], json!(null));
+    repo.json("close");
+    repo.json("start third");
+    assert_eq!(repo.task(&format!("reopen {second}"))["status"], "open");
+    assert_eq!((current(&repo), &repo.json("status")["others"]), (json!("third"), &json!([])));
+}
+
+#[test]
+fn of_duplicates_each_clone_keeps_the_one_it_wrote_to() {
+    let bed = Bed::new();
+    let (_, a, b) = bed.team();
+    let c = bed.clone("c");
+    [&a, &b, &c].map(|clone| clone.git("switch -qc feature"));
+    let (older, newer) = (a.id("start older"), b.id("start newer"));
+    [&a, &b, &a, &c].map(|clone| clone.json("sync"));
+    assert_eq!([current(&a), current(&b), current(&c)], ["older", "newer", "older"]);
+    assert_eq!(b.json("status")["others"], json!([older]));
+    a.json(&format!("note switching -t {newer}"));
+    assert_eq!(current(&a), "newer");
+}
+
+#[test]
+fn a_standalone_store_moves_into_the_repository() {
+    for (format, is_interrupted) in [(SHA1, false), (SHA256, true)] {
+        let bed = Bed::new();
+        let dir = bed.root().at("notes");
+        dir.write("sub/file", "content");
+        dir.json("init --standalone");
+        let id = dir.at("sub").id("start plan");
+        assert_eq!(
+            dir.task("check --name tests -- echo kept")["evidence"][0]["freshness"],
+            "fresh"
+        );
+        let before = column(&json!(dir.events(&id)), "id");
+        dir.sh(&format!("cp -r .workit ../saved && git init -q {} && git add -A", format.0));
+        assert_eq!(dir.git("ls-files"), "sub/file");
+        if is_interrupted {
+            dir.json("status");
+            dir.sh("cp -r ../saved .workit");
+        }
+        assert_eq!(dir.json("status")["task"]["branch"], "main");
+        assert_eq!(column(&json!(dir.events(&id)), "id")[..3], before);
+        assert_eq!((dir.events(&id).len(), dir.has(".workit")), (4, false));
+        assert_eq!(dir.json(&format!("evidence show {}", before[2]))["output"], "kept\n");
+        dir.refuses("init --standalone", 2, "invalid_input");
+        dir.fsck();
+    }
+}

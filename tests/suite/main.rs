@@ -1,0 +1,16 @@
+//! The real binary on real repositories, with real git as the oracle.
+
+mod basics;
+mod bed;
+mod binding;
+mod convergence;
+mod deltas;
+mod evidence;
+mod interpretation;
+mod libgit2;
+mod looks;
+mod queue;
+mod reach;
+mod record;
+mod sync;
+mod turns;

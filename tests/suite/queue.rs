@@ -1,0 +1,171 @@
+//! Needs, the ready queue and claims.
+
+use serde_json::json;
+
+use crate::bed::*;
+
+#[test]
+fn ready_is_what_nothing_holds_up_by_priority() {
+    let repo = Bed::new().repo("repo");
+    let base = repo.id("add base --priority 3");
+    let epic = repo.id("add epic --priority 0");
+    let part = repo.id(&format!("add part --parent {epic} --needs {base}"));
+    repo.json("add urgent --priority 1");
+    let ready = || {
+        let (first, all) = (repo.json("ready --limit 1"), repo.titles("ready"));
+        assert_eq!(first["total"], all.len());
+        all
+    };
+    assert_eq!(ready(), ["urgent", "base"]);
+    repo.json(&format!("close {base} --outcome stopped"));
+    assert_eq!(ready(), ["urgent"]);
+    repo.json(&format!("reopen {base}"));
+    repo.json(&format!("close {base}"));
+    assert_eq!(ready(), ["urgent", "part"]);
+    repo.json(&format!("claim {part}"));
+    assert_eq!(ready(), ["urgent"]);
+    repo.json("close");
+    assert_eq!(ready(), ["epic", "urgent"]);
+}
+
+#[test]
+fn a_cycle_is_refused_and_one_made_by_a_merge_is_reported() {
+    let (_, a, b) = Bed::new().team();
+    let (x, y) = (a.id("add x"), a.id("add y"));
+    a.json("sync");
+    b.json("sync");
+    a.json(&format!("dep add {y} -t {x}"));
+    a.idles(&format!("dep add {y} -t {x}"));
+    a.refuses(&format!("dep add {x} -t {y}"), 3, "cycle");
+    a.refuses(&format!("dep add {x} -t {x}"), 3, "cycle");
+    a.refuses(&format!("edit {x} --parent {y}"), 3, "cycle");
+    a.refuses(&format!("add z --parent {y} --needs {x}"), 3, "cycle");
+    b.json(&format!("dep add {x} -t {y}"));
+    [&a, &b].map(|clone| clone.json("sync"));
+    assert_eq!(b.task(&format!("show {x}"))["cycle"], json!([x, y, x]));
+    assert_eq!(b.titles("ready"), [""; 0]);
+    assert_eq!(b.task(&format!("dep rm {x} -t {y}"))["cycle"], json!([]));
+    assert_eq!(b.titles("ready"), ["y"]);
+}
+
+#[test]
+fn a_claim_binds_and_activates_until_release_or_lapse() {
+    let repo = Bed::new().repo("repo");
+    let (one, two) = (repo.worktree("one"), repo.worktree("two"));
+    let id = repo.id("add work");
+    let claimed = one.task("claim --next");
+    assert_eq!((&claimed["status"], &claimed["branch"]), (&json!("active"), &json!("one")));
+    two.refuses(&format!("claim {id}"), 3, "claimed");
+    two.refuses(&format!("release {id}"), 3, "claimed");
+    one.session("another").refuses(&format!("claim {id}"), 3, "claimed");
+    two.refuses("claim --next", 1, "not_found");
+    assert_eq!(repo.titles("list --status active"), ["work"]);
+
+    one.later(50).json("note renewing");
+    two.later(55).json(&format!("note 'not the holder' -t {id}"));
+    assert_eq!(repo.later(105).titles("ready"), [""; 0]);
+    let lapsed = repo.later(112).task(&format!("show {id}"));
+    assert_eq!(
+        (&lapsed["status"], &lapsed["branch"], &lapsed["claim"]),
+        (&json!("open"), &json!(null), &json!(null))
+    );
+    assert_eq!(one.later(112).json("status")["task"], json!(null));
+
+    let released = two.later(60).task(&format!("release {id} --force"));
+    assert_eq!((&released["status"], &released["branch"]), (&json!("open"), &json!(null)));
+    two.json("start 'already here'");
+    assert_eq!(two.task(&format!("claim {id} --ttl 5m"))["branch"], json!(null));
+    assert_eq!(repo.later(6).titles("ready"), ["work"]);
+}
+
+#[test]
+fn a_dead_claims_late_close_is_flagged() {
+    let repo = Bed::new().repo("repo");
+    let (slow, other) = (repo.worktree("slow"), repo.worktree("other"));
+    let (first, second) = (repo.id("add first"), repo.id("add second"));
+    slow.json(&format!("claim {first}"));
+    let late = slow.later(61).run("close --json");
+    assert_eq!(
+        (&late.json()["task"]["closure"]["late"], late.stderr.contains("late")),
+        (&json!(true), true)
+    );
+    slow.json(&format!("claim {second}"));
+    assert_eq!(other.later(61).id("claim --next"), second);
+    assert_eq!(
+        column(&slow.later(62).task(&format!("close {second}"))["conflicts"], "field"),
+        ["claim"]
+    );
+}
+
+#[test]
+fn eight_racers_get_eight_tasks_and_work_them_with_no_id() {
+    let repo = Bed::new().repo("repo");
+    repo.commit(".gitworkit", "[workit]\nrequire = tests\n");
+    (0..9).for_each(|n| {
+        drop(repo.json(&format!("add task{n} --label {}", if n == 0 { "other" } else { "pool" })))
+    });
+    let worktrees: Vec<_> = (0..8).map(|n| repo.worktree(&format!("agent{n}"))).collect();
+    let ids = race(8, |n| {
+        let agent = &worktrees[n];
+        let id = agent.id("claim --next --label pool");
+        agent.commit("code", &n.to_string());
+        agent.json("note working");
+        agent.json("check --name tests -- true");
+        let closed = agent.task("close");
+        assert_eq!(
+            (&closed["id"], &closed["outcome"], &closed["closure"]["late"]),
+            (&json!(id), &json!("verified"), &json!(false))
+        );
+        id
+    });
+    assert_eq!(set(column(&repo.json("list --status closed")["tasks"], "id")), set(&ids));
+    assert_eq!((set(ids).len(), repo.titles("list")), (8, vec!["task0".into()]));
+}
+
+#[test]
+fn agents_that_share_a_checkout_each_work_their_own_claim() {
+    let repo = Bed::new().repo("repo");
+    (0..4).for_each(|n| drop(repo.json(&format!("add task{n}"))));
+    race(4, |n| {
+        let agent = repo.session(&n.to_string());
+        let id = agent.id("claim --next");
+        assert_eq!([agent.id("note mine"), agent.id("close")], [id.clone(), id]);
+    });
+}
+
+#[test]
+fn four_clones_racing_for_a_remote_claim_give_one_winner() {
+    let bed = Bed::new();
+    let origin = bed.remote();
+    let clones = ["a", "b", "c", "d"].map(|name| bed.clone(name));
+    let id = clones[0].id("add contested");
+    clones[0].json("sync");
+    let outputs = race(4, |n| clones[n].run(&format!("claim {id} --remote origin --json")));
+    let winners: Vec<_> = outputs.iter().filter(|output| output.code == 0).collect();
+    assert_eq!(winners.len(), 1, "{outputs:#?}");
+    for (clone, output) in clones.iter().zip(&outputs).filter(|(_, output)| output.code != 0) {
+        output.error(3, "claimed");
+        assert_eq!(clone.task(&format!("show {id}"))["claim"], winners[0].json()["task"]["claim"]);
+        assert_eq!(
+            (clone.tips(), clone.git("fsck --unreachable --no-reflogs")),
+            (origin.tips(), String::new())
+        );
+    }
+
+    (0..4).for_each(|n| drop(clones[0].json(&format!("add more{n}"))));
+    clones[0].json("sync");
+    assert_eq!(set(race(4, |n| clones[n].id("claim --next --remote origin"))).len(), 4);
+}
+
+#[test]
+fn a_remote_claim_beats_a_later_local_one_and_needs_the_remote() {
+    let (_, a, b) = Bed::new().team();
+    let id = a.id("add contested");
+    [&a, &b].map(|clone| clone.json("sync"));
+    a.refuses(&format!("claim {id} --remote /nowhere"), 5, "remote");
+    a.json(&format!("claim {id} --remote origin"));
+    b.json(&format!("claim {id}"));
+    b.json("sync");
+    assert_eq!(b.task(&format!("show {id}"))["claim"]["holder"]["name"], "a");
+    assert_eq!(b.json("status")["task"], json!(null));
+}
