@@ -361,6 +361,12 @@ pub fn set<T: ToString>(items: impl IntoIterator<Item = T>) -> BTreeSet<String> 
     items.into_iter().map(|item| item.to_string()).collect()
 }
 
+pub fn sync_each<const N: usize>(clones: [&Dir; N]) {
+    for clone in clones {
+        clone.json("sync");
+    }
+}
+
 /// Runs `work` for each of `0..racers` at once.
 pub fn race<T: Send>(racers: usize, work: impl Fn(usize) -> T + Sync) -> Vec<T> {
     std::thread::scope(|scope| {

@@ -142,9 +142,11 @@ fn of_duplicates_each_clone_keeps_the_one_it_wrote_to() {
     let bed = Bed::new();
     let (_, a, b) = bed.team();
     let c = bed.clone("c");
-    [&a, &b, &c].map(|clone| clone.git("switch -qc feature"));
+    for clone in [&a, &b, &c] {
+        clone.git("switch -qc feature");
+    }
     let (older, newer) = (a.id("start older"), b.id("start newer"));
-    [&a, &b, &a, &c].map(|clone| clone.json("sync"));
+    sync_each([&a, &b, &a, &c]);
     assert_eq!([current(&a), current(&b), current(&c)], ["older", "newer", "older"]);
     assert_eq!(b.json("status")["others"], json!([older]));
     a.json(&format!("note switching -t {newer}"));

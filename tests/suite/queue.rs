@@ -41,7 +41,7 @@ fn a_cycle_is_refused_and_one_made_by_a_merge_is_reported() {
     a.refuses(&format!("edit {x} --parent {y}"), 3, "cycle");
     a.refuses(&format!("add z --parent {y} --needs {x}"), 3, "cycle");
     b.json(&format!("dep add {x} -t {y}"));
-    [&a, &b].map(|clone| clone.json("sync"));
+    sync_each([&a, &b]);
     assert_eq!(b.task(&format!("show {x}"))["cycle"], json!([x, y, x]));
     assert_eq!(b.titles("ready"), [""; 0]);
     assert_eq!(b.task(&format!("dep rm {x} -t {y}"))["cycle"], json!([]));
@@ -161,7 +161,7 @@ fn four_clones_racing_for_a_remote_claim_give_one_winner() {
 fn a_remote_claim_beats_a_later_local_one_and_needs_the_remote() {
     let (_, a, b) = Bed::new().team();
     let id = a.id("add contested");
-    [&a, &b].map(|clone| clone.json("sync"));
+    sync_each([&a, &b]);
     a.refuses(&format!("claim {id} --remote /nowhere"), 5, "remote");
     a.json(&format!("claim {id} --remote origin"));
     b.json(&format!("claim {id}"));

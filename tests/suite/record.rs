@@ -103,7 +103,9 @@ fn a_lock_keeps_rivals_out_and_lets_its_own_command_in() {
     repo.worktree("other").json("lock -- true");
     let waiter = repo.spawn("lock --wait 1m -- test -e ../go");
     repo.write("../go", "");
-    [holder, waiter].map(|child| Output::of(child, "lock").ok());
+    for child in [holder, waiter] {
+        Output::of(child, "lock").ok();
+    }
     assert_eq!(repo.json("status")["lock"], json!(null));
 }
 

@@ -1,0 +1,3 @@
+//! Times each command beside its baseline.
+
+fn main() {}

@@ -1,0 +1,1 @@
+//! Reviews of worktrees and revisions.

@@ -1,0 +1,1 @@
+//! Nothing acknowledged is lost, erasure sticks, and sync works on real hosts.
