@@ -40,6 +40,7 @@ pub mod text {
 
 pub use environment::Environment;
 pub use error::{Code, Error, Result};
+pub use git::LineRange;
 pub use model::binding::Key;
 pub use model::claim::Claim;
 pub use model::decision::Decision;
@@ -53,7 +54,10 @@ pub use model::{
     Actor, CheckoutId, CommitId, Conflict, Counts, EventId, Field, InvalidId, Summary, Task,
     TaskId, Timestamp,
 };
-pub use review::{Delta, Deltas, GitPath, Op, Reach, Scope, SpecOp};
+pub use review::{
+    BranchReview, ChangedFile, Delta, Deltas, Drift, DriftCommit, DriftFile, GitPath, Merge, Op,
+    Overlap, Reach, Review, Scope, SpecDrift, SpecOp,
+};
 pub use store::index::Unreadable;
 pub use sync::{Direction, Rejection, SyncOptions, SyncReport};
 pub use workit::*;

@@ -77,6 +77,17 @@ impl Commit {
         signature_time(&self.committer)
     }
 
+    /// The values of the trailers called `name`, in any case.
+    pub fn trailers(&self, name: &str) -> Vec<String> {
+        let message = self.message.replace("\r\n", "\n");
+        let body = gix::objs::commit::MessageRef::from_bytes(&message).body();
+        let trailers = body.iter().flat_map(|body| body.trailers());
+        trailers
+            .filter(|trailer| trailer.token.eq_ignore_ascii_case(name.as_bytes()))
+            .map(|trailer| trailer.value.to_string())
+            .collect()
+    }
+
     pub fn subject(&self) -> String {
         self.message.lines().next().unwrap_or_default().to_str_lossy().into_owned()
     }

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use super::tree::Entry;
 use super::{BString, ByteSlice, Error, Oid, Result, Runner, parse_oid};
 
 /// The old tree and the new.
@@ -15,8 +16,9 @@ pub struct Change {
     pub path: BString,
     /// The old path of a rename.
     pub from: Option<BString>,
-    pub old: Oid,
-    pub new: Oid,
+    /// With a null id where the file is absent.
+    pub old: Entry,
+    pub new: Entry,
     /// Lines added and removed, if asked for and the file is text.
     pub lines: Option<(u64, u64)>,
 }
@@ -91,12 +93,20 @@ pub(crate) fn read_frame(
     while !skip(rest, &end) {
         let record = field(rest)?;
         if let Some(raw) = record.strip_prefix(b":") {
-            let [_, _, from_id, to_id, status] = raw.split_str(" ").collect::<Vec<_>>()[..] else {
+            let [from_mode, to_mode, from_id, to_id, status] =
+                raw.split_str(" ").collect::<Vec<_>>()[..]
+            else {
                 return None;
             };
             let status = *status.first()?;
             let from = if status == b'R' { Some(field(rest)?.into()) } else { None };
-            let (old, new) = (parse_oid(old.kind(), from_id)?, parse_oid(old.kind(), to_id)?);
+            let entry = |mode: &[u8], id| {
+                Some(Entry {
+                    mode: u32::from_str_radix(mode.to_str().ok()?, 8).ok()?,
+                    id: parse_oid(old.kind(), id)?,
+                })
+            };
+            let (old, new) = (entry(from_mode, from_id)?, entry(to_mode, to_id)?);
             changes.push(Change { status, from, path: field(rest)?.into(), old, new, lines: None });
         } else {
             let [added, removed, path] = record.splitn_str(3, "\t").collect::<Vec<_>>()[..] else {

@@ -21,6 +21,7 @@ pub struct Topology {
     edges: Vec<u32>,
     /// Tips whose history git could not walk, and why.
     broken: OidMap<String>,
+    order: std::sync::OnceLock<(Vec<Node>, bool)>,
 }
 
 impl Topology {
@@ -45,6 +46,34 @@ impl Topology {
         Ok(topology)
     }
 
+    /// One commit's history, for a caller that already knows most parents.
+    pub fn from_parents(
+        tip: Oid,
+        mut parents_of: impl FnMut(Oid) -> Result<Vec<Oid>>,
+    ) -> Result<Self> {
+        let mut topology = Self::default();
+        let mut node = topology.intern(tip);
+        while let Some(&id) = topology.ids.get(node) {
+            topology.set_parents(node, parents_of(id)?.into_iter().map(Ok))?;
+            node += 1;
+        }
+        Ok(topology)
+    }
+
+    fn set_parents(
+        &mut self,
+        node: Node,
+        parents: impl Iterator<Item = Result<Oid>>,
+    ) -> Result<()> {
+        let start = self.edges.len() as u32;
+        for parent in parents {
+            let parent = self.intern(parent?);
+            self.edges.push(parent as u32);
+        }
+        self.spans[node] = (start, self.edges.len() as u32);
+        Ok(())
+    }
+
     pub(crate) fn add(&mut self, hash: gix::hash::Kind, listing: &[u8]) -> Result<()> {
         for line in listing.lines() {
             let mut ids = line.split(|&byte| byte == b' ').map(|hex| {
@@ -53,12 +82,7 @@ impl Topology {
             });
             let Some(commit) = ids.next() else { continue };
             let node = self.intern(commit?);
-            let start = self.edges.len() as u32;
-            for parent in ids {
-                let parent = self.intern(parent?);
-                self.edges.push(parent as u32);
-            }
-            self.spans[node] = (start, self.edges.len() as u32);
+            self.set_parents(node, ids)?;
         }
         Ok(())
     }
@@ -86,7 +110,7 @@ impl Topology {
         }
     }
 
-    pub fn parents(&self, node: Node) -> impl ExactSizeIterator<Item = Node> + Clone {
+    pub fn parents(&self, node: Node) -> impl ExactSizeIterator<Item = Node> + DoubleEndedIterator {
         let (start, end) = self.spans[node];
         self.edges[start as usize..end as usize].iter().map(|&parent| parent as Node)
     }
@@ -103,6 +127,15 @@ impl Topology {
         reached
     }
 
+    /// Marks `root` and all that reach it.
+    pub fn descendants(&self, root: Node) -> Vec<bool> {
+        let mut reaches = vec![false; self.len()];
+        for &node in &self.parents_first().0 {
+            reaches[node] = node == root || self.parents(node).any(|parent| reaches[parent]);
+        }
+        reaches
+    }
+
     /// How many commits `tip` reaches that `other` does not, and the reverse.
     pub fn ahead_behind(&self, tip: Node, other: Node) -> (u64, u64) {
         let sides = self.ancestors([tip]).into_iter().zip(self.ancestors([other]));
@@ -113,7 +146,11 @@ impl Topology {
 
     /// Every node, parents first, and whether replacements made a cycle that spoils that order.
     /// Git's own order is by date, and not topological.
-    pub fn parents_first(&self) -> (Vec<Node>, bool) {
+    pub fn parents_first(&self) -> &(Vec<Node>, bool) {
+        self.order.get_or_init(|| self.sort())
+    }
+
+    fn sort(&self) -> (Vec<Node>, bool) {
         let (mut entered, mut left) = (vec![false; self.len()], vec![false; self.len()]);
         let (mut order, mut has_cycle) = (Vec::with_capacity(self.len()), false);
         let mut pending: Vec<_> = (0..self.len()).map(|node| (node, false)).collect();
@@ -147,7 +184,7 @@ impl Topology {
             }
             loop {
                 let mut grew = false;
-                for &node in &order {
+                for &node in order {
                     let mut inherited = bits[node];
                     for parent in self.parents(node) {
                         inherited
@@ -155,7 +192,7 @@ impl Topology {
                             .zip(&bits[parent])
                             .for_each(|(word, from)| *word |= from);
                     }
-                    grew |= has_cycle && inherited != bits[node];
+                    grew |= *has_cycle && inherited != bits[node];
                     bits[node] = inherited;
                 }
                 if !grew {

@@ -5,7 +5,9 @@ use std::collections::BTreeMap;
 use gix::objs::tree::EntryMode;
 use gix::objs::{TreeRefIter, WriteTo};
 
-use super::{BStr, BString, ByteSlice, Error, ObjectKind, Objects, Oid, Pathspec, Result, View};
+use super::{
+    BStr, BString, ByteSlice, Error, ObjectKind, Objects, Oid, OidMap, Pathspec, Result, View,
+};
 
 pub const FILE: u32 = 0o100644;
 pub const SUBMODULE: u32 = 0o160000;
@@ -71,17 +73,29 @@ pub(super) fn files_under(
     Ok(files)
 }
 
-/// The file at `path`, if there is one.
-pub fn lookup(view: View, tree: Oid, path: &BStr) -> Result<Option<Entry>> {
-    let mut found = Some(Entry { mode: DIR, id: tree });
-    for name in path.split_str("/") {
-        let Some(dir) = found.filter(|entry| entry.mode == DIR) else { return Ok(None) };
-        found = entries(view, dir.id)?
-            .into_iter()
-            .find(|(entry, _)| entry == name)
-            .map(|(_, entry)| entry);
+/// Finds files in one tree, reading each folder once.
+pub struct Lookup<'a> {
+    view: View<'a>,
+    top: Oid,
+    folders: OidMap<Files>,
+}
+
+impl<'a> Lookup<'a> {
+    pub fn new(view: View<'a>, top: Oid) -> Self {
+        Self { view, top, folders: OidMap::default() }
     }
-    Ok(found.filter(|entry| entry.mode != DIR))
+
+    pub fn file(&mut self, path: &BStr) -> Result<Option<Entry>> {
+        let mut found = Some(Entry { mode: DIR, id: self.top });
+        for name in path.split_str("/") {
+            let Some(dir) = found.filter(|entry| entry.mode == DIR) else { return Ok(None) };
+            if !self.folders.contains_key(&dir.id) {
+                self.folders.insert(dir.id, entries(self.view, dir.id)?.into_iter().collect());
+            }
+            found = self.folders[&dir.id].get(name).copied();
+        }
+        Ok(found.filter(|entry| entry.mode != DIR))
+    }
 }
 
 /// The paths at which two lists differ, each with what `new` has there.
@@ -120,7 +134,7 @@ pub fn edit(
     for (path, change) in changes {
         match (path.split_once_str("/"), change) {
             (Some((dir, rest)), _) => {
-                drop(below.entry(dir).or_default().insert(rest.into(), change))
+                below.entry(dir).or_default().extend([(rest.into(), change)]);
             }
             (None, Some(entry)) => drop(entries.insert(path.into(), entry)),
             (None, None) => drop(entries.remove(path)),

@@ -2,15 +2,19 @@
 //!
 //! Nothing here writes to an index, a worktree or a ref.
 
+mod branch;
 mod deltas;
+pub(crate) mod drift;
 mod freshness;
 mod node;
 mod path;
 mod reach;
 mod roster;
 
+pub use branch::{BranchReview, ChangedFile, Merge, Overlap, Review, review};
 pub use deltas::{Delta, Deltas, Op, SpecOp, deltas};
+pub use drift::{Drift, DriftCommit, DriftFile, SpecDrift, drift};
 pub use freshness::{Judge, Place};
 pub use path::GitPath;
 pub use reach::{Reach, reach};
-pub use roster::Scope;
+pub use roster::{Member, Roster, Scope};

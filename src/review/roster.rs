@@ -32,6 +32,10 @@ pub struct Member {
 }
 
 impl Member {
+    pub fn is_merging(&self, hash: gix::hash::Kind) -> bool {
+        self.worktree.as_ref().is_some_and(|worktree| !worktree.merge_heads(hash).is_empty())
+    }
+
     /// The git folder and the top of a worktree that is still there.
     pub fn checkout(&self) -> Option<(&Path, &Path)> {
         self.worktree

@@ -26,7 +26,7 @@ impl Store {
             && let Some(head) = repo.refs.head()?.commit
         {
             let view = self.raw();
-            let entry = tree::lookup(view, view.commit(head)?.tree, TEAM_FILE.into())?;
+            let entry = tree::Lookup::new(view, view.commit(head)?.tree).file(TEAM_FILE.into())?;
             text = entry.map(|entry| view.read(entry.id, ObjectKind::Blob)).transpose()?;
         }
         let settings = Config::parse(TEAM_FILE, &text.unwrap_or_default())?;
@@ -103,7 +103,7 @@ impl Store {
     }
 
     /// A branch's own name, without `refs/heads/` or a remote's name before it.
-    pub(super) fn without_remote<'a>(&self, name: &'a str) -> Option<&'a str> {
+    pub fn without_remote<'a>(&self, name: &'a str) -> Option<&'a str> {
         let name = name.strip_prefix("refs/").unwrap_or(name);
         let name = name.strip_prefix("remotes/").unwrap_or(name);
         self.remotes().iter().find_map(|remote| name.strip_prefix(remote)?.strip_prefix('/'))

@@ -1,8 +1,13 @@
 //! Reviewing worktrees and revisions.
 
 use super::Workit;
+use super::read::Related;
 use crate::Result;
-use crate::review::{self, Deltas, Reach, Scope};
+use crate::git::View;
+use crate::model::TaskId;
+use crate::review::{self, Deltas, Drift, Member, Reach, Review, Roster, Scope};
+use crate::store::Seat;
+use crate::store::index::{Index, Link};
 
 impl Workit {
     /// What each worktree or revision changes in the specs. A row's own error does not fail the rest.
@@ -13,5 +18,105 @@ impl Workit {
     /// For each `(ancestor, descendant)`, whether the second reaches the first, in one walk.
     pub fn reach(&self, pairs: &[(&str, &str)]) -> Result<Vec<Reach>> {
         self.store.repo.interpreted(|view| review::reach(&self.store.repo, view, pairs))
+    }
+
+    /// For each spec at HEAD that claims code, the commits that changed that code since.
+    pub fn drift(&self) -> Result<Drift> {
+        self.store.repo.interpreted(|view| review::drift(&self.store, view))
+    }
+
+    /// As [`Self::deltas`], with each row's task, distance from main, files, trial merge and overlaps.
+    pub fn review(&self, scope: &Scope) -> Result<Review> {
+        let store = &self.store;
+        store.repo.interpreted(|view| {
+            let roster = Roster::gather(store, view, scope)?;
+            store.repo.refs.expect_many_branches();
+            let seats = roster
+                .members
+                .iter()
+                .map(|member| self.seats_of(member))
+                .collect::<Result<Vec<_>>>()?;
+            let mut tasks = store.index(|index| {
+                let related = |(member, seats): (&Member, &Vec<Seat>)| {
+                    self.task_of(index, view, member, seats)?
+                        .map(|task| Related::read(index, index.load(task)?))
+                        .transpose()
+                };
+                roster.members.iter().zip(&seats).map(related).collect::<Result<Vec<_>>>()
+            })?;
+            let mut records: Vec<_> = tasks
+                .iter_mut()
+                .map(|task| task.as_mut().map(|task| &mut task.loaded.state.record))
+                .collect();
+            let mut review = review::review(store, view, roster, &mut records)?;
+            for (row, task) in review.worktrees.iter_mut().zip(tasks) {
+                row.task = task.map(|task| self.assemble(task, self.now())).transpose()?;
+            }
+            Ok(review)
+        })
+    }
+
+    /// Where a row's task may be bound, the likeliest first. A revision that is no branch, such as
+    /// a pull request's ref, goes by the branches that are at its commit.
+    fn seats_of(&self, member: &Member) -> Result<Vec<Seat>> {
+        let (store, refs) = (&self.store, &self.store.repo.refs);
+        if let Some(worktree) = &member.worktree {
+            return Ok(vec![store.seat_of_worktree(worktree)?]);
+        }
+        let (Some(name), Some(head)) = (member.name.as_ref().map(ToString::to_string), member.head)
+        else {
+            return Ok(Vec::new());
+        };
+        if refs.find(format!("refs/heads/{name}"))?.is_some() {
+            return Ok(vec![store.seat_of_branch(name.as_bytes())?]);
+        }
+        if name == "HEAD" && store.repo.head()?.branch.is_some() {
+            return Ok(vec![store.seat()?]);
+        }
+        let mut seats = Vec::from_iter(store.without_remote(&name).map(Seat::remote_branch));
+        if seats.is_empty() {
+            let at_head = |prefix| {
+                Ok::<_, crate::Error>(
+                    refs.list(prefix)?
+                        .into_iter()
+                        .filter(|(_, target)| target.id() == Some(head))
+                        .map(|(name, _)| name),
+                )
+            };
+            seats.extend(
+                at_head("refs/remotes/")?
+                    .filter_map(|name| store.without_remote(&name).map(Seat::remote_branch)),
+            );
+            seats.extend(at_head("refs/heads/")?.map(|name| Seat::remote_branch(&name)));
+        }
+        Ok(seats)
+    }
+
+    fn task_of(
+        &self,
+        index: &Index,
+        view: View,
+        member: &Member,
+        seats: &[Seat],
+    ) -> Result<Option<TaskId>> {
+        for seat in seats {
+            if let Some(task) = self.store.latest_task(index, seat)? {
+                return Ok(Some(task));
+            }
+        }
+        // CI may have fetched the commit alone. Its task is then the one that was tested on it, or
+        // on the side that a pull request's merge commit brings in.
+        let head = member.head.filter(|_| member.worktree.is_none() && seats.is_empty());
+        let merged = head.and_then(|head| view.commit(head).ok()?.parents.get(1).copied());
+        for commit in head.into_iter().chain(merged) {
+            if let Some(row) = index
+                .linked(Link::Tested, &commit.to_string())?
+                .iter()
+                .max_by_key(|row| row.brief.updated_at)
+            {
+                return Ok(Some(row.id));
+            }
+        }
+        Ok(None)
     }
 }

@@ -5,14 +5,24 @@ use std::path::Path;
 use std::process::ExitCode;
 
 use clap::{Args, Subcommand};
-use git_workit::Scope;
+use git_workit::{BranchReview, Code, Merge, Review, Scope, Workit};
 
-use crate::cli::render::review;
+use crate::cli::render::{branch, count, markdown, review, some_of, task};
 use crate::cli::{Context, Failure, Result, input};
 
 #[derive(Subcommand)]
 #[command(defer = true)]
 pub enum Command {
+    /// Show which worktrees are ready, which conflict, and which overlap
+    Review(ReviewArgs),
+    /// Count the commits that changed each spec's code since the spec was updated
+    Drift {
+        /// Exit 3 if any spec has drifted, or claims code that is not there
+        #[arg(long)]
+        check: bool,
+        #[command(flatten)]
+        _main: IgnoredMain,
+    },
     /// Show what each worktree changes in the specs
     Deltas(ScopeArgs),
     /// Say whether one commit is an ancestor of another
@@ -29,6 +39,25 @@ pub enum Command {
         #[command(flatten)]
         _main: IgnoredMain,
     },
+}
+
+#[derive(Args)]
+pub struct ReviewArgs {
+    #[command(flatten)]
+    scope: ScopeArgs,
+    /// Write it for a terminal, or as a pull request comment
+    #[arg(long, value_enum, default_value_t)]
+    format: Format,
+    /// Exit 3 on a conflict, an unmet requirement or an open finding
+    #[arg(long)]
+    check: bool,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, clap::ValueEnum)]
+enum Format {
+    #[default]
+    Text,
+    Markdown,
 }
 
 #[derive(Args)]
@@ -60,6 +89,23 @@ impl Command {
     pub fn run(self, context: &Context) -> Result<ExitCode> {
         let (workit, ui) = (&context.open()?, &context.ui);
         match self {
+            Self::Review(args) => args.run(context, workit),
+            Self::Drift { check, .. } => {
+                let drift = workit.drift()?;
+                let behind = drift.specs.iter().filter(|spec| spec.needs_attention()).count();
+                let failure = (check && behind > 0).then(|| {
+                    let hint = "update each spec, or confirm it with a `Spec-OK: NODE` trailer";
+                    Failure::new(
+                        Code::RequirementsUnmet,
+                        format!("{} drifted", count(behind, "spec")),
+                        hint,
+                    )
+                });
+                ui.answer_or_fail(workit, &drift, failure, |page| {
+                    review::drift(page, &drift);
+                    Ok(())
+                })
+            }
             Self::Deltas(scope) => {
                 let deltas = workit.deltas(&scope.into())?;
                 ui.answer(workit, &deltas, |page| {
@@ -85,6 +131,59 @@ impl Command {
             }
         }
     }
+}
+
+impl ReviewArgs {
+    fn run(self, context: &Context, workit: &Workit) -> Result<ExitCode> {
+        let (ui, scope) = (&context.ui, Scope::from(self.scope));
+        let mut review = workit.review(&scope)?;
+        let failure = self.check.then(|| objection(&review)).flatten();
+        if ui.is_json {
+            review
+                .worktrees
+                .iter_mut()
+                .for_each(|row| row.task = row.task.take().map(|task| task.abridge(task::SHOWN)));
+        } else if self.format == Format::Markdown {
+            let code = ui.print(markdown::review(&review).as_bytes())?;
+            return failure.map_or(Ok(code), Err);
+        }
+        ui.answer_or_fail(workit, &review, failure, |page| {
+            match &review.worktrees[..] {
+                [row] => {
+                    let related = workit
+                        .summaries(&row.task.as_ref().map(task::related).unwrap_or_default())?;
+                    branch::detail(page, &review, row, &related, workit.now());
+                }
+                _ => branch::table(page, &review),
+            }
+            Ok(())
+        })
+    }
+}
+
+/// A revision that could not be reviewed must not pass. A worktree whose folder is gone may.
+fn objection(review: &Review) -> Option<Failure> {
+    let names = |is_named: fn(&&BranchReview) -> bool| {
+        let names: Vec<_> =
+            review.worktrees.iter().filter(is_named).map(|row| row.name()).collect();
+        (!names.is_empty()).then(|| some_of(&names, 5))
+    };
+    let blocked = names(|row| row.is_blocked()).map(|names| {
+        Failure::new(
+            Code::RequirementsUnmet,
+            format!("not ready to land: {names}"),
+            "`git workit review BRANCH` says what is in the way",
+        )
+    });
+    blocked.or_else(|| {
+        let names =
+            names(|row| row.merge == Merge::Unknown && (row.path.is_none() || row.base.is_some()))?;
+        Some(Failure::new(
+            Code::Partial,
+            format!("could not review {names}"),
+            "fetch enough history to reach the merge base",
+        ))
+    })
 }
 
 fn read_stdin() -> Result<String> {

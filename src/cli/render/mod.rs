@@ -1,6 +1,8 @@
 //! How each answer reads for people.
 
+pub mod branch;
 pub mod list;
+pub mod markdown;
 pub mod review;
 pub mod task;
 

@@ -1,9 +1,9 @@
-//! Spec deltas and reachability.
+//! Spec deltas, drift and reachability.
 
-use git_workit::{Deltas, Op, Reach, SpecOp};
+use git_workit::{Deltas, Drift, DriftCommit, LineRange, Op, Reach, SpecOp};
 
-use super::count;
-use crate::cli::page::{BAD, BRANCH, DIM, GOOD, Overflow, Page, Span, WARN, plain, span};
+use super::{count, some_of};
+use crate::cli::page::{BAD, BOLD, BRANCH, DIM, GOOD, ID, Overflow, Page, Span, WARN, plain, span};
 
 pub fn op(op: Op) -> Span {
     match op {
@@ -70,4 +70,64 @@ pub fn reach(page: &mut Page, answers: &[Reach]) {
         vec![verdict, plain(format!("{} → {}{reason}", answer.ancestor, answer.descendant))]
     };
     page.table("", answers.iter().map(row).collect(), Overflow::Wrap);
+}
+
+pub fn drift(page: &mut Page, drift: &Drift) {
+    const MOST_COMMITS: usize = 10;
+    let lines = |range: &LineRange| match range.lines {
+        0 | 1 => range.start.to_string(),
+        lines => format!("{}-{}", range.start, range.start + lines - 1),
+    };
+    let commit = |change: &DriftCommit| {
+        let files = change.files.iter().map(|file| {
+            let ranges = some_of(&file.ranges.iter().map(lines).collect::<Vec<_>>(), 3);
+            format!("{}:{ranges}", file.path).trim_end_matches(':').to_owned()
+        });
+        vec![
+            span(ID, change.commit.short()),
+            plain(&change.subject),
+            span(DIM, some_of(&files.collect::<Vec<_>>(), 3)),
+        ]
+    };
+    let (drifted, current): (Vec<_>, Vec<_>) =
+        drift.specs.iter().partition(|spec| spec.needs_attention());
+    for spec in &drifted {
+        page.gap();
+        page.line([
+            span(BOLD, &spec.node),
+            span(WARN, format!("  {} since the spec", count(spec.commits, "commit"))),
+            span(DIM, format!("  {}", spec.path)),
+        ]);
+        spec.error.iter().for_each(|error| page.line([span(BAD, format!("  {error}"))]));
+        spec.unmatched
+            .iter()
+            .for_each(|claim| page.line([span(BAD, format!("  {claim} matches no file"))]));
+        spec.whole_file.iter().for_each(|claim| {
+            page.line([span(DIM, format!("  {claim} counts for its whole file"))])
+        });
+        page.table(
+            "  ",
+            spec.changes.iter().take(MOST_COMMITS).map(commit).collect(),
+            Overflow::Clip,
+        );
+        if spec.commits > MOST_COMMITS {
+            page.line([span(
+                DIM,
+                format!("  and {} more; `--json` has all", spec.commits - MOST_COMMITS),
+            )]);
+        }
+    }
+    page.gap();
+    let summary = match (drifted.len(), current.len()) {
+        (0, 0) => "No spec at HEAD claims code under `code:` in its front matter.".into(),
+        (0, current) => format!("{} up to date.", count(current, "spec")),
+        (_, current) => format!(
+            "{} up to date. Update the others, or confirm one with an empty commit whose trailer is `Spec-OK: NODE`.",
+            count(current, "spec")
+        ),
+    };
+    page.line([span(DIM, summary)]);
+    if drift.shallow {
+        page.line([span(WARN, "This clone is shallow, so the counts can be too low; `git fetch --unshallow` completes it.")]);
+    }
 }

@@ -81,6 +81,8 @@ pub trait Storage {
     /// Says for each update whether it was made. One that was is on disk. The caller must keep
     /// our other writers out, so that a lock of ours that is found can only be a dead writer's.
     fn swap(&self, updates: &[Update]) -> Result<Vec<bool>>;
+    /// Says that many branches and their reflogs are about to be read, where each costs a process.
+    fn expect_many_branches(&self) {}
     /// How many refs under `prefix` have a file each.
     fn loose_count(&self, prefix: &str) -> usize;
 }

@@ -1,6 +1,6 @@
 //! Refs in a reftable, through git. gix reads such a repository as one with no refs.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
@@ -9,7 +9,10 @@ use super::{Head, Listing, Mark, Moved, ReflogEntry, Storage, Target, Update, lo
 use crate::git::{BString, ByteSlice, Error, IoContext, Result, Runner, parse_oid};
 use crate::os;
 
+const BRANCHES: &[u8] = b"refs/heads/";
+
 pub struct Reftable {
+    reads_all_branches: Cell<bool>,
     dir: PathBuf,
     hash: gix::hash::Kind,
     git: Runner,
@@ -24,6 +27,7 @@ impl Reftable {
             hash,
             git: git.without_hooks(),
             answers: RefCell::default(),
+            reads_all_branches: Cell::new(false),
         }
     }
 
@@ -58,6 +62,11 @@ impl Reftable {
     /// Calls `visit` with the name, target and symbolic target of each ref at or under `pattern`.
     fn each(&self, pattern: &[u8], mut visit: impl FnMut(&[u8], Target, &[u8])) -> Result<()> {
         let format = b"--format=%(objectname) %(refname) %(symref)";
+        let pattern = if self.reads_all_branches.get() && pattern.starts_with(BRANCHES) {
+            BRANCHES
+        } else {
+            pattern
+        };
         for line in self.ask(&[b"for-each-ref", format, pattern])?.lines() {
             if let [hex, name, symbolic] = line.splitn_str(3, " ").collect::<Vec<_>>()[..] {
                 visit(
@@ -164,20 +173,21 @@ impl Storage for Reftable {
         if self.read(name)?.is_none() {
             return Ok(Vec::new());
         }
+        let refs = if self.reads_all_branches.get() { b"--glob=refs/heads/*" } else { name };
         let log = self.ask(&[
             b"log",
             b"-g",
             b"--no-show-signature",
             b"--date=unix",
-            b"--format=%gd %gs",
-            name,
+            b"--format=%gD %gs",
+            refs,
             b"--",
         ])?;
         let entries = log.lines().rev().filter_map(|line| {
             let (selector, message) = line.split_once_str(" ")?;
             let seconds = selector
-                .rsplit_once_str("@{")?
-                .1
+                .strip_prefix(name)?
+                .strip_prefix(b"@{")?
                 .strip_suffix(b"}")?
                 .to_str()
                 .ok()?
@@ -201,6 +211,10 @@ impl Storage for Reftable {
         }
         let (first, second) = updates.split_at(updates.len() / 2);
         Ok([self.swap(first)?, self.swap(second)?].concat())
+    }
+
+    fn expect_many_branches(&self) {
+        self.reads_all_branches.set(true);
     }
 
     fn loose_count(&self, _: &str) -> usize {

@@ -1,0 +1,180 @@
+//! Reviews: a table of all rows, or the detail of one.
+
+use git_workit::text::headline;
+use git_workit::{BranchReview, Merge, Review, Timestamp};
+
+use super::review::{op, spec_rows};
+use super::task::{Depth, TaskView};
+use super::{count, list, some_of};
+use crate::cli::page::{BAD, BRANCH, DIM, GOOD, Overflow, Page, Span, WARN, plain, span};
+
+/// Where a row stands, in a word or two.
+pub fn state(row: &BranchReview) -> Span {
+    match row.task.as_ref().and_then(|task| list::waiting(task)) {
+        _ if row.error.is_some() => span(BAD, "error"),
+        _ if row.merge == Merge::Conflict => span(BAD, "conflict"),
+        _ if row.merge == Merge::Unknown => span(WARN, "unknown"),
+        _ if row.is_blocked() => span(WARN, "not ready"),
+        Some(why) => span(WARN, why),
+        None if !row.uncommitted.is_empty() => plain("dirty"),
+        None if row.ahead == Some(0) => span(DIM, "no changes"),
+        None => span(GOOD, "ready"),
+    }
+}
+
+pub fn distance(row: &BranchReview) -> String {
+    row.ahead
+        .zip(row.behind)
+        .map(|(ahead, behind)| format!("↑{ahead} ↓{behind}"))
+        .unwrap_or_default()
+}
+
+pub fn size(row: &BranchReview) -> String {
+    let lines = |pick: fn(&git_workit::ChangedFile) -> Option<u64>| {
+        row.files.iter().filter_map(pick).sum::<u64>()
+    };
+    let committed = (!row.files.is_empty()).then(|| {
+        format!(
+            "{} +{} -{}",
+            count(row.files.len(), "file"),
+            lines(|file| file.added),
+            lines(|file| file.removed)
+        )
+    });
+    let dirty = (!row.uncommitted.is_empty()).then(|| format!("{} dirty", row.uncommitted.len()));
+    committed.into_iter().chain(dirty).collect::<Vec<_>>().join(", ")
+}
+
+/// What keeps a row from landing.
+pub fn problems(row: &BranchReview) -> Vec<String> {
+    let conflict = (row.merge == Merge::Conflict)
+        .then(|| format!("conflicts in {}", some_of(&row.conflicts, 3)));
+    row.error
+        .iter()
+        .cloned()
+        .chain(conflict)
+        .chain(row.objections().map(ToString::to_string))
+        .collect()
+}
+
+/// Each set of rows that touches the same things, with those things: specs first, then files.
+pub fn overlaps(review: &Review) -> Vec<(String, Vec<String>)> {
+    use std::collections::{BTreeMap, BTreeSet};
+    let mut rows_of: BTreeMap<(bool, String), BTreeSet<usize>> = BTreeMap::new();
+    for (n, row) in review.worktrees.iter().enumerate() {
+        for overlap in &row.overlaps {
+            let is_spec = |path: &&git_workit::GitPath| {
+                row.ops.iter().any(|op| op.path == **path || op.from.as_ref() == Some(*path))
+            };
+            let files = overlap
+                .files
+                .iter()
+                .filter(|path| !is_spec(path))
+                .map(|path| (true, path.to_string()));
+            for thing in
+                overlap.specs.iter().map(|node| (false, format!("spec {node}"))).chain(files)
+            {
+                rows_of.entry(thing).or_default().extend([n, overlap.row]);
+            }
+        }
+    }
+    let mut things_of: BTreeMap<_, Vec<_>> = BTreeMap::new();
+    rows_of.into_iter().for_each(|((is_file, thing), rows)| {
+        things_of.entry((is_file, rows)).or_default().push(thing)
+    });
+    let describe = |((_, rows), things): ((bool, BTreeSet<usize>), Vec<String>)| {
+        (some_of(&things, 2), rows.iter().map(|&n| review.worktrees[n].name()).collect())
+    };
+    things_of.into_iter().map(describe).collect()
+}
+
+pub fn table(page: &mut Page, review: &Review) {
+    let summary = |row: &BranchReview| {
+        let title = row.task.as_ref().map(|task| headline(&task.title, 80)).unwrap_or_default();
+        let specs = if row.ops.is_empty() { String::new() } else { count(row.ops.len(), "spec") };
+        vec![
+            span(BRANCH, row.name()),
+            state(row),
+            span(DIM, distance(row)),
+            span(DIM, size(row)),
+            span(DIM, specs),
+            plain(title),
+        ]
+    };
+    page.table("", review.worktrees.iter().map(summary).collect(), Overflow::Clip);
+    let problems = review
+        .worktrees
+        .iter()
+        .map(|row| (row, problems(row)))
+        .filter(|(_, problems)| !problems.is_empty());
+    page.section(
+        "In the way",
+        problems
+            .map(|(row, problems)| vec![span(BRANCH, row.name()), plain(problems.join("; "))])
+            .collect(),
+        Overflow::Wrap,
+    );
+    let overlaps = overlaps(review);
+    let title = if overlaps.len() > 20 {
+        format!("Overlaps (20 of {}; `--json` has all)", overlaps.len())
+    } else {
+        "Overlaps".into()
+    };
+    page.section(
+        &title,
+        overlaps
+            .iter()
+            .take(20)
+            .map(|(things, rows)| vec![span(WARN, things), plain(some_of(rows, 8))])
+            .collect(),
+        Overflow::Wrap,
+    );
+    page.gap();
+    page.line([span(
+        DIM,
+        format!(
+            "Against {} ({}). `git workit review BRANCH` has the detail.",
+            review.main_name,
+            review.main.short()
+        ),
+    )]);
+}
+
+pub fn detail(
+    page: &mut Page,
+    review: &Review,
+    row: &BranchReview,
+    related: &[git_workit::Summary],
+    now: Timestamp,
+) {
+    page.line([
+        span(BRANCH.bold(), row.name()),
+        plain("  "),
+        state(row),
+        span(DIM, format!("  {} against {}  {}", distance(row), review.main_name, size(row))),
+    ]);
+    page.table(
+        "  ",
+        problems(row).into_iter().map(|problem| vec![span(WARN, problem)]).collect(),
+        Overflow::Wrap,
+    );
+    if let Some(task) = &row.task {
+        page.gap();
+        TaskView { task, related, now, depth: Depth::Status }.render(page);
+    }
+    page.section("Specs", spec_rows(&row.ops), Overflow::Wrap);
+    let files = row.files.iter().map(|file| {
+        let lines = file
+            .added
+            .zip(file.removed)
+            .map_or("binary".into(), |(added, removed)| format!("+{added} -{removed}"));
+        let from = file.from.as_ref().map(|from| format!("{from} → ")).unwrap_or_default();
+        vec![op(file.status), span(DIM, lines), plain(format!("{from}{}", file.path))]
+    });
+    page.section("Files", files.collect(), Overflow::Wrap);
+    page.section(
+        "Uncommitted",
+        row.uncommitted.iter().map(|path| vec![plain(path)]).collect(),
+        Overflow::Wrap,
+    );
+}

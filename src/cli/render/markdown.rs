@@ -1,0 +1,111 @@
+//! A review as a pull request comment.
+
+use std::fmt::{Display, Write as _};
+
+use git_workit::text::clip;
+use git_workit::{BranchReview, Review};
+
+use super::branch::{distance, overlaps, problems, size, state};
+use super::review::flags;
+use super::{some_of, verdict};
+use crate::cli::page::escape;
+
+/// A host cuts a comment off at about 65,000 characters.
+const MOST_FILES: usize = 100;
+
+/// Stored text as text: no markup, no link, no mention, and no end to its line or cell.
+fn text(stored: impl Display) -> String {
+    let line: Vec<_> =
+        escape(&clip(&stored.to_string(), 500).replace(['\r', '\n'], " ")).chars().collect();
+    let mut safe = String::new();
+    for (n, &c) in line.iter().enumerate() {
+        let is_in_word = n > 0
+            && line[n - 1].is_alphanumeric()
+            && line.get(n + 1).is_some_and(|next| next.is_alphanumeric());
+        match c {
+            '<' => safe.push_str("&lt;"),
+            '>' => safe.push_str("&gt;"),
+            '&' => safe.push_str("&amp;"),
+            // Hosts find mentions and references after unescaping, so a zero-width space breaks them.
+            '@' | '#' => safe.extend([format!("\\{c}&#8203;")]),
+            ':' if line.get(n + 1) == Some(&'/') => safe.push_str(":&#8203;"),
+            '.' if line[..n].ends_with(&['w'; 3]) => safe.push_str("&#8203;."),
+            '_' if is_in_word => safe.push(c),
+            '\\' | '`' | '*' | '_' | '[' | ']' | '|' | '~' | '$' | '!' => safe.extend(['\\', c]),
+            c => safe.push(c),
+        }
+    }
+    safe
+}
+
+pub fn review(review: &Review) -> String {
+    let mut out = format!(
+        "## Review against {}\n\n| Branch | State | Commits | Changes | Task |\n|---|---|---|---|---|\n",
+        text(&review.main_name)
+    );
+    for row in &review.worktrees {
+        let title = row.task.as_ref().map(|task| text(&task.title)).unwrap_or_default();
+        let _ = writeln!(
+            out,
+            "| {} | {} | {} | {} | {title} |",
+            text(row.name()),
+            state(row).text,
+            distance(row),
+            size(row)
+        );
+    }
+    let shared = overlaps(review)
+        .into_iter()
+        .map(|(things, rows)| format!("- In {}: {}\n", text(things), text(some_of(&rows, 8))));
+    section(&mut out, "Overlaps", &shared.collect::<String>());
+    for row in &review.worktrees {
+        section(&mut out, &text(row.name()), &detail(row));
+    }
+    out
+}
+
+fn section(out: &mut String, title: &str, body: &str) {
+    if !body.is_empty() {
+        let _ = write!(out, "\n### {title}\n\n{body}");
+    }
+}
+
+/// Each line begins with words of ours, so that stored text cannot begin a block.
+fn detail(row: &BranchReview) -> String {
+    let mut lines: Vec<_> =
+        problems(row).into_iter().map(|problem| ("In the way", problem)).collect();
+    if let Some(task) = &row.task {
+        lines.extend(task.progress.summary.clone().map(|summary| ("Progress", summary)));
+        lines.extend(task.progress.next.clone().map(|next| ("Next", next)));
+        lines.extend(task.progress.blockers.iter().map(|blocker| ("Blocked", blocker.clone())));
+        lines.extend(
+            task.latest_evidence()
+                .iter()
+                .map(|evidence| ("Evidence", format!("{} {}", evidence.name, verdict(evidence).1))),
+        );
+        lines.extend(task.open_findings().map(|finding| ("Finding", finding.text.clone())));
+    }
+    lines.extend(
+        row.ops.iter().map(|op| ("Spec", format!("{} {} ({})", op.node, op.op, flags(op)))),
+    );
+    let mut out: String =
+        lines.into_iter().map(|(name, line)| format!("- **{name}:** {}\n", text(line))).collect();
+    if !row.files.is_empty() {
+        let _ = writeln!(
+            out,
+            "\n<details><summary>{}</summary>\n\n| File | Change | Added | Removed |\n|---|---|--:|--:|",
+            size(row)
+        );
+        for file in row.files.iter().take(MOST_FILES) {
+            let [added, removed] = [file.added, file.removed]
+                .map(|lines| lines.map(|lines| lines.to_string()).unwrap_or_default());
+            let _ =
+                writeln!(out, "| {} | {} | {added} | {removed} |", text(&file.path), file.status);
+        }
+        if row.files.len() > MOST_FILES {
+            let _ = writeln!(out, "| and {} more | | | |", row.files.len() - MOST_FILES);
+        }
+        out.push_str("\n</details>\n");
+    }
+    out
+}

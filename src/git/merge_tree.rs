@@ -1,0 +1,40 @@
+//! Trial merges, from one `git merge-tree --stdin`.
+
+use super::{BString, ByteSlice, Oid, Result, Runner};
+
+pub enum Trial {
+    Clean,
+    Conflict(Vec<BString>),
+    Failed,
+}
+
+/// Merges each pair of related commits. `git` must keep its objects in a scratch folder.
+pub fn trial_merges(git: &Runner, pairs: &[(Oid, Oid)]) -> Result<Vec<Trial>> {
+    let mut results = Vec::with_capacity(pairs.len());
+    while results.len() < pairs.len() {
+        let input: String = pairs[results.len()..]
+            .iter()
+            .map(|(ours, theirs)| format!("{ours} {theirs}\n"))
+            .collect();
+        let output = git
+            .command(["merge-tree", "--write-tree", "--stdin", "--name-only", "--no-messages"])
+            .input(input)
+            .output()?;
+        // Each merge prints 1 if it is clean, its tree, the conflicted paths, and an empty field.
+        for record in output.stdout.split_str("\0\0").take(output.stdout.find_iter("\0\0").count())
+        {
+            results.push(match record.split_str("\0").collect::<Vec<_>>()[..] {
+                [b"1", _] => Trial::Clean,
+                [b"0", _, ref paths @ ..] => {
+                    Trial::Conflict(paths.iter().map(|&path| path.into()).collect())
+                }
+                _ => Trial::Failed,
+            });
+        }
+        // One bad pair kills the batch. It takes the blame, and the rest start anew.
+        if results.len() < pairs.len() {
+            results.push(Trial::Failed);
+        }
+    }
+    Ok(results)
+}

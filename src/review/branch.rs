@@ -1,0 +1,326 @@
+//! The review of a branch: how far it is from main, whether it merges, and whom it runs into.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::Serialize;
+
+use super::deltas::{Delta, Deltas, Op, spec_changes};
+use super::roster::{Member, Roster};
+use super::{GitPath, Judge, Place};
+use crate::git::diff_tree::{self, Change};
+use crate::git::{self, Oid, Scanner, Scratch, Topology, Trial, View, parse_oid, trial_merges};
+use crate::model::lifecycle::Unmet;
+use crate::model::{Record, Task, display_as_json};
+use crate::store::Store;
+use crate::{Result, os};
+
+/// The review of every row.
+pub type Review = Deltas<BranchReview>;
+
+/// The review of one worktree or revision. It dereferences to its [`Delta`].
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct BranchReview {
+    /// Where it is, and what it changes in the specs.
+    #[serde(flatten)]
+    pub delta: Delta,
+    /// Its current task, else the one that it closed last, with the evidence judged against it.
+    pub task: Option<Task>,
+    /// How many commits it has that main has not.
+    pub ahead: Option<u64>,
+    /// How many main has that it has not.
+    pub behind: Option<u64>,
+    /// What its commits change since the merge base.
+    pub files: Vec<ChangedFile>,
+    /// The files on its disk that differ from its head.
+    pub uncommitted: Vec<GitPath>,
+    /// Whether its head merges into main.
+    pub merge: Merge,
+    /// The paths that would conflict.
+    pub conflicts: Vec<GitPath>,
+    /// The other rows that touch the same specs or files.
+    pub overlaps: Vec<Overlap>,
+}
+
+/// One file that a branch changes.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct ChangedFile {
+    /// What happened to it.
+    pub status: Op,
+    /// Its path: the new one, if it moved.
+    pub path: GitPath,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    path_base64: Option<String>,
+    /// Where it moved from.
+    pub from: Option<GitPath>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    from_base64: Option<String>,
+    /// Lines added, unless it is binary.
+    pub added: Option<u64>,
+    /// Lines removed, likewise.
+    pub removed: Option<u64>,
+}
+
+/// The result of a trial merge.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Merge {
+    /// It merges.
+    Clean,
+    /// It does not.
+    Conflict,
+    /// Git could not tell.
+    Unknown,
+}
+
+display_as_json!(Merge);
+
+/// Another row that touches some of the same paths, committed or not.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Overlap {
+    /// That row's branch.
+    pub branch: Option<String>,
+    /// That row's worktree.
+    pub path: Option<GitPath>,
+    /// The nodes of the specs that both change.
+    pub specs: Vec<String>,
+    /// All the files that both change.
+    pub files: Vec<GitPath>,
+    /// That row's position in the review.
+    #[serde(skip)]
+    pub row: usize,
+}
+
+impl std::ops::Deref for BranchReview {
+    type Target = Delta;
+
+    fn deref(&self) -> &Delta {
+        &self.delta
+    }
+}
+
+impl BranchReview {
+    /// The unmet requirements and open findings of its task.
+    pub fn objections(&self) -> impl Iterator<Item = &Unmet> {
+        self.task
+            .iter()
+            .flat_map(|task| &task.unmet)
+            .filter(|unmet| !matches!(unmet, Unmet::Child { .. }))
+    }
+
+    /// Whether it has a conflict, an unmet requirement or an open finding.
+    pub fn is_blocked(&self) -> bool {
+        self.merge == Merge::Conflict || self.objections().next().is_some()
+    }
+
+    fn touched(&self) -> BTreeSet<&GitPath> {
+        let files = self.files.iter().flat_map(|file| file.from.iter().chain([&file.path]));
+        files.chain(&self.uncommitted).collect()
+    }
+}
+
+/// Reviews the roster's members. `records` holds each one's task, whose evidence is judged in
+/// place; the rows come back with no task.
+pub fn review(
+    store: &Store,
+    view: View,
+    mut roster: Roster,
+    records: &mut [Option<&mut Record>],
+) -> Result<Review> {
+    let tested = records
+        .iter()
+        .flatten()
+        .flat_map(|record| &record.evidence)
+        .filter_map(|evidence| evidence.head.as_ref());
+    let tested: BTreeSet<_> =
+        tested.filter_map(|head| parse_oid(store.repo.hash(), head.as_str())).collect();
+    let topology = roster.place(store, view, tested)?;
+    let scratch = store.repo.scratch()?;
+    let Deltas { main, main_name, interpretation, worktrees } =
+        spec_changes(store, view, &roster, &scratch)?;
+
+    let distance = |member: &Member| {
+        let head = member.head.filter(|_| member.base.is_ok())?;
+        Some(topology.ahead_behind(topology.node(head).ok()?, topology.node(roster.main).ok()?))
+    };
+    let distances: Vec<_> = roster.members.iter().map(distance).collect();
+    let merges = merges(&scratch, &roster, &distances)?;
+    let files = changed_files(view, &scratch, &roster, &topology)?;
+    let uncommitted = inspect(view, &store.repo.scanner()?, &topology, &roster, records);
+
+    let mut rows = Vec::new();
+    for ((((mut delta, distance), (merge, conflicts)), files), uncommitted) in
+        worktrees.into_iter().zip(distances).zip(merges).zip(files).zip(uncommitted)
+    {
+        delta.error =
+            delta.error.or(files.as_ref().err().cloned()).or(uncommitted.as_ref().err().cloned());
+        let (ahead, behind) = distance.unzip();
+        let (files, uncommitted) = (files.unwrap_or_default(), uncommitted.unwrap_or_default());
+        rows.push(BranchReview {
+            delta,
+            task: None,
+            ahead,
+            behind,
+            files,
+            uncommitted,
+            merge,
+            conflicts,
+            overlaps: Vec::new(),
+        });
+    }
+    let overlaps = overlaps(&rows);
+    rows.iter_mut().zip(overlaps).for_each(|(row, overlaps)| row.overlaps = overlaps);
+    Ok(Deltas { main, main_name, interpretation, worktrees: rows })
+}
+
+fn merges(
+    scratch: &Scratch,
+    roster: &Roster,
+    distances: &[Option<(u64, u64)>],
+) -> Result<Vec<(Merge, Vec<GitPath>)>> {
+    let has_forked = |distance: &Option<(u64, u64)>| {
+        distance.is_some_and(|(ahead, behind)| ahead > 0 && behind > 0)
+    };
+    let forks = roster.members.iter().zip(distances).filter(|(_, distance)| has_forked(distance));
+    let pairs: Vec<_> = forks.filter_map(|(member, _)| Some((roster.main, member.head?))).collect();
+    let mut trials = trial_merges(&scratch.git, &pairs)?.into_iter();
+    let verdict = |distance: &Option<_>| match if has_forked(distance) {
+        trials.next()
+    } else {
+        distance.map(|_| Trial::Clean)
+    } {
+        Some(Trial::Clean) => (Merge::Clean, Vec::new()),
+        Some(Trial::Conflict(paths)) => {
+            (Merge::Conflict, paths.iter().map(|path| GitPath::new(path)).collect())
+        }
+        Some(Trial::Failed) | None => (Merge::Unknown, Vec::new()),
+    };
+    Ok(distances.iter().map(verdict).collect())
+}
+
+fn changed_files(
+    view: View,
+    scratch: &Scratch,
+    roster: &Roster,
+    topology: &Topology,
+) -> Result<Vec<Result<Vec<ChangedFile>, String>>> {
+    let pair = |member: &Member| {
+        let (mut base, head) = (member.base.clone()?, member.head.ok_or_else(String::new)?);
+        let mut trees = || {
+            // The base of a merge that is not committed yet is not the base of the head.
+            if member.is_merging(head.kind()) {
+                let own = topology.merge_base(
+                    view,
+                    topology.node(roster.main)?,
+                    &[topology.node(head)?],
+                )?;
+                base = own.map_or(base, |own| topology.id(own));
+            }
+            Ok((view.commit(base)?.tree, view.commit(head)?.tree))
+        };
+        trees().map_err(|error: git::Error| error.to_string())
+    };
+    let pairs: Vec<_> = roster.members.iter().map(pair).collect();
+    let diffs =
+        diff_tree::diff(&scratch.reader, pairs.iter().flatten().copied(), &["--numstat", "-M"])?;
+    let file = |change: &Change| {
+        let (path, from) =
+            (GitPath::new(&change.path), change.from.as_ref().map(|from| GitPath::new(from)));
+        let (added, removed) = change.lines.unzip();
+        ChangedFile {
+            status: Op::of(change),
+            path_base64: path.base64(),
+            path,
+            from_base64: from.as_ref().and_then(GitPath::base64),
+            from,
+            added,
+            removed,
+        }
+    };
+    let files = |pair: Result<_, String>| {
+        Ok(diffs[&pair?].as_ref().map_err(String::clone)?.iter().map(file).collect())
+    };
+    Ok(pairs.into_iter().map(files).collect())
+}
+
+/// Judges each member's evidence and lists its uncommitted files, from one reading of its disk.
+fn inspect(
+    view: View,
+    scanner: &Scanner,
+    topology: &Topology,
+    roster: &Roster,
+    records: &mut [Option<&mut Record>],
+) -> Vec<Result<Vec<GitPath>, String>> {
+    let unseen = |tested: Oid, head: Oid| {
+        Some(topology.ahead_behind(topology.node(head).ok()?, topology.node(tested).ok()?).0)
+    };
+    let jobs: Vec<_> =
+        roster.members.iter().zip(records.iter().map(|record| record.as_deref())).collect();
+    let interpretation = view.interpretation;
+    let results = os::map_in_parallel(
+        &jobs,
+        1,
+        || view.objects.clone(),
+        |objects, &(member, record)| {
+            let checkout = member.checkout().map(|(git_dir, top)| (git_dir.into(), top.into()));
+            let has_disk = checkout.is_some();
+            let judge = Judge::new(
+                View::new(objects, interpretation),
+                scanner,
+                Place { head: member.head, checkout },
+            );
+            let mut judged = record.filter(|_| has_disk || member.head.is_some()).cloned();
+            judged.iter_mut().for_each(|record| judge.judge(record, &unseen));
+            let uncommitted = if has_disk && member.base.is_ok() {
+                judge.uncommitted(&[])
+            } else {
+                Ok(Vec::new())
+            };
+            (
+                judged,
+                uncommitted
+                    .map(|paths| paths.iter().map(|(path, _)| GitPath::new(path)).collect())
+                    .map_err(|error| error.to_string()),
+            )
+        },
+    );
+    let keep =
+        |((judged, uncommitted), record): ((Option<Record>, _), &mut Option<&mut Record>)| {
+            if let (Some(judged), Some(record)) = (judged, record) {
+                **record = judged;
+            }
+            uncommitted
+        };
+    results.into_iter().zip(records).map(keep).collect()
+}
+
+fn overlaps(rows: &[BranchReview]) -> Vec<Vec<Overlap>> {
+    let touched: Vec<_> = rows.iter().map(BranchReview::touched).collect();
+    let of_row = |(n, row): (usize, &BranchReview)| {
+        let nodes: BTreeMap<_, _> = row
+            .ops
+            .iter()
+            .flat_map(|op| op.from.iter().chain([&op.path]).map(|path| (path, &op.node)))
+            .collect();
+        let others = rows.iter().enumerate().filter(|&(other, _)| other != n);
+        let overlaps = others.filter_map(|(other, theirs)| {
+            let files: Vec<GitPath> =
+                touched[n].intersection(&touched[other]).map(|&path| path.clone()).collect();
+            let specs: BTreeSet<_> =
+                files.iter().filter_map(|path| nodes.get(path)).map(|&node| node.clone()).collect();
+            let (branch, path) = (theirs.branch.clone(), theirs.path.clone());
+            (!files.is_empty()).then(|| Overlap {
+                branch,
+                path,
+                specs: specs.into_iter().collect(),
+                files,
+                row: other,
+            })
+        });
+        overlaps.collect()
+    };
+    rows.iter().enumerate().map(of_row).collect()
+}

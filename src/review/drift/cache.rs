@@ -1,0 +1,138 @@
+//! The facts of history that earlier runs worked out, for one interpretation.
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+
+use rusqlite::{Connection, params};
+
+use super::facts::Facts;
+use crate::git::{LineRange, Oid, OidMap, View};
+use crate::store::Store;
+use crate::store::cache_file::{CacheFile, Opened};
+
+const SCHEMA: &str = "CREATE TABLE meta (identity);
+    CREATE TABLE parents (id UNIQUE, parents);
+    CREATE TABLE facts (id UNIQUE, facts);
+    CREATE TABLE ranges (blobs UNIQUE, ranges)";
+
+/// Everything in the file, or everything to add to it.
+#[derive(Default)]
+pub struct Known {
+    pub parents: OidMap<Vec<Oid>>,
+    /// As JSON, since a run may need few of them.
+    pub facts: OidMap<String>,
+    pub ranges: HashMap<(Oid, Oid), Vec<LineRange>>,
+}
+
+pub struct Cache<'a> {
+    store: &'a Store,
+    identity: String,
+    pub old: Known,
+    pub new: Known,
+    is_usable: bool,
+}
+
+impl<'a> Cache<'a> {
+    /// Reads the whole file and lets go of it. One that is busy or damaged counts as empty.
+    pub fn load(store: &'a Store, view: View) -> Self {
+        let mut cache = Self {
+            store,
+            identity: view.identity(),
+            old: Known::default(),
+            new: Known::default(),
+            is_usable: false,
+        };
+        if let Opened::Usable(file) = CacheFile::open(&cache.path())
+            && cache.is_ours(&file.db)
+            && let Ok(old) = read(&file.db, store.repo.hash().len_in_bytes())
+        {
+            (cache.old, cache.is_usable) = (old, true);
+        }
+        cache
+    }
+
+    fn path(&self) -> PathBuf {
+        self.store.cache_dir().join("history.sqlite")
+    }
+
+    fn is_ours(&self, db: &Connection) -> bool {
+        db.query_row("SELECT identity FROM meta", [], |row| row.get::<_, String>(0))
+            .is_ok_and(|identity| identity == self.identity)
+    }
+
+    pub fn take_facts(&mut self, commit: Oid) -> Option<Facts> {
+        serde_json::from_str(&self.old.facts.remove(&commit)?).ok()
+    }
+
+    /// Adds what this run worked out, unless another run has the file.
+    pub fn save(self) {
+        let Known { parents, facts, ranges } = &self.new;
+        if parents.is_empty() && facts.is_empty() && ranges.is_empty() {
+            return;
+        }
+        match CacheFile::open(&self.path()) {
+            Opened::Usable(mut file) if self.is_usable => {
+                if file.try_to_write(true) == Some(true)
+                    && self.is_ours(&file.db)
+                    && write(&file.db, &self.new).is_ok()
+                {
+                    file.seal();
+                }
+            }
+            Opened::Busy => {}
+            _ => {
+                let Some(file) = CacheFile::create(&self.path(), self.store.repo.disk) else {
+                    return;
+                };
+                let begun = file.db.execute_batch(SCHEMA).and_then(|()| {
+                    file.db.execute("INSERT INTO meta VALUES (?)", [&self.identity])
+                });
+                if begun.and_then(|_| write(&file.db, &self.new)).is_ok() {
+                    file.publish();
+                }
+            }
+        }
+    }
+}
+
+fn read(db: &Connection, id_length: usize) -> rusqlite::Result<Known> {
+    let ids = |bytes: &[u8]| {
+        bytes.chunks_exact(id_length).map(Oid::from_bytes_or_panic).collect::<Vec<_>>()
+    };
+    let mut known = Known::default();
+    for table in ["parents", "facts", "ranges"] {
+        let mut select = db.prepare(&format!("SELECT * FROM {table}"))?;
+        let mut rows = select.query([])?;
+        while let Some(row) = rows.next()? {
+            match (table, &ids(row.get_ref(0)?.as_blob()?)[..], row.get_ref(1)?) {
+                ("parents", &[id], value) => drop(known.parents.insert(id, ids(value.as_blob()?))),
+                ("facts", &[id], value) => drop(known.facts.insert(id, value.as_str()?.into())),
+                (_, &[old, new], value) => known.ranges.extend(
+                    serde_json::from_str(value.as_str()?).map(|ranges| ((old, new), ranges)),
+                ),
+                _ => {}
+            }
+        }
+    }
+    Ok(known)
+}
+
+fn write(db: &Connection, new: &Known) -> rusqlite::Result<()> {
+    let bytes = |ids: &[Oid]| ids.iter().flat_map(|id| id.as_bytes()).copied().collect::<Vec<_>>();
+    let insert =
+        |table| db.prepare_cached(&format!("INSERT OR REPLACE INTO {table} VALUES (?, ?)"));
+    db.execute_batch("BEGIN")?;
+    for (id, parents) in &new.parents {
+        insert("parents")?.execute(params![id.as_bytes(), bytes(parents)])?;
+    }
+    for (id, facts) in &new.facts {
+        insert("facts")?.execute(params![id.as_bytes(), facts])?;
+    }
+    for (&(old, new), ranges) in &new.ranges {
+        insert("ranges")?.execute(params![
+            bytes(&[old, new]),
+            serde_json::to_string(ranges).expect("all keys are strings")
+        ])?;
+    }
+    db.execute_batch("COMMIT")
+}

@@ -1,0 +1,307 @@
+//! "This code changed N times since anyone updated or confirmed its spec." Ancestry decides it,
+//! never dates.
+
+mod cache;
+mod facts;
+pub(crate) mod front_matter;
+mod history;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::Serialize;
+
+use super::{GitPath, node};
+use crate::Result;
+use crate::git::{ByteSlice, LineRange, Node, ObjectKind, Pathspec, View, tree};
+use crate::model::CommitId;
+use crate::store::Store;
+use history::{History, Versions};
+
+/// The drift of every spec at HEAD that claims code.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Drift {
+    /// By path.
+    pub specs: Vec<SpecDrift>,
+    /// Whether this is a shallow clone, in which the counts can be too low.
+    pub shallow: bool,
+}
+
+/// How far the code has moved on from one spec.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct SpecDrift {
+    /// The spec's name.
+    pub node: String,
+    /// The spec file.
+    pub path: GitPath,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    path_base64: Option<String>,
+    /// How many commits changed its code since it was updated or confirmed.
+    pub commits: usize,
+    /// Those commits, children before parents.
+    pub changes: Vec<DriftCommit>,
+    /// The claims that match no file at HEAD.
+    pub unmatched: Vec<String>,
+    /// The claims of a `path#symbol`, each of which counts for its whole file.
+    pub whole_file: Vec<String>,
+    /// Why its claims could not be read.
+    pub error: Option<String>,
+}
+
+/// One commit that a spec has not caught up with.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct DriftCommit {
+    /// Which.
+    pub commit: CommitId,
+    /// The first line of its message.
+    pub subject: String,
+    /// The claimed files that it changed.
+    pub files: Vec<DriftFile>,
+}
+
+/// One claimed file in one commit.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct DriftFile {
+    /// Its path in that commit.
+    pub path: GitPath,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    path_base64: Option<String>,
+    /// The lines that the commit wrote.
+    pub ranges: Vec<LineRange>,
+}
+
+impl SpecDrift {
+    /// Whether the spec needs a look: it has drifted, or a claim of its is wrong.
+    pub fn needs_attention(&self) -> bool {
+        self.commits > 0 || !self.unmatched.is_empty() || self.error.is_some()
+    }
+}
+
+/// A file, a folder or a glob.
+struct Claim {
+    /// What every path that it matches begins with.
+    prefix: Vec<u8>,
+    path: String,
+    glob: Option<Pathspec>,
+}
+
+impl Claim {
+    fn new(text: &str) -> Self {
+        let path =
+            text.split('#').next().unwrap_or_default().trim_start_matches("./").trim_matches('/');
+        let path = if path == "." { "" } else { path };
+        let magic = path.find(['*', '?', '[']);
+        let glob = magic.and_then(|_| Pathspec::globs(&[format!(":(glob){path}")]).ok());
+        Self { prefix: path[..magic.unwrap_or(path.len())].into(), path: path.into(), glob }
+    }
+
+    fn matches(&self, path: &[u8]) -> bool {
+        let rest = path.strip_prefix(self.path.as_bytes());
+        rest.is_some_and(|rest| rest.is_empty() || rest[0] == b'/' || self.path.is_empty())
+            || self.glob.as_ref().is_some_and(|glob| glob.matches(path.as_bstr()))
+    }
+
+    fn select<'a, K: AsRef<[u8]> + Ord + From<Vec<u8>>, V>(
+        &self,
+        paths: &'a BTreeMap<K, V>,
+    ) -> impl Iterator<Item = (&'a K, &'a V)> {
+        let candidates = paths
+            .range(K::from(self.prefix.clone())..)
+            .take_while(|(path, _)| path.as_ref().starts_with(&self.prefix));
+        candidates.filter(|(path, _)| self.matches(path.as_ref()))
+    }
+}
+
+/// A touch, by its commit and its position there.
+type Spot = (Node, usize);
+
+pub fn drift(store: &Store, view: View) -> Result<Drift> {
+    let shallow = view.shallow_boundary().next().is_some();
+    let Some(head) = store.repo.refs.head()?.commit else {
+        return Ok(Drift { specs: Vec::new(), shallow });
+    };
+    let top = view.commit(head)?.tree;
+    let spec_files = tree::files(view, top, &store.spec_paths()?)?;
+    let (mut specs, mut texts) = (Vec::new(), Vec::new());
+    for (path, node) in node::names(&spec_files)
+        .into_iter()
+        .filter(|(path, _)| spec_files[*path].mode != tree::SUBMODULE)
+    {
+        let claims =
+            front_matter::claims(&view.read(spec_files[path].id, ObjectKind::Blob)?.to_str_lossy());
+        if !claims.as_ref().is_ok_and(Vec::is_empty) {
+            let (path, error, claims) =
+                (GitPath::new(path), claims.as_ref().err().cloned(), claims.unwrap_or_default());
+            let whole_file = claims.iter().filter(|claim| claim.contains('#')).cloned().collect();
+            specs.push(SpecDrift {
+                node,
+                path_base64: path.base64(),
+                path,
+                commits: 0,
+                changes: Vec::new(),
+                unmatched: Vec::new(),
+                whole_file,
+                error,
+            });
+            texts.push(claims);
+        }
+    }
+    if specs.is_empty() {
+        return Ok(Drift { specs, shallow });
+    }
+    let files = tree::files(view, top, &Pathspec::literal(&[])?)?;
+    let claims: Vec<Vec<_>> =
+        texts.iter().map(|texts| texts.iter().map(|text| Claim::new(text)).collect()).collect();
+    for ((spec, texts), claims) in specs.iter_mut().zip(texts).zip(&claims) {
+        spec.unmatched = texts
+            .into_iter()
+            .zip(claims)
+            .filter(|(_, claim)| claim.select(&files).next().is_none())
+            .map(|(text, _)| text)
+            .collect();
+    }
+    let mut history = History::load(store, view, head)?;
+    count(&mut history, &mut specs, &claims)?;
+    history.save();
+    Ok(Drift { specs, shallow })
+}
+
+fn count(history: &mut History, specs: &mut [SpecDrift], claims: &[Vec<Claim>]) -> Result<()> {
+    let versions = specs
+        .iter()
+        .map(|spec| history.versions(spec.path.as_bytes()))
+        .collect::<Result<Vec<_>>>()?;
+    let known: Vec<_> = versions
+        .iter()
+        .map(|versions| history.topology.ancestors(versions.commits.iter().copied()))
+        .collect();
+    let recent: Vec<_> = history
+        .topology
+        .parents_first()
+        .0
+        .iter()
+        .copied()
+        .rev()
+        .filter(|&node| known.iter().any(|known| !known[node]))
+        .collect();
+    history.ensure(recent.iter().copied())?;
+
+    let mut by_path: BTreeMap<Vec<u8>, Vec<Spot>> = BTreeMap::new();
+    for &node in &recent {
+        for (n, touch) in history.facts(node).touches.iter().enumerate() {
+            let former =
+                touch.old.iter().map(|old| &old.path).filter(|path| **path != touch.new.path);
+            for path in former.chain([&touch.new.path]) {
+                match by_path.get_mut(path) {
+                    Some(spots) => spots.push((node, n)),
+                    None => drop(by_path.insert(path.clone(), vec![(node, n)])),
+                }
+            }
+        }
+    }
+    let confirming: Vec<_> =
+        recent.iter().copied().filter(|&node| !history.facts(node).confirms.is_empty()).collect();
+    let mut drifted = Vec::new();
+    for (((spec, claims), versions), known) in specs.iter().zip(claims).zip(&versions).zip(&known) {
+        let confirmed = confirmed(history, &confirming, &spec.node, versions);
+        let mut spots = claimed_spots(history, &by_path, claims, known);
+        // A spec that claims the folder that it is in does not drift by moving.
+        spots.retain(|&(node, n)| {
+            !confirmed(node) && !versions.paths.contains(&history.facts(node).touches[n].new.path)
+        });
+        drifted.push(spots);
+    }
+
+    let touches: Vec<_> =
+        drifted.iter().flatten().map(|&(node, n)| history.facts(node).touches[n].clone()).collect();
+    let mut written = touches.iter().zip(history.written_by(&touches.iter().collect::<Vec<_>>())?);
+    let mut rank = vec![0; history.topology.len()];
+    recent.iter().enumerate().for_each(|(position, &node)| rank[node] = position);
+    for (spec, spots) in specs.iter_mut().zip(drifted) {
+        let mut changes = BTreeMap::new();
+        for ((node, _), (touch, ranges)) in spots.into_iter().zip(&mut written) {
+            let (Some(ranges), path) = (ranges, GitPath::new(&touch.new.path)) else { continue };
+            let new = || DriftCommit {
+                commit: CommitId::new(history.topology.id(node)),
+                subject: history.facts(node).subject.clone(),
+                files: Vec::new(),
+            };
+            changes.entry(rank[node]).or_insert_with(new).files.push(DriftFile {
+                path_base64: path.base64(),
+                path,
+                ranges,
+            });
+        }
+        (spec.commits, spec.changes) = (changes.len(), changes.into_values().collect());
+    }
+    Ok(())
+}
+
+/// `Spec-OK` on an empty commit acknowledges all its ancestors, and on any other that commit alone.
+fn confirmed(
+    history: &History,
+    confirming: &[Node],
+    name: &str,
+    versions: &Versions,
+) -> impl Fn(Node) -> bool + use<> {
+    let was_called = |said: &String| {
+        said == name
+            || (versions.paths.len() > 1
+                && versions
+                    .paths
+                    .iter()
+                    .any(|path| path.rsplit_str("/").nth(1) == Some(said.as_bytes())))
+    };
+    let own: BTreeSet<_> = confirming
+        .iter()
+        .copied()
+        .filter(|&node| history.facts(node).confirms.iter().any(was_called))
+        .collect();
+    let is_empty = |node: &Node| {
+        history.facts(*node).touches.is_empty() && history.topology.parents(*node).len() < 2
+    };
+    let ancestors =
+        (!own.is_empty()).then(|| history.topology.ancestors(own.iter().copied().filter(is_empty)));
+    move |node| own.contains(&node) || ancestors.as_ref().is_some_and(|ancestors| ancestors[node])
+}
+
+/// The touches of claimed files that the spec has not seen. A file that was renamed out of a claim
+/// stays claimed after the rename, and one that was renamed into it was claimed before.
+fn claimed_spots(
+    history: &History,
+    by_path: &BTreeMap<Vec<u8>, Vec<Spot>>,
+    claims: &[Claim],
+    known: &[bool],
+) -> BTreeSet<Spot> {
+    let selected =
+        claims.iter().flat_map(|claim| claim.select(by_path)).flat_map(|(_, spots)| spots);
+    let mut spots: BTreeSet<_> = selected.copied().filter(|&(node, _)| !known[node]).collect();
+    let mut pending: Vec<_> = spots.iter().copied().collect();
+    while let Some((rename, n)) = pending.pop() {
+        let touch = &history.facts(rename).touches[n];
+        let (from, to) = (&touch.old[0].path, &touch.new.path);
+        // A merge only repeats the rename that one of its sides made.
+        if from == to
+            || (touch.old.len() > 1
+                && touch.old.iter().any(|old| old.path == *to && !old.blob.is_null()))
+        {
+            continue;
+        }
+        for (path, wants_later) in [(to, true), (from, false)] {
+            if claims.iter().any(|claim| claim.matches(path)) {
+                continue;
+            }
+            let later = history.topology.descendants(rename);
+            let others = by_path
+                .get(path)
+                .into_iter()
+                .flatten()
+                .filter(|&&(node, _)| !known[node] && later[node] == wants_later);
+            pending.extend(others.filter(|&&spot| spots.insert(spot)));
+        }
+    }
+    spots
+}
