@@ -1,6 +1,8 @@
 //! Listing, fetching and pushing through the user's git, with nothing else changed.
 
 use std::collections::BTreeMap;
+use std::fs::File;
+use std::io::Read;
 use std::time::Duration;
 
 use super::runner::Output;
@@ -17,6 +19,7 @@ pub struct Remote<'a> {
     prefix: &'static str,
     /// Without one, someone is at a terminal to answer prompts and to press Ctrl-C.
     pub silence_limit: Option<Duration>,
+    pub is_bundle: bool,
     pub runs_pre_push: bool,
     pub progress: &'a dyn Fn(&str),
 }
@@ -48,6 +51,17 @@ impl Repo {
                 || destination.split_once('*').is_some_and(|(start, _)| prefix.starts_with(start))
         });
         refspecs
+    }
+
+    /// As for git, a bundle is known by its first line, and a path starts at the checkout's top.
+    fn is_bundle(&self, remote: &str) -> bool {
+        let url = self.config.strings(&format!("remote.{remote}.url")).into_iter().next();
+        let top = self.work_dir.as_deref().unwrap_or(&self.git_dir);
+        let path = top.join(url.as_deref().unwrap_or(remote));
+        let mut start = [0; 16];
+        path.is_file()
+            && File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok()
+            && start.ends_with(b" git bundle\n")
     }
 
     /// `name` is a remote's name, a URL or the path of a bundle. Objects go where `git` puts them.
@@ -91,6 +105,7 @@ impl Repo {
             hash: self.hash(),
             prefix,
             silence_limit: None,
+            is_bundle: self.is_bundle(name),
             runs_pre_push: false,
             progress: &|_| {},
         }

@@ -147,12 +147,10 @@ impl<'a> Session<'a> {
         });
         remote.silence_limit = (!store.environment.interactive)
             .then_some(timeout.transpose()?.unwrap_or(DEFAULT_TIMEOUT));
-        // A bundle can only be read.
-        let is_bundle = !store.remotes().contains(&name)
-            && std::path::Path::new(&name).extension().is_some_and(|end| end == "bundle");
         Ok(Self {
             seen: store.seen_on(&name),
-            direction: if is_bundle && options.direction == Direction::Both {
+            // A bundle can only be read.
+            direction: if remote.is_bundle && options.direction == Direction::Both {
                 Direction::Fetch
             } else {
                 options.direction
@@ -174,13 +172,12 @@ impl<'a> Session<'a> {
         let mut raced = BTreeMap::new();
         let (mut last, mut still_rounds) = (None, 0);
         for round in 0..ROUNDS {
-            let theirs = self.list()?;
+            let (theirs, outgoing) = self.pull()?;
             // A ref that cannot be written looks like a lost race, except that nobody wins it.
             still_rounds = if last.as_ref() == Some(&theirs) { still_rounds + 1 } else { 0 };
             if still_rounds == 3 {
                 break;
             }
-            let outgoing = self.pull(&theirs)?;
             if self.direction == Direction::Fetch {
                 return Ok(());
             }
@@ -229,4 +226,19 @@ impl<'a> Session<'a> {
             error => self.failed(&error.to_string()),
         }
     }
+}
+
+fn is_connection_fault(stderr: &str) -> bool {
+    [
+        "hung up",
+        "early EOF",
+        "disconnect",
+        "unable to access",
+        "Could not read from remote",
+        "RPC failed",
+        "onnection",
+        "No space left",
+    ]
+    .iter()
+    .any(|sign| stderr.contains(sign))
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{Direction, Session};
+use super::{Direction, ROUNDS, Session, is_connection_fault};
 use crate::git::refs::Target;
 use crate::git::remote::Push;
 use crate::git::{Oid, View, isolate_failures};
@@ -14,9 +14,26 @@ use crate::{Result, os};
 /// taken to be the connection's.
 const HOPELESS_FETCHES: usize = 4;
 
+enum Pulled {
+    /// With what the remote lacks.
+    Done(BTreeMap<TaskId, Push>),
+    /// The remote no longer serves a tip that it listed. These are its tips now.
+    Moved(Tips),
+}
+
 impl Session<'_> {
-    /// Takes in `theirs`, and returns what the remote then lacks.
-    pub fn pull(&mut self, theirs: &Tips) -> Result<BTreeMap<TaskId, Push>> {
+    /// Takes in the remote's tasks. Returns its tips, and what it then lacks.
+    pub fn pull(&mut self) -> Result<(Tips, BTreeMap<TaskId, Push>)> {
+        let (mut theirs, mut round) = (self.list()?, 1);
+        loop {
+            match self.pull_from(&theirs, round < ROUNDS)? {
+                Pulled::Done(outgoing) => return Ok((theirs, outgoing)),
+                Pulled::Moved(now) => (theirs, round) = (now, round + 1),
+            }
+        }
+    }
+
+    fn pull_from(&mut self, theirs: &Tips, may_start_over: bool) -> Result<Pulled> {
         let ours = self.store.tips()?;
         let our_tip = |task: &TaskId| ours.get(task).copied().and_then(Target::id);
         let mut differing: Vec<_> = theirs
@@ -29,7 +46,10 @@ impl Session<'_> {
             // With no news of our own, a push leaves the remote's news for a later fetch.
             let has_no_news = || {
                 our_tip(task).is_none_or(|ours| {
-                    self.seen.get(task) == Some(&ours) && !self.objects.contains(*tip)
+                    self.seen.get(task) == Some(&ours)
+                        && !self.objects.contains(*tip)
+                        // An erasure is news to a remote that a stale clone has overwritten.
+                        && is_plain(View::raw(self.objects), *task, ours)
                 })
             };
             let is_left = self.direction == Direction::Push && has_no_news();
@@ -44,7 +64,9 @@ impl Session<'_> {
             .flat_map(|(task, _)| [self.seen.get(task).copied(), our_tip(task)])
             .flatten()
             .collect();
-        self.download(&differing, &known)?;
+        if let Some(now) = self.download(&differing, &known, may_start_over)? {
+            return Ok(Pulled::Moved(now));
+        }
         differing.retain(|(task, _)| !self.rejected.contains_key(task));
 
         (self.remote.progress)("Merging");
@@ -101,11 +123,16 @@ impl Session<'_> {
                 )?,
             );
         }
-        Ok(outgoing)
+        Ok(Pulled::Done(outgoing))
     }
 
-    /// Fetches the objects of the tips that are not wholly here.
-    fn download(&mut self, differing: &[(TaskId, Oid)], known: &[Oid]) -> Result<()> {
+    /// Fetches the objects of the tips that are not wholly here, or else returns a newer listing.
+    fn download(
+        &mut self,
+        differing: &[(TaskId, Oid)],
+        known: &[Oid],
+        may_start_over: bool,
+    ) -> Result<Option<Tips>> {
         // A cut connection can leave a tip without its history. Git sees that, and if all is here
         // it does not connect; but a tip that we have taken in before needs no process at all.
         let is_here = |(task, tip): &&(TaskId, Oid)| {
@@ -113,7 +140,7 @@ impl Session<'_> {
         };
         let wanted: Vec<_> = differing.iter().filter(|entry| !is_here(entry)).collect();
         if wanted.is_empty() {
-            return Ok(());
+            return Ok(None);
         }
         if !self.dry_run {
             self.store.check_writable()?;
@@ -122,13 +149,25 @@ impl Session<'_> {
             known.iter().copied().filter(|&tip| self.objects.commit(tip).is_ok()).collect();
         known.dedup();
         let (mut arrived, mut lone_failures) = (false, 0);
+        let mut moved = None;
         let failures = isolate_failures(&wanted, &mut |batch| {
+            if moved.is_some() {
+                return Ok(Ok(()));
+            }
             let tips: Vec<_> = batch.iter().map(|(_, tip)| *tip).collect();
             let output =
                 self.remote.fetch(&tips, &known).map_err(|error| self.unreachable(error))?;
+            // Protocol version 0, and some hosts on any version, serve only the tips of the moment.
+            let is_withheld = ["unadvertised object", "not our ref"]
+                .iter()
+                .any(|sign| output.stderr.contains(sign));
+            if output.code != 0 && is_withheld && may_start_over {
+                let now = self.list()?;
+                moved = batch.iter().any(|(task, tip)| now.get(task) != Some(tip)).then_some(now);
+            }
             arrived |= output.code == 0;
             lone_failures += usize::from(output.code != 0 && batch.len() == 1);
-            if output.code == 0 {
+            if output.code == 0 || moved.is_some() {
                 Ok(Ok(()))
             } else if output.stderr.contains("bad object refs/") {
                 Err(crate::Error::from(output.error()))
@@ -144,7 +183,7 @@ impl Session<'_> {
         let failures: Vec<_> =
             failures.into_iter().map(|((task, _), reason)| (*task, reason)).collect();
         self.rejected.extend(failures);
-        Ok(())
+        Ok(moved)
     }
 
     /// Validates on every core the tasks that are new here, as all are in a first fetch.
@@ -190,19 +229,4 @@ fn is_plain(view: View, task: TaskId, tip: Oid) -> bool {
     Log::read(view, task, tip).is_ok_and(|log| {
         log.validate(view).is_ok() && !log.event_commits().any(|(_, event)| event.is_erasure())
     })
-}
-
-fn is_connection_fault(stderr: &str) -> bool {
-    [
-        "hung up",
-        "early EOF",
-        "disconnect",
-        "unable to access",
-        "Could not read from remote",
-        "RPC failed",
-        "onnection",
-        "No space left",
-    ]
-    .iter()
-    .any(|sign| stderr.contains(sign))
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::Session;
+use super::{Session, is_connection_fault};
 use crate::Result;
 use crate::git::remote::{Push, Pushed};
 use crate::model::TaskId;
@@ -10,7 +10,7 @@ use crate::store::{TASKS, Tips, task_of};
 
 /// Git compares each ref that a push names with every ref on both sides.
 const BATCH: usize = 100;
-/// After this many refs were refused one by one, with none accepted, the rest are not tried.
+/// A remote that holds no task and refuses this many, one by one, is taken to refuse the namespace.
 const HOPELESS_REFUSALS: usize = 24;
 /// Likewise for pushes that got no answer about any ref.
 const HOPELESS_FAILURES: usize = 2;
@@ -20,6 +20,7 @@ struct Round {
     outgoing: BTreeMap<TaskId, Push>,
     raced: BTreeMap<TaskId, String>,
     refusals: usize,
+    last_refusal: String,
     failures: usize,
 }
 
@@ -35,7 +36,13 @@ impl Session<'_> {
             self.pushed.extend(outgoing.keys());
             return Ok(BTreeMap::new());
         }
-        let mut round = Round { outgoing, raced: BTreeMap::new(), refusals: 0, failures: 0 };
+        let mut round = Round {
+            outgoing,
+            raced: BTreeMap::new(),
+            refusals: 0,
+            last_refusal: String::new(),
+            failures: 0,
+        };
         if round.outgoing.len() > BATCH && self.is_all_that_differs(&round.outgoing, theirs)? {
             let results = self.remote.push_all().map_err(|error| self.unreachable(error))?;
             let accepted = results
@@ -44,12 +51,15 @@ impl Session<'_> {
                 .filter(|(_, pushed)| *pushed == Pushed::Accepted);
             self.settle(&mut round, accepted.collect(), false);
         }
+        // Where a sync gives up, the next must not try the same tasks first.
+        let start = TaskId::from(self.store.environment.new_uuid());
         let mut size = BATCH;
         while !round.outgoing.is_empty() {
             (self.remote.progress)(&format!("Pushing, {} tasks to go", round.outgoing.len()));
-            let batch: Vec<_> = round.outgoing.values().take(size).cloned().collect();
+            let rotated = round.outgoing.range(start..).chain(round.outgoing.range(..start));
+            let batch: Vec<_> = rotated.take(size).map(|(_, push)| push.clone()).collect();
             let (before, is_alone) = (round.outgoing.len(), batch.len() == 1);
-            let results = match self.remote.push(&batch).map_err(|error| self.unreachable(error))? {
+            let results = match self.push_batch(&batch)? {
                 Ok(results) => results,
                 Err(reason) => {
                     round.failures += usize::from(is_alone);
@@ -70,21 +80,48 @@ impl Session<'_> {
             });
             self.settle(&mut round, unanswered.chain(results).collect(), is_alone);
             // Growing again keeps one bad ref from making all the rest go singly.
-            size = if before - round.outgoing.len() == batch.len() {
+            size = if before - round.outgoing.len() == batch.len() && round.refusals == 0 {
                 BATCH.min(size + size.div_ceil(4))
             } else {
-                batch.len() / 2
+                (batch.len() / 2).max(1)
             };
-            if round.refusals >= HOPELESS_REFUSALS {
-                let reason = "it was not tried, since the remote refused each one before it";
+            if round.refusals >= HOPELESS_REFUSALS && theirs.is_empty() && self.pushed.is_empty() {
+                let reason = format!(
+                    "it was not tried alone, since the remote refused each one before it: {}",
+                    round.last_refusal
+                );
                 self.rejected.extend(
                     std::mem::take(&mut round.outgoing)
                         .into_keys()
-                        .map(|task| (task, reason.into())),
+                        .map(|task| (task, reason.clone())),
                 );
             }
         }
         Ok(round.raced)
+    }
+
+    /// The connection may have broken after the refs moved, which a second look settles.
+    fn push_batch(&self, batch: &[Push]) -> Result<Result<BTreeMap<String, Pushed>, String>> {
+        let answer = self.remote.push(batch).map_err(|error| self.unreachable(error))?;
+        let is_unanswered = match &answer {
+            Ok(results) => results.values().any(|pushed| {
+                matches!(pushed, Pushed::Refused(reason) if reason.contains("failed to report status"))
+            }),
+            Err(reason) => is_connection_fault(reason) && !is_denial(reason),
+        };
+        if !is_unanswered {
+            return Ok(answer);
+        }
+        let now = self.list()?;
+        let landed: BTreeMap<_, _> = batch
+            .iter()
+            .filter(|push| task_of(&push.name).and_then(|task| now.get(&task)) == Some(&push.new))
+            .map(|push| (push.name.clone(), Pushed::Accepted))
+            .collect();
+        if landed.is_empty() {
+            return Ok(answer);
+        }
+        Ok(Ok(answer.unwrap_or_default().into_iter().chain(landed).collect()))
     }
 
     /// A refusal is final only for a ref that was pushed alone.
@@ -111,6 +148,7 @@ impl Session<'_> {
                 Pushed::Refused(reason) => {
                     round.refusals += 1;
                     self.rejected.insert(task, format!("the remote refused it: {reason}"));
+                    round.last_refusal = reason;
                 }
             }
         }

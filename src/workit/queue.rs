@@ -129,8 +129,7 @@ impl Workit {
         let mut session = Session::new(store, &store.repo.objects, &scratch.reader, &sync)?;
         let mut last_race = String::new();
         for round in 0..ROUNDS {
-            let theirs = session.list()?;
-            let outgoing = session.pull(&theirs)?;
+            let (theirs, outgoing) = session.pull()?;
             let staged = store.index(|index| {
                 if let Some(task) = self.earlier_attempt(index, target)? {
                     return Ok((task, None));
