@@ -1,0 +1,335 @@
+//! Real servers on loopback, each started and stopped by its test.
+
+use std::io::{self, BufRead, BufReader, Read, Write};
+use std::net::{TcpListener, TcpStream};
+use std::os::unix::process::CommandExt;
+use std::process::{Child, Command};
+use std::sync::{Arc, Mutex};
+use std::thread::JoinHandle;
+
+use base64::prelude::*;
+
+use super::*;
+
+const PASSWORD: &str = "Right-password-1";
+
+/// A server in a process group of its own, which ends with the test.
+struct Server(Child);
+
+impl Server {
+    fn start(mut command: Command, port: u16) -> Self {
+        let log = tempfile::NamedTempFile::new().unwrap();
+        let file = || log.as_file().try_clone().unwrap();
+        let mut server =
+            Self(command.stdout(file()).stderr(file()).process_group(0).spawn().unwrap());
+        wait_until("the server listens", || {
+            let said = || std::fs::read_to_string(&log).unwrap();
+            assert!(server.0.try_wait().unwrap().is_none(), "the server ended: {}", said());
+            TcpStream::connect(("127.0.0.1", port)).is_ok()
+        });
+        server
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        let group = rustix::process::Pid::from_child(&self.0);
+        let _ = rustix::process::kill_process_group(group, rustix::process::Signal::KILL);
+        let _ = self.0.wait();
+    }
+}
+
+fn listen() -> (TcpListener, u16) {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let port = listener.local_addr().unwrap().port();
+    (listener, port)
+}
+
+fn program(variable: &str) -> Option<String> {
+    let program = std::env::var(variable).ok().filter(|path| !path.is_empty());
+    if program.is_none() {
+        skipped(&format!("a real server: {variable} names no program"));
+    }
+    program
+}
+
+fn point(clones: [&Dir; 2], url: &str) {
+    for clone in clones {
+        clone.git(&format!("remote set-url origin {url}"));
+    }
+}
+
+fn set_password(clone: &Dir, password: &str) {
+    clone.git(&format!(
+        "config credential.helper '!f() {{ echo username=tester; echo password={password}; }}; f'"
+    ));
+}
+
+/// Everything that sync asks of a host: new refs, fast-forwards, and rewrites under a lease.
+fn work_through(a: &Dir, b: &Dir) {
+    let id = exchange(a, b);
+    a.json(&format!("claim {id} --remote origin"));
+    b.run(&format!("--json claim {id} --remote origin")).error(3, "claimed");
+    b.json(&format!("redact {} --yes", note_id(b, &id, "a")));
+    sync_each([b, a]);
+    assert_eq!(a.notes(&id), ["b"]);
+    a.json(&format!("delete {id} --yes"));
+    sync_each([a, b]);
+    assert_eq!(b.json("list --all")["total"], 0);
+}
+
+fn needs_the_right_password(clone: &Dir) {
+    clone.json("add waiting");
+    set_password(clone, "wrong-password");
+    assert!(clone.refuses("sync", 5, "remote").contains("Authentication failed"));
+    clone.git("config --unset credential.helper");
+    assert!(clone.refuses("sync", 5, "remote").contains("Username"));
+    set_password(clone, PASSWORD);
+    assert_eq!(counts(&clone.json("sync")), [0, 0, 1]);
+}
+
+#[test]
+fn git_daemon() {
+    let bed = Bed::new();
+    let (origin, a, b) = bed.team();
+    let port = listen().1;
+    let line = format!("daemon --listen=127.0.0.1 --port={port} --export-all --base-path=.");
+    let server = Server::start(bed.root().command("git", &line), port);
+    point([&a, &b], &format!("git://127.0.0.1:{port}/origin.git"));
+    origin.git("config daemon.receivepack true");
+    work_through(&a, &b);
+
+    origin.git("config daemon.receivepack false");
+    a.json("add waiting");
+    a.json("fetch");
+    assert!(a.refuses("sync", 5, "remote").contains("denied"));
+    drop(server);
+}
+
+/// Where the connection breaks.
+#[derive(Clone, Copy, PartialEq)]
+enum Cut {
+    Nowhere,
+    InThePackComingIn,
+    InThePackGoingOut,
+    BeforeTheAnswerToAPush,
+}
+
+/// `git http-backend` behind a listener that asks for a password. No cut means stop.
+struct Http {
+    port: u16,
+    cut: Arc<Mutex<Option<Cut>>>,
+    thread: Option<JoinHandle<()>>,
+}
+
+impl Http {
+    fn start(root: &Dir, clones: [&Dir; 2]) -> Self {
+        let (listener, port) = listen();
+        let cut = Arc::new(Mutex::new(Some(Cut::Nowhere)));
+        let (root, shared) = (root.clone(), cut.clone());
+        let thread = std::thread::spawn(move || {
+            for stream in listener.incoming().flatten() {
+                let Some(cut) = *shared.lock().unwrap() else { return };
+                let _ = serve(&root, &stream, cut);
+            }
+        });
+        point(clones, &format!("http://127.0.0.1:{port}/origin.git"));
+        clones.iter().for_each(|clone| set_password(clone, PASSWORD));
+        Self { port, cut, thread: Some(thread) }
+    }
+
+    fn cut(&self, cut: Cut) {
+        *self.cut.lock().unwrap() = Some(cut);
+    }
+}
+
+impl Drop for Http {
+    fn drop(&mut self) {
+        *self.cut.lock().unwrap() = None;
+        let _ = TcpStream::connect(("127.0.0.1", self.port));
+        let _ = self.thread.take().map(JoinHandle::join);
+    }
+}
+
+/// Answers one request. The tests' packs are too small for git to send them in chunks.
+fn serve(root: &Dir, mut stream: &TcpStream, cut: Cut) -> io::Result<()> {
+    let mut reader = BufReader::new(stream);
+    let head: Vec<_> =
+        reader.by_ref().lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
+    let header = |name: &str| {
+        head.iter().find_map(|line| line.strip_prefix(name)?.strip_prefix(": ")).unwrap_or("")
+    };
+    let mut body = vec![0; header("Content-Length").parse().unwrap_or(0)];
+    reader.read_exact(&mut body)?;
+    let login = format!("Basic {}", BASE64_STANDARD.encode(format!("tester:{PASSWORD}")));
+    if header("Authorization") != login {
+        return stream.write_all(b"HTTP/1.1 401 Unauthorized\r\nWWW-Authenticate: Basic realm=\"git\"\r\nContent-Length: 0\r\nConnection: close\r\n\r\n");
+    }
+    let request: Vec<_> = head[0].split(' ').collect();
+    let (path, query) = request[1].split_once('?').unwrap_or((request[1], ""));
+    let is_push = path.ends_with("git-receive-pack");
+    if is_push && cut == Cut::InThePackGoingOut {
+        body.truncate(body.len().saturating_sub(60));
+    }
+    let mut backend = root
+        .command("git", "http-backend")
+        .env("GIT_PROJECT_ROOT", &root.path)
+        .envs([
+            ("GIT_HTTP_EXPORT_ALL", "1"),
+            ("REMOTE_USER", "tester"),
+            ("REQUEST_METHOD", request[0]),
+            ("PATH_INFO", path),
+            ("QUERY_STRING", query),
+            ("CONTENT_TYPE", header("Content-Type")),
+            ("HTTP_CONTENT_ENCODING", header("Content-Encoding")),
+            ("GIT_PROTOCOL", header("Git-Protocol")),
+        ])
+        .stdin(std::process::Stdio::piped())
+        .spawn()?;
+    let _ = backend.stdin.take().unwrap().write_all(&body);
+    let mut answer = backend.wait_with_output()?.stdout;
+    let pack = answer.windows(4).position(|bytes| bytes == b"PACK");
+    match (cut, pack) {
+        (Cut::InThePackGoingOut | Cut::BeforeTheAnswerToAPush, _) if is_push => return Ok(()),
+        (Cut::InThePackComingIn, Some(start)) => answer.truncate(start.midpoint(answer.len())),
+        _ => {}
+    }
+    stream.write_all(b"HTTP/1.1 200 OK\r\nConnection: close\r\n")?;
+    stream.write_all(&answer)
+}
+
+#[test]
+fn smart_http_with_a_credential_helper() {
+    let bed = Bed::new();
+    let (_, a, b) = bed.team();
+    let http = Http::start(bed.root(), [&a, &b]);
+    work_through(&a, &b);
+    needs_the_right_password(&a);
+
+    for (password, code) in [(PASSWORD, 0), ("wrong-password", 5)] {
+        let sync = b.run(&format!(
+            "--json sync http://tester:{password}@127.0.0.1:{}/origin.git",
+            http.port
+        ));
+        assert_eq!(sync.code, code);
+        assert!(!(sync.stdout + &sync.stderr).contains(password) && !files_hold(&b, password));
+    }
+}
+
+#[test]
+fn a_connection_cut_half_way_moves_no_ref_and_the_next_sync_finishes() {
+    let bed = Bed::new();
+    let (origin, a, b) = bed.team();
+    let http = Http::start(bed.root(), [&a, &b]);
+    let id = add_many(&a, 3).remove(0);
+    for n in 0..4 {
+        a.json(&format!("note {n} -t {id}"));
+    }
+    http.cut(Cut::InThePackGoingOut);
+    a.refuses("sync", 5, "remote");
+    assert_eq!((origin.tips().as_str(), &a.json("status")["unsynced"]), ("", &json!(3)));
+
+    http.cut(Cut::BeforeTheAnswerToAPush);
+    assert_eq!(counts(&a.json("sync")), [0, 0, 3]);
+    assert_eq!((a.tips(), &a.json("status")["unsynced"]), (origin.tips(), &json!(0)));
+    a.json(&format!("note last -t {id}"));
+    assert_eq!(counts(&a.json("sync")), [0, 0, 1]);
+    assert!(a.task(&format!("claim {id} --remote origin"))["claim"].is_object());
+
+    http.cut(Cut::InThePackComingIn);
+    b.run("--json sync").error(5, "remote");
+    assert_eq!(b.tips(), "");
+    http.cut(Cut::Nowhere);
+    assert_eq!(counts(&b.json("sync")), [3, 0, 0]);
+    assert_eq!(b.notes(&id).len(), 5);
+    b.fsck();
+    origin.fsck();
+}
+
+#[test]
+fn openssh_through_an_alias() {
+    let Some(sshd) = program("WORKIT_TEST_SSHD") else { return };
+    let bed = Bed::new();
+    let (origin, a, b) = bed.team();
+    let (root, port) = (bed.root(), listen().1);
+    let dir = root.path.display();
+    root.sh("for key in host user; do ssh-keygen -q -t ed25519 -N '' -f $key; done");
+    root.write(
+        "sshd_config",
+        format!(
+            "ListenAddress 127.0.0.1:{port}\nHostKey {dir}/host\nAuthorizedKeysFile {dir}/user.pub\n\
+             PidFile none\nStrictModes no\nUsePAM no\nUseDNS no\nAuthenticationMethods publickey\n\
+             DisableForwarding yes\nPermitUserRC no\nSetEnv HOME={dir}/home\n"
+        ),
+    );
+    root.write("known_hosts", format!("[127.0.0.1]:{port} {}", root.read("host.pub")));
+    root.write(
+        "ssh_config",
+        format!(
+            "Host tasks\nHostName 127.0.0.1\nPort {port}\nIdentityFile {dir}/user\nIdentitiesOnly yes\n\
+             UserKnownHostsFile {dir}/known_hosts\nKexAlgorithms curve25519-sha256\n"
+        ),
+    );
+    let _server = Server::start(root.command(&sshd, &format!("-D -e -f {dir}/sshd_config")), port);
+    // OpenSSH finds its configuration through the password file, not through HOME.
+    root.git(&format!("config --global core.sshCommand 'ssh -F {dir}/ssh_config'"));
+    point([&a, &b], &format!("tasks:{}", origin.path.display()));
+    work_through(&a, &b);
+
+    root.sh("ssh-keygen -q -p -P '' -N passphrase -f user");
+    a.json("add waiting");
+    assert!(a.refuses("sync", 5, "remote").contains("Permission denied"));
+}
+
+#[test]
+fn gitea() {
+    const NOBODY: u32 = 65534;
+    let Some(gitea) = program("WORKIT_TEST_GITEA") else { return };
+    let (host, port) = (Bed::new(), listen().1);
+    let root = host.root();
+    let dir = root.path.display();
+    // Without the scheduler there is no update checker, and nothing else calls out.
+    root.write(
+        "app.ini",
+        format!(
+            "WORK_PATH = {dir}\n\
+             [server]\nHTTP_ADDR = 127.0.0.1\nHTTP_PORT = {port}\nDOMAIN = 127.0.0.1\n\
+             ROOT_URL = http://127.0.0.1:{port}/\nLOCAL_ROOT_URL = http://127.0.0.1:{port}/\n\
+             OFFLINE_MODE = true\nDISABLE_SSH = true\n\
+             [database]\nDB_TYPE = sqlite3\nPATH = {dir}/gitea.db\nSQLITE_JOURNAL_MODE = MEMORY\n\
+             [security]\nINSTALL_LOCK = true\nPASSWORD_HASH_ALGO = pbkdf2_v1\n\
+             [repository]\nENABLE_PUSH_CREATE_USER = true\n\
+             [cron]\nENABLED = false\n[cron.update_checker]\nENABLED = false\n\
+             [picture]\nDISABLE_GRAVATAR = true\nENABLE_FEDERATED_AVATAR = false\n\
+             [actions]\nENABLED = false\n[mirror]\nENABLED = false\n\
+             [indexer]\nISSUE_INDEXER_TYPE = db\n[log]\nLEVEL = Warn\n"
+        ),
+    );
+    // Gitea does not run as root.
+    let is_root = rustix::process::geteuid().is_root();
+    if is_root {
+        root.sh(&format!("chown -R {NOBODY}:{NOBODY} ."));
+    }
+    let command = |line: &str| {
+        let mut command = root.command(&gitea, &format!("--config {dir}/app.ini {line}"));
+        if is_root {
+            command.uid(NOBODY).gid(NOBODY);
+        }
+        command
+    };
+    let user = format!(
+        "admin user create --username tester --password {PASSWORD} --email tester@example.com --must-change-password=false"
+    );
+    for line in ["migrate", &user] {
+        Output::of(command(line).spawn().unwrap(), line).ok();
+    }
+    let _server = Server::start(command("web"), port);
+
+    let (_, a, b) = Bed::new().team();
+    point([&a, &b], &format!("http://127.0.0.1:{port}/tester/project.git"));
+    set_password(&a, PASSWORD);
+    set_password(&b, PASSWORD);
+    a.git("push -q origin main");
+    work_through(&a, &b);
+    needs_the_right_password(&a);
+}
