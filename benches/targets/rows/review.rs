@@ -13,8 +13,8 @@ const PAIRS: usize = 10_000;
 pub fn rows() -> Vec<Row> {
     let (each, cold) = ("`merge-base`, `status` and three `diff`s a worktree", "its own cold run");
     vec![
-        Row::new("deltas/worktrees", each, [Ratio(0.2)], |lab| deltas(lab, Project::WORKTREES)),
-        Row::new("deltas/wide", each, [], |lab| deltas(lab, Project::WIDE)),
+        Row::new("deltas/worktrees", each, [Ratio(0.2)], deltas),
+        Row::new("deltas/wide", "`git status` in each worktree", [], deltas_wide),
         Row::new("reach", "`git rev-list --parents`", [Ratio(1.5)], reach),
         Row::new("drift/cold", "`git log --raw`", [], drift_cold),
         Row::new("drift/warm", cold, [Ratio(0.1)], |lab| drift_after(lab, |_| Ok(()))),
@@ -24,8 +24,8 @@ pub fn rows() -> Vec<Row> {
     ]
 }
 
-fn deltas(lab: &Lab, project: Project) -> Result<Trial> {
-    let worktrees = project.worktrees(lab)?;
+fn deltas(lab: &Lab) -> Result<Trial> {
+    let worktrees = Project::WORKTREES.worktrees(lab)?;
     let ours = timed([worktrees[0].workit(&["deltas", "--json"])]);
     let baseline = side(move |meter| meter.time(|| worktrees.iter().try_for_each(deltas_with_git)));
     Ok(Trial { ours, baseline })
@@ -39,6 +39,15 @@ fn deltas_with_git(worktree: &Repo) -> Result {
         diff.args(sides).args(&["--", SPEC_ROOT]).run()?;
     }
     Ok(())
+}
+
+/// `git diff COMMIT -- PATH` takes many seconds among 100,000 files, so the loop would flatter us.
+fn deltas_wide(lab: &Lab) -> Result<Trial> {
+    let worktrees = Project::WIDE.worktrees(lab)?;
+    Ok(Trial {
+        ours: timed([worktrees[0].workit(&["deltas", "--json"])]),
+        baseline: timed(worktrees.iter().map(|worktree| worktree.git(&["status", "--porcelain"]))),
+    })
 }
 
 fn reach(lab: &Lab) -> Result<Trial> {
