@@ -59,5 +59,6 @@ pub use review::{
     Overlap, Reach, Review, Scope, SpecDrift, SpecOp,
 };
 pub use store::index::Unreadable;
+pub use store::{Collected, Diagnosis, Problem, ProblemKind, Sizes};
 pub use sync::{Direction, Rejection, SyncOptions, SyncReport};
 pub use workit::*;

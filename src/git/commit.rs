@@ -37,6 +37,13 @@ impl Commit {
         })
     }
 
+    /// The tree and the parents of a commit, without parsing the rest.
+    pub(super) fn links(hash: gix::hash::Kind, bytes: &[u8]) -> impl Iterator<Item = Oid> {
+        bytes.lines().map_while(move |line| {
+            parse_oid(hash, line.strip_prefix(b"tree ").or(line.strip_prefix(b"parent "))?)
+        })
+    }
+
     pub fn to_bytes(&self) -> Vec<u8> {
         let mut headers = format!("tree {}\n", self.tree);
         for parent in &self.parents {

@@ -5,10 +5,12 @@ use std::fs;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use gix::objs::{Find, FindHeader};
+use gix::objs::{Find, FindHeader, TreeRefIter};
 use gix::odb::store::init::{Options, Slots};
 
-use super::{Commit, Error, IoContext, ObjectKind, Oid, OidMap, Result, Runner, pack, parse_oid};
+use super::{
+    Commit, Error, IoContext, ObjectKind, Oid, OidMap, OidSet, Result, Runner, pack, parse_oid,
+};
 use crate::os::Disk;
 
 /// No object that we have reason to load is larger, so none is allocated for.
@@ -177,6 +179,26 @@ impl Objects {
 
     pub fn discard(&self) {
         self.staged.take();
+    }
+
+    /// Forgets the staged objects that the commits `tips` do not reach.
+    pub fn retain_reachable(&self, tips: impl Iterator<Item = Oid>) {
+        let (mut reached, mut pending) = (OidSet::default(), tips.collect::<Vec<_>>());
+        while let Some(id) = pending.pop() {
+            self.staged(id, |object| match object.kind {
+                _ if !reached.insert(id) => {}
+                ObjectKind::Commit => pending.extend(Commit::links(self.hash, &object.data)),
+                ObjectKind::Tree => pending.extend(
+                    TreeRefIter::from_bytes(&object.data, self.hash)
+                        .flatten()
+                        .map(|entry| Oid::from(entry.oid)),
+                ),
+                _ => {}
+            });
+        }
+        if reached.len() < self.staged.borrow().objects.len() {
+            self.retain_staged(|id| reached.contains(&id));
+        }
     }
 
     /// Forgets the staged objects that `keep` does not want.

@@ -6,7 +6,9 @@ use gix::odb::store::init::Slots;
 use tempfile::TempDir;
 
 use super::refs::Refs;
-use super::{Config, Error, IoContext, Objects, Overrides, Result, Runner};
+use super::{
+    ByteSlice, Config, Error, IoContext, Objects, Oid, Overrides, Result, Runner, parse_oid,
+};
 use crate::os::{self, Disk};
 
 /// One checkout of a repository, or a bare repository.
@@ -108,6 +110,31 @@ impl Repo {
             disk,
             overrides,
         })
+    }
+
+    /// The same repository, with its settings as they are now.
+    pub fn reopen(&self) -> Result<Self> {
+        Self::open(
+            &self.git_dir,
+            self.work_dir.as_deref().unwrap_or(&self.git_dir),
+            &self.overrides,
+        )
+    }
+
+    /// Every commit that is stored, whether anything reaches it or not.
+    pub fn all_commits(&self) -> Result<Vec<Oid>> {
+        let options = [
+            "cat-file",
+            "--batch-all-objects",
+            "--unordered",
+            "--buffer",
+            "--batch-check=%(objecttype) %(objectname)",
+        ];
+        let listing = self.git.clone().raw().command(options).read()?;
+        Ok(listing
+            .lines()
+            .filter_map(|line| parse_oid(self.hash(), line.strip_prefix(b"commit ")?))
+            .collect())
     }
 
     pub fn hash(&self) -> gix::hash::Kind {

@@ -109,6 +109,13 @@ impl CacheFile {
         (is_locked && is_sealed(&self.file)).then_some(may_write)
     }
 
+    /// Whether it was made under the interpretation with this identity.
+    pub fn is_of(&self, identity: &str) -> bool {
+        self.db
+            .query_row("SELECT identity = ? FROM meta", [identity], |row| row.get(0))
+            .unwrap_or(false)
+    }
+
     /// Marks the file as whole. Call it only after a commit.
     pub fn seal(&self) {
         let _ = self.file.set_modified(seal());

@@ -3,6 +3,8 @@
 mod absorb;
 pub mod cache_file;
 pub mod commit;
+mod doctor;
+mod gc;
 mod identity;
 pub mod index;
 mod join;
@@ -21,6 +23,8 @@ use std::collections::BTreeMap;
 
 pub use absorb::{Absorbed, Effect, Incoming, keeps_moving};
 pub use commit::{Attachment, Chain, Draft};
+pub use doctor::{Diagnosis, Problem, ProblemKind};
+pub use gc::{Collected, Sizes};
 pub use identity::checkout_id;
 pub use join::{Joined, join};
 pub use log::Log;

@@ -1,12 +1,13 @@
 //! Keeps our refs and objects packed, and never drops an object.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use super::commit::event_json;
-use super::{Move, Store, TASKS, Writer};
+use super::{Store, TASKS, Writer};
 use crate::Result;
 use crate::git::{ByteSlice, ObjectKind, Oid, OidSet, tree};
-use crate::model::Stored;
+use crate::model::{Stored, TaskId};
 
 /// Each loose ref is read again for two seconds after any write.
 const MOST_LOOSE_REFS: usize = 48;
@@ -17,16 +18,17 @@ const PACKS_FILE: &str = "own-packs";
 
 impl Writer<'_> {
     /// The share of upkeep that writes do. The write has succeeded, so a failure here is not its.
-    pub(super) fn keep_tidy(&self, moves: &[Move]) {
+    pub(super) fn keep_tidy(&self, written: &[Oid]) {
         let refs = &self.store.repo.refs;
         if refs.loose_count(TASKS) > MOST_LOOSE_REFS {
             let _ = refs.pack(TASKS);
         }
         // One commit in 256 has such an id, which spaces the looks out with no counter to keep.
-        if moves.iter().any(|step| step.new.tip.as_bytes()[0] == 0) {
+        if written.iter().any(|commit| commit.as_bytes()[0] == 0) {
             let objects = &self.store.repo.objects;
             let sample = (1..=8).flat_map(|first| objects.loose(first));
-            if self.store.own_objects(sample).len() * 32 >= FEWEST_FOR_A_PACK {
+            let events: usize = self.store.events_among(sample).values().map(OidSet::len).sum();
+            if events * 32 >= FEWEST_FOR_A_PACK {
                 let _ = self.pack_objects(&self.store.own_loose_objects(), false);
             }
         }
@@ -102,34 +104,42 @@ impl Store {
         packs
     }
 
+    /// The loose objects that task refs reach. The user's own, and erased events, are left as they
+    /// are, so that git expires them when it would have.
     pub fn own_loose_objects(&self) -> Vec<Oid> {
-        let loose: OidSet =
-            (0..=u8::MAX).flat_map(|first| self.repo.objects.loose(first)).collect();
-        self.own_objects(loose.iter().copied())
-            .into_iter()
-            .filter(|id| loose.contains(id))
-            .collect()
-    }
-
-    /// The events and merges among `ids`, with their attachments. The user's own loose objects
-    /// are left as they are, so that git expires them when it would have.
-    fn own_objects(&self, ids: impl Iterator<Item = Oid>) -> OidSet {
         let objects = &self.repo.objects;
+        let loose: OidSet = (0..=u8::MAX).flat_map(|first| objects.loose(first)).collect();
         let mut own = OidSet::default();
-        for id in ids.filter(|&id| matches!(objects.header(id), Ok(Some((ObjectKind::Commit, _)))))
-        {
-            let Ok(commit) = objects.commit(id) else { continue };
-            if super::commit::is_merge(&commit)
-                || event_json(&commit).is_some_and(|json| Stored::parse(json).is_ok())
-            {
-                let attachments = tree::entries(self.raw(), commit.tree).unwrap_or_default();
-                own.extend(
-                    [id, commit.tree]
-                        .into_iter()
-                        .chain(attachments.iter().map(|(_, entry)| entry.id)),
-                );
+        for (task, mut unreached) in self.events_among(loose.iter().copied()) {
+            let mut pending =
+                Vec::from_iter(self.tip(task).ok().flatten().and_then(|tip| tip.id()));
+            // Loose commits are the newest, so the walk seldom goes far.
+            while let Some(id) = pending.pop().filter(|_| !unreached.is_empty()) {
+                let Some(commit) = own.insert(id).then(|| objects.commit(id).ok()).flatten() else {
+                    continue;
+                };
+                if unreached.remove(&id) {
+                    let attachments = tree::entries(self.raw(), commit.tree).unwrap_or_default();
+                    own.extend(attachments.iter().map(|(_, entry)| entry.id).chain([commit.tree]));
+                }
+                pending.extend(commit.parents);
             }
         }
-        own
+        own.intersection(&loose).copied().collect()
+    }
+
+    /// The commits among `ids` that hold events, by task.
+    fn events_among(&self, ids: impl Iterator<Item = Oid>) -> BTreeMap<TaskId, OidSet> {
+        let objects = &self.repo.objects;
+        let mut events: BTreeMap<_, OidSet> = BTreeMap::new();
+        for id in ids.filter(|&id| matches!(objects.header(id), Ok(Some((ObjectKind::Commit, _)))))
+        {
+            if let Some((task, _)) =
+                objects.commit(id).ok().and_then(|commit| Stored::parse(event_json(&commit)?).ok())
+            {
+                events.entry(task).or_default().insert(id);
+            }
+        }
+        events
     }
 }

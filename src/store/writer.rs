@@ -76,6 +76,8 @@ impl Writer<'_> {
     /// that did is on disk.
     pub fn advance(&self, moves: &[Move]) -> Result<Vec<bool>> {
         let repo = &self.store.repo;
+        // What else is staged may hold text that one of these logs has erased.
+        repo.objects.retain_reachable(moves.iter().map(|step| step.new.tip));
         let written = repo.objects.flush()?;
         let update =
             |step: &Move| Update { name: ref_name(step.task), old: step.old, new: step.new.tip };
@@ -96,7 +98,7 @@ impl Writer<'_> {
         if moves.iter().any(|step| !step.new.erased.is_empty()) {
             self.store.drop_index();
         }
-        self.keep_tidy(moves);
+        self.keep_tidy(&written);
         Ok(made)
     }
 

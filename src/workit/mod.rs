@@ -8,6 +8,7 @@ mod read;
 mod record;
 mod review;
 mod tasks;
+mod upkeep;
 mod write;
 
 use std::path::{Component, Path, PathBuf};

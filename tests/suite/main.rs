@@ -3,8 +3,11 @@
 mod basics;
 mod bed;
 mod binding;
+mod cache;
 mod convergence;
+mod crash;
 mod deltas;
+mod doctor;
 mod drift;
 mod evidence;
 mod interpretation;

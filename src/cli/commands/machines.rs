@@ -1,4 +1,4 @@
-//! Commands about the store as a whole: syncing it, erasing from it and looking after it.
+//! Commands about the store as a whole: making it, syncing it and erasing from it.
 
 use std::process::ExitCode;
 

@@ -6,6 +6,7 @@ mod read;
 mod record;
 mod review;
 mod tasks;
+mod upkeep;
 
 use std::process::ExitCode;
 
@@ -29,6 +30,8 @@ pub enum Command {
     Review(review::Command),
     #[command(flatten)]
     Machines(machines::Command),
+    #[command(flatten)]
+    Upkeep(upkeep::Command),
 }
 
 impl Default for Command {
@@ -45,6 +48,7 @@ impl Command {
             Self::Evidence(command) => command.run(context),
             Self::Record(command) => command.run(context),
             Self::Review(command) => command.run(context),
+            Self::Upkeep(command) => command.run(context),
             Self::Machines(command) => command.run(context),
         }
     }

@@ -29,13 +29,23 @@ fn lock_path(common_dir: &Path, name: &str) -> PathBuf {
     common_dir.join(format!("{name}.lock"))
 }
 
+/// No ref name holds a tilde.
+fn owner_path(common_dir: &Path, name: &str) -> PathBuf {
+    common_dir.join(OWNERS).join(name.replace('/', "~"))
+}
+
+pub fn is_our_lock(common_dir: &Path, lock: &Path) -> bool {
+    let name =
+        lock.strip_prefix(common_dir).ok().and_then(|name| name.to_str()?.strip_suffix(".lock"));
+    let id = |path: &Path| fs::symlink_metadata(path).ok().map(|metadata| os::file_id(&metadata));
+    name.is_some_and(|name| id(lock).is_some() && id(lock) == id(&owner_path(common_dir, name)))
+}
+
 /// Frees the locks of our own dead writers.
 pub fn clear_abandoned(common_dir: &Path) {
     for owner in fs::read_dir(common_dir.join(OWNERS)).into_iter().flatten().flatten() {
         let lock = lock_path(common_dir, &owner.file_name().to_string_lossy().replace('~', "/"));
-        let id =
-            |path: &Path| fs::symlink_metadata(path).ok().map(|metadata| os::file_id(&metadata));
-        if id(&lock).is_some_and(|lock| Some(lock) == id(&owner.path())) {
+        if is_our_lock(common_dir, &lock) {
             let _ = fs::remove_file(lock);
         }
         let _ = fs::remove_file(owner.path()).or_else(|_| fs::remove_dir_all(owner.path()));
@@ -45,8 +55,7 @@ pub fn clear_abandoned(common_dir: &Path) {
 impl Lock {
     pub fn acquire(common_dir: &Path, name: &str, content: &[u8], disk: Disk) -> Result<Self> {
         let owners = common_dir.join(OWNERS);
-        // No ref name holds a tilde.
-        let owner = owners.join(name.replace('/', "~"));
+        let owner = owner_path(common_dir, name);
         let (target, path) = (common_dir.join(name), lock_path(common_dir, name));
         let mut can_link = disk.unsynced().within(&owners, || disk.create(&owner, content)).is_ok();
         let mut lock = Self { target, path, owner, disk, is_held: false };

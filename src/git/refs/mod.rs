@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{BString, Oid, Result, Runner};
 use crate::os::Disk;
+pub use lock::is_our_lock;
 pub use reflog::ReflogEntry;
 
 /// What a ref holds.

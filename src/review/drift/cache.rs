@@ -43,7 +43,7 @@ impl<'a> Cache<'a> {
             is_usable: false,
         };
         if let Opened::Usable(file) = CacheFile::open(&cache.path())
-            && cache.is_ours(&file.db)
+            && file.is_of(&cache.identity)
             && let Ok(old) = read(&file.db, store.repo.hash().len_in_bytes())
         {
             (cache.old, cache.is_usable) = (old, true);
@@ -53,11 +53,6 @@ impl<'a> Cache<'a> {
 
     fn path(&self) -> PathBuf {
         self.store.cache_dir().join("history.sqlite")
-    }
-
-    fn is_ours(&self, db: &Connection) -> bool {
-        db.query_row("SELECT identity FROM meta", [], |row| row.get::<_, String>(0))
-            .is_ok_and(|identity| identity == self.identity)
     }
 
     pub fn take_facts(&mut self, commit: Oid) -> Option<Facts> {
@@ -73,7 +68,7 @@ impl<'a> Cache<'a> {
         match CacheFile::open(&self.path()) {
             Opened::Usable(mut file) if self.is_usable => {
                 if file.try_to_write(true) == Some(true)
-                    && self.is_ours(&file.db)
+                    && file.is_of(&self.identity)
                     && write(&file.db, &self.new).is_ok()
                 {
                     file.seal();

@@ -1,0 +1,172 @@
+//! Checks every log, ref, lock and cache, and mends what can be mended without losing an event.
+
+mod logs;
+mod recovery;
+mod surroundings;
+
+use serde::Serialize;
+
+use super::Store;
+use crate::Result;
+use crate::model::{TaskId, display_as_json};
+use recovery::Recovery;
+
+/// What `doctor` found.
+#[derive(Clone, Debug, Default, Serialize)]
+#[non_exhaustive]
+pub struct Diagnosis {
+    /// What is wrong now.
+    pub problems: Vec<Problem>,
+    /// What was wrong, and has been mended.
+    pub fixed: Vec<Problem>,
+    /// Choices that weaken a guarantee, and are not faults.
+    pub notes: Vec<String>,
+}
+
+/// One thing that is wrong.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Problem {
+    /// What sort of thing.
+    pub kind: ProblemKind,
+    /// The task that it concerns, if one.
+    pub task: Option<TaskId>,
+    /// What is wrong.
+    pub message: String,
+    /// What mends it.
+    pub fix: String,
+    #[serde(skip)]
+    repair: Option<Repair>,
+}
+
+/// The sorts of problem.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum ProblemKind {
+    /// A log cannot be read, or is past a limit.
+    Damaged,
+    /// A ref or an object file is empty or garbled.
+    BrokenFile,
+    /// A newer version wrote to a task.
+    UpgradeRequired,
+    /// Events are here that no task's ref reaches.
+    LostEvents,
+    /// Erased text is still in a log.
+    UnappliedErasure,
+    /// Tasks wait for each other.
+    Cycle,
+    /// A lock file has been left behind.
+    StaleLock,
+    /// The index disagrees with the logs.
+    Cache,
+    /// A setting is invalid, or lets git destroy tasks.
+    Configuration,
+}
+
+display_as_json!(ProblemKind);
+
+#[derive(Clone, Debug)]
+enum Repair {
+    RemoveEmptyFile(std::path::PathBuf),
+    ClearOwnLocks,
+    Recover(Recovery),
+    ForgetLost,
+    DropIndex,
+    UnsetRefspec { remote: String, refspec: String },
+}
+
+impl Problem {
+    fn manual(
+        kind: ProblemKind,
+        task: Option<TaskId>,
+        message: impl ToString,
+        fix: impl ToString,
+    ) -> Self {
+        Self { kind, task, message: message.to_string(), fix: fix.to_string(), repair: None }
+    }
+
+    fn mendable(
+        kind: ProblemKind,
+        task: Option<TaskId>,
+        message: impl ToString,
+        repair: Repair,
+    ) -> Self {
+        Self {
+            repair: Some(repair),
+            ..Self::manual(kind, task, message, "run `git workit doctor --fix`")
+        }
+    }
+}
+
+impl Store {
+    pub fn doctor(&self, fix: bool) -> Result<Diagnosis> {
+        let mut diagnosis = Diagnosis {
+            problems: self.problems()?,
+            fixed: Vec::new(),
+            notes: surroundings::notes(self),
+        };
+        // One repair can make another possible: a ref is recovered only once its lock is gone.
+        for _ in 0..3 {
+            let mendable: Vec<_> = diagnosis
+                .problems
+                .iter()
+                .filter(|problem| fix && problem.repair.is_some())
+                .cloned()
+                .collect();
+            if mendable.is_empty() {
+                break;
+            }
+            self.repair(mendable.iter().flat_map(|problem| &problem.repair))?;
+            diagnosis.problems = self.problems()?;
+            let is_gone = |old: &Problem| {
+                diagnosis.problems.iter().all(|problem| problem.message != old.message)
+            };
+            let fixed: Vec<_> = mendable.into_iter().filter(is_gone).collect();
+            diagnosis.fixed.extend(fixed);
+        }
+        Ok(diagnosis)
+    }
+
+    fn problems(&self) -> Result<Vec<Problem>> {
+        let mut problems = surroundings::problems(self)?;
+        problems.extend(logs::problems(self)?);
+        Ok(problems)
+    }
+
+    fn repair<'a>(&self, repairs: impl Iterator<Item = &'a Repair>) -> Result<()> {
+        let writer = self.writer()?;
+        let mut recoveries = Vec::new();
+        let mut forgets = false;
+        for repair in repairs {
+            match repair {
+                Repair::RemoveEmptyFile(path) => drop(std::fs::remove_file(path)),
+                Repair::ClearOwnLocks => drop(self.repo.refs.swap(&[])?),
+                Repair::Recover(recovery) => recoveries.push(recovery),
+                Repair::ForgetLost => forgets = true,
+                Repair::DropIndex => self.drop_index(),
+                // One that is set in another file stays, and is reported again.
+                Repair::UnsetRefspec { remote, refspec } => {
+                    let unset = [
+                        "config",
+                        "--local",
+                        "--fixed-value",
+                        "--unset-all",
+                        &format!("remote.{remote}.fetch"),
+                        refspec,
+                    ];
+                    self.repo.git.command(unset).output()?;
+                }
+            }
+        }
+        let moves = recoveries
+            .into_iter()
+            .map(|recovery| recovery.stage(self))
+            .collect::<Result<Vec<_>>>()?;
+        writer.advance(&moves)?;
+        if forgets {
+            self.forget_lost();
+        }
+        Ok(())
+    }
+}

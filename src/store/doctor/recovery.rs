@@ -1,0 +1,82 @@
+//! Finding lost events. Every event names its task, so no ref is needed to know where it belongs.
+
+use std::collections::{BTreeMap, HashSet};
+
+use crate::Result;
+use crate::git::refs::Target;
+use crate::git::{Oid, OidMap, OidSet};
+use crate::model::{EventId, Stored, TaskId};
+use crate::os;
+use crate::store::commit::{event_json, is_merge};
+use crate::store::{Log, Move, Store, join};
+
+/// The logs that a task's ref should come to reach.
+#[derive(Clone, Debug)]
+pub struct Recovery {
+    pub task: TaskId,
+    pub old: Option<Target>,
+    /// Not empty. The ref's own log, if it can be read, is the first.
+    pub tips: Vec<Oid>,
+}
+
+impl Recovery {
+    pub fn stage(&self, store: &Store) -> Result<Move> {
+        let (objects, read) = (&store.repo.objects, |tip| Log::read(store.raw(), self.task, tip));
+        let mut new = join(objects, &read(self.tips[0])?, None)?;
+        for &tip in &self.tips[1..] {
+            let erased = std::mem::take(&mut new.erased);
+            new = join(objects, &read(new.tip)?, Some(&read(tip)?))?;
+            new.erased.extend(erased);
+        }
+        Ok(Move { task: self.task, old: self.old, new })
+    }
+}
+
+/// The commits that hold events and are not in `reached`, each with its parents, by task.
+pub fn strays(store: &Store, reached: &OidSet) -> Result<BTreeMap<TaskId, OidMap<Vec<Oid>>>> {
+    let mut commits = store.repo.all_commits()?;
+    let corrections: OidSet =
+        store.repo.replace_refs()?.into_iter().map(|(_, _, new)| new).collect();
+    commits.retain(|id| !reached.contains(id) && !corrections.contains(id));
+    let found = os::map_in_parallel(
+        &commits,
+        256,
+        || store.repo.objects.clone(),
+        |objects, &id| {
+            let commit = objects.commit(id).ok()?;
+            // A merge names no task, but its first event does.
+            let mut named = commit.clone();
+            while is_merge(&named) {
+                named = objects.commit(named.parents[0]).ok()?;
+            }
+            Some((Stored::parse(event_json(&named)?).ok()?.0, id, commit.parents))
+        },
+    );
+    let mut strays: BTreeMap<_, OidMap<_>> = BTreeMap::new();
+    for (task, id, parents) in found.into_iter().flatten() {
+        strays.entry(task).or_default().insert(id, parents);
+    }
+    Ok(strays)
+}
+
+/// The valid logs among one task's strays that hold an event which is not `known`, and how many
+/// such events there are. The old commits of a redacted log hold none.
+pub fn lost_logs(
+    store: &Store,
+    task: TaskId,
+    strays: &OidMap<Vec<Oid>>,
+    mut known: HashSet<EventId>,
+) -> (Vec<Oid>, usize) {
+    let parents: OidSet = strays.values().flatten().copied().collect();
+    let mut tips: Vec<_> = strays.keys().copied().filter(|id| !parents.contains(id)).collect();
+    tips.sort();
+    let before = known.len();
+    tips.retain(|&tip| {
+        let log =
+            Log::read(store.raw(), task, tip).ok().filter(|log| log.validate(store.raw()).is_ok());
+        log.is_some_and(|log| {
+            log.history.events().filter(|(_, event)| known.insert(event.id)).count() > 0
+        })
+    });
+    (tips, known.len() - before)
+}

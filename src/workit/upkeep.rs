@@ -1,0 +1,19 @@
+//! Looking after the store.
+
+use super::Workit;
+use crate::Result;
+use crate::store::{Collected, Diagnosis};
+
+impl Workit {
+    /// Checks every log, ref, lock and cache, and the settings that can destroy tasks. With `fix`
+    /// it mends what it can, and never discards an event.
+    pub fn doctor(&self, fix: bool) -> Result<Diagnosis> {
+        self.store.doctor(fix)
+    }
+
+    /// Packs task refs and objects, and drops stale caches. It is safe beside writers, removes no
+    /// object, and is never needed: writes do the same as they go.
+    pub fn gc(&self, dry_run: bool) -> Result<Collected> {
+        self.store.gc(dry_run)
+    }
+}
