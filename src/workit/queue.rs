@@ -135,6 +135,10 @@ impl Workit {
                     return Ok((task, None));
                 }
                 let loaded = index.load(self.task_to_claim(index, target, options, claimant)?)?;
+                // Pulling has validated only the logs that the remote holds too.
+                if !theirs.contains_key(&loaded.id) {
+                    Log::read(store.raw(), loaded.id, loaded.tip)?.validate(store.raw())?;
+                }
                 self.check_remote_claim(index, &loaded, &theirs, claimant)?;
                 let mut chain = Chain::on(&scratch.objects, loaded);
                 check_writable(&chain, target)?;

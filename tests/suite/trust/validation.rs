@@ -114,6 +114,17 @@ fn a_bad_task_is_not_pushed_and_publishes_no_code() {
 }
 
 #[test]
+fn a_remote_claim_publishes_no_code() {
+    let (origin, a, _) = Bed::new().team();
+    let id = a.id("add spoiled");
+    a.json(&format!("note last -t {id}"));
+    a.commit("src/private", "unpublished code");
+    recommit(&a, &id, "main^{tree}", "");
+    a.refuses(&format!("claim {id} --remote origin"), 1, "damaged");
+    assert!(!origin.holds("unpublished code"));
+}
+
+#[test]
 fn unknown_kinds_and_fields_survive_edits_merges_and_redactions() {
     let (_, a, b) = Bed::new().team();
     let id = shared(&a, &b);
