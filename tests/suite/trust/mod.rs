@@ -4,6 +4,7 @@ mod erasure;
 mod hosts;
 mod layouts;
 mod servers;
+mod simulator;
 mod validation;
 
 use std::collections::BTreeMap;
