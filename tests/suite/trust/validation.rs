@@ -22,7 +22,8 @@ fn spoil(repo: &Dir, tasks: &[String]) -> Vec<(String, &'static str)> {
         repo.forge_event(task, json!({ "kind": "note", "data": data }));
     };
     let plain = || json!({ "text": "x" });
-    let ways: [(&str, &dyn Fn(&str)); 9] = [
+    type Way<'a> = &'a dyn Fn(&str);
+    let ways: [(&str, Way); 9] = [
         ("no event", &|task| drop(repo.forge(task, "just words\n"))),
         ("no event", &|task| drop(repo.git(&format!("update-ref refs/workit/tasks/{task} main")))),
         ("no event", &|task| {
