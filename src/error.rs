@@ -103,6 +103,10 @@ pub(crate) enum Fault {
     Damaged { task: TaskId, reason: String },
     #[error("{0} was written by a newer version of git workit")]
     Newer(String),
+    #[error("{0} is newer than this version can import")]
+    NewerSource(String),
+    #[error("only {stored} of the source's {tasks} tasks are stored: {reason}")]
+    PartialImport { stored: usize, tasks: usize, reason: String },
     #[error("{message}")]
     Invalid { message: String, hint: &'static str },
     #[error("the task is at revision {actual}, not {expected}")]
@@ -201,6 +205,10 @@ impl Error {
             Fault::Damaged { .. } => (Damaged, "`git workit doctor` says how to mend it"),
             Fault::Newer(_) => {
                 (UpgradeRequired, "upgrade git workit; the data is kept as it is meanwhile")
+            }
+            Fault::NewerSource(_) => (UpgradeRequired, "upgrade git workit; nothing was written"),
+            Fault::PartialImport { .. } => {
+                (Partial, "see `git workit doctor`, then run the import again")
             }
             Fault::Invalid { hint, .. } => (InvalidInput, hint),
             Fault::RevisionConflict { .. } => {

@@ -40,6 +40,7 @@ pub mod text {
 
 pub use environment::Environment;
 pub use error::{Code, Error, Result};
+pub use exchange::{Import, ImportReport, Input, System};
 pub use git::LineRange;
 pub use model::binding::Key;
 pub use model::claim::Claim;

@@ -134,6 +134,13 @@ impl Progress {
         self.show(message, None);
     }
 
+    pub fn count(&self, message: &str, done: u64, total: u64) {
+        // Drawing has a cost, and there may be a million steps.
+        if done.is_multiple_of(total / 200 + 1) {
+            self.show(message, Some((done, total)));
+        }
+    }
+
     fn show(&self, message: &str, count: Option<(u64, u64)>) {
         if Instant::now() < self.next.get() {
             return;

@@ -7,11 +7,13 @@ use base64::prelude::BASE64_STANDARD;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
+use super::lines::{Flaw, parse};
+use crate::Result;
+use crate::error::Fault;
 use crate::git::{Commit, ObjectKind, Objects, Oid, View};
 use crate::model::{Stored, TaskId, text};
 use crate::store::commit::{self, stage_attachments, stage_merge};
-use crate::store::{Attachment, Log};
-use crate::{Error, Result};
+use crate::store::{Attachment, Incoming, Log};
 
 pub const VERSION: u64 = 1;
 
@@ -57,52 +59,90 @@ pub fn lines(view: View, log: &Log) -> Result<Vec<Line>> {
     log.commits.iter().zip(log.history.nodes()).enumerate().map(line).collect()
 }
 
+/// A line that has passed every check that needs no other line.
+pub struct Checked {
+    line: Line,
+    event: Option<Stored>,
+    attachments: Vec<Attachment>,
+}
+
+impl Checked {
+    pub fn read(json: &str) -> Result<Self, Flaw> {
+        let newer = |version| Flaw::Newer(format!("export format {version}"));
+        let line: Line = parse(json).map_err(|flaw| {
+            let version = parse::<serde_json::Value>(json).ok().and_then(|line| line["v"].as_u64());
+            version.filter(|&version| version > VERSION).map_or(flaw, newer)
+        })?;
+        if line.v > VERSION { Err(newer(line.v)) } else { Self::new(line) }
+    }
+
+    pub fn new(mut line: Line) -> Result<Self, Flaw> {
+        // A formatter may have spread the event over several lines.
+        let parse = |json: Box<RawValue>| {
+            Stored::parse_for(line.task, &json.get().replace(['\r', '\n'], " "))
+        };
+        let event = line.event.take().map(parse).transpose()?;
+        match &event {
+            Some(event) => event.check_limits()?,
+            None if line.parents.len() < 2 => {
+                return Err("it holds no event, and is not a merge".into());
+            }
+            None => {}
+        }
+        let decode = |(name, content): (String, String)| match BASE64_STANDARD.decode(content) {
+            Ok(content) if is_file_name(&name) => Ok(Attachment { name, content }),
+            _ => Err(format!("its attachment {name:?} has a bad name, or is not base64")),
+        };
+        let attachments = std::mem::take(&mut line.attachments)
+            .into_iter()
+            .map(decode)
+            .collect::<Result<_, _>>()?;
+        Ok(Self { line, event, attachments })
+    }
+
+    pub fn task(&self) -> TaskId {
+        self.line.task
+    }
+}
+
 /// Makes one task's commits again from its lines.
 #[derive(Default)]
 pub struct Rebuild {
     commits: HashMap<String, Oid>,
     /// The commits that no line has named as a parent yet.
     tips: Vec<Oid>,
+    is_opened: bool,
+    /// Whether it has an erasure, or a file that the log has yet to be checked for.
+    needs_a_look: bool,
 }
 
 impl Rebuild {
-    pub fn add(&mut self, objects: &Objects, line: Line) -> Result<()> {
-        let invalid = |message: String| Error::invalid(message, "export the tasks again");
+    pub fn add(
+        &mut self,
+        objects: &Objects,
+        Checked { line, event, attachments }: Checked,
+    ) -> Result<(), Flaw> {
         let parent = |label: &String| {
             self.commits
                 .get(label)
                 .copied()
-                .ok_or_else(|| invalid(format!("its parent {label} is on no earlier line")))
+                .ok_or_else(|| format!("its parent {label} is on no earlier line"))
         };
-        let parents = line.parents.iter().map(parent).collect::<Result<Vec<_>>>()?;
-        let id = match &line.event {
-            None if parents.len() < 2 => {
-                return Err(invalid("it holds no event, and is not a merge".into()));
-            }
+        let parents = line.parents.iter().map(parent).collect::<Result<Vec<_>, _>>()?;
+        let id = match event {
             None => stage_merge(objects, parents.clone())?,
-            Some(json) => {
-                let event = Stored::parse_for(line.task, json.get())
-                    .map_err(|reason| invalid(reason.to_string()))?;
-                let decode =
-                    |(name, content): (String, String)| match BASE64_STANDARD.decode(content) {
-                        Ok(content) if is_file_name(&name) => Ok(Attachment { name, content }),
-                        _ => Err(invalid(format!(
-                            "its attachment {name:?} has a bad name, or is not base64"
-                        ))),
-                    };
-                let tree = stage_attachments(
-                    objects,
-                    line.attachments.into_iter().map(decode).collect::<Result<Vec<_>>>()?,
-                )?;
-                let author = signature(line.author, &event);
+            Some(event) => {
+                self.is_opened |= event.opens_a_log();
+                self.needs_a_look |= event.is_erasure() || attachments.len() > 1;
+                let (tree, author) =
+                    (stage_attachments(objects, attachments)?, signature(line.author, &event));
                 let subject = text::headline(line.subject.as_deref().unwrap_or_default(), 200);
                 let subject = if subject.is_empty() {
                     text::headline(&format!("{}:", event.kind()), 200)
                 } else {
                     subject
                 };
-                let message =
-                    commit::message(&subject, &event.json().replace(['\r', '\n'], " ")).into();
+                let message = commit::message(&subject, event.json()).into();
                 let commit = Commit {
                     tree,
                     parents: parents.clone(),
@@ -121,9 +161,28 @@ impl Rebuild {
         Ok(())
     }
 
-    pub fn tip(self, objects: &Objects) -> Result<Oid> {
-        stage_merge(objects, self.tips)
+    pub fn is_empty(&self) -> bool {
+        self.tips.is_empty()
     }
+
+    pub fn finish(self, objects: &Objects, task: TaskId) -> Result<Incoming, Flaw> {
+        if !self.is_opened {
+            return Err(format!("no event opens task {task}").into());
+        }
+        Ok(Incoming { task, tip: stage_merge(objects, self.tips)?, is_plain: !self.needs_a_look })
+    }
+}
+
+/// Stages a log in another repository, which may have the other hash.
+pub fn transplant(view: View, log: &Log, into: &Objects) -> Result<Incoming> {
+    let mut rebuild = Rebuild::default();
+    let copied =
+        lines(view, log)?.into_iter().try_for_each(|line| rebuild.add(into, Checked::new(line)?));
+    copied.and_then(|()| rebuild.finish(into, log.task)).map_err(
+        |(Flaw::Invalid(reason) | Flaw::Newer(reason))| {
+            Fault::Damaged { task: log.task, reason }.into()
+        },
+    )
 }
 
 fn is_file_name(name: &str) -> bool {

@@ -3,11 +3,10 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::events::{self, Rebuild};
-use crate::git::refs::Target;
+use super::events::transplant;
 use crate::git::{IoContext, Repo, Runner};
 use crate::model::binding::Key;
-use crate::store::{Incoming, Log, Store, checkout_id};
+use crate::store::{Log, Store, checkout_id};
 use crate::{Environment, Result};
 
 const DIR: &str = ".workit";
@@ -67,12 +66,11 @@ pub fn move_into(store: &Store, top: &Path, rebind: impl FnOnce(&Key) -> Result<
         let objects = &store.repo.objects;
         let mut incoming = Vec::new();
         for (task, target) in old.tips()? {
-            let Target::Object(tip) = target else { continue };
-            let mut rebuild = Rebuild::default();
-            for line in events::lines(old.raw(), &Log::read(old.raw(), task, tip)?)? {
-                rebuild.add(objects, line)?;
-            }
-            incoming.push(Incoming { task, tip: rebuild.tip(objects)?, is_plain: false });
+            incoming.push(transplant(
+                old.raw(),
+                &Log::read_ref(old.raw(), task, target)?,
+                objects,
+            )?);
         }
         store
             .absorb(objects, &incoming, |_, _| true)?

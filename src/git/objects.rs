@@ -202,7 +202,7 @@ impl Objects {
     }
 
     /// Forgets the staged objects that `keep` does not want.
-    pub fn retain_staged(&self, keep: impl Fn(Oid) -> bool) {
+    fn retain_staged(&self, keep: impl Fn(Oid) -> bool) {
         let Staged { objects, positions } = &mut *self.staged.borrow_mut();
         objects.retain(|object| keep(object.id));
         *positions = objects.iter().enumerate().map(|(n, object)| (object.id, n)).collect();

@@ -25,6 +25,11 @@ impl Key {
         Self(format!(":{id}"))
     }
 
+    /// The TypeScript workit's key for a folder with no branch: `detached-` or `dir-`, and a hash.
+    pub(crate) fn for_imported_folder(key: &str) -> Self {
+        Self(format!(":{key}"))
+    }
+
     /// The branch, unless the key is that of a detached or standalone checkout.
     pub fn branch(&self) -> Option<&str> {
         self.0.split(':').next().filter(|name| !name.is_empty())

@@ -164,6 +164,20 @@ impl Stored {
         self.needs_newer_reader
     }
 
+    /// Whether a log may begin with it. One that we cannot read might.
+    pub fn opens_a_log(&self) -> bool {
+        self.kind() == "opened" || self.is_tombstone() || self.needs_newer_reader
+    }
+
+    /// Refuses text past a limit. Other rules bind only the writer.
+    pub fn check_limits(&self) -> Result<(), Refusal> {
+        let may_be_too_long = self.data().is_some_and(|data| data.len() > limits::NAME_CHARS);
+        match may_be_too_long.then(|| self.change()).flatten().map(|change| change.check()) {
+            Some(Err(refusal @ Refusal::TooLarge { .. })) => Err(refusal),
+            _ => Ok(()),
+        }
+    }
+
     /// What a redaction leaves: six keys in a fixed order, each with its value's bytes unchanged.
     pub fn stripped_json(&self) -> String {
         let members: std::collections::HashMap<Cow<str>, &RawValue> =

@@ -69,7 +69,8 @@ fn stale(reason: impl Into<String>) -> Refusal {
     Refusal::StaleTurn { reason: reason.into() }
 }
 
-fn normalise(reference: &str) -> String {
+/// A UUID folds to lower case.
+pub fn normalise(reference: &str) -> String {
     parse_uuid(reference.trim()).map_or_else(|| reference.trim().into(), |uuid| uuid.to_string())
 }
 

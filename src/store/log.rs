@@ -2,8 +2,9 @@
 
 use super::commit::{Attachment, event_json};
 use crate::error::Fault;
+use crate::git::refs::Target;
 use crate::git::{ObjectKind, Oid, OidMap, View, tree};
-use crate::model::{History, Malformed, Node, Refusal, Stored, TaskId, limits};
+use crate::model::{History, Malformed, Node, Stored, TaskId, limits};
 use crate::{Error, Result};
 
 /// More files than this in one event are taken for somebody's source tree.
@@ -31,6 +32,11 @@ struct Frame {
 impl Log {
     pub fn read(view: View, task: TaskId, tip: Oid) -> Result<Self> {
         Self::walk(view, task, tip, None)
+    }
+
+    pub fn read_ref(view: View, task: TaskId, target: Target) -> Result<Self> {
+        let broken = || Fault::Damaged { task, reason: "its ref is empty or garbled".into() };
+        Self::read(view, task, target.id().ok_or_else(broken)?)
     }
 
     /// The events from `base` to `tip`, if `tip` follows it in a straight line with no erasure.
@@ -106,15 +112,8 @@ impl Log {
     pub fn validate(&self, view: View) -> Result<()> {
         let mut is_opened = self.is_partial;
         for (commit, event) in self.event_commits() {
-            is_opened |=
-                event.kind() == "opened" || event.is_tombstone() || event.needs_newer_reader();
-            // No text in a shorter event can be past its limit.
-            if event.json().len() > limits::NAME_CHARS
-                && let Some(Err(refusal @ Refusal::TooLarge { .. })) =
-                    event.change().map(|change| change.check())
-            {
-                return Err(damaged(self.task, commit, refusal));
-            }
+            is_opened |= event.opens_a_log();
+            event.check_limits().map_err(|refusal| damaged(self.task, commit, refusal))?;
         }
         for &(node, tree) in &self.trees {
             let checked = match self.history.nodes()[node].event {

@@ -2,16 +2,21 @@
 
 use std::collections::BTreeMap;
 
+use sha2::{Digest, Sha256};
+
 use super::index::{Index, Link, Row};
 use super::{Store, checkout_id};
 use crate::Result;
 use crate::git::Worktree;
 use crate::git::refs::ReflogEntry;
 use crate::model::binding::{Binding, Key};
-use crate::model::{Actor, CheckoutId, TaskId, Timestamp};
+use crate::model::{Actor, CheckoutId, TaskId, Timestamp, text};
 
 /// A file for each key, naming the task that this clone last wrote to.
 const RECENT_DIR: &str = "recent-tasks";
+
+/// A branch's earlier names, each with the last moment at which it had that name.
+type FormerNames = Vec<(String, Timestamp)>;
 
 /// The place that tasks are bound to: a key, and what its branch was called before.
 #[derive(Clone, Debug, Default)]
@@ -21,8 +26,9 @@ pub struct Seat {
     email: String,
     /// Bindings from before this belong to an earlier branch of the same name.
     born: Option<Timestamp>,
-    /// Earlier names, each with the last moment at which it was this branch's.
-    former: Vec<(String, Timestamp)>,
+    former: FormerNames,
+    /// What the TypeScript workit called a folder with no branch, which its imported tasks keep.
+    aliases: Vec<Key>,
 }
 
 impl Store {
@@ -30,14 +36,19 @@ impl Store {
         let branch = if self.is_standalone { None } else { self.repo.head()?.branch };
         match branch {
             Some(branch) => self.seat_of_branch(&branch),
-            None => Ok(Seat::detached(checkout_id(&self.repo.git_dir))),
+            None => {
+                Ok(Seat::detached(checkout_id(&self.repo.git_dir), self.repo.work_dir.as_deref()))
+            }
         }
     }
 
     pub fn seat_of_worktree(&self, worktree: &Worktree) -> Result<Seat> {
         match &worktree.head.branch {
             Some(branch) => self.seat_of_branch(branch),
-            None => Ok(Seat::detached(worktree.git_dir.as_deref().and_then(checkout_id))),
+            None => Ok(Seat::detached(
+                worktree.git_dir.as_deref().and_then(checkout_id),
+                Some(&worktree.top),
+            )),
         }
     }
 
@@ -67,11 +78,11 @@ impl Store {
         }
         // GIT_COMMITTER_DATE can date a reflog ahead, and the branch could then never have a task.
         let born = born.filter(|&born| born <= self.environment.now());
-        Ok(Seat { key: Some(key), email, born, former })
+        Ok(Seat { key: Some(key), email, born, former, aliases: Vec::new() })
     }
 
     /// Reads a branch's reflog backwards, for its renames and then its creation.
-    fn lineage(&self, branch: &[u8]) -> Result<(Option<Timestamp>, Vec<(String, Timestamp)>)> {
+    fn lineage(&self, branch: &[u8]) -> Result<(Option<Timestamp>, FormerNames)> {
         let full_name = [b"refs/heads/", branch].concat();
         if !crate::git::refs::is_valid_name(&full_name) {
             return Ok((None, Vec::new()));
@@ -201,8 +212,16 @@ fn claims_of(index: &Index, actor: &Actor) -> Result<Vec<Row>> {
 }
 
 impl Seat {
-    fn detached(id: Option<CheckoutId>) -> Self {
-        Self { key: id.as_ref().map(Key::for_checkout), ..Self::default() }
+    fn detached(id: Option<CheckoutId>, top: Option<&std::path::Path>) -> Self {
+        let hash = top.map(|top| text::hex(&Sha256::digest(crate::os::bytes_of(top))[..6]));
+        let aliases = hash.iter().flat_map(|hash| {
+            ["detached", "dir"].map(|kind| Key::for_imported_folder(&format!("{kind}-{hash}")))
+        });
+        Self {
+            key: id.as_ref().map(Key::for_checkout),
+            aliases: aliases.collect(),
+            ..Self::default()
+        }
     }
 
     /// A branch of which there is no local copy, and so no reflog.
@@ -214,6 +233,7 @@ impl Seat {
         let names = self
             .key
             .iter()
+            .chain(&self.aliases)
             .map(Key::place)
             .chain(self.former.iter().map(|(name, _)| name.as_str()));
         let mut rows = BTreeMap::new();
@@ -225,7 +245,7 @@ impl Seat {
 
     pub fn holds(&self, binding: &Binding) -> bool {
         let Some(branch) = binding.key.branch() else {
-            return self.key.as_ref() == Some(&binding.key);
+            return self.key.iter().chain(&self.aliases).any(|key| *key == binding.key);
         };
         // Both forms count, so that a task is not lost when another branch becomes the main one.
         let is_mine = binding.key == Key::for_branch(branch)

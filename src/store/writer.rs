@@ -79,6 +79,12 @@ impl Writer<'_> {
         // What else is staged may hold text that one of these logs has erased.
         repo.objects.retain_reachable(moves.iter().map(|step| step.new.tip));
         let written = repo.objects.flush()?;
+        // Before the ref moves: once it has, nothing tells which commits were erased, and a kill
+        // would leave their text in a replace ref or the index for good.
+        for step in moves.iter().filter(|step| !step.new.erased.is_empty()) {
+            self.mend_replacements(&step.new.erased)?;
+            self.store.drop_index();
+        }
         let update =
             |step: &Move| Update { name: ref_name(step.task), old: step.old, new: step.new.tip };
         let made = repo.refs.swap(&moves.iter().map(update).collect::<Vec<_>>());
@@ -90,11 +96,7 @@ impl Writer<'_> {
             repo.objects.remove_loose(&written);
         }
         let made = made?;
-        for (step, _) in
-            moves.iter().zip(&made).filter(|(step, made)| **made && !step.new.erased.is_empty())
-        {
-            self.mend_replacements(&step.new.erased)?;
-        }
+        // A reader may have built it again meanwhile.
         if moves.iter().any(|step| !step.new.erased.is_empty()) {
             self.store.drop_index();
         }

@@ -24,6 +24,8 @@ const OUTPUT: &str = "output";
 const TIMED_OUT: i32 = 124;
 const INTERRUPTED: i32 = 130;
 
+type Sink<'a> = &'a dyn Fn(&[u8]);
+
 /// A check to run.
 #[derive(Clone, Default)]
 #[non_exhaustive]
@@ -39,9 +41,9 @@ pub struct Check<'a> {
     /// Once this is set it is ended, and fails.
     pub cancel: Option<&'a AtomicBool>,
     /// Given its standard output as it comes.
-    pub on_stdout: Option<&'a dyn Fn(&[u8])>,
+    pub on_stdout: Option<Sink<'a>>,
     /// Given its standard error as it comes.
-    pub on_stderr: Option<&'a dyn Fn(&[u8])>,
+    pub on_stderr: Option<Sink<'a>>,
 }
 
 /// A check that was run and recorded.

@@ -97,8 +97,6 @@ impl Workit {
                 )?;
             }
             let new = join(objects, &Log::read(store.raw(), task, tip)?, None)?;
-            // The redaction as first appended descends from the text, and must not be stored.
-            objects.retain_staged(|id| !new.erased.contains_key(&id));
             if new.tip == old
                 || writer.advance(&[Move { task, old: Some(refs::Target::Object(old)), new }])?
                     == [true]

@@ -2,6 +2,7 @@
 
 mod check;
 mod erase;
+mod exchange;
 mod lock;
 mod queue;
 mod read;

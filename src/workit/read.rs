@@ -67,6 +67,8 @@ pub struct CheckoutStatus {
     /// The tasks that cannot be read.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub unreadable: Vec<Unreadable>,
+    /// How many tasks of a TypeScript workit store in this checkout are not imported yet.
+    pub unimported: usize,
     /// Whether the repository has a remote to sync with.
     #[serde(skip)]
     pub has_remote: bool,
@@ -123,7 +125,14 @@ impl Workit {
     pub fn status(&self) -> Result<CheckoutStatus> {
         let store = &self.store;
         let seat = store.seat()?;
+        let old_tasks: std::collections::BTreeSet<_> =
+            crate::exchange::workit::tasks_in(&store.repo).into_iter().collect();
+        let mut unimported = 0;
         let (task, others, unsynced, unreadable) = store.index(|index| {
+            unimported = old_tasks
+                .iter()
+                .map(|&task| Ok(usize::from(!index.has(task)?)))
+                .sum::<Result<_>>()?;
             let current = store.current_task(index, &seat)?;
             let others = store
                 .tasks_at(index, &seat)?
@@ -139,6 +148,7 @@ impl Workit {
             others,
             unsynced,
             lock: self.action(),
+            unimported,
             unreadable,
             has_remote: !store.remotes().is_empty()
                 || store.repo.config.string("workit.remote").is_some(),

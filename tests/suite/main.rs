@@ -10,6 +10,7 @@ mod deltas;
 mod doctor;
 mod drift;
 mod evidence;
+mod import;
 mod interpretation;
 mod libgit2;
 mod looks;

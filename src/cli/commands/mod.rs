@@ -1,6 +1,7 @@
 //! The commands, by subject.
 
 mod evidence;
+mod exchange;
 mod machines;
 mod read;
 mod record;
@@ -31,6 +32,8 @@ pub enum Command {
     #[command(flatten)]
     Machines(machines::Command),
     #[command(flatten)]
+    Exchange(exchange::Command),
+    #[command(flatten)]
     Upkeep(upkeep::Command),
 }
 
@@ -49,6 +52,7 @@ impl Command {
             Self::Record(command) => command.run(context),
             Self::Review(command) => command.run(context),
             Self::Upkeep(command) => command.run(context),
+            Self::Exchange(command) => command.run(context),
             Self::Machines(command) => command.run(context),
         }
     }

@@ -217,6 +217,14 @@ fn footnotes(status: &CheckoutStatus, workit: &Workit) -> Vec<String> {
             _ => format!("Cut short (outcome_unknown): {what}."),
         });
     }
+    if status.unimported > 0 {
+        let top = workit.top().map(|top| top.to_string_lossy()).unwrap_or(".".into());
+        lines.push(format!(
+            "An older workit store here has {} to bring in: `git workit import workit {}`.",
+            count(status.unimported, "task"),
+            shell_words::quote(&top)
+        ));
+    }
     if status.has_remote && status.unsynced > 0 {
         lines.push(format!(
             "{} not synced; `git workit sync` publishes.",

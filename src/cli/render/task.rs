@@ -132,11 +132,7 @@ impl TaskView<'_> {
         }
         if let Some(turn) = task.turn.as_ref().filter(|_| self.depth == Depth::Status) {
             let (state, words) = turn_state(turn);
-            field(
-                "Turn",
-                state.style,
-                &[state.text, words].join(": ").trim_end_matches(": ").to_owned(),
-            );
+            field("Turn", state.style, [state.text, words].join(": ").trim_end_matches(": "));
         }
         if let Some(closure) = &task.closure {
             let late = if closure.late { ", without holding its claim" } else { "" };

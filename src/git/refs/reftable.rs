@@ -11,13 +11,15 @@ use crate::os;
 
 const BRANCHES: &[u8] = b"refs/heads/";
 
+type Answers = HashMap<Vec<BString>, Vec<u8>>;
+
 pub struct Reftable {
     reads_all_branches: Cell<bool>,
     dir: PathBuf,
     hash: gix::hash::Kind,
     git: Runner,
     /// Git's answers by their command line, for as long as the list of tables is this one.
-    answers: RefCell<(String, HashMap<Vec<BString>, Vec<u8>>)>,
+    answers: RefCell<(String, Answers)>,
 }
 
 impl Reftable {

@@ -52,6 +52,10 @@ pub fn notes(store: &Store) -> Vec<String> {
             config.string("gc.pruneExpire").is_some_and(|age| age == "now"),
             "gc.pruneExpire is `now`, so `git gc` can race a write, and leaves no time to recover a deleted ref",
         ),
+        (
+            config.string("core.logAllRefUpdates").is_some_and(|which| which == "always"),
+            "core.logAllRefUpdates is `always`, so reflogs can keep erased text until they expire",
+        ),
     ];
     notes.into_iter().filter(|(applies, _)| *applies).map(|(_, note)| note.into()).collect()
 }

@@ -42,6 +42,12 @@ pub struct Unreadable {
     pub message: String,
 }
 
+impl Unreadable {
+    pub(crate) fn new(task: TaskId, error: &crate::Error) -> Self {
+        Self { task, code: error.code(), message: error.to_string() }
+    }
+}
+
 /// Which tasks to list. All conditions must hold.
 #[derive(Clone, Debug, Default)]
 pub struct Filter {
@@ -105,6 +111,13 @@ impl Index<'_> {
         }
     }
 
+    /// Whether the task has a ref, whatever that holds.
+    pub fn has(&self, task: TaskId) -> Result<bool> {
+        Ok(!self
+            .ids("SELECT id FROM tasks WHERE id = ? AND standing < 7", [task.as_bytes()])?
+            .is_empty())
+    }
+
     pub fn is_deleted(&self, task: TaskId) -> bool {
         self.ids("SELECT id FROM tasks WHERE id = ? AND standing = 5", [task.as_bytes()])
             .is_ok_and(|ids| !ids.is_empty())
@@ -125,10 +138,8 @@ impl Index<'_> {
     }
 
     pub fn unreadable(&self) -> Result<Vec<Unreadable>> {
-        let describe = |(task, _, failure): (_, _, Failure)| {
-            let error = failure.into_error(task);
-            Unreadable { task, code: error.code(), message: error.to_string() }
-        };
+        let describe =
+            |(task, _, failure): (_, _, Failure)| Unreadable::new(task, &failure.into_error(task));
         Ok(self.failures()?.into_iter().map(describe).collect())
     }
 

@@ -118,9 +118,8 @@ impl Folded {
     pub fn read(view: View, task: TaskId, target: Option<Target>) -> Self {
         let tip = target.and_then(Target::id);
         let mut events = Vec::new();
-        let state = target.map(|_| {
-            let tip = tip.ok_or_else(|| Failure::Damaged("its ref is empty or garbled".into()))?;
-            let log = Log::read(view, task, tip).map_err(|error| match error.fault() {
+        let state = target.map(|target| {
+            let log = Log::read_ref(view, task, target).map_err(|error| match error.fault() {
                 Fault::Damaged { reason, .. } => Failure::Damaged(reason.clone()),
                 _ => Failure::Newer,
             })?;

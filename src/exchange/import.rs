@@ -1,0 +1,309 @@
+//! An import: read and check everything, stage it in memory, then write it as one batch.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use serde::Serialize;
+
+use super::events::{self, Rebuild};
+use super::lines::{self, Flaw, Place};
+use super::source::SourceTask;
+use super::{beads, taskchef, workit};
+use crate::error::Fault;
+use crate::git::refs::Target;
+use crate::model::{TaskId, display_as_json};
+use crate::store::{Effect, Incoming, Log, Store};
+use crate::{Error, Result, os};
+
+/// What wrote the source.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, serde::Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum System {
+    /// The TypeScript workit, 2.x to 4.x.
+    Workit,
+    /// taskchef, schemas 4 to 10.
+    Taskchef,
+    /// beads.
+    Beads,
+    /// Our own export.
+    Events,
+}
+
+display_as_json!(System);
+
+/// Where the source is. It is never changed.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub enum Input<'a> {
+    /// A file, or the folder or checkout that holds it.
+    Path(&'a Path),
+    /// The content of a file.
+    Bytes(&'a [u8]),
+}
+
+/// What to import.
+#[derive(Clone)]
+#[non_exhaustive]
+pub struct Import<'a> {
+    /// What wrote it.
+    pub system: System,
+    /// Where it is.
+    pub input: Input<'a>,
+    /// Only the taskchef project with this name or path.
+    pub project: Option<String>,
+    /// Leave out the records that are invalid, instead of failing on the first.
+    pub skip_invalid: bool,
+    /// Count what would happen, and write nothing.
+    pub dry_run: bool,
+    /// Told how many of how many steps are done.
+    pub progress: Option<&'a dyn Fn(u64, u64)>,
+}
+
+impl<'a> Import<'a> {
+    /// An import of everything in `input`.
+    pub fn new(system: System, input: Input<'a>) -> Self {
+        Self { system, input, project: None, skip_invalid: false, dry_run: false, progress: None }
+    }
+}
+
+/// What an import did. The first three counts add up to `tasks`.
+#[derive(Clone, Debug, Default, Serialize)]
+#[non_exhaustive]
+pub struct ImportReport {
+    /// Tasks that are new here.
+    pub imported: usize,
+    /// Tasks that gained events.
+    pub updated: usize,
+    /// Tasks that were up to date, newer or deleted here.
+    pub unchanged: usize,
+    /// The distinct tasks among the source's valid records.
+    pub tasks: usize,
+    /// The records that were left out as invalid.
+    pub skipped: usize,
+    /// What was left out or read loosely, with its place.
+    pub warnings: Vec<String>,
+}
+
+struct Run<'a> {
+    store: &'a Store,
+    options: &'a Import<'a>,
+    tips: BTreeMap<TaskId, Target>,
+    report: ImportReport,
+}
+
+pub fn import(store: &Store, options: &Import) -> Result<ImportReport> {
+    if options.project.is_some() && options.system != System::Taskchef {
+        return Err(Error::invalid("only taskchef has projects", "leave `--project` out"));
+    }
+    let mut run = Run { store, options, tips: store.tips()?, report: ImportReport::default() };
+    let outcome = run.stage().and_then(|incoming| run.write(&incoming));
+    store.repo.objects.discard();
+    outcome.map(|()| run.report)
+}
+
+impl<'a> Run<'a> {
+    fn stage(&mut self) -> Result<Vec<Incoming>> {
+        let mut tasks = Vec::new();
+        if self.options.system == System::Workit {
+            let Input::Path(path) = self.options.input else {
+                return Err(Error::invalid(
+                    "a workit store is a folder",
+                    "give its path in place of `-`",
+                ));
+            };
+            workit::read(path, |place, task| {
+                self.accept(&place, task).map(|task| tasks.extend(task.map(|task| (place, task))))
+            })?;
+            return self.stage_tasks(tasks);
+        }
+        let (file, bytes) = self.read_file()?;
+        let text = lines::decode(&bytes);
+        let records = lines::records(&text);
+        if self.options.system == System::Events {
+            return self.stage_events(&file, records);
+        }
+        let has_records = !records.is_empty();
+        for (line, json) in records {
+            let place = Place { file: &file, line }.to_string();
+            let task = json.and_then(|json| match self.options.system {
+                System::Taskchef => taskchef::read(json, self.options.project.as_deref()),
+                _ => beads::read(json, &mut |warning| {
+                    self.report.warnings.push(format!("{place}: {warning}"))
+                }),
+            });
+            tasks.extend(self.accept(&place, task)?.flatten().map(|task| (place, task)));
+        }
+        match &self.options.project {
+            Some(project) if has_records && tasks.is_empty() => Err(Error::invalid(
+                format!("{file} has no project {project:?}"),
+                "give a project's name or path as it is in the file",
+            )),
+            _ => self.stage_tasks(tasks),
+        }
+    }
+
+    fn read_file(&self) -> Result<(String, std::borrow::Cow<'a, [u8]>)> {
+        let path = match self.options.input {
+            Input::Bytes(bytes) => return Ok(("standard input".into(), bytes.into())),
+            Input::Path(path) => path,
+        };
+        let usual: &[_] = if self.options.system == System::Beads {
+            &["issues.jsonl", ".beads/issues.jsonl"]
+        } else {
+            &["tasks.jsonl"]
+        };
+        let path = usual
+            .iter()
+            .map(|name| path.join(name))
+            .find(|file| file.is_file())
+            .unwrap_or_else(|| path.into());
+        let bytes = std::fs::read(&path).map_err(|error| {
+            Error::invalid(format!("cannot read {}: {error}", path.display()), "check the path")
+        })?;
+        Ok((path.display().to_string(), bytes.into()))
+    }
+
+    /// Fails on a flaw, or with `skip_invalid` notes it and gives `None`.
+    fn accept<T>(
+        &mut self,
+        place: &dyn std::fmt::Display,
+        record: Result<T, Flaw>,
+    ) -> Result<Option<T>> {
+        match record {
+            Ok(record) => Ok(Some(record)),
+            Err(Flaw::Newer(format)) => {
+                Err(Fault::NewerSource(format!("{place}: {format}")).into())
+            }
+            Err(Flaw::Invalid(reason)) if self.options.skip_invalid => {
+                self.report.skipped += 1;
+                self.report.warnings.push(format!("{place}: skipped: {reason}"));
+                Ok(None)
+            }
+            Err(Flaw::Invalid(reason)) => Err(Error::invalid(
+                format!("{place}: {reason}"),
+                "nothing was written; mend it, or take the rest with `--skip-invalid`",
+            )),
+        }
+    }
+
+    fn advance(&self, done: usize, total: usize) {
+        if let Some(progress) = self.options.progress {
+            progress(done as u64, total as u64);
+        }
+    }
+
+    fn stage_tasks(&mut self, records: Vec<(String, SourceTask)>) -> Result<Vec<Incoming>> {
+        let mut tasks: BTreeMap<TaskId, (String, SourceTask)> = BTreeMap::new();
+        for (place, task) in records {
+            let earlier = tasks.get(&task.task);
+            self.report.warnings.extend(earlier.map(|(first, _)| {
+                format!("{place}: {} is also at {first}; the later version counts", task.old_id)
+            }));
+            if earlier.is_none_or(|(_, earlier)| earlier.updated_at <= task.updated_at) {
+                tasks.insert(task.task, (place, task));
+            }
+        }
+        let known: std::collections::HashSet<_> =
+            tasks.keys().chain(self.tips.keys()).copied().collect();
+        let (total, mut incoming) = (tasks.len(), Vec::new());
+        for (done, (place, mut task)) in tasks.into_values().enumerate() {
+            self.advance(done, total);
+            // A need that is nowhere would hold the task up for ever. The attachment still has it.
+            let links = task.needs.len() + usize::from(task.parent.is_some());
+            task.needs.retain(|need| known.contains(need));
+            task.parent.take_if(|parent| !known.contains(parent));
+            if task.needs.len() + usize::from(task.parent.is_some()) < links {
+                self.report.warnings.push(format!(
+                    "{place}: {} is linked to an issue that is not in the source or here",
+                    task.old_id
+                ));
+            }
+            let staged = self.stage_task(&task, &place).map_err(Flaw::from);
+            if let Some(tip) = self.accept(&place, staged)? {
+                self.report.tasks += 1;
+                incoming.extend(tip.map(|tip| Incoming { task: task.task, tip, is_plain: true }));
+            }
+        }
+        Ok(incoming)
+    }
+
+    fn stage_task(&mut self, task: &SourceTask, place: &str) -> Result<Option<crate::git::Oid>> {
+        let tip = self.tips.get(&task.task).and_then(|target| target.id());
+        let log = tip.map(|tip| Log::read(self.store.raw(), task.task, tip)).transpose()?;
+        if log
+            .as_ref()
+            .is_some_and(|log| log.event_commits().any(|(_, event)| event.is_tombstone()))
+        {
+            self.report
+                .warnings
+                .push(format!("{place}: {} was deleted here, and stays deleted", task.old_id));
+            return Ok(None);
+        }
+        task.stage(&self.store.repo.objects, log.as_ref())
+    }
+
+    fn stage_events(
+        &mut self,
+        file: &str,
+        records: Vec<(usize, Result<&str, Flaw>)>,
+    ) -> Result<Vec<Incoming>> {
+        let objects = &self.store.repo.objects;
+        let mut rebuilds: BTreeMap<TaskId, (usize, Rebuild)> = BTreeMap::new();
+        let mut done = 0;
+        let read = |(): &mut (), (line, json): &(usize, Result<&str, Flaw>)| {
+            (*line, json.clone().and_then(events::Checked::read))
+        };
+        os::in_parallel(
+            &records,
+            512,
+            || (),
+            read,
+            |(line, checked)| {
+                done += 1;
+                self.advance(done, records.len());
+                let added = checked.and_then(|checked| {
+                    rebuilds
+                        .entry(checked.task())
+                        .or_insert((line, Rebuild::default()))
+                        .1
+                        .add(objects, checked)
+                });
+                self.accept(&Place { file, line }, added).map(drop)
+            },
+        )?;
+        let mut incoming = Vec::new();
+        for (task, (line, rebuild)) in
+            rebuilds.into_iter().filter(|(_, (_, rebuild))| !rebuild.is_empty())
+        {
+            incoming.extend(self.accept(&Place { file, line }, rebuild.finish(objects, task))?);
+        }
+        self.report.tasks = incoming.len();
+        Ok(incoming)
+    }
+
+    fn write(&mut self, incoming: &[Incoming]) -> Result<()> {
+        let results =
+            self.store.absorb(&self.store.repo.objects, incoming, |_, _| !self.options.dry_run)?;
+        let report = &mut self.report;
+        report.unchanged = report.tasks - incoming.len();
+        let mut failures = Vec::new();
+        for result in results.into_values() {
+            match result.map(|absorbed| absorbed.effect) {
+                Ok(Effect::New) => report.imported += 1,
+                Ok(Effect::Unchanged) => report.unchanged += 1,
+                Ok(_) => report.updated += 1,
+                Err(error) => failures.push(error),
+            }
+        }
+        match failures.first() {
+            Some(first) => Err(Fault::PartialImport {
+                stored: report.tasks - failures.len(),
+                tasks: report.tasks,
+                reason: first.to_string(),
+            }
+            .into()),
+            None => Ok(()),
+        }
+    }
+}

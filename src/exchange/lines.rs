@@ -1,0 +1,121 @@
+//! JSON files as people really have them. Every importer reads its input through here.
+
+use std::borrow::Cow;
+use std::fmt;
+
+use serde::de::DeserializeOwned;
+use serde_json::value::RawValue;
+
+/// A place in the source, as `file:line`.
+#[derive(Clone, Copy)]
+pub struct Place<'a> {
+    pub file: &'a str,
+    pub line: usize,
+}
+
+impl fmt::Display for Place<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}:{}", self.file, self.line)
+    }
+}
+
+/// Why a record cannot be imported.
+#[derive(Clone)]
+pub enum Flaw {
+    Invalid(String),
+    /// The name of a format that this version does not know. It is never skipped.
+    Newer(String),
+}
+
+impl<T: fmt::Display> From<T> for Flaw {
+    fn from(reason: T) -> Self {
+        Self::Invalid(reason.to_string())
+    }
+}
+
+/// UTF-8 without its byte order mark. UTF-16, as PowerShell writes it, is converted.
+pub fn decode(bytes: &[u8]) -> Cow<'_, [u8]> {
+    let utf16 = |bytes: &[u8], unit: fn([u8; 2]) -> u16| {
+        let units: Vec<_> = bytes.as_chunks().0.iter().map(|&pair| unit(pair)).collect();
+        Cow::Owned(String::from_utf16_lossy(&units).trim_start_matches('\u{feff}').into())
+    };
+    match bytes {
+        [0xff, 0xfe, ..] | [1..=255, 0, ..] => utf16(bytes, u16::from_le_bytes),
+        [0xfe, 0xff, ..] | [0, 1..=255, ..] => utf16(bytes, u16::from_be_bytes),
+        _ => bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes).into(),
+    }
+}
+
+/// Each record's JSON with its line number: one a line, or the members of a whole-file array, or
+/// values that a formatter has spread over several lines.
+pub fn records(text: &[u8]) -> Vec<(usize, Result<&str, Flaw>)> {
+    let end = if text.contains(&b'\n') { b'\n' } else { b'\r' };
+    let lines = text
+        .split(|&byte| byte == end)
+        .map(<[u8]>::trim_ascii)
+        .zip(1..)
+        .filter(|(line, _)| !matches!(line, [] | [0x1a]));
+    let is_spread =
+        lines.clone().next().is_some_and(|(first, _)| first == b"{" || first.starts_with(b"["));
+    if let Some(records) = is_spread.then(|| spread(text)).flatten() {
+        return records;
+    }
+    lines.map(|(line, number)| (number, check_line(line))).collect()
+}
+
+fn check_line(line: &[u8]) -> Result<&str, Flaw> {
+    if [b"<<<<<<<", b"=======", b">>>>>>>", b"|||||||"]
+        .iter()
+        .any(|marker| line.starts_with(*marker))
+    {
+        return Err("it is a git conflict marker".into());
+    }
+    // Files that were joined with `cat` have a mark at each seam.
+    Ok(std::str::from_utf8(line).map_err(|_| "it is not UTF-8")?.trim_start_matches('\u{feff}'))
+}
+
+fn spread(text: &[u8]) -> Option<Vec<(usize, Result<&str, Flaw>)>> {
+    let values: Vec<&RawValue> = serde_json::from_slice(text)
+        .or_else(|_| serde_json::Deserializer::from_slice(text).into_iter().collect())
+        .ok()?;
+    let (mut line, mut counted) = (1, 0);
+    let numbered = values.into_iter().map(|value| {
+        let start = value.get().as_ptr() as usize - text.as_ptr() as usize;
+        line += text[std::mem::replace(&mut counted, start)..start]
+            .iter()
+            .filter(|&&byte| byte == b'\n')
+            .count();
+        (line, Ok(value.get()))
+    });
+    Some(numbered.collect())
+}
+
+pub fn parse<T: DeserializeOwned>(json: &str) -> Result<T, Flaw> {
+    serde_json::from_str(json).or_else(|error| {
+        let position = format!(" at line {} column {}", error.line(), error.column());
+        serde_json::from_str(&without_lone_surrogates(json))
+            .map_err(|_| error.to_string().replace(&position, "").into())
+    })
+}
+
+/// JavaScript leaves half a pair behind when it cuts text short in the middle of an emoji.
+fn without_lone_surrogates(json: &str) -> String {
+    let escapes =
+        regex::bytes::RegexBuilder::new(r"(?i)\\ud[89ab]..\\ud[c-f]..|(\\ud[89a-f]..)|\\.")
+            .unicode(false)
+            .build();
+    let mend = |found: &regex::bytes::Captures| {
+        if found.get(1).is_some() { br"\ufffd".to_vec() } else { found[0].to_vec() }
+    };
+    String::from_utf8_lossy(
+        &escapes.expect("the pattern is a constant").replace_all(json.as_bytes(), mend),
+    )
+    .into_owned()
+}
+
+/// For `deserialize_with`: `null` reads like an absent key.
+pub fn or_default<'de, T: serde::Deserialize<'de> + Default, D: serde::Deserializer<'de>>(
+    value: D,
+) -> Result<T, D::Error> {
+    serde::Deserialize::deserialize(value).map(Option::unwrap_or_default)
+}

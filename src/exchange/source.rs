@@ -1,0 +1,316 @@
+//! One record of another tool in our terms, and the events that bring a log up to date with it.
+//!
+//! Imported events descend only from other imported events, and that line is merged in. Appended
+//! to the tip, an old record would beat today's edits.
+
+use std::collections::{BTreeSet, HashSet};
+
+use serde_json::Value;
+
+use crate::Result;
+use crate::git::{Objects, Oid};
+use crate::model::binding::{Bound, Key, Unbound};
+use crate::model::details::{
+    Edited, Imported, Labeled, NeedAdded, NeedRemoved, Opened, Priority, Unlabeled,
+};
+use crate::model::lifecycle::{Closed, Paused, Reopened, Resumed, Status};
+use crate::model::{Actor, Change, EventId, State, TaskId, Timestamp, limits, text};
+use crate::store::{Attachment, Chain, Draft, Loaded, Log};
+
+/// Even if each of these characters has to be escaped, an event that holds them fits.
+const TEXT_CHARS: usize = limits::EVENT_BYTES / 8;
+
+pub struct SourceTask {
+    pub system: &'static str,
+    pub old_id: String,
+    pub task: TaskId,
+    pub author: Actor,
+    pub created_at: Timestamp,
+    /// When the record last changed, by which two versions of it are ordered.
+    pub updated_at: Timestamp,
+    pub title: String,
+    pub body: String,
+    pub priority: Priority,
+    pub scope: Vec<String>,
+    pub parent: Option<TaskId>,
+    pub labels: BTreeSet<String>,
+    pub needs: BTreeSet<TaskId>,
+    pub binding: Option<(Timestamp, Key)>,
+    pub status: Status,
+    pub closure: Option<(Timestamp, Closed)>,
+    pub items: Vec<Item>,
+    /// What has no place in our model. It becomes the attachment `source.json`.
+    pub rest: serde_json::Map<String, Value>,
+}
+
+/// Something that happened once, such as a comment, and is in every later version of the record.
+pub struct Item {
+    pub id: EventId,
+    pub at: Timestamp,
+    pub actor: Actor,
+    pub change: Change,
+    /// It restates an earlier note at another time, so it is left out if that one is here.
+    pub is_recap: bool,
+}
+
+/// A UUID stays the task's id. Any other id gives one that every clone derives alike.
+pub fn task_id(system: &str, old_id: &str) -> TaskId {
+    crate::store::task_of(old_id)
+        .unwrap_or_else(|| TaskId::derive(&[system.as_bytes(), old_id.as_bytes()]))
+}
+
+/// `who` is a name or an email address.
+pub fn actor(system: &str, who: &str) -> Actor {
+    let email = if who.contains('@') { who } else { "" };
+    Actor {
+        name: (if who.is_empty() { system } else { who }).into(),
+        email: email.into(),
+        source: Some(system.into()),
+        ..Actor::default()
+    }
+}
+
+impl SourceTask {
+    pub fn new(
+        system: &'static str,
+        old_id: String,
+        created_at: Timestamp,
+        updated_at: Timestamp,
+    ) -> Self {
+        Self {
+            system,
+            task: task_id(system, &old_id),
+            old_id,
+            author: actor(system, ""),
+            created_at,
+            updated_at: updated_at.max(created_at),
+            title: String::new(),
+            body: String::new(),
+            priority: Priority::default(),
+            scope: Vec::new(),
+            parent: None,
+            labels: BTreeSet::new(),
+            needs: BTreeSet::new(),
+            binding: None,
+            status: Status::Open,
+            closure: None,
+            items: Vec::new(),
+            rest: serde_json::Map::new(),
+        }
+    }
+
+    /// An id that hashes the source's id, a time and some content.
+    pub fn event_id(&self, at: Timestamp, content: &impl serde::Serialize) -> EventId {
+        let content = serde_json::to_vec(content).expect("all keys are strings");
+        EventId::derive(&[self.task.as_bytes(), &at.millis().to_be_bytes(), &content])
+    }
+
+    pub fn add(&mut self, id: EventId, at: Timestamp, actor: Actor, change: impl Into<Change>) {
+        self.updated_at = self.updated_at.max(at);
+        self.items.push(Item { id, at, actor, change: change.into(), is_recap: false });
+    }
+
+    /// `text` within `limit` characters. The whole of a longer one goes into the attachment.
+    pub fn fit_to(&mut self, text: &str, limit: usize) -> String {
+        let fitted = text::clip(text, limit).into_owned();
+        if fitted != text
+            && let Value::Array(texts) =
+                self.rest.entry("unabridged").or_insert(Value::Array(Vec::new()))
+        {
+            texts.push(text.into());
+        }
+        fitted
+    }
+
+    pub fn fit(&mut self, text: &str) -> String {
+        self.fit_to(text, TEXT_CHARS)
+    }
+
+    pub fn describe(&mut self, title: &str, body: &str) {
+        let title =
+            Some(title.trim()).filter(|title| !title.is_empty()).unwrap_or(&self.old_id).to_owned();
+        (self.title, self.body) = (self.fit_to(&title, limits::TITLE_CHARS), self.fit(body));
+    }
+
+    /// Stages what `existing` lacks and returns the tip of the imported line, unless it lacks
+    /// nothing or has a later version already.
+    pub fn stage(&self, objects: &Objects, existing: Option<&Log>) -> Result<Option<Oid>> {
+        let earlier = Earlier::of(existing);
+        let marker = self.marker();
+        let is_latest = earlier.marker.is_some_and(|(id, ..)| id == marker.id);
+        if earlier.marker.is_some_and(|(_, at, _)| at > self.updated_at)
+            || (earlier.ids.contains(&marker.id) && !is_latest)
+        {
+            return Ok(None);
+        }
+        // Of two versions with one time, neither is known to be the later, so nothing is taken away.
+        let may_remove = is_latest || earlier.marker.is_none_or(|(_, at, _)| at < self.updated_at);
+        let own = |(at, change): (Timestamp, Change)| {
+            // The opening is the same event in every version.
+            let id = if let Change::Opened(_) = change {
+                self.event_id(Timestamp::default(), &"opened")
+            } else {
+                self.event_id(at, &(change.kind(), &change))
+            };
+            (id, at, &self.author, Draft::from(change))
+        };
+        let is_told = |item: &&Item| {
+            item.is_recap
+                && matches!(&item.change, Change::Note(note) if earlier.notes.contains(&note.text))
+        };
+        let items = self
+            .items
+            .iter()
+            .filter(|item| !is_told(item))
+            .map(|item| (item.id, item.at, &item.actor, item.change.clone().into()));
+        let opening =
+            (self.created_at, Opened { title: self.title.clone(), body: String::new() }.into());
+        let mut events: Vec<_> =
+            items.chain(self.differences(&earlier, may_remove).into_iter().map(own)).collect();
+        events.sort_by_key(|(_, at, ..)| *at);
+        events.insert(0, own(opening));
+        events.push((marker.id, self.updated_at, &self.author, marker.draft));
+
+        let mut chain = match earlier.marker {
+            Some((.., tip)) => {
+                Chain::on(objects, Loaded { id: self.task, tip, state: State::default() })
+            }
+            None => Chain::root(objects, self.task),
+        };
+        let (mut ids, mut tip) = (earlier.ids, None);
+        for (id, at, actor, draft) in events.into_iter().filter(|(id, ..)| ids.insert(*id)) {
+            tip = Some(chain.push(id, at, actor, draft)?);
+        }
+        Ok(tip)
+    }
+
+    /// The changes that take the fold of the earlier imports to this version.
+    fn differences(&self, earlier: &Earlier, may_remove: bool) -> Vec<(Timestamp, Change)> {
+        let (brief, now) = (&earlier.state.brief, self.updated_at);
+        let is_first = earlier.marker.is_none();
+        // Text that was redacted here must not come back with the next version.
+        let keeps_text = !earlier.has_redacted_text;
+        let edited = Edited {
+            title: keeps_text.then(|| self.title.clone()),
+            body: keeps_text.then(|| self.body.clone()),
+            priority: Some(self.priority),
+            scope: Some(self.scope.clone()).filter(|scope| !is_first || !scope.is_empty()),
+            parent: Some(self.parent)
+                .filter(|parent| parent.is_some() || (!is_first && may_remove)),
+        };
+        // A first import states its fields at this version's time, so that it beats an older
+        // version that another clone imported.
+        let edited = if is_first { Some(edited) } else { edited.news_to(&earlier.state) };
+        let mut changes: Vec<Change> = edited.into_iter().map(Change::from).collect();
+        changes.extend(
+            self.labels
+                .difference(&brief.labels)
+                .map(|label| Labeled { label: label.clone() }.into()),
+        );
+        changes.extend(self.needs.difference(&brief.needs).map(|&task| NeedAdded { task }.into()));
+        if may_remove {
+            changes.extend(
+                brief
+                    .labels
+                    .difference(&self.labels)
+                    .map(|label| Unlabeled { label: label.clone() }.into()),
+            );
+            changes.extend(
+                brief.needs.difference(&self.needs).map(|&task| NeedRemoved { task }.into()),
+            );
+        }
+        let mut changes: Vec<_> = changes.into_iter().map(|change| (now, change)).collect();
+        match (&self.binding, brief.binding.as_ref().map(|binding| &binding.key)) {
+            (Some((at, key)), old) if old != Some(key) => {
+                changes.push((*at, Bound { key: key.clone() }.into()))
+            }
+            (None, Some(old)) if may_remove => {
+                changes.push((now, Unbound { key: old.clone() }.into()))
+            }
+            _ => {}
+        }
+        let outcome = brief.closure.as_ref().map(|closure| closure.outcome);
+        changes.extend(match (&self.closure, self.status) {
+            (Some((at, closed)), _) => {
+                (outcome != Some(closed.outcome)).then(|| (*at, closed.clone().into()))
+            }
+            (None, status) if status == brief.own_status() => None,
+            (None, Status::Active) if is_first && self.binding.is_some() => None,
+            (None, Status::Active) => Some((now, Resumed {}.into())),
+            (None, Status::Paused) => Some((now, Paused {}.into())),
+            (None, _) => Some((now, Reopened {}.into())),
+        });
+        changes
+    }
+
+    /// The event that ends each version. Its id covers all that the version says.
+    fn marker(&self) -> Marker {
+        let mut rest = Value::Object(self.rest.clone());
+        rest.sort_all_objects();
+        let fields = (
+            &self.title,
+            &self.body,
+            self.priority,
+            &self.scope,
+            self.parent,
+            &self.labels,
+            &self.needs,
+        );
+        let items: Vec<_> = self.items.iter().map(|item| item.id).collect();
+        let id = self.event_id(
+            self.updated_at,
+            &(fields, &self.binding, self.status, &self.closure, items, &rest),
+        );
+        let attachment = (!self.rest.is_empty()).then(|| Attachment {
+            name: "source.json".into(),
+            content: format!("{rest}\n").into(),
+        });
+        Marker {
+            id,
+            draft: Draft {
+                change: Imported { system: self.system.into(), id: self.old_id.clone() }.into(),
+                attachment,
+            },
+        }
+    }
+}
+
+struct Marker {
+    id: EventId,
+    draft: Draft,
+}
+
+/// What earlier imports put in a log.
+#[derive(Default)]
+struct Earlier {
+    /// The fold of the imported events alone.
+    state: State,
+    ids: HashSet<EventId>,
+    notes: HashSet<String>,
+    /// The latest version's marker: its id, time and commit.
+    marker: Option<(EventId, Timestamp, Oid)>,
+    has_redacted_text: bool,
+}
+
+impl Earlier {
+    fn of(log: Option<&Log>) -> Self {
+        let mut earlier = Self::default();
+        let Some(log) = log else { return earlier };
+        for (node, event) in log.history.events() {
+            earlier.ids.insert(event.id);
+            if event.actor().source.is_none() {
+                continue;
+            }
+            earlier.state.extend(event);
+            match (&*event.kind(), event.change()) {
+                ("imported", _) if earlier.marker.is_none_or(|(_, at, _)| at <= event.at) => {
+                    earlier.marker = Some((event.id, event.at, log.commits[node]))
+                }
+                ("opened" | "edited", None) => earlier.has_redacted_text = true,
+                (_, Some(Change::Note(note))) => drop(earlier.notes.insert(note.text)),
+                _ => {}
+            }
+        }
+        earlier
+    }
+}
