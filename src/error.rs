@@ -192,9 +192,10 @@ impl Error {
             Fault::Unknown { what: "revision", .. } => {
                 (NotFound, "check the name, or bring it here with `git fetch`")
             }
-            Fault::Unknown { what: "main branch", .. } => {
-                (NotFound, "name it with `--main`, or set `workit.main`")
-            }
+            Fault::Unknown { what: "main branch", .. } => (
+                NotFound,
+                "fetch or commit it; if it has another name, give `--main` or set `workit.main`",
+            ),
             Fault::Unknown { .. } => {
                 (NotFound, "`git workit log` shows a task's events with their ids")
             }

@@ -17,7 +17,7 @@ pub const BAD: Style = AnsiColor::Red.on_default();
 
 const GAP: &str = "  ";
 /// A squeezed column keeps at least this many characters.
-const NARROWEST: usize = 16;
+const NARROWEST: usize = 20;
 
 /// Text in one style.
 #[derive(Clone, Debug, Default)]

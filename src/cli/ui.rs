@@ -26,6 +26,19 @@ struct Partial<'a, T> {
     error: &'a Failure,
 }
 
+/// Escapes the control characters that JSON allows raw.
+struct Defusing;
+
+impl serde_json::ser::Formatter for Defusing {
+    fn write_string_fragment<W: ?Sized + Write>(
+        &mut self,
+        writer: &mut W,
+        text: &str,
+    ) -> io::Result<()> {
+        writer.write_all(defuse_json(text).as_bytes())
+    }
+}
+
 impl Ui {
     pub fn new(is_json: bool) -> Self {
         Self { is_json }
@@ -73,8 +86,15 @@ impl Ui {
     }
 
     pub fn json(&self, answer: &impl Serialize) -> Result<ExitCode> {
-        let json = defuse_json(serde_json::to_string(answer).expect("all keys are strings"));
-        self.print((json + "\n").as_bytes())
+        let mut stdout = io::BufWriter::with_capacity(64 << 10, io::stdout().lock());
+        let written =
+            answer.serialize(&mut serde_json::Serializer::with_formatter(&mut stdout, Defusing));
+        printed(
+            written
+                .map_err(io::Error::from)
+                .and_then(|()| stdout.write_all(b"\n"))
+                .and_then(|()| stdout.flush()),
+        )
     }
 
     pub fn print(&self, bytes: &[u8]) -> Result<ExitCode> {

@@ -153,11 +153,16 @@ impl<'a> Run<'a> {
         } else {
             &["tasks.jsonl"]
         };
-        let path = usual
-            .iter()
-            .map(|name| path.join(name))
-            .find(|file| file.is_file())
-            .unwrap_or_else(|| path.into());
+        let path = match usual.iter().map(|name| path.join(name)).find(|file| file.is_file()) {
+            Some(file) => file,
+            None if path.is_dir() => {
+                return Err(Error::invalid(
+                    format!("{} holds no {}", path.display(), usual.join(" or ")),
+                    "give the file itself",
+                ));
+            }
+            None => path.into(),
+        };
         let bytes = std::fs::read(&path).map_err(|error| {
             Error::invalid(format!("cannot read {}: {error}", path.display()), "check the path")
         })?;

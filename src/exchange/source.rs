@@ -136,10 +136,12 @@ impl SourceTask {
     /// nothing or has a later version already.
     pub fn stage(&self, objects: &Objects, existing: Option<&Log>) -> Result<Option<Oid>> {
         let earlier = Earlier::of(existing);
-        let marker = self.marker();
+        let mut marker = self.marker();
+        // What was redacted here must not come back with the next version.
+        marker.draft.attachment.take_if(|_| earlier.has_redacted_source);
         let is_latest = earlier.marker.is_some_and(|(id, ..)| id == marker.id);
         if earlier.marker.is_some_and(|(_, at, _)| at > self.updated_at)
-            || (earlier.ids.contains(&marker.id) && !is_latest)
+            || (earlier.ids.contains(&marker.id) && (!is_latest || earlier.has_redacted_text))
         {
             return Ok(None);
         }
@@ -188,7 +190,6 @@ impl SourceTask {
     fn differences(&self, earlier: &Earlier, may_remove: bool) -> Vec<(Timestamp, Change)> {
         let (brief, now) = (&earlier.state.brief, self.updated_at);
         let is_first = earlier.marker.is_none();
-        // Text that was redacted here must not come back with the next version.
         let keeps_text = !earlier.has_redacted_text;
         let edited = Edited {
             title: keeps_text.then(|| self.title.clone()),
@@ -290,6 +291,7 @@ struct Earlier {
     /// The latest version's marker: its id, time and commit.
     marker: Option<(EventId, Timestamp, Oid)>,
     has_redacted_text: bool,
+    has_redacted_source: bool,
 }
 
 impl Earlier {
@@ -302,6 +304,7 @@ impl Earlier {
                 continue;
             }
             earlier.state.extend(event);
+            earlier.has_redacted_source |= event.kind() == "imported" && event.data().is_none();
             match (&*event.kind(), event.change()) {
                 ("imported", _) if earlier.marker.is_none_or(|(_, at, _)| at <= event.at) => {
                     earlier.marker = Some((event.id, event.at, log.commits[node]))

@@ -32,7 +32,10 @@ pub struct Objects {
     is_partial: bool,
     /// Opened on first use, since most commands are answered from the index.
     database: RefCell<Option<gix::odb::Handle>>,
+    buffer: RefCell<Vec<u8>>,
     staged: RefCell<Staged>,
+    /// The last small batch that was flushed, since the index reads it back at once.
+    flushed: RefCell<Vec<pack::Object>>,
 }
 
 #[derive(Clone, Default)]
@@ -56,7 +59,9 @@ impl Objects {
             git,
             is_partial,
             database: RefCell::default(),
+            buffer: RefCell::default(),
             staged: RefCell::default(),
+            flushed: RefCell::default(),
         }
     }
 
@@ -134,13 +139,15 @@ impl Objects {
         if id == self.empty_tree() && expected == ObjectKind::Tree {
             return Ok(Vec::new());
         }
-        let mut buffer = Vec::new();
         let mut load = |database: &gix::odb::Handle| {
+            let mut buffer = self.buffer.borrow_mut();
             Ok(database
                 .try_find(&id, &mut buffer)?
                 .map(|object| (object.kind, object.data.to_vec())))
         };
-        let found = match self.staged(id, |object| (object.kind, object.data.clone())) {
+        let copy = |object: &pack::Object| (object.kind, object.data.clone());
+        let flushed = || self.flushed.borrow().iter().find(|object| object.id == id).map(copy);
+        let found = match self.staged(id, copy).or_else(flushed) {
             None => self.ask(id, &mut load)?,
             staged => staged,
         };
@@ -229,11 +236,13 @@ impl Objects {
             }
             commits.extend((is_new && object.kind == ObjectKind::Commit).then_some(object.id));
         }
+        self.flushed.replace(objects);
         Ok(commits)
     }
 
     /// Takes back loose objects that no ref came to name.
     pub fn remove_loose(&self, ids: &[Oid]) {
+        self.flushed.take();
         for &id in ids {
             let _ = fs::remove_file(self.loose_path(id));
         }
@@ -257,7 +266,10 @@ impl Objects {
 }
 
 fn deflate(object: &pack::Object) -> std::io::Result<Vec<u8>> {
-    let mut encoder = flate2::write::ZlibEncoder::new(Vec::new(), flate2::Compression::fast());
+    let mut encoder = flate2::write::ZlibEncoder::new_with_compress(
+        Vec::new(),
+        pack::deflater(object.data.len()),
+    );
     write!(encoder, "{} {}\0", object.kind, object.data.len())?;
     encoder.write_all(&object.data)?;
     encoder.finish()

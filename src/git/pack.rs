@@ -3,6 +3,7 @@
 use flate2::{Compress, Compression, FlushCompress};
 
 use super::{Error, ObjectKind, Oid, Result, Runner};
+use crate::os;
 
 #[derive(Clone)]
 pub struct Object {
@@ -16,19 +17,34 @@ pub fn store(git: &Runner, hash: gix::hash::Kind, objects: &[Object]) -> Result<
     let failed = |error: &dyn std::fmt::Display| Error::unreadable("a new pack", error);
     let mut pack =
         [&b"PACK"[..], &2_u32.to_be_bytes(), &(objects.len() as u32).to_be_bytes()].concat();
-    let mut deflater = Compress::new(Compression::fast(), true);
-    for object in objects {
-        write_header(&mut pack, object);
-        pack.reserve(object.data.len() + object.data.len() / 4 + 128);
-        deflater.reset();
-        deflater
-            .compress_vec(&object.data, &mut pack, FlushCompress::Finish)
-            .map_err(|error| failed(&error))?;
-    }
+    let entries = |deflater: &mut Compress, objects: &&[Object]| {
+        let mut entries = Vec::new();
+        for object in *objects {
+            write_header(&mut entries, object);
+            entries.reserve(object.data.len() + object.data.len() / 4 + 128);
+            deflater.reset();
+            deflater.compress_vec(&object.data, &mut entries, FlushCompress::Finish)?;
+        }
+        Ok::<_, flate2::CompressError>(entries)
+    };
+    let batches: Vec<_> = objects.chunks(256).collect();
+    os::in_parallel(
+        &batches,
+        1,
+        || deflater(0),
+        entries,
+        |entries| entries.map(|entries| pack.extend(entries)),
+    )
+    .map_err(|error| failed(&error))?;
     let mut hasher = gix::hash::hasher(hash);
     hasher.update(&pack);
     pack.extend(hasher.try_finalize().map_err(|error| failed(&error))?.as_bytes());
     git.clone().raw().command(["index-pack", "--stdin"]).input(pack).read().map(drop)
+}
+
+/// Setting one up costs more than an event takes to compress, and less with a small window.
+pub fn deflater(size: usize) -> Compress {
+    Compress::new_with_window_bits(Compression::fast(), true, if size < 4096 { 11 } else { 15 })
 }
 
 fn write_header(pack: &mut Vec<u8>, object: &Object) {

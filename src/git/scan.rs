@@ -101,7 +101,9 @@ impl Scanner {
             let (path, stored) =
                 (entry.path(&index), Entry { mode: entry.mode.bits(), id: entry.id });
             if entry.mode.is_sparse() {
-                walk.files.extend(tree::files_under(view, entry.id, path, pathspec)?);
+                walk.files.extend(tree::files_under(entry.id, path, pathspec, |tree| {
+                    tree::entries(view, tree).map(Into::into)
+                })?);
             } else if !pathspec.matches(path) && entry.mode != Mode::COMMIT {
                 continue;
             } else if entry.flags.contains(Flags::SKIP_WORKTREE) {

@@ -119,9 +119,11 @@ impl Topology {
     pub fn ancestors(&self, tips: impl IntoIterator<Item = Node>) -> Vec<bool> {
         let mut reached = vec![false; self.len()];
         let mut pending: Vec<_> = tips.into_iter().collect();
-        while let Some(node) = pending.pop() {
-            if !std::mem::replace(&mut reached[node], true) {
-                pending.extend(self.parents(node));
+        while let Some(mut node) = pending.pop() {
+            while !std::mem::replace(&mut reached[node], true) {
+                let mut parents = self.parents(node);
+                node = parents.next().unwrap_or(node);
+                parents.for_each(|other| pending.push(other));
             }
         }
         reached

@@ -1,6 +1,7 @@
 //! Trees as flat lists of files.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use gix::objs::tree::EntryMode;
 use gix::objs::{TreeRefIter, WriteTo};
@@ -44,55 +45,64 @@ pub fn entries(view: View, tree: Oid) -> Result<Vec<(BString, Entry)>> {
 
 /// The files under `tree` that `pathspec` selects.
 pub fn files(view: View, tree: Oid, pathspec: &Pathspec) -> Result<Files> {
-    files_under(view, tree, "".into(), pathspec).map(Files::from_iter)
+    files_under(tree, "".into(), pathspec, |tree| entries(view, tree).map(Arc::new))
 }
 
 /// As [`files`], for a tree that stands at `dir`, which is empty or ends in a slash.
 pub(super) fn files_under(
-    view: View,
     tree: Oid,
     dir: &BStr,
     pathspec: &Pathspec,
-) -> Result<Vec<(BString, Entry)>> {
+    mut read: impl FnMut(Oid) -> Result<Folder>,
+) -> Result<Files> {
     let mut files = Vec::new();
     let mut pending = vec![(tree, BString::from(dir), 0)];
     while let Some((tree, dir, depth)) = pending.pop() {
         if depth > DEEPEST {
             return Err(Error::BadObject { id: tree, reason: "it is nested too deeply".into() });
         }
-        for (name, entry) in entries(view, tree)? {
-            let mut path = BString::from([&dir[..], &name].concat());
+        for (name, entry) in read(tree)?.iter() {
+            let mut path = BString::from([&dir[..], name].concat());
             if entry.mode != DIR {
-                files.extend(pathspec.matches(path.as_ref()).then_some((path, entry)));
+                files.extend(pathspec.matches(path.as_ref()).then_some((path, *entry)));
             } else if pathspec.may_match_under(path.as_ref()) {
                 path.push(b'/');
                 pending.push((entry.id, path, depth + 1));
             }
         }
     }
-    Ok(files)
+    Ok(files.into_iter().collect())
 }
 
-/// Finds files in one tree, reading each folder once.
-pub struct Lookup<'a> {
-    view: View<'a>,
-    top: Oid,
-    folders: OidMap<Files>,
-}
+type Folder = Arc<Vec<(BString, Entry)>>;
 
-impl<'a> Lookup<'a> {
-    pub fn new(view: View<'a>, top: Oid) -> Self {
-        Self { view, top, folders: OidMap::default() }
+/// Reads each folder once, for trees that have most of theirs in common. One reader serves one
+/// interpretation.
+#[derive(Default)]
+pub struct Reader(OidMap<Folder>);
+
+impl Reader {
+    fn folder(&mut self, view: View, tree: Oid) -> Result<Folder> {
+        if let Some(folder) = self.0.get(&tree) {
+            return Ok(folder.clone());
+        }
+        let mut entries = entries(view, tree)?;
+        entries.sort_by(|a, b| a.0.cmp(&b.0));
+        Ok(self.0.entry(tree).or_insert(Arc::new(entries)).clone())
     }
 
-    pub fn file(&mut self, path: &BStr) -> Result<Option<Entry>> {
-        let mut found = Some(Entry { mode: DIR, id: self.top });
+    /// As [`files`].
+    pub fn files(&mut self, view: View, tree: Oid, pathspec: &Pathspec) -> Result<Files> {
+        files_under(tree, "".into(), pathspec, |tree| self.folder(view, tree))
+    }
+
+    pub fn file(&mut self, view: View, tree: Oid, path: &BStr) -> Result<Option<Entry>> {
+        let mut found = Some(Entry { mode: DIR, id: tree });
         for name in path.split_str("/") {
             let Some(dir) = found.filter(|entry| entry.mode == DIR) else { return Ok(None) };
-            if !self.folders.contains_key(&dir.id) {
-                self.folders.insert(dir.id, entries(self.view, dir.id)?.into_iter().collect());
-            }
-            found = self.folders[&dir.id].get(name).copied();
+            let folder = self.folder(view, dir.id)?;
+            found =
+                folder.binary_search_by(|(entry, _)| entry[..].cmp(name)).ok().map(|n| folder[n].1);
         }
         Ok(found.filter(|entry| entry.mode != DIR))
     }

@@ -36,7 +36,8 @@ impl Event {
         }
         let Self { id, task, at, ref actor, change: ref data } = *self;
         let wire = Wire { v: VERSION, id, task, at, actor, kind: data.kind(), data };
-        let json = text::defuse_json(serde_json::to_string(&wire).expect("all keys are strings"));
+        let json = text::defuse_json(&serde_json::to_string(&wire).expect("all keys are strings"))
+            .into_owned();
         limits::check_bytes("event", json.len(), limits::EVENT_BYTES)?;
         Ok(json)
     }

@@ -30,17 +30,25 @@ pub struct State {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Brief {
     pub title: String,
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub labels: BTreeSet<String>,
     pub priority: Priority,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub parent: Option<TaskId>,
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub needs: BTreeSet<TaskId>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub origin: Option<Origin>,
     pub progress: Progress,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub binding: Option<Binding>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub claim: Option<Box<Claim>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub turn: Option<Box<Turn>>,
     pub started: bool,
     pub paused: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub closure: Option<Box<Closure>>,
     pub created_at: Timestamp,
     pub updated_at: Timestamp,

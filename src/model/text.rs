@@ -24,11 +24,11 @@ pub fn headline(text: &str, limit: usize) -> String {
 }
 
 /// Escapes the control characters that JSON allows raw, so that printing it is safe too.
-pub fn defuse_json(json: String) -> String {
+pub fn defuse_json(json: &str) -> Cow<'_, str> {
     let is_raw_control = |c: char| c >= '\u{7f}' && is_control(c);
-    let is_plain = json.is_ascii() && !json.contains('\u{7f}');
+    let is_plain = json.bytes().max() < Some(0x7f);
     if is_plain || !json.contains(is_raw_control) {
-        return json;
+        return json.into();
     }
     let mut defused = String::with_capacity(json.len() + 16);
     for c in json.chars() {
@@ -38,7 +38,7 @@ pub fn defuse_json(json: String) -> String {
             defused.push(c);
         }
     }
-    defused
+    defused.into()
 }
 
 /// Lower-case hexadecimal.

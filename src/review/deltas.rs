@@ -136,10 +136,10 @@ pub(super) fn spec_changes(
     let specs = os::map_in_parallel(
         &roster.members,
         1,
-        || (view.objects.clone(), pathspec.clone()),
-        |(objects, pathspec), member| {
+        || (view.objects.clone(), pathspec.clone(), tree::Reader::default()),
+        |(objects, pathspec, trees), member| {
             member.base.clone()?;
-            read_specs(View::new(objects, interpretation), &scanner, pathspec, member)
+            read_specs(View::new(objects, interpretation), &scanner, trees, pathspec, member)
                 .map_err(|error| error.to_string())
         },
     );
@@ -158,14 +158,15 @@ pub(super) fn spec_changes(
         .collect();
     let diffs = diff_tree::diff(&scratch.reader, pairs.iter().flatten().copied(), &arguments)?;
 
-    let main = tree::files(view, view.commit(roster.main)?.tree, &pathspec)?;
+    let mut trees = tree::Reader::default();
+    let main = trees.files(view, view.commit(roster.main)?.tree, &pathspec)?;
     let row = |((member, specs), pair): ((&Member, Result<Specs, String>), Result<_, String>)| {
         let ops = pair.and_then(|pair| {
             let changes = diffs[&pair].as_ref().map_err(String::clone)?;
             let base = if changes.is_empty() {
                 Ok(Files::new())
             } else {
-                tree::files(view, pair.0, &pathspec)
+                trees.files(view, pair.0, &pathspec)
             };
             Ok(ops(changes, &main, &base.map_err(|error| error.to_string())?, &specs?))
         });
@@ -192,13 +193,14 @@ pub(super) fn spec_changes(
 fn read_specs(
     view: View,
     scanner: &Scanner,
+    trees: &mut tree::Reader,
     pathspec: &Pathspec,
     member: &Member,
 ) -> git::Result<Specs> {
     let head_tree = member
         .head
         .map_or(Ok(view.objects.empty_tree()), |head| view.commit(head).map(|head| head.tree))?;
-    let head = tree::files(view, head_tree, pathspec)?;
+    let head = trees.files(view, head_tree, pathspec)?;
     let disk = member
         .checkout()
         .map(|(git_dir, top)| scanner.scan(view, git_dir, top, pathspec))

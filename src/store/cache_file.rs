@@ -6,6 +6,7 @@
 
 use std::fs::File;
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use rusqlite::{Connection, OpenFlags};
@@ -31,10 +32,19 @@ pub enum Opened {
     Unusable,
 }
 
+pub struct SetAside(CacheFile);
+
+impl SetAside {
+    pub fn reopen(self) -> Opened {
+        let path = self.0.path.clone();
+        self.0.lock().unwrap_or_else(|| CacheFile::open(&path))
+    }
+}
+
 /// Whole even seconds in the years 2001 to 2018, which every file system can hold.
 fn seal() -> SystemTime {
-    let boot = xxhash_rust::xxh3::xxh3_64(&os::boot_id());
-    UNIX_EPOCH + Duration::from_secs(1_000_000_000 + boot % (1 << 28) * 2)
+    static BOOT: LazyLock<u64> = LazyLock::new(|| xxhash_rust::xxh3::xxh3_64(&os::boot_id()));
+    UNIX_EPOCH + Duration::from_secs(1_000_000_000 + *BOOT % (1 << 28) * 2)
 }
 
 fn is_sealed(file: &File) -> bool {
@@ -43,7 +53,9 @@ fn is_sealed(file: &File) -> bool {
 
 fn connect(path: &Path) -> rusqlite::Result<Connection> {
     let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
-    Connection::open_with_flags_and_vfs(path, flags, os::SQLITE_WITHOUT_LOCKS)
+    let db = Connection::open_with_flags_and_vfs(path, flags, os::SQLITE_WITHOUT_LOCKS)?;
+    db.set_prepared_statement_cache_capacity(64);
+    Ok(db)
 }
 
 const UNJOURNALED: &str =
@@ -54,19 +66,29 @@ impl CacheFile {
         // The file may be replaced between our opening it and SQLite's.
         for _ in 0..3 {
             let Ok(file) = File::open(path) else { break };
-            match os::lock_within(PATIENCE, || file.try_lock_shared()) {
-                Ok(true) if is_sealed(&file) => {}
-                Ok(true) => break,
-                _ => return Opened::Busy,
-            }
             let Ok(db) = connect(path) else { break };
-            let id =
-                |metadata: std::io::Result<_>| metadata.ok().map(|metadata| os::file_id(&metadata));
-            if id(file.metadata()) == id(path.metadata()) {
-                return Opened::Usable(Self { db, file, path: path.into(), unpublished: None });
+            if let Some(opened) = (Self { db, file, path: path.into(), unpublished: None }).lock() {
+                return opened;
             }
         }
         Opened::Unusable
+    }
+
+    /// `None` if another file has taken this one's place.
+    fn lock(self) -> Option<Opened> {
+        if !os::lock_within(PATIENCE, || self.file.try_lock_shared()).unwrap_or(false) {
+            return Some(Opened::Busy);
+        }
+        let id =
+            |metadata: std::io::Result<_>| metadata.ok().map(|metadata| os::file_id(&metadata));
+        let is_in_place = id(self.file.metadata()) == id(self.path.metadata());
+        is_in_place
+            .then(|| if is_sealed(&self.file) { Opened::Usable(self) } else { Opened::Unusable })
+    }
+
+    /// Lets go of the lock and keeps the connection, whose schema and statements are parsed.
+    pub fn set_aside(self) -> Option<SetAside> {
+        self.file.unlock().ok().map(|()| SetAside(self))
     }
 
     /// An empty database that [`Self::publish`] will put at `path`, unless nothing can be written there.

@@ -59,7 +59,11 @@ impl<'a> Chain<'a> {
             at.seconds(),
         );
         let commit = Commit {
-            tree: stage_attachments(self.objects, attachment)?,
+            // The log's root has stored the empty tree already.
+            tree: match (attachment, self.tip) {
+                (None, Some(_)) => self.objects.empty_tree(),
+                (attachment, _) => stage_attachments(self.objects, attachment)?,
+            },
             parents: self.tip.into_iter().collect(),
             committer: author.clone(),
             author,

@@ -18,7 +18,7 @@ mod settings;
 mod upkeep;
 mod writer;
 
-use std::cell::OnceCell;
+use std::cell::{Cell, OnceCell};
 use std::collections::BTreeMap;
 
 pub use absorb::{Absorbed, Effect, Incoming, keeps_moving};
@@ -47,6 +47,7 @@ pub struct Store {
     pub is_standalone: bool,
     identity: OnceCell<Option<(String, String)>>,
     team_settings: OnceCell<Config>,
+    last_index: Cell<Option<cache_file::SetAside>>,
 }
 
 /// A task's state at one revision.
@@ -65,6 +66,7 @@ impl Store {
             is_standalone,
             identity: OnceCell::new(),
             team_settings: OnceCell::new(),
+            last_index: Cell::new(None),
         }
     }
 

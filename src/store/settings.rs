@@ -26,7 +26,8 @@ impl Store {
             && let Some(head) = repo.refs.head()?.commit
         {
             let view = self.raw();
-            let entry = tree::Lookup::new(view, view.commit(head)?.tree).file(TEAM_FILE.into())?;
+            let entry =
+                tree::Reader::default().file(view, view.commit(head)?.tree, TEAM_FILE.into())?;
             text = entry.map(|entry| view.read(entry.id, ObjectKind::Blob)).transpose()?;
         }
         let settings = Config::parse(TEAM_FILE, &text.unwrap_or_default())?;

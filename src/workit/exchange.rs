@@ -27,7 +27,9 @@ impl Workit {
             Ok(lines
                 .iter()
                 .map(|line| {
-                    defuse_json(serde_json::to_string(line).expect("all keys are strings")) + "\n"
+                    defuse_json(&serde_json::to_string(line).expect("all keys are strings"))
+                        .into_owned()
+                        + "\n"
                 })
                 .collect::<String>())
         };

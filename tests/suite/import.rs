@@ -145,14 +145,16 @@ fn two_machines_get_the_same_commits_and_a_cut_import_is_finished() {
 fn an_import_brings_back_nothing_that_was_erased() {
     let repo = Bed::new().repo("repo");
     let version = |day: u8| {
-        let changes = json!({ "updated_at": format!("2026-01-0{day}T00:00:00Z"), "description": "secret body", "comments": [comment("secret note", 2)] });
+        let changes = json!({ "updated_at": format!("2026-01-0{day}T00:00:00Z"), "description": "secret body", "owner": "secret owner", "comments": [comment("secret note", 2)] });
         [bead("kept", changes), bead("doomed", json!({ "title": "secret title" }))]
     };
     import(&repo, "beads", &version(2));
     let export = repo.run("export").ok();
     repo.json("delete doomed --yes");
-    for event in
-        repo.events("kept").iter().filter(|event| event["data"].to_string().contains("secret"))
+    for event in repo
+        .events("kept")
+        .iter()
+        .filter(|event| event["data"].to_string().contains("secret") || event["kind"] == "imported")
     {
         repo.json(&format!("redact {} --yes", text(&event["id"])));
     }

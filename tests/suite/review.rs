@@ -52,7 +52,7 @@ fn one_view_of_every_worktree() {
     Overlaps
       spec auth  rival, stale
 
-    Against main (<id....>). `git workit review BRANCH` has the detail.
+    Against main (<id....>). `git workit review -w BRANCH` has the detail.
     [exit 0]
     ");
     assert_snapshot!(seen(&repo, "review stale"), @r"
@@ -85,6 +85,12 @@ fn one_view_of_every_worktree() {
     3 worktrees with no spec changes against main
     [exit 0]
     ");
+
+    assert!(
+        repo.run("review -w rival").ok().ends_with(
+            "Overlaps\n  stale  specs/auth/spec.md\n\nUncommitted\n  specs/auth/spec.md"
+        )
+    );
 
     let review = repo.json("review");
     let ready = row(&review, "ready");

@@ -39,7 +39,7 @@ pub enum Command {
 
 impl Default for Command {
     fn default() -> Self {
-        Self::Read(read::Command::Status)
+        Self::Read(read::Command::Status { task: None })
     }
 }
 

@@ -18,7 +18,11 @@ use crate::cli::{Context, Result};
 #[command(defer = true)]
 pub enum Command {
     /// Show where this checkout stands, and what is next
-    Status,
+    Status {
+        /// Show this task in place of the checkout's
+        #[arg(short, long)]
+        task: Option<String>,
+    },
     /// Show a task
     Show {
         #[command(flatten)]
@@ -106,7 +110,7 @@ impl Command {
             })
         };
         match self {
-            Self::Status => status(context, workit),
+            Self::Status { task } => status(context, workit, task),
             Self::Show { task, full, at } => {
                 let task = at.map_or_else(
                     || workit.show(task.name()),
@@ -162,8 +166,11 @@ fn short(tasks: &[TaskId]) -> String {
     some_of(&tasks.iter().map(TaskId::short).collect::<Vec<_>>(), 5)
 }
 
-fn status(context: &Context, workit: &Workit) -> Result<ExitCode> {
+fn status(context: &Context, workit: &Workit, task: Option<String>) -> Result<ExitCode> {
     let mut status = workit.status()?;
+    if task.is_some() {
+        status.task = Some(workit.show(task.as_deref())?);
+    }
     warn_unreadable(context, &status.unreadable);
     if !status.lost.is_empty() {
         context.ui.warn(format!("git deleted or rewound the ref of {}; `git workit doctor --fix` brings the lost events back", short(&status.lost)));

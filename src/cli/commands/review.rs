@@ -45,6 +45,9 @@ pub enum Command {
 pub struct ReviewArgs {
     #[command(flatten)]
     scope: ScopeArgs,
+    /// Only the worktree of this branch, in detail, with its uncommitted files and overlaps
+    #[arg(short, long, value_name = "BRANCH", conflicts_with = "revisions")]
+    worktree: Option<String>,
     /// Write it for a terminal, or as a pull request comment
     #[arg(long, value_enum, default_value_t)]
     format: Format,
@@ -137,6 +140,23 @@ impl ReviewArgs {
     fn run(self, context: &Context, workit: &Workit) -> Result<ExitCode> {
         let (ui, scope) = (&context.ui, Scope::from(self.scope));
         let mut review = workit.review(&scope)?;
+        if let Some(name) = &self.worktree {
+            review.worktrees.retain(|row| row.name() == *name);
+            if review.worktrees.is_empty() {
+                return Err(Failure::new(
+                    Code::NotFound,
+                    format!("no worktree is on {name:?}"),
+                    "`git workit review BRANCH` reviews a branch that has none",
+                ));
+            }
+        }
+        for row in review
+            .worktrees
+            .iter()
+            .filter(|row| self.check && row.path.is_none() && row.task.is_none())
+        {
+            ui.warn(format!("{} has no task here, so nothing is required of it; `git workit fetch` brings tasks", row.name()));
+        }
         let failure = self.check.then(|| objection(&review)).flatten();
         if ui.is_json {
             review

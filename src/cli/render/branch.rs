@@ -133,7 +133,7 @@ pub fn table(page: &mut Page, review: &Review) {
     page.line([span(
         DIM,
         format!(
-            "Against {} ({}). `git workit review BRANCH` has the detail.",
+            "Against {} ({}). `git workit review -w BRANCH` has the detail.",
             review.main_name,
             review.main.short()
         ),
@@ -172,6 +172,11 @@ pub fn detail(
         vec![op(file.status), span(DIM, lines), plain(format!("{from}{}", file.path))]
     });
     page.section("Files", files.collect(), Overflow::Wrap);
+    let overlaps = row.overlaps.iter().map(|other| {
+        let name = other.branch.clone().or(other.path.as_ref().map(ToString::to_string));
+        vec![span(BRANCH, name.unwrap_or_default()), plain(some_of(&other.files, 5))]
+    });
+    page.section("Overlaps", overlaps.collect(), Overflow::Wrap);
     page.section(
         "Uncommitted",
         row.uncommitted.iter().map(|path| vec![plain(path)]).collect(),

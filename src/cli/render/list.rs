@@ -26,7 +26,7 @@ pub fn tasks(page: &mut Page, listing: &Listing, now: Timestamp, if_none: &str) 
             format!("  [{}]", task.labels.join(", "))
         };
         let urgency = if u8::from(task.priority) < 2 { BAD } else { DIM };
-        let holder = task.claim.as_ref().map(|claim| claim.holder.to_string());
+        let holder = task.claim.as_ref().map(|claim| format!("by {}", claim.holder));
         vec![
             span(ID, task.id.short()),
             span(urgency, task.priority),

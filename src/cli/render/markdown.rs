@@ -54,8 +54,11 @@ pub fn review(review: &Review) -> String {
             size(row)
         );
     }
-    let shared = overlaps(review)
+    // A row that stands alone may overlap rows that were left out.
+    let shared = (review.worktrees.len() > 1)
+        .then(|| overlaps(review))
         .into_iter()
+        .flatten()
         .map(|(things, rows)| format!("- In {}: {}\n", text(things), text(some_of(&rows, 8))));
     section(&mut out, "Overlaps", &shared.collect::<String>());
     for row in &review.worktrees {

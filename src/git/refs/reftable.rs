@@ -15,6 +15,8 @@ type Answers = HashMap<Vec<BString>, Vec<u8>>;
 
 pub struct Reftable {
     reads_all_branches: Cell<bool>,
+    /// The tables before and after our last transaction, if no other came between.
+    last_swap: RefCell<Option<(String, String, Vec<Update>)>>,
     dir: PathBuf,
     hash: gix::hash::Kind,
     git: Runner,
@@ -30,6 +32,7 @@ impl Reftable {
             git: git.without_hooks(),
             answers: RefCell::default(),
             reads_all_branches: Cell::new(false),
+            last_swap: RefCell::default(),
         }
     }
 
@@ -162,13 +165,23 @@ impl Storage for Reftable {
     }
 
     fn survey(&self, prefix: &str, since: Option<&Mark>) -> Result<(Mark, Moved)> {
-        let mark = Mark::Reftable(self.tables()?);
-        let moved = if since == Some(&mark) {
-            Moved::Only(Vec::new())
-        } else {
-            Moved::Any(self.list(prefix)?)
+        let tables = self.tables()?;
+        let moved = match (since, &*self.last_swap.borrow()) {
+            (Some(Mark::Reftable(known)), _) if *known == tables => Moved::Only(Vec::new()),
+            (Some(Mark::Reftable(known)), Some((before, after, updates)))
+                if (before, after) == (known, &tables) =>
+            {
+                let moved = |update: &Update| {
+                    Some((
+                        update.name.strip_prefix(prefix)?.into(),
+                        Some(Target::Object(update.new)),
+                    ))
+                };
+                Moved::Only(updates.iter().filter_map(moved).collect())
+            }
+            _ => Moved::Any(self.list(prefix)?),
         };
-        Ok((mark, moved))
+        Ok((Mark::Reftable(tables), moved))
     }
 
     fn reflog(&self, name: &[u8]) -> Result<Vec<ReflogEntry>> {
@@ -205,7 +218,16 @@ impl Storage for Reftable {
     }
 
     fn swap(&self, updates: &[Update]) -> Result<Vec<bool>> {
+        let before = self.tables()?;
         if updates.is_empty() || self.transaction(updates)? {
+            let after = self.tables()?;
+            let is_ours_alone = last_transaction(&before)
+                .is_some_and(|last| Some(last + 1) == last_transaction(&after));
+            // An update that changes nothing makes no transaction, so the new one would be another's.
+            let is_a_change =
+                updates.iter().any(|update| update.old != Some(Target::Object(update.new)));
+            self.last_swap
+                .replace((is_ours_alone && is_a_change).then(|| (before, after, updates.to_vec())));
             return Ok(vec![true; updates.len()]);
         }
         if updates.len() == 1 {
@@ -222,4 +244,9 @@ impl Storage for Reftable {
     fn loose_count(&self, _: &str) -> usize {
         0
     }
+}
+
+/// A table is named `0x<first>-0x<last>-<random>.ref`, by the numbers of its transactions.
+fn last_transaction(tables: &str) -> Option<u64> {
+    u64::from_str_radix(tables.lines().last()?.split('-').nth(1)?.strip_prefix("0x")?, 16).ok()
 }

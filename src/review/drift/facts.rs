@@ -64,9 +64,9 @@ pub fn read(view: View, git: &Runner, commits: &[Oid]) -> git::Result<Vec<Facts>
         let mut touches: Vec<_> =
             changes(&firsts, (parents[0], commit.tree))?.iter().map(touch).collect();
         for (side, &parent) in parents.iter().enumerate().skip(1) {
-            let mut lookup = tree::Lookup::new(view, parent);
+            let mut lookup = tree::Reader::default();
             for touch in &mut touches {
-                let entry = lookup.file(touch.new.path.as_bstr())?;
+                let entry = lookup.file(view, parent, touch.new.path.as_bstr())?;
                 let blob = entry.map_or(parent.kind().null(), |entry| entry.id);
                 touch.old.push(Version {
                     path: touch.new.path.clone(),

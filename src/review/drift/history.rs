@@ -17,6 +17,8 @@ pub struct History<'a> {
     pub topology: Topology,
     pub head: Node,
     facts: Vec<Option<Facts>>,
+    /// For each commit, a bit for each path that it touches; all of them until that is known.
+    filters: Vec<u64>,
     cache: Cache<'a>,
     batch: usize,
     scratch: Option<Scratch>,
@@ -39,7 +41,17 @@ impl<'a> History<'a> {
                 .map(|commit| cache.new.parents.entry(id).or_insert(commit.parents).clone()),
         })?;
         let (head, facts) = (topology.node(head)?, vec![None; topology.len()]);
-        Ok(Self { store, view, topology, head, facts, cache, batch: BATCHES.0, scratch: None })
+        Ok(Self {
+            filters: vec![u64::MAX; topology.len()],
+            store,
+            view,
+            topology,
+            head,
+            facts,
+            cache,
+            batch: BATCHES.0,
+            scratch: None,
+        })
     }
 
     pub fn save(self) {
@@ -52,10 +64,18 @@ impl<'a> History<'a> {
     }
 
     fn is_known(&mut self, node: Node) -> bool {
-        if self.facts[node].is_none() {
-            self.facts[node] = self.cache.take_facts(self.topology.id(node));
+        if self.facts[node].is_none()
+            && let Some(facts) = self.cache.take_facts(self.topology.id(node))
+        {
+            self.learn(node, facts);
         }
         self.facts[node].is_some()
+    }
+
+    fn learn(&mut self, node: Node, facts: Facts) {
+        self.filters[node] =
+            facts.touches.iter().fold(0, |filter, touch| filter | bit(&touch.new.path));
+        self.facts[node] = Some(facts);
     }
 
     pub fn ensure(&mut self, nodes: impl IntoIterator<Item = Node>) -> Result<()> {
@@ -69,7 +89,7 @@ impl<'a> History<'a> {
                     .new
                     .facts
                     .insert(*id, serde_json::to_string(&facts).expect("all keys are strings"));
-                self.facts[node] = Some(facts);
+                self.learn(node, facts);
             }
         }
         Ok(())
@@ -101,11 +121,17 @@ impl<'a> History<'a> {
                 continue;
             }
             // The bound is for a cycle, which replacements can make.
-            let mut found = None;
+            let (mut found, bit) = (None, bit(&path));
             for _ in 0..self.topology.len() {
-                self.ensure_from(node)?;
-                found =
-                    self.facts(node).touches.iter().find(|touch| touch.new.path == path).cloned();
+                if self.filters[node] & bit != 0 {
+                    self.ensure_from(node)?;
+                    found = self
+                        .facts(node)
+                        .touches
+                        .iter()
+                        .find(|touch| touch.new.path == path)
+                        .cloned();
+                }
                 match self.topology.parents(node).next() {
                     Some(parent) if found.is_none() => node = parent,
                     _ => break,
@@ -191,4 +217,8 @@ fn in_both(ours: &[LineRange], theirs: &[LineRange]) -> Vec<LineRange> {
         })
     };
     ours.iter().flat_map(|a| theirs.iter().filter_map(|b| common(a, b))).collect()
+}
+
+fn bit(path: &[u8]) -> u64 {
+    1 << (xxhash_rust::xxh3::xxh3_64(path) % 64)
 }

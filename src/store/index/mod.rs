@@ -17,7 +17,7 @@ use refresh::{Applied, Plan};
 pub use row::Link;
 
 use super::Store;
-use super::cache_file::{CacheFile, Opened};
+use super::cache_file::{CacheFile, Opened, SetAside};
 use crate::error::Fault;
 use crate::git::View;
 use crate::{Error, Result};
@@ -63,10 +63,19 @@ impl Store {
         };
         self.repo.interpreted(|view| {
             let mut may_save = true;
-            match CacheFile::open(&self.index_path()) {
-                Opened::Usable(file) => {
-                    match self.answer_from(file, view, with_text, &mut query).transpose() {
-                        Some(answer) if !is_index_fault(&answer) => return answer,
+            match self
+                .last_index
+                .take()
+                .map_or_else(|| CacheFile::open(&self.index_path()), SetAside::reopen)
+            {
+                Opened::Usable(mut file) => {
+                    match self.answer_from(&mut file, view, with_text, &mut query).transpose() {
+                        Some(answer) if !is_index_fault(&answer) => {
+                            // A failed update may have left its transaction open.
+                            self.last_index
+                                .set(file.db.is_autocommit().then(|| file.set_aside()).flatten());
+                            return answer;
+                        }
                         _ => {}
                     }
                 }
@@ -92,7 +101,7 @@ impl Store {
     /// `None` if the index has to be built anew.
     fn answer_from<T>(
         &self,
-        mut file: CacheFile,
+        file: &mut CacheFile,
         view: View,
         with_text: bool,
         query: &mut impl FnMut(&Index) -> Result<T>,

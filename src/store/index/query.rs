@@ -257,12 +257,6 @@ impl Index<'_> {
                 "({claimed} AND ({LEASED} OR standing = 2) OR {bound} AND NOT {LEASED})"
             ));
         }
-        if let Some(words) = &filter.words {
-            narrowing.push(format!(
-                "n IN (SELECT rowid FROM prose WHERE prose MATCH {})",
-                bind(&search::expression(words))
-            ));
-        }
         if !filter.statuses.is_empty() {
             let has_status = |status: &Status| match status {
                 Status::Open => format!("standing = 0 AND NOT {LEASED}"),
@@ -297,6 +291,21 @@ impl Index<'_> {
             .chain(narrowing.iter().map(String::as_str))
             .collect::<Vec<_>>()
             .join(" AND ");
+        if let Some(words) = &filter.words {
+            let matches =
+                search::matches(self.db, words, filter.with_closed || !filter.statuses.is_empty())?;
+            let total = narrowing.is_empty().then_some(matches.len() as u64);
+            return self.list_among(
+                &matches,
+                &format!("{condition} ORDER BY {order}"),
+                &values,
+                filter.limit,
+                total,
+            );
+        }
+        if filter.limit.is_none() && !filter.ready && narrowing.is_empty() {
+            return self.list_all(&among);
+        }
         let limit = filter.limit.map_or(-1, |limit| i64::try_from(limit).unwrap_or(-1));
         let rows = self.rows(
             &format!("tasks WHERE {condition} ORDER BY {order} LIMIT {limit}"),
@@ -316,5 +325,52 @@ impl Index<'_> {
             )?
         };
         Ok(Listed { rows, total })
+    }
+
+    /// Reads the table in its own order, which is many times quicker than by way of an index.
+    fn list_all(&self, condition: &str) -> Result<Listed> {
+        let mut select = self
+            .db
+            .prepare(&format!("SELECT id, tip, brief FROM tasks NOT INDEXED WHERE {condition}"))?;
+        let read = |row: &rusqlite::Row| {
+            Ok((TaskId::from_bytes(row.get(0)?), row::oid(row, 1), row.get::<_, String>(2)?))
+        };
+        let stored = select.query_map([], read)?.collect::<Result<Vec<_>, _>>()?;
+        let parse = |(): &mut (), (id, tip, brief): &(_, Option<_>, String)| {
+            Some(Row { id: *id, tip: (*tip)?, brief: serde_json::from_str(brief).ok()? })
+        };
+        let rows = crate::os::map_in_parallel(&stored, 256, || (), parse)
+            .into_iter()
+            .collect::<Option<Vec<_>>>();
+        let mut rows = rows.ok_or(rusqlite::Error::InvalidColumnIndex(2))?;
+        rows.sort_by_cached_key(|row| std::cmp::Reverse((row.brief.updated_at, row.id)));
+        Ok(Listed { total: rows.len() as u64, rows })
+    }
+
+    /// The first tasks among the sorted `numbers` that meet a condition, in its order. Few are
+    /// looked up. Of many, the first page is soon met on a walk through all tasks.
+    fn list_among(
+        &self,
+        numbers: &[i64],
+        condition: &str,
+        values: &[Value],
+        limit: Option<usize>,
+        total: Option<u64>,
+    ) -> Result<Listed> {
+        const FEW: usize = 400;
+        let few = if numbers.len() <= FEW {
+            format!("NOT INDEXED WHERE n IN (SELECT value FROM json_each('{numbers:?}')) AND")
+        } else {
+            "WHERE".into()
+        };
+        let mut select = self.db.prepare(&format!("SELECT n FROM tasks {few} {condition}"))?;
+        let found = select.query_map(params_from_iter(values), |row| row.get::<_, i64>(0))?;
+        let mut found =
+            found.filter(|n| n.as_ref().map_or(true, |n| numbers.binary_search(n).is_ok()));
+        let mut rows = Vec::new();
+        for n in found.by_ref().take(limit.unwrap_or(usize::MAX)) {
+            rows.extend(self.rows("tasks WHERE n = ?", [n?])?);
+        }
+        Ok(Listed { total: total.unwrap_or_else(|| (rows.len() + found.count()) as u64), rows })
     }
 }

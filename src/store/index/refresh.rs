@@ -38,7 +38,7 @@ pub enum Applied {
 pub fn build(store: &Store, view: View, db: &Connection, with_text: bool) -> Result<()> {
     let (tables, indexes) =
         SCHEMA.split_once("-- after the first rows").expect("the schema has two parts");
-    db.execute_batch(&format!("PRAGMA cache_size = -16000; BEGIN; {tables}"))?;
+    db.execute_batch(&format!("PRAGMA cache_size = -4000; BEGIN; {tables}"))?;
     let (mark, moved) = store.repo.refs.survey(TASKS, None)?;
     let seen = store.seen_version();
     db.execute(
@@ -63,10 +63,9 @@ impl Plan {
         db: &Connection,
         with_text: bool,
     ) -> Result<Option<Self>> {
-        let (identity, stored, seen, version): (String, Mark, String, i64) =
-            db.query_row("SELECT identity, mark, seen, version FROM meta", [], |row| {
-                Ok((row.get(0)?, row::json(row, 1)?, row.get(2)?, row.get(3)?))
-            })?;
+        let (identity, stored, seen, version): (String, Mark, String, i64) = db
+            .prepare_cached("SELECT identity, mark, seen, version FROM meta")?
+            .query_row([], |row| Ok((row.get(0)?, row::json(row, 1)?, row.get(2)?, row.get(3)?)))?;
         if identity != view.identity() {
             return Ok(None);
         }
@@ -143,6 +142,12 @@ impl Plan {
                 && folded.erases(&old.as_ref().map(|old| old.record.clone()).unwrap_or_default())
             {
                 applied = Applied::NeedsRebuild;
+            }
+            if let (Some(known), Some(old)) = (&known, &old)
+                && folded.store_in_place(db, known.n, old)?
+            {
+                add_events(db, folded.events.iter().map(|&id| (id, known.n)))?;
+                continue;
             }
             let parents = [old.and_then(|old| old.brief.parent), folded.parent()];
             let write = || {

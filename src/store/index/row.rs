@@ -27,7 +27,7 @@ pub enum Standing {
 }
 
 /// What a task can be looked up by.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Link {
     Label = 0,
     Session = 1,
@@ -183,57 +183,39 @@ impl Folded {
         (!is_whole && !self.is_unreadable()).then_some(extent)
     }
 
-    fn standing(&self) -> Standing {
-        let state = match &self.state {
-            None => return Standing::Gone,
-            Some(Err(_)) => return Standing::Unreadable,
-            Some(Ok(state)) if state.record.deleted => return Standing::Deleted,
-            Some(Ok(state)) => state,
+    /// The short way, for a change such as a note that moves no link and no total. Says
+    /// whether it applied.
+    pub fn store_in_place(&self, db: &Connection, n: i64, old: &State) -> Result<bool> {
+        let place = |state: &State| {
+            (standing(state), state.brief.priority, state.brief.created_at, links(state))
         };
-        match state.brief.own_status() {
-            Status::Open => Standing::Open,
-            Status::Active => Standing::Active,
-            Status::Paused => Standing::Paused,
-            Status::Closed
-                if state
-                    .brief
-                    .closure
-                    .as_ref()
-                    .is_some_and(|end| end.outcome == Outcome::Stopped) =>
-            {
-                Standing::Stopped
-            }
-            Status::Closed => Standing::Closed,
-        }
-    }
-
-    fn links(&self) -> Vec<(Link, String)> {
-        let Some(State { brief, record, .. }) =
-            self.readable().filter(|state| !state.record.deleted)
+        let (Some(state @ State { brief, record, .. }), Some(tip)) = (self.readable(), self.tip)
         else {
-            return Vec::new();
+            return Ok(false);
         };
-        let key = if brief.closure.is_some() { Link::ClosedKey } else { Link::Key };
-        let bindings =
-            brief.binding.iter().chain(brief.claim.iter().flat_map(|claim| &claim.binding));
-        (brief.labels.iter().map(|label| (Link::Label, label.clone())))
-            .chain(record.sessions.iter().map(|session| (Link::Session, session.clone())))
-            .chain(brief.needs.iter().map(|need| (Link::Need, need.to_string())))
-            .chain(brief.parent.map(|parent| (Link::Parent, parent.to_string())))
-            .chain(brief.origin.iter().map(|origin| (Link::Origin, origin.id.clone())))
-            .chain(bindings.map(|binding| (key, binding.key.place().to_owned())))
-            .chain(
-                brief.claim.iter().map(|claim| (Link::Claimant, claim.holder.email.to_lowercase())),
-            )
-            .chain(brief.binding.iter().map(|binding| (Link::Binder, binding.by.clone())))
-            .chain(
-                record
-                    .evidence
-                    .last()
-                    .and_then(|last| last.head.as_ref())
-                    .map(|head| (Link::Tested, head.to_string())),
-            )
-            .collect()
+        if place(state) != place(old) {
+            return Ok(false);
+        }
+        let (lease_from, lease_until) = lease(brief).unzip();
+        let mut update = db.prepare_cached(
+            "UPDATE tasks SET tip = ?1, searched = 0, waiting = ?, updated = ?, lease_from = ?, lease_until = ?, brief = ?
+             WHERE n = ? AND unsynced AND ?1 NOT IN seen",
+        )?;
+        let values = params![
+            tip.as_bytes(),
+            is_waiting(brief),
+            brief.updated_at.millis(),
+            lease_from,
+            lease_until,
+            to_json(brief),
+            n
+        ];
+        let is_stored = update.execute(values)? == 1;
+        if is_stored {
+            db.prepare_cached("UPDATE records SET record = ? WHERE n = ?")?
+                .execute(params![to_json(record), n])?;
+        }
+        Ok(is_stored)
     }
 
     /// Writes the row and its links, and returns its number. `blocked` is left to the caller.
@@ -244,9 +226,12 @@ impl Folded {
             Some(Err(failure)) => to_json(failure),
             _ => to_json(brief),
         };
-        let lease = brief.claim.as_ref().filter(|claim| claim.activates);
-        let is_waiting = !brief.progress.blockers.is_empty()
-            || brief.turn.as_ref().is_some_and(|turn| turn.wants_attention());
+        let standing = match &self.state {
+            None => Standing::Gone,
+            Some(Err(_)) => Standing::Unreadable,
+            Some(Ok(state)) => standing(state),
+        };
+        let (lease_from, lease_until) = lease(brief).unzip();
         let mut insert = db.prepare_cached(
             "INSERT OR REPLACE INTO tasks
                (n, id, tip, standing, waiting, priority, created, updated, lease_from, lease_until, brief, unsynced)
@@ -256,13 +241,13 @@ impl Folded {
             old,
             self.task.as_bytes(),
             self.tip.as_ref().map(|tip| tip.as_bytes()),
-            self.standing() as u8,
-            is_waiting,
+            standing as u8,
+            is_waiting(brief),
             u8::from(brief.priority),
             brief.created_at.millis(),
             brief.updated_at.millis(),
-            lease.map(|claim| claim.valid_from().millis()),
-            lease.map(|claim| claim.expires_at.millis()),
+            lease_from,
+            lease_until,
             text,
         ])?;
         db.prepare_cached("INSERT OR REPLACE INTO records VALUES (?, ?)")?
@@ -270,7 +255,7 @@ impl Folded {
         if old.is_some() {
             db.prepare_cached("DELETE FROM links WHERE n = ?")?.execute([n])?;
         }
-        for (kind, value) in self.links() {
+        for (kind, value) in self.readable().map(links).unwrap_or_default() {
             db.prepare_cached("INSERT OR IGNORE INTO links VALUES (?, ?, ?)")?
                 .execute(params![kind as u8, value, n])?;
         }
@@ -280,4 +265,54 @@ impl Folded {
     pub fn parent(&self) -> Option<TaskId> {
         self.readable()?.brief.parent
     }
+}
+
+fn standing(state: &State) -> Standing {
+    match state.brief.own_status() {
+        _ if state.record.deleted => Standing::Deleted,
+        Status::Open => Standing::Open,
+        Status::Active => Standing::Active,
+        Status::Paused => Standing::Paused,
+        Status::Closed
+            if state.brief.closure.as_ref().is_some_and(|end| end.outcome == Outcome::Stopped) =>
+        {
+            Standing::Stopped
+        }
+        Status::Closed => Standing::Closed,
+    }
+}
+
+fn links(State { brief, record, .. }: &State) -> Vec<(Link, String)> {
+    if record.deleted {
+        return Vec::new();
+    }
+    let key = if brief.closure.is_some() { Link::ClosedKey } else { Link::Key };
+    let bindings = brief.binding.iter().chain(brief.claim.iter().flat_map(|claim| &claim.binding));
+    (brief.labels.iter().map(|label| (Link::Label, label.clone())))
+        .chain(record.sessions.iter().map(|session| (Link::Session, session.clone())))
+        .chain(brief.needs.iter().map(|need| (Link::Need, need.to_string())))
+        .chain(brief.parent.map(|parent| (Link::Parent, parent.to_string())))
+        .chain(brief.origin.iter().map(|origin| (Link::Origin, origin.id.clone())))
+        .chain(bindings.map(|binding| (key, binding.key.place().to_owned())))
+        .chain(brief.claim.iter().map(|claim| (Link::Claimant, claim.holder.email.to_lowercase())))
+        .chain(brief.binding.iter().map(|binding| (Link::Binder, binding.by.clone())))
+        .chain(
+            record
+                .evidence
+                .last()
+                .and_then(|last| last.head.as_ref())
+                .map(|head| (Link::Tested, head.to_string())),
+        )
+        .collect()
+}
+
+fn is_waiting(brief: &Brief) -> bool {
+    !brief.progress.blockers.is_empty()
+        || brief.turn.as_ref().is_some_and(|turn| turn.wants_attention())
+}
+
+/// When a claim makes the task active, in milliseconds.
+fn lease(brief: &Brief) -> Option<(i64, i64)> {
+    let claim = brief.claim.as_ref().filter(|claim| claim.activates)?;
+    Some((claim.valid_from().millis(), claim.expires_at.millis()))
 }

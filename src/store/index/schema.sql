@@ -8,8 +8,9 @@ CREATE TABLE tasks (
   searched DEFAULT 0, waiting, priority, created, updated, lease_from, lease_until, brief
 );
 CREATE TABLE records (n INTEGER PRIMARY KEY, record);
-CREATE TABLE links (kind, value, n, PRIMARY KEY (kind, value, n)) WITHOUT ROWID;
-CREATE TABLE events (id, n, PRIMARY KEY (id, n)) WITHOUT ROWID;
+-- Without its type, a join on `n` cannot use an index.
+CREATE TABLE links (kind, value, n INTEGER, PRIMARY KEY (kind, value, n)) WITHOUT ROWID;
+CREATE TABLE events (id, n INTEGER, PRIMARY KEY (id, n)) WITHOUT ROWID;
 CREATE TABLE seen (tip PRIMARY KEY) WITHOUT ROWID;
 -- after the first rows
 CREATE INDEX links_of ON links (n);

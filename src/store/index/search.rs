@@ -19,26 +19,46 @@ pub fn catch_up(view: View, db: &Connection) -> Result<()> {
         "CREATE VIRTUAL TABLE IF NOT EXISTS prose USING fts5
          (text, content = '', contentless_delete = 1, tokenize = 'unicode61 remove_diacritics 2')",
     )?;
-    let mut select = db.prepare("SELECT n, id, tip FROM tasks WHERE searched = 0")?;
+    let mut select = db.prepare("SELECT n, id, tip, standing FROM tasks WHERE searched = 0")?;
     let read = |row: &rusqlite::Row| {
-        Ok((row.get::<_, i64>(0)?, TaskId::from_bytes(row.get(1)?), row::oid(row, 2)))
+        Ok((
+            row.get::<_, i64>(0)?,
+            TaskId::from_bytes(row.get(1)?),
+            row::oid(row, 2),
+            row.get::<_, i64>(3)?,
+        ))
     };
     let behind = select.query_map([], read)?.collect::<Result<Vec<_>, _>>()?;
     let mut insert = db.prepare("INSERT OR REPLACE INTO prose (rowid, text) VALUES (?, ?)")?;
+    let mut delete = db.prepare("DELETE FROM prose WHERE rowid = ?")?;
     let interpretation = view.interpretation;
-    let read = |objects: &mut _, &(n, task, tip): &(_, _, Option<_>)| {
-        let log = tip.and_then(|tip| Log::read(View::new(objects, interpretation), task, tip).ok());
-        (n, log.map(|log| prose(&log)).unwrap_or_default())
+    let read = |objects: &mut _, &(n, task, tip, standing): &(i64, _, Option<_>, i64)| {
+        let log = tip
+            .filter(|_| standing < 5)
+            .and_then(|tip| Log::read(View::new(objects, interpretation), task, tip).ok());
+        (n * 2 + i64::from(standing >= 3), log.map(|log| prose(&log)).unwrap_or_default())
     };
     os::in_parallel(
         &behind,
         64,
         || view.objects.clone(),
         read,
-        |(n, text)| insert.execute(params![n, text]).map(drop),
+        |(key, text)| {
+            delete.execute([key ^ 1]).and_then(|_| insert.execute(params![key, text])).map(drop)
+        },
     )?;
     db.execute("UPDATE tasks SET searched = 1 WHERE searched = 0", [])?;
     Ok(())
+}
+
+/// The numbers of the tasks that match, in order. A text's key is twice its task's number, plus one
+/// if that is closed, so that no task's row has to be read to tell.
+pub fn matches(db: &Connection, words: &str, with_closed: bool) -> Result<Vec<i64>> {
+    let mut select = db.prepare("SELECT rowid FROM prose WHERE prose MATCH ? ORDER BY rowid")?;
+    let keys = select
+        .query_map([expression(words)], |row| row.get::<_, i64>(0))?
+        .collect::<Result<Vec<_>, _>>()?;
+    Ok(keys.into_iter().filter(|key| with_closed || key % 2 == 0).map(|key| key / 2).collect())
 }
 
 fn prose(log: &Log) -> String {
@@ -67,7 +87,7 @@ fn with_word_breaks(text: String) -> String {
 }
 
 /// A query that matches all of `words`, each as the start of a word and none as an operator.
-pub fn expression(words: &str) -> String {
+fn expression(words: &str) -> String {
     let phrases = words.split_whitespace().filter(|word| word.contains(char::is_alphanumeric));
     let phrases =
         phrases.map(|word| format!("\"{}\"*", with_word_breaks(word.replace(['"', '\0'], " "))));
