@@ -1,6 +1,11 @@
 //! `git workit`. The front ends parse, call and render; every rule is in the library.
 
+#[cfg(feature = "board")]
+mod board;
 mod cli;
+mod hook;
+#[cfg(feature = "mcp")]
+mod mcp;
 
 fn main() -> std::process::ExitCode {
     cli::main()

@@ -1,10 +1,12 @@
 //! The command line.
 
 mod commands;
+mod completions;
 mod failure;
 mod input;
 pub mod page;
 pub mod render;
+mod setup;
 mod terminal;
 mod ui;
 
@@ -51,6 +53,21 @@ impl Context {
 }
 
 pub fn main() -> ExitCode {
+    let code = run();
+    // To an agent's host, any other exit code of a hook is a veto.
+    if is_hook() { ExitCode::SUCCESS } else { code }
+}
+
+/// Read from the words themselves, since they may not have parsed.
+fn is_hook() -> bool {
+    let words: Vec<_> = std::env::args_os().collect();
+    let is_command = |pair: &&[std::ffi::OsString]| {
+        pair[0] != "-C" && !pair[1].as_encoded_bytes().starts_with(b"-")
+    };
+    words.windows(2).find(is_command).is_some_and(|pair| pair[1] == "hook")
+}
+
+fn run() -> ExitCode {
     let cli = match Cli::try_parse() {
         Ok(cli) => cli,
         Err(error) => return usage(&error),

@@ -1,6 +1,8 @@
-//! The terminal: its size, its signals, and the programs that take it over.
+//! The terminal, its signals, and the programs that take it over: all that the command line asks
+//! of the system, and so all that a port has to look at here.
 
 use std::io::{IsTerminal, Write};
+use std::os::unix::fs::PermissionsExt as _;
 use std::path::Path;
 use std::process::{Command, Stdio};
 use std::sync::Arc;
@@ -55,4 +57,15 @@ pub fn page(pager: &str, text: &str) -> bool {
 pub fn edit(editor: &str, file: &Path) -> bool {
     let mut command = shell(&format!("{editor} \"$@\""));
     command.arg(file).stdout(std::io::stderr()).status().is_ok_and(|status| status.success())
+}
+
+pub fn is_runnable(path: &Path) -> bool {
+    path.metadata().is_ok_and(|file| file.permissions().mode() & 0o100 != 0)
+}
+
+pub fn make_runnable(path: &Path) -> std::io::Result<()> {
+    if is_runnable(path) {
+        return Ok(());
+    }
+    std::fs::set_permissions(path, std::fs::Permissions::from_mode(0o755))
 }

@@ -55,10 +55,7 @@ impl Ui {
             return self.json(answer);
         }
         let size = terminal::size();
-        let mut page = Page::new(
-            size.map(|(width, _)| width),
-            AutoStream::choice(&io::stdout()) != ColorChoice::Never,
-        );
+        let mut page = new_page();
         render(&mut page)?;
         let text = page.into_text();
         let is_long = size.is_some_and(|(_, height)| text.lines().count() >= height);
@@ -70,6 +67,20 @@ impl Ui {
             return Ok(ExitCode::SUCCESS);
         }
         self.print(text.as_bytes())
+    }
+
+    /// As [`Self::answer`], for a few lines, which need no pager and so no repository.
+    pub fn answer_briefly(
+        &self,
+        answer: &impl Serialize,
+        render: impl FnOnce(&mut Page),
+    ) -> Result<ExitCode> {
+        if self.is_json {
+            return self.json(answer);
+        }
+        let mut page = new_page();
+        render(&mut page);
+        self.print(page.into_text().as_bytes())
     }
 
     /// As [`Self::answer`], for work that may have failed in part.
@@ -89,17 +100,17 @@ impl Ui {
         let mut stdout = io::BufWriter::with_capacity(64 << 10, io::stdout().lock());
         let written =
             answer.serialize(&mut serde_json::Serializer::with_formatter(&mut stdout, Defusing));
-        printed(
+        Ok(printed(
             written
                 .map_err(io::Error::from)
                 .and_then(|()| stdout.write_all(b"\n"))
                 .and_then(|()| stdout.flush()),
-        )
+        ))
     }
 
     pub fn print(&self, bytes: &[u8]) -> Result<ExitCode> {
         let mut stdout = io::stdout().lock();
-        printed(stdout.write_all(bytes).and_then(|()| stdout.flush()))
+        Ok(printed(stdout.write_all(bytes).and_then(|()| stdout.flush())))
     }
 
     fn tell(&self, lines: impl IntoIterator<Item = [Span; 2]>) {
@@ -126,15 +137,25 @@ impl Ui {
     }
 }
 
+fn new_page() -> Page {
+    Page::new(
+        terminal::size().map(|(width, _)| width),
+        AutoStream::choice(&io::stdout()) != ColorChoice::Never,
+    )
+}
+
 /// A reader that has gone, as `head` does, is no failure.
-pub fn printed(result: io::Result<()>) -> Result<ExitCode> {
+pub fn printed(result: io::Result<()>) -> ExitCode {
     match result {
-        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(Failure::new(
-            Code::Storage,
-            format!("cannot write to standard output: {error}"),
-            "check where it leads; any change was made",
-        )),
-        _ => Ok(ExitCode::SUCCESS),
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
+            let message = format!("cannot write to standard output: {error}");
+            Ui::new(false).fail(&Failure::new(
+                Code::Storage,
+                message,
+                "check where it leads; any change was made",
+            ))
+        }
+        _ => ExitCode::SUCCESS,
     }
 }
 

@@ -120,10 +120,11 @@ impl<'a> Run<'a> {
         let (file, bytes) = self.read_file()?;
         let text = lines::decode(&bytes);
         let records = lines::records(&text);
+        let has_records = !records.is_empty();
+ self.report.warnings.extend((!has_records).then(|| format!("{file} is empty, as a failed export would leave it")));
         if self.options.system == System::Events {
             return self.stage_events(&file, records);
         }
-        let has_records = !records.is_empty();
         for (line, json) in records {
             let place = Place { file: &file, line }.to_string();
             let task = json.and_then(|json| match self.options.system {

@@ -54,7 +54,7 @@ pub fn records(text: &[u8]) -> Vec<(usize, Result<&str, Flaw>)> {
         .split(|&byte| byte == end)
         .map(<[u8]>::trim_ascii)
         .zip(1..)
-        .filter(|(line, _)| !matches!(line, [] | [0x1a]));
+        .filter(|(line, _)| !matches!(line, [] | [0x1a] | [b'#', ..] | [b'/', b'/', ..]));
     let is_spread =
         lines.clone().next().is_some_and(|(first, _)| first == b"{" || first.starts_with(b"["));
     if let Some(records) = is_spread.then(|| spread(text)).flatten() {

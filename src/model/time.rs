@@ -37,9 +37,9 @@ impl Timestamp {
         time.to_rfc3339_opts(SecondsFormat::Millis, true)
     }
 
-    /// Reads RFC 3339 with any offset and fraction.
+    /// Reads RFC 3339 with any offset and fraction, and ISO 8601's `+0200` too.
     pub(crate) fn parse(text: &str) -> Option<Self> {
-        let time = DateTime::parse_from_rfc3339(text).ok()?;
+        let time = DateTime::parse_from_rfc3339(text).or_else(|_| text.parse()).ok()?;
         Some(Self::from_millis(time.timestamp_millis()))
     }
 }

@@ -96,6 +96,27 @@ impl Workit {
         self.store.repo.git.command(["var", "GIT_EDITOR"]).line().ok()
     }
 
+    /// The folder in which git looks for this repository's hooks.
+    pub fn hooks_dir(&self) -> Result<PathBuf> {
+        let path = self
+            .store
+            .repo
+            .git
+            .command(["rev-parse", "--path-format=absolute", "--git-path", "hooks"])
+            .read()?;
+        Ok(crate::os::path_from_bytes(path.trim_ascii_end()).into())
+    }
+
+    /// Whether hooks may record a summary of prompts and answers: `workit.hook.prompts`, on unless
+    /// it is set to anything but true.
+    pub fn keeps_prompts(&self) -> bool {
+        self.store
+            .repo
+            .config
+            .boolean("workit.hook.prompts")
+            .is_ok_and(|keeps| keeps != Some(false))
+    }
+
     /// Exchanges tasks with a remote. A task that cannot go through is named in the report, and
     /// the rest still go. Nothing changes but task refs.
     pub fn sync(&self, options: &SyncOptions) -> Result<SyncReport> {

@@ -76,15 +76,10 @@ fn a_full_disk_gives_a_clear_error_and_leaves_the_old_state_whole() {
     let refusals = std::cell::Cell::new(0);
     at_each_step(&repo, "error=ENOSPC", |note, output| {
         let is_stored = repo.notes("").last().is_some_and(|last| last == note);
-        // Nothing is printed where it was the answer itself that could not be written.
-        let code = if output.stdout.is_empty() || output.code == 0 {
-            String::new()
-        } else {
-            text(&output.json()["error"]["code"])
-        };
-        if output.stdout.contains("standard output")
-            || output.code == 0
-            || code == "outcome_unknown"
+        // It may be the answer itself that could not be written.
+        if output.code == 0
+            || output.stderr.contains("standard output")
+            || output.json()["error"]["code"] == "outcome_unknown"
         {
             assert!(is_stored, "{note}: {output:#?}");
         } else {

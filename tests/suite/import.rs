@@ -184,6 +184,7 @@ fn files_as_people_have_them_read_like_clean_ones() {
         format!("\u{feff}\n{}", clean.replace('\n', "\n \n")).into(),
         clean.trim_end().into(),
         clean.replace("2026-01-02T00:00:00Z", "2026-01-01T19:00:00-05:00").into(),
+        format!("# exported\n{}", clean.replace("+02:00", "+0200")).into(),
         serde_json::to_vec_pretty(&beads()).unwrap(),
         utf16(u16::to_le_bytes),
         utf16(u16::to_be_bytes),

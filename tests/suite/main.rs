@@ -1,8 +1,11 @@
 //! The real binary on real repositories, with real git as the oracle.
 
+mod agents;
 mod basics;
 mod bed;
 mod binding;
+#[cfg(feature = "board")]
+mod board;
 mod cache;
 mod convergence;
 mod crash;
@@ -14,6 +17,9 @@ mod import;
 mod interpretation;
 mod libgit2;
 mod looks;
+mod manual;
+#[cfg(feature = "mcp")]
+mod mcp;
 mod queue;
 mod reach;
 mod record;

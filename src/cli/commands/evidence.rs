@@ -93,13 +93,11 @@ impl Command {
         match self {
             Self::Require { name, drop: false, write } => wrote(
                 context,
-                workit,
                 &format!("Required {name} on"),
                 workit.require(&write.target(), &name)?,
             ),
             Self::Require { name, write, .. } => wrote(
                 context,
-                workit,
                 &format!("Dropped {name} from"),
                 workit.drop_requirement(&write.target(), &name)?,
             ),
@@ -111,7 +109,6 @@ impl Command {
                     .transpose()?;
                 wrote(
                     context,
-                    workit,
                     &format!("Reported {} as {result} on", report.name),
                     workit.report(&write.target(), &report)?,
                 )

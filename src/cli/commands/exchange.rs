@@ -58,7 +58,7 @@ fn export(context: &Context, workit: &Workit) -> Result<ExitCode> {
         written = stdout.write_all(lines.as_bytes());
         written.is_ok()
     })?;
-    let code = printed(written.and_then(|()| stdout.flush()))?;
+    let code = printed(written.and_then(|()| stdout.flush()));
     // Not as a JSON error, which would land in the export.
     unreadable.iter().for_each(|task| context.ui.warn(format!("left out: {}", task.message)));
     Ok(if unreadable.is_empty() { code } else { Code::Partial.exit_code().into() })

@@ -65,10 +65,7 @@ impl Command {
             _ => context.open()?,
         };
         let say = |answer: serde_json::Value, line: String| {
-            context.ui.answer(workit, &answer, |page| {
-                page.line([plain(line)]);
-                Ok(())
-            })
+            context.ui.answer_briefly(&answer, |page| page.line([plain(line)]))
         };
         match self {
             Self::Sync(args) => args.run(context, workit, Direction::Both),
@@ -87,12 +84,9 @@ impl Command {
                     format!("Deleted {}. `git workit sync` erases it elsewhere.", task.short()),
                 )
             }
-            Self::Redact { event, write, .. } => wrote(
-                context,
-                workit,
-                "Redacted an event of",
-                workit.redact(&write.target(), &event)?,
-            ),
+            Self::Redact { event, write, .. } => {
+                wrote(context, "Redacted an event of", workit.redact(&write.target(), &event)?)
+            }
             Self::Init { standalone } => {
                 let line = if standalone {
                     "Tasks here are kept in .workit/."

@@ -1,5 +1,6 @@
 //! The commands, by subject.
 
+mod agents;
 mod evidence;
 mod exchange;
 mod machines;
@@ -12,7 +13,7 @@ mod upkeep;
 use std::process::ExitCode;
 
 use clap::Subcommand;
-use git_workit::{Task, Workit};
+use git_workit::Task;
 
 use super::render::task::{SHOWN, confirm};
 use super::{Context, Result};
@@ -35,6 +36,8 @@ pub enum Command {
     Exchange(exchange::Command),
     #[command(flatten)]
     Upkeep(upkeep::Command),
+    #[command(flatten)]
+    Agents(agents::Command),
 }
 
 impl Default for Command {
@@ -53,6 +56,7 @@ impl Command {
             Self::Review(command) => command.run(context),
             Self::Upkeep(command) => command.run(context),
             Self::Exchange(command) => command.run(context),
+            Self::Agents(command) => command.run(context),
             Self::Machines(command) => command.run(context),
         }
     }
@@ -64,10 +68,7 @@ struct TaskAnswer {
 }
 
 /// The answer of every write: the task, or a line that says what was done to it.
-fn wrote(context: &Context, workit: &Workit, verb: &str, task: Task) -> Result<ExitCode> {
+fn wrote(context: &Context, verb: &str, task: Task) -> Result<ExitCode> {
     let answer = TaskAnswer { task: task.abridge(SHOWN) };
-    context.ui.answer(workit, &answer, |page| {
-        confirm(page, verb, &answer.task);
-        Ok(())
-    })
+    context.ui.answer_briefly(&answer, |page| confirm(page, verb, &answer.task))
 }

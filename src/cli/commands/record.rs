@@ -161,7 +161,7 @@ impl Command {
             ),
             Self::Lock(args) => return args.run(context, workit),
         };
-        wrote(context, workit, &verb, task)
+        wrote(context, &verb, task)
     }
 }
 

@@ -216,7 +216,7 @@ impl Command {
             Self::Close(args) => return args.run(context, workit),
             Self::Reopen(task) => ("Reopened", workit.reopen(&task.target())?),
         };
-        wrote(context, workit, verb, task)
+        wrote(context, verb, task)
     }
 }
 
@@ -250,7 +250,7 @@ impl EditArgs {
         } else {
             workit.edit(&target, &edit)?
         };
-        wrote(context, workit, "Edited", task)
+        wrote(context, "Edited", task)
     }
 }
 
@@ -313,7 +313,7 @@ impl ClaimArgs {
                 task.id.short()
             ));
         }
-        wrote(context, workit, "Claimed", task)
+        wrote(context, "Claimed", task)
     }
 }
 
@@ -328,6 +328,6 @@ impl CloseArgs {
             );
         }
         let verb = task.outcome.map_or("Closed".into(), |outcome| format!("Closed as {outcome}:"));
-        wrote(context, workit, &verb, task)
+        wrote(context, &verb, task)
     }
 }

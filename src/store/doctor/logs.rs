@@ -215,7 +215,7 @@ fn index_problems(store: &Store, states: &[(TaskId, Oid, State)]) -> Result<Vec<
                 problems.push(Problem::manual(
                     ProblemKind::Cycle,
                     Some(task),
-                    format!("a merge made a cycle: {chain}"),
+                    format!("a merge or an import made a cycle: {chain}"),
                     "drop a link with `git workit dep rm` or `git workit edit --parent ''`",
                 ));
                 reported.extend(cycle);

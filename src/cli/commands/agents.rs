@@ -1,0 +1,112 @@
+//! Commands for agents' hosts, browsers and shells.
+
+use std::process::ExitCode;
+
+use clap::Subcommand;
+
+use crate::cli::page::plain;
+use crate::cli::{Context, Result, completions, setup};
+
+#[derive(Subcommand)]
+#[command(defer = true)]
+pub enum Command {
+    /// Show tasks and worktrees as a page that keeps itself up to date
+    #[cfg(feature = "board")]
+    Board {
+        /// Write it as one self-contained file instead
+        #[arg(long, value_name = "FILE")]
+        out: Option<std::path::PathBuf>,
+        /// The port on 127.0.0.1 [default: any free one]
+        #[arg(long, conflicts_with = "out")]
+        port: Option<u16>,
+    },
+    /// Handle an agent host's event, given as JSON on standard input; it always exits 0
+    Hook {
+        /// session-start, prompt or stop; any other is ignored
+        event: String,
+    },
+    /// Serve the Model Context Protocol on standard input and output
+    #[cfg(feature = "mcp")]
+    Mcp,
+    /// Install hooks, instructions for agents, or the manual page
+    Setup {
+        /// What to install
+        what: setup::Piece,
+        /// Take it out again
+        #[arg(long)]
+        remove: bool,
+    },
+    /// Print a completion script, for `git workit` and `git-workit` alike
+    Completions {
+        /// The shell that it is for
+        shell: completions::Shell,
+    },
+}
+
+impl Command {
+    pub fn run(self, context: &Context) -> Result<ExitCode> {
+        let ui = &context.ui;
+        let say = |answer: serde_json::Value, line: String| {
+            ui.answer_briefly(&answer, |page| page.line([plain(line)]))
+        };
+        match self {
+            #[cfg(feature = "board")]
+            Self::Board { out: Some(path), .. } => {
+                let html = crate::board::file(&context.open()?)?;
+                std::fs::write(&path, html)
+                    .map_err(|error| crate::cli::Failure::file("write", &path, &error))?;
+                say(
+                    serde_json::json!({ "path": path.to_string_lossy() }),
+                    format!("Wrote {}.", path.display()),
+                )
+            }
+            #[cfg(feature = "board")]
+            Self::Board { port, .. } => {
+                context.open()?;
+                let announce = |url: &str| {
+                    say(
+                        serde_json::json!({ "url": url }),
+                        format!("The board is at {url} until Ctrl-C"),
+                    )
+                    .map(drop)
+                };
+                crate::board::serve(context, port.unwrap_or(0), announce)
+                    .map(|()| ExitCode::SUCCESS)
+            }
+            Self::Hook { event } => {
+                let facts =
+                    crate::hook::run(&event, context.environment.clone()).unwrap_or_else(|error| {
+                        // Hooks that are set up for every folder also run outside git.
+                        if error.code() != git_workit::Code::NoRepository {
+                            ui.warn(error);
+                        }
+                        String::new()
+                    });
+                let _ = if ui.is_json {
+                    ui.json(&serde_json::json!({ "context": facts }))
+                } else {
+                    ui.print(facts.as_bytes())
+                };
+                Ok(ExitCode::SUCCESS)
+            }
+            #[cfg(feature = "mcp")]
+            Self::Mcp => crate::mcp::serve(context.environment.clone()).map(|()| ExitCode::SUCCESS),
+            Self::Setup { what, remove } => {
+                let (path, changed) = setup::run(context, what, remove)?;
+                let verb = match (changed, remove) {
+                    (false, _) => "Nothing to change in",
+                    (true, false) => "Set up",
+                    (true, true) => "Removed from",
+                };
+                say(
+                    serde_json::json!({ "path": path.to_string_lossy(), "changed": changed }),
+                    format!("{verb} {}.", path.display()),
+                )
+            }
+            Self::Completions { shell } if ui.is_json => {
+                ui.json(&serde_json::json!({ "script": completions::script(shell) }))
+            }
+            Self::Completions { shell } => ui.print(completions::script(shell).as_bytes()),
+        }
+    }
+}
