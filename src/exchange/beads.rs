@@ -57,12 +57,13 @@ pub fn read(json: &str, warn: &mut impl FnMut(String)) -> Result<Option<SourceTa
     };
     limits::check_name("id", &issue.id)?;
     // Files that were edited by hand have other spellings, or no time at all.
-let spelled = |key| issue.rest.get(key).and_then(Value::as_str).and_then(Timestamp::parse);
-let changed_at = issue.updated_at.or(spelled("updatedAt")).max(issue.closed_at);
-let created_at = issue.created_at.or(spelled("createdAt")).or(changed_at).unwrap_or_else(|| {
-warn("it has no time, and is dated 1970".into());
-Timestamp::default()
-});
+    let spelled = |key| issue.rest.get(key).and_then(Value::as_str).and_then(Timestamp::parse);
+    let changed_at = issue.updated_at.or(spelled("updatedAt")).max(issue.closed_at);
+    let created_at =
+        issue.created_at.or(spelled("createdAt")).or(changed_at).unwrap_or_else(|| {
+            warn("it has no time, and is dated 1970".into());
+            Timestamp::default()
+        });
     let updated_at = changed_at.unwrap_or(created_at);
     let mut task = SourceTask::new(SYSTEM, issue.id, created_at, updated_at);
     task.author = actor(SYSTEM, &issue.created_by.unwrap_or_default());

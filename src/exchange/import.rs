@@ -121,7 +121,9 @@ impl<'a> Run<'a> {
         let text = lines::decode(&bytes);
         let records = lines::records(&text);
         let has_records = !records.is_empty();
- self.report.warnings.extend((!has_records).then(|| format!("{file} is empty, as a failed export would leave it")));
+        self.report.warnings.extend(
+            (!has_records).then(|| format!("{file} is empty, as a failed export would leave it")),
+        );
         if self.options.system == System::Events {
             return self.stage_events(&file, records);
         }

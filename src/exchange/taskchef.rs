@@ -111,7 +111,10 @@ impl Record {
 /// `None` for a task of another project than the one with this name or path.
 pub fn read(json: &str, project: Option<&str>) -> Result<Option<SourceTask>, Flaw> {
     let value: Value = parse(json)?;
-    let schema = match value["schemaVersion"].as_u64().or_else(|| value["schemaVersion"].as_str()?.parse().ok()) {
+    let schema = match value["schemaVersion"]
+        .as_u64()
+        .or_else(|| value["schemaVersion"].as_str()?.parse().ok())
+    {
         Some(schema) if SCHEMAS.contains(&schema) => schema,
         Some(schema) if schema > *SCHEMAS.end() => {
             return Err(Flaw::Newer(format!("taskchef schema {schema}")));

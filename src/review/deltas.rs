@@ -163,12 +163,18 @@ pub(super) fn spec_changes(
     let row = |((member, specs), pair): ((&Member, Result<Specs, String>), Result<_, String>)| {
         let ops = pair.and_then(|pair| {
             let changes = diffs[&pair].as_ref().map_err(String::clone)?;
-            let base = if changes.is_empty() {
-                Ok(Files::new())
-            } else {
-                trees.files(view, pair.0, &pathspec)
+            // Only a deleted spec needs all of the base's, to be named among them.
+            let base = match changes.iter().any(|change| Op::of(change) == Op::Deleted) {
+                true => trees.files(view, pair.0, &pathspec).map_err(|error| error.to_string())?,
+                false => changes
+                    .iter()
+                    .filter(|change| !change.old.id.is_null())
+                    .map(|change| {
+                        (change.from.as_ref().unwrap_or(&change.path).clone(), change.old)
+                    })
+                    .collect(),
             };
-            Ok(ops(changes, &main, &base.map_err(|error| error.to_string())?, &specs?))
+            Ok(ops(changes, &main, &base, &specs?))
         });
         let path =
             member.worktree.as_ref().map(|worktree| GitPath::new(os::bytes_of(&worktree.top)));
