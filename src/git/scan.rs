@@ -7,6 +7,7 @@ use std::collections::BTreeSet;
 use std::fs::{self, Metadata};
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use gix::glob::pattern::Case;
 use gix::index::entry::{Flags, Mode, Stage, Stat};
@@ -21,6 +22,9 @@ use crate::os;
 
 /// Larger files are not hashed here to see if they are clean, since git streams them.
 const HASH_LIMIT: u64 = 8 << 20;
+
+/// With fewer tracked files than this, one thread reads the folders.
+const WORTH_THREADS: usize = 4000;
 
 #[derive(Clone, Debug, Default)]
 pub struct Content {
@@ -86,35 +90,40 @@ impl Scanner {
         let index_time =
             fs::metadata(&index_path).map_or((0, 0), |index| os::change_times(&index)[0]);
         let index = self.read_index(&index_path)?;
-        let mut walk = Walk {
-            scanner: self,
-            top,
-            pathspec,
-            index_time,
-            ignores: self.ignores.clone(),
-            tracked: Vec::new(),
-            files: Vec::new(),
-            suspects: Vec::new(),
-            dirty_submodule: false,
-        };
+        let (mut found, mut tracked) = (Found::default(), Vec::new());
         for entry in index.entries() {
             let (path, stored) =
                 (entry.path(&index), Entry { mode: entry.mode.bits(), id: entry.id });
             if entry.mode.is_sparse() {
-                walk.files.extend(tree::files_under(entry.id, path, pathspec, |tree| {
+                found.files.extend(tree::files_under(entry.id, path, pathspec, |tree| {
                     tree::entries(view, tree).map(Into::into)
                 })?);
             } else if !pathspec.matches(path) && entry.mode != Mode::COMMIT {
                 continue;
             } else if entry.flags.contains(Flags::SKIP_WORKTREE) {
-                walk.files.extend(pathspec.matches(path).then(|| (path.into(), stored)));
-            } else if walk.tracked.last().is_none_or(|(last, _)| *last != path) {
-                walk.tracked.push((path, entry));
+                found.files.extend(pathspec.matches(path).then(|| (path.into(), stored)));
+            } else if tracked.last().is_none_or(|(last, _)| *last != path) {
+                tracked.push((path, entry));
             }
         }
-        let outside_sparse: BTreeSet<_> = walk.files.iter().map(|(path, _)| path.clone()).collect();
-        walk.visit(&mut BString::default(), false)?;
-        let Walk { mut files, mut suspects, dirty_submodule, .. } = walk;
+        let outside_sparse: BTreeSet<_> =
+            found.files.iter().map(|(path, _)| path.clone()).collect();
+        let walk = Walk { scanner: self, top, index_time, tracked };
+        let ignores = Arc::new(self.ignores.clone());
+        found.folders.push(Folder { path: BString::default(), is_ignored: false, ignores });
+        let batch = if walk.tracked.len() > WORTH_THREADS { 8 } else { usize::MAX };
+        while !found.folders.is_empty() {
+            let level = std::mem::take(&mut found.folders);
+            let visit = |pathspec: &mut Pathspec, folder: &Folder| walk.visit(folder, pathspec);
+            os::in_parallel(
+                &level,
+                batch,
+                || pathspec.clone(),
+                visit,
+                |more| more.map(|more| found.add(more)),
+            )?;
+        }
+        let Found { mut files, mut suspects, dirty_submodule, .. } = found;
         suspects.retain(|(path, _)| !outside_sparse.contains(path));
         if !suspects.is_empty() {
             files.extend(self.ask_git(git_dir, top, suspects)?);
@@ -197,14 +206,36 @@ impl Scanner {
 struct Walk<'a> {
     scanner: &'a Scanner,
     top: &'a Path,
-    pathspec: &'a Pathspec,
     index_time: (i64, i64),
-    ignores: gix::ignore::Search,
     /// Sorted by path.
     tracked: Vec<(&'a BStr, &'a gix::index::Entry)>,
+}
+
+/// A folder that is still to be read.
+struct Folder {
+    /// Empty, or ending in a slash.
+    path: BString,
+    /// In an ignored folder only tracked files count.
+    is_ignored: bool,
+    ignores: Arc<gix::ignore::Search>,
+}
+
+#[derive(Default)]
+struct Found {
     files: Vec<(BString, Entry)>,
+    /// Files that may differ from the index, each with its entry there.
     suspects: Vec<(BString, Option<Entry>)>,
+    folders: Vec<Folder>,
     dirty_submodule: bool,
+}
+
+impl Found {
+    fn add(&mut self, more: Self) {
+        self.files.extend(more.files);
+        self.suspects.extend(more.suspects);
+        self.folders.extend(more.folders);
+        self.dirty_submodule |= more.dirty_submodule;
+    }
 }
 
 impl<'a> Walk<'a> {
@@ -219,79 +250,83 @@ impl<'a> Walk<'a> {
             .copied()
     }
 
-    fn is_ignored(&self, path: &BStr, is_dir: bool) -> bool {
-        let found =
-            self.ignores.pattern_matching_relative_path(path, Some(is_dir), self.scanner.case);
-        found.is_some_and(|found| !found.pattern.is_negative())
+    fn is_ignored(&self, folder: &Folder, path: &BStr, is_dir: bool) -> bool {
+        let rule =
+            || folder.ignores.pattern_matching_relative_path(path, Some(is_dir), self.scanner.case);
+        folder.is_ignored || rule().is_some_and(|rule| !rule.pattern.is_negative())
     }
 
-    /// `path` is empty or ends in a slash. In an ignored folder only tracked files count.
-    fn visit(&mut self, path: &mut BString, in_ignored: bool) -> Result<()> {
-        let dir = self.on_disk(path);
+    fn visit(&self, folder: &Folder, pathspec: &Pathspec) -> Result<Found> {
+        let (dir, mut found) = (self.on_disk(&folder.path), Found::default());
         let entries =
             match fs::read_dir(&dir).and_then(Iterator::collect::<std::io::Result<Vec<_>>>) {
                 // Git passes over such a folder with a warning.
                 Err(error)
-                    if !path.is_empty()
+                    if !folder.path.is_empty()
                         && matches!(
                             error.kind(),
                             ErrorKind::NotFound | ErrorKind::PermissionDenied
                         ) =>
                 {
-                    return Ok(());
+                    return Ok(found);
                 }
                 result => result.reading(&dir)?,
             };
-        let (outer_lists, length) = (self.ignores.patterns.len(), path.len());
-        let names: Vec<_> = entries.iter().map(fs::DirEntry::file_name).collect();
-        if let Some(n) = names.iter().position(|name| name == ".gitignore")
-            && entries[n].file_type().is_ok_and(|kind| kind.is_file())
-        {
-            let file = entries[n].path();
-            let patterns = fs::read(&file).unwrap_or_default();
-            self.ignores
+        let named = entries
+            .iter()
+            .filter_map(|entry| Some((entry.file_name(), entry.file_type().ok()?, entry)));
+        let mut entries: Vec<_> = named.filter(|(name, ..)| name != ".git").collect();
+        // Sorted runs make the final sort cheap.
+        entries.sort_unstable_by(|a, b| a.0.cmp(&b.0));
+        let mut folder =
+            Folder { path: folder.path.clone(), ignores: folder.ignores.clone(), ..*folder };
+        if entries.iter().any(|(name, kind, _)| name == ".gitignore" && kind.is_file()) {
+            let file = dir.join(".gitignore");
+            let (ignores, patterns) =
+                (Arc::make_mut(&mut folder.ignores), fs::read(&file).unwrap_or_default());
+            ignores
                 .add_patterns_buffer(&patterns, &file, Some(self.top), Default::default())
                 .reading(&file)?;
         }
-        for (entry, name) in entries.iter().zip(&names).filter(|(_, name)| *name != ".git") {
-            let Ok(kind) = entry.file_type() else { continue };
-            path.truncate(length);
-            path.extend(os::bytes_of(name));
-            let tracked = self
-                .tracked_from(path)
-                .filter(|(tracked, _)| *tracked == *path)
-                .map(|(_, entry)| entry);
-            if kind.is_dir() {
-                self.visit_dir(path, tracked, in_ignored)?;
-            } else if (kind.is_file() || kind.is_symlink()) && self.pathspec.matches(path.as_ref())
-            {
+        for (name, kind, entry) in entries {
+            let path = BString::from([&folder.path[..], os::bytes_of(&name)].concat());
+            let is_selected = pathspec.matches(path.as_ref());
+            let tracked = || {
+                self.tracked_from(&path)
+                    .filter(|(tracked, _)| *tracked == *path)
+                    .map(|(_, entry)| entry)
+            };
+            if kind.is_dir() && (is_selected || pathspec.may_match_under(path.as_ref())) {
+                self.sort_dir(&folder, &path, tracked(), is_selected, &mut found)?;
+            } else if (kind.is_file() || kind.is_symlink()) && is_selected {
+                let tracked = tracked();
                 let old = tracked.map(|entry| Entry { mode: entry.mode.bits(), id: entry.id });
                 match tracked.zip(old) {
                     Some((tracked, old))
-                        if entry.metadata().is_ok_and(|now| self.is_clean(path, tracked, &now)) =>
+                        if entry
+                            .metadata()
+                            .is_ok_and(|now| self.is_clean(&path, tracked, &now)) =>
                     {
-                        self.files.push((path.clone(), old));
+                        found.files.push((path, old))
                     }
-                    None if in_ignored || self.is_ignored(path.as_ref(), false) => {}
-                    _ => self.suspects.push((path.clone(), old)),
+                    None if self.is_ignored(&folder, path.as_ref(), false) => {}
+                    _ => found.suspects.push((path, old)),
                 }
             }
         }
-        self.ignores.patterns.truncate(outer_lists);
-        Ok(())
+        Ok(found)
     }
 
-    fn visit_dir(
-        &mut self,
-        path: &mut BString,
+    /// A folder is passed over, or is to be read, or is a repository and counts as its commit.
+    fn sort_dir(
+        &self,
+        parent: &Folder,
+        path: &BString,
         tracked: Option<&gix::index::Entry>,
-        in_ignored: bool,
+        is_selected: bool,
+        found: &mut Found,
     ) -> Result<()> {
-        let is_selected = self.pathspec.matches(path.as_ref());
-        if !is_selected && !self.pathspec.may_match_under(path.as_ref()) {
-            return Ok(());
-        }
-        let is_ignored = in_ignored || self.is_ignored(path.as_ref(), true);
+        let is_ignored = self.is_ignored(parent, path.as_ref(), true);
         let inside = [&path[..], b"/"].concat();
         let holds_tracked =
             self.tracked_from(&inside).is_some_and(|(next, _)| next.starts_with(&inside));
@@ -302,16 +337,19 @@ impl<'a> Walk<'a> {
         let top = self.on_disk(path);
         let nested = if holds_tracked { None } else { git_dir_of(&top) };
         if submodule.is_none() && nested.is_none() {
-            return self.visit(&mut inside.into(), is_ignored);
-        }
-        if is_selected {
+            found.folders.push(Folder {
+                path: inside.into(),
+                is_ignored,
+                ignores: parent.ignores.clone(),
+            });
+        } else if is_selected {
             let nested =
                 nested.and_then(|git_dir| Repo::open(&git_dir, &top, &Overrides::default()).ok());
             let head = nested.as_ref().and_then(|repo| repo.refs.head().ok()?.commit);
             if let (Some(repo), Some(head), Some(_)) = (&nested, head, submodule) {
-                self.dirty_submodule |= is_dirty(repo, head, &top)?;
+                found.dirty_submodule |= is_dirty(repo, head, &top)?;
             }
-            self.files.extend(
+            found.files.extend(
                 head.or(submodule).map(|id| (path.clone(), Entry { mode: tree::SUBMODULE, id })),
             );
         }
