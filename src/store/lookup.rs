@@ -43,6 +43,12 @@ pub fn pick_by_prefix<T>(
     found.pop().ok_or_else(|| Error::unknown(what, prefix))
 }
 
+pub struct FoundEvent {
+    pub task: TaskId,
+    pub id: EventId,
+    pub kind: String,
+}
+
 impl Store {
     /// `name` is an id, a unique prefix of one, a branch, or an imported task's old id.
     pub fn find_task(&self, index: &Index, name: &str) -> Result<TaskId> {
@@ -58,10 +64,8 @@ impl Store {
         let mut found: BTreeSet<_> = by_prefix.into_iter().collect();
         found.extend(index.linked(Link::Origin, name)?.iter().map(|row| row.id));
         found.extend(self.latest_task(index, &self.seat_of_branch(name.as_bytes())?)?);
-        if found.is_empty() {
-            // A branch that was deleted and made again no longer has its task, but still names it.
-            let seat = super::Seat::remote_branch(self.without_remote(name).unwrap_or(name));
-            found.extend(self.latest_task(index, &seat)?);
+        if let Some(branch) = self.without_remote(name).filter(|_| found.is_empty()) {
+            found.extend(self.latest_task(index, &super::Seat::remote_branch(branch))?);
         }
         if found.len() > 1 {
             let describe = |&id: &TaskId| {
@@ -79,18 +83,19 @@ impl Store {
     }
 
     /// The events whose ids begin with `prefix`, each with its task.
-    pub fn events_with_prefix(
-        &self,
-        index: &Index,
-        prefix: &str,
-    ) -> Result<Vec<(TaskId, EventId)>> {
+    pub fn events_with_prefix(&self, index: &Index, prefix: &str) -> Result<Vec<FoundEvent>> {
         let Some(range) = id_range(prefix) else { return Ok(Vec::new()) };
         let mut found = Vec::new();
         // The index may still list events that a rewound log has dropped, so the log has the say.
         for row in index.rows_with_events_in(range.clone())? {
             let log = Log::read(index.view, row.id, row.tip)?;
-            let ids = log.history.events().map(|(_, event)| event.id);
-            found.extend(ids.filter(|id| range.contains(id.as_bytes())).map(|id| (row.id, id)));
+            let events =
+                log.history.events().filter(|(_, event)| range.contains(event.id.as_bytes()));
+            found.extend(events.map(|(_, event)| FoundEvent {
+                task: row.id,
+                id: event.id,
+                kind: event.kind().into(),
+            }));
         }
         Ok(found)
     }
@@ -102,7 +107,8 @@ impl Store {
         task: Option<TaskId>,
         prefix: &str,
     ) -> Result<(TaskId, EventId)> {
-        let found = self.events_with_prefix(index, prefix)?.into_iter();
+        let found =
+            self.events_with_prefix(index, prefix)?.into_iter().map(|found| (found.task, found.id));
         pick_by_prefix(
             "event",
             prefix,

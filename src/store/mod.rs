@@ -28,7 +28,7 @@ pub use gc::{Collected, Sizes};
 pub use identity::checkout_id;
 pub use join::{Joined, join};
 pub use log::Log;
-pub use lookup::pick_by_prefix;
+pub use lookup::{FoundEvent, pick_by_prefix};
 pub use seat::Seat;
 pub use seen::Tips;
 pub use writer::{Move, Writer};

@@ -100,6 +100,7 @@ impl Workit {
     /// Runs a command, with no shell and in a process group of its own, and records the result
     /// with a fingerprint of the content that it ran on.
     pub fn check(&self, target: &Target, check: &Check) -> Result<Checked> {
+        let target = &target.writing(&["evidence"]);
         let top = self.top().ok_or(Fault::NoWorktree("check"))?;
         limits::check_name("name", &check.name)?;
         let configured = self.store.check_command(&check.name)?;
@@ -162,6 +163,7 @@ impl Workit {
 
     /// Records evidence that was reported, not observed. It goes stale like any other.
     pub fn report(&self, target: &Target, report: &Report) -> Result<Task> {
+        let target = &target.writing(&["evidence"]);
         limits::check_present("summary", &report.summary)?;
         limits::check_bytes(
             "attachment",
@@ -207,10 +209,9 @@ impl Workit {
         check_writable(&chain, target)?;
         let scope =
             if scope.is_empty() { chain.state.record.scope } else { self.scope_paths(scope)? };
-        Ok(Destination {
-            target: Target { task: Some(chain.task.to_string()), ..target.clone() },
-            scope,
-        })
+        let mut target = target.clone();
+        target.task = Some(chain.task.to_string());
+        Ok(Destination { target, scope })
     }
 
     fn record(&self, target: &Target, recorded: Recorded, output: Option<Vec<u8>>) -> Result<Task> {

@@ -89,6 +89,8 @@ impl Workit {
             let mut tip = old;
             if !chain.state.record.redacted.contains(&event) {
                 check_writable(&chain, target)?;
+                // Under an id that any write has used, the redaction would fold away and erase nothing.
+                store.index(|index| self.earlier_attempt(index, &target.writing(&[])))?;
                 tip = chain.push(
                     self.event_id(target),
                     self.now(),

@@ -120,6 +120,12 @@ impl Workit {
     /// Exchanges tasks with a remote. A task that cannot go through is named in the report, and
     /// the rest still go. Nothing changes but task refs.
     pub fn sync(&self, options: &SyncOptions) -> Result<SyncReport> {
+        if options.remote.as_deref() == Some("") {
+            return Err(Error::invalid(
+                "the remote's name is empty",
+                "name one, or leave it out for the default",
+            ));
+        }
         let mut options = options.clone();
         // Git runs at the top of the checkout, but a path was typed here.
         if let Some(name) =

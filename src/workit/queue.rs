@@ -48,6 +48,7 @@ impl Workit {
     /// Takes a lease on a task. It makes the task active, and binds it here if this checkout has
     /// no task; release or lapse undoes both.
     pub fn claim(&self, target: &Target, options: &ClaimOptions) -> Result<Task> {
+        let target = &target.writing(&["claimed"]);
         if options.ttl < Duration::from_millis(1) {
             return Err(Error::invalid(
                 "a claim cannot last for no time",
@@ -226,6 +227,7 @@ impl Workit {
 
     /// Ends this actor's claim, or with `force` anyone's.
     pub fn release(&self, target: &Target, force: bool) -> Result<Task> {
+        let target = &target.writing(&["released"]);
         self.write(target, Fallback::LapsedClaim, |step| {
             let released =
                 Released::decide(&step.state.brief, &self.store.reader(), force, step.now)?;

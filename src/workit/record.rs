@@ -14,6 +14,7 @@ impl Workit {
     /// Opens a turn in this session, which ends an open one as interrupted. Repeating the open
     /// turn's start writes nothing. Secrets in the request are masked.
     pub fn start_turn(&self, target: &Target, turn: &NewTurn) -> Result<Task> {
+        let target = &target.writing(&["turn_started"]);
         let environment = &self.store.environment;
         let mut started = TurnStarted::new(turn, environment.new_uuid())?;
         started.request = started.request.map(|request| mask_within_limit(&request));
@@ -33,6 +34,7 @@ impl Workit {
         status: TurnStatus,
         summary: &str,
     ) -> Result<Task> {
+        let target = &target.writing(&["turn_finished"]);
         if status == TurnStatus::Interrupted {
             return Err(Error::invalid(
                 "a turn cannot be reported as interrupted",
@@ -57,6 +59,7 @@ impl Workit {
 
     /// Makes closing need fresh passing evidence of this name.
     pub fn require(&self, target: &Target, name: &str) -> Result<Task> {
+        let target = &target.writing(&["required"]);
         self.write(target, Fallback::Create, |step| {
             let is_new = !step.state.record.requirements.contains(name);
             Ok(Vec::from_iter(is_new.then(|| Required { name: name.into() }.into())))
@@ -65,6 +68,7 @@ impl Workit {
 
     /// Drops a requirement.
     pub fn drop_requirement(&self, target: &Target, name: &str) -> Result<Task> {
+        let target = &target.writing(&["unrequired"]);
         self.write(target, Fallback::Fail, |step| {
             let is_there = step.state.record.requirements.contains(name);
             Ok(Vec::from_iter(is_there.then(|| Unrequired { name: name.into() }.into())))
@@ -79,6 +83,7 @@ impl Workit {
         why: Option<&str>,
         revokes: Option<&str>,
     ) -> Result<Task> {
+        let target = &target.writing(&["decided", "decision_revoked"]);
         let why = why.map(String::from);
         let fallback = if revokes.is_some() { Fallback::Fail } else { Fallback::Create };
         self.write(target, fallback, |step| {
@@ -105,6 +110,7 @@ impl Workit {
 
     /// Records a review finding.
     pub fn add_finding(&self, target: &Target, text: &str) -> Result<Task> {
+        let target = &target.writing(&["finding"]);
         self.write(target, Fallback::Create, |_| Ok(vec![Found { text: text.into() }.into()]))
     }
 
@@ -116,6 +122,7 @@ impl Workit {
         resolution: Resolution,
         why: &str,
     ) -> Result<Task> {
+        let target = &target.writing(&["finding_resolved"]);
         let mut target = target.clone();
         if target.task.is_none() {
             let owner = self.store.index(|index| self.store.find_event(index, None, id));

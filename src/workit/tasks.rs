@@ -78,12 +78,7 @@ impl Workit {
     pub fn start(&self, new: &NewTask) -> Result<Task> {
         let session = self.session()?;
         let task = self.open_task(&session, new, Some(&session.key))?;
-        // After a retry the task may have been closed or displaced since.
-        if self.store.index(|index| {
-            Ok(self.store.tasks_at(index, &session.seat)?.iter().any(|row| row.id == task))
-        })? {
-            session.unbind_others(task)?;
-        }
+        session.unbind_others(task)?;
         session.finish(task)
     }
 
@@ -95,7 +90,8 @@ impl Workit {
     }
 
     fn open_task(&self, session: &Session, new: &NewTask, key: Option<&Key>) -> Result<TaskId> {
-        let target = Target { event_id: new.event_id, ..Target::default() };
+        let mut target = Target::current().writing(&["opened"]);
+        target.event_id = new.event_id;
         let edit = Edit {
             label: new.labels.clone(),
             priority: new.priority,
@@ -137,11 +133,13 @@ impl Workit {
 
     /// Records progress. The checkout's task is created if it has none.
     pub fn note(&self, target: &Target, note: &Note) -> Result<Task> {
+        let target = &target.writing(&["note"]);
         self.write(target, Fallback::Create, |_| Ok(vec![note.clone().into()]))
     }
 
     /// Changes a task's details. What already has the value is not written again.
     pub fn edit(&self, target: &Target, edit: &Edit) -> Result<Task> {
+        let target = &target.writing(&["edited", "labeled", "unlabeled"]);
         if let Some(label) = edit.label.iter().find(|label| edit.unlabel.contains(label)) {
             return Err(Error::invalid(
                 format!("the label {label:?} is both added and removed"),
@@ -188,6 +186,7 @@ impl Workit {
 
     /// Makes the task need `other`. A cycle is refused.
     pub fn add_need(&self, target: &Target, other: &str) -> Result<Task> {
+        let target = &target.writing(&["need_added"]);
         self.write(target, Fallback::Create, |step| {
             let task = self.other_task(step, other)?;
             if step.state.brief.needs.contains(&task) {
@@ -200,6 +199,7 @@ impl Workit {
 
     /// Makes the task no longer need `other`, which may be a task that is not here.
     pub fn remove_need(&self, target: &Target, other: &str) -> Result<Task> {
+        let target = &target.writing(&["need_removed"]);
         self.write(target, Fallback::Fail, |step| {
             let needs = &step.state.brief.needs;
             let task = self.store.find_task(step.index, other).or_else(|error| {
@@ -214,6 +214,7 @@ impl Workit {
 
     /// Binds a task to this checkout. With `force`, a task that is bound here already gives way.
     pub fn adopt(&self, target: &Target, force: bool) -> Result<Task> {
+        let target = &target.writing(&["bound"]);
         let session = self.session()?;
         let choose = |index: &Index| {
             self.subject(index, &session.seat, target.task.as_deref(), Fallback::Fail)
@@ -253,6 +254,7 @@ impl Workit {
 
     /// Sets an open or active task aside.
     pub fn pause(&self, target: &Target) -> Result<Task> {
+        let target = &target.writing(&["paused"]);
         self.write(target, Fallback::Fail, |step| {
             step.state.brief.expect_status("pause", &[Status::Open, Status::Active], step.now)?;
             Ok(vec![Paused {}.into()])
@@ -261,6 +263,7 @@ impl Workit {
 
     /// Makes a paused task active.
     pub fn resume(&self, target: &Target) -> Result<Task> {
+        let target = &target.writing(&["resumed"]);
         self.write(target, Fallback::Fail, |step| {
             step.state.brief.expect_status("resume", &[Status::Paused], step.now)?;
             Ok(vec![Resumed {}.into()])
@@ -269,6 +272,7 @@ impl Workit {
 
     /// Opens a closed task again. It keeps its checkout, unless another task has taken that since.
     pub fn reopen(&self, target: &Target) -> Result<Task> {
+        let target = &target.writing(&["reopened", "unbound"]);
         self.write(target, Fallback::LastClosed, |step| {
             let brief = &step.state.brief;
             brief.expect_status("reopen", &[Status::Closed], step.now)?;
@@ -288,6 +292,7 @@ impl Workit {
     /// Ends a task. A plain close is refused while a requirement lacks fresh passing evidence, or
     /// a finding or a child is open.
     pub fn close(&self, target: &Target, close: &Close) -> Result<Task> {
+        let target = &target.writing(&["closed"]);
         if matches!(close.outcome, Some(Outcome::Verified | Outcome::Done)) {
             return Err(Error::invalid(
                 "that outcome cannot be asked for",

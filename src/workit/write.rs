@@ -8,7 +8,9 @@ use crate::model::details::Opened;
 use crate::model::evidence::Required;
 use crate::model::{Actor, EventId, State, Task, TaskId, Timestamp, limits, text};
 use crate::store::index::Index;
-use crate::store::{Chain, Draft, Joined, Loaded, Move, Seat, Store, Writer, keeps_moving};
+use crate::store::{
+    Chain, Draft, FoundEvent, Joined, Loaded, Move, Seat, Store, Writer, keeps_moving,
+};
 use crate::{Error, Result};
 
 /// Our own writers take turns, so only another program's can make an attempt fail.
@@ -25,6 +27,8 @@ pub struct Target {
     pub expect: Option<String>,
     /// The id of the event to write. If it is already there nothing is written, so a retry is safe.
     pub event_id: Option<EventId>,
+    /// The kinds that the event can be of, by which a retry is told from an id that was used again.
+    kinds: &'static [&'static str],
 }
 
 impl Target {
@@ -36,6 +40,10 @@ impl Target {
     /// The task that `name` finds.
     pub fn task(name: impl ToString) -> Self {
         Self { task: Some(name.to_string()), ..Self::default() }
+    }
+
+    pub(super) fn writing(&self, kinds: &'static [&'static str]) -> Self {
+        Self { kinds, ..self.clone() }
     }
 }
 
@@ -137,16 +145,13 @@ impl Workit {
         let holders = self.store.events_with_prefix(index, &id.to_string())?;
         let named =
             target.task.as_deref().map(|name| self.store.find_task(index, name)).transpose()?;
-        match holders
-            .iter()
-            .find(|(task, _)| named.is_none_or(|named| named == *task))
-            .or(holders.first())
-        {
-            Some((task, _)) if named.is_some_and(|named| named != *task) => Err(Error::invalid(
-                format!("event {id} is already in task {}", task.short()),
-                "give each write an event id of its own",
-            )),
-            found => Ok(found.map(|&(task, _)| task)),
+        let is_this_write = |found: &&FoundEvent| {
+            named.is_none_or(|named| named == found.task)
+                && target.kinds.contains(&found.kind.as_str())
+        };
+        match (holders.iter().find(is_this_write), holders.first()) {
+            (None, Some(other)) => Err(id_in_use(id, other.task)),
+            (found, _) => Ok(found.map(|found| found.task)),
         }
     }
 
@@ -270,6 +275,10 @@ impl Session<'_> {
     /// Takes this checkout's key from every unclosed task but `keeper`.
     pub fn unbind_others(&self, keeper: TaskId) -> Result<()> {
         let holders = self.store().index(|index| self.store().tasks_at(index, &self.seat))?;
+        // After a retry the keeper may have been closed or displaced since.
+        if holders.iter().all(|row| row.id != keeper) {
+            return Ok(());
+        }
         for task in holders.iter().map(|row| row.id).filter(|&task| task != keeper) {
             let unbind = |step: &Step| {
                 Ok(Vec::from_iter(
@@ -318,4 +327,9 @@ pub(super) fn check_revision(tip: Option<crate::git::Oid>, target: &Target) -> R
     } else {
         Err(Fault::RevisionConflict { expected, actual }.into())
     }
+}
+
+fn id_in_use(id: EventId, task: TaskId) -> Error {
+    let message = format!("event {id} is another write, in task {}", task.short());
+    Error::invalid(message, "give each write an event id of its own")
 }

@@ -90,6 +90,7 @@ fn failures_are_clear_and_write_nothing() {
     repo.refuses("note hello --task nonesuch", 1, "not_found");
     repo.refuses("show ../../HEAD", 1, "not_found");
     repo.refuses("sync", 5, "remote");
+    repo.refuses("sync ''", 2, "invalid_input");
     repo.refuses("add ''", 2, "invalid_input");
     repo.refuses("add title --priority 7", 2, "invalid_input");
     repo.refuses("note --nxt", 2, "invalid_input");
@@ -146,6 +147,18 @@ fn expect_and_event_id_make_retries_safe() {
         repo.task(&format!("show --at {}", &first[..8]))["progress"]["summary"],
         json!(null)
     );
+    let used = "--event-id 22222222-2222-4222-8222-222222222222";
+    for other in ["close", "add other", "check --name tests", "redact 22222222 --yes"] {
+        let command = if other.starts_with("check") { "-- true" } else { "" };
+        repo.refuses(&format!("{other} {used} {command}"), 2, "invalid_input");
+    }
+    let adopt = format!(
+        "adopt {} --force --event-id 33333333-3333-4333-8333-333333333333",
+        repo.id("add adopted")
+    );
+    repo.json(&adopt);
+    repo.json(&format!("adopt {} --force", text(&task["id"])));
+    repo.idles(&adopt);
     repo.refuses("show --at HEAD", 1, "not_found");
 
     let revision = text(&repo.task("show")["revision"]);

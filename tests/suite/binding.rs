@@ -66,6 +66,7 @@ fn a_reused_branch_name_starts_fresh() {
     repo.json("start renamed");
     repo.sh("sleep 0.02; git branch -m elsewhere && git switch -qc feature");
     assert_eq!(current(&repo), json!(null));
+    repo.refuses("show feature", 1, "not_found");
     repo.json("start newest");
     repo.git("switch -q elsewhere");
     assert_eq!((current(&repo), &repo.json("status")["others"]), (json!("renamed"), &json!([])));

@@ -87,6 +87,10 @@ fn git_hook(path: PathBuf, remove: bool) -> Result<(PathBuf, bool)> {
             "make it executable, or move it away",
         ));
     }
+    if !is_script && aside.exists() {
+        let message = format!("{} is left from an earlier hook", aside.display());
+        return Err(Failure::invalid(message, "delete it if the present hook has taken its place"));
+    }
     if !is_script {
         fs::hard_link(&path, &aside).and_then(|()| fs::remove_file(&path)).map_err(failed)?;
     }
