@@ -49,8 +49,8 @@ impl Child<'_> {
         output: &mut dyn FnMut(Stream, &[u8]),
     ) -> io::Result<Ending> {
         tie_to_us(&mut command, self.detach);
+        let _watchdog = self.detach.then(|| Watchdog::guard(&mut command).ok());
         let mut child = command.spawn()?;
-        let _watchdog = self.detach.then(|| Watchdog::guard(&child).ok());
         // Writing all input before reading any output deadlocks once both pipes are full.
         if let Some(mut stdin) = child.stdin.take() {
             let input = std::mem::take(&mut self.input);

@@ -2,7 +2,7 @@
 
 use std::ffi::OsStr;
 use std::fs::{File, Metadata};
-use std::io;
+use std::io::{self, Write as _};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
@@ -93,22 +93,33 @@ pub(super) fn terminate(child: &std::process::Child, whole_group: bool, force: b
 }
 
 /// Ends a child's process group if we die first, even by `SIGKILL`, which no handler of ours sees.
-pub(super) struct Watchdog(std::process::Child);
+pub(super) struct Watchdog {
+    process: std::process::Child,
+    _pipe: io::PipeWriter,
+}
 
 impl Watchdog {
-    pub(super) fn guard(leader: &std::process::Child) -> io::Result<Self> {
-        // `read` returns when our end of the pipe closes. TERM first lets git drop its locks.
-        let script = "read _; kill -s TERM -- -$1 && sleep 0.2 && kill -s KILL -- -$1";
+    /// It starts first, and the child gives it its own id before it runs anything. Started
+    /// afterwards, it would miss a kill that came in between.
+    #[allow(unsafe_code, reason = "as for `tie_to_us`")]
+    pub(super) fn guard(leader: &mut Command) -> io::Result<Self> {
+        // The second `read` returns when our end closes. TERM first lets git drop its locks.
+        let script =
+            "read id || exit; read _; kill -s TERM -- -$id && sleep 0.2 && kill -s KILL -- -$id";
+        let (reader, mut writer) = io::pipe()?;
         let mut command = shell(script);
-        command.arg(leader.id().to_string()).process_group(0);
-        command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn().map(Self)
+        command.process_group(0).stdin(reader).stdout(Stdio::null()).stderr(Stdio::null());
+        let watchdog = Self { process: command.spawn()?, _pipe: writer.try_clone()? };
+        // SAFETY: formatting a number into a pipe makes only `write` calls, and allocates nothing.
+        unsafe { leader.pre_exec(move || writeln!(writer, "{}", std::process::id())) };
+        Ok(watchdog)
     }
 }
 
 impl Drop for Watchdog {
     fn drop(&mut self) {
-        let _ = self.0.kill();
-        let _ = self.0.wait();
+        let _ = self.process.kill();
+        let _ = self.process.wait();
     }
 }
 
