@@ -3,9 +3,11 @@
 #[cfg(feature = "board")]
 mod board;
 mod cli;
+mod failure;
 mod hook;
 #[cfg(feature = "mcp")]
 mod mcp;
+mod render;
 
 fn main() -> std::process::ExitCode {
     cli::main()

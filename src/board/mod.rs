@@ -4,10 +4,10 @@ mod view;
 
 use std::net::Ipv4Addr;
 
-use git_workit::{Code, Query, Workit};
+use git_workit::{Code, Environment, Query, Workit};
 use tiny_http::{Header, Method, Request, Response, Server};
 
-use crate::cli::{Context, Failure, Result};
+use crate::failure::{Failure, Result};
 use view::{Board, Links, TaskPage};
 
 /// How many tasks have their timeline in a written file: the unclosed first, then the latest.
@@ -45,7 +45,7 @@ pub fn file(workit: &Workit) -> Result<String> {
 
 /// Serves until the process is ended. `announce` is told the address.
 pub fn serve(
-    context: &Context,
+    environment: &Environment,
     port: u16,
     announce: impl FnOnce(&str) -> Result<()>,
 ) -> Result<()> {
@@ -59,7 +59,7 @@ pub fn serve(
     })?;
     announce(&format!("http://{}/", server.server_addr()))?;
     for request in server.incoming_requests() {
-        let (mut status, mut body, kind) = match page(context, &request) {
+        let (mut status, mut body, kind) = match page(environment, &request) {
             Ok(html) => (200, html, "text/html; charset=utf-8"),
             Err((status, message)) => (status, message, "text/plain; charset=utf-8"),
         };
@@ -92,7 +92,7 @@ fn header<'a>(request: &'a Request, name: &'static str) -> Option<&'a str> {
         .map(|header| header.value.as_str())
 }
 
-fn page(context: &Context, request: &Request) -> Result<String, (u16, String)> {
+fn page(environment: &Environment, request: &Request) -> Result<String, (u16, String)> {
     // Any web page can have its own name resolve to loopback, and would then read the tasks.
     let host = header(request, "Host").unwrap_or_default();
     let name = host
@@ -106,7 +106,8 @@ fn page(context: &Context, request: &Request) -> Result<String, (u16, String)> {
         return Err((405, "The board is read-only.".into()));
     }
     let path = request.url().split('?').next().unwrap_or_default();
-    let html = context.open().and_then(|workit| match path.strip_prefix("/task/") {
+    let workit = Workit::open_with(".", environment.clone()).map_err(Failure::from);
+    let html = workit.and_then(|workit| match path.strip_prefix("/task/") {
         Some(name) => {
             let mut query = Query::default();
             query.all = true;

@@ -9,10 +9,10 @@ use git_workit::{
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 use sha2::{Digest, Sha256};
 
-use crate::cli::page::{BAD, GOOD, Span, WARN, escape};
-use crate::cli::render::branch::{distance, problems, size, state};
-use crate::cli::render::review::flags;
-use crate::cli::render::{list, some_of, standing, verdict};
+use crate::render::branch::{distance, problems, size, state};
+use crate::render::page::{BAD, GOOD, Span, WARN, escape};
+use crate::render::review::flags;
+use crate::render::{list, some_of, standing, verdict};
 
 const STYLE: &str = include_str!("board.css");
 const SCRIPT: &str = include_str!("board.js");

@@ -2,10 +2,7 @@
 
 mod commands;
 mod completions;
-mod failure;
 mod input;
-pub mod page;
-pub mod render;
 mod setup;
 mod terminal;
 mod ui;
@@ -17,8 +14,9 @@ use clap::Parser;
 use clap::error::ErrorKind;
 use git_workit::{Code, Environment, Workit};
 
+use crate::failure::{Failure, Result};
 use commands::Command;
-pub use failure::{Failure, Result};
+
 use ui::Ui;
 
 /// Task logs in git, synced through your remote, and a review of every worktree.

@@ -11,8 +11,8 @@ use git_workit::{Code, Workit};
 use indicatif::{ProgressBar, ProgressStyle};
 use serde::Serialize;
 
-use super::page::{BAD, DIM, Page, Span, WARN, plain, span};
 use super::{Failure, Result, terminal};
+use crate::render::page::{BAD, DIM, Page, Span, WARN, plain, span};
 
 pub struct Ui {
     pub is_json: bool,

@@ -4,7 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::events::transplant;
-use crate::git::{IoContext, Repo, Runner};
+use crate::git::{IoContext, Repo};
 use crate::model::binding::Key;
 use crate::store::{Log, Store, checkout_id};
 use crate::{Environment, Result};
@@ -23,7 +23,7 @@ pub fn init(top: &Path) -> Result<()> {
     fs::create_dir_all(&dir).writing(&dir)?;
     // First, so that a later `git add -A` never sees any of it.
     fs::write(dir.join(".gitignore"), "*\n").writing(&dir)?;
-    Runner::outside(&dir).command(["init", "--quiet", "--bare", "--template="]).read()?;
+    Repo::init_bare(&dir)?;
     Ok(fs::write(dir.join(MARKER), "").writing(&dir)?)
 }
 
@@ -50,7 +50,7 @@ pub fn move_into(store: &Store, top: &Path, rebind: impl FnOnce(&Key) -> Result<
     let dir = top.join(DIR);
     // One that came with a clone is somebody's file, and not ours to take apart.
     let marker = dir.join(MARKER);
-    if !store.repo.git.command(["ls-files", "--"]).args([&marker]).read()?.is_empty() {
+    if store.repo.is_tracked(&marker)? {
         return Ok(());
     }
     // The old store's own lock keeps out its writers, and a second mover.

@@ -56,6 +56,10 @@ impl Repo {
         }
     }
 
+    pub fn init_bare(dir: &Path) -> Result<()> {
+        Runner::outside(dir).command(["init", "--quiet", "--bare", "--template="]).read().map(drop)
+    }
+
     /// The repository at exactly `git_dir`, with `work_dir` as its checkout.
     pub fn open(git_dir: &Path, work_dir: &Path, overrides: &Overrides) -> Result<Self> {
         let opened = options(overrides).open_path_as_is(true).open(git_dir);

@@ -1,4 +1,4 @@
-//! From what a user typed to a commit.
+//! From what a user typed to a commit, and how far apart two commits are.
 
 use super::{ByteSlice, ObjectKind, Oid, Repo, Result, View, parse_oid};
 
@@ -37,5 +37,11 @@ impl Repo {
             pending = pending.get(answers.len() + 1..).unwrap_or_default();
         }
         Ok(commits)
+    }
+
+    /// How many commits `tip` reaches that `base` does not.
+    pub fn count_since(&self, base: Oid, tip: Oid) -> Option<u64> {
+        let count = self.git.command(["rev-list", "--count", &format!("{base}..{tip}"), "--"]);
+        count.line().ok()?.parse().ok()
     }
 }

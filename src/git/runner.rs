@@ -1,4 +1,4 @@
-//! The one place where git is started.
+//! The one place where git is started. Only this layer can make a command of a [`Runner`].
 
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
@@ -40,7 +40,7 @@ pub struct Runner {
 
 impl Runner {
     /// For commands that need no repository.
-    pub fn outside(dir: &Path) -> Self {
+    pub(super) fn outside(dir: &Path) -> Self {
         Self { dir: dir.into(), options: Vec::new(), variables: Vec::new() }
     }
 
@@ -72,12 +72,12 @@ impl Runner {
     }
 
     /// Sees history as it is stored and transferred.
-    pub fn raw(self) -> Self {
+    pub(super) fn raw(self) -> Self {
         self.without_replacements()
             .variable("GIT_GRAFT_FILE", Path::new(os::NOWHERE).join("grafts"))
     }
 
-    pub fn without_hooks(self) -> Self {
+    pub(super) fn without_hooks(self) -> Self {
         self.config(format!("core.hooksPath={}", os::NOWHERE))
     }
 
@@ -96,7 +96,7 @@ impl Runner {
         self.variable("GIT_ALTERNATE_OBJECT_DIRECTORIES", objects)
     }
 
-    pub fn config(mut self, setting: impl Into<String>) -> Self {
+    pub(super) fn config(mut self, setting: impl Into<String>) -> Self {
         self.options.extend(["-c".into(), setting.into()]);
         self
     }
@@ -106,12 +106,16 @@ impl Runner {
         self.variable(variable, value)
     }
 
-    pub fn variable(mut self, name: impl Into<OsString>, value: impl Into<OsString>) -> Self {
+    pub(super) fn variable(
+        mut self,
+        name: impl Into<OsString>,
+        value: impl Into<OsString>,
+    ) -> Self {
         self.variables.push((name.into(), value.into()));
         self
     }
 
-    pub fn command<'a>(
+    pub(super) fn command<'a>(
         &self,
         arguments: impl IntoIterator<Item = impl AsRef<OsStr>>,
     ) -> Invocation<'a> {

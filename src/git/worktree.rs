@@ -54,6 +54,10 @@ impl Repo {
         Ok(worktrees)
     }
 
+    pub fn is_tracked(&self, path: &Path) -> Result<bool> {
+        Ok(!self.git.command(["ls-files", "--"]).args([path]).read()?.is_empty())
+    }
+
     /// Git lists the git folder as the main checkout where the two are apart, as in a submodule.
     fn main_top(&self, listed: &Path) -> PathBuf {
         let configured = self

@@ -12,7 +12,7 @@ use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt as _};
 use serde_json::{Value, json};
 
-use crate::cli::{Failure, Result};
+use crate::failure::{Failure, Result};
 
 /// No answer is longer, whatever is stored.
 const ANSWER_BYTES: usize = 16 << 10;

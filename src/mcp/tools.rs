@@ -10,8 +10,8 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use crate::cli::render::branch::{problems, state};
-use crate::cli::{Failure, Result};
+use crate::failure::{Failure, Result};
+use crate::render::branch::{problems, state};
 
 const MOST_ROWS: usize = 50;
 

@@ -32,13 +32,9 @@ impl Store {
                 configured(&self.environment.email, "email"),
             );
             name.clone().zip(email.clone()).or_else(|| {
-                // Git can work one out from the account, and may have a system file that gix has not.
-                let line = self.repo.git.command(["var", "GIT_AUTHOR_IDENT"]).line().ok()?;
-                let (guessed_name, rest) = line.split_once(" <")?;
-                Some((
-                    name.unwrap_or(guessed_name.into()),
-                    email.unwrap_or(rest.split_once('>')?.0.into()),
-                ))
+                // Git may have a system file that gix has not.
+                let (gits_name, gits_email) = self.repo.author()?;
+                Some((name.unwrap_or(gits_name), email.unwrap_or(gits_email)))
             })
         };
         self.identity.get_or_init(find).as_ref()

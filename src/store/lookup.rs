@@ -56,8 +56,8 @@ impl Store {
             .map(|range| index.ids_in(range, MOST_CANDIDATES))
             .transpose()?
             .unwrap_or_default();
-        if let Some(id) =
-            name.parse().ok().filter(|id| by_prefix.contains(id) || index.is_deleted(*id))
+        if let Ok(id) = name.parse()
+            && (by_prefix.contains(&id) || index.is_deleted(id)?)
         {
             return Ok(id);
         }

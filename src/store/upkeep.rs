@@ -1,12 +1,11 @@
 //! Keeps our refs and objects packed, and never drops an object.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
 
 use super::commit::event_json;
 use super::{Store, TASKS, Writer};
 use crate::Result;
-use crate::git::{ByteSlice, ObjectKind, Oid, OidSet, tree};
+use crate::git::{ObjectKind, Oid, OidSet, tree};
 use crate::model::{Stored, TaskId};
 
 /// Each loose ref is read again for two seconds after any write.
@@ -38,7 +37,7 @@ impl Writer<'_> {
     /// is left is over twice the size of those below it, so they stay few.
     pub fn pack_objects(&self, loose: &[Oid], all: bool) -> Result<()> {
         let store = self.store;
-        let git = store.repo.git.clone().raw();
+
         let mut packs = store.own_packs();
         let mut size = loose.len() as u64 * 200;
         let mut absorbs = |(_, bytes): &(String, u64)| {
@@ -46,58 +45,24 @@ impl Writer<'_> {
             size += bytes;
             fits
         };
-        // A multi-pack index would go on naming a pack that we removed.
-        let is_indexed = store.pack_dir().join("multi-pack-index").exists()
-            || store.pack_dir().join("multi-pack-index.d").exists();
-        let merged =
-            if is_indexed { 0 } else { packs.iter().take_while(|pack| absorbs(pack)).count() };
+        let may_merge = store.repo.may_remove_packs();
+        let merged = packs.iter().take_while(|pack| may_merge && absorbs(pack)).count();
         if loose.is_empty() && merged < 2 {
             return Ok(());
         }
-        let mut input: String = loose.iter().map(|id| format!("{id}\n")).collect();
-        for (name, _) in &packs[..merged] {
-            let index = std::fs::read(store.pack_dir().join(format!("pack-{name}.idx")))
-                .unwrap_or_default();
-            for line in git.command(["show-index"]).input(index).read()?.lines() {
-                input.extend(line.fields().nth(1).map(|id| format!("{}\n", id.as_bstr())));
-            }
-        }
-        let name = git
-            .command(["pack-objects", "-q", "--delta-base-offset"])
-            .args([store.pack_dir().join("pack")])
-            .input(input)
-            .line()?;
-        let _ = store.repo.disk.sync_dir(&store.pack_dir());
-        for (old, _) in packs.drain(..merged).filter(|(old, _)| *old != name) {
-            for extension in ["idx", "rev", "pack"] {
-                let _ =
-                    std::fs::remove_file(store.pack_dir().join(format!("pack-{old}.{extension}")));
-            }
-        }
-        store.repo.objects.remove_loose(loose);
-        let names: Vec<_> =
-            packs.into_iter().map(|(name, _)| name).chain(name.lines().map(String::from)).collect();
+        let merged: Vec<_> = packs.drain(..merged).map(|(name, _)| name).collect();
+        let new = store.repo.repack(loose, &merged)?;
+
+        let names: Vec<_> = packs.into_iter().map(|(name, _)| name).chain(new).collect();
         store.write_local(PACKS_FILE, &names.join("\n"));
         Ok(())
     }
 }
 
 impl Store {
-    fn pack_dir(&self) -> PathBuf {
-        self.repo.objects.dir().join("pack")
-    }
-
     /// Our packs with their sizes, the smallest first.
     pub fn own_packs(&self) -> Vec<(String, u64)> {
-        let sized = |name: &str| {
-            let path = self
-                .pack_dir()
-                .join(format!("pack-{}.pack", crate::git::parse_oid(self.repo.hash(), name)?));
-            Some((
-                name.to_owned(),
-                path.metadata().ok().filter(|_| !path.with_extension("keep").exists())?.len(),
-            ))
-        };
+        let sized = |name: &str| Some((name.to_owned(), self.repo.size_of_pack(name)?));
         let mut packs: Vec<_> = self.read_local(PACKS_FILE).lines().filter_map(sized).collect();
         packs.sort_by(|a, b| (a.1, &a.0).cmp(&(b.1, &b.0)));
         packs.dedup();

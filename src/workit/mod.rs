@@ -3,11 +3,15 @@
 mod check;
 mod erase;
 mod exchange;
+mod judge;
+mod list;
 mod lock;
+mod log;
 mod queue;
-mod read;
 mod record;
 mod review;
+mod show;
+mod status;
 mod tasks;
 mod upkeep;
 mod write;
@@ -15,9 +19,11 @@ mod write;
 use std::path::{Component, Path, PathBuf};
 
 pub use check::{Check, Checked, KeptEvidence, Report};
+pub use list::{Listing, Query};
 pub use lock::{Action, ActionState, Lock};
+pub use log::LogEntry;
 pub use queue::ClaimOptions;
-pub use read::{CheckoutStatus, Listing, LogEntry, Query};
+pub use status::CheckoutStatus;
 pub use tasks::{Close, Edit, NewTask};
 pub use write::Target;
 
@@ -88,23 +94,17 @@ impl Workit {
 
     /// The shell command that git would use as the pager.
     pub fn pager(&self) -> Option<String> {
-        self.store.repo.git.command(["var", "GIT_PAGER"]).line().ok()
+        self.store.repo.pager()
     }
 
     /// The shell command that git would use as the editor.
     pub fn editor(&self) -> Option<String> {
-        self.store.repo.git.command(["var", "GIT_EDITOR"]).line().ok()
+        self.store.repo.editor()
     }
 
     /// The folder in which git looks for this repository's hooks.
     pub fn hooks_dir(&self) -> Result<PathBuf> {
-        let path = self
-            .store
-            .repo
-            .git
-            .command(["rev-parse", "--path-format=absolute", "--git-path", "hooks"])
-            .read()?;
-        Ok(crate::os::path_from_bytes(path.trim_ascii_end()).into())
+        Ok(self.store.repo.hooks_dir()?)
     }
 
     /// Whether hooks may record a summary of prompts and answers: `workit.hook.prompts`, on unless

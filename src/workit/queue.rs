@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::Workit;
-use super::read::Query;
+use super::list::Query;
 use super::write::{Fallback, Subject, Target, check_writable};
 use crate::error::Fault;
 use crate::git::ObjectKind;

@@ -1,7 +1,7 @@
 //! Reviewing worktrees and revisions.
 
 use super::Workit;
-use super::read::Related;
+use super::show::Related;
 use crate::Result;
 use crate::git::View;
 use crate::model::TaskId;

@@ -1,6 +1,7 @@
 //! The path that every write takes: read the tip, check the rules, write, compare-and-swap.
 
 use super::Workit;
+use super::show::Related;
 use crate::error::Fault;
 use crate::git::refs;
 use crate::model::binding::{Bound, Key, Renamed, Unbound};
@@ -216,7 +217,7 @@ impl Session<'_> {
             Subject::Implicit | Subject::New => Chain::root(&repo.objects, new_id()),
         };
         let (task, old) = (chain.task, chain.tip);
-        if old.is_none() && index.is_deleted(task) {
+        if old.is_none() && index.is_deleted(task)? {
             return Err(Fault::Deleted(task).into());
         }
         check_writable(&chain, target)?;
@@ -299,8 +300,7 @@ impl Session<'_> {
 
     /// Reads the task as the write left it, and only then lets the next writer in.
     pub fn finish(self, task: TaskId) -> Result<Task> {
-        let related =
-            self.store().index(|index| super::read::Related::read(index, index.load(task)?))?;
+        let related = self.store().index(|index| Related::read(index, index.load(task)?))?;
         drop(self.writer);
         self.workit.describe(related, &self.seat)
     }

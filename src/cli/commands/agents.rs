@@ -4,8 +4,8 @@ use std::process::ExitCode;
 
 use clap::Subcommand;
 
-use crate::cli::page::plain;
 use crate::cli::{Context, Result, completions, setup};
+use crate::render::page::plain;
 
 #[derive(Subcommand)]
 #[command(defer = true)]
@@ -70,7 +70,7 @@ impl Command {
                     )
                     .map(drop)
                 };
-                crate::board::serve(context, port.unwrap_or(0), announce)
+                crate::board::serve(&context.environment, port.unwrap_or(0), announce)
                     .map(|()| ExitCode::SUCCESS)
             }
             Self::Hook { event } => {

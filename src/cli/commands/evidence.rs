@@ -10,10 +10,10 @@ use git_workit::{Check, KeptEvidence, Report, Verdict, Workit};
 
 use super::{TaskAnswer, wrote};
 use crate::cli::input::{self, Text, WriteArgs, one_of};
-use crate::cli::page::{BOLD, DIM, ID, Overflow, Page, plain, span};
-use crate::cli::render::task::SHOWN;
-use crate::cli::render::{relative, verdict};
 use crate::cli::{Context, Result, terminal};
+use crate::render::page::{BOLD, DIM, ID, Overflow, Page, plain, span};
+use crate::render::task::SHOWN;
+use crate::render::{relative, verdict};
 
 const ATTACHMENT_BYTES: u64 = 16 << 20;
 

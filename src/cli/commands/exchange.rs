@@ -8,10 +8,10 @@ use clap::{Args, Subcommand};
 use git_workit::{Code, Import, Input, System, Workit};
 
 use crate::cli::input::{self, one_of};
-use crate::cli::page::plain;
-use crate::cli::render::count;
 use crate::cli::ui::{Progress, printed};
 use crate::cli::{Context, Failure, Result};
+use crate::render::count;
+use crate::render::page::plain;
 
 const MOST_WARNINGS: usize = 20;
 

@@ -7,10 +7,10 @@ use git_workit::{Code, Direction, SyncOptions, SyncReport, Workit};
 
 use super::wrote;
 use crate::cli::input::{TaskWriteArgs, WriteArgs};
-use crate::cli::page::{BAD, ID, Overflow, Page, plain, span};
-use crate::cli::render::count;
 use crate::cli::ui::Progress;
 use crate::cli::{Context, Failure, Result};
+use crate::render::count;
+use crate::render::page::{BAD, ID, Overflow, Page, plain, span};
 
 #[derive(Subcommand)]
 #[command(defer = true)]

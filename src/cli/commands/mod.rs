@@ -15,8 +15,8 @@ use std::process::ExitCode;
 use clap::Subcommand;
 use git_workit::Task;
 
-use super::render::task::{SHOWN, confirm};
 use super::{Context, Result};
+use crate::render::task::{SHOWN, confirm};
 
 #[derive(Subcommand)]
 pub enum Command {

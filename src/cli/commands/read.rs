@@ -9,10 +9,10 @@ use git_workit::{
 
 use super::TaskAnswer;
 use crate::cli::input::{TaskArgs, one_of};
-use crate::cli::page::{DIM, Page, WARN, plain, span};
-use crate::cli::render::task::{Depth, SHOWN, TaskView, related};
-use crate::cli::render::{count, list, relative, some_of};
 use crate::cli::{Context, Result};
+use crate::render::page::{DIM, Page, WARN, plain, span};
+use crate::render::task::{Depth, SHOWN, TaskView, related};
+use crate::render::{count, list, relative, some_of};
 
 #[derive(Subcommand)]
 #[command(defer = true)]

@@ -7,8 +7,8 @@ use std::process::ExitCode;
 use clap::{Args, Subcommand};
 use git_workit::{BranchReview, Code, Merge, Review, Scope, Workit};
 
-use crate::cli::render::{branch, count, markdown, review, some_of, task};
 use crate::cli::{Context, Failure, Result, input};
+use crate::render::{branch, count, markdown, review, some_of, task};
 
 #[derive(Subcommand)]
 #[command(defer = true)]

@@ -6,9 +6,9 @@ use clap::Subcommand;
 use git_workit::{Code, Collected, Diagnosis, Sizes};
 use indicatif::BinaryBytes;
 
-use crate::cli::page::{BAD, DIM, GOOD, Overflow, Page, WARN, plain, span};
-use crate::cli::render::count;
 use crate::cli::{Context, Failure, Result};
+use crate::render::count;
+use crate::render::page::{BAD, DIM, GOOD, Overflow, Page, WARN, plain, span};
 
 #[derive(Subcommand)]
 #[command(defer = true)]

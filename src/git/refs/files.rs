@@ -5,21 +5,20 @@
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
-use std::fs::{self, File, Metadata};
+use std::fs;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::UNIX_EPOCH;
 
-use gix::refs::packed::Buffer;
 use serde::{Deserialize, Serialize};
 
 use super::lock::{self, Lock};
+use super::packed::{PACKED, Packed, with_updates};
 use super::{Head, Listing, Moved, ReflogEntry, Storage, Target, Update, reflog};
 use crate::git::{BString, ByteSlice, Error, IoContext, Result, parse_oid};
 use crate::os::{self, Disk, Stamp};
 
-const PACKED: &str = "packed-refs";
 /// More updates than this go straight into `packed-refs`: one file to sync, not one each.
 const LOOSE_BATCH: usize = 32;
 
@@ -29,15 +28,6 @@ pub struct Files {
     hash: gix::hash::Kind,
     disk: Disk,
     packed: RefCell<Option<Arc<Packed>>>,
-}
-
-/// One version of `packed-refs`.
-struct Packed {
-    /// Git only ever replaces the file. While this one is open its inode cannot be used again,
-    /// so the same inode means the same content.
-    _file: File,
-    metadata: Metadata,
-    buffer: Buffer,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -68,20 +58,13 @@ impl Files {
 
     fn packed(&self) -> Result<Option<Arc<Packed>>> {
         let path = self.common_dir.join(PACKED);
-        let version = |metadata: &Metadata| {
-            (os::file_id(metadata), os::change_times(metadata)[0], metadata.len())
-        };
-        let current = match fs::metadata(&path) {
+        let now = match fs::metadata(&path) {
             Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
-            result => version(&result.reading(&path)?),
+            result => result.reading(&path)?,
         };
         let mut cached = self.packed.borrow_mut();
-        if cached.as_ref().is_none_or(|packed| version(&packed.metadata) != current) {
-            let file = File::open(&path).reading(&path)?;
-            let metadata = file.metadata().reading(&path)?;
-            let buffer = Buffer::open(path, 32 << 10, self.hash)
-                .map_err(|error| Error::unreadable(PACKED, error))?;
-            *cached = Some(Arc::new(Packed { _file: file, metadata, buffer }));
+        if !cached.as_ref().is_some_and(|packed| packed.is(&now)) {
+            *cached = Some(Arc::new(Packed::open(path, self.hash)?));
         }
         Ok(cached.clone())
     }
@@ -105,14 +88,7 @@ impl Files {
     }
 
     fn read_packed(&self, name: &[u8]) -> Result<Option<Target>> {
-        let Some(packed) = self.packed()? else { return Ok(None) };
-        let found = packed
-            .buffer
-            .try_find(name.as_bstr())
-            .map_err(|error| Error::unreadable(PACKED, error))?;
-        Ok(found
-            .filter(|found| found.name.as_bstr() == name)
-            .map(|found| Target::Object(found.target())))
+        self.packed()?.map_or(Ok(None), |packed| packed.find(name))
     }
 
     /// The names of the files under `prefix`, locks included.
@@ -223,55 +199,6 @@ impl Files {
     }
 }
 
-impl Packed {
-    /// Where the first ref that does not sort below `name` begins. gix sorts the file if git did not.
-    fn position(&self, name: &[u8]) -> usize {
-        let records = self.buffer.as_ref();
-        let (mut low, mut high) = (0, records.len());
-        while low < high {
-            let line_start =
-                |at: usize| records[..at].rfind_byte(b'\n').map_or(0, |newline| newline + 1);
-            let mut start = line_start(low + (high - low) / 2);
-            if records[start] == b'^' && start > low {
-                start = line_start(start - 1);
-            }
-            let mut lines = records[start..].lines_with_terminator();
-            let line = lines.next().unwrap_or_default();
-            let peeled = lines.next().filter(|line| line.starts_with(b"^")).unwrap_or_default();
-            if line.split_once_str(" ").unwrap_or_default().1.trim_ascii_end() < name {
-                low = start + line.len() + peeled.len();
-            } else {
-                high = start;
-            }
-        }
-        low
-    }
-
-    fn section(&self, prefix: &str) -> &[u8] {
-        let start = self.position(prefix.as_bytes());
-        let end = self.position(&[prefix.as_bytes(), b"\xff"].concat());
-        &self.buffer.as_ref()[start..end.max(start)]
-    }
-}
-
-/// The text of `packed-refs` after `updates`, all of which name commits.
-fn with_updates<'a>(packed: Option<&Packed>, updates: impl Iterator<Item = &'a Update>) -> Vec<u8> {
-    let records = packed.map(|packed| packed.buffer.as_ref()).unwrap_or_default();
-    // Peeling is promised only for a file of our own; git will work out the rest when it next packs.
-    let traits = if records.is_empty() { "peeled fully-peeled sorted" } else { "sorted" };
-    let mut content = format!("# pack-refs with: {traits} \n").into_bytes();
-    let mut copied = 0;
-    for (name, new) in updates.map(|update| (&update.name, update.new)).collect::<BTreeMap<_, _>>()
-    {
-        let position = |name: &[u8]| packed.map_or(0, |packed| packed.position(name)).max(copied);
-        content.extend(&records[copied..position(name.as_bytes())]);
-        content.extend(format!("{new} {name}\n").bytes());
-        copied = position(format!("{name}\0").as_bytes());
-    }
-    content.extend(&records[copied..]);
-    content
-}
-
 impl Storage for Files {
     fn read(&self, name: &[u8]) -> Result<Option<Target>> {
         let mut name = BString::from(name);
@@ -338,11 +265,9 @@ impl Storage for Files {
                 let mut moved: Vec<_> =
                     changed.map(|(name, hex)| (name.clone(), Some(target(hex)))).collect();
                 for name in since.loose.keys().filter(|name| !loose.contains_key(*name)) {
-                    let name_alone = format!("{prefix}{name}");
-                    let found = packed
-                        .as_ref()
-                        .and_then(|p| p.buffer.try_find(name_alone.as_str()).ok().flatten());
-                    moved.push((name.clone(), found.map(|found| Target::Object(found.target()))));
+                    let find =
+                        |packed: &Arc<Packed>| packed.find(format!("{prefix}{name}").as_bytes());
+                    moved.push((name.clone(), packed.as_ref().map_or(Ok(None), find)?));
                 }
                 Moved::Only(moved)
             }

@@ -2,6 +2,7 @@
 
 mod files;
 mod lock;
+mod packed;
 mod reflog;
 mod reftable;
 

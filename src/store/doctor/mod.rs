@@ -147,15 +147,7 @@ impl Store {
                 Repair::DropIndex => self.drop_index(),
                 // One that is set in another file stays, and is reported again.
                 Repair::UnsetRefspec { remote, refspec } => {
-                    let unset = [
-                        "config",
-                        "--local",
-                        "--fixed-value",
-                        "--unset-all",
-                        &format!("remote.{remote}.fetch"),
-                        refspec,
-                    ];
-                    self.repo.git.command(unset).output()?;
+                    self.repo.unset(&format!("remote.{remote}.fetch"), refspec)?;
                 }
             }
         }

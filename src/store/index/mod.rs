@@ -3,16 +3,20 @@
 //! It is brought up to date before every use, from whichever refs have moved. A reader that cannot
 //! have the file at once works on a copy in memory and saves nothing.
 
+mod folded;
+mod list;
 mod query;
 mod refresh;
 mod row;
 mod search;
+mod totals;
 
 use std::path::PathBuf;
 
 use rusqlite::Connection;
 
-pub use query::{Filter, Row, Unreadable};
+pub use list::Filter;
+pub use query::{Row, Unreadable};
 use refresh::{Applied, Plan};
 pub use row::Link;
 
@@ -28,6 +32,7 @@ pub struct Index<'a> {
     pub view: View<'a>,
 }
 
+#[doc(hidden)]
 impl From<rusqlite::Error> for Error {
     fn from(error: rusqlite::Error) -> Self {
         Fault::from(error).into()

@@ -1,10 +1,12 @@
 //! Bringing the index up to date with the refs.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use rusqlite::{Connection, params};
 
-use super::row::{self, Folded, Known, Link, to_json};
+use super::folded::Folded;
+use super::row::{self, Known, Standing, to_json};
+use super::totals::{recount, recount_around};
 use super::{Index, search};
 use crate::git::View;
 use crate::git::refs::{Mark, Moved, Target};
@@ -187,7 +189,8 @@ fn stale_tasks(db: &Connection, moved: Moved) -> Result<Vec<(TaskId, Option<Targ
         }
         Moved::Any(listing) => {
             let mut targets: BTreeMap<_, _> = by_task(listing);
-            let mut select = db.prepare("SELECT id, tip FROM tasks WHERE standing != 7")?;
+            let mut select =
+                db.prepare(&format!("SELECT id, tip FROM tasks WHERE NOT {}", Standing::Gone))?;
             let mut rows = select.query([])?;
             while let Some(row) = rows.next()? {
                 let task = TaskId::from_bytes(row.get(0)?);
@@ -252,69 +255,5 @@ fn load_seen(store: &Store, db: &Connection) -> Result<()> {
         "UPDATE tasks SET unsynced = NOT unsynced WHERE tip NOT NULL AND unsynced = (tip IN seen)",
         [],
     )?;
-    Ok(())
-}
-
-const TOTALS: &str = "total(standing < 5), total(standing < 3), total(standing = 0 AND blocked = 0), total(unsynced)";
-
-/// Works out which tasks are blocked, and the totals that spare a list from counting.
-fn recount(db: &Connection, view: View) -> Result<()> {
-    let index = Index { db, view };
-    let mut select = db.prepare(
-        "SELECT id FROM tasks WHERE blocked OR n IN (SELECT n FROM links WHERE kind = 2)
-         UNION SELECT unhex(value, '-') FROM links WHERE kind = 3",
-    )?;
-    for task in select
-        .query_map([], |row| row.get(0).map(TaskId::from_bytes))?
-        .collect::<Result<Vec<_>, _>>()?
-    {
-        set_blocked(&index, task)?;
-    }
-    db.execute(
-        &format!(
-            "UPDATE meta SET (listed, unclosed, queued, unsynced) = (SELECT {TOTALS} FROM tasks)"
-        ),
-        [],
-    )?;
-    Ok(())
-}
-
-/// As [`recount`], for a `write` to one task: only it, its parents and those that need it change.
-fn recount_around(
-    db: &Connection,
-    view: View,
-    task: TaskId,
-    parents: [Option<TaskId>; 2],
-    write: impl FnOnce() -> Result<()>,
-) -> Result<()> {
-    let index = Index { db, view };
-    let mut touched: BTreeSet<_> = parents.into_iter().flatten().chain([task]).collect();
-    touched.extend(index.linked_ids(Link::Need, task, false)?);
-    let mut change = [0.0; 4];
-    let mut tally = |sign: f64| -> Result<()> {
-        let mut select = db.prepare_cached(&format!("SELECT {TOTALS} FROM tasks WHERE id = ?"))?;
-        for task in &touched {
-            let totals: [f64; 4] = select.query_row([task.as_bytes()], |row| {
-                <(_, _, _, _)>::try_from(row).map(Into::into)
-            })?;
-            change.iter_mut().zip(totals).for_each(|(sum, total)| *sum += sign * total);
-        }
-        Ok(())
-    };
-    tally(-1.0)?;
-    write()?;
-    touched.iter().try_for_each(|&task| set_blocked(&index, task))?;
-    tally(1.0)?;
-    if change != [0.0; 4] {
-        db.execute("UPDATE meta SET listed = listed + ?, unclosed = unclosed + ?, queued = queued + ?, unsynced = unsynced + ?", change)?;
-    }
-    Ok(())
-}
-
-fn set_blocked(index: &Index, task: TaskId) -> Result<()> {
-    let is_blocked = index.has_unclosed_child(task)? || !index.unmet_needs(task)?.is_empty();
-    let mut update =
-        index.db.prepare_cached("UPDATE tasks SET blocked = ?1 WHERE id = ?2 AND blocked != ?1")?;
-    update.execute(params![is_blocked, task.as_bytes()])?;
     Ok(())
 }

@@ -1,4 +1,4 @@
--- Every command parses this when it opens the index, so it is kept short.
+-- Every command parses this when it opens the index, so it is kept short. `row.rs` names the numbers.
 CREATE TABLE meta (
   identity, mark, seen, version DEFAULT 0,
   listed DEFAULT 0, unclosed DEFAULT 0, queued DEFAULT 0, unsynced DEFAULT 0

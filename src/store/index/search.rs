@@ -1,64 +1,114 @@
-//! The full text of each task: its title, body, notes, decisions and findings.
+//! The words of each task: its title, body, notes, decisions and findings.
+//!
+//! Deviation: this is not SQLite's FTS5, which visits every match in order to count them. Each word
+//! has a bitmap of its tasks, so a word that most tasks hold costs no more than a rare one.
 
-use rusqlite::{Connection, params};
+use std::collections::{HashMap, HashSet};
 
-use super::row;
+use roaring::RoaringBitmap;
+use rusqlite::{Connection, OptionalExtension, params};
+use unicode_normalization::UnicodeNormalization;
+use unicode_normalization::char::is_combining_mark;
+
+use super::row::{self, LISTED, UNCLOSED};
 use crate::git::View;
 use crate::model::TaskId;
 use crate::store::Log;
 use crate::{Result, os};
 
+/// Made by the first search, since every command parses the schema.
+const SCHEMA: &str = "CREATE TABLE IF NOT EXISTS words (word UNIQUE, tasks);
+    CREATE TABLE IF NOT EXISTS prose (n INTEGER PRIMARY KEY, words)";
+/// A word that every closed task has, and that no text or search can.
+const CLOSED: &str = "-closed";
+
 pub fn is_behind(db: &Connection) -> Result<bool> {
-    let query = "SELECT EXISTS (SELECT 1 FROM tasks WHERE searched = 0) OR NOT EXISTS (SELECT 1 FROM sqlite_schema WHERE name = 'prose')";
+    let query = "SELECT EXISTS (SELECT 1 FROM tasks WHERE searched = 0)
+        OR NOT EXISTS (SELECT 1 FROM sqlite_schema WHERE name = 'prose')";
     Ok(db.query_row(query, [], |row| row.get(0))?)
 }
 
 /// Reads the logs that changed since the last search.
 pub fn catch_up(view: View, db: &Connection) -> Result<()> {
-    db.execute_batch(
-        "CREATE VIRTUAL TABLE IF NOT EXISTS prose USING fts5
-         (text, content = '', contentless_delete = 1, tokenize = 'unicode61 remove_diacritics 2')",
-    )?;
-    let mut select = db.prepare("SELECT n, id, tip, standing FROM tasks WHERE searched = 0")?;
+    db.execute_batch(SCHEMA)?;
+    let mut select = db.prepare(&format!(
+        "SELECT n, id, iif({LISTED}, tip, NULL), {UNCLOSED} FROM tasks WHERE searched = 0"
+    ))?;
     let read = |row: &rusqlite::Row| {
-        Ok((
-            row.get::<_, i64>(0)?,
-            TaskId::from_bytes(row.get(1)?),
-            row::oid(row, 2),
-            row.get::<_, i64>(3)?,
-        ))
+        Ok((row.get(0)?, TaskId::from_bytes(row.get(1)?), row::oid(row, 2), row.get(3)?))
     };
-    let behind = select.query_map([], read)?.collect::<Result<Vec<_>, _>>()?;
-    let mut insert = db.prepare("INSERT OR REPLACE INTO prose (rowid, text) VALUES (?, ?)")?;
-    let mut delete = db.prepare("DELETE FROM prose WHERE rowid = ?")?;
+    let behind = select.query_map([], read)?.collect::<Result<Vec<(u32, _, _, bool)>, _>>()?;
+
     let interpretation = view.interpretation;
-    let read = |objects: &mut _, &(n, task, tip, standing): &(i64, _, Option<_>, i64)| {
-        let log = tip
-            .filter(|_| standing < 5)
-            .and_then(|tip| Log::read(View::new(objects, interpretation), task, tip).ok());
-        (n * 2 + i64::from(standing >= 3), log.map(|log| prose(&log)).unwrap_or_default())
+    let read = |objects: &mut _, &(n, task, tip, is_unclosed): &(_, _, Option<_>, bool)| {
+        let log = tip.and_then(|tip| Log::read(View::new(objects, interpretation), task, tip).ok());
+        let words = log.map(|log| words_of(&prose(&log))).unwrap_or_default();
+        (n, if is_unclosed { words } else { format!("{words} {CLOSED}") })
     };
-    os::in_parallel(
-        &behind,
-        64,
-        || view.objects.clone(),
-        read,
-        |(key, text)| {
-            delete.execute([key ^ 1]).and_then(|_| insert.execute(params![key, text])).map(drop)
-        },
-    )?;
+    // For each word, the tasks that have gained or lost it.
+    let mut changes: HashMap<String, RoaringBitmap> = HashMap::new();
+    let mut replace = db.prepare("REPLACE INTO prose VALUES (?, ?)")?;
+    let store = |(n, new): (u32, String)| {
+        let old = stored_words(db, n)?;
+        let [had, has] = [&old, &new].map(|words| words.split(' ').collect::<HashSet<_>>());
+        for &word in had.symmetric_difference(&has) {
+            match changes.get_mut(word) {
+                Some(tasks) => drop(tasks.insert(n)),
+                None => drop(changes.insert(word.into(), [n].into())),
+            }
+        }
+        replace.execute(params![n, new]).map(drop)
+    };
+    os::in_parallel(&behind, 64, || view.objects.clone(), read, store)?;
+
+    let mut replace = db.prepare("REPLACE INTO words VALUES (?, ?)")?;
+    for (word, changed) in changes {
+        let (tasks, mut bytes) = (tasks_with(db, &word, &word)? ^ changed, Vec::new());
+        tasks.serialize_into(&mut bytes).expect("a vector takes any bytes");
+        replace.execute(params![word, bytes])?;
+    }
     db.execute("UPDATE tasks SET searched = 1 WHERE searched = 0", [])?;
     Ok(())
 }
 
-/// The numbers of the tasks that match, in order. A text's key is twice its task's number, plus one
-/// if that is closed, so that no task's row has to be read to tell.
-pub fn matches(db: &Connection, words: &str, with_closed: bool) -> Result<Vec<i64>> {
-    let mut select = db.prepare("SELECT rowid FROM prose WHERE prose MATCH ? ORDER BY rowid")?;
-    let keys = select
-        .query_map([expression(words)], |row| row.get::<_, i64>(0))?
-        .collect::<Result<Vec<_>, _>>()?;
-    Ok(keys.into_iter().filter(|key| with_closed || key % 2 == 0).map(|key| key / 2).collect())
+/// The numbers of the tasks that match every term. A term matches the start of a word. One such as
+/// `src/auth` is several words, which must follow each other.
+pub fn matches(db: &Connection, terms: &str, with_closed: bool) -> Result<RoaringBitmap> {
+    let terms: Vec<_> = terms.split_whitespace().map(words_of).collect();
+    let mut sets = Vec::new();
+    for (whole, start) in terms.iter().filter_map(|term| term.rsplit_once(' ')) {
+        sets.extend(whole.split(' ').skip(1).map(|word| tasks_with(db, word, word)));
+        sets.push(tasks_with(db, start, &format!("{start}{}", char::MAX)));
+    }
+    let sets = sets.into_iter().collect::<Result<Vec<_>, _>>()?;
+    let mut found = sets.into_iter().reduce(|found, set| found & set).unwrap_or_default();
+    if !with_closed {
+        found -= tasks_with(db, CLOSED, CLOSED)?;
+    }
+    let phrases: Vec<_> = terms.iter().filter(|term| term.rfind(' ') > Some(0)).collect();
+    if !phrases.is_empty() {
+        for n in found.clone() {
+            let words = stored_words(db, n)?;
+            if !phrases.iter().all(|phrase| words.contains(*phrase)) {
+                found.remove(n);
+            }
+        }
+    }
+    Ok(found)
+}
+
+/// The tasks that hold any word from `first` to `last`.
+fn tasks_with(db: &Connection, first: &str, last: &str) -> rusqlite::Result<RoaringBitmap> {
+    let mut select = db.prepare_cached("SELECT tasks FROM words WHERE word BETWEEN ? AND ?")?;
+    let read = |row: &rusqlite::Row| {
+        RoaringBitmap::deserialize_from(row.get_ref(0)?.as_blob()?).map_err(row::garbled)
+    };
+    roaring::MultiOps::union(select.query_map([first, last], read)?)
+}
+
+fn stored_words(db: &Connection, n: u32) -> rusqlite::Result<String> {
+    let mut select = db.prepare_cached("SELECT words FROM prose WHERE n = ?")?;
+    Ok(select.query_row([n], |row| row.get(0)).optional()?.unwrap_or_default())
 }
 
 fn prose(log: &Log) -> String {
@@ -69,29 +119,30 @@ fn prose(log: &Log) -> String {
     for change in events.filter_map(|(_, event)| event.change()) {
         text.extend(change.prose().into_iter().flat_map(|part| ["\n", part]));
     }
-    with_word_breaks(text)
+    text
 }
 
-/// Chinese and Japanese have no spaces, so each of their characters is made a word.
-fn with_word_breaks(text: String) -> String {
-    let is_unspaced = |c| matches!(c, '\u{3040}'..='\u{30ff}' | '\u{3400}'..='\u{9fff}');
+/// Each word after a space, without case or accents.
+fn words_of(text: &str) -> String {
     if text.is_ascii() {
-        return text;
+        return split(text.chars().map(|c| c.to_ascii_lowercase()));
     }
-    text.chars()
-        .flat_map(|c| {
-            if is_unspaced(c) { [Some(' '), Some(c), Some(' ')] } else { [Some(c), None, None] }
-        })
-        .flatten()
-        .collect()
+    let plain = text.nfd().filter(|c| !matches!(c, '\u{300}'..='\u{36f}')).nfc();
+    split(plain.flat_map(char::to_uppercase).flat_map(char::to_lowercase))
 }
 
-/// A query that matches all of `words`, each as the start of a word and none as an operator.
-fn expression(words: &str) -> String {
-    let phrases = words.split_whitespace().filter(|word| word.contains(char::is_alphanumeric));
-    let phrases =
-        phrases.map(|word| format!("\"{}\"*", with_word_breaks(word.replace(['"', '\0'], " "))));
-    Some(phrases.collect::<Vec<_>>().join(" "))
-        .filter(|query| !query.is_empty())
-        .unwrap_or_else(|| "\"\"".into())
+fn split(text: impl Iterator<Item = char>) -> String {
+    let (mut words, mut is_in_word) = (String::new(), false);
+    for c in text {
+        // Chinese and Japanese have no spaces, so each of their characters is a word.
+        let stands_alone = matches!(c, '\u{3040}'..='\u{30ff}' | '\u{3400}'..='\u{9fff}');
+        let is_letter =
+            c.is_alphanumeric() || (is_in_word && !c.is_ascii() && is_combining_mark(c));
+        if is_letter {
+            words.extend((stands_alone || !is_in_word).then_some(' '));
+            words.push(c);
+        }
+        is_in_word = is_letter && !stands_alone;
+    }
+    words
 }

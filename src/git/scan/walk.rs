@@ -1,22 +1,17 @@
-//! A checkout's files as `git add -A` would see them, without touching its index.
-//!
-//! The folders are walked here, so a clean checkout costs no process. Only files that may have
-//! changed go to git, which alone knows the filters, line endings and modes that apply to them.
+//! Sorting a checkout's files into those that match the index and those that may not.
 
-use std::collections::BTreeSet;
 use std::fs::{self, Metadata};
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use gix::glob::pattern::Case;
 use gix::index::entry::{Flags, Mode, Stage, Stat};
 
-use super::tree::{self, Entry, Files};
-use super::worktree::git_dir_of;
-use super::{
-    BStr, BString, ByteSlice, Error, IoContext, ObjectKind, Oid, Overrides, Pathspec, Repo, Result,
-    Runner, View,
+use super::Scanner;
+use crate::git::tree::{self, Entry};
+use crate::git::worktree::git_dir_of;
+use crate::git::{
+    BStr, BString, ByteSlice, IoContext, ObjectKind, Oid, Overrides, Pathspec, Repo, Result, View,
 };
 use crate::os;
 
@@ -26,189 +21,12 @@ const HASH_LIMIT: u64 = 8 << 20;
 /// With fewer tracked files than this, one thread reads the folders.
 const WORTH_THREADS: usize = 4000;
 
-#[derive(Clone, Debug, Default)]
-pub struct Content {
-    pub files: Files,
-    /// Whether a submodule has changes that its commit does not cover.
-    pub dirty_submodule: bool,
-}
-
-/// What a scan needs of a repository, in a form that other threads can use.
-#[derive(Clone)]
-pub struct Scanner {
-    git: Runner,
-    keeps_blobs: bool,
-    hash: gix::hash::Kind,
-    ignores: gix::ignore::Search,
-    case: Case,
-    trusts_modes: bool,
-}
-
-impl Repo {
-    pub fn scanner(&self) -> Result<Scanner> {
-        let config = &self.config;
-        let excludes = self
-            .excludes_file
-            .clone()
-            .or_else(|| gix::path::env::xdg_config("ignore", &mut |name| std::env::var_os(name)));
-        let ignores = gix::ignore::Search::from_git_dir(
-            &self.common_dir,
-            excludes,
-            &mut Vec::new(),
-            Default::default(),
-        );
-        Ok(Scanner {
-            git: self.git.clone(),
-            keeps_blobs: false,
-            hash: self.hash(),
-            ignores: ignores.reading(&self.common_dir.join("info/exclude"))?,
-            case: if config.boolean("core.ignoreCase")? == Some(true) {
-                Case::Fold
-            } else {
-                Case::Sensitive
-            },
-            trusts_modes: config.boolean("core.fileMode")?.unwrap_or(true),
-        })
-    }
-}
-
-impl Scanner {
-    /// Has `git` store the changed files, which otherwise are only hashed.
-    pub fn keeping_blobs(self, git: Runner) -> Self {
-        Self { git, keeps_blobs: true, ..self }
-    }
-
-    pub fn scan(
-        &self,
-        view: View,
-        git_dir: &Path,
-        top: &Path,
-        pathspec: &Pathspec,
-    ) -> Result<Content> {
-        let index_path = git_dir.join("index");
-        // Taken first: if git replaces the index meanwhile, more files are hashed, never fewer.
-        let index_time =
-            fs::metadata(&index_path).map_or((0, 0), |index| os::change_times(&index)[0]);
-        let index = self.read_index(&index_path)?;
-        let (mut found, mut tracked) = (Found::default(), Vec::new());
-        for entry in index.entries() {
-            let (path, stored) =
-                (entry.path(&index), Entry { mode: entry.mode.bits(), id: entry.id });
-            if entry.mode.is_sparse() {
-                found.files.extend(tree::files_under(entry.id, path, pathspec, |tree| {
-                    tree::entries(view, tree).map(Into::into)
-                })?);
-            } else if !pathspec.matches(path) && entry.mode != Mode::COMMIT {
-                continue;
-            } else if entry.flags.contains(Flags::SKIP_WORKTREE) {
-                found.files.extend(pathspec.matches(path).then(|| (path.into(), stored)));
-            } else if tracked.last().is_none_or(|(last, _)| *last != path) {
-                tracked.push((path, entry));
-            }
-        }
-        let outside_sparse: BTreeSet<_> =
-            found.files.iter().map(|(path, _)| path.clone()).collect();
-        let walk = Walk { scanner: self, top, index_time, tracked };
-        let ignores = Arc::new(self.ignores.clone());
-        found.folders.push(Folder { path: BString::default(), is_ignored: false, ignores });
-        let batch = if walk.tracked.len() > WORTH_THREADS { 8 } else { usize::MAX };
-        while !found.folders.is_empty() {
-            let level = std::mem::take(&mut found.folders);
-            let visit = |pathspec: &mut Pathspec, folder: &Folder| walk.visit(folder, pathspec);
-            os::in_parallel(
-                &level,
-                batch,
-                || pathspec.clone(),
-                visit,
-                |more| more.map(|more| found.add(more)),
-            )?;
-        }
-        let Found { mut files, mut suspects, dirty_submodule, .. } = found;
-        suspects.retain(|(path, _)| !outside_sparse.contains(path));
-        if !suspects.is_empty() {
-            files.extend(self.ask_git(git_dir, top, suspects)?);
-        }
-        Ok(Content { files: files.into_iter().collect(), dirty_submodule })
-    }
-
-    fn read_index(&self, path: &Path) -> Result<gix::index::File> {
-        let options = gix::index::decode::Options { thread_limit: Some(1), ..Default::default() };
-        let length = fs::metadata(path).map_or(u64::MAX, |index| index.len());
-        if length < 12 + self.hash.len_in_bytes() as u64 {
-            return Err(Error::unreadable(path.display(), "it is too short to be an index"));
-        }
-        gix::index::File::at_or_default(path, self.hash, true, options)
-            .map_err(|error| Error::unreadable(path.display(), error))
-    }
-
-    /// Adds the suspects to a scratch index that holds their old entries and nothing else.
-    fn ask_git(
-        &self,
-        git_dir: &Path,
-        top: &Path,
-        suspects: Vec<(BString, Option<Entry>)>,
-    ) -> Result<Vec<(BString, Entry)>> {
-        let scratch = tempfile::tempdir().writing(&std::env::temp_dir())?;
-        let index_path = scratch.path().join("index");
-        let mut state = gix::index::State::new(self.hash);
-        let mut input = Vec::new();
-        for (path, old) in &suspects {
-            if let Some(old) = old {
-                state.dangerously_push_entry(
-                    Stat::default(),
-                    old.id,
-                    Flags::empty(),
-                    Mode::from_bits_retain(old.mode),
-                    path.as_ref(),
-                );
-            }
-            input.extend(path.iter().chain(b"\0"));
-        }
-        state.sort_entries();
-        let mut bytes = Vec::new();
-        let index = gix::index::File::from_state(state, &index_path);
-        index
-            .write_to(&mut bytes, Default::default())
-            .map_err(|error| Error::unreadable("a scratch index", error))?;
-        fs::write(&index_path, bytes).writing(&index_path)?;
-
-        let switched_off = [
-            "safecrlf",
-            "fsmonitor",
-            "splitIndex",
-            "sparseCheckout",
-            "untrackedCache",
-            "ignoreStat",
-        ];
-        let git = self
-            .git
-            .clone()
-            .in_worktree(git_dir, top)
-            .without_hooks()
-            .variable("GIT_INDEX_FILE", &index_path);
-        let git = switched_off.iter().fold(git, |git, key| git.config(format!("core.{key}=false")));
-        let update = git.command(["update-index", "--add", "--remove", "--replace"]);
-        update
-            .args((!self.keeps_blobs).then_some("--info-only"))
-            .args(["-z", "--stdin"])
-            .input(input)
-            .read()?;
-        let index = self.read_index(&index_path)?;
-        let entries = index.entries().iter();
-        Ok(entries
-            .map(|entry| {
-                (entry.path(&index).into(), Entry { mode: entry.mode.bits(), id: entry.id })
-            })
-            .collect())
-    }
-}
-
-struct Walk<'a> {
-    scanner: &'a Scanner,
-    top: &'a Path,
-    index_time: (i64, i64),
+pub struct Walk<'a> {
+    pub scanner: &'a Scanner,
+    pub top: &'a Path,
+    pub index_time: (i64, i64),
     /// Sorted by path.
-    tracked: Vec<(&'a BStr, &'a gix::index::Entry)>,
+    pub tracked: Vec<(&'a BStr, &'a gix::index::Entry)>,
 }
 
 /// A folder that is still to be read.
@@ -221,12 +39,12 @@ struct Folder {
 }
 
 #[derive(Default)]
-struct Found {
-    files: Vec<(BString, Entry)>,
+pub struct Found {
+    pub files: Vec<(BString, Entry)>,
     /// Files that may differ from the index, each with its entry there.
-    suspects: Vec<(BString, Option<Entry>)>,
+    pub suspects: Vec<(BString, Option<Entry>)>,
     folders: Vec<Folder>,
-    dirty_submodule: bool,
+    pub dirty_submodule: bool,
 }
 
 impl Found {
@@ -239,6 +57,21 @@ impl Found {
 }
 
 impl<'a> Walk<'a> {
+    /// Reads the folders a level at a time, on every core if there are many.
+    pub fn run(&self, pathspec: &Pathspec) -> Result<Found> {
+        let mut found = Found::default();
+        let ignores = Arc::new(self.scanner.ignores.clone());
+        found.folders.push(Folder { path: BString::default(), is_ignored: false, ignores });
+        let batch = if self.tracked.len() > WORTH_THREADS { 8 } else { usize::MAX };
+        while !found.folders.is_empty() {
+            let level = std::mem::take(&mut found.folders);
+            let visit = |pathspec: &mut Pathspec, folder: &Folder| self.visit(folder, pathspec);
+            let add = |more: Result<Found>| more.map(|more| found.add(more));
+            os::in_parallel(&level, batch, || pathspec.clone(), visit, add)?;
+        }
+        Ok(found)
+    }
+
     fn on_disk(&self, path: &[u8]) -> PathBuf {
         self.top.join(os::path_from_bytes(path))
     }

@@ -3,10 +3,10 @@
 use git_workit::text::headline;
 use git_workit::{BranchReview, Merge, Review, Timestamp};
 
+use super::page::{BAD, BRANCH, DIM, GOOD, Overflow, Page, Span, WARN, plain, span};
 use super::review::{op, spec_rows};
 use super::task::{Depth, TaskView};
 use super::{count, list, some_of};
-use crate::cli::page::{BAD, BRANCH, DIM, GOOD, Overflow, Page, Span, WARN, plain, span};
 
 /// Where a row stands, in a word or two.
 pub fn state(row: &BranchReview) -> Span {

@@ -3,10 +3,10 @@
 use git_workit::text::{clip, headline};
 use git_workit::{Evidence, Lack, Summary, Task, TaskId, Timestamp, Turn, TurnStatus, Unmet};
 
-use super::{count, relative, standing, verdict};
-use crate::cli::page::{
+use super::page::{
     BAD, BOLD, BRANCH, DIM, GOOD, ID, Overflow, PLAIN, Page, Span, WARN, plain, span,
 };
+use super::{count, relative, standing, verdict};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Depth {

@@ -2,10 +2,8 @@
 
 use git_workit::{Listing, LogEntry, Summary, Timestamp, TurnStatus};
 
+use super::page::{BAD, BOLD, BRANCH, DIM, ID, Overflow, PLAIN, Page, Span, WARN, plain, span};
 use super::{relative, standing};
-use crate::cli::page::{
-    BAD, BOLD, BRANCH, DIM, ID, Overflow, PLAIN, Page, Span, WARN, plain, span,
-};
 
 /// Why a task is waiting for someone, if it is.
 pub fn waiting(task: &Summary) -> Option<&'static str> {

@@ -1,14 +1,15 @@
-//! How each answer reads for people.
+//! How each answer reads for people, on a terminal, in a comment or on the board.
 
 pub mod branch;
 pub mod list;
 pub mod markdown;
+pub mod page;
 pub mod review;
 pub mod task;
 
 use git_workit::{Evidence, Freshness, Outcome, Status, Summary, Timestamp, Verdict};
 
-use super::page::{BAD, DIM, GOOD, PLAIN, Span, WARN, span};
+use page::{BAD, DIM, GOOD, PLAIN, Span, WARN, span};
 
 /// `3m ago`, or `in 2h`.
 pub fn relative(time: Timestamp, now: Timestamp) -> String {

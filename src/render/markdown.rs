@@ -6,9 +6,9 @@ use git_workit::text::clip;
 use git_workit::{BranchReview, Review};
 
 use super::branch::{distance, overlaps, problems, size, state};
+use super::page::escape;
 use super::review::flags;
 use super::{some_of, verdict};
-use crate::cli::page::escape;
 
 /// A host cuts a comment off at about 65,000 characters.
 const MOST_FILES: usize = 100;

@@ -2,8 +2,8 @@
 
 use git_workit::{Deltas, Drift, DriftCommit, LineRange, Op, Reach, SpecOp};
 
+use super::page::{BAD, BOLD, BRANCH, DIM, GOOD, ID, Overflow, Page, Span, WARN, plain, span};
 use super::{count, some_of};
-use crate::cli::page::{BAD, BOLD, BRANCH, DIM, GOOD, ID, Overflow, Page, Span, WARN, plain, span};
 
 pub fn op(op: Op) -> Span {
     match op {

@@ -1,0 +1,38 @@
+//! What git would choose for this user. Only git knows all the places that it looks in.
+
+use std::path::PathBuf;
+
+use super::{Repo, Result};
+use crate::os;
+
+impl Repo {
+    fn variable(&self, name: &str) -> Option<String> {
+        self.git.command(["var", name]).line().ok()
+    }
+
+    pub fn pager(&self) -> Option<String> {
+        self.variable("GIT_PAGER")
+    }
+
+    pub fn editor(&self) -> Option<String> {
+        self.variable("GIT_EDITOR")
+    }
+
+    /// The author's name and email address, which git can work out from the account.
+    pub fn author(&self) -> Option<(String, String)> {
+        let signature = self.variable("GIT_AUTHOR_IDENT")?;
+        let (name, rest) = signature.split_once(" <")?;
+        Some((name.into(), rest.split_once('>')?.0.into()))
+    }
+
+    pub fn hooks_dir(&self) -> Result<PathBuf> {
+        let arguments = ["rev-parse", "--path-format=absolute", "--git-path", "hooks"];
+        Ok(os::path_from_bytes(self.git.command(arguments).read()?.trim_ascii_end()).into())
+    }
+
+    /// Takes one value of a key out of the repository's own file. One that is set elsewhere stays.
+    pub fn unset(&self, key: &str, value: &str) -> Result<()> {
+        let arguments = ["config", "--local", "--fixed-value", "--unset-all", key, value];
+        self.git.command(arguments).output().map(drop)
+    }
+}

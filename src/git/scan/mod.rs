@@ -1,0 +1,179 @@
+//! A checkout's files as `git add -A` would see them, without touching its index.
+//!
+//! The folders are walked here, so a clean checkout costs no process. Only files that may have
+//! changed go to git, which alone knows the filters, line endings and modes that apply to them.
+
+mod walk;
+
+use std::fs;
+use std::path::Path;
+
+use gix::glob::pattern::Case;
+use gix::index::entry::{Flags, Mode, Stat};
+
+use super::tree::{self, Entry, Files};
+use super::{BString, Error, IoContext, Pathspec, Repo, Result, Runner, View};
+use crate::os;
+use walk::{Found, Walk};
+
+#[derive(Clone, Debug, Default)]
+pub struct Content {
+    pub files: Files,
+    /// Whether a submodule has changes that its commit does not cover.
+    pub dirty_submodule: bool,
+}
+
+/// What a scan needs of a repository, in a form that other threads can use.
+#[derive(Clone)]
+pub struct Scanner {
+    git: Runner,
+    keeps_blobs: bool,
+    hash: gix::hash::Kind,
+    ignores: gix::ignore::Search,
+    case: Case,
+    trusts_modes: bool,
+}
+
+impl Repo {
+    pub fn scanner(&self) -> Result<Scanner> {
+        let config = &self.config;
+        let excludes = self
+            .excludes_file
+            .clone()
+            .or_else(|| gix::path::env::xdg_config("ignore", &mut |name| std::env::var_os(name)));
+        let ignores = gix::ignore::Search::from_git_dir(
+            &self.common_dir,
+            excludes,
+            &mut Vec::new(),
+            Default::default(),
+        );
+        Ok(Scanner {
+            git: self.git.clone(),
+            keeps_blobs: false,
+            hash: self.hash(),
+            ignores: ignores.reading(&self.common_dir.join("info/exclude"))?,
+            case: if config.boolean("core.ignoreCase")? == Some(true) {
+                Case::Fold
+            } else {
+                Case::Sensitive
+            },
+            trusts_modes: config.boolean("core.fileMode")?.unwrap_or(true),
+        })
+    }
+}
+
+impl Scanner {
+    /// Has `git` store the changed files, which otherwise are only hashed.
+    pub fn keeping_blobs(self, git: Runner) -> Self {
+        Self { git, keeps_blobs: true, ..self }
+    }
+
+    pub fn scan(
+        &self,
+        view: View,
+        git_dir: &Path,
+        top: &Path,
+        pathspec: &Pathspec,
+    ) -> Result<Content> {
+        let index_path = git_dir.join("index");
+        // Taken first: if git replaces the index meanwhile, more files are hashed, never fewer.
+        let index_time =
+            fs::metadata(&index_path).map_or((0, 0), |index| os::change_times(&index)[0]);
+        let index = self.read_index(&index_path)?;
+        let (mut outside_sparse, mut tracked) = (Files::new(), Vec::new());
+        for entry in index.entries() {
+            let (path, stored) =
+                (entry.path(&index), Entry { mode: entry.mode.bits(), id: entry.id });
+            if entry.mode.is_sparse() {
+                outside_sparse.extend(tree::files_under(entry.id, path, pathspec, |tree| {
+                    tree::entries(view, tree).map(Into::into)
+                })?);
+            } else if !pathspec.matches(path) && entry.mode != Mode::COMMIT {
+                continue;
+            } else if entry.flags.contains(Flags::SKIP_WORKTREE) {
+                outside_sparse.extend(pathspec.matches(path).then(|| (path.into(), stored)));
+            } else if tracked.last().is_none_or(|(last, _)| *last != path) {
+                tracked.push((path, entry));
+            }
+        }
+        let walk = Walk { scanner: self, top, index_time, tracked };
+        let Found { mut files, mut suspects, dirty_submodule, .. } = walk.run(pathspec)?;
+        suspects.retain(|(path, _)| !outside_sparse.contains_key(path));
+        files.extend(outside_sparse);
+        if !suspects.is_empty() {
+            files.extend(self.ask_git(git_dir, top, suspects)?);
+        }
+        Ok(Content { files: files.into_iter().collect(), dirty_submodule })
+    }
+
+    fn read_index(&self, path: &Path) -> Result<gix::index::File> {
+        let options = gix::index::decode::Options { thread_limit: Some(1), ..Default::default() };
+        let length = fs::metadata(path).map_or(u64::MAX, |index| index.len());
+        if length < 12 + self.hash.len_in_bytes() as u64 {
+            return Err(Error::unreadable(path.display(), "it is too short to be an index"));
+        }
+        gix::index::File::at_or_default(path, self.hash, true, options)
+            .map_err(|error| Error::unreadable(path.display(), error))
+    }
+
+    /// Adds the suspects to a scratch index that holds their old entries and nothing else.
+    fn ask_git(
+        &self,
+        git_dir: &Path,
+        top: &Path,
+        suspects: Vec<(BString, Option<Entry>)>,
+    ) -> Result<Vec<(BString, Entry)>> {
+        let scratch = tempfile::tempdir().writing(&std::env::temp_dir())?;
+        let index_path = scratch.path().join("index");
+        let mut state = gix::index::State::new(self.hash);
+        let mut input = Vec::new();
+        for (path, old) in &suspects {
+            if let Some(old) = old {
+                state.dangerously_push_entry(
+                    Stat::default(),
+                    old.id,
+                    Flags::empty(),
+                    Mode::from_bits_retain(old.mode),
+                    path.as_ref(),
+                );
+            }
+            input.extend(path.iter().chain(b"\0"));
+        }
+        state.sort_entries();
+        let mut bytes = Vec::new();
+        let index = gix::index::File::from_state(state, &index_path);
+        index
+            .write_to(&mut bytes, Default::default())
+            .map_err(|error| Error::unreadable("a scratch index", error))?;
+        fs::write(&index_path, bytes).writing(&index_path)?;
+
+        let switched_off = [
+            "safecrlf",
+            "fsmonitor",
+            "splitIndex",
+            "sparseCheckout",
+            "untrackedCache",
+            "ignoreStat",
+        ];
+        let git = self
+            .git
+            .clone()
+            .in_worktree(git_dir, top)
+            .without_hooks()
+            .variable("GIT_INDEX_FILE", &index_path);
+        let git = switched_off.iter().fold(git, |git, key| git.config(format!("core.{key}=false")));
+        let update = git.command(["update-index", "--add", "--remove", "--replace"]);
+        update
+            .args((!self.keeps_blobs).then_some("--info-only"))
+            .args(["-z", "--stdin"])
+            .input(input)
+            .read()?;
+        let index = self.read_index(&index_path)?;
+        let entries = index.entries().iter();
+        Ok(entries
+            .map(|entry| {
+                (entry.path(&index).into(), Entry { mode: entry.mode.bits(), id: entry.id })
+            })
+            .collect())
+    }
+}

@@ -1,0 +1,226 @@
+//! Folding a task, from its log or from its snapshot, and storing the result.
+
+use rusqlite::{Connection, params};
+
+use super::row::{Failure, Known, Link, Standing, to_json};
+use crate::Result;
+use crate::error::Fault;
+use crate::git::refs::Target;
+use crate::git::{Oid, View};
+use crate::model::lifecycle::{Outcome, Status};
+use crate::model::{Brief, EventId, Record, State, TaskId};
+use crate::store::Log;
+use crate::store::lost::Extent;
+
+/// A task that has been read and is ready to be stored.
+pub struct Folded {
+    pub task: TaskId,
+    tip: Option<Oid>,
+    /// `None` if the ref is gone.
+    state: Option<Result<State, Failure>>,
+    /// The events that the index may not know yet.
+    pub events: Vec<EventId>,
+}
+
+impl Folded {
+    pub fn read(view: View, task: TaskId, target: Option<Target>) -> Self {
+        let tip = target.and_then(Target::id);
+        let mut events = Vec::new();
+        let state = target.map(|target| {
+            let log = Log::read_ref(view, task, target).map_err(|error| match error.fault() {
+                Fault::Damaged { reason, .. } => Failure::Damaged(reason.clone()),
+                _ => Failure::Newer,
+            })?;
+            events.extend(log.history.events().map(|(_, event)| event.id));
+            Ok(log.history.fold())
+        });
+        Self { task, tip, state, events }
+    }
+
+    /// Adds to a snapshot, which is sound only through single parents and ids that are new.
+    pub fn extend(
+        view: View,
+        db: &Connection,
+        task: TaskId,
+        known: &Known,
+        state: &State,
+        tip: Oid,
+    ) -> Result<Option<Self>> {
+        let Some(log) = known.tip.and_then(|base| Log::read_extension(view, task, base, tip))
+        else {
+            return Ok(None);
+        };
+        let mut is_known = db.prepare_cached("SELECT 1 FROM events WHERE id = ? AND n = ?")?;
+        let (mut state, mut events) = (state.clone(), Vec::new());
+        for (_, event) in log.history.events() {
+            if is_known.exists(params![event.id.as_bytes(), known.n])? {
+                return Ok(None);
+            }
+            state.extend(event);
+            events.push(event.id);
+        }
+        Ok((events.len() == log.commits.len()).then_some(Self {
+            task,
+            tip: Some(tip),
+            state: Some(Ok(state)),
+            events,
+        }))
+    }
+
+    fn readable(&self) -> Option<&State> {
+        self.state.as_ref()?.as_ref().ok()
+    }
+
+    pub fn is_unreadable(&self) -> bool {
+        matches!(self.state, Some(Err(_)))
+    }
+
+    /// Whether text that the index held has been erased since.
+    pub fn erases(&self, old: &Record) -> bool {
+        self.readable().is_some_and(|State { record, .. }| {
+            (record.deleted && !old.deleted) || !record.redacted.is_subset(&old.redacted)
+        })
+    }
+
+    /// How far the log had got, if a fold of all of it has not got that far.
+    pub fn falls_short_of(&self, old: &Record) -> Option<Extent> {
+        let extent = Extent::of(old)?;
+        let is_whole = self
+            .readable()
+            .is_some_and(|state| extent.is_within(&state.record, self.events.iter().copied()));
+        (!is_whole && !self.is_unreadable()).then_some(extent)
+    }
+
+    /// The short way, for a change such as a note that moves no link and no total. Says
+    /// whether it applied.
+    pub fn store_in_place(&self, db: &Connection, n: i64, old: &State) -> Result<bool> {
+        let place = |state: &State| {
+            (standing(state), state.brief.priority, state.brief.created_at, links(state))
+        };
+        let (Some(state @ State { brief, record, .. }), Some(tip)) = (self.readable(), self.tip)
+        else {
+            return Ok(false);
+        };
+        if place(state) != place(old) {
+            return Ok(false);
+        }
+        let (lease_from, lease_until) = lease(brief).unzip();
+        let mut update = db.prepare_cached(
+            "UPDATE tasks SET tip = ?1, searched = 0, waiting = ?, updated = ?, lease_from = ?, lease_until = ?, brief = ?
+             WHERE n = ? AND unsynced AND ?1 NOT IN seen",
+        )?;
+        let values = params![
+            tip.as_bytes(),
+            is_waiting(brief),
+            brief.updated_at.millis(),
+            lease_from,
+            lease_until,
+            to_json(brief),
+            n
+        ];
+        let is_stored = update.execute(values)? == 1;
+        if is_stored {
+            db.prepare_cached("UPDATE records SET record = ? WHERE n = ?")?
+                .execute(params![to_json(record), n])?;
+        }
+        Ok(is_stored)
+    }
+
+    /// Writes the row and its links, and returns its number. `blocked` is left to the caller.
+    pub fn store(&self, db: &Connection, old: Option<i64>) -> Result<i64> {
+        let empty = State::default();
+        let State { brief, record, .. } = self.readable().unwrap_or(&empty);
+        let text = match &self.state {
+            Some(Err(failure)) => to_json(failure),
+            _ => to_json(brief),
+        };
+        let standing = match &self.state {
+            None => Standing::Gone,
+            Some(Err(_)) => Standing::Unreadable,
+            Some(Ok(state)) => standing(state),
+        };
+        let (lease_from, lease_until) = lease(brief).unzip();
+        let mut insert = db.prepare_cached(
+            "INSERT OR REPLACE INTO tasks
+               (n, id, tip, standing, waiting, priority, created, updated, lease_from, lease_until, brief, unsynced)
+             VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?3 NOT NULL AND ?3 NOT IN seen)",
+        )?;
+        let n = insert.insert(params![
+            old,
+            self.task.as_bytes(),
+            self.tip.as_ref().map(|tip| tip.as_bytes()),
+            standing as u8,
+            is_waiting(brief),
+            u8::from(brief.priority),
+            brief.created_at.millis(),
+            brief.updated_at.millis(),
+            lease_from,
+            lease_until,
+            text,
+        ])?;
+        db.prepare_cached("INSERT OR REPLACE INTO records VALUES (?, ?)")?
+            .execute(params![n, to_json(record)])?;
+        if old.is_some() {
+            db.prepare_cached("DELETE FROM links WHERE n = ?")?.execute([n])?;
+        }
+        for (kind, value) in self.readable().map(links).unwrap_or_default() {
+            db.prepare_cached("INSERT OR IGNORE INTO links VALUES (?, ?, ?)")?
+                .execute(params![kind as u8, value, n])?;
+        }
+        Ok(n)
+    }
+
+    pub fn parent(&self) -> Option<TaskId> {
+        self.readable()?.brief.parent
+    }
+}
+
+fn standing(state: &State) -> Standing {
+    match state.brief.own_status() {
+        _ if state.record.deleted => Standing::Deleted,
+        Status::Open => Standing::Open,
+        Status::Active => Standing::Active,
+        Status::Paused => Standing::Paused,
+        Status::Closed
+            if state.brief.closure.as_ref().is_some_and(|end| end.outcome == Outcome::Stopped) =>
+        {
+            Standing::Stopped
+        }
+        Status::Closed => Standing::Closed,
+    }
+}
+
+fn links(State { brief, record, .. }: &State) -> Vec<(Link, String)> {
+    if record.deleted {
+        return Vec::new();
+    }
+    let key = if brief.closure.is_some() { Link::ClosedKey } else { Link::Key };
+    let bindings = brief.binding.iter().chain(brief.claim.iter().flat_map(|claim| &claim.binding));
+    (brief.labels.iter().map(|label| (Link::Label, label.clone())))
+        .chain(record.sessions.iter().map(|session| (Link::Session, session.clone())))
+        .chain(brief.needs.iter().map(|need| (Link::Need, need.to_string())))
+        .chain(brief.parent.map(|parent| (Link::Parent, parent.to_string())))
+        .chain(brief.origin.iter().map(|origin| (Link::Origin, origin.id.clone())))
+        .chain(bindings.map(|binding| (key, binding.key.place().to_owned())))
+        .chain(brief.claim.iter().map(|claim| (Link::Claimant, claim.holder.email.to_lowercase())))
+        .chain(brief.binding.iter().map(|binding| (Link::Binder, binding.by.clone())))
+        .chain(
+            record
+                .evidence
+                .last()
+                .and_then(|last| last.head.as_ref())
+                .map(|head| (Link::Tested, head.to_string())),
+        )
+        .collect()
+}
+
+fn is_waiting(brief: &Brief) -> bool {
+    !brief.progress.blockers.is_empty()
+        || brief.turn.as_ref().is_some_and(|turn| turn.wants_attention())
+}
+
+/// When a claim makes the task active, in milliseconds.
+fn lease(brief: &Brief) -> Option<(i64, i64)> {
+    let claim = brief.claim.as_ref().filter(|claim| claim.activates)?;
+    Some((claim.valid_from().millis(), claim.expires_at.millis()))
+}

@@ -1,0 +1,104 @@
+//! Lists of tasks: the latest, the ready queue, and searches.
+
+use serde::Serialize;
+
+use super::Workit;
+use crate::Result;
+use crate::model::lifecycle::Status;
+use crate::model::{Summary, TaskId, limits};
+use crate::store::index::{Filter, Index, Link, Unreadable};
+
+/// Which tasks to list. All conditions must hold.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Query {
+    /// Closed tasks too.
+    pub all: bool,
+    /// Only those with one of these statuses.
+    pub statuses: Vec<Status>,
+    /// Only those with all of these labels.
+    pub labels: Vec<String>,
+    /// Only those that this session wrote to.
+    pub session: Option<String>,
+    /// Only the children of this task.
+    pub parent: Option<String>,
+    /// Only those that this person has claimed, or else has bound to a checkout.
+    pub mine: bool,
+    /// Only those that are blocked, or whose latest turn failed or needs input.
+    pub waiting: bool,
+    /// At most this many.
+    pub limit: Option<usize>,
+}
+
+/// Some tasks.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Listing {
+    /// The first that fit.
+    pub tasks: Vec<Summary>,
+    /// How many fit in all.
+    pub total: u64,
+    /// The tasks that are in no list because they cannot be read.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub unreadable: Vec<Unreadable>,
+}
+
+impl Workit {
+    /// Unclosed tasks unless the query says otherwise, the latest first.
+    pub fn list(&self, query: &Query) -> Result<Listing> {
+        self.store.index(|index| self.listing(index, &self.filter(index, query)?))
+    }
+
+    /// The tasks that can be taken up, the most urgent first: open, unclaimed, with no unclosed
+    /// child, and with every need closed other than as stopped.
+    pub fn ready(&self, query: &Query) -> Result<Listing> {
+        self.store.index(|index| {
+            self.listing(index, &Filter { ready: true, ..self.filter(index, query)? })
+        })
+    }
+
+    /// As [`Self::list`], for tasks whose title, body, notes, decisions or findings hold a word
+    /// that starts with each of `words`.
+    pub fn search(&self, words: &str, query: &Query) -> Result<Listing> {
+        limits::check_present("search", words)?;
+        limits::check_chars("search", words, limits::TITLE_CHARS)?;
+        self.store.index_with_text(|index| {
+            self.listing(index, &Filter { words: Some(words.into()), ..self.filter(index, query)? })
+        })
+    }
+
+    /// The summaries of those of `tasks` that are here.
+    pub fn summaries(&self, tasks: &[TaskId]) -> Result<Vec<Summary>> {
+        if tasks.is_empty() {
+            return Ok(Vec::new());
+        }
+        let rows = self
+            .store
+            .index(|index| tasks.iter().map(|&task| index.row(task)).collect::<Result<Vec<_>>>())?;
+        Ok(rows.into_iter().flatten().map(|row| row.summary(self.now())).collect())
+    }
+
+    pub(super) fn filter(&self, index: &Index, query: &Query) -> Result<Filter> {
+        let parent =
+            query.parent.as_deref().map(|name| self.store.find_task(index, name)).transpose()?;
+        let links = (query.labels.iter().map(|label| (Link::Label, label.clone())))
+            .chain(query.session.clone().map(|session| (Link::Session, session)))
+            .chain(parent.map(|parent| (Link::Parent, parent.to_string())));
+        Ok(Filter {
+            with_closed: query.all,
+            statuses: query.statuses.clone(),
+            links: links.collect(),
+            owner: query.mine.then(|| self.store.reader().email.to_lowercase()),
+            waiting: query.waiting,
+            limit: query.limit,
+            ..Filter::default()
+        })
+    }
+
+    fn listing(&self, index: &Index, filter: &Filter) -> Result<Listing> {
+        let now = self.now();
+        let listed = index.list(filter, now)?;
+        let tasks = listed.rows.into_iter().map(|row| row.summary(now)).collect();
+        Ok(Listing { tasks, total: listed.total, unreadable: index.unreadable()? })
+    }
+}

@@ -1,0 +1,83 @@
+//! One task, whole: its own state, and what the other tasks and the checkout mean for it.
+
+use super::Workit;
+use super::write::Fallback;
+use crate::model::lifecycle::Outcome;
+use crate::model::{CommitId, Task, TaskId, Timestamp};
+use crate::store::index::{Index, Link};
+use crate::store::{Loaded, Log, Seat};
+use crate::{Error, Result};
+
+/// A task, with what the other tasks mean for it.
+pub(super) struct Related {
+    pub loaded: Loaded,
+    children: Vec<TaskId>,
+    waiting_on: Vec<TaskId>,
+    cycle: Vec<TaskId>,
+}
+
+impl Related {
+    pub fn read(index: &Index, loaded: Loaded) -> Result<Self> {
+        let brief = &loaded.state.brief;
+        let children = index.linked_ids(Link::Parent, loaded.id, true)?;
+        let waiting_on =
+            if brief.needs.is_empty() { Vec::new() } else { index.unmet_needs(loaded.id)? };
+        let waits = !children.is_empty() || !waiting_on.is_empty();
+        let cycle = if waits { index.cycle(loaded.id, brief)? } else { Vec::new() };
+        Ok(Self { loaded, children, waiting_on, cycle })
+    }
+}
+
+impl Workit {
+    /// The task that `name` finds. With none, the checkout's current task, or the one it closed last.
+    pub fn show(&self, name: Option<&str>) -> Result<Task> {
+        let seat = self.store.seat()?;
+        let related = self.store.index(|index| {
+            Related::read(index, self.load(index, &seat, name, Fallback::LastClosed)?)
+        })?;
+        self.describe(related, &seat)
+    }
+
+    /// A task as it was at one of its revisions, which may also be given by its event's id.
+    pub fn show_at(&self, name: Option<&str>, revision: &str) -> Result<Task> {
+        let (seat, prefix) = (self.store.seat()?, revision.to_lowercase());
+        let loaded = self.with_log(name, |view, log| {
+            let by_commit = log
+                .commits
+                .iter()
+                .copied()
+                .filter(|commit| commit.to_string().starts_with(&prefix));
+            let by_event =
+                log.event_commits().filter(|(_, event)| event.id.to_string().starts_with(&prefix));
+            let found: Vec<_> = by_commit.chain(by_event.map(|(commit, _)| commit)).collect();
+            let tip = match found[..] {
+                [only] if prefix.len() >= 4 => Some(only),
+                _ => self.store.repo.resolve_commits(view, &[revision])?[0]
+                    .filter(|commit| log.commits.contains(commit)),
+            };
+            let tip = tip.ok_or_else(|| Error::unknown("revision of this task", revision))?;
+            Ok(Loaded { id: log.task, tip, state: Log::read(view, log.task, tip)?.history.fold() })
+        })?;
+        let then = loaded.state.brief.updated_at;
+        let mut related = self.store.index(|index| Related::read(index, loaded.clone()))?;
+        self.judge_here(&mut related.loaded.state, &seat)?;
+        self.assemble(related, then)
+    }
+
+    pub(super) fn describe(&self, mut related: Related, seat: &Seat) -> Result<Task> {
+        self.judge_here(&mut related.loaded.state, seat)?;
+        self.assemble(related, self.now())
+    }
+
+    /// For a task whose evidence has been judged.
+    pub(super) fn assemble(&self, related: Related, now: Timestamp) -> Result<Task> {
+        let Related { loaded: Loaded { id, tip, state }, children, waiting_on, cycle } = related;
+        let is_waived = state
+            .brief
+            .closure
+            .as_ref()
+            .is_some_and(|end| matches!(end.outcome, Outcome::Limited | Outcome::Stopped));
+        let unmet = if is_waived { Vec::new() } else { self.unmet(&state.record, &children)? };
+        Ok(Task { unmet, waiting_on, cycle, ..Task::new(id, CommitId::new(tip), state, now) })
+    }
+}

@@ -1,0 +1,80 @@
+//! Where a checkout stands.
+
+use serde::Serialize;
+
+use super::show::Related;
+use super::{Action, Workit};
+use crate::Result;
+use crate::model::binding::Key;
+use crate::model::{Task, TaskId};
+use crate::store::index::Unreadable;
+
+/// Where a checkout stands.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct CheckoutStatus {
+    /// Its key. A detached checkout has none until its first write.
+    pub key: Option<Key>,
+    /// Its current task.
+    pub task: Option<Task>,
+    /// Other unclosed tasks with the same key, as a sync can bring.
+    pub others: Vec<TaskId>,
+    /// How many tasks are at a revision that no remote is known to hold.
+    pub unsynced: u64,
+    /// The outside action that holds the checkout, or that was killed while it did.
+    pub lock: Option<Action>,
+    /// The tasks that cannot be read.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub unreadable: Vec<Unreadable>,
+    /// How many tasks of a TypeScript workit store in this checkout are not imported yet.
+    pub unimported: usize,
+    /// Whether the repository has a remote to sync with.
+    #[serde(skip)]
+    pub has_remote: bool,
+    /// The tasks that were seen with events that their refs no longer reach.
+    #[serde(skip)]
+    pub lost: Vec<TaskId>,
+}
+
+impl Workit {
+    /// Where this checkout stands.
+    pub fn status(&self) -> Result<CheckoutStatus> {
+        let store = &self.store;
+        let seat = store.seat()?;
+        let old_tasks: std::collections::BTreeSet<_> =
+            crate::exchange::workit::tasks_in(&store.repo).into_iter().collect();
+        let mut unimported = 0;
+        let (task, others, unsynced, unreadable) = store.index(|index| {
+            unimported = old_tasks
+                .iter()
+                .map(|&task| Ok(usize::from(!index.has(task)?)))
+                .sum::<Result<_>>()?;
+            let current = store.current_task(index, &seat)?;
+            let others = store
+                .tasks_at(index, &seat)?
+                .into_iter()
+                .map(|row| row.id)
+                .filter(|&id| Some(id) != current);
+            let task = current.map(|id| Related::read(index, index.load(id)?)).transpose()?;
+            Ok((task, others.collect(), index.unsynced()?, index.unreadable()?))
+        })?;
+        Ok(CheckoutStatus {
+            task: task.map(|task| self.describe(task, &seat)).transpose()?,
+            key: seat.key,
+            others,
+            unsynced,
+            lock: self.action(),
+            unimported,
+            unreadable,
+            has_remote: !store.remotes().is_empty()
+                || store.repo.config.string("workit.remote").is_some(),
+            lost: store.lost_tasks(),
+        })
+    }
+
+    /// The task that a write with no task named would go to, if it exists yet.
+    pub fn current_task(&self) -> Result<Option<TaskId>> {
+        let seat = self.store.seat()?;
+        self.store.index(|index| self.store.current_task(index, &seat))
+    }
+}
