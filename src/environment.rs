@@ -7,7 +7,7 @@ use std::time::SystemTime;
 use uuid::Uuid;
 
 use crate::git::Overrides;
-use crate::model::Timestamp;
+use crate::model::{EventId, TaskId, Timestamp};
 
 /// Identity, clock and randomness. The default takes nothing from the process's variables but
 /// what git's own configuration files do.
@@ -79,6 +79,14 @@ impl Environment {
 
     pub(crate) fn now(&self) -> Timestamp {
         (self.clock)()
+    }
+
+    pub(crate) fn new_task_id(&self) -> TaskId {
+        TaskId::from_bytes(self.new_uuid().into_bytes())
+    }
+
+    pub(crate) fn new_event_id(&self) -> EventId {
+        EventId::from_bytes(self.new_uuid().into_bytes())
     }
 
     pub(crate) fn new_uuid(&self) -> Uuid {

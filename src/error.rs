@@ -163,9 +163,17 @@ impl Error {
         self.advice().0
     }
 
-    /// What to do about it.
-    pub fn hint(&self) -> &'static str {
-        self.advice().1
+    /// What to do about it, in terms of the command line.
+    pub fn hint(&self) -> String {
+        match self.fault() {
+            Fault::Refused(Refusal::Unmet(unmet)) => {
+                let waiver = "close with `--outcome limited --summary WHY`";
+                unmet
+                    .first()
+                    .map_or(waiver.into(), |first| format!("{}, or {waiver}", remedy(first)))
+            }
+            _ => self.advice().1.into(),
+        }
     }
 
     fn advice(&self) -> (Code, &'static str) {
@@ -272,21 +280,7 @@ fn refusal_advice(refusal: &Refusal) -> (Code, &'static str) {
         Refusal::KeyHeld { .. } => {
             (InvalidTransition, "close that task, or unbind it with `git workit adopt --force`")
         }
-        Refusal::Unmet(unmet) => (
-            RequirementsUnmet,
-            match unmet.first() {
-                Some(Unmet::Requirement { reason: Lack::Unknown, .. }) => {
-                    "name the commit to judge with `git workit close --at REV`"
-                }
-                Some(Unmet::Requirement { .. }) => {
-                    "run `git workit check --name NAME`, or close with `--outcome limited --summary WHY`"
-                }
-                Some(Unmet::Finding { .. }) => {
-                    "run `git workit finding resolve ID`, or close with `--outcome limited --summary WHY`"
-                }
-                _ => "close the children first, or close with `--outcome limited --summary WHY`",
-            },
-        ),
+        Refusal::Unmet(_) => (RequirementsUnmet, "`git workit show` says what is missing"),
         Refusal::StaleTurn { .. } => (
             StaleTurn,
             "`git workit show` lists the turns, and `git workit turn start` begins a new one",
@@ -304,5 +298,20 @@ fn refusal_advice(refusal: &Refusal) -> (Code, &'static str) {
         Refusal::RedactErasure => {
             (InvalidInput, "an erasure holds no text, and it is what keeps the erased text away")
         }
+    }
+}
+
+fn remedy(unmet: &Unmet) -> String {
+    match unmet {
+        Unmet::Requirement { reason: Lack::Unknown, .. } => {
+            "name the commit to judge with `git workit close --at REV`".into()
+        }
+        Unmet::Requirement { name, .. } => {
+            format!("run `git workit check --name {}`", shell_words::quote(name))
+        }
+        Unmet::Finding { id } => {
+            format!("run `git workit finding resolve {} --as fixed --why WHY`", id.short())
+        }
+        Unmet::Child { id } => format!("run `git workit close {}`", id.short()),
     }
 }

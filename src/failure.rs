@@ -9,15 +9,15 @@ pub type Result<T, E = Failure> = std::result::Result<T, E>;
 pub struct Failure {
     pub code: Code,
     pub message: String,
-    pub hint: &'static str,
+    pub hint: String,
 }
 
 impl Failure {
-    pub fn new(code: Code, message: impl Into<String>, hint: &'static str) -> Self {
-        Self { code, message: message.into(), hint }
+    pub fn new(code: Code, message: impl Into<String>, hint: impl Into<String>) -> Self {
+        Self { code, message: message.into(), hint: hint.into() }
     }
 
-    pub fn invalid(message: impl Into<String>, hint: &'static str) -> Self {
+    pub fn invalid(message: impl Into<String>, hint: impl Into<String>) -> Self {
         Self::new(Code::InvalidInput, message, hint)
     }
 

@@ -6,7 +6,8 @@ use std::time::Duration;
 
 use git_workit::text::{clip, defuse_json, headline, mask};
 use git_workit::{
-    Environment, Freshness, NewTurn, Query, Result, Target, Task, TurnStatus, Verdict, Workit,
+    Environment, Freshness, NewTurn, Query, Result, Target, Task, TurnEnd, TurnStatus, Verdict,
+    Workit,
 };
 use serde_json::Value;
 
@@ -142,12 +143,9 @@ fn stop(workit: &Workit, input: &Value, session: Option<String>) -> Result<Strin
     if let Some((task, turn)) = open.filter(|_| input.is_object()) {
         let summary = summary(workit, &input["last_assistant_message"])
             .unwrap_or_else(|| "The agent stopped.".into());
-        workit.finish_turn(
-            &Target::task(task),
-            Some(&turn.reference),
-            TurnStatus::Completed,
-            &summary,
-        )?;
+        let mut end = TurnEnd::new(TurnStatus::Completed, summary);
+        end.reference = Some(turn.reference);
+        workit.finish_turn(&Target::task(task), &end)?;
     }
     Ok(String::new())
 }

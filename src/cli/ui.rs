@@ -130,7 +130,7 @@ impl Ui {
         } else {
             self.tell([
                 [span(BAD.bold(), "error: "), plain(&failure.message)],
-                [span(DIM, "hint: "), plain(failure.hint)],
+                [span(DIM, "hint: "), plain(&failure.hint)],
             ]);
         }
         failure.code.exit_code().into()

@@ -1,8 +1,8 @@
 //! The five tools. Their list is sent with every request to a model, so its words are few.
 
 use git_workit::{
-    ClaimOptions, Close, Environment, EventId, NewTask, NewTurn, Note, Query, Report, Scope,
-    Target, Task, Workit,
+    ClaimOptions, Close, Environment, EventId, NewDecision, NewTask, NewTurn, Note, Query, Report,
+    Scope, Target, Task, TurnEnd, Workit,
 };
 use rmcp::model::{JsonObject, Tool, ToolAnnotations};
 use rmcp::schemars::{self, JsonSchema};
@@ -225,7 +225,11 @@ fn record(workit: &Workit, record: Record) -> Result<Task> {
                 (record.next, record.blockers.is_some(), record.blockers.unwrap_or_default());
             workit.note(&target, &note)
         }
-        Action::Decide => workit.decide(&target, Some(text), record.detail.as_deref(), None),
+        Action::Decide => {
+            let mut decision = NewDecision::new(text);
+            decision.why = record.detail;
+            workit.decide(&target, &decision)
+        }
         Action::Finding => workit.add_finding(&target, text),
         Action::Resolve => workit.resolve_finding(&target, reference?, parse(result?)?, text),
         Action::Evidence => workit.report(&target, &Report::new(reference?, parse(result?)?, text)),
@@ -235,7 +239,12 @@ fn record(workit: &Workit, record: Record) -> Result<Task> {
             workit.start_turn(&target, &turn)
         }
         // Always by ref: calls can arrive out of order, and a late result must not end the next turn.
-        Action::TurnFinish => workit.finish_turn(&target, Some(reference?), parse(result?)?, text),
+        Action::TurnFinish => {
+            let reference = Some(reference?.to_owned());
+            let mut end = TurnEnd::new(parse(result?)?, text);
+            end.reference = reference;
+            workit.finish_turn(&target, &end)
+        }
         Action::Pause => workit.pause(&target),
         Action::Resume => workit.resume(&target),
         Action::Close => {

@@ -25,6 +25,10 @@ macro_rules! uuid_id {
                 format!("{:08x}", self.0.as_fields().0)
             }
 
+            pub(crate) fn from_bytes(bytes: [u8; 16]) -> Self {
+                Self(Uuid::from_bytes(bytes))
+            }
+
             pub(crate) fn as_bytes(&self) -> &[u8; 16] {
                 self.0.as_bytes()
             }
@@ -32,12 +36,6 @@ macro_rules! uuid_id {
             /// The id that every clone derives from the same `parts`.
             pub(crate) fn derive(parts: &[&[u8]]) -> Self {
                 Self(hash_to_uuid(parts))
-            }
-        }
-
-        impl From<Uuid> for $name {
-            fn from(uuid: Uuid) -> Self {
-                Self(uuid)
             }
         }
 
@@ -65,12 +63,6 @@ uuid_id! {
 uuid_id! {
     /// An event's identity, which outlives any rewriting of its commit.
     EventId
-}
-
-impl TaskId {
-    pub(crate) fn from_bytes(bytes: [u8; 16]) -> Self {
-        Self(Uuid::from_bytes(bytes))
-    }
 }
 
 /// Accepts the hyphenated form only, in either case.

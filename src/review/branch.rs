@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::Serialize;
 
 use super::deltas::{Delta, Deltas, Op, spec_changes};
+use super::path::lossless;
 use super::roster::{Member, Roster};
 use super::{GitPath, Judge, Place};
 use crate::git::diff_tree::{self, Change};
@@ -33,10 +34,12 @@ pub struct BranchReview {
     /// What its commits change since the merge base.
     pub files: Vec<ChangedFile>,
     /// The files on its disk that differ from its head.
+    #[serde(flatten, serialize_with = "lossless::uncommitted")]
     pub uncommitted: Vec<GitPath>,
     /// Whether its head merges into main.
     pub merge: Merge,
     /// The paths that would conflict.
+    #[serde(flatten, serialize_with = "lossless::conflicts")]
     pub conflicts: Vec<GitPath>,
     /// The other rows that touch the same specs or files.
     pub overlaps: Vec<Overlap>,
@@ -49,13 +52,11 @@ pub struct ChangedFile {
     /// What happened to it.
     pub status: Op,
     /// Its path: the new one, if it moved.
+    #[serde(flatten, serialize_with = "lossless::path")]
     pub path: GitPath,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    path_base64: Option<String>,
     /// Where it moved from.
+    #[serde(flatten, serialize_with = "lossless::from")]
     pub from: Option<GitPath>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    from_base64: Option<String>,
     /// Lines added, unless it is binary.
     pub added: Option<u64>,
     /// Lines removed, likewise.
@@ -84,10 +85,12 @@ pub struct Overlap {
     /// That row's branch.
     pub branch: Option<String>,
     /// That row's worktree.
+    #[serde(flatten, serialize_with = "lossless::path")]
     pub path: Option<GitPath>,
     /// The nodes of the specs that both change.
     pub specs: Vec<String>,
     /// All the files that both change.
+    #[serde(flatten, serialize_with = "lossless::files")]
     pub files: Vec<GitPath>,
     /// That row's position in the review.
     #[serde(skip)]
@@ -230,15 +233,7 @@ fn changed_files(
         let (path, from) =
             (GitPath::new(&change.path), change.from.as_ref().map(|from| GitPath::new(from)));
         let (added, removed) = change.lines.unzip();
-        ChangedFile {
-            status: Op::of(change),
-            path_base64: path.base64(),
-            path,
-            from_base64: from.as_ref().and_then(GitPath::base64),
-            from,
-            added,
-            removed,
-        }
+        ChangedFile { status: Op::of(change), path, from, added, removed }
     };
     let files = |pair: Result<_, String>| {
         Ok(diffs[&pair?].as_ref().map_err(String::clone)?.iter().map(file).collect())

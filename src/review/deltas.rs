@@ -7,6 +7,7 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
+use super::path::lossless;
 use super::roster::{Member, Roster, Scope};
 use super::{GitPath, node};
 use crate::git::diff_tree::{self, Change};
@@ -35,9 +36,8 @@ pub struct Deltas<Row = Delta> {
 #[non_exhaustive]
 pub struct Delta {
     /// The worktree's absolute path. A revision has none.
+    #[serde(flatten, serialize_with = "lossless::path")]
     pub path: Option<GitPath>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    path_base64: Option<String>,
     /// The branch's short name, or the revision as it was given.
     pub branch: Option<String>,
     /// Its commit.
@@ -59,13 +59,11 @@ pub struct SpecOp {
     /// What happened to it.
     pub op: Op,
     /// The spec file from the top: the new one, if it moved.
+    #[serde(flatten, serialize_with = "lossless::path")]
     pub path: GitPath,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    path_base64: Option<String>,
     /// Where it moved from.
+    #[serde(flatten, serialize_with = "lossless::from")]
     pub from: Option<GitPath>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    from_base64: Option<String>,
     /// Whether the head differs from the merge base here.
     pub committed: bool,
     /// Whether the files on disk differ from the head here.
@@ -179,7 +177,6 @@ pub(super) fn spec_changes(
         let path =
             member.worktree.as_ref().map(|worktree| GitPath::new(os::bytes_of(&worktree.top)));
         Delta {
-            path_base64: path.as_ref().and_then(GitPath::base64),
             path,
             branch: member.name.as_ref().map(ToString::to_string),
             head: member.head.map(CommitId::new),
@@ -240,7 +237,7 @@ fn ops(changes: &[Change], main: &Files, base: &Files, specs: &Specs) -> Vec<Spe
     let former_names = names_if(changes.iter().any(|change| Op::of(change) == Op::Deleted), base);
     let op = |change: &Change| {
         let path: &BStr = change.path.as_ref();
-        let (to, from) = (GitPath::new(path), change.from.as_ref().map(|from| GitPath::new(from)));
+
         SpecOp {
             node: names
                 .get(path)
@@ -251,10 +248,9 @@ fn ops(changes: &[Change], main: &Files, base: &Files, specs: &Specs) -> Vec<Spe
                 Op::Added if main.contains_key(path) => Op::Edited,
                 op => op,
             },
-            path_base64: to.base64(),
-            path: to,
-            from_base64: from.as_ref().and_then(GitPath::base64),
-            from,
+
+            path: GitPath::new(path),
+            from: change.from.as_ref().map(|from| GitPath::new(from)),
             committed: differ(change, base, head),
             dirty: differ(change, head, disk),
             diverged: differ(change, base, main),

@@ -2,7 +2,6 @@
 
 use std::fmt;
 
-use base64::Engine as _;
 use serde::{Serialize, Serializer};
 
 /// A path that need not be UTF-8. It displays and serialises with replacement characters; in
@@ -19,13 +18,6 @@ impl GitPath {
     pub fn as_bytes(&self) -> &[u8] {
         &self.0
     }
-
-    /// The lossless form, where the usual one is lossy.
-    pub(crate) fn base64(&self) -> Option<String> {
-        std::str::from_utf8(&self.0)
-            .is_err()
-            .then(|| base64::prelude::BASE64_STANDARD.encode(&self.0))
-    }
 }
 
 impl fmt::Display for GitPath {
@@ -38,4 +30,61 @@ impl Serialize for GitPath {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.collect_str(self)
     }
+}
+
+/// For `#[serde(flatten, serialize_with)]`: a field of paths under its own name, and where one of
+/// them is not UTF-8, the same in base64 under a second key.
+pub mod lossless {
+    use base64::prelude::{BASE64_STANDARD, Engine as _};
+    use serde::ser::SerializeMap;
+    use serde::{Serialize, Serializer};
+
+    use super::GitPath;
+
+    pub trait Paths: Serialize {
+        fn are_utf8(&self) -> bool;
+        fn base64(&self) -> impl Serialize;
+    }
+
+    impl Paths for GitPath {
+        fn are_utf8(&self) -> bool {
+            str::from_utf8(&self.0).is_ok()
+        }
+        fn base64(&self) -> impl Serialize {
+            BASE64_STANDARD.encode(&self.0)
+        }
+    }
+
+    impl Paths for Option<GitPath> {
+        fn are_utf8(&self) -> bool {
+            self.iter().all(Paths::are_utf8)
+        }
+        fn base64(&self) -> impl Serialize {
+            self.as_ref().map(Paths::base64)
+        }
+    }
+
+    impl Paths for Vec<GitPath> {
+        fn are_utf8(&self) -> bool {
+            self.iter().all(Paths::are_utf8)
+        }
+        fn base64(&self) -> impl Serialize {
+            Vec::from_iter(self.iter().map(Paths::base64))
+        }
+    }
+
+    macro_rules! fields {
+    ($($name:ident),*) => {$(
+        pub fn $name<S: Serializer>(paths: &impl Paths, out: S) -> Result<S::Ok, S::Error> {
+            let mut map = out.serialize_map(None)?;
+            map.serialize_entry(stringify!($name), paths)?;
+            if !paths.are_utf8() {
+                map.serialize_entry(concat!(stringify!($name), "_base64"), &paths.base64())?;
+            }
+            map.end()
+        }
+    )*};
+}
+
+    fields!(path, from, files, uncommitted, conflicts);
 }

@@ -52,7 +52,7 @@ impl Session<'_> {
             self.settle(&mut round, accepted.collect(), false);
         }
         // Where a sync gives up, the next must not try the same tasks first.
-        let start = TaskId::from(self.store.environment.new_uuid());
+        let start = self.store.environment.new_task_id();
         let mut size = BATCH;
         while !round.outgoing.is_empty() {
             (self.remote.progress)(&format!("Pushing, {} tasks to go", round.outgoing.len()));

@@ -5,7 +5,7 @@ use super::write::{Target, check_revision, check_writable};
 use crate::error::Fault;
 use crate::git::refs;
 use crate::model::erasure::{Deleted, Redacted};
-use crate::model::{EventId, Refusal, Task, TaskId};
+use crate::model::{Refusal, Task, TaskId};
 use crate::store::{Chain, Joined, Log, Move, join, keeps_moving};
 use crate::{Error, Result};
 
@@ -108,9 +108,5 @@ impl Workit {
             }
         }
         Err(keeps_moving(task))
-    }
-
-    fn event_id(&self, target: &Target) -> EventId {
-        target.event_id.unwrap_or_else(|| self.store.environment.new_uuid().into())
     }
 }

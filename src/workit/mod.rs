@@ -23,6 +23,7 @@ pub use list::{Listing, Query};
 pub use lock::{Action, ActionState, Lock};
 pub use log::LogEntry;
 pub use queue::ClaimOptions;
+pub use record::{NewDecision, TurnEnd};
 pub use status::CheckoutStatus;
 pub use tasks::{Close, Edit, NewTask};
 pub use write::Target;

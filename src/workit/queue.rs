@@ -144,7 +144,7 @@ impl Workit {
                 let mut chain = Chain::on(&scratch.objects, loaded);
                 check_writable(&chain, target)?;
                 let draft = self.decide_claim(index, &chain.state.brief, options, claimant)?;
-                let id = target.event_id.unwrap_or_else(|| store.environment.new_uuid().into());
+                let id = self.event_id(target);
                 Ok((chain.task, Some(chain.push(id, self.now(), &claimant.actor, draft)?)))
             })?;
             let (task, Some(new)) = staged else { return Ok(staged.0) };

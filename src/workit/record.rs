@@ -10,6 +10,45 @@ use crate::model::{Change, Task, secrets};
 use crate::store::{Draft, pick_by_prefix};
 use crate::{Error, Result};
 
+/// A decision to record, one to take back, or both.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct NewDecision {
+    /// What was decided. It may be left out if another is revoked.
+    pub text: Option<String>,
+    /// The reason.
+    pub why: Option<String>,
+    /// The id, or a prefix of it, of the decision that no longer stands.
+    pub revokes: Option<String>,
+}
+
+impl NewDecision {
+    /// A decision with no reason, which revokes none.
+    pub fn new(text: impl Into<String>) -> Self {
+        Self { text: Some(text.into()), ..Self::default() }
+    }
+}
+
+/// The end of a turn.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct TurnEnd {
+    /// How it ended: anything but [`TurnStatus::Interrupted`].
+    pub status: TurnStatus,
+    /// The result, in a sentence. Secrets in it are masked.
+    pub summary: String,
+    /// The turn that ends. After an interrupted turn it is required, so that a late result
+    /// cannot end its successor.
+    pub reference: Option<String>,
+}
+
+impl TurnEnd {
+    /// The end of whichever turn is open.
+    pub fn new(status: TurnStatus, summary: impl Into<String>) -> Self {
+        Self { status, summary: summary.into(), reference: None }
+    }
+}
+
 impl Workit {
     /// Opens a turn in this session, which ends an open one as interrupted. Repeating the open
     /// turn's start writes nothing. Secrets in the request are masked.
@@ -25,15 +64,9 @@ impl Workit {
         })
     }
 
-    /// Ends this session's open turn. After an interrupted turn `reference` is required, so that
-    /// a late result cannot end its successor.
-    pub fn finish_turn(
-        &self,
-        target: &Target,
-        reference: Option<&str>,
-        status: TurnStatus,
-        summary: &str,
-    ) -> Result<Task> {
+    /// Ends this session's open turn. Repeating the latest result writes nothing.
+    pub fn finish_turn(&self, target: &Target, end: &TurnEnd) -> Result<Task> {
+        let (reference, status, summary) = (end.reference.as_deref(), end.status, &end.summary);
         let target = &target.writing(&["turn_finished"]);
         if status == TurnStatus::Interrupted {
             return Err(Error::invalid(
@@ -75,22 +108,17 @@ impl Workit {
         })
     }
 
-    /// Records a decision, which may take the place of the one that `revokes` names.
-    pub fn decide(
-        &self,
-        target: &Target,
-        text: Option<&str>,
-        why: Option<&str>,
-        revokes: Option<&str>,
-    ) -> Result<Task> {
+    /// Records a decision, takes one back, or both.
+    pub fn decide(&self, target: &Target, decision: &NewDecision) -> Result<Task> {
+        let NewDecision { text, why, revokes } = decision;
         let target = &target.writing(&["decided", "decision_revoked"]);
-        let why = why.map(String::from);
+
         let fallback = if revokes.is_some() { Fallback::Fail } else { Fallback::Create };
         self.write(target, fallback, |step| {
             let mut drafts = Vec::new();
             if text.is_some() || revokes.is_none() {
                 drafts.push(
-                    Decided { text: text.unwrap_or_default().into(), why: why.clone() }.into(),
+                    Decided { text: text.clone().unwrap_or_default(), why: why.clone() }.into(),
                 );
             }
             if let Some(prefix) = revokes {

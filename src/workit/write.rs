@@ -156,6 +156,10 @@ impl Workit {
         }
     }
 
+    pub(super) fn event_id(&self, target: &Target) -> EventId {
+        target.event_id.unwrap_or_else(|| self.store.environment.new_event_id())
+    }
+
     pub(super) fn default_requirements(&self) -> Result<impl Iterator<Item = Draft>> {
         Ok(self.store.default_requirements()?.into_iter().map(|name| Required { name }.into()))
     }
@@ -208,7 +212,7 @@ impl Session<'_> {
         // A retry on another clone must make the same task.
         let new_id = || {
             target.event_id.map_or_else(
-                || environment.new_uuid().into(),
+                || environment.new_task_id(),
                 |id| TaskId::derive(&[b"opened by", id.as_bytes()]),
             )
         };
@@ -222,7 +226,7 @@ impl Session<'_> {
         }
         check_writable(&chain, target)?;
         let push = |chain: &mut Chain, id: Option<EventId>, draft| {
-            chain.push(id.unwrap_or_else(|| environment.new_uuid().into()), now, &self.actor, draft)
+            chain.push(id.unwrap_or_else(|| environment.new_event_id()), now, &self.actor, draft)
         };
         for draft in self.prelude(&subject, &chain.state, now)? {
             push(&mut chain, None, draft)?;

@@ -4,7 +4,9 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use clap::{Args, Subcommand};
-use git_workit::{Action, EventId, Lock, NewTurn, Resolution, TurnStatus, Workit};
+use git_workit::{
+    Action, EventId, Lock, NewDecision, NewTurn, Resolution, TurnEnd, TurnStatus, Workit,
+};
 
 use super::wrote;
 use crate::cli::input::{self, Text, WriteArgs, one_of, optional};
@@ -110,16 +112,13 @@ impl Command {
         let short = |id: Option<EventId>| id.map(|id| id.short()).unwrap_or_default();
         let (verb, task) = match self {
             Self::Decide { text, why, revoke, write } => {
-                let (text, why) = (optional(text)?, optional(why)?);
-                let task = workit.decide(
-                    &write.target(),
-                    text.as_deref(),
-                    why.as_deref(),
-                    revoke.as_deref(),
-                )?;
+                let mut decision = NewDecision::default();
+                (decision.text, decision.why, decision.revokes) =
+                    (optional(text)?, optional(why)?, revoke);
+                let task = workit.decide(&write.target(), &decision)?;
                 let newest = short(task.decisions.last().map(|decision| decision.id));
                 (
-                    if text.is_some() {
+                    if decision.text.is_some() {
                         format!("Recorded decision {newest} on")
                     } else {
                         "Revoked a decision on".into()
@@ -150,15 +149,11 @@ impl Command {
                     task.turns.iter().rfind(|turn| turn.session == context.environment.session);
                 (format!("Started turn {} on", own.map_or("", |turn| &turn.reference)), task)
             }
-            Self::Turn(Turn::Finish { status, summary, reference, write }) => (
-                "Finished a turn on".into(),
-                workit.finish_turn(
-                    &write.target(),
-                    reference.as_deref(),
-                    status,
-                    &summary.read()?,
-                )?,
-            ),
+            Self::Turn(Turn::Finish { status, summary, reference, write }) => {
+                let mut end = TurnEnd::new(status, summary.read()?);
+                end.reference = reference;
+                ("Finished a turn on".into(), workit.finish_turn(&write.target(), &end)?)
+            }
             Self::Lock(args) => return args.run(context, workit),
         };
         wrote(context, &verb, task)

@@ -10,6 +10,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
+use super::path::lossless;
 use super::{GitPath, node};
 use crate::Result;
 use crate::git::{ByteSlice, LineRange, Node, ObjectKind, Pathspec, View, tree};
@@ -34,9 +35,8 @@ pub struct SpecDrift {
     /// The spec's name.
     pub node: String,
     /// The spec file.
+    #[serde(flatten, serialize_with = "lossless::path")]
     pub path: GitPath,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    path_base64: Option<String>,
     /// How many commits changed its code since it was updated or confirmed.
     pub commits: usize,
     /// Those commits, children before parents.
@@ -66,9 +66,8 @@ pub struct DriftCommit {
 #[non_exhaustive]
 pub struct DriftFile {
     /// Its path in that commit.
+    #[serde(flatten, serialize_with = "lossless::path")]
     pub path: GitPath,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    path_base64: Option<String>,
     /// The lines that the commit wrote.
     pub ranges: Vec<LineRange>,
 }
@@ -138,7 +137,7 @@ pub fn drift(store: &Store, view: View) -> Result<Drift> {
             let whole_file = claims.iter().filter(|claim| claim.contains('#')).cloned().collect();
             specs.push(SpecDrift {
                 node,
-                path_base64: path.base64(),
+
                 path,
                 commits: 0,
                 changes: Vec::new(),
@@ -229,11 +228,7 @@ fn count(history: &mut History, specs: &mut [SpecDrift], claims: &[Vec<Claim>]) 
                 subject: history.facts(node).subject.clone(),
                 files: Vec::new(),
             };
-            changes.entry(rank[node]).or_insert_with(new).files.push(DriftFile {
-                path_base64: path.base64(),
-                path,
-                ranges,
-            });
+            changes.entry(rank[node]).or_insert_with(new).files.push(DriftFile { path, ranges });
         }
         (spec.commits, spec.changes) = (changes.len(), changes.into_values().collect());
     }
