@@ -1,5 +1,7 @@
 //! A failure as a front end reports it.
 
+use std::io::ErrorKind::{PermissionDenied, ReadOnlyFilesystem, StorageFull};
+
 use git_workit::Code;
 use serde::Serialize;
 
@@ -23,7 +25,13 @@ impl Failure {
 
     /// For a file that the user named.
     pub fn file(action: &str, path: &std::path::Path, error: &std::io::Error) -> Self {
-        Self::invalid(
+        let code = match error.kind() {
+            PermissionDenied | ReadOnlyFilesystem if action == "write" => Code::ReadOnly,
+            StorageFull => Code::Storage,
+            _ => Code::InvalidInput,
+        };
+        Self::new(
+            code,
             format!("cannot {action} {}: {error}", path.display()),
             "check the path and its permissions",
         )

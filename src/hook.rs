@@ -45,7 +45,12 @@ pub fn run(event: &str, mut environment: Environment) -> Result<String> {
 
 fn session_start(workit: &Workit, _: &Value, _: Option<String>) -> Result<String> {
     let Some(task) = workit.status()?.task else {
-        return Ok("git workit: this checkout has no task.\n".into());
+        let lapsed = workit.previous_task()?.filter(|task| task.outcome.is_none());
+        let lapsed = lapsed.map(|task| format!(" Its claim on {} has lapsed.", task.id.short()));
+        return Ok(format!(
+            "git workit: this checkout has no task.{}\n",
+            lapsed.unwrap_or_default()
+        ));
     };
     let fitting = [300, 150, 75, 30, 8]
         .into_iter()

@@ -52,12 +52,12 @@ pub use model::lifecycle::{Closure, Lack, Outcome, Status, Unmet};
 pub use model::progress::{Note, Progress};
 pub use model::turn::{NewTurn, Turn, TurnResult, TurnStatus};
 pub use model::{
-    Actor, CheckoutId, CommitId, Conflict, Counts, EventId, Field, InvalidId, Summary, Task,
-    TaskId, Timestamp,
+    Actor, CheckoutId, CommitId, Conflict, Counts, EventId, Field, GitPath, InvalidId, Summary,
+    Task, TaskId, Timestamp,
 };
 pub use review::{
-    BranchReview, ChangedFile, Delta, Deltas, Drift, DriftCommit, DriftFile, GitPath, Merge, Op,
-    Overlap, Reach, Review, Scope, SpecDrift, SpecOp,
+    BranchReview, ChangedFile, Delta, Deltas, Drift, DriftCommit, DriftFile, Merge, Op, Overlap,
+    Reach, Review, Scope, SpecDrift, SpecOp,
 };
 pub use store::index::Unreadable;
 pub use store::{Collected, Diagnosis, Problem, ProblemKind, Sizes};

@@ -7,11 +7,13 @@ mod setup;
 mod terminal;
 mod ui;
 
+use std::ffi::OsString;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use clap::Parser;
 use clap::error::ErrorKind;
+use clap::{CommandFactory as _, Parser};
+use git_workit::text::is_control;
 use git_workit::{Code, Environment, Workit};
 
 use crate::failure::{Failure, Result};
@@ -51,29 +53,49 @@ impl Context {
 }
 
 pub fn main() -> ExitCode {
-    let code = run();
+    let (dirs, words) = without_leading_dirs(std::env::args_os());
+    // Read from the words themselves, since they may not parse.
+    let command = words.iter().skip(1).find(|word| !word.as_encoded_bytes().starts_with(b"-"));
+    let code = match Cli::try_parse_from(&words) {
+        Ok(cli) => run(cli, dirs),
+        Err(error) => usage(&error, &words),
+    };
     // To an agent's host, any other exit code of a hook is a veto.
-    if is_hook() { ExitCode::SUCCESS } else { code }
+    if command.is_some_and(|command| command == "hook") { ExitCode::SUCCESS } else { code }
 }
 
-/// Read from the words themselves, since they may not have parsed.
-fn is_hook() -> bool {
-    let words: Vec<_> = std::env::args_os().collect();
-    let is_command = |pair: &&[std::ffi::OsString]| {
-        pair[0] != "-C" && !pair[1].as_encoded_bytes().starts_with(b"-")
-    };
-    words.windows(2).find(is_command).is_some_and(|pair| pair[1] == "hook")
+/// Takes out each `-C DIR` before the command. To clap, one after it would replace them all.
+fn without_leading_dirs(
+    mut words: impl Iterator<Item = OsString>,
+) -> (Vec<PathBuf>, Vec<OsString>) {
+    let (mut dirs, mut rest) = (Vec::new(), Vec::from_iter(words.next()));
+    while let Some(word) = words.next() {
+        if word == "-C"
+            && let Some(dir) = words.next()
+        {
+            dirs.push(dir.into());
+        } else if let Some(dir) =
+            word.to_str().and_then(|word| word.strip_prefix("-C")).filter(|dir| !dir.is_empty())
+        {
+            dirs.push(dir.strip_prefix('=').unwrap_or(dir).into());
+        } else {
+            let is_command = word != "--json";
+            rest.push(word);
+            if is_command {
+                break;
+            }
+        }
+    }
+    rest.extend(words);
+    (dirs, rest)
 }
 
-fn run() -> ExitCode {
-    let cli = match Cli::try_parse() {
-        Ok(cli) => cli,
-        Err(error) => return usage(&error),
-    };
+fn run(cli: Cli, mut dirs: Vec<PathBuf>) -> ExitCode {
+    dirs.extend(cli.dirs);
     let mut environment = Environment::from_process();
     environment.interactive = terminal::is_attended();
     let context = Context { ui: Ui::new(cli.json), environment };
-    match enter(&cli.dirs).and_then(|()| cli.command.unwrap_or_default().run(&context)) {
+    match enter(&dirs).and_then(|()| cli.command.unwrap_or_default().run(&context)) {
         Ok(code) => code,
         Err(failure) => context.ui.fail(&failure),
     }
@@ -91,23 +113,24 @@ fn enter(dirs: &[PathBuf]) -> Result<()> {
     })
 }
 
-fn usage(error: &clap::Error) -> ExitCode {
-    let wants_json =
-        std::env::args_os().take_while(|word| word != "--").any(|word| word == "--json");
-    if !wants_json || matches!(error.kind(), ErrorKind::DisplayHelp | ErrorKind::DisplayVersion) {
+fn usage(error: &clap::Error, words: &[OsString]) -> ExitCode {
+    let wants_json = words.iter().take_while(|word| *word != "--").any(|word| word == "--json");
+    // Clap would quote them raw.
+    let has_controls =
+        words.iter().any(|word| word.to_string_lossy().contains(|c| is_control(c) && c != '\n'));
+    if !error.use_stderr() || !(wants_json || has_controls) {
         let _ = error.print();
         return ExitCode::from(if error.use_stderr() { 2 } else { 0 });
     }
-    let text = error.render().to_string();
-    let message = text
-        .split("\n\n")
-        .next()
-        .unwrap_or_default()
-        .split_whitespace()
-        .collect::<Vec<_>>()
-        .join(" ");
-    Ui::new(true).fail(&Failure::invalid(
-        message.trim_start_matches("error: "),
-        "`git workit help COMMAND` shows the usage",
-    ))
+    let text = match error.kind() {
+        ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand => "a subcommand is missing".into(),
+        _ => error.render().to_string(),
+    };
+    let message =
+        Vec::from_iter(text.split("\n\n").next().unwrap_or_default().split_whitespace()).join(" ");
+    let command = Cli::command();
+    let name = words.iter().find_map(|word| command.find_subcommand(word));
+    let name = name.map(|command| format!(" {}", command.get_name())).unwrap_or_default();
+    let hint = format!("`git workit help{name}` shows the usage");
+    Ui::new(wants_json).fail(&Failure::invalid(message.trim_start_matches("error: "), hint))
 }

@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use gix::config::{File, Source, file::Metadata};
+use gix::config::{File, Source, file::Metadata, source::Kind};
 
 use super::{ByteSlice, Error, Result};
 
@@ -53,12 +53,24 @@ impl Config {
 
     /// Every value of a key. Keys come from stored text too, so an odd one has none.
     pub fn strings(&self, key: &str) -> Vec<String> {
+        self.strings_from(key, |_| true)
+    }
+
+    /// The values that are set for this repository or this command, and not for all of a user's.
+    pub fn local_strings(&self, key: &str) -> Vec<String> {
+        self.strings_from(key, |file| {
+            matches!(file.source.kind(), Kind::Repository | Kind::Override)
+        })
+    }
+
+    fn strings_from(&self, key: &str, is_wanted: fn(&Metadata) -> bool) -> Vec<String> {
         let Some((section, rest)) = key.split_once('.') else { return Vec::new() };
         let (subsection, name) = match rest.rsplit_once('.') {
             Some((subsection, name)) => (Some(subsection.as_bytes().as_bstr()), name),
             None => (None, rest),
         };
-        let values = self.0.strings_by(section, subsection, name).unwrap_or_default();
+        let values =
+            self.0.strings_filter_by(section, subsection, name, is_wanted).unwrap_or_default();
         values.iter().map(ToString::to_string).collect()
     }
 

@@ -3,7 +3,8 @@
 use super::{BString, ByteSlice, Oid, Result, Runner};
 
 pub enum Trial {
-    Clean,
+    /// With the resulting tree.
+    Clean(Oid),
     Conflict(Vec<BString>),
     Failed,
 }
@@ -24,7 +25,7 @@ pub fn trial_merges(git: &Runner, pairs: &[(Oid, Oid)]) -> Result<Vec<Trial>> {
         for record in output.stdout.split_str("\0\0").take(output.stdout.find_iter("\0\0").count())
         {
             results.push(match record.split_str("\0").collect::<Vec<_>>()[..] {
-                [b"1", _] => Trial::Clean,
+                [b"1", tree] => Oid::from_hex(tree).map_or(Trial::Failed, Trial::Clean),
                 [b"0", _, ref paths @ ..] => {
                     Trial::Conflict(paths.iter().map(|&path| path.into()).collect())
                 }

@@ -3,7 +3,9 @@
 use serde::{Deserialize, Serialize};
 
 use super::change::{Context, Kind};
-use super::{Actor, CommitId, EventId, Record, Refusal, State, Timestamp, limits};
+use super::{
+    Actor, CommitId, EventId, GitPath, Record, Refusal, State, Timestamp, limits, lossless,
+};
 
 /// Whether a check passed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -57,6 +59,7 @@ pub struct Evidence {
     /// Whether it still holds.
     pub freshness: Freshness,
     /// Why it does not, for the newest evidence of each name.
+    #[serde(skip_deserializing)]
     pub stale: Option<Staleness>,
     /// Who recorded it.
     pub actor: Actor,
@@ -67,11 +70,12 @@ pub struct Evidence {
 }
 
 /// Why evidence is stale.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct Staleness {
     /// The files that differ from what was tested, as far as that can still be told.
-    pub files: Vec<String>,
+    #[serde(flatten, serialize_with = "lossless::files")]
+    pub files: Vec<GitPath>,
     /// How many commits of the branch it has not seen, unless its own commit is gone.
     pub commits: Option<u64>,
     /// Whether the content changed while the check ran.

@@ -7,7 +7,7 @@ use super::decision::Decision;
 use super::details::{Origin, Priority};
 use super::evidence::Evidence;
 use super::finding::Finding;
-use super::lifecycle::{Closure, Outcome, Status, Unmet};
+use super::lifecycle::{Closure, Lack, Outcome, Status, Unmet};
 use super::progress::Progress;
 use super::turn::Turn;
 use super::{Brief, CommitId, Conflict, State, TaskId, Timestamp};
@@ -106,6 +106,8 @@ pub struct Task {
     pub counts: Counts,
     /// What stands in the way of a plain close.
     pub unmet: Vec<Unmet>,
+    /// The tasks that are parts of it, closed or not.
+    pub children: Vec<TaskId>,
     /// The needs that keep it out of the ready queue.
     pub waiting_on: Vec<TaskId>,
     /// A chain of needs and children that leads back to it, as only a merge can make.
@@ -114,6 +116,9 @@ pub struct Task {
     pub closure: Option<Box<Closure>>,
     /// Whether a newer version wrote to it, so that this one must not.
     pub upgrade_required: bool,
+    /// Whether the write that returned it also opened it, because the checkout had no task.
+    #[serde(skip)]
+    pub is_implicit: bool,
 }
 
 /// The full lengths of a task's lists.
@@ -154,6 +159,8 @@ impl Task {
             waiting_on: Vec::new(),
             cycle: Vec::new(),
             upgrade_required: record.needs_newer_reader,
+            is_implicit: false,
+            children: Vec::new(),
         }
     }
 
@@ -174,6 +181,14 @@ impl Task {
     pub fn latest_evidence(&self) -> Vec<&Evidence> {
         let by_name = self.evidence.iter().map(|evidence| (&evidence.name, evidence));
         by_name.collect::<std::collections::BTreeMap<_, _>>().into_values().collect()
+    }
+
+    /// What is wrong with the evidence for a requirement, if it is one and is unmet.
+    pub fn lack(&self, requirement: &str) -> Option<Lack> {
+        self.unmet.iter().find_map(|unmet| match unmet {
+            Unmet::Requirement { name, reason } if name == requirement => Some(*reason),
+            _ => None,
+        })
     }
 
     /// The findings that have no resolution.

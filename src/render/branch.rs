@@ -14,6 +14,7 @@ pub fn state(row: &BranchReview) -> Span {
         _ if row.error.is_some() => span(BAD, "error"),
         _ if row.merge == Merge::Conflict => span(BAD, "conflict"),
         _ if row.merge == Merge::Unknown => span(WARN, "unknown"),
+        _ if row.landed && row.uncommitted.is_empty() && !row.is_blocked() => span(DIM, "landed"),
         _ if row.is_blocked() => span(WARN, "not ready"),
         Some(why) => span(WARN, why),
         None if !row.uncommitted.is_empty() => plain("dirty"),
@@ -130,14 +131,12 @@ pub fn table(page: &mut Page, review: &Review) {
         Overflow::Wrap,
     );
     page.gap();
-    page.line([span(
+    let flag = if review.worktrees.iter().any(|row| row.path.is_some()) { "-w " } else { "" };
+    let (name, commit) = (&review.main_name, review.main.short());
+    page.paragraph(
         DIM,
-        format!(
-            "Against {} ({}). `git workit review -w BRANCH` has the detail.",
-            review.main_name,
-            review.main.short()
-        ),
-    )]);
+        format!("Against {name} ({commit}). `git workit review {flag}BRANCH` has the detail."),
+    );
 }
 
 pub fn detail(

@@ -36,7 +36,7 @@ pub fn tasks(page: &mut Page, listing: &Listing, now: Timestamp, if_none: &str) 
     };
     page.table("", listing.tasks.iter().map(row).collect(), Overflow::Clip);
     if listing.tasks.is_empty() {
-        page.line([span(DIM, if_none)]);
+        page.paragraph(DIM, if_none);
     } else if listing.total > listing.tasks.len() as u64 {
         page.line([span(
             DIM,

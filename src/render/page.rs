@@ -88,6 +88,11 @@ impl Page {
         self.end_line();
     }
 
+    /// Text that is wrapped to the screen.
+    pub fn paragraph(&mut self, style: Style, text: impl Display) {
+        self.table("", vec![vec![span(style, text)]], Overflow::Wrap);
+    }
+
     /// An empty line, unless the page is empty or already ends in one.
     pub fn gap(&mut self) {
         if !self.text.is_empty() && !self.text.ends_with("\n\n") {

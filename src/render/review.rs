@@ -118,16 +118,26 @@ pub fn drift(page: &mut Page, drift: &Drift) {
         }
     }
     page.gap();
-    let summary = match (drifted.len(), current.len()) {
-        (0, 0) => "No spec at HEAD claims code under `code:` in its front matter.".into(),
-        (0, current) => format!("{} up to date.", count(current, "spec")),
-        (_, current) => format!(
-            "{} up to date. Update the others, or confirm one with an empty commit whose trailer is `Spec-OK: NODE`.",
-            count(current, "spec")
-        ),
+    let up_to_date = format!("{} up to date.", count(current.len(), "spec"));
+    let summary = match drifted.iter().find(|spec| spec.commits > 0) {
+        _ if drift.specs.is_empty() => {
+            "No spec at HEAD claims code under `code:` in its front matter.".into()
+        }
+        Some(spec) => {
+            let trailer = shell_words::quote(&format!("Spec-OK: {}", spec.node)).into_owned();
+            let confirm =
+                format!("git commit --allow-empty -m 'Confirm the spec' --trailer {trailer}");
+            format!("{up_to_date} Update the others, or confirm one that still holds:\n  {confirm}")
+        }
+        None => up_to_date,
     };
-    page.line([span(DIM, summary)]);
+    page.paragraph(DIM, summary);
+    let whole: Vec<_> = current.iter().flat_map(|spec| &spec.whole_file).collect();
+    if !whole.is_empty() {
+        page.paragraph(DIM, format!("Counted for their whole files: {}", some_of(&whole, 5)));
+    }
     if drift.shallow {
-        page.line([span(WARN, "This clone is shallow, so the counts can be too low; `git fetch --unshallow` completes it.")]);
+        let warning = "This clone is shallow, so the counts can be too low";
+        page.paragraph(WARN, format!("{warning}; `git fetch --unshallow` completes it."));
     }
 }

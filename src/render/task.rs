@@ -1,5 +1,7 @@
 //! One task: on one screen for `status`, or whole for `show`.
 
+use std::collections::{HashMap, HashSet};
+
 use git_workit::text::{clip, headline};
 use git_workit::{Evidence, Lack, Summary, Task, TaskId, Timestamp, Turn, TurnStatus, Unmet};
 
@@ -30,13 +32,7 @@ pub struct TaskView<'a> {
 
 /// The other tasks that are named when a task is shown.
 pub fn related(task: &Task) -> Vec<TaskId> {
-    task.parent.iter().chain(&task.needs).copied().chain(children(task)).collect()
-}
-
-fn children(task: &Task) -> impl Iterator<Item = TaskId> {
-    task.unmet
-        .iter()
-        .filter_map(|unmet| if let Unmet::Child { id } = unmet { Some(*id) } else { None })
+    task.parent.iter().chain(&task.needs).chain(&task.children).copied().collect()
 }
 
 /// One line that says what a write did.
@@ -78,14 +74,14 @@ impl TaskView<'_> {
             page.gap();
             let (events, created) =
                 (count(task.event_count, "event"), relative(task.created_at, self.now));
-            page.line([span(
+            page.paragraph(
                 DIM,
                 format!(
                     "{} · revision {} · {events} · opened {created}",
                     task.id,
                     task.revision.short()
                 ),
-            )]);
+            );
         }
     }
 
@@ -174,13 +170,11 @@ impl TaskView<'_> {
         let row = |evidence: &Evidence| {
             let (mut mark, mut words) = verdict(evidence);
             let is_latest = latest.iter().any(|newest| newest.id == evidence.id);
-            if is_latest
-                && task.unmet.contains(&Unmet::Requirement {
-                    name: evidence.name.clone(),
-                    reason: Lack::OtherCommand,
-                })
-            {
+            if is_latest && task.lack(&evidence.name) == Some(Lack::OtherCommand) {
                 (mark, words) = (span(WARN, "!"), format!("{words}; not the configured command"));
+            }
+            if !is_latest {
+                (mark, words) = (span(DIM, "·"), format!("{}, superseded", evidence.result));
             }
             let style = if is_latest { PLAIN } else { DIM };
             vec![
@@ -248,11 +242,19 @@ impl TaskView<'_> {
     fn relations(&self) -> Vec<Vec<Span>> {
         let task = self.task;
         let needs = if self.depth == Depth::Status { &task.waiting_on } else { &task.needs };
-        let related = (children(task).map(|id| ("child", id)))
+        let unclosed: HashSet<_> = task
+            .unmet
+            .iter()
+            .filter_map(|unmet| if let Unmet::Child { id } = unmet { Some(id) } else { None })
+            .collect();
+        // The unclosed come last, which is the end that a long list keeps.
+        let (open, closed): (Vec<_>, Vec<_>) =
+            task.children.iter().partition(|id| unclosed.contains(id));
+        let closed = closed.into_iter().filter(|_| self.depth != Depth::Status);
+        let related = (closed.chain(open).map(|&id| ("child", id)))
             .chain(needs.iter().map(|&id| ("needs", id)))
             .chain(task.parent.map(|id| ("parent", id)));
-        let by_id: std::collections::HashMap<_, _> =
-            self.related.iter().map(|other| (other.id, other)).collect();
+        let by_id: HashMap<_, _> = self.related.iter().map(|other| (other.id, other)).collect();
         let row = |(how, id): (&str, TaskId)| match by_id.get(&id) {
             Some(other) => vec![
                 span(DIM, how),
@@ -310,4 +312,17 @@ fn turn_state(turn: &Turn) -> (Span, String) {
         span(style, result.status.to_string().replace('_', " ")),
         format!("{request}{}", result.summary),
     )
+}
+
+/// What became of the task that a checkout has no more, and the way back to it.
+pub fn previous(task: &Summary) -> String {
+    let (id, title) = (task.id.short(), headline(&task.title, 50));
+    match task.outcome {
+        Some(outcome) => format!(
+            "{id} {title} was closed here as {outcome}; `git workit reopen {id}` goes on with it."
+        ),
+        None => {
+            format!("The claim on {id} {title} lapsed; `git workit claim {id}` takes it again.")
+        }
+    }
 }

@@ -5,13 +5,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::Serialize;
 
 use super::deltas::{Delta, Deltas, Op, spec_changes};
-use super::path::lossless;
 use super::roster::{Member, Roster};
-use super::{GitPath, Judge, Place};
+use super::{Judge, Place};
 use crate::git::diff_tree::{self, Change};
 use crate::git::{self, Oid, Scanner, Scratch, Topology, Trial, View, parse_oid, trial_merges};
 use crate::model::lifecycle::Unmet;
-use crate::model::{Record, Task, display_as_json};
+use crate::model::{GitPath, Record, Task, display_as_json, lossless};
 use crate::store::Store;
 use crate::{Result, os};
 
@@ -25,7 +24,8 @@ pub struct BranchReview {
     /// Where it is, and what it changes in the specs.
     #[serde(flatten)]
     pub delta: Delta,
-    /// Its current task, else the one that it closed last, with the evidence judged against it.
+    /// Its current task, else one whose claim lapsed, else the one that it closed last. The evidence
+    /// is judged against this row.
     pub task: Option<Task>,
     /// How many commits it has that main has not.
     pub ahead: Option<u64>,
@@ -38,6 +38,8 @@ pub struct BranchReview {
     pub uncommitted: Vec<GitPath>,
     /// Whether its head merges into main.
     pub merge: Merge,
+    /// Whether main already has all that its commits change, as after a squash or a rebase.
+    pub landed: bool,
     /// The paths that would conflict.
     #[serde(flatten, serialize_with = "lossless::conflicts")]
     pub conflicts: Vec<GitPath>,
@@ -120,7 +122,11 @@ impl BranchReview {
     }
 
     fn touched(&self) -> BTreeSet<&GitPath> {
-        let files = self.files.iter().flat_map(|file| file.from.iter().chain([&file.path]));
+        let files = self
+            .files
+            .iter()
+            .filter(|_| !self.landed)
+            .flat_map(|file| file.from.iter().chain([&file.path]));
         files.chain(&self.uncommitted).collect()
     }
 }
@@ -150,18 +156,28 @@ pub fn review(
         Some(topology.ahead_behind(topology.node(head).ok()?, topology.node(roster.main).ok()?))
     };
     let distances: Vec<_> = roster.members.iter().map(distance).collect();
-    let merges = merges(&scratch, &roster, &distances)?;
+    let trials = trials(&scratch, &roster, &distances)?;
+    let main_tree = view.commit(roster.main)?.tree;
     let files = changed_files(view, &scratch, &roster, &topology)?;
     let uncommitted = inspect(view, &store.repo.scanner()?, &topology, &roster, records);
 
     let mut rows = Vec::new();
-    for ((((mut delta, distance), (merge, conflicts)), files), uncommitted) in
-        worktrees.into_iter().zip(distances).zip(merges).zip(files).zip(uncommitted)
+    for ((((mut delta, distance), trial), files), uncommitted) in
+        worktrees.into_iter().zip(distances).zip(trials).zip(files).zip(uncommitted)
     {
         delta.error =
             delta.error.or(files.as_ref().err().cloned()).or(uncommitted.as_ref().err().cloned());
         let (ahead, behind) = distance.unzip();
         let (files, uncommitted) = (files.unwrap_or_default(), uncommitted.unwrap_or_default());
+        let landed =
+            !files.is_empty() && matches!(trial, Some(Trial::Clean(tree)) if tree == main_tree);
+        let (merge, conflicts) = match (trial, distance) {
+            (Some(Trial::Conflict(paths)), _) => {
+                (Merge::Conflict, paths.iter().map(|path| GitPath::new(path)).collect())
+            }
+            (Some(Trial::Failed), _) | (_, None) => (Merge::Unknown, Vec::new()),
+            _ => (Merge::Clean, Vec::new()),
+        };
         rows.push(BranchReview {
             delta,
             task: None,
@@ -170,6 +186,7 @@ pub fn review(
             files,
             uncommitted,
             merge,
+            landed,
             conflicts,
             overlaps: Vec::new(),
         });
@@ -179,29 +196,21 @@ pub fn review(
     Ok(Deltas { main, main_name, interpretation, worktrees: rows })
 }
 
-fn merges(
+/// A trial merge for each member that has forked from main.
+fn trials(
     scratch: &Scratch,
     roster: &Roster,
     distances: &[Option<(u64, u64)>],
-) -> Result<Vec<(Merge, Vec<GitPath>)>> {
-    let has_forked = |distance: &Option<(u64, u64)>| {
-        distance.is_some_and(|(ahead, behind)| ahead > 0 && behind > 0)
+) -> Result<Vec<Option<Trial>>> {
+    let fork = |(member, distance): (&Member, &Option<(u64, u64)>)| {
+        distance
+            .filter(|&(ahead, behind)| ahead > 0 && behind > 0)
+            .and(Some((roster.main, member.head?)))
     };
-    let forks = roster.members.iter().zip(distances).filter(|(_, distance)| has_forked(distance));
-    let pairs: Vec<_> = forks.filter_map(|(member, _)| Some((roster.main, member.head?))).collect();
+    let forks: Vec<_> = roster.members.iter().zip(distances).map(fork).collect();
+    let pairs: Vec<_> = forks.iter().flatten().copied().collect();
     let mut trials = trial_merges(&scratch.git, &pairs)?.into_iter();
-    let verdict = |distance: &Option<_>| match if has_forked(distance) {
-        trials.next()
-    } else {
-        distance.map(|_| Trial::Clean)
-    } {
-        Some(Trial::Clean) => (Merge::Clean, Vec::new()),
-        Some(Trial::Conflict(paths)) => {
-            (Merge::Conflict, paths.iter().map(|path| GitPath::new(path)).collect())
-        }
-        Some(Trial::Failed) | None => (Merge::Unknown, Vec::new()),
-    };
-    Ok(distances.iter().map(verdict).collect())
+    Ok(forks.iter().map(|fork| fork.and_then(|_| trials.next())).collect())
 }
 
 fn changed_files(

@@ -7,13 +7,12 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use super::path::lossless;
+use super::node;
 use super::roster::{Member, Roster, Scope};
-use super::{GitPath, node};
 use crate::git::diff_tree::{self, Change};
 use crate::git::tree::{self, Files};
 use crate::git::{self, BStr, Oid, Pathspec, Scanner, Scratch, View};
-use crate::model::{CommitId, display_as_json};
+use crate::model::{CommitId, GitPath, display_as_json, lossless};
 use crate::store::Store;
 use crate::{Result, os};
 

@@ -1,16 +1,16 @@
 //! Whether evidence still speaks of the content that is there.
 
 use std::cell::RefCell;
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::path::PathBuf;
 use std::rc::Rc;
 
 use sha2::{Digest, Sha256};
 
 use crate::git::tree::{self, Files};
-use crate::git::{self, Content, Oid, Pathspec, Scanner, View, parse_oid};
+use crate::git::{self, BString, Content, Oid, Pathspec, Scanner, View, parse_oid};
 use crate::model::evidence::{DirtyPath, Evidence, Fingerprint, Freshness, Staleness};
-use crate::model::{Record, text};
+use crate::model::{GitPath, Record, text};
 
 /// How many paths an event or an explanation lists.
 const MOST_PATHS: usize = 50;
@@ -74,7 +74,7 @@ impl<'a> Judge<'a> {
     pub fn uncommitted(
         &self,
         scope: &[String],
-    ) -> git::Result<Vec<(git::BString, Option<tree::Entry>)>> {
+    ) -> git::Result<Vec<(BString, Option<tree::Entry>)>> {
         let (head, now) = (self.files_of(self.place.head, scope)?, self.read(scope)?);
         Ok(tree::differences(&head, &now.content.files)
             .into_iter()
@@ -84,7 +84,7 @@ impl<'a> Judge<'a> {
 
     pub fn fingerprint(&self, scope: &[String]) -> git::Result<Fingerprint> {
         let (reading, dirty) = (self.read(scope)?, self.uncommitted(scope)?);
-        let describe = |(path, entry): &(git::BString, Option<tree::Entry>)| DirtyPath {
+        let describe = |(path, entry): &(BString, Option<tree::Entry>)| DirtyPath {
             path: path.to_string(),
             entry: entry.map(|entry| entry.to_string()),
         };
@@ -147,24 +147,32 @@ impl<'a> Judge<'a> {
             .head
             .as_ref()
             .and_then(|head| parse_oid(self.view.objects.hash(), head.as_str()));
-        let mut files: BTreeSet<String> = tested.changed.iter().cloned().collect();
         let committed = self.files_of(commit, &evidence.scope).ok();
-        if let Some(committed) = &committed {
-            let differing = tree::differences(committed, now).into_keys().map(ToString::to_string);
-            // Past the end of a list that was cut short, nothing says what was tested.
-            let last_known = tested.dirty.last().filter(|_| tested.truncated);
-            let is_told = |path: &String| last_known.is_none_or(|last| *path <= last.path);
-            files.extend(differing.filter(|path| {
-                is_told(path) && !tested.dirty.iter().any(|dirty| dirty.path == *path)
-            }));
-        }
-        let has_changed = |dirty: &&DirtyPath| {
-            now.get(dirty.path.as_bytes()).map(ToString::to_string) != dirty.entry
+        // An event holds its paths as text, so one that is not UTF-8 is looked for among the files.
+        let exact = |text: &String| -> BString {
+            let mut known = now.keys().chain(committed.iter().flat_map(Files::keys));
+            let found = text
+                .contains(char::REPLACEMENT_CHARACTER)
+                .then(|| known.find(|path| path.to_string() == *text));
+            found.flatten().cloned().unwrap_or_else(|| text.as_str().into())
         };
-        files.extend(tested.dirty.iter().filter(has_changed).map(|dirty| dirty.path.clone()));
+        let dirty: BTreeMap<_, _> =
+            tested.dirty.iter().map(|dirty| (exact(&dirty.path), &dirty.entry)).collect();
+        let mut files: BTreeSet<_> = tested.changed.iter().map(exact).collect();
+        if let Some(committed) = &committed {
+            // Past the end of a list that was cut short, nothing says what was tested.
+            let last_known = dirty.keys().next_back().filter(|_| tested.truncated);
+            let is_told = |path: &BString| last_known.is_none_or(|last| path <= last);
+            let differing = tree::differences(committed, now).into_keys().map(BString::from);
+            files.extend(differing.filter(|path| is_told(path) && !dirty.contains_key(path)));
+        }
+        let changed = dirty
+            .into_iter()
+            .filter(|(path, entry)| now.get(path).map(ToString::to_string) != **entry);
+        files.extend(changed.map(|(path, _)| path));
         let commits = commit.zip(self.place.head).filter(|_| committed.is_some());
         Staleness {
-            files: files.into_iter().take(MOST_PATHS).collect(),
+            files: files.iter().take(MOST_PATHS).map(|path| GitPath::new(path)).collect(),
             commits: commits.and_then(
                 |(tested, head)| if tested == head { Some(0) } else { unseen(tested, head) },
             ),

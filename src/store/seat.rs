@@ -188,11 +188,25 @@ impl Store {
             .map(|row| row.id))
     }
 
-    /// The current task, else the one that was closed last.
+    /// The task that the seat had before its current one, or has no more: one whose claim lapsed,
+    /// else the one that was closed last.
+    pub fn previous_task(&self, index: &Index, seat: &Seat) -> Result<Option<TaskId>> {
+        let now = self.environment.now();
+        let lapsed_at = |row: &Row| {
+            let claim = row.brief.claim.as_ref().filter(|_| row.brief.binding_at(now).is_none())?;
+            seat.holds(claim.binding.as_ref()?).then_some((claim.expires_at, row.id))
+        };
+        match seat.candidates(index, Link::Key)?.iter().filter_map(lapsed_at).max() {
+            Some((_, task)) => Ok(Some(task)),
+            None => self.last_closed_task(index, seat),
+        }
+    }
+
+    /// The task that speaks for a branch. Its requirements must not go away because a lease ran out.
     pub fn latest_task(&self, index: &Index, seat: &Seat) -> Result<Option<TaskId>> {
         match self.tasks_at(index, seat)?.first() {
             Some(row) => Ok(Some(row.id)),
-            None => self.last_closed_task(index, seat),
+            None => self.previous_task(index, seat),
         }
     }
 }
@@ -243,6 +257,10 @@ impl Seat {
         Ok(rows.into_values().collect())
     }
 
+    pub fn branch(&self) -> Option<&str> {
+        self.key.as_ref()?.branch()
+    }
+
     pub fn holds(&self, binding: &Binding) -> bool {
         let Some(branch) = binding.key.branch() else {
             return self.key.iter().chain(&self.aliases).any(|key| *key == binding.key);
@@ -250,7 +268,7 @@ impl Seat {
         // Both forms count, so that a task is not lost when another branch becomes the main one.
         let is_mine = binding.key == Key::for_branch(branch)
             || binding.key == Key::for_main(branch, &self.email);
-        let had_the_name = self.key.as_ref().and_then(Key::branch) == Some(branch)
+        let had_the_name = self.branch() == Some(branch)
             || self.former.iter().any(|(name, until)| name == branch && binding.since <= *until);
         is_mine && had_the_name && self.is_older_than(binding)
     }

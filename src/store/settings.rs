@@ -1,4 +1,6 @@
-//! Settings: git config first, then the team's `.gitworkit`.
+//! Settings: the repository's git config, then the team's `.gitworkit`, then the user's git config.
+
+use std::collections::BTreeSet;
 
 use super::Store;
 use crate::git::{Config, IoContext, ObjectKind, Oid, Pathspec, View, tree};
@@ -36,9 +38,12 @@ impl Store {
 
     /// The values of a key that a team may share. An empty value drops those before it.
     fn shared(&self, key: &str) -> Result<Vec<String>> {
-        let mut values = self.repo.config.strings(key);
+        let mut values = self.repo.config.local_strings(key);
         if values.is_empty() {
             values = self.team_settings()?.strings(key);
+        }
+        if values.is_empty() {
+            values = self.repo.config.strings(key);
         }
         let start = values.iter().rposition(String::is_empty).map_or(0, |reset| reset + 1);
         Ok(values.split_off(start))
@@ -60,6 +65,15 @@ impl Store {
             })
         };
         Ok(self.shared(&key)?.pop().map(split).transpose()?.filter(|words| !words.is_empty()))
+    }
+
+    /// The names that have a command, in order.
+    pub fn configured_checks(&self) -> Result<Vec<String>> {
+        let configs = [&self.repo.config, self.team_settings()?];
+        let names: BTreeSet<_> =
+            configs.iter().flat_map(|config| config.names("workit", "check")).collect();
+        let with_command = |name: String| Ok(self.check_command(&name)?.map(|_| name));
+        names.into_iter().map(with_command).filter_map(Result::transpose).collect()
     }
 
     pub fn spec_paths(&self) -> Result<Pathspec> {

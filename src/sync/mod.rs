@@ -12,6 +12,7 @@ use crate::error::Fault;
 use crate::git::remote::Remote;
 use crate::git::{self, Objects, Runner};
 use crate::model::{TaskId, secrets};
+use crate::store::index::Index;
 use crate::store::{Store, TASKS, Tips, task_of};
 use crate::{Error, Result};
 
@@ -62,6 +63,8 @@ pub struct SyncReport {
     pub rejected: Vec<Rejection>,
     /// The tasks of which another clone's `delete` or `redact` took something away here.
     pub erased: Vec<TaskId>,
+    /// The merged tasks in which one value lost to another.
+    pub conflicts: Vec<TaskId>,
 }
 
 /// A task that was set aside.
@@ -106,6 +109,17 @@ pub fn sync(store: &Store, options: &SyncOptions) -> Result<SyncReport> {
         store.record_seen(&name, &seen);
     }
     outcome?;
+    let mut conflicts = Vec::new();
+    if !merged.is_empty() && !options.dry_run {
+        let has_conflicts = |index: &Index, task| {
+            index.load(task).is_ok_and(|task| !task.state.record.conflicts.is_empty())
+        };
+        // The sync has happened, so a failure to read is not its failure.
+        let read = store.index(|index| {
+            Ok(merged.iter().copied().filter(|&task| has_conflicts(index, task)).collect())
+        });
+        conflicts = read.unwrap_or_default();
+    }
     Ok(SyncReport {
         remote: secrets::mask(&name),
         fetched: fetched.difference(&merged).count(),
@@ -116,6 +130,7 @@ pub fn sync(store: &Store, options: &SyncOptions) -> Result<SyncReport> {
             .map(|(task, reason)| Rejection { task, reason: secrets::mask(&reason) })
             .collect(),
         erased: erased.into_iter().collect(),
+        conflicts,
     })
 }
 
@@ -133,6 +148,12 @@ impl<'a> Session<'a> {
             .map_or_else(|| store.default_remote(), |name| Ok(Some(name)))?
             .ok_or(Fault::NoRemote)?;
         let mut remote = store.repo.remote(git, &name, TASKS);
+        if remote.is_bundle && options.direction == Direction::Push {
+            return Err(Error::invalid(
+                "a bundle can only be fetched from",
+                "make a new one with `git bundle create FILE --glob='refs/workit/tasks/*'`",
+            ));
+        }
         remote.runs_pre_push = config.boolean("workit.sync.verify")?.unwrap_or(false);
         remote.progress = options.progress.unwrap_or(&|_| {});
         let timeout = config.string("workit.sync.timeout").map(|text| {

@@ -106,8 +106,10 @@ impl Workit {
         let configured = self.store.check_command(&check.name)?;
         let words = Some(&check.command).filter(|words| !words.is_empty()).or(configured.as_ref());
         let Some(words) = words else {
+            let known = self.configured_checks()?.join(", ");
+            let known = if known.is_empty() { known } else { format!(", only for {known}") };
             return Err(Error::invalid(
-                format!("there is no command for {:?}", check.name),
+                format!("there is no command for {:?}{known}", check.name),
                 "give one after `--`, or set `workit.check.<name>`",
             ));
         };
@@ -159,6 +161,11 @@ impl Workit {
         };
         let output = Some(secrets::mask_bytes(&run.tail)).filter(|tail| !tail.is_empty());
         Ok(Checked { task: self.record(&target, recorded, output)?, exit_code: run.exit_code })
+    }
+
+    /// The names that `workit.check.<name>` gives a command, sorted.
+    pub fn configured_checks(&self) -> Result<Vec<String>> {
+        self.store.configured_checks()
     }
 
     /// Records evidence that was reported, not observed. It goes stale like any other.

@@ -49,8 +49,9 @@ impl Workit {
                 .map(|task| task.as_mut().map(|task| &mut task.loaded.state.record))
                 .collect();
             let mut review = review::review(store, view, roster, &mut records)?;
-            for (row, task) in review.worktrees.iter_mut().zip(tasks) {
-                row.task = task.map(|task| self.assemble(task, self.now())).transpose()?;
+            for ((row, task), seats) in review.worktrees.iter_mut().zip(tasks).zip(&seats) {
+                row.task =
+                    task.map(|task| self.assemble(task, seats.first(), self.now())).transpose()?;
             }
             Ok(review)
         })

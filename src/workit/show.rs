@@ -12,6 +12,7 @@ use crate::{Error, Result};
 pub(super) struct Related {
     pub loaded: Loaded,
     children: Vec<TaskId>,
+    unclosed_children: Vec<TaskId>,
     waiting_on: Vec<TaskId>,
     cycle: Vec<TaskId>,
 }
@@ -19,12 +20,17 @@ pub(super) struct Related {
 impl Related {
     pub fn read(index: &Index, loaded: Loaded) -> Result<Self> {
         let brief = &loaded.state.brief;
-        let children = index.linked_ids(Link::Parent, loaded.id, true)?;
+        let children = index.linked_ids(Link::Parent, loaded.id, false)?;
+        let unclosed_children = if children.is_empty() {
+            Vec::new()
+        } else {
+            index.linked_ids(Link::Parent, loaded.id, true)?
+        };
         let waiting_on =
             if brief.needs.is_empty() { Vec::new() } else { index.unmet_needs(loaded.id)? };
-        let waits = !children.is_empty() || !waiting_on.is_empty();
+        let waits = !unclosed_children.is_empty() || !waiting_on.is_empty();
         let cycle = if waits { index.cycle(loaded.id, brief)? } else { Vec::new() };
-        Ok(Self { loaded, children, waiting_on, cycle })
+        Ok(Self { loaded, children, unclosed_children, waiting_on, cycle })
     }
 }
 
@@ -61,23 +67,40 @@ impl Workit {
         let then = loaded.state.brief.updated_at;
         let mut related = self.store.index(|index| Related::read(index, loaded.clone()))?;
         self.judge_here(&mut related.loaded.state, &seat)?;
-        self.assemble(related, then)
+        self.assemble(related, None, then)
     }
 
     pub(super) fn describe(&self, mut related: Related, seat: &Seat) -> Result<Task> {
         self.judge_here(&mut related.loaded.state, seat)?;
-        self.assemble(related, self.now())
+        self.assemble(related, Some(seat), self.now())
     }
 
     /// For a task whose evidence has been judged.
-    pub(super) fn assemble(&self, related: Related, now: Timestamp) -> Result<Task> {
-        let Related { loaded: Loaded { id, tip, state }, children, waiting_on, cycle } = related;
+    pub(super) fn assemble(
+        &self,
+        related: Related,
+        seat: Option<&Seat>,
+        now: Timestamp,
+    ) -> Result<Task> {
+        let Related {
+            loaded: Loaded { id, tip, state },
+            children,
+            unclosed_children,
+            waiting_on,
+            cycle,
+        } = related;
         let is_waived = state
             .brief
             .closure
             .as_ref()
             .is_some_and(|end| matches!(end.outcome, Outcome::Limited | Outcome::Stopped));
-        let unmet = if is_waived { Vec::new() } else { self.unmet(&state.record, &children)? };
-        Ok(Task { unmet, waiting_on, cycle, ..Task::new(id, CommitId::new(tip), state, now) })
+        let unmet =
+            if is_waived { Vec::new() } else { self.unmet(&state.record, &unclosed_children)? };
+        // The log learns of a branch's new name only at the next write.
+        let seat = seat
+            .filter(|seat| state.brief.binding_at(now).is_some_and(|binding| seat.holds(binding)));
+        let mut task = Task::new(id, CommitId::new(tip), state, now);
+        task.summary.branch = seat.and_then(Seat::branch).map(String::from).or(task.summary.branch);
+        Ok(Task { unmet, children, waiting_on, cycle, ..task })
     }
 }

@@ -6,7 +6,7 @@ use super::show::Related;
 use super::{Action, Workit};
 use crate::Result;
 use crate::model::binding::Key;
-use crate::model::{Task, TaskId};
+use crate::model::{Summary, Task, TaskId};
 use crate::store::index::Unreadable;
 
 /// Where a checkout stands.
@@ -76,5 +76,12 @@ impl Workit {
     pub fn current_task(&self) -> Result<Option<TaskId>> {
         let seat = self.store.seat()?;
         self.store.index(|index| self.store.current_task(index, &seat))
+    }
+
+    /// The task that this checkout has no more: one whose claim lapsed, else the one that it closed last.
+    pub fn previous_task(&self) -> Result<Option<Summary>> {
+        let seat = self.store.seat()?;
+        let task = self.store.index(|index| self.store.previous_task(index, &seat))?;
+        Ok(self.summaries(task.as_slice())?.pop())
     }
 }

@@ -77,6 +77,17 @@ impl Workit {
     /// Opens an active task and binds it to this checkout. The task that was bound here stays unclosed.
     pub fn start(&self, new: &NewTask) -> Result<Task> {
         let session = self.session()?;
+        let is_an_id = new.title.len() >= 8
+            && new.title.bytes().all(|byte| byte.is_ascii_hexdigit() || byte == b'-');
+        if is_an_id
+            && let Ok(task) = self.store.index(|index| self.store.find_task(index, &new.title))
+            && task.to_string().starts_with(&new.title)
+        {
+            return Err(Error::invalid(
+                format!("{} is a task's id, and not a title", new.title),
+                "`git workit claim TASK` or `git workit adopt TASK` takes that task up",
+            ));
+        }
         let task = self.open_task(&session, new, Some(&session.key))?;
         session.unbind_others(task)?;
         session.finish(task)

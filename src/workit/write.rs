@@ -99,12 +99,14 @@ impl Workit {
         decide: impl FnMut(&Step) -> Result<Vec<Draft>>,
     ) -> Result<Task> {
         let session = self.session()?;
-        let task = session.append(
-            target,
-            |index| self.subject(index, &session.seat, target.task.as_deref(), fallback),
-            decide,
-        )?;
-        session.finish(task)
+        let mut is_implicit = false;
+        let choose = |index: &Index| {
+            let subject = self.subject(index, &session.seat, target.task.as_deref(), fallback)?;
+            is_implicit = matches!(subject, Subject::Implicit);
+            Ok(subject)
+        };
+        let task = session.append(target, choose, decide)?;
+        Ok(Task { is_implicit, ..session.finish(task)? })
     }
 
     pub(super) fn subject(
@@ -175,7 +177,7 @@ impl Session<'_> {
     pub fn append(
         &self,
         target: &Target,
-        choose: impl Fn(&Index) -> Result<Subject>,
+        mut choose: impl FnMut(&Index) -> Result<Subject>,
         mut decide: impl FnMut(&Step) -> Result<Vec<Draft>>,
     ) -> Result<TaskId> {
         let mut last = None;

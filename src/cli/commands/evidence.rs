@@ -3,14 +3,15 @@
 use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use clap::{Args, Subcommand};
-use git_workit::{Check, KeptEvidence, Report, Verdict, Workit};
+use git_workit::{Check, KeptEvidence, Lack, Report, Task, Verdict, Workit};
 
-use super::{TaskAnswer, wrote};
+use super::{TaskAnswer, mention_opening, wrote};
 use crate::cli::input::{self, Text, WriteArgs, one_of};
-use crate::cli::{Context, Result, terminal};
+use crate::cli::{Context, Failure, Result, terminal};
 use crate::render::page::{BOLD, DIM, ID, Overflow, Page, plain, span};
 use crate::render::task::SHOWN;
 use crate::render::{relative, verdict};
@@ -39,9 +40,9 @@ pub enum Command {
 
 #[derive(Args)]
 pub struct CheckArgs {
-    /// The requirement that it speaks to
+    /// The requirement that it speaks to [default: each workit.check.<name>, in turn]
     #[arg(long)]
-    name: String,
+    name: Option<String>,
     /// A file or folder that it covers (repeatable) [default: the task's scope, else everything]
     #[arg(long, value_name = "PATH")]
     scope: Vec<String>,
@@ -51,7 +52,7 @@ pub struct CheckArgs {
     #[command(flatten)]
     write: WriteArgs,
     /// The program and its arguments, run with no shell [default: workit.check.<name>]
-    #[arg(last = true)]
+    #[arg(last = true, requires = "name")]
     command: Vec<String>,
 }
 
@@ -117,7 +118,7 @@ impl Command {
                 let kept = workit.evidence(task.as_deref(), &id)?;
                 if let Some(path) = &out {
                     let written = std::fs::write(path, kept.output.as_deref().unwrap_or_default());
-                    written.map_err(|error| crate::cli::Failure::file("write", path, &error))?;
+                    written.map_err(|error| Failure::file("write", path, &error))?;
                 }
                 let output =
                     kept.output.as_deref().filter(|_| out.is_none()).map(String::from_utf8_lossy);
@@ -168,35 +169,64 @@ fn show(page: &mut Page, workit: &Workit, kept: &KeptEvidence, output: Option<&s
 
 impl CheckArgs {
     fn run(self, context: &Context, workit: &Workit) -> Result<ExitCode> {
+        let (ui, target) = (&context.ui, self.write.target());
+        let names = self.name.map_or_else(|| workit.configured_checks(), |name| Ok(vec![name]))?;
+        if names.len() > 1 && (target.expect.is_some() || target.event_id.is_some()) {
+            return Err(Failure::invalid(
+                "`--expect` and `--event-id` are for one check",
+                "give `--name`",
+            ));
+        }
         let interrupted = terminal::catch_interrupts();
         let to_stderr = |bytes: &[u8]| drop(io::stderr().write_all(bytes));
         let to_stdout =
             |bytes: &[u8]| drop(io::stdout().write_all(bytes).and_then(|()| io::stdout().flush()));
         let mut check = Check::default();
-        (check.name, check.command, check.scope, check.timeout) =
-            (self.name, self.command, self.scope, self.timeout);
+        (check.command, check.scope, check.timeout) = (self.command, self.scope, self.timeout);
         check.cancel = Some(&interrupted);
-        check.on_stdout = Some(if context.ui.is_json { &to_stderr } else { &to_stdout });
+        check.on_stdout = Some(if ui.is_json { &to_stderr } else { &to_stdout });
         check.on_stderr = Some(&to_stderr);
-        let checked = workit.check(&self.write.target(), &check)?;
-        let answer = TaskAnswer { task: checked.task.abridge(SHOWN) };
-        context.ui.answer(workit, &answer, |page| {
-            if let Some(evidence) =
-                answer.task.evidence.iter().rfind(|evidence| evidence.name == check.name)
-            {
-                let (mark, words) = verdict(evidence);
-                let detail = format!(
-                    " ({}; evidence {} on {})",
-                    evidence.summary,
-                    evidence.id.short(),
-                    answer.task.id.short()
-                );
-                page.line([mark, plain(format!(" {} {words}", evidence.name)), span(DIM, detail)]);
+
+        let (mut last, mut exit_code) = (None, 0);
+        for name in names {
+            check.name = name;
+            let checked = workit.check(&target, &check)?;
+            tell_result(context, &checked.task, &check.name)?;
+            exit_code = if exit_code == 0 { checked.exit_code } else { exit_code };
+            last = Some(checked.task);
+            if interrupted.load(Ordering::Relaxed) {
+                break;
             }
-            Ok(())
+        }
+        let task = last.ok_or_else(|| {
+            Failure::invalid(
+                "no check is configured",
+                "run `git workit check --name NAME -- COMMAND`, or set `workit.check.<name>`",
+            )
         })?;
-        Ok(passed_on(checked.exit_code))
+        ui.answer_briefly(&TaskAnswer { task: task.abridge(SHOWN) }, |_| {})?;
+        Ok(passed_on(exit_code))
     }
+}
+
+fn tell_result(context: &Context, task: &Task, name: &str) -> Result<()> {
+    mention_opening(context, task);
+    if task.lack(name) == Some(Lack::OtherCommand) {
+        context.ui.warn(format!("only the command in workit.check.{name} meets the requirement"));
+    }
+    let evidence = task.evidence.iter().rfind(|evidence| evidence.name == name);
+    if let Some(evidence) = evidence.filter(|_| !context.ui.is_json) {
+        let (mark, words) = verdict(evidence);
+        let detail = format!(
+            " ({}; evidence {} on {})",
+            evidence.summary,
+            evidence.id.short(),
+            task.id.short()
+        );
+        let line = [mark, plain(format!(" {name} {words}")), span(DIM, detail)];
+        context.ui.answer_briefly(&(), |page| page.line(line))?;
+    }
+    Ok(())
 }
 
 /// A child's exit code as our own.

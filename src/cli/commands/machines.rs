@@ -3,14 +3,14 @@
 use std::process::ExitCode;
 
 use clap::{Args, Subcommand};
-use git_workit::{Code, Direction, SyncOptions, SyncReport, Workit};
+use git_workit::{Code, Direction, SyncOptions, SyncReport, TaskId, Workit};
 
 use super::wrote;
 use crate::cli::input::{TaskWriteArgs, WriteArgs};
 use crate::cli::ui::Progress;
 use crate::cli::{Context, Failure, Result};
-use crate::render::count;
-use crate::render::page::{BAD, ID, Overflow, Page, plain, span};
+use crate::render::page::{BAD, ID, Overflow, Page, WARN, plain, span};
+use crate::render::{count, some_of};
 
 #[derive(Subcommand)]
 #[command(defer = true)]
@@ -157,4 +157,12 @@ fn render(page: &mut Page, report: &SyncReport, dry_run: bool) {
         vec![span(BAD, "rejected"), span(ID, rejection.task), plain(&rejection.reason)]
     });
     page.table("", rows.collect(), Overflow::Wrap);
+    if !report.conflicts.is_empty() {
+        let tasks: Vec<_> = report.conflicts.iter().map(TaskId::short).collect();
+        let tasks = some_of(&tasks, 10);
+        page.paragraph(
+            WARN,
+            format!("Edited on both sides: {tasks}. `git workit show TASK` has what lost."),
+        );
+    }
 }

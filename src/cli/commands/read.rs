@@ -8,10 +8,10 @@ use git_workit::{
 };
 
 use super::TaskAnswer;
-use crate::cli::input::{TaskArgs, one_of};
+use crate::cli::input::{TaskArgs, Text, one_of};
 use crate::cli::{Context, Result};
-use crate::render::page::{DIM, Page, WARN, plain, span};
-use crate::render::task::{Depth, SHOWN, TaskView, related};
+use crate::render::page::{DIM, PLAIN, Page, WARN, plain};
+use crate::render::task::{Depth, SHOWN, TaskView, previous, related};
 use crate::render::{count, list, relative, some_of};
 
 #[derive(Subcommand)]
@@ -50,7 +50,7 @@ pub enum Command {
     Search {
         /// Each must begin a word somewhere in the task
         #[arg(required = true)]
-        words: Vec<String>,
+        words: Vec<Text>,
         #[command(flatten)]
         query: QueryArgs,
     },
@@ -136,16 +136,20 @@ impl Command {
             }
             Self::List(query) => listed(
                 workit.list(&query.into())?,
-                "No tasks. `git workit add TITLE` opens one, and `--all` shows closed ones.",
+                "No tasks. `git workit add TITLE` opens one, `git workit fetch` brings the \
+                 team's, and `--all` shows closed ones.",
             ),
             Self::Ready(query) => listed(
                 workit.ready(&query.into())?,
                 "No task is ready. `git workit list` shows what is claimed or waiting.",
             ),
-            Self::Search { words, query } => listed(
-                workit.search(&words.join(" "), &query.into())?,
-                "No task matches. `--all` searches closed ones too.",
-            ),
+            Self::Search { words, query } => {
+                let words = words.into_iter().map(Text::read).collect::<Result<Vec<_>>>()?;
+                listed(
+                    workit.search(&words.join(" "), &query.into())?,
+                    "No task matches. `--all` searches closed ones too.",
+                )
+            }
         }
     }
 }
@@ -173,7 +177,8 @@ fn status(context: &Context, workit: &Workit, task: Option<String>) -> Result<Ex
     }
     warn_unreadable(context, &status.unreadable);
     if !status.lost.is_empty() {
-        context.ui.warn(format!("git deleted or rewound the ref of {}; `git workit doctor --fix` brings the lost events back", short(&status.lost)));
+        let (lost, fix) = (short(&status.lost), "`git workit doctor --fix` brings the events back");
+        context.ui.warn(format!("git deleted or rewound the ref of {lost}; {fix}"));
     }
     if context.ui.is_json {
         status.task = status.task.map(|task| task.abridge(SHOWN));
@@ -188,17 +193,21 @@ fn status(context: &Context, workit: &Workit, task: Option<String>) -> Result<Ex
                     .and_then(|key| key.branch())
                     .map_or("in this checkout".into(), |branch| format!("on {branch}"));
                 page.line([plain(format!("No task {place}."))]);
-                page.line([span(
+                workit
+                    .previous_task()?
+                    .iter()
+                    .for_each(|task| page.paragraph(PLAIN, previous(task)));
+                page.paragraph(
                     DIM,
-                    "`git workit start TITLE` begins one, and `git workit ready` shows the queue.",
-                )]);
+                    "`git workit start TITLE` begins one, and `git workit claim --next` takes one.",
+                );
             }
         }
         for (n, line) in footnotes(&status, workit).into_iter().enumerate() {
             if n == 0 {
                 page.gap();
             }
-            page.line([span(WARN, line)]);
+            page.paragraph(WARN, line);
         }
         Ok(())
     })

@@ -192,7 +192,7 @@ fn objection(review: &Review) -> Option<Failure> {
         Failure::new(
             Code::RequirementsUnmet,
             format!("not ready to land: {names}"),
-            "`git workit review BRANCH` says what is in the way",
+            "mend what the review lists as in the way, then run it again",
         )
     });
     blocked.or_else(|| {

@@ -6,12 +6,13 @@ use std::time::Duration;
 use clap::{Args, Subcommand};
 use git_workit::{
     ClaimOptions, Close, Code, Edit, EventId, NewTask, Note, Outcome, Priority, Query, Target,
-    Workit,
+    TaskId, Workit,
 };
 
 use super::wrote;
 use crate::cli::input::{self, TaskWriteArgs, Text, WriteArgs, one_of, optional};
 use crate::cli::{Context, Failure, Result, terminal};
+use crate::render::some_of;
 
 #[derive(Subcommand)]
 #[command(defer = true)]
@@ -313,6 +314,10 @@ impl ClaimArgs {
                 task.id.short()
             ));
         }
+        if !task.waiting_on.is_empty() {
+            let needs: Vec<_> = task.waiting_on.iter().map(TaskId::short).collect();
+            context.ui.warn(format!("it still waits for {}", some_of(&needs, 5)));
+        }
         wrote(context, "Claimed", task)
     }
 }
@@ -324,7 +329,7 @@ impl CloseArgs {
         let task = workit.close(&self.task.target(), &close)?;
         if task.closure.as_ref().is_some_and(|closure| closure.late) {
             context.ui.warn(
-                "the claim had lapsed or is someone else's, so this close is flagged as late",
+                "the claim had lapsed, or was not this checkout's, so the close is flagged as late",
             );
         }
         let verb = task.outcome.map_or("Closed".into(), |outcome| format!("Closed as {outcome}:"));

@@ -32,7 +32,11 @@ pub fn run(context: &Context, piece: Piece, remove: bool) -> Result<(PathBuf, bo
     };
     match piece {
         Piece::Claude => {
-            change(in_checkout(".claude/settings.json")?, |text| claude::merge(text, remove))
+            let changed =
+                change(in_checkout(".claude/settings.json")?, |text| claude::merge(text, remove))?;
+            // It fails, as it should, unless our file was all that the folder held.
+            let _ = changed.0.parent().filter(|_| changed.1).map(fs::remove_dir);
+            Ok(changed)
         }
         Piece::AgentsMd => {
             change(in_checkout("AGENTS.md")?, |text| Ok(marked::agents_md(text, remove)))

@@ -10,11 +10,10 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
-use super::path::lossless;
-use super::{GitPath, node};
+use super::node;
 use crate::Result;
 use crate::git::{ByteSlice, LineRange, Node, ObjectKind, Pathspec, View, tree};
-use crate::model::CommitId;
+use crate::model::{CommitId, GitPath, lossless};
 use crate::store::Store;
 use history::{History, Versions};
 
