@@ -20,6 +20,18 @@
 //! assert_eq!(task.progress.next.as_deref(), Some("Measure the hit rate"));
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
+//!
+//! | To | Begin at |
+//! |---|---|
+//! | Record work | [`Workit::note`], [`Workit::start_turn`], [`Workit::add_finding`] |
+//! | Work a queue | [`Workit::claim`], [`Workit::search`] |
+//! | Gate on evidence | [`Workit::check`] |
+//! | Review branches | [`Workit::review`], [`Workit::deltas`], [`Workit::reach`], [`Workit::drift`] |
+//! | Move tasks | [`Workit::sync`], [`Workit::import`] |
+//!
+//! Their examples run in a clone with one commit, where `sh` runs a shell command. Options are
+//! `#[non_exhaustive]`: take the default and set its fields. Answers serialize to the JSON of the
+//! command line, and every [`Error`] has a [`Code`] and a hint.
 
 mod environment;
 mod error;

@@ -99,6 +99,24 @@ struct Destination {
 impl Workit {
     /// Runs a command, with no shell and in a process group of its own, and records the result
     /// with a fingerprint of the content that it ran on.
+    ///
+    /// ```
+    /// use git_workit::{Check, Close, Code, Freshness, Target};
+    ///
+    /// # let (workit, sh) = include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/scene.rs"));
+    /// let here = Target::current();
+    /// workit.require(&here, "greets")?;
+    /// let mut check = Check::default();
+    /// check.name = "greets".into();
+    /// check.command = ["grep", "hello", "README"].map(String::from).into();
+    /// assert_eq!(workit.check(&here, &check)?.exit_code, 0);
+    ///
+    /// sh("echo goodbye > README");
+    /// assert_eq!(workit.show(None)?.evidence[0].freshness, Freshness::Stale);
+    /// let refused = workit.close(&here, &Close::default()).unwrap_err();
+    /// assert_eq!(refused.code(), Code::RequirementsUnmet);
+    /// # Ok::<(), git_workit::Error>(())
+    /// ```
     pub fn check(&self, target: &Target, check: &Check) -> Result<Checked> {
         let target = &target.writing(&["evidence"]);
         let top = self.top().ok_or(Fault::NoWorktree("check"))?;

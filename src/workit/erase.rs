@@ -65,6 +65,16 @@ impl Workit {
 
     /// Strips the data and attachments of the event whose id begins with `event`. The log is
     /// rewritten the same way on every clone.
+    ///
+    /// ```
+    /// use git_workit::{Note, Target};
+    ///
+    /// # let (workit, _sh) = include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/scene.rs"));
+    /// workit.note(&Target::current(), &Note::new("Pasted by mistake"))?;
+    /// let event = workit.log(None, Some(1))?[0].id;
+    /// assert_eq!(workit.redact(&Target::current(), &event.to_string())?.progress.summary, None);
+    /// # Ok::<(), git_workit::Error>(())
+    /// ```
     pub fn redact(&self, target: &Target, event: &str) -> Result<Task> {
         let store = &self.store;
         let objects = &store.repo.objects;

@@ -11,6 +11,18 @@ use crate::store::index::Unreadable;
 impl Workit {
     /// Imports another tool's tasks, or an export. Ids derive from the source, so importing twice
     /// writes nothing, a newer source adds only what changed, and an older one undoes nothing.
+    ///
+    /// ```
+    /// use git_workit::{Import, Input, System};
+    ///
+    /// # let (workit, _sh) = include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/scene.rs"));
+    /// let issues = br#"{"id":"bd-7","title":"Cache lookups","created_at":"2026-01-01T00:00:00Z"}"#;
+    /// let import = Import::new(System::Beads, Input::Bytes(issues));
+    /// assert_eq!(workit.import(&import)?.imported, 1);
+    /// assert_eq!(workit.import(&import)?.unchanged, 1);
+    /// assert_eq!(workit.show(Some("bd-7"))?.title, "Cache lookups");
+    /// # Ok::<(), git_workit::Error>(())
+    /// ```
     pub fn import(&self, import: &Import) -> Result<ImportReport> {
         exchange::import(&self.store, import)
     }

@@ -59,6 +59,16 @@ impl Workit {
 
     /// As [`Self::list`], for tasks whose title, body, notes, decisions or findings hold a word
     /// that starts with each of `words`.
+    ///
+    /// ```
+    /// use git_workit::{NewDecision, NewTask, Query, Target};
+    ///
+    /// # let (workit, _sh) = include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/scene.rs"));
+    /// workit.start(&NewTask::new("Cache lookups"))?;
+    /// workit.decide(&Target::current(), &NewDecision::new("Entries expire hourly"))?;
+    /// assert_eq!(workit.search("cache expir", &Query::default())?.total, 1);
+    /// # Ok::<(), git_workit::Error>(())
+    /// ```
     pub fn search(&self, words: &str, query: &Query) -> Result<Listing> {
         limits::check_present("search", words)?;
         limits::check_chars("search", words, limits::TITLE_CHARS)?;

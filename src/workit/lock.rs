@@ -85,6 +85,16 @@ impl Workit {
 
     /// Runs a command while holding this checkout, and returns its exit code. A `lock` inside the
     /// holder's command runs at once.
+    ///
+    /// ```
+    /// use git_workit::Lock;
+    ///
+    /// # let (workit, _sh) = include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/scene.rs"));
+    /// let mut lock = Lock::default();
+    /// lock.command = ["git", "rebase", "--quiet", "main"].map(String::from).into();
+    /// assert_eq!(workit.lock(&lock)?, 0);
+    /// # Ok::<(), git_workit::Error>(())
+    /// ```
     pub fn lock(&self, lock: &Lock) -> Result<i32> {
         let Some((program, arguments)) = lock.command.split_first() else {
             return Err(Error::invalid("there is no command to run", "give one after `--`"));

@@ -120,6 +120,17 @@ impl Workit {
 
     /// Exchanges tasks with a remote. A task that cannot go through is named in the report, and
     /// the rest still go. Nothing changes but task refs.
+    ///
+    /// ```
+    /// use git_workit::{NewTask, SyncOptions};
+    ///
+    /// # let (workit, _sh) = include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/scene.rs"));
+    /// workit.add(&NewTask::new("Cache lookups"))?;
+    /// let report = workit.sync(&SyncOptions::default())?;
+    /// assert_eq!((report.pushed, report.rejected.len()), (1, 0));
+    /// assert_eq!(workit.status()?.unsynced, 0);
+    /// # Ok::<(), git_workit::Error>(())
+    /// ```
     pub fn sync(&self, options: &SyncOptions) -> Result<SyncReport> {
         if options.remote.as_deref() == Some("") {
             return Err(Error::invalid(

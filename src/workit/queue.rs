@@ -47,6 +47,23 @@ struct Claimant {
 impl Workit {
     /// Takes a lease on a task. It makes the task active, and binds it here if this checkout has
     /// no task; release or lapse undoes both.
+    ///
+    /// ```
+    /// use git_workit::{ClaimOptions, Close, NewTask, Query, Target};
+    ///
+    /// # let (workit, _sh) = include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/scene.rs"));
+    /// let schema = workit.add(&NewTask::new("Add the table"))?;
+    /// let mut cache = NewTask::new("Cache lookups");
+    /// cache.needs = vec![schema.id.to_string()];
+    /// workit.add(&cache)?;
+    ///
+    /// let mut options = ClaimOptions::default();
+    /// options.next = Some(Query::default());
+    /// assert_eq!(workit.claim(&Target::current(), &options)?.id, schema.id);
+    /// workit.close(&Target::current(), &Close::default())?;
+    /// assert_eq!(workit.ready(&Query::default())?.tasks[0].title, "Cache lookups");
+    /// # Ok::<(), git_workit::Error>(())
+    /// ```
     pub fn claim(&self, target: &Target, options: &ClaimOptions) -> Result<Task> {
         let target = &target.writing(&["claimed"]);
         if options.ttl < Duration::from_millis(1) {

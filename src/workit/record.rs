@@ -52,6 +52,21 @@ impl TurnEnd {
 impl Workit {
     /// Opens a turn in this session, which ends an open one as interrupted. Repeating the open
     /// turn's start writes nothing. Secrets in the request are masked.
+    ///
+    /// ```
+    /// use git_workit::{NewTurn, Query, Target, TurnEnd, TurnStatus};
+    ///
+    /// # let (workit, _sh) = include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/scene.rs"));
+    /// let mut turn = NewTurn::default();
+    /// turn.request = Some("Add the cache".into());
+    /// workit.start_turn(&Target::current(), &turn)?;
+    /// workit.finish_turn(&Target::current(), &TurnEnd::new(TurnStatus::NeedsInput, "How large?"))?;
+    ///
+    /// let mut query = Query::default();
+    /// query.waiting = true;
+    /// assert_eq!(workit.list(&query)?.total, 1);
+    /// # Ok::<(), git_workit::Error>(())
+    /// ```
     pub fn start_turn(&self, target: &Target, turn: &NewTurn) -> Result<Task> {
         let target = &target.writing(&["turn_started"]);
         let environment = &self.store.environment;
@@ -137,6 +152,17 @@ impl Workit {
     }
 
     /// Records a review finding.
+    ///
+    /// ```
+    /// use git_workit::{Resolution, Target};
+    ///
+    /// # let (workit, _sh) = include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/scene.rs"));
+    /// let here = Target::current();
+    /// let finding = workit.add_finding(&here, "Entries never expire")?.findings[0].id;
+    /// let task = workit.resolve_finding(&here, &finding.to_string(), Resolution::Fixed, "Hourly")?;
+    /// assert_eq!(task.open_findings().count(), 0);
+    /// # Ok::<(), git_workit::Error>(())
+    /// ```
     pub fn add_finding(&self, target: &Target, text: &str) -> Result<Task> {
         let target = &target.writing(&["finding"]);
         self.write(target, Fallback::Create, |_| Ok(vec![Found { text: text.into() }.into()]))

@@ -11,21 +11,62 @@ use crate::store::index::{Index, Link};
 
 impl Workit {
     /// What each worktree or revision changes in the specs. A row's own error does not fail the rest.
+    ///
+    /// ```
+    /// use git_workit::{Op, Scope};
+    ///
+    /// # let (workit, sh) = include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/scene.rs"));
+    /// sh("mkdir -p specs/auth && echo 'Tokens expire.' > specs/auth/spec.md");
+    /// let deltas = workit.deltas(&Scope::default())?;
+    /// let change = &deltas.worktrees[0].ops[0];
+    /// assert_eq!((change.node.as_str(), change.op, change.dirty), ("auth", Op::Added, true));
+    /// # Ok::<(), git_workit::Error>(())
+    /// ```
     pub fn deltas(&self, scope: &Scope) -> Result<Deltas> {
         self.store.repo.interpreted(|view| review::deltas(&self.store, view, scope))
     }
 
     /// For each `(ancestor, descendant)`, whether the second reaches the first, in one walk.
+    ///
+    /// ```
+    /// # let (workit, sh) = include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/scene.rs"));
+    /// sh("git commit -q --allow-empty -m Next");
+    /// let answers = workit.reach(&[("main^", "main"), ("main", "main^"), ("gone", "main")])?;
+    /// let answers: Vec<_> = answers.iter().map(|answer| answer.reachable).collect();
+    /// assert_eq!(answers, [Some(true), Some(false), None]);
+    /// # Ok::<(), git_workit::Error>(())
+    /// ```
     pub fn reach(&self, pairs: &[(&str, &str)]) -> Result<Vec<Reach>> {
         self.store.repo.interpreted(|view| review::reach(&self.store.repo, view, pairs))
     }
 
     /// For each spec at HEAD that claims code, the commits that changed that code since.
+    ///
+    /// ```
+    /// # let (workit, sh) = include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/scene.rs"));
+    /// sh(r"mkdir -p specs/docs && printf -- '---\ncode: README\n---\n' > specs/docs/spec.md");
+    /// sh("git add specs && git commit -qm Specify && echo more >> README && git commit -qam Extend");
+    /// assert_eq!(workit.drift()?.specs[0].changes[0].subject, "Extend");
+    /// # Ok::<(), git_workit::Error>(())
+    /// ```
     pub fn drift(&self) -> Result<Drift> {
         self.store.repo.interpreted(|view| review::drift(&self.store, view))
     }
 
     /// As [`Self::deltas`], with each row's task, distance from main, files, trial merge and overlaps.
+    ///
+    /// ```
+    /// use git_workit::{Merge, Scope};
+    ///
+    /// # let (workit, sh) = include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/scene.rs"));
+    /// sh("git switch -qc topic && echo theirs > README && git commit -qam Theirs");
+    /// sh("git switch -q main && echo ours > README && git commit -qam Ours");
+    /// let mut scope = Scope::default();
+    /// scope.revisions = vec!["topic".into()];
+    /// let row = &workit.review(&scope)?.worktrees[0];
+    /// assert_eq!((row.merge, row.conflicts[0].to_string()), (Merge::Conflict, "README".into()));
+    /// # Ok::<(), git_workit::Error>(())
+    /// ```
     pub fn review(&self, scope: &Scope) -> Result<Review> {
         let store = &self.store;
         store.repo.interpreted(|view| {

@@ -143,6 +143,21 @@ impl Workit {
     }
 
     /// Records progress. The checkout's task is created if it has none.
+    ///
+    /// ```
+    /// use git_workit::{Code, Note, Target};
+    ///
+    /// # let (workit, _sh) = include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/scene.rs"));
+    /// let task = workit.note(&Target::current(), &Note::new("The parser is in"))?;
+    ///
+    /// // A write from an old view of the task can ask to be refused.
+    /// let mut target = Target::task(task.id);
+    /// target.expect = Some(task.revision.to_string());
+    /// workit.note(&target, &Note::new("The printer is in"))?;
+    /// let late = workit.note(&target, &Note::new("Only the parser is in")).unwrap_err();
+    /// assert_eq!(late.code(), Code::RevisionConflict);
+    /// # Ok::<(), git_workit::Error>(())
+    /// ```
     pub fn note(&self, target: &Target, note: &Note) -> Result<Task> {
         let target = &target.writing(&["note"]);
         self.write(target, Fallback::Create, |_| Ok(vec![note.clone().into()]))

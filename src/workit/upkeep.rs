@@ -7,6 +7,17 @@ use crate::store::{Collected, Diagnosis};
 impl Workit {
     /// Checks every log, ref, lock and cache, and the settings that can destroy tasks. With `fix`
     /// it mends what it can, and never discards an event.
+    ///
+    /// ```
+    /// use git_workit::NewTask;
+    ///
+    /// # let (workit, sh) = include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/scene.rs"));
+    /// let task = workit.add(&NewTask::new("Cache lookups"))?;
+    /// sh(&format!("git update-ref -d refs/workit/tasks/{}", task.id));
+    /// assert_eq!(workit.doctor(true)?.fixed[0].task, Some(task.id));
+    /// assert_eq!(workit.summaries(&[task.id])?.len(), 1);
+    /// # Ok::<(), git_workit::Error>(())
+    /// ```
     pub fn doctor(&self, fix: bool) -> Result<Diagnosis> {
         self.store.doctor(fix)
     }

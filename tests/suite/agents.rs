@@ -129,7 +129,7 @@ fn setup_merges_once_and_remove_leaves_the_users_own() {
     ] {
         repo.json(&format!("setup {piece}"));
         repo.json(&format!("setup {piece} --remove"));
-        assert!(!repo.has(path));
+        assert!(!repo.has(path.split('/').next().unwrap()));
         repo.write(path, own);
         assert_eq!(
             [(); 2].map(|()| repo.json(&format!("setup {piece}"))["changed"].take()),

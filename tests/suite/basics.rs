@@ -180,6 +180,8 @@ fn text_is_stored_whole_and_shown_harmlessly() {
             "{line}: {shown:?}"
         );
     }
+    let usage = repo.run("list --limit \u{1b}[31m");
+    assert!(usage.code == 2 && !usage.stderr.contains('\u{1b}'), "{usage:?}");
     assert!(!repo.git("log --all").contains(['\u{1b}', '\u{9b}']));
     repo.fsck();
 }
@@ -192,7 +194,9 @@ fn it_is_found_as_git_finds_a_repository() {
     let task = repo.at("src/deep").task("start scoped --scope ../lib --scope .");
     assert_eq!(task["scope"], json!(["src/deep", "src/lib"]));
     repo.refuses("edit --scope ../outside", 2, "invalid_input");
-    assert_eq!(bed.root().titles("-C repo -C src list"), ["scoped"]);
+    for line in ["-C repo -C src list", "-C repo list -C src", "-C '' -Crepo list"] {
+        assert_eq!(bed.root().titles(line), ["scoped"], "{line}");
+    }
     assert_eq!(bed.root().with("GIT_DIR", "repo/.git").titles("list"), ["scoped"]);
     assert_eq!(repo.at(".git").titles("list"), ["scoped"]);
     repo.git("-c \"user.name=O'Other\" -c workit.fsync workit note hello");

@@ -47,6 +47,7 @@ fn a_task_follows_a_rename_but_not_a_copy() {
         repo.sh("git branch -m second && git branch -m third && git branch -c copy");
         assert_eq!(repo.idles("status")["task"]["id"], id);
         assert_eq!(repo.id("show third"), id);
+        assert_eq!(repo.task("show")["branch"], "third");
         repo.git("switch -q copy");
         assert_eq!(current(&repo), json!(null));
         repo.git("switch -q third");
@@ -130,6 +131,7 @@ fn a_removed_worktrees_task_can_be_adopted() {
 fn start_displaces_the_holder_and_reopen_does_not() {
     let repo = Bed::new().repo("repo");
     let first = repo.id("start first");
+    repo.refuses(&format!("start {}", &first[..8]), 2, "invalid_input");
     let second = repo.id("start second");
     assert_eq!(repo.task(&format!("show {first}"))["branch"], json!(null));
     repo.json("close");

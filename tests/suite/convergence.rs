@@ -103,20 +103,19 @@ fn edit(workit: &Workit, task: &str, other: &str, kind: u8, value: u8) -> Result
         15 => return workit.release(target, true),
         16 => return workit.start_turn(target, &NewTurn::default()),
         17 => {
-            return workit.finish_turn(
-                target,
-                now.turn.as_ref().map(|turn| turn.reference.as_str()),
-                TurnStatus::Failed,
-                &word,
-            );
+            let mut end = TurnEnd::new(TurnStatus::Failed, word);
+            end.reference = now.turn.as_ref().map(|turn| turn.reference.clone());
+            return workit.finish_turn(target, &end);
         }
         18 if value == 0 => return workit.drop_requirement(target, "word1"),
         18 => return workit.require(target, &word),
         19 => return workit.report(target, &Report::new(&word, Verdict::Passed, "seen")),
         20 => {
-            let revokes = Some(nth(now.decisions.iter().map(|decision| decision.id).collect()))
-                .filter(|_| !now.decisions.is_empty());
-            return workit.decide(target, Some(&word), None, revokes.as_deref());
+            let mut decision = NewDecision::new(word);
+            decision.revokes =
+                Some(nth(now.decisions.iter().map(|decision| decision.id).collect()))
+                    .filter(|_| !now.decisions.is_empty());
+            return workit.decide(target, &decision);
         }
         21 => return workit.add_finding(target, &word),
         22 => {

@@ -47,7 +47,8 @@ fn commits_count_until_the_spec_changes_or_is_confirmed() {
       src/auth.rs#login counts for its whole file
       <id....>  Tighten the check  src/auth.rs:3
 
-    0 specs up to date. Update the others, or confirm one with an empty commit whose trailer is `Spec-OK: NODE`.
+    0 specs up to date. Update the others, or confirm one that still holds:
+      git commit --allow-empty -m 'Confirm the spec' --trailer 'Spec-OK: auth'
     [stderr]
     error: 1 spec drifted
     hint: update each spec, or confirm it with a `Spec-OK: NODE` trailer

@@ -243,3 +243,45 @@ fn a_retried_check_does_not_run_again() {
     assert_eq!([repo.run(line).code, repo.run(line).code], [3, 3]);
     assert_eq!(repo.read("../runs"), "ran\n");
 }
+
+#[test]
+fn a_bare_check_runs_every_configured_one() {
+    let repo = Bed::new().repo("repo");
+    repo.refuses("check", 2, "invalid_input");
+    repo.commit(".gitworkit", "[workit \"check\"]\ntests = true\nlint = sh -c 'exit 7'\n");
+    let output = repo.run("check --json");
+    let evidence = &output.json()["task"]["evidence"];
+    assert_eq!(output.code, 7);
+    assert_eq!(
+        [column(evidence, "name"), column(evidence, "result")],
+        [["lint", "tests"], ["failed", "passed"]]
+    );
+    assert!(
+        repo.refuses("check --name test", 2, "invalid_input").ends_with("only for lint, tests")
+    );
+    repo.refuses("check --event-id 11111111-1111-4111-8111-111111111111", 2, "invalid_input");
+    repo.refuses("check -- true", 2, "invalid_input");
+}
+
+#[test]
+fn the_teams_settings_beat_the_users_and_lose_to_the_repositorys() {
+    let repo = Bed::new().repo("repo");
+    let required = || repo.task("add task")["requirements"].take();
+    repo.git("config --global workit.require user");
+    assert_eq!(required(), json!(["user"]));
+    repo.commit(".gitworkit", "[workit]\nrequire = team\n");
+    assert_eq!(required(), json!(["team"]));
+    repo.git("config workit.require ''");
+    assert_eq!(required(), json!([]));
+}
+
+#[test]
+fn a_stale_path_that_is_not_utf8_has_a_lossless_form() {
+    let repo = Bed::new().repo("repo");
+    repo.sh(r"echo 1 > $(printf 'caf\351')");
+    repo.json("check --name tests -- true");
+    repo.write("README", "changed");
+    assert_eq!(newest(&repo, "")["stale"]["files"], json!(["README"]));
+    repo.sh(r"echo 2 > $(printf 'caf\351')");
+    assert_eq!(newest(&repo, "")["stale"]["files_base64"], json!(["UkVBRE1F", "Y2Fm6Q=="]));
+}

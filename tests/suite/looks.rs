@@ -130,7 +130,7 @@ fn status_show_list_and_log() {
 
     [stderr]
     error: the task is not ready to close: lint has no evidence; tests is stale; finding <id....> is open
-    hint: run `git workit check --name NAME`, or close with `--outcome limited --summary WHY`
+    hint: run `git workit check --name lint`, or close with `--outcome limited --summary WHY`
     [exit 3]
     ");
 }
@@ -140,7 +140,7 @@ fn an_empty_repository_says_what_to_do() {
     let repo = Bed::new().repo("repo");
     assert_snapshot!(seen(&repo, ""), @r"
     No task on main.
-    `git workit start TITLE` begins one, and `git workit ready` shows the queue.
+    `git workit start TITLE` begins one, and `git workit claim --next` takes one.
     [exit 0]
     ");
     assert_snapshot!(seen(&repo, "show nonesuch"), @r#"

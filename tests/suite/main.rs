@@ -13,8 +13,12 @@ mod deltas;
 mod doctor;
 mod drift;
 mod evidence;
+mod format;
 mod import;
 mod interpretation;
+#[cfg(feature = "board")]
+mod json_keys;
+mod layers;
 mod libgit2;
 mod looks;
 mod manual;

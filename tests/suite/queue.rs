@@ -169,3 +169,35 @@ fn a_remote_claim_beats_a_later_local_one_and_needs_the_remote() {
     assert_eq!(b.task(&format!("show {id}"))["claim"]["holder"]["name"], "a");
     assert_eq!(b.json("status")["task"], json!(null));
 }
+
+#[test]
+fn a_lapsed_claim_still_speaks_for_its_branch() {
+    let repo = Bed::new().repo("repo");
+    let (id, work) = (repo.id("add work"), repo.worktree("topic"));
+    work.json(&format!("claim {id}"));
+    work.json("require tests");
+    work.commit("code", "new");
+
+    let (repo, work) = (repo.later(61), work.later(61));
+    assert_eq!(repo.id("show topic"), id);
+    repo.refuses("review topic --check", 3, "requirements_unmet");
+    let way_back = format!("`git workit claim {}`", &id[..8]);
+    assert!(work.run("status").ok().contains(&way_back));
+    assert!(work.run("hook session-start").ok().contains("has lapsed"));
+
+    let note = work.run("note late --json");
+    assert!(note.json()["task"]["id"] != id && note.stderr.contains(&way_back), "{note:?}");
+    assert_eq!(work.run("note again").stderr, "");
+}
+
+#[test]
+fn claiming_a_task_that_waits_is_allowed_with_a_warning() {
+    let repo = Bed::new().repo("repo");
+    let need = repo.id("add first");
+    let id = repo.id(&format!("add second --needs {need}"));
+    let claim = repo.run(&format!("claim {id}"));
+    assert_eq!(
+        (claim.code, claim.stderr),
+        (0, format!("warning: it still waits for {}", &need[..8]))
+    );
+}

@@ -36,6 +36,11 @@ fn open_findings_and_children_hold_a_close() {
     assert_eq!(closure["waived"], json!([{ "kind": "child", "id": child }]));
     repo.json("reopen");
     repo.json(&format!("close {child} --outcome stopped"));
+    assert_eq!(repo.task("show")["children"], json!([child]));
+    assert_eq!(
+        ["show", "status"].map(|line| repo.run(line).ok().contains(&child[..8])),
+        [true, false]
+    );
     assert_eq!(repo.task("close")["outcome"], "done");
 }
 
@@ -74,6 +79,7 @@ fn search_reads_all_prose_and_takes_words_as_words() {
     {
         assert_eq!(repo.titles(&format!("search {words}")), ["Café cache"], "{words}");
     }
+    assert_eq!(repo.pipe("search -", b"heron\r\n")["total"], 1);
     assert_eq!(repo.titles("search 据库"), ["Unrelated 数据库迁移"]);
     for words in ["walrus OR unrelated", "text:walrus", "'*'", "\"'; DROP TABLE tasks\""] {
         assert_eq!(repo.titles(&format!("search {words}")), [""; 0], "{words}");
@@ -121,4 +127,43 @@ fn a_killed_holder_frees_the_lock_and_leaves_the_outcome_unknown() {
     assert_eq!(repo.json("status")["lock"]["state"], "outcome_unknown");
     let next = repo.run("lock -- true");
     assert!(next.code == 0 && next.stderr.contains("outcome_unknown"), "{next:?}");
+}
+
+#[test]
+fn search_counts_and_pages_like_a_scan_of_every_task() {
+    const WORDS: [&str; 4] = ["heron", "herring", "lynx", "otter"];
+    let (repo, random) = (Bed::new().repo("repo"), &mut Random(0));
+    // So many that a common word takes the index's other path.
+    let mut tasks: Vec<_> = (0..900)
+        .map(|n| {
+            (format!("{} {} t{n}", random.pick(&WORDS), random.pick(&WORDS)), random.below(5) == 0)
+        })
+        .collect();
+    let record = |(n, (title, is_closed)): (usize, &(String, bool))| {
+        let at = format!("2026-01-01T00:{:02}:{:02}Z", n / 60, n % 60);
+        let status = if *is_closed { "closed" } else { "open" };
+        let issue = json!({ "id": format!("bd-{n}"), "title": title, "status": status, "created_at": at, "updated_at": at });
+        format!("{issue}\n")
+    };
+    repo.pipe("import beads -", String::from_iter(tasks.iter().enumerate().map(record)).as_bytes());
+
+    for edited in 0..2 {
+        for (terms, flags) in
+            [("her", ""), ("her", "--all"), ("lynx otter", ""), ("t1 he", "--all")]
+        {
+            let has = |title: &str, term| title.split(' ').any(|word| word.starts_with(term));
+            let found = tasks.iter().rev().filter(|(title, is_closed)| {
+                (!is_closed || flags == "--all") && terms.split(' ').all(|term| has(title, term))
+            });
+            let expected: Vec<_> = found.map(|(title, _)| title.clone()).collect();
+            let listing = repo.json(&format!("search {terms} {flags} --limit 9"));
+            assert_eq!(listing["total"], expected.len(), "{terms} {flags}");
+            assert_eq!(column(&listing["tasks"], "title"), expected[..9], "{terms} {flags}");
+        }
+        let (_, is_closed) = tasks.remove(0);
+        tasks.push((
+            text(&repo.task(&format!("edit bd-{edited} --title 'lynx otter'"))["title"]),
+            is_closed,
+        ));
+    }
 }

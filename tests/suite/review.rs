@@ -190,7 +190,7 @@ fn stored_text_stays_text_in_markdown() {
     </details>
     [stderr]
     error: not ready to land: work
-    hint: `git workit review BRANCH` says what is in the way
+    hint: mend what the review lists as in the way, then run it again
     [exit 3]
     ");
 }
@@ -322,4 +322,16 @@ fn of_criss_cross_bases_it_takes_the_one_that_git_does() {
     work.git(&format!("merge -q --no-edit {}", sides[0]));
     assert_eq!(repo.git("merge-base --all main work").lines().count(), 2);
     assert_eq!(row(&repo.json("deltas"), "work")["base"], repo.git("merge-base main work"));
+}
+
+#[test]
+fn a_squashed_branch_has_landed_and_overlaps_nothing() {
+    let repo = Bed::new().repo("repo");
+    repo.worktree("done").commit("code", "new\n");
+    let landed = || row(&repo.json("review"), "done")["landed"].take();
+    assert_eq!(landed(), false);
+    repo.sh("git merge -q --squash done && git commit -qm squashed");
+    repo.worktree("next").commit("code", "newer\n");
+    assert_eq!(landed(), true);
+    assert_eq!(row(&repo.json("review"), "next")["overlaps"], json!([]));
 }

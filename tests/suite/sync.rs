@@ -109,7 +109,10 @@ fn concurrent_edits_show_as_a_conflict_until_set_again() {
     b.json("sync");
     a.json(&format!("edit {id} --title from-a --priority 0 --label a"));
     b.json(&format!("edit {id} --title from-b --priority 0 --label b"));
-    sync_each([&a, &b, &a]);
+    assert_eq!(
+        [&a, &b, &a].map(|clone| clone.json("sync")["conflicts"].take()),
+        [json!([]), json!([id]), json!([])]
+    );
     let task = a.task(&format!("note unrelated -t {id}"));
     assert_eq!((&task["title"], &task["labels"]), (&json!("from-b"), &json!(["a", "b"])));
     assert_eq!(

@@ -182,7 +182,7 @@ fn bundles_carry_everything_or_only_what_is_new() {
     assert_eq!(b.notes(&id), ["later"]);
     b.git("remote add stick ../all.bundle");
     assert_eq!(counts(&b.idles("sync stick")), [0, 0, 0]);
-    b.refuses("push stick", 5, "remote");
+    b.refuses("push stick", 2, "invalid_input");
     b.fsck();
 }
 

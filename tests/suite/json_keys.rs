@@ -1,0 +1,199 @@
+//! The keys of each command's JSON, with their types. A released key must never go or change type.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde_json::{Value, json};
+
+use crate::bed::*;
+use crate::deltas::spec;
+use crate::review::busy_project;
+
+/// The types seen under each key of each kind of object.
+#[derive(Default)]
+struct Shapes(BTreeMap<String, BTreeMap<String, BTreeSet<String>>>);
+
+impl Shapes {
+    /// Runs a command, whose answer or failure is filed under the words before the colon.
+    fn run(&mut self, dir: &Dir, line: &str) -> Value {
+        let name = line.split(':').next().unwrap();
+        let answer = dir.run(&format!("--json {}", line.replacen(':', "", 1))).json();
+        self.add(name, &answer);
+        answer
+    }
+
+    fn add(&mut self, path: &str, value: &Value) -> String {
+        match value {
+            Value::Null => "null".into(),
+            Value::Bool(_) => "bool".into(),
+            Value::Number(_) => "number".into(),
+            Value::String(_) => "text".into(),
+            Value::Array(items) => {
+                let kinds = set(items.iter().map(|item| self.add(path, item)));
+                format!("[{}]", Vec::from_iter(kinds).join("|"))
+            }
+            Value::Object(keys) => {
+                let name = shared_name(path).unwrap_or(path);
+                // An event's data is the stored format's, which has a test of its own.
+                for (key, value) in keys.iter().filter(|_| !path.ends_with(".data")) {
+                    let kind = self.add(&format!("{name}.{key}"), value);
+                    self.0
+                        .entry(name.into())
+                        .or_default()
+                        .entry(key.clone())
+                        .or_default()
+                        .insert(kind);
+                }
+                shared_name(path).unwrap_or("object").into()
+            }
+        }
+    }
+
+    fn render(&self) -> String {
+        let mut text = String::new();
+        for (name, keys) in &self.0 {
+            text += &format!("{name}\n");
+            for (key, kinds) in keys {
+                let told = kinds.iter().filter(|kind| *kind != "[]" || kinds.len() == 1);
+                text += &format!("    {key}: {}\n", Vec::from_iter(told.cloned()).join(" | "));
+            }
+        }
+        text
+    }
+}
+
+/// The objects that many commands share, by the key that holds them.
+fn shared_name(path: &str) -> Option<&'static str> {
+    Some(match path.rsplit_once('.')?.1 {
+        "task" => "Task",
+        "tasks" => "Summary",
+        "actor" | "by" | "holder" => "Actor",
+        "claim" => "Claim",
+        "error" => "Error",
+        "evidence" => "Evidence",
+        "ops" => "Op",
+        "origin" => "Origin",
+        "progress" => "Progress",
+        "turn" | "turns" => "Turn",
+        _ => return None,
+    })
+}
+
+fn tasks(shapes: &mut Shapes, repo: &Dir) {
+    let repo = &repo.session("s1").with("WORKIT_HOST", "host").with("WORKIT_AGENT_ID", "agent");
+    let id = |answer: Value| text(&answer["task"]["id"]);
+    shapes.run(repo, "status");
+    let need = id(shapes.run(repo, "add: need"));
+    let task = id(shapes.run(repo, "start: work --label a --scope README"));
+    let child = repo.id(&format!("add child --parent {task} --needs {need}"));
+    let evidence =
+        shapes.run(repo, "check: --name tests -- echo kept")["task"]["evidence"][0]["id"].take();
+    let finding = shapes.run(repo, "finding add: slow")["task"]["findings"][0]["id"].take();
+    repo.write("README", "changed");
+    for line in [
+        "note: half --next more --blocker review",
+        "edit: --body why",
+        &format!("dep add: {need}"),
+        &format!("dep rm: {need}"),
+        "require: tests",
+        "turn start: --native-id n1 --request do",
+        "turn finish: --status completed --summary done",
+        "decide: LRU --why small",
+        "evidence add: --name manual --result passed --summary seen",
+        &format!("evidence show: {evidence}"),
+        "pause",
+        "resume",
+        &format!("claim: {child}"),
+        "status",
+        "show",
+        "log",
+        "list",
+        "ready",
+        "search: work",
+        &format!("release: {child}"),
+        "close --summary: early",
+        "close: --outcome limited --summary waived",
+        "reopen",
+        &format!("finding resolve: {finding} --as fixed --why quicker"),
+        &format!("adopt: {need} --force"),
+        &format!("redact: {finding} --yes"),
+        &format!("delete: {child} --yes"),
+        "lock: -- true",
+        "hook: session-start",
+    ] {
+        shapes.run(repo, line);
+    }
+    shapes.run(&repo.worktree("helper"), &format!("claim: {task}"));
+    shapes.add("status", &repo.run("lock -- git workit status --json").json());
+}
+
+fn machines(shapes: &mut Shapes, bed: &Bed, a: &Dir, b: &Dir) {
+    let id = a.id("add shared");
+    shapes.run(a, "push");
+    shapes.run(b, "fetch");
+    a.json(&format!("edit {id} --title ours"));
+    b.json(&format!("edit {id} --title theirs"));
+    for clone in [a, b] {
+        shapes.run(clone, "sync");
+    }
+    shapes.run(b, &format!("show: {id}"));
+
+    let issue = json!({ "id": "bd-1", "title": "old", "status": "closed", "created_at": "2026-01-01T00:00:00Z" });
+    b.write("../issues.jsonl", issue.to_string());
+    for line in [
+        "import: beads ../issues.jsonl",
+        "list: --all",
+        "gc",
+        "setup: agents-md",
+        "completions: fish",
+    ] {
+        shapes.run(b, line);
+    }
+    shapes.run(b, "board: --out ../board.html");
+    b.run("export")
+        .ok()
+        .lines()
+        .for_each(|line| drop(shapes.add("export", &line.parse().unwrap())));
+    bed.root().write("plain/file", "");
+    shapes.run(&bed.root().at("plain"), "init: --standalone");
+
+    b.forge(&id, "no event");
+    for line in ["doctor", "list", "status", "sync --dry-run"] {
+        shapes.run(b, line);
+    }
+}
+
+fn reviews(shapes: &mut Shapes, repo: &Dir) {
+    repo.commit(
+        "specs/api/spec.md",
+        &format!("---\ncode: [README, gone, README#part]\n---\n{}", spec("api")),
+    );
+    repo.commit("README", "drifted\n");
+    repo.worktree("moves").sh(r"mv specs/api specs/$(printf 'caf\351')");
+    for line in [
+        "review",
+        "review --check: clash",
+        "deltas",
+        "deltas: nonesuch",
+        "drift",
+        "reach: main main",
+        "reach: main nonesuch",
+    ] {
+        shapes.run(repo, line);
+    }
+}
+
+#[test]
+fn every_command_keeps_its_keys() {
+    let (mut shapes, bed) = (Shapes::default(), Bed::new());
+    let (_, a, b) = bed.team();
+    tasks(&mut shapes, &a);
+    machines(&mut shapes, &bed, &a, &b);
+    reviews(&mut shapes, &busy_project(&bed));
+
+    let reference = include_str!("../../docs/commands.md");
+    for command in reference.lines().filter_map(|line| line.strip_prefix("## git workit ")) {
+        let is_covered = shapes.0.keys().any(|name| name.starts_with(command));
+        assert!(is_covered || command == "mcp", "{command} was not run");
+    }
+    insta::assert_snapshot!(shapes.render());
+}
