@@ -32,7 +32,7 @@ complete -c git -f -n "__fish_git_using_command workit" -a "(__fish_git_complete
 pub fn script(shell: Shell) -> String {
     let generate = |shell: clap_complete::Shell, name: &str| {
         let mut script = Vec::new();
-        clap_complete::generate(shell, &mut Cli::command().name("workit"), name, &mut script);
+        clap_complete::generate(shell, &mut <Cli>::command().name("workit"), name, &mut script);
         String::from_utf8_lossy(&script).into_owned()
     };
     match shell {

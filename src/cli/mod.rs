@@ -12,7 +12,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::error::ErrorKind;
-use clap::{CommandFactory as _, Parser};
+use clap::{CommandFactory as _, Parser, Subcommand};
 use git_workit::text::is_control;
 use git_workit::{Code, Environment, Workit};
 
@@ -27,7 +27,7 @@ use ui::Ui;
 #[command(
     after_help = "With no command, it shows the status. `git workit help COMMAND` says more."
 )]
-pub struct Cli {
+pub struct Cli<C: Subcommand = Command> {
     /// Run as if started in DIR
     #[arg(short = 'C', value_name = "DIR", global = true, display_order = 900)]
     dirs: Vec<PathBuf>,
@@ -37,7 +37,7 @@ pub struct Cli {
     json: bool,
 
     #[command(subcommand)]
-    command: Option<Command>,
+    command: Option<C>,
 }
 
 /// What every command is given.
@@ -56,12 +56,30 @@ pub fn main() -> ExitCode {
     let (dirs, words) = without_leading_dirs(std::env::args_os());
     // Read from the words themselves, since they may not parse.
     let command = words.iter().skip(1).find(|word| !word.as_encoded_bytes().starts_with(b"-"));
-    let code = match Cli::try_parse_from(&words) {
+    let code = match parse(&words, command.and_then(|name| name.to_str()).unwrap_or("status")) {
         Ok(cli) => run(cli, dirs),
         Err(error) => usage(&error, &words),
     };
     // To an agent's host, any other exit code of a hook is a veto.
     if command.is_some_and(|command| command == "hook") { ExitCode::SUCCESS } else { code }
+}
+
+/// Setting up every command would take clap a sixth of a `status`, so an everyday command is tried
+/// in its own group first. Help and errors come from the whole set.
+fn parse(words: &[OsString], name: &str) -> Result<Cli, clap::Error> {
+    fn within<C: Subcommand>(
+        words: &[OsString],
+        name: &str,
+        group: fn(C) -> Command,
+    ) -> Option<Cli> {
+        let parsed = C::has_subcommand(name).then(|| Cli::<C>::try_parse_from(words))?;
+        let Cli { dirs, json, command } = parsed.ok()?;
+        Some(Cli { dirs, json, command: command.map(group) })
+    }
+    within(words, name, Command::Read)
+        .or_else(|| within(words, name, Command::Tasks))
+        .or_else(|| within(words, name, Command::Agents))
+        .map_or_else(|| Cli::try_parse_from(words), Ok)
 }
 
 /// Takes out each `-C DIR` before the command. To clap, one after it would replace them all.
@@ -128,7 +146,7 @@ fn usage(error: &clap::Error, words: &[OsString]) -> ExitCode {
     };
     let message =
         Vec::from_iter(text.split("\n\n").next().unwrap_or_default().split_whitespace()).join(" ");
-    let command = Cli::command();
+    let command = <Cli>::command();
     let name = words.iter().find_map(|word| command.find_subcommand(word));
     let name = name.map(|command| format!(" {}", command.get_name())).unwrap_or_default();
     let hint = format!("`git workit help{name}` shows the usage");

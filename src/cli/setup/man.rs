@@ -16,7 +16,7 @@ pub fn path() -> Result<PathBuf> {
 
 /// One page for all commands, since git asks for no other.
 pub fn page() -> String {
-    let mut command = Cli::command().disable_help_subcommand(true);
+    let mut command = <Cli>::command().disable_help_subcommand(true);
     command.build();
     let (top, mut page) = (Man::new(command.clone()), Vec::new());
     for section in [
