@@ -118,8 +118,8 @@ fn round(side: &mut Side) -> Result<Duration> {
 /// Slow work varies less, and gets fewer rounds. The count is odd, so the median is a real run.
 fn is_enough(rounds: usize, spent: Duration) -> bool {
     match rounds {
-        1 => spent > Duration::from_secs(4),
-        _ => rounds % 2 == 1 && (rounds >= MOST_ROUNDS || spent > Duration::from_secs(1)),
+        1 => spent > Duration::from_secs(10),
+        _ => rounds % 2 == 1 && (rounds >= MOST_ROUNDS || spent > Duration::from_secs(6)),
     }
 }
 

@@ -37,6 +37,14 @@ impl serde_json::ser::Formatter for Defusing {
     ) -> io::Result<()> {
         writer.write_all(defuse_json(text).as_bytes())
     }
+
+    fn write_raw_fragment<W: ?Sized + Write>(
+        &mut self,
+        writer: &mut W,
+        json: &str,
+    ) -> io::Result<()> {
+        self.write_string_fragment(writer, json)
+    }
 }
 
 impl Ui {

@@ -24,6 +24,22 @@ pub struct Topology {
     order: std::sync::OnceLock<(Vec<Node>, bool)>,
 }
 
+/// Which of some sets of tips reach each node.
+pub struct Ancestors {
+    sets: usize,
+    words: Vec<Vec<u64>>,
+}
+
+impl Ancestors {
+    pub fn has(&self, set: usize, node: Node) -> bool {
+        self.words[set / 64][node] >> (set % 64) & 1 == 1
+    }
+
+    pub fn all_have(&self, node: Node) -> bool {
+        self.words.iter().map(|word| word[node].count_ones() as usize).sum::<usize>() == self.sets
+    }
+}
+
 impl Topology {
     /// `tips` must be commits that exist. One whose history is damaged costs the others nothing.
     pub fn walk(git: &Runner, tips: impl IntoIterator<Item = Oid>) -> Result<Self> {
@@ -127,6 +143,29 @@ impl Topology {
             }
         }
         reached
+    }
+
+    /// As [`Self::ancestors`] for many sets of tips. Each set is one bit, handed up from children
+    /// to parents, so a pass over the graph serves 64 of them.
+    pub fn ancestors_of_each(&self, sets: &[Vec<Node>]) -> Ancestors {
+        let (order, has_cycle) = self.parents_first();
+        let pass = |sets: &[Vec<Node>]| {
+            let mut bits = vec![0_u64; self.len()];
+            for (bit, set) in sets.iter().enumerate() {
+                set.iter().for_each(|&node| bits[node] |= 1 << bit);
+            }
+            let mut grew = true;
+            while std::mem::take(&mut grew) {
+                for &node in order.iter().rev() {
+                    for parent in self.parents(node) {
+                        grew |= *has_cycle && bits[node] & !bits[parent] != 0;
+                        bits[parent] |= bits[node];
+                    }
+                }
+            }
+            bits
+        };
+        Ancestors { sets: sets.len(), words: sets.chunks(64).map(pass).collect() }
     }
 
     /// Marks `root` and all that reach it.

@@ -26,7 +26,7 @@ pub fn headline(text: &str, limit: usize) -> String {
 /// Escapes the control characters that JSON allows raw, so that printing it is safe too.
 pub fn defuse_json(json: &str) -> Cow<'_, str> {
     let is_raw_control = |c: char| c >= '\u{7f}' && is_control(c);
-    let is_plain = json.bytes().max() < Some(0x7f);
+    let is_plain = json.bytes().fold(0, u8::max) < 0x7f;
     if is_plain || !json.contains(is_raw_control) {
         return json.into();
     }

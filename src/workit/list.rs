@@ -1,6 +1,7 @@
 //! Lists of tasks: the latest, the ready queue, and searches.
 
 use serde::Serialize;
+use serde_json::value::RawValue;
 
 use super::Workit;
 use crate::Result;
@@ -33,9 +34,9 @@ pub struct Query {
 /// Some tasks.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
-pub struct Listing {
+pub struct Listing<Row = Summary> {
     /// The first that fit.
-    pub tasks: Vec<Summary>,
+    pub tasks: Vec<Row>,
     /// How many fit in all.
     pub total: u64,
     /// The tasks that are in no list because they cannot be read.
@@ -47,6 +48,21 @@ impl Workit {
     /// Unclosed tasks unless the query says otherwise, the latest first.
     pub fn list(&self, query: &Query) -> Result<Listing> {
         self.store.index(|index| self.listing(index, &self.filter(index, query)?))
+    }
+
+    /// As [`Self::list`], with each task as the JSON of its [`Summary`]. For a caller that only
+    /// passes thousands of tasks on, this is several times quicker.
+    pub fn list_as_json(&self, query: &Query) -> Result<Listing<Box<RawValue>>> {
+        if query.limit.is_some() {
+            let Listing { tasks, total, unreadable } = self.list(query)?;
+            let to_json =
+                |task| serde_json::value::to_raw_value(task).expect("all keys are strings");
+            return Ok(Listing { tasks: tasks.iter().map(to_json).collect(), total, unreadable });
+        }
+        self.store.index(|index| {
+            let tasks = index.list_all_as_json(&self.filter(index, query)?, self.now())?;
+            Ok(Listing { total: tasks.len() as u64, tasks, unreadable: index.unreadable()? })
+        })
     }
 
     /// The tasks that can be taken up, the most urgent first: open, unclaimed, with no unclosed

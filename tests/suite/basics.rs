@@ -74,6 +74,9 @@ fn lists_filter_and_count() {
     for filter in ["--session s1", "--mine", "--waiting"] {
         assert_eq!(repo.titles(&format!("list {filter}")), ["mine"], "{filter}");
     }
+    for filter in ["", "--label a", "--waiting"] {
+        assert_eq!(repo.json(&format!("list {filter} -n 0")), repo.json(&format!("list {filter}")));
+    }
     for (line, total) in [("list --limit 1", 4), ("list --limit 1 --label a", 2)] {
         let listing = repo.json(line);
         assert_eq!((items(&listing["tasks"]).len(), &listing["total"]), (1, &json!(total)));
@@ -173,7 +176,8 @@ fn text_is_stored_whole_and_shown_harmlessly() {
     repo.pipe("start -", format!("{nasty}\n").as_bytes());
     assert_eq!(repo.pipe("note -", nasty.as_bytes())["task"]["progress"]["summary"], nasty);
     assert_eq!(repo.task("note '- a list item'")["title"], nasty);
-    for line in ["status", "show", "list", "log", "show --json"] {
+    for line in ["status", "show", "list", "log", "show --json", "list --json", "list -n 0 --json"]
+    {
         let shown = repo.run(line).ok();
         assert!(
             shown.contains("red") && !shown.contains(['\u{1b}', '\u{9b}', '\u{202e}', '\0']),

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use crate::bed::*;
 
 fn answers(repo: &Dir) -> Vec<Value> {
-    ["status", "list --all", "ready", "search walrus", "log"]
+    ["status", "list --all", "list -n 0", "ready", "search walrus", "log"]
         .iter()
         .map(|line| repo.json(line))
         .collect()
@@ -141,5 +141,28 @@ fn in_a_sandbox_reads_work_and_writes_say_why_not() {
             run(line).error(5, "read_only");
         }
         repo.sh("chmod -R u+w .git");
+    }
+}
+
+#[test]
+fn doctor_finds_damage_that_keeps_the_files_time() {
+    // The first is in the task's snapshot, and the second only in its ready JSON.
+    for (right, wrong) in
+        [(r#""started":false"#, r#""started":true "#), (r#""status":"open""#, r#""status":"shut""#)]
+    {
+        let (repo, _) = store(&Bed::new());
+        let expected = answers(&repo);
+        let path = repo.path.join(".git/workit/cache/index.sqlite");
+        let (time, bytes) =
+            (path.metadata().unwrap().modified().unwrap(), fs::read(&path).unwrap());
+        let pattern = regex::bytes::Regex::new(right).unwrap();
+        fs::write(&path, pattern.replace_all(&bytes, wrong.as_bytes())).unwrap();
+        fs::File::open(&path).unwrap().set_modified(time).unwrap();
+        assert_eq!(
+            set(column(&repo.json("doctor --fix")["fixed"], "kind")),
+            set(["cache"]),
+            "{wrong}"
+        );
+        assert_eq!(answers(&repo), expected);
     }
 }

@@ -193,3 +193,18 @@ fn it_equals_plain_git_on_random_histories() {
         }
     }
 }
+
+#[test]
+fn each_of_many_specs_counts_from_its_own_last_change() {
+    let repo = Bed::new().repo("repo");
+    let write = |n: usize, body: &str| {
+        repo.write(&format!("specs/{n:03}/spec.md"), format!("---\ncode: README\n---\n{n} {body}"))
+    };
+    (0..130).for_each(|n| write(n, "first"));
+    repo.commit("README", "1");
+    (0..130).step_by(3).for_each(|n| write(n, "second"));
+    repo.commit("README", "2");
+    repo.commit("README", "3");
+    let expected: Vec<_> = (0..130).map(|n| if n % 3 == 0 { "1" } else { "2" }).collect();
+    assert_eq!(column(&repo.json("drift")["specs"], "commits"), expected);
+}

@@ -70,6 +70,9 @@ fn a_claim_binds_and_activates_until_release_or_lapse() {
         (&json!("open"), &json!(null), &json!(null))
     );
     assert_eq!(one.later(112).json("status")["task"], json!(null));
+    for then in [repo.later(105), repo.later(112)] {
+        assert_eq!(then.json("list --limit 0"), then.json("list"));
+    }
 
     let released = two.later(60).task(&format!("release {id} --force"));
     assert_eq!((&released["status"], &released["branch"]), (&json!("open"), &json!(null)));

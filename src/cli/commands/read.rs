@@ -134,6 +134,11 @@ impl Command {
                     },
                 )
             }
+            Self::List(query) if ui.is_json => {
+                let listing = workit.list_as_json(&query.into())?;
+                warn_unreadable(context, &listing.unreadable);
+                ui.json(&listing)
+            }
             Self::List(query) => listed(
                 workit.list(&query.into())?,
                 "No tasks. `git workit add TITLE` opens one, `git workit fetch` brings the \

@@ -6,7 +6,7 @@ mod facts;
 pub(crate) mod front_matter;
 mod history;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use serde::Serialize;
 
@@ -122,7 +122,8 @@ pub fn drift(store: &Store, view: View) -> Result<Drift> {
         return Ok(Drift { specs: Vec::new(), shallow });
     };
     let top = view.commit(head)?.tree;
-    let spec_files = tree::files(view, top, &store.spec_paths()?)?;
+    let mut trees = tree::Reader::default();
+    let spec_files = trees.files(view, top, &store.spec_paths()?)?;
     let (mut specs, mut texts) = (Vec::new(), Vec::new());
     for (path, node) in node::names(&spec_files)
         .into_iter()
@@ -150,7 +151,7 @@ pub fn drift(store: &Store, view: View) -> Result<Drift> {
     if specs.is_empty() {
         return Ok(Drift { specs, shallow });
     }
-    let files = tree::files(view, top, &Pathspec::literal(&[])?)?;
+    let files = trees.files(view, top, &Pathspec::literal(&[])?)?;
     let claims: Vec<Vec<_>> =
         texts.iter().map(|texts| texts.iter().map(|text| Claim::new(text)).collect()).collect();
     for ((spec, texts), claims) in specs.iter_mut().zip(texts).zip(&claims) {
@@ -172,40 +173,20 @@ fn count(history: &mut History, specs: &mut [SpecDrift], claims: &[Vec<Claim>]) 
         .iter()
         .map(|spec| history.versions(spec.path.as_bytes()))
         .collect::<Result<Vec<_>>>()?;
-    let known: Vec<_> = versions
-        .iter()
-        .map(|versions| history.topology.ancestors(versions.commits.iter().copied()))
-        .collect();
-    let recent: Vec<_> = history
-        .topology
-        .parents_first()
-        .0
-        .iter()
-        .copied()
-        .rev()
-        .filter(|&node| known.iter().any(|known| !known[node]))
-        .collect();
+    let tips: Vec<_> =
+        versions.iter().map(|versions| Vec::from_iter(versions.commits.clone())).collect();
+    let known = history.topology.ancestors_of_each(&tips);
+    let children_first = history.topology.parents_first().0.iter().copied().rev();
+    let recent: Vec<_> = children_first.filter(|&node| !known.all_have(node)).collect();
     history.ensure(recent.iter().copied())?;
 
-    let mut by_path: BTreeMap<Vec<u8>, Vec<Spot>> = BTreeMap::new();
-    for &node in &recent {
-        for (n, touch) in history.facts(node).touches.iter().enumerate() {
-            let former =
-                touch.old.iter().map(|old| &old.path).filter(|path| **path != touch.new.path);
-            for path in former.chain([&touch.new.path]) {
-                match by_path.get_mut(path) {
-                    Some(spots) => spots.push((node, n)),
-                    None => drop(by_path.insert(path.clone(), vec![(node, n)])),
-                }
-            }
-        }
-    }
+    let by_path = spots_by_path(history, &recent);
     let confirming: Vec<_> =
         recent.iter().copied().filter(|&node| !history.facts(node).confirms.is_empty()).collect();
     let mut drifted = Vec::new();
-    for (((spec, claims), versions), known) in specs.iter().zip(claims).zip(&versions).zip(&known) {
+    for (set, ((spec, claims), versions)) in specs.iter().zip(claims).zip(&versions).enumerate() {
         let confirmed = confirmed(history, &confirming, &spec.node, versions);
-        let mut spots = claimed_spots(history, &by_path, claims, known);
+        let mut spots = claimed_spots(history, &by_path, claims, |node| known.has(set, node));
         // A spec that claims the folder that it is in does not drift by moving.
         spots.retain(|&(node, n)| {
             !confirmed(node) && !versions.paths.contains(&history.facts(node).touches[n].new.path)
@@ -232,6 +213,21 @@ fn count(history: &mut History, specs: &mut [SpecDrift], claims: &[Vec<Claim>]) 
         (spec.commits, spec.changes) = (changes.len(), changes.into_values().collect());
     }
     Ok(())
+}
+
+/// The touches of `nodes`, under their paths and their former paths.
+fn spots_by_path(history: &History, nodes: &[Node]) -> BTreeMap<Vec<u8>, Vec<Spot>> {
+    let mut by_path: HashMap<&[u8], Vec<Spot>> = HashMap::new();
+    for &node in nodes {
+        for (n, touch) in history.facts(node).touches.iter().enumerate() {
+            let former =
+                touch.old.iter().map(|old| &old.path).filter(|path| **path != touch.new.path);
+            for path in former.chain([&touch.new.path]) {
+                by_path.entry(path).or_default().push((node, n));
+            }
+        }
+    }
+    by_path.into_iter().map(|(path, spots)| (path.into(), spots)).collect()
 }
 
 /// `Spec-OK` on an empty commit acknowledges all its ancestors, and on any other that commit alone.
@@ -268,11 +264,11 @@ fn claimed_spots(
     history: &History,
     by_path: &BTreeMap<Vec<u8>, Vec<Spot>>,
     claims: &[Claim],
-    known: &[bool],
+    is_known: impl Fn(Node) -> bool,
 ) -> BTreeSet<Spot> {
     let selected =
         claims.iter().flat_map(|claim| claim.select(by_path)).flat_map(|(_, spots)| spots);
-    let mut spots: BTreeSet<_> = selected.copied().filter(|&(node, _)| !known[node]).collect();
+    let mut spots: BTreeSet<_> = selected.copied().filter(|&(node, _)| !is_known(node)).collect();
     let mut pending: Vec<_> = spots.iter().copied().collect();
     while let Some((rename, n)) = pending.pop() {
         let touch = &history.facts(rename).touches[n];
@@ -293,7 +289,7 @@ fn claimed_spots(
                 .get(path)
                 .into_iter()
                 .flatten()
-                .filter(|&&(node, _)| !known[node] && later[node] == wants_later);
+                .filter(|&&(node, _)| !is_known(node) && later[node] == wants_later);
             pending.extend(others.filter(|&&spot| spots.insert(spot)));
         }
     }

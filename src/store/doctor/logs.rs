@@ -192,6 +192,10 @@ fn index_problems(store: &Store, states: &[(TaskId, Oid, State)]) -> Result<Vec<
                 ));
             }
         }
+        if !index.summaries_agree()? {
+            let message = "the index would list a task wrongly";
+            problems.push(Problem::mendable(ProblemKind::Cache, None, message, Repair::DropIndex));
+        }
         let unclosed = index.list(&Filter::default(), store.environment.now())?.rows;
         let briefs: BTreeMap<_, _> = unclosed.iter().map(|row| (row.id, &row.brief)).collect();
         let edges = briefs.iter().flat_map(|(&id, brief)| {

@@ -2,13 +2,14 @@
 
 use rusqlite::{Connection, params};
 
+use super::Row;
 use super::row::{Failure, Known, Link, Standing, to_json};
 use crate::Result;
 use crate::error::Fault;
 use crate::git::refs::Target;
 use crate::git::{Oid, View};
 use crate::model::lifecycle::{Outcome, Status};
-use crate::model::{Brief, EventId, Record, State, TaskId};
+use crate::model::{Brief, EventId, Record, State, TaskId, Timestamp};
 use crate::store::Log;
 use crate::store::lost::Extent;
 
@@ -106,8 +107,7 @@ impl Folded {
         }
         let (lease_from, lease_until) = lease(brief).unzip();
         let mut update = db.prepare_cached(
-            "UPDATE tasks SET tip = ?1, searched = 0, waiting = ?, updated = ?, lease_from = ?, lease_until = ?, brief = ?
-             WHERE n = ? AND unsynced AND ?1 NOT IN seen",
+            "UPDATE tasks SET tip = ?1, searched = 0, waiting = ?, updated = ?, lease_from = ?, lease_until = ?, brief = ?, summary = ? WHERE n = ? AND unsynced AND ?1 NOT IN seen",
         )?;
         let values = params![
             tip.as_bytes(),
@@ -116,6 +116,7 @@ impl Folded {
             lease_from,
             lease_until,
             to_json(brief),
+            self.summary(),
             n
         ];
         let is_stored = update.execute(values)? == 1;
@@ -142,8 +143,8 @@ impl Folded {
         let (lease_from, lease_until) = lease(brief).unzip();
         let mut insert = db.prepare_cached(
             "INSERT OR REPLACE INTO tasks
-               (n, id, tip, standing, waiting, priority, created, updated, lease_from, lease_until, brief, unsynced)
-             VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?3 NOT NULL AND ?3 NOT IN seen)",
+               (n, id, tip, standing, waiting, priority, created, updated, lease_from, lease_until, brief, summary, unsynced)
+             VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?3 NOT NULL AND ?3 NOT IN seen)",
         )?;
         let n = insert.insert(params![
             old,
@@ -157,6 +158,7 @@ impl Folded {
             lease_from,
             lease_until,
             text,
+            self.summary(),
         ])?;
         db.prepare_cached("INSERT OR REPLACE INTO records VALUES (?, ?)")?
             .execute(params![n, to_json(record)])?;
@@ -168,6 +170,13 @@ impl Folded {
                 .execute(params![kind as u8, value, n])?;
         }
         Ok(n)
+    }
+
+    /// The JSON that a list gives for it, unless a claim makes that depend on the time.
+    fn summary(&self) -> Option<String> {
+        let brief = self.readable()?.brief.clone();
+        let row = Row { id: self.task, tip: self.tip?, brief };
+        row.brief.claim.is_none().then(|| to_json(&row.summary(Timestamp::default())))
     }
 
     pub fn parent(&self) -> Option<TaskId> {

@@ -1,8 +1,11 @@
 //! Lists of tasks, at a cost that follows the page and not the store.
 
+use std::cmp::Reverse;
+
 use roaring::RoaringBitmap;
 use rusqlite::params_from_iter;
 use rusqlite::types::Value;
+use serde_json::value::RawValue;
 
 use super::row::{self, LISTED, Link, QUEUED, Standing, UNCLOSED};
 use super::{Index, Row, search};
@@ -132,8 +135,37 @@ impl Index<'_> {
         let rows =
             os::map_in_parallel(&stored, 256, || (), parse).into_iter().collect::<Option<Vec<_>>>();
         let mut rows = rows.ok_or(rusqlite::Error::InvalidColumnIndex(2))?;
-        rows.sort_by_cached_key(|row| std::cmp::Reverse((row.brief.updated_at, row.id)));
+        rows.sort_by_cached_key(|row| Reverse((row.brief.updated_at, row.id)));
         Ok(Listed { total: rows.len() as u64, rows })
+    }
+
+    /// As [`Self::list_all`], as the JSON of each summary, which is mostly stored ready.
+    pub fn list_all_as_json(&self, filter: &Filter, now: Timestamp) -> Result<Vec<Box<RawValue>>> {
+        let Selection { condition, values, .. } = filter.selection(now);
+        let query = format!(
+            "SELECT id, tip, brief, summary, updated FROM tasks NOT INDEXED WHERE {condition}"
+        );
+        let read = |stored: &rusqlite::Row| {
+            let json = match stored.get(3)? {
+                Some(json) => json,
+                None => row::to_json(&Row::read(stored)?.summary(now)),
+            };
+            let rank: (i64, [u8; 16]) = (stored.get(4)?, stored.get(0)?);
+            Ok((Reverse(rank), RawValue::from_string(json).map_err(row::garbled)?))
+        };
+        let mut select = self.db.prepare(&query)?;
+        let mut rows =
+            select.query_map(params_from_iter(values), read)?.collect::<Result<Vec<_>, _>>()?;
+        rows.sort_unstable_by_key(|(rank, _)| *rank);
+        Ok(rows.into_iter().map(|(_, json)| json).collect())
+    }
+
+    /// Whether the ready JSON says what the snapshots do.
+    pub fn summaries_agree(&self) -> Result<bool> {
+        let (all, now) = (Filter { with_closed: true, ..Filter::default() }, Timestamp::default());
+        let made =
+            self.list(&all, now)?.rows.into_iter().map(|row| row::to_json(&row.summary(now)));
+        Ok(made.eq(self.list_all_as_json(&all, now)?.iter().map(|json| json.get())))
     }
 
     /// The first of the tasks with these `numbers`. Few are looked up. Of many, the first page is

@@ -26,6 +26,12 @@ pub struct Row {
 }
 
 impl Row {
+    /// From the columns `id, tip, brief`.
+    pub(super) fn read(row: &rusqlite::Row) -> rusqlite::Result<Self> {
+        let tip = row::oid(row, 1).ok_or(rusqlite::Error::InvalidColumnIndex(1))?;
+        Ok(Self { id: TaskId::from_bytes(row.get(0)?), tip, brief: row::json(row, 2)? })
+    }
+
     pub fn summary(self, now: Timestamp) -> Summary {
         Summary::new(self.id, CommitId::new(self.tip), self.brief, now)
     }
@@ -52,11 +58,7 @@ impl Unreadable {
 impl Index<'_> {
     pub(super) fn rows(&self, rest: &str, parameters: impl Params) -> Result<Vec<Row>> {
         let mut select = self.db.prepare_cached(&format!("SELECT id, tip, brief FROM {rest}"))?;
-        let read = |row: &rusqlite::Row| {
-            let tip = row::oid(row, 1).ok_or(rusqlite::Error::InvalidColumnIndex(1))?;
-            Ok(Row { id: TaskId::from_bytes(row.get(0)?), tip, brief: row::json(row, 2)? })
-        };
-        Ok(select.query_map(parameters, read)?.collect::<Result<_, _>>()?)
+        Ok(select.query_map(parameters, Row::read)?.collect::<Result<_, _>>()?)
     }
 
     fn ids(&self, query: &str, parameters: impl Params) -> Result<Vec<TaskId>> {

@@ -5,7 +5,7 @@ CREATE TABLE meta (
 );
 CREATE TABLE tasks (
   n INTEGER PRIMARY KEY, id UNIQUE, tip, standing, blocked DEFAULT 0, unsynced DEFAULT 1,
-  searched DEFAULT 0, waiting, priority, created, updated, lease_from, lease_until, brief
+  searched DEFAULT 0, waiting, priority, created, updated, lease_from, lease_until, brief, summary
 );
 CREATE TABLE records (n INTEGER PRIMARY KEY, record);
 -- Without its type, a join on `n` cannot use an index.
