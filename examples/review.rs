@@ -5,14 +5,14 @@
 //! ```
 
 use git_workit::text::headline;
-use git_workit::{Merge, Scope, Workit};
+use git_workit::{Merge, ReviewOptions, Workit};
 
 fn main() -> git_workit::Result<()> {
     let mut arguments = std::env::args().skip(1);
     let workit = Workit::open(arguments.next().unwrap_or_else(|| ".".into()))?;
-    let mut scope = Scope::default();
-    scope.revisions = arguments.collect();
-    let review = workit.review(&scope)?;
+    let mut options = ReviewOptions::default();
+    options.revisions = arguments.collect();
+    let review = workit.review(&options)?;
 
     for row in &review.worktrees {
         let verdict = match row.merge {

@@ -120,7 +120,7 @@ pub(crate) enum Fault {
     #[error("the push of the claim got no answer: {0}")]
     ClaimUnsettled(String),
     #[error("the index failed: {0}")]
-    Index(#[from] rusqlite::Error),
+    Index(String),
     #[error(transparent)]
     Refused(#[from] Refusal),
     #[error(transparent)]

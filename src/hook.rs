@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use git_workit::text::{clip, defuse_json, headline, mask};
 use git_workit::{
-    Environment, Freshness, NewTurn, Query, Result, Target, Task, TurnEnd, TurnStatus, Verdict,
-    Workit,
+    Environment, Freshness, NewTurn, Parting, Query, Result, Target, Task, TurnEnd, TurnStatus,
+    Verdict, Workit,
 };
 use serde_json::Value;
 
@@ -45,11 +45,15 @@ pub fn run(event: &str, mut environment: Environment) -> Result<String> {
 
 fn session_start(workit: &Workit, _: &Value, _: Option<String>) -> Result<String> {
     let Some(task) = workit.status()?.task else {
-        let lapsed = workit.previous_task()?.filter(|task| task.outcome.is_none());
-        let lapsed = lapsed.map(|task| format!(" Its claim on {} has lapsed.", task.id.short()));
+        let former =
+            workit.former_task()?.map(|former| match (former.parting, former.task.id.short()) {
+                (Parting::Closed, _) => String::new(),
+                (Parting::Lapsed, id) => format!(" Its claim on {id} has lapsed."),
+                (_, id) => format!(" {id} is no longer bound to it."),
+            });
         return Ok(format!(
             "git workit: this checkout has no task.{}\n",
-            lapsed.unwrap_or_default()
+            former.unwrap_or_default()
         ));
     };
     let fitting = [300, 150, 75, 30, 8]

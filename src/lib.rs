@@ -30,8 +30,9 @@
 //! | Move tasks | [`Workit::sync`], [`Workit::import`] |
 //!
 //! Their examples run in a clone with one commit, where `sh` runs a shell command. Options are
-//! `#[non_exhaustive]`: take the default and set its fields. Answers serialize to the JSON of the
-//! command line, and every [`Error`] has a [`Code`] and a hint.
+//! `#[non_exhaustive]`: start from `default` or `new`, and set fields. Every [`Error`] has a
+//! [`Code`] and a hint. An answer that is `Serialize` gives the JSON of the command line; where one
+//! is `Deserialize` too, that serves the caches, and what it accepts may change.
 
 mod environment;
 mod error;
@@ -64,12 +65,12 @@ pub use model::lifecycle::{Closure, Lack, Outcome, Status, Unmet};
 pub use model::progress::{Note, Progress};
 pub use model::turn::{NewTurn, Turn, TurnResult, TurnStatus};
 pub use model::{
-    Actor, CheckoutId, CommitId, Conflict, Counts, EventId, Field, GitPath, InvalidId, Summary,
-    Task, TaskId, Timestamp,
+    Actor, CheckoutId, CommitId, Conflict, Counts, EventId, Field, FormerTask, GitPath, InvalidId,
+    Parting, Summary, Task, TaskId, Timestamp,
 };
 pub use review::{
     BranchReview, ChangedFile, Delta, Deltas, Drift, DriftCommit, DriftFile, Merge, Op, Overlap,
-    Reach, Review, Scope, SpecDrift, SpecOp,
+    Reach, Review, ReviewOptions, SpecDrift, SpecOp,
 };
 pub use store::index::Unreadable;
 pub use store::{Collected, Diagnosis, Problem, ProblemKind, Sizes};

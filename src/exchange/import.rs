@@ -33,7 +33,7 @@ pub enum System {
 display_as_json!(System);
 
 /// Where the source is. It is never changed.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 #[non_exhaustive]
 pub enum Input<'a> {
     /// A file, or the folder or checkout that holds it.

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use gix::config::{File, Source, file::Metadata, source::Kind};
 
+use super::error::explain;
 use super::{ByteSlice, Error, Result};
 
 /// What `git -c`, `git --no-replace-objects` and their kin put in the environment.
@@ -44,7 +45,7 @@ impl Config {
         let text = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text);
         let file =
             File::from_bytes_no_includes(text, Metadata::from(Source::Api), Default::default());
-        file.map(Self).map_err(|error| Error::setting(name, format!("{error:#}")))
+        file.map(Self).map_err(|error| Error::setting(name, explain(&error)))
     }
 
     pub fn string(&self, key: &str) -> Option<String> {
@@ -88,16 +89,16 @@ impl Config {
         names
     }
 
-    /// The keys that one subsection sets, in lower case.
+    /// The keys that one subsection sets, each as it was first spelled.
     pub fn names(&self, section: &str, subsection: &str) -> Vec<String> {
         let sections = self.0.sections_by_name(section).into_iter().flatten();
         let sections =
             sections.filter(|s| s.header().subsection_name().is_some_and(|n| n == subsection));
         let mut names: Vec<_> = sections
-            .flat_map(|s| s.value_names().map(|n| n.to_lowercase()).collect::<Vec<_>>())
+            .flat_map(|s| s.value_names().map(|n| n.to_string()).collect::<Vec<_>>())
             .collect();
-        names.sort();
-        names.dedup();
+        names.sort_by_key(|name| name.to_lowercase());
+        names.dedup_by(|a, b| a.eq_ignore_ascii_case(b));
         names
     }
 }

@@ -54,6 +54,13 @@ impl Error {
     }
 }
 
+/// An error of gix with its causes, in words. Its own long form is a dump for debugging.
+pub(super) fn explain(error: &gix::Error) -> String {
+    let mut causes: Vec<_> = error.iter_errors().map(ToString::to_string).collect();
+    causes.dedup();
+    causes.join(": ").trim_end().into()
+}
+
 /// Names the file in an I/O error.
 pub trait IoContext<T> {
     fn reading(self, path: &Path) -> Result<T>;

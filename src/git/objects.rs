@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use gix::objs::{Find, FindHeader, TreeRefIter};
 use gix::odb::store::init::{Options, Slots};
 
+use super::error::explain;
 use super::{
     Commit, Error, IoContext, ObjectKind, Oid, OidMap, OidSet, Result, Runner, pack, parse_oid,
 };
@@ -99,7 +100,7 @@ impl Objects {
                 Ok(Ok(answer)) => return Ok(answer),
                 _ if attempts < 3 => {}
                 Ok(Err(error)) => {
-                    return Err(Error::BadObject { id, reason: format!("{error:#}") });
+                    return Err(Error::BadObject { id, reason: explain(&error) });
                 }
                 Err(error) => return Err(error),
             }

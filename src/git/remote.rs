@@ -81,7 +81,7 @@ impl Repo {
         if is_mirror || !self.refspecs_into(name, prefix).is_empty() {
             let keys = config.names("remote", name).into_iter().filter(|key| {
                 !["fetch", "push", "mirror", "promisor", "partialclonefilter"]
-                    .contains(&key.as_str())
+                    .contains(&key.to_lowercase().as_str())
             });
             let settings = keys.flat_map(|key| {
                 config

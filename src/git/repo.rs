@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use gix::odb::store::init::Slots;
 use tempfile::TempDir;
 
+use super::error::explain;
 use super::refs::Refs;
 use super::{
     ByteSlice, Config, Error, IoContext, Objects, Oid, Overrides, Result, Runner, parse_oid,
@@ -52,7 +53,7 @@ impl Repo {
         match found {
             Ok(shared) => Self::new(shared.into(), None, overrides).map(Some),
             Err(error) if error.is_not_found() => Ok(None),
-            Err(error) => Err(Error::NoRepository(format!("{error:#}"))),
+            Err(error) => Err(Error::NoRepository(explain(&error))),
         }
     }
 
@@ -63,7 +64,7 @@ impl Repo {
     /// The repository at exactly `git_dir`, with `work_dir` as its checkout.
     pub fn open(git_dir: &Path, work_dir: &Path, overrides: &Overrides) -> Result<Self> {
         let opened = options(overrides).open_path_as_is(true).open(git_dir);
-        let inner = opened.map_err(|error| Error::NoRepository(format!("{error:#}")))?;
+        let inner = opened.map_err(|error| Error::NoRepository(explain(&error)))?;
         Self::new(inner, Some(work_dir), overrides)
     }
 

@@ -2,7 +2,7 @@
 
 use git_workit::{
     ClaimOptions, Close, Environment, EventId, NewDecision, NewTask, NewTurn, Note, Query, Report,
-    Scope, Target, Task, TurnEnd, Workit,
+    ReviewOptions, Target, Task, TurnEnd, Workit,
 };
 use rmcp::model::{JsonObject, Tool, ToolAnnotations};
 use rmcp::schemars::{self, JsonSchema};
@@ -270,9 +270,9 @@ fn claim(workit: &Workit, claim: Claim) -> Result<Task> {
 }
 
 fn review(workit: &Workit, Review { revisions }: Review) -> Result<Value> {
-    let mut scope = Scope::default();
-    scope.revisions = revisions;
-    let review = workit.review(&scope)?;
+    let mut options = ReviewOptions::default();
+    options.revisions = revisions;
+    let review = workit.review(&options)?;
     let row = |row: &git_workit::BranchReview| {
         json!({
             "branch": row.name(), "state": state(row).text, "ahead": row.ahead, "behind": row.behind, "merge": row.merge,

@@ -25,9 +25,12 @@ pub struct Claim {
     pub expires_at: Timestamp,
     /// Whether a push settled it across machines.
     pub remote: bool,
+    // These two are for snapshots. In an answer, the task's branch and status say what they do.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) binding: Option<Binding>,
-    /// False once the task is paused under the claim.
-    pub(crate) activates: bool,
+    /// Whether the task was paused under the claim, which then no longer makes it active.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) is_paused: bool,
 }
 
 impl Claim {
@@ -106,7 +109,7 @@ impl Kind for Claimed {
             expires_at: event.at.plus_millis(i64::try_from(self.ttl_ms).unwrap_or(i64::MAX)),
             remote: self.remote,
             binding: self.key.map(|key| Binding::new(key, event)),
-            activates: true,
+            is_paused: false,
         }));
     }
 

@@ -67,10 +67,13 @@ pub struct Closure {
 #[allow(missing_docs, reason = "the fields name their subject")]
 pub enum Unmet {
     /// A requirement without fresh passing evidence.
+    #[non_exhaustive]
     Requirement { name: String, reason: Lack },
     /// An open finding.
+    #[non_exhaustive]
     Finding { id: EventId },
     /// An unclosed child.
+    #[non_exhaustive]
     Child { id: TaskId },
 }
 
@@ -120,7 +123,7 @@ impl Brief {
 
     pub fn status_at(&self, now: Timestamp) -> Status {
         match self.claim_at(now) {
-            Some(claim) if claim.activates => Status::Active,
+            Some(claim) if !claim.is_paused => Status::Active,
             _ => self.own_status(),
         }
     }
@@ -261,7 +264,7 @@ impl Kind for Paused {
         state.brief.closure = None;
         state.brief.paused = true;
         if let Some(claim) = &mut state.brief.claim {
-            claim.activates = false;
+            claim.is_paused = true;
         }
     }
 
@@ -280,7 +283,7 @@ impl Kind for Resumed {
         brief.closure = None;
         brief.paused = false;
         match brief.claim.as_mut().filter(|claim| event.at < claim.expires_at) {
-            Some(claim) => claim.activates = true,
+            Some(claim) => claim.is_paused = false,
             None => brief.started = true,
         }
     }

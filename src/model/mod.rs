@@ -49,5 +49,5 @@ pub use id::{CheckoutId, CommitId, EventId, InvalidId, TaskId};
 pub use path::{GitPath, lossless};
 pub use refusal::Refusal;
 pub use state::{Brief, Record, State};
-pub use task::{Counts, Summary, Task};
+pub use task::{Counts, FormerTask, Parting, Summary, Task};
 pub use time::Timestamp;

@@ -74,17 +74,17 @@ pub mod lossless {
     }
 
     macro_rules! fields {
-    ($($name:ident),*) => {$(
-        pub fn $name<S: Serializer>(paths: &impl Paths, out: S) -> Result<S::Ok, S::Error> {
-            let mut map = out.serialize_map(None)?;
-            map.serialize_entry(stringify!($name), paths)?;
-            if !paths.are_utf8() {
-                map.serialize_entry(concat!(stringify!($name), "_base64"), &paths.base64())?;
+        ($($name:ident),*) => {$(
+            pub fn $name<S: Serializer>(paths: &impl Paths, out: S) -> Result<S::Ok, S::Error> {
+                let mut map = out.serialize_map(None)?;
+                map.serialize_entry(stringify!($name), paths)?;
+                if !paths.are_utf8() {
+                    map.serialize_entry(concat!(stringify!($name), "_base64"), &paths.base64())?;
+                }
+                map.end()
             }
-            map.end()
-        }
-    )*};
-}
+        )*};
+    }
 
     fields!(path, from, files, uncommitted, conflicts);
 }

@@ -67,7 +67,10 @@ impl Summary {
             priority: brief.priority,
             parent: brief.parent,
             needs: brief.needs.into_iter().collect(),
-            claim: brief.claim.filter(|_| is_claimed),
+            claim: brief
+                .claim
+                .filter(|_| is_claimed)
+                .map(|claim| Box::new(Claim { binding: None, is_paused: false, ..*claim })),
             turn: brief.turn,
             origin: brief.origin,
             progress: brief.progress,
@@ -116,9 +119,35 @@ pub struct Task {
     pub closure: Option<Box<Closure>>,
     /// Whether a newer version wrote to it, so that this one must not.
     pub upgrade_required: bool,
-    /// Whether the write that returned it also opened it, because the checkout had no task.
+    /// If the write that returned it also opened it, because the checkout had no task: the task
+    /// that the checkout had before, which the writer may have meant.
     #[serde(skip)]
-    pub is_implicit: bool,
+    pub opened_after: Option<Box<FormerTask>>,
+    /// Whether the write that returned it found its work done already.
+    #[serde(skip)]
+    pub changed_nothing: bool,
+}
+
+/// A task that a checkout has no more.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct FormerTask {
+    /// The task as it is now.
+    pub task: Summary,
+    /// How it left.
+    pub parting: Parting,
+}
+
+/// How a task left a checkout.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Parting {
+    /// It was closed there.
+    Closed,
+    /// The claim that bound it ran out.
+    Lapsed,
+    /// It was released or bound elsewhere, or its claim lost to another.
+    Unbound,
 }
 
 /// The full lengths of a task's lists.
@@ -159,7 +188,8 @@ impl Task {
             waiting_on: Vec::new(),
             cycle: Vec::new(),
             upgrade_required: record.needs_newer_reader,
-            is_implicit: false,
+            opened_after: None,
+            changed_nothing: false,
             children: Vec::new(),
         }
     }

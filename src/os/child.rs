@@ -28,6 +28,17 @@ pub enum Ending {
     Cancelled,
 }
 
+impl Ending {
+    /// What a shell, or `timeout`, would report.
+    pub fn exit_code(&self) -> i32 {
+        match self {
+            Self::Exited(status) => super::exit_code(*status),
+            Self::TimedOut => 124,
+            Self::Cancelled => 130,
+        }
+    }
+}
+
 /// How to supervise a command. Those of its streams that are piped are fed and read.
 #[derive(Default)]
 pub struct Child<'a> {

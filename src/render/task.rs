@@ -3,7 +3,9 @@
 use std::collections::{HashMap, HashSet};
 
 use git_workit::text::{clip, headline};
-use git_workit::{Evidence, Lack, Summary, Task, TaskId, Timestamp, Turn, TurnStatus, Unmet};
+use git_workit::{
+    Evidence, FormerTask, Lack, Parting, Summary, Task, TaskId, Timestamp, Turn, TurnStatus, Unmet,
+};
 
 use super::page::{
     BAD, BOLD, BRANCH, DIM, GOOD, ID, Overflow, PLAIN, Page, Span, WARN, plain, span,
@@ -245,7 +247,7 @@ impl TaskView<'_> {
         let unclosed: HashSet<_> = task
             .unmet
             .iter()
-            .filter_map(|unmet| if let Unmet::Child { id } = unmet { Some(id) } else { None })
+            .filter_map(|unmet| if let Unmet::Child { id, .. } = unmet { Some(id) } else { None })
             .collect();
         // The unclosed come last, which is the end that a long list keeps.
         let (open, closed): (Vec<_>, Vec<_>) =
@@ -315,14 +317,20 @@ fn turn_state(turn: &Turn) -> (Span, String) {
 }
 
 /// What became of the task that a checkout has no more, and the way back to it.
-pub fn previous(task: &Summary) -> String {
+pub fn former(FormerTask { task, parting, .. }: &FormerTask) -> String {
     let (id, title) = (task.id.short(), headline(&task.title, 50));
-    match task.outcome {
-        Some(outcome) => format!(
-            "{id} {title} was closed here as {outcome}; `git workit reopen {id}` goes on with it."
-        ),
-        None => {
+    let state = task
+        .outcome
+        .map_or_else(|| task.status.to_string(), |outcome| format!("closed as {outcome}"));
+    match parting {
+        Parting::Closed => {
+            format!("{id} {title} was {state} here; `git workit reopen {id}` goes on with it.")
+        }
+        Parting::Lapsed => {
             format!("The claim on {id} {title} lapsed; `git workit claim {id}` takes it again.")
         }
+        _ => format!(
+            "{id} {title} is no longer bound here, and is {state}; `git workit log {id}` says why."
+        ),
     }
 }

@@ -24,7 +24,7 @@ pub struct BranchReview {
     /// Where it is, and what it changes in the specs.
     #[serde(flatten)]
     pub delta: Delta,
-    /// Its current task, else one whose claim lapsed, else the one that it closed last. The evidence
+    /// Its current task, else the one that left it last, by a close or a lapsed claim. The evidence
     /// is judged against this row.
     pub task: Option<Task>,
     /// How many commits it has that main has not.
@@ -38,7 +38,7 @@ pub struct BranchReview {
     pub uncommitted: Vec<GitPath>,
     /// Whether its head merges into main.
     pub merge: Merge,
-    /// Whether main already has all that its commits change, as after a squash or a rebase.
+    /// Whether main lacks its commits but has all that they change, as after a squash or a rebase.
     pub landed: bool,
     /// The paths that would conflict.
     #[serde(flatten, serialize_with = "lossless::conflicts")]

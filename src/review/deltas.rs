@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use super::node;
-use super::roster::{Member, Roster, Scope};
+use super::roster::{Member, ReviewOptions, Roster};
 use crate::git::diff_tree::{self, Change};
 use crate::git::tree::{self, Files};
 use crate::git::{self, BStr, Oid, Pathspec, Scanner, Scratch, View};
@@ -115,8 +115,8 @@ struct Specs {
     disk: Option<Files>,
 }
 
-pub fn deltas(store: &Store, view: View, scope: &Scope) -> Result<Deltas> {
-    let mut roster = Roster::gather(store, view, scope)?;
+pub fn deltas(store: &Store, view: View, options: &ReviewOptions) -> Result<Deltas> {
+    let mut roster = Roster::gather(store, view, options)?;
     roster.place(store, view, None)?;
     spec_changes(store, view, &roster, &store.repo.scratch()?)
 }
@@ -236,7 +236,6 @@ fn ops(changes: &[Change], main: &Files, base: &Files, specs: &Specs) -> Vec<Spe
     let former_names = names_if(changes.iter().any(|change| Op::of(change) == Op::Deleted), base);
     let op = |change: &Change| {
         let path: &BStr = change.path.as_ref();
-
         SpecOp {
             node: names
                 .get(path)
@@ -247,7 +246,6 @@ fn ops(changes: &[Change], main: &Files, base: &Files, specs: &Specs) -> Vec<Spe
                 Op::Added if main.contains_key(path) => Op::Edited,
                 op => op,
             },
-
             path: GitPath::new(path),
             from: change.from.as_ref().map(|from| GitPath::new(from)),
             committed: differ(change, base, head),

@@ -7,7 +7,6 @@ mod deltas;
 pub(crate) mod drift;
 mod freshness;
 mod node;
-
 mod reach;
 mod roster;
 
@@ -15,6 +14,5 @@ pub use branch::{BranchReview, ChangedFile, Merge, Overlap, Review, review};
 pub use deltas::{Delta, Deltas, Op, SpecOp, deltas};
 pub use drift::{Drift, DriftCommit, DriftFile, SpecDrift, drift};
 pub use freshness::{Judge, Place};
-
 pub use reach::{Reach, reach};
-pub use roster::{Member, Roster, Scope};
+pub use roster::{Member, ReviewOptions, Roster};

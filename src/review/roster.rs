@@ -9,7 +9,7 @@ use crate::store::Store;
 /// What to review.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
-pub struct Scope {
+pub struct ReviewOptions {
     /// What to compare with. The default is `workit.main`, the remote's HEAD, `main` or `master`.
     pub main: Option<String>,
     /// The revisions to cover. With none, every worktree is.
@@ -46,10 +46,10 @@ impl Member {
 
 impl Roster {
     /// The members, with no bases yet.
-    pub fn gather(store: &Store, view: View, scope: &Scope) -> Result<Self> {
-        let (main_name, main) = store.main_commit(view, scope.main.as_deref())?;
+    pub fn gather(store: &Store, view: View, options: &ReviewOptions) -> Result<Self> {
+        let (main_name, main) = store.main_commit(view, options.main.as_deref())?;
         let unplaced = |reason: &str| Err(reason.to_owned());
-        let members = if scope.revisions.is_empty() {
+        let members = if options.revisions.is_empty() {
             let member = |worktree: Worktree| Member {
                 name: worktree.head.branch.clone(),
                 head: worktree.head.commit,
@@ -66,7 +66,7 @@ impl Roster {
             };
             store.repo.worktrees()?.into_iter().map(member).collect()
         } else {
-            let names: Vec<_> = scope.revisions.iter().map(String::as_str).collect();
+            let names: Vec<_> = options.revisions.iter().map(String::as_str).collect();
             let member = |(name, head): (&&str, Option<Oid>)| Member {
                 worktree: None,
                 name: Some(

@@ -9,7 +9,8 @@ use crate::git::refs::Target;
 use crate::git::{Objects, Oid, View};
 use crate::model::TaskId;
 
-const ATTEMPTS: usize = 20;
+/// How often a merge or an erasure starts again because another program moved the ref.
+pub const ATTEMPTS: usize = 20;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Incoming {

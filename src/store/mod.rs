@@ -21,7 +21,7 @@ mod writer;
 use std::cell::{Cell, OnceCell};
 use std::collections::BTreeMap;
 
-pub use absorb::{Absorbed, Effect, Incoming, keeps_moving};
+pub use absorb::{ATTEMPTS, Absorbed, Effect, Incoming, keeps_moving};
 pub use commit::{Attachment, Chain, Draft};
 pub use doctor::{Diagnosis, Problem, ProblemKind};
 pub use gc::{Collected, Sizes};

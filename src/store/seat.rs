@@ -81,6 +81,27 @@ impl Store {
         Ok(Seat { key: Some(key), email, born, former, aliases: Vec::new() })
     }
 
+    /// The local branch that a binding names, under whatever name it has now.
+    pub fn seat_of_binding(&self, binding: &Binding) -> Result<Option<Seat>> {
+        let (refs, Some(branch)) = (&self.repo.refs, binding.key.branch()) else { return Ok(None) };
+        if refs.find(format!("refs/heads/{branch}"))?.is_some() {
+            let seat = self.seat_of_branch(branch.as_bytes())?;
+            if seat.is_older_than(binding) {
+                return Ok(Some(seat));
+            }
+        }
+        refs.expect_many_branches();
+        for name in refs.list("refs/heads/")?.keys() {
+            if self.lineage(name.as_bytes())?.1.iter().any(|(former, _)| former == branch) {
+                let seat = self.seat_of_branch(name.as_bytes())?;
+                if seat.holds(binding) {
+                    return Ok(Some(seat));
+                }
+            }
+        }
+        Ok(None)
+    }
+
     /// Reads a branch's reflog backwards, for its renames and then its creation.
     fn lineage(&self, branch: &[u8]) -> Result<(Option<Timestamp>, FormerNames)> {
         let full_name = [b"refs/heads/", branch].concat();
@@ -129,6 +150,11 @@ impl Store {
         }
     }
 
+    /// The task that this clone last wrote to while it was bound to the seat.
+    pub fn recent_task(&self, seat: &Seat) -> Option<TaskId> {
+        self.read_local(&recent_name(seat.key.as_ref()?)).parse().ok()
+    }
+
     /// The unclosed tasks of a seat, the current one first: the one that this clone last wrote to,
     /// else the oldest.
     pub fn tasks_at(&self, index: &Index, seat: &Seat) -> Result<Vec<Row>> {
@@ -136,9 +162,12 @@ impl Store {
         let mut rows = seat.candidates(index, Link::Key)?;
         rows.retain(|row| row.brief.binding_at(now).is_some_and(|binding| seat.holds(binding)));
         if rows.len() > 1 {
-            let recent =
-                seat.key.as_ref().and_then(|key| self.read_local(&recent_name(key)).parse().ok());
-            rows.sort_by_key(|row| (Some(row.id) != recent, row.brief.created_at, row.id));
+            let recent = self.recent_task(seat);
+            let is_inherited =
+                |row: &Row| row.brief.binding_at(now).is_some_and(|binding| seat.inherits(binding));
+            rows.sort_by_key(|row| {
+                (is_inherited(row), Some(row.id) != recent, row.brief.created_at, row.id)
+            });
         }
         Ok(rows)
     }
@@ -180,33 +209,26 @@ impl Store {
     }
 
     pub fn last_closed_task(&self, index: &Index, seat: &Seat) -> Result<Option<TaskId>> {
-        let rows = seat.candidates(index, Link::ClosedKey)?.into_iter();
-        let rows = rows
-            .filter(|row| row.brief.binding.as_ref().is_some_and(|binding| seat.holds(binding)));
-        Ok(rows
-            .max_by_key(|row| (row.brief.closure.as_ref().map(|closure| closure.at), row.id))
-            .map(|row| row.id))
+        Ok(seat.closings(index)?.max().map(|(_, task)| task))
     }
 
-    /// The task that the seat had before its current one, or has no more: one whose claim lapsed,
-    /// else the one that was closed last.
-    pub fn previous_task(&self, index: &Index, seat: &Seat) -> Result<Option<TaskId>> {
+    /// The task that left the seat last, by a close or by the lapse of its claim.
+    pub fn lapsed_or_closed_task(&self, index: &Index, seat: &Seat) -> Result<Option<TaskId>> {
         let now = self.environment.now();
         let lapsed_at = |row: &Row| {
             let claim = row.brief.claim.as_ref().filter(|_| row.brief.binding_at(now).is_none())?;
             seat.holds(claim.binding.as_ref()?).then_some((claim.expires_at, row.id))
         };
-        match seat.candidates(index, Link::Key)?.iter().filter_map(lapsed_at).max() {
-            Some((_, task)) => Ok(Some(task)),
-            None => self.last_closed_task(index, seat),
-        }
+        let rows = seat.candidates(index, Link::Key)?;
+        let partings = rows.iter().filter_map(lapsed_at).chain(seat.closings(index)?);
+        Ok(partings.max().map(|(_, task)| task))
     }
 
     /// The task that speaks for a branch. Its requirements must not go away because a lease ran out.
     pub fn latest_task(&self, index: &Index, seat: &Seat) -> Result<Option<TaskId>> {
         match self.tasks_at(index, seat)?.first() {
             Some(row) => Ok(Some(row.id)),
-            None => self.previous_task(index, seat),
+            None => self.lapsed_or_closed_task(index, seat),
         }
     }
 }
@@ -257,6 +279,13 @@ impl Seat {
         Ok(rows.into_values().collect())
     }
 
+    /// The tasks that were closed here, each with the time of that.
+    fn closings(&self, index: &Index) -> Result<impl Iterator<Item = (Timestamp, TaskId)>> {
+        Ok(self.candidates(index, Link::ClosedKey)?.into_iter().filter_map(|row| {
+            self.holds(row.brief.binding.as_ref()?).then_some((row.brief.closure?.at, row.id))
+        }))
+    }
+
     pub fn branch(&self) -> Option<&str> {
         self.key.as_ref()?.branch()
     }
@@ -273,8 +302,15 @@ impl Seat {
         is_mine && had_the_name && self.is_older_than(binding)
     }
 
+    /// Whether the binding had this branch's name before a rename gave it to the branch. It may be
+    /// a dead branch's, or a teammate may have made the same rename first, so it only ranks last.
+    fn inherits(&self, binding: &Binding) -> bool {
+        let renamed_at = self.former.first().map(|(_, until)| until.seconds());
+        binding.key.branch() == self.branch() && Some(binding.since.seconds()) < renamed_at
+    }
+
     /// False for a branch that was made anew after the binding, and so starts fresh.
-    pub fn is_older_than(&self, binding: &Binding) -> bool {
+    fn is_older_than(&self, binding: &Binding) -> bool {
         self.born.is_none_or(|born| born <= binding.since)
     }
 }

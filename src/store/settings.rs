@@ -1,6 +1,6 @@
 //! Settings: the repository's git config, then the team's `.gitworkit`, then the user's git config.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 
 use super::Store;
 use crate::git::{Config, IoContext, ObjectKind, Oid, Pathspec, View, tree};
@@ -60,9 +60,18 @@ impl Store {
     pub fn check_command(&self, name: &str) -> Result<Option<Vec<String>>> {
         let key = format!("workit.check.{name}");
         let split = |command: String| {
-            shell_words::split(&command).map_err(|error| {
+            let words = shell_words::split(&command).map_err(|error| {
                 Error::invalid(format!("{key} is not a command: {error}"), "close its quotes")
-            })
+            })?;
+            // Run with no shell, `true && false` would pass.
+            let is_bare = |word: &str| command.split_whitespace().any(|typed| typed == word);
+            match words.iter().find(|word| is_shell_operator(word) && is_bare(word)) {
+                Some(word) => Err(Error::invalid(
+                    format!("{key} has {word:?}, and runs with no shell"),
+                    "write it as `sh -c '...'`",
+                )),
+                None => Ok(words),
+            }
         };
         Ok(self.shared(&key)?.pop().map(split).transpose()?.filter(|words| !words.is_empty()))
     }
@@ -70,10 +79,11 @@ impl Store {
     /// The names that have a command, in order.
     pub fn configured_checks(&self) -> Result<Vec<String>> {
         let configs = [&self.repo.config, self.team_settings()?];
-        let names: BTreeSet<_> =
-            configs.iter().flat_map(|config| config.names("workit", "check")).collect();
+        // Git ignores the case of a key, and a requirement does not. The team's spelling counts.
+        let names = configs.iter().flat_map(|config| config.names("workit", "check"));
+        let names: BTreeMap<_, _> = names.map(|name| (name.to_lowercase(), name)).collect();
         let with_command = |name: String| Ok(self.check_command(&name)?.map(|_| name));
-        names.into_iter().map(with_command).filter_map(Result::transpose).collect()
+        names.into_values().map(with_command).filter_map(Result::transpose).collect()
     }
 
     pub fn spec_paths(&self) -> Result<Pathspec> {
@@ -169,4 +179,10 @@ impl Store {
         }
         Err(Error::unknown("main branch", "main"))
     }
+}
+
+fn is_shell_operator(word: &str) -> bool {
+    word.ends_with(';')
+        || word.contains("&&")
+        || word.trim_start_matches(['1', '2']).starts_with(['|', '&', '<', '>'])
 }

@@ -12,7 +12,7 @@ use crate::error::Fault;
 use crate::git::View;
 use crate::model::evidence::{Evidence, Recorded, Verdict};
 use crate::model::{CommitId, Task, TaskId, limits, secrets};
-use crate::os::{self, Child, Ending, Stream};
+use crate::os::{Child, Ending, Stream};
 use crate::review::Judge;
 use crate::store::{Attachment, Chain, Draft};
 use crate::{Error, Result};
@@ -20,9 +20,6 @@ use crate::{Error, Result};
 /// How much of the end of a check's output is kept.
 const TAIL_BYTES: usize = 64 << 10;
 const OUTPUT: &str = "output";
-/// What `timeout` and a shell report.
-const TIMED_OUT: i32 = 124;
-const INTERRUPTED: i32 = 130;
 
 type Sink<'a> = &'a dyn Fn(&[u8]);
 
@@ -315,12 +312,12 @@ fn run(
         tail.drain(..=end);
     }
     let seconds = started.elapsed().as_secs_f64();
-    let (exit_code, summary) = match ending.map_err(|error| cannot_run(&words[0], &error))? {
-        Ending::Exited(status) => {
-            (os::exit_code(status), format!("exit {} after {seconds:.1}s", os::exit_code(status)))
-        }
-        Ending::TimedOut => (TIMED_OUT, format!("timed out after {seconds:.1}s")),
-        Ending::Cancelled => (INTERRUPTED, format!("interrupted after {seconds:.1}s")),
+    let ending = ending.map_err(|error| cannot_run(&words[0], &error))?;
+    let exit_code = ending.exit_code();
+    let summary = match ending {
+        Ending::Exited(_) => format!("exit {exit_code} after {seconds:.1}s"),
+        Ending::TimedOut => format!("timed out after {seconds:.1}s"),
+        Ending::Cancelled => format!("interrupted after {seconds:.1}s"),
     };
     Ok(Run { exit_code, summary, tail })
 }

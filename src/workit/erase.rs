@@ -6,10 +6,8 @@ use crate::error::Fault;
 use crate::git::refs;
 use crate::model::erasure::{Deleted, Redacted};
 use crate::model::{Refusal, Task, TaskId};
-use crate::store::{Chain, Joined, Log, Move, join, keeps_moving};
+use crate::store::{ATTEMPTS, Chain, Joined, Log, Move, join, keeps_moving};
 use crate::{Error, Result};
-
-const ATTEMPTS: usize = 20;
 
 impl Workit {
     /// Replaces a task's whole log with a tombstone, which beats any history that another clone

@@ -97,13 +97,9 @@ impl Workit {
                 }));
             }
         }
-        let Some((binding, branch)) =
-            binding.and_then(|binding| Some((binding, binding.key.branch()?)))
-        else {
-            return Ok(None);
-        };
+        let seat = binding.map(|binding| store.seat_of_binding(binding)).transpose()?.flatten();
+        let Some(branch) = seat.as_ref().and_then(Seat::branch) else { return Ok(None) };
         let tip = store.repo.refs.find(format!("refs/heads/{branch}"))?;
-        let is_same_branch = store.seat_of_branch(branch.as_bytes())?.is_older_than(binding);
-        Ok(tip.filter(|_| is_same_branch).map(|tip| Place { head: Some(tip), checkout: None }))
+        Ok(tip.map(|tip| Place { head: Some(tip), checkout: None }))
     }
 }

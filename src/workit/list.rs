@@ -23,7 +23,8 @@ pub struct Query {
     pub session: Option<String>,
     /// Only the children of this task.
     pub parent: Option<String>,
-    /// Only those that this person has claimed, or else has bound to a checkout.
+    /// Only those that this person has claimed, or else has bound to a checkout. A paused task
+    /// stays its last claimant's.
     pub mine: bool,
     /// Only those that are blocked, or whose latest turn failed or needs input.
     pub waiting: bool,
@@ -50,8 +51,8 @@ impl Workit {
         self.store.index(|index| self.listing(index, &self.filter(index, query)?))
     }
 
-    /// As [`Self::list`], with each task as the JSON of its [`Summary`]. For a caller that only
-    /// passes thousands of tasks on, this is several times quicker.
+    /// As [`Self::list`], with each task as the JSON of its [`Summary`]. With no limit, this
+    /// is about twice as quick as listing thousands of tasks and serializing them.
     pub fn list_as_json(&self, query: &Query) -> Result<Listing<Box<RawValue>>> {
         if query.limit.is_some() {
             let Listing { tasks, total, unreadable } = self.list(query)?;

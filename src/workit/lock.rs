@@ -48,7 +48,8 @@ pub struct Action {
     pub command: Vec<String>,
     /// When.
     pub since: Timestamp,
-    /// What its command finds in `WORKIT_LOCK`.
+    /// What its command finds in `WORKIT_LOCK`. It is stored, and left out of answers.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
     id: String,
 }
 
@@ -73,6 +74,10 @@ impl Workit {
     }
 
     pub(super) fn action(&self) -> Option<Action> {
+        self.live_action().map(|action| Action { id: String::new(), ..action })
+    }
+
+    fn live_action(&self) -> Option<Action> {
         let file = File::open(self.lock_path()).ok()?;
         // Read under the lock if it is free, or a holder that is just leaving would look killed.
         let state = if file.try_lock_shared().is_ok() {
@@ -111,14 +116,11 @@ impl Workit {
         let run = |command| {
             child.run(command, &mut |_, _| {}).map_err(|error| cannot_run(program, &error))
         };
-        let exit_code =
-            |ending| if let Ending::Exited(status) = ending { os::exit_code(status) } else { 130 };
-
         let held = environment.held_lock.clone().unwrap_or_default();
-        if self.action().is_some_and(|action| {
+        if self.live_action().is_some_and(|action| {
             action.state == ActionState::Running && held.split(' ').any(|id| id == action.id)
         }) {
-            return run(command).map(exit_code);
+            return run(command).map(|ending| ending.exit_code());
         }
         let path = self.lock_path();
         let mut file = File::options().create(true).append(true).open(&path).writing(&path)?;
@@ -162,6 +164,6 @@ impl Workit {
         if !matches!(ending, Ok(Ending::Cancelled)) {
             file.set_len(0).writing(&path)?;
         }
-        ending.map(exit_code)
+        ending.map(|ending| ending.exit_code())
     }
 }

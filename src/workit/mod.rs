@@ -10,13 +10,15 @@ mod log;
 mod queue;
 mod record;
 mod review;
+mod scope;
 mod show;
 mod status;
+mod sync;
 mod tasks;
 mod upkeep;
 mod write;
 
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
 pub use check::{Check, Checked, KeptEvidence, Report};
 pub use list::{Listing, Query};
@@ -33,7 +35,6 @@ use crate::exchange::standalone;
 use crate::git::{IoContext, Repo};
 use crate::model::Timestamp;
 use crate::store::Store;
-use crate::sync::{self, SyncOptions, SyncReport};
 use crate::{Environment, Error, Result};
 
 /// The tasks of one repository, seen from one checkout.
@@ -116,72 +117,5 @@ impl Workit {
             .config
             .boolean("workit.hook.prompts")
             .is_ok_and(|keeps| keeps != Some(false))
-    }
-
-    /// Exchanges tasks with a remote. A task that cannot go through is named in the report, and
-    /// the rest still go. Nothing changes but task refs.
-    ///
-    /// ```
-    /// use git_workit::{NewTask, SyncOptions};
-    ///
-    /// # let (workit, _sh) = include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/scene.rs"));
-    /// workit.add(&NewTask::new("Cache lookups"))?;
-    /// let report = workit.sync(&SyncOptions::default())?;
-    /// assert_eq!((report.pushed, report.rejected.len()), (1, 0));
-    /// assert_eq!(workit.status()?.unsynced, 0);
-    /// # Ok::<(), git_workit::Error>(())
-    /// ```
-    pub fn sync(&self, options: &SyncOptions) -> Result<SyncReport> {
-        if options.remote.as_deref() == Some("") {
-            return Err(Error::invalid(
-                "the remote's name is empty",
-                "name one, or leave it out for the default",
-            ));
-        }
-        let mut options = options.clone();
-        // Git runs at the top of the checkout, but a path was typed here.
-        if let Some(name) =
-            options.remote.as_mut().filter(|name| !self.store.remotes().contains(name))
-            && let Ok(path) = self.dir.join(&*name).canonicalize()
-        {
-            *name = path.to_string_lossy().into_owned();
-        }
-        sync::sync(&self.store, &options)
-    }
-
-    /// Typed paths as they are stored: from the top, sorted, and none for the whole worktree.
-    fn scope_paths(&self, typed: &[String]) -> Result<Vec<String>> {
-        let top = self.top().unwrap_or(&self.dir);
-        let start = if self.dir.starts_with(top) { &self.dir } else { top };
-        let mut paths = std::collections::BTreeSet::new();
-        for text in typed.iter().filter(|text| !text.is_empty()) {
-            let mut path = PathBuf::new();
-            for part in start.join(text).components() {
-                if part == Component::ParentDir {
-                    path.pop();
-                } else {
-                    path.push(part);
-                }
-            }
-            let real = path.canonicalize().ok();
-            let Some(relative) = [Some(&path), real.as_ref()]
-                .into_iter()
-                .flatten()
-                .find_map(|path| path.strip_prefix(top).ok())
-            else {
-                return Err(Error::invalid(
-                    format!("{text} is outside the checkout"),
-                    "a scope is a file or folder inside it",
-                ));
-            };
-            if text.contains(['*', '?']) && real.is_none() {
-                return Err(Error::invalid(
-                    format!("{text} is a pattern"),
-                    "a scope is a file or a folder; repeat `--scope` for more",
-                ));
-            }
-            paths.insert(relative.to_string_lossy().into_owned());
-        }
-        Ok(if paths.contains("") { Vec::new() } else { paths.into_iter().collect() })
     }
 }

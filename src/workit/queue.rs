@@ -11,7 +11,7 @@ use crate::git::remote::{Push, Pushed};
 use crate::model::binding::Key;
 use crate::model::claim::{Claimed, Released};
 use crate::model::{Actor, Brief, Task, TaskId};
-use crate::store::index::Index;
+use crate::store::index::{Index, Row};
 use crate::store::{Chain, Draft, Incoming, Loaded, Log, Seat, Tips};
 use crate::sync::{Direction, Session, SyncOptions};
 use crate::{Error, Result};
@@ -106,13 +106,17 @@ impl Workit {
                 .id);
         };
         let mut filter = self.filter(index, query)?;
-        (filter.ready, filter.limit) = (true, Some(8));
-        let ready = index.list(&filter, self.now())?.rows.into_iter();
+        filter.ready = true;
         // A task of a newer version must not hold up the queue.
-        let mut writable = ready.filter(|row| {
-            index.load(row.id).is_ok_and(|task| !task.state.record.needs_newer_reader)
-        });
-        Ok(writable.next().ok_or(Fault::NothingReady)?.id)
+        let is_writable =
+            |row: &&Row| index.load(row.id).is_ok_and(|task| !task.state.record.needs_newer_reader);
+        for limit in [Some(1), None] {
+            filter.limit = limit;
+            if let Some(row) = index.list(&filter, self.now())?.rows.iter().find(is_writable) {
+                return Ok(row.id);
+            }
+        }
+        Err(Fault::NothingReady.into())
     }
 
     fn decide_claim(

@@ -5,7 +5,7 @@ use super::show::Related;
 use crate::Result;
 use crate::git::View;
 use crate::model::TaskId;
-use crate::review::{self, Deltas, Drift, Member, Reach, Review, Roster, Scope};
+use crate::review::{self, Deltas, Drift, Member, Reach, Review, ReviewOptions, Roster};
 use crate::store::Seat;
 use crate::store::index::{Index, Link};
 
@@ -13,17 +13,17 @@ impl Workit {
     /// What each worktree or revision changes in the specs. A row's own error does not fail the rest.
     ///
     /// ```
-    /// use git_workit::{Op, Scope};
+    /// use git_workit::{Op, ReviewOptions};
     ///
     /// # let (workit, sh) = include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/scene.rs"));
     /// sh("mkdir -p specs/auth && echo 'Tokens expire.' > specs/auth/spec.md");
-    /// let deltas = workit.deltas(&Scope::default())?;
+    /// let deltas = workit.deltas(&ReviewOptions::default())?;
     /// let change = &deltas.worktrees[0].ops[0];
     /// assert_eq!((change.node.as_str(), change.op, change.dirty), ("auth", Op::Added, true));
     /// # Ok::<(), git_workit::Error>(())
     /// ```
-    pub fn deltas(&self, scope: &Scope) -> Result<Deltas> {
-        self.store.repo.interpreted(|view| review::deltas(&self.store, view, scope))
+    pub fn deltas(&self, options: &ReviewOptions) -> Result<Deltas> {
+        self.store.repo.interpreted(|view| review::deltas(&self.store, view, options))
     }
 
     /// For each `(ancestor, descendant)`, whether the second reaches the first, in one walk.
@@ -56,21 +56,21 @@ impl Workit {
     /// As [`Self::deltas`], with each row's task, distance from main, files, trial merge and overlaps.
     ///
     /// ```
-    /// use git_workit::{Merge, Scope};
+    /// use git_workit::{Merge, ReviewOptions};
     ///
     /// # let (workit, sh) = include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/scene.rs"));
     /// sh("git switch -qc topic && echo theirs > README && git commit -qam Theirs");
     /// sh("git switch -q main && echo ours > README && git commit -qam Ours");
-    /// let mut scope = Scope::default();
-    /// scope.revisions = vec!["topic".into()];
-    /// let row = &workit.review(&scope)?.worktrees[0];
+    /// let mut options = ReviewOptions::default();
+    /// options.revisions = vec!["topic".into()];
+    /// let row = &workit.review(&options)?.worktrees[0];
     /// assert_eq!((row.merge, row.conflicts[0].to_string()), (Merge::Conflict, "README".into()));
     /// # Ok::<(), git_workit::Error>(())
     /// ```
-    pub fn review(&self, scope: &Scope) -> Result<Review> {
+    pub fn review(&self, options: &ReviewOptions) -> Result<Review> {
         let store = &self.store;
         store.repo.interpreted(|view| {
-            let roster = Roster::gather(store, view, scope)?;
+            let roster = Roster::gather(store, view, options)?;
             store.repo.refs.expect_many_branches();
             let seats = roster
                 .members

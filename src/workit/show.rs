@@ -89,11 +89,8 @@ impl Workit {
             waiting_on,
             cycle,
         } = related;
-        let is_waived = state
-            .brief
-            .closure
-            .as_ref()
-            .is_some_and(|end| matches!(end.outcome, Outcome::Limited | Outcome::Stopped));
+        let is_waived =
+            state.brief.closure.as_ref().is_some_and(|end| end.outcome == Outcome::Limited);
         let unmet =
             if is_waived { Vec::new() } else { self.unmet(&state.record, &unclosed_children)? };
         // The log learns of a branch's new name only at the next write.

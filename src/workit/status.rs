@@ -5,9 +5,10 @@ use serde::Serialize;
 use super::show::Related;
 use super::{Action, Workit};
 use crate::Result;
-use crate::model::binding::Key;
-use crate::model::{Summary, Task, TaskId};
-use crate::store::index::Unreadable;
+use crate::model::binding::{Binding, Key};
+use crate::model::{FormerTask, Parting, Task, TaskId};
+use crate::store::Seat;
+use crate::store::index::{Index, Unreadable};
 
 /// Where a checkout stands.
 #[derive(Clone, Debug, Serialize)]
@@ -78,10 +79,33 @@ impl Workit {
         self.store.index(|index| self.store.current_task(index, &seat))
     }
 
-    /// The task that this checkout has no more: one whose claim lapsed, else the one that it closed last.
-    pub fn previous_task(&self) -> Result<Option<Summary>> {
+    /// The task that this checkout had last and has no more.
+    pub fn former_task(&self) -> Result<Option<FormerTask>> {
         let seat = self.store.seat()?;
-        let task = self.store.index(|index| self.store.previous_task(index, &seat))?;
-        Ok(self.summaries(task.as_slice())?.pop())
+        self.store.index(|index| self.former_task_at(index, &seat))
+    }
+
+    pub(super) fn former_task_at(&self, index: &Index, seat: &Seat) -> Result<Option<FormerTask>> {
+        let now = self.now();
+        let is_here =
+            |binding: Option<&Binding>| binding.is_some_and(|binding| seat.holds(binding));
+        // A claim that lost to another leaves no trace in the task, so this clone's memory comes first.
+        let candidates =
+            [self.store.recent_task(seat), self.store.lapsed_or_closed_task(index, seat)?];
+        for task in candidates.into_iter().flatten() {
+            let Some(row) = index.row(task)? else { continue };
+            let brief = &row.brief;
+            let parting = if is_here(brief.binding_at(now)) {
+                continue;
+            } else if brief.closure.is_some() && is_here(brief.binding.as_ref()) {
+                Parting::Closed
+            } else if is_here(brief.claim.as_ref().and_then(|claim| claim.binding.as_ref())) {
+                Parting::Lapsed
+            } else {
+                Parting::Unbound
+            };
+            return Ok(Some(FormerTask { task: row.summary(now), parting }));
+        }
+        Ok(None)
     }
 }

@@ -50,9 +50,9 @@ pub struct Edit {
     /// The new body.
     pub body: Option<String>,
     /// Labels to add.
-    pub label: Vec<String>,
+    pub add_labels: Vec<String>,
     /// Labels to remove.
-    pub unlabel: Vec<String>,
+    pub remove_labels: Vec<String>,
     /// The new priority.
     pub priority: Option<Priority>,
     /// The new scope, in place of the old.
@@ -104,7 +104,7 @@ impl Workit {
         let mut target = Target::current().writing(&["opened"]);
         target.event_id = new.event_id;
         let edit = Edit {
-            label: new.labels.clone(),
+            add_labels: new.labels.clone(),
             priority: new.priority,
             scope: Some(new.scope.clone()),
             parent: new.parent.clone(),
@@ -166,7 +166,8 @@ impl Workit {
     /// Changes a task's details. What already has the value is not written again.
     pub fn edit(&self, target: &Target, edit: &Edit) -> Result<Task> {
         let target = &target.writing(&["edited", "labeled", "unlabeled"]);
-        if let Some(label) = edit.label.iter().find(|label| edit.unlabel.contains(label)) {
+        if let Some(label) = edit.add_labels.iter().find(|label| edit.remove_labels.contains(label))
+        {
             return Err(Error::invalid(
                 format!("the label {label:?} is both added and removed"),
                 "give it once",
@@ -196,13 +197,13 @@ impl Workit {
         let mut labels = step.state.brief.labels.clone();
         let mut drafts = Vec::from_iter(edited.map(Draft::from));
         drafts.extend(
-            edit.unlabel
+            edit.remove_labels
                 .iter()
                 .filter(|label| labels.remove(*label))
                 .map(|label| Unlabeled { label: label.clone() }.into()),
         );
         drafts.extend(
-            edit.label
+            edit.add_labels
                 .iter()
                 .filter(|label| labels.insert((*label).clone()))
                 .map(|label| Labeled { label: label.clone() }.into()),

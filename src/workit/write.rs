@@ -96,17 +96,23 @@ impl Workit {
         &self,
         target: &Target,
         fallback: Fallback,
-        decide: impl FnMut(&Step) -> Result<Vec<Draft>>,
+        mut decide: impl FnMut(&Step) -> Result<Vec<Draft>>,
     ) -> Result<Task> {
         let session = self.session()?;
-        let mut is_implicit = false;
+        let mut opened_after = None;
         let choose = |index: &Index| {
             let subject = self.subject(index, &session.seat, target.task.as_deref(), fallback)?;
-            is_implicit = matches!(subject, Subject::Implicit);
+            opened_after = match subject {
+                Subject::Implicit => self.former_task_at(index, &session.seat)?.map(Box::new),
+                _ => None,
+            };
             Ok(subject)
         };
+        let mut changed_nothing = true;
+        let decide =
+            |step: &Step| decide(step).inspect(|drafts| changed_nothing = drafts.is_empty());
         let task = session.append(target, choose, decide)?;
-        Ok(Task { is_implicit, ..session.finish(task)? })
+        Ok(Task { opened_after, changed_nothing, ..session.finish(task)? })
     }
 
     pub(super) fn subject(
@@ -269,14 +275,13 @@ impl Session<'_> {
                 .chain(self.workit.default_requirements()?)
                 .collect());
         }
-        let binding = state
-            .brief
-            .binding_at(now)
-            .filter(|binding| self.seat.holds(binding) && binding.key.branch() != key.branch());
-        Ok(binding
-            .map(|binding| Renamed { from: binding.key.clone(), key }.into())
-            .into_iter()
-            .collect())
+        let Some(binding) = state.brief.binding_at(now) else { return Ok(Vec::new()) };
+        let key = match self.seat.holds(binding) {
+            true => Some(key),
+            false => self.store().seat_of_binding(binding)?.and_then(|seat| seat.key),
+        };
+        let key = key.filter(|key| key.branch() != binding.key.branch());
+        Ok(Vec::from_iter(key.map(|key| Renamed { from: binding.key.clone(), key }.into())))
     }
 
     /// Takes this checkout's key from every unclosed task but `keeper`.

@@ -266,3 +266,24 @@ fn writers_on_reftable_lose_nothing_either() {
         assert_eq!(set(repo.notes(&id)).len(), 32);
     }
 }
+
+#[test]
+fn a_broken_file_of_settings_is_explained_in_words() {
+    let repo = Bed::new().repo("repo");
+    for (file, exit_code, code) in
+        [(".gitworkit", 2, "invalid_input"), (".git/config", 5, "no_repository")]
+    {
+        repo.write(file, "[workit]\n[workit\n");
+        let message = repo.run("status --json").error(exit_code, code);
+        assert!(message.contains("line 2") && !message.contains('{'), "{message}");
+    }
+}
+
+#[test]
+fn a_write_that_changes_nothing_says_so() {
+    let repo = Bed::new().repo("repo");
+    repo.json("start work");
+    for line in ["release", "require tests --drop", "edit --title work"] {
+        assert!(repo.run(line).ok().starts_with("Nothing to change on"), "{line}");
+    }
+}

@@ -183,3 +183,28 @@ fn a_standalone_store_moves_into_the_repository() {
         dir.fsck();
     }
 }
+
+#[test]
+fn a_rename_counts_from_any_checkout() {
+    for format in storages() {
+        let repo = Bed::of(format).repo("repo");
+        repo.git("switch -qc first");
+        let id = repo.id("check --name tests -- true");
+        repo.sh("git branch -m second && git switch -q main");
+        assert_eq!(repo.task("show second")["evidence"][0]["freshness"], "fresh");
+        repo.json(&format!("note elsewhere -t {id}"));
+        assert_eq!(repo.json("list")["tasks"][0]["branch"], "second");
+    }
+}
+
+#[test]
+fn a_branch_that_takes_anothers_name_keeps_its_own_task() {
+    let repo = Bed::new().repo("repo");
+    let earlier = repo.with("GIT_COMMITTER_DATE", "2020-01-01T00:00:00").later(-5);
+    for branch in ["kept", "dead"] {
+        earlier.git(&format!("switch -qc {branch}"));
+        earlier.json(&format!("start {branch}"));
+    }
+    repo.sh("git switch -q kept && git branch -M dead");
+    assert_eq!([repo.task("note mine")["title"].take(), current(&repo)], ["kept", "kept"]);
+}

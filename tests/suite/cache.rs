@@ -166,3 +166,12 @@ fn doctor_finds_damage_that_keeps_the_files_time() {
         assert_eq!(answers(&repo), expected);
     }
 }
+
+#[test]
+fn a_log_that_was_out_of_reach_during_one_search_is_in_the_next() {
+    let (repo, first) = store(&Bed::new());
+    let tip = repo.git(&format!("rev-parse refs/workit/tasks/{first}"));
+    let object = format!(".git/objects/{}/{}", &tip[..2], &tip[2..]);
+    repo.sh(&format!("mv {object} ../aside && git workit search walrus && mv ../aside {object}"));
+    assert_eq!(repo.json("search walrus")["total"], 2);
+}

@@ -79,8 +79,8 @@ fn edit(workit: &Workit, task: &str, other: &str, kind: u8, value: u8) -> Result
     match kind {
         0 => edit.title = Some(word),
         1 => (edit.body, edit.priority) = (Some(word), value.try_into().ok()),
-        2 => edit.label = vec![word],
-        3 => edit.unlabel = vec![word],
+        2 => edit.add_labels = vec![word],
+        3 => edit.remove_labels = vec![word],
         4 => edit.parent = Some(if value == 0 { String::new() } else { other.into() }),
         5 => {
             let mut note = Note::new(&word);

@@ -142,3 +142,17 @@ fn a_store_that_is_never_collected_keeps_itself_packed() {
     );
     assert_eq!(repo.json("list")["total"], 200);
 }
+
+#[test]
+fn a_crowded_store_gets_advice_that_does_not_hinder_a_sync() {
+    let (_, a, b) = Bed::new().team();
+    let issue =
+        |n| format!(r#"{{"id":"bd-{n}","title":"t","created_at":"2026-01-01T00:00:00Z"}}"#) + "\n";
+    a.pipe("import beads -", String::from_iter((0..1000).map(issue)).as_bytes());
+    let advice = text(&a.json("doctor")["notes"][0]);
+    a.sh(advice.split('`').nth(3).unwrap());
+    assert_eq!(a.json("doctor")["notes"], json!([]));
+    b.json("add theirs");
+    b.json("push");
+    assert_eq!(a.json("fetch")["fetched"], 1);
+}

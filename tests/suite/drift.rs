@@ -208,3 +208,20 @@ fn each_of_many_specs_counts_from_its_own_last_change() {
     let expected: Vec<_> = (0..130).map(|n| if n % 3 == 0 { "1" } else { "2" }).collect();
     assert_eq!(column(&repo.json("drift")["specs"], "commits"), expected);
 }
+
+#[test]
+fn an_edit_under_a_name_that_the_spec_has_left_behind_counts_once_merged() {
+    for (into, from) in [("main", "side"), ("side", "main")] {
+        let repo = Bed::new().repo("repo");
+        repo.write("specs/auth/spec.md", "---\ncode: src/old\n---\n");
+        repo.commit("src/old", &crate::deltas::spec("code"));
+        repo.sh("git switch -qc side && sed -i 1s/^/x/ src/old && git commit -qam Edit");
+        repo.sh(
+            "git switch -q main && git mv src/old src/new && sed -i s/old/new/ specs/auth/spec.md",
+        );
+        repo.sh(&format!(
+            "git commit -qam Rename && git switch -q {into} && git merge -q --no-edit {from}"
+        ));
+        assert_eq!(column(&repo.json("drift")["specs"][0]["changes"], "subject"), ["Edit"]);
+    }
+}

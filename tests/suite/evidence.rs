@@ -264,6 +264,19 @@ fn a_bare_check_runs_every_configured_one() {
 }
 
 #[test]
+fn a_bare_check_keeps_to_its_task_and_goes_on_past_a_broken_command() {
+    let repo = Bed::new().repo("repo");
+    let checks = "a = git switch -qc elsewhere\nb = no-such-program\nunitTests = true";
+    repo.commit(
+        ".gitworkit",
+        &format!("[workit]\nrequire = unitTests\n[workit \"check\"]\n{checks}\n"),
+    );
+    let id = repo.id("start work");
+    assert!(repo.run("check --json").error(2, "invalid_input").contains("no-such-program"));
+    assert_eq!(repo.task(&format!("close {id}"))["outcome"], "verified");
+}
+
+#[test]
 fn the_teams_settings_beat_the_users_and_lose_to_the_repositorys() {
     let repo = Bed::new().repo("repo");
     let required = || repo.task("add task")["requirements"].take();
@@ -284,4 +297,24 @@ fn a_stale_path_that_is_not_utf8_has_a_lossless_form() {
     assert_eq!(newest(&repo, "")["stale"]["files"], json!(["README"]));
     repo.sh(r"echo 2 > $(printf 'caf\351')");
     assert_eq!(newest(&repo, "")["stale"]["files_base64"], json!(["UkVBRE1F", "Y2Fm6Q=="]));
+}
+
+#[test]
+fn a_configured_command_that_needs_a_shell_is_refused_and_not_half_run() {
+    let repo = Bed::new().repo("repo");
+    let configure = |command: &str| {
+        repo.git(&format!("config workit.check.tests {}", shell_words::quote(command)))
+    };
+    for command in ["true && false", "true; false", "true | false", "true 2>log", "true a&&false"] {
+        configure(command);
+        assert!(repo.refuses("check", 2, "invalid_input").contains("no shell"), "{command}");
+        assert_eq!(
+            column(&repo.run("doctor --json").json()["problems"], "kind"),
+            ["configuration"]
+        );
+    }
+    for command in ["sh -c 'true && true'", r"find README -exec true {} \;", "true '|' a=b"] {
+        configure(command);
+        repo.json("check");
+    }
 }

@@ -123,6 +123,7 @@ fn tasks(shapes: &mut Shapes, repo: &Dir) {
         shapes.run(repo, line);
     }
     shapes.run(&repo.worktree("helper"), &format!("claim: {task}"));
+    shapes.run(repo, &format!("pause: {task}"));
     shapes.add("status", &repo.run("lock -- git workit status --json").json());
 }
 

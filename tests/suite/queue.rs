@@ -171,6 +171,11 @@ fn a_remote_claim_beats_a_later_local_one_and_needs_the_remote() {
     b.json("sync");
     assert_eq!(b.task(&format!("show {id}"))["claim"]["holder"]["name"], "a");
     assert_eq!(b.json("status")["task"], json!(null));
+
+    a.json("close");
+    sync_each([&a, &b]);
+    let news = format!("{} contested is no longer bound here, and is closed as done", &id[..8]);
+    assert!(b.run("status").ok().contains(&news) && b.run("note unaware").stderr.contains(&news));
 }
 
 #[test]
@@ -191,6 +196,7 @@ fn a_lapsed_claim_still_speaks_for_its_branch() {
     let note = work.run("note late --json");
     assert!(note.json()["task"]["id"] != id && note.stderr.contains(&way_back), "{note:?}");
     assert_eq!(work.run("note again").stderr, "");
+    assert_eq!(work.id("close"), repo.id("show topic"));
 }
 
 #[test]
@@ -203,4 +209,14 @@ fn claiming_a_task_that_waits_is_allowed_with_a_warning() {
         (claim.code, claim.stderr),
         (0, format!("warning: it still waits for {}", &need[..8]))
     );
+}
+
+#[test]
+fn tasks_of_a_newer_version_do_not_hold_up_the_queue() {
+    let repo = Bed::new().repo("repo");
+    for _ in 0..9 {
+        let id = repo.id("add newer --priority 0");
+        repo.forge_event(&id, json!({ "kind": "future", "critical": true, "data": {} }));
+    }
+    assert_eq!(repo.id("add workable"), repo.id("claim --next"));
 }

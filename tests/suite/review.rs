@@ -143,6 +143,8 @@ fn check_gates_revisions_in_a_bare_clone() {
     }
     ci.json("finding add 'Too slow' -t ready");
     ci.refuses("review ready --check", 3, "requirements_unmet");
+    ci.json("close ready --outcome stopped");
+    ci.refuses("review ready --check", 3, "requirements_unmet");
     let commit = ci.git("rev-parse ready");
     ci.git("branch -qD ready");
     assert_eq!(

@@ -169,7 +169,7 @@ fn show(page: &mut Page, workit: &Workit, kept: &KeptEvidence, output: Option<&s
 
 impl CheckArgs {
     fn run(self, context: &Context, workit: &Workit) -> Result<ExitCode> {
-        let (ui, target) = (&context.ui, self.write.target());
+        let (ui, mut target) = (&context.ui, self.write.target());
         let names = self.name.map_or_else(|| workit.configured_checks(), |name| Ok(vec![name]))?;
         if names.len() > 1 && (target.expect.is_some() || target.event_id.is_some()) {
             return Err(Failure::invalid(
@@ -187,17 +187,26 @@ impl CheckArgs {
         check.on_stdout = Some(if ui.is_json { &to_stderr } else { &to_stdout });
         check.on_stderr = Some(&to_stderr);
 
-        let (mut last, mut exit_code) = (None, 0);
+        let (mut last, mut outcome) = (None, Ok(0));
         for name in names {
             check.name = name;
-            let checked = workit.check(&target, &check)?;
-            tell_result(context, &checked.task, &check.name)?;
-            exit_code = if exit_code == 0 { checked.exit_code } else { exit_code };
-            last = Some(checked.task);
+            let result = workit.check(&target, &check);
+            if let Ok(checked) = &result {
+                tell_result(context, &checked.task, &check.name)?;
+                // A check may switch branches, and the rest still belong to this task.
+                target.task = Some(checked.task.id.to_string());
+                last = Some(checked.task.clone());
+            }
+            match result {
+                _ if matches!(outcome, Ok(0)) => outcome = result.map(|checked| checked.exit_code),
+                Err(error) => ui.warn(error),
+                Ok(_) => {}
+            }
             if interrupted.load(Ordering::Relaxed) {
                 break;
             }
         }
+        let exit_code = outcome?;
         let task = last.ok_or_else(|| {
             Failure::invalid(
                 "no check is configured",

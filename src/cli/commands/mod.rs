@@ -16,7 +16,7 @@ use clap::Subcommand;
 use git_workit::Task;
 
 use super::{Context, Result};
-use crate::render::task::{SHOWN, confirm, previous};
+use crate::render::task::{SHOWN, confirm, former};
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -70,17 +70,17 @@ struct TaskAnswer {
 /// The answer of every write: the task, or a line that says what was done to it.
 fn wrote(context: &Context, verb: &str, task: Task) -> Result<ExitCode> {
     mention_opening(context, &task);
+    let verb = if task.changed_nothing { "Nothing to change on" } else { verb };
     let answer = TaskAnswer { task: task.abridge(SHOWN) };
     context.ui.answer_briefly(&answer, |page| confirm(page, verb, &answer.task))
 }
 
 /// A first write opens a task, which is a surprise where the checkout had another until lately.
 fn mention_opening(context: &Context, task: &Task) {
-    let find = || context.open().ok()?.previous_task().ok()?;
-    if let Some(last) = task.is_implicit.then(find).flatten() {
+    if let Some(last) = &task.opened_after {
         let new = task.id.short();
         context
             .ui
-            .warn(format!("this checkout had no task, so {new} was opened. {}", previous(&last)));
+            .warn(format!("this checkout had no task, so {new} was opened. {}", former(last)));
     }
 }

@@ -11,7 +11,7 @@ use super::TaskAnswer;
 use crate::cli::input::{TaskArgs, Text, one_of};
 use crate::cli::{Context, Result};
 use crate::render::page::{DIM, PLAIN, Page, WARN, plain};
-use crate::render::task::{Depth, SHOWN, TaskView, previous, related};
+use crate::render::task::{Depth, SHOWN, TaskView, former, related};
 use crate::render::{count, list, relative, some_of};
 
 #[derive(Subcommand)]
@@ -198,10 +198,7 @@ fn status(context: &Context, workit: &Workit, task: Option<String>) -> Result<Ex
                     .and_then(|key| key.branch())
                     .map_or("in this checkout".into(), |branch| format!("on {branch}"));
                 page.line([plain(format!("No task {place}."))]);
-                workit
-                    .previous_task()?
-                    .iter()
-                    .for_each(|task| page.paragraph(PLAIN, previous(task)));
+                workit.former_task()?.iter().for_each(|task| page.paragraph(PLAIN, former(task)));
                 page.paragraph(
                     DIM,
                     "`git workit start TITLE` begins one, and `git workit claim --next` takes one.",

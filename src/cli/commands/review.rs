@@ -5,7 +5,7 @@ use std::path::Path;
 use std::process::ExitCode;
 
 use clap::{Args, Subcommand};
-use git_workit::{BranchReview, Code, Merge, Review, Scope, Workit};
+use git_workit::{BranchReview, Code, Merge, Review, ReviewOptions, Workit};
 
 use crate::cli::{Context, Failure, Result, input};
 use crate::render::{branch, count, markdown, review, some_of, task};
@@ -24,7 +24,7 @@ pub enum Command {
         _main: IgnoredMain,
     },
     /// Show what each worktree changes in the specs
-    Deltas(ScopeArgs),
+    Deltas(RowArgs),
     /// Say whether one commit is an ancestor of another
     Reach {
         /// The older commit
@@ -44,7 +44,7 @@ pub enum Command {
 #[derive(Args)]
 pub struct ReviewArgs {
     #[command(flatten)]
-    scope: ScopeArgs,
+    options: RowArgs,
     /// Only the worktree of this branch, in detail, with its uncommitted files and overlaps
     #[arg(short, long, value_name = "BRANCH", conflicts_with = "revisions")]
     worktree: Option<String>,
@@ -64,7 +64,7 @@ enum Format {
 }
 
 #[derive(Args)]
-pub struct ScopeArgs {
+pub struct RowArgs {
     /// Cover these revisions instead of the worktrees
     #[arg(value_name = "REV")]
     revisions: Vec<String>,
@@ -80,11 +80,11 @@ pub struct IgnoredMain {
     main: Option<String>,
 }
 
-impl From<ScopeArgs> for Scope {
-    fn from(args: ScopeArgs) -> Self {
-        let mut scope = Self::default();
-        (scope.main, scope.revisions) = (args.main, args.revisions);
-        scope
+impl From<RowArgs> for ReviewOptions {
+    fn from(args: RowArgs) -> Self {
+        let mut options = Self::default();
+        (options.main, options.revisions) = (args.main, args.revisions);
+        options
     }
 }
 
@@ -109,8 +109,8 @@ impl Command {
                     Ok(())
                 })
             }
-            Self::Deltas(scope) => {
-                let deltas = workit.deltas(&scope.into())?;
+            Self::Deltas(options) => {
+                let deltas = workit.deltas(&options.into())?;
                 ui.answer(workit, &deltas, |page| {
                     review::deltas(page, &deltas);
                     Ok(())
@@ -138,8 +138,8 @@ impl Command {
 
 impl ReviewArgs {
     fn run(self, context: &Context, workit: &Workit) -> Result<ExitCode> {
-        let (ui, scope) = (&context.ui, Scope::from(self.scope));
-        let mut review = workit.review(&scope)?;
+        let (ui, options) = (&context.ui, ReviewOptions::from(self.options));
+        let mut review = workit.review(&options)?;
         if let Some(name) = &self.worktree {
             review.worktrees.retain(|row| row.name() == *name);
             if review.worktrees.is_empty() {

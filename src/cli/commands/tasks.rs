@@ -240,8 +240,8 @@ impl EditArgs {
         let mut edit = Edit::default();
         edit.title = optional(self.title)?;
         edit.body = optional(self.body)?;
-        edit.label = self.label;
-        edit.unlabel = self.unlabel;
+        edit.add_labels = self.label;
+        edit.remove_labels = self.unlabel;
         edit.priority = self.priority;
         edit.scope = self.scope;
         edit.parent = self.parent;

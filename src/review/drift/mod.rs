@@ -137,7 +137,6 @@ pub fn drift(store: &Store, view: View) -> Result<Drift> {
             let whole_file = claims.iter().filter(|claim| claim.contains('#')).cloned().collect();
             specs.push(SpecDrift {
                 node,
-
                 path,
                 commits: 0,
                 changes: Vec::new(),
@@ -273,6 +272,23 @@ fn claimed_spots(
     while let Some((rename, n)) = pending.pop() {
         let touch = &history.facts(rename).touches[n];
         let (from, to) = (&touch.old[0].path, &touch.new.path);
+        let unseen = |path: &Vec<u8>| {
+            let is_claimed = claims.iter().any(|claim| claim.matches(path));
+            by_path
+                .get(path)
+                .filter(|_| !is_claimed)
+                .into_iter()
+                .flatten()
+                .filter(|&&(node, _)| !is_known(node))
+        };
+        // A side of a merge may have edited the file under a name that the spec has long left behind.
+        for (parent, old) in history.topology.parents(rename).zip(&touch.old) {
+            if touch.old.len() > 1 && old.path != *to && unseen(&old.path).next().is_some() {
+                let side = history.topology.ancestors([parent]);
+                pending
+                    .extend(unseen(&old.path).filter(|&&spot| side[spot.0] && spots.insert(spot)));
+            }
+        }
         // A merge only repeats the rename that one of its sides made.
         if from == to
             || (touch.old.len() > 1
@@ -281,15 +297,11 @@ fn claimed_spots(
             continue;
         }
         for (path, wants_later) in [(to, true), (from, false)] {
-            if claims.iter().any(|claim| claim.matches(path)) {
+            if unseen(path).next().is_none() {
                 continue;
             }
             let later = history.topology.descendants(rename);
-            let others = by_path
-                .get(path)
-                .into_iter()
-                .flatten()
-                .filter(|&&(node, _)| !is_known(node) && later[node] == wants_later);
+            let others = unseen(path).filter(|&&(node, _)| later[node] == wants_later);
             pending.extend(others.filter(|&&spot| spots.insert(spot)));
         }
     }

@@ -9,6 +9,9 @@ use crate::model::secrets;
 use crate::store::{Store, TASKS};
 use crate::{Result, os};
 
+/// Git reads the tip of every ref when it fetches. This many double the time of a quiet fetch.
+const MANY_TASKS: usize = 1000;
+
 /// A live git lets go of a ref's lock well within this.
 const LOCK_WATCH: Duration = Duration::from_millis(500);
 
@@ -35,7 +38,9 @@ pub fn problems(store: &Store) -> Result<Vec<Problem>> {
     let config = store.repo.reopen()?.config;
     problems
         .extend(store.remotes().iter().flat_map(|remote| remote_problems(store, &config, remote)));
-    if let Err(error) = store.spec_paths().and_then(|_| store.default_requirements()) {
+    if let Err(error) =
+        store.spec_paths().and(store.default_requirements()).and(store.configured_checks())
+    {
         problems.push(Problem::manual(ProblemKind::Configuration, None, &error, error.hint()));
     }
     Ok(problems)
@@ -43,6 +48,7 @@ pub fn problems(store: &Store) -> Result<Vec<Problem>> {
 
 pub fn notes(store: &Store) -> Vec<String> {
     let config = &store.repo.config;
+    let is_crowded = store.tips().is_ok_and(|tips| tips.len() >= MANY_TASKS);
     let notes = [
         (
             !store.repo.disk.fsync,
@@ -55,6 +61,14 @@ pub fn notes(store: &Store) -> Vec<String> {
         (
             config.string("core.logAllRefUpdates").is_some_and(|which| which == "always"),
             "core.logAllRefUpdates is `always`, so reflogs can keep erased text until they expire",
+        ),
+        (
+            is_crowded
+                && !config
+                    .strings("fetch.hideRefs")
+                    .iter()
+                    .any(|name| name.starts_with("refs/workit")),
+            "this many tasks slow your own `git fetch`; `git config --add fetch.hideRefs refs/workit` spares it most of that",
         ),
     ];
     notes.into_iter().filter(|(applies, _)| *applies).map(|(_, note)| note.into()).collect()

@@ -107,7 +107,8 @@ impl Folded {
         }
         let (lease_from, lease_until) = lease(brief).unzip();
         let mut update = db.prepare_cached(
-            "UPDATE tasks SET tip = ?1, searched = 0, waiting = ?, updated = ?, lease_from = ?, lease_until = ?, brief = ?, summary = ? WHERE n = ? AND unsynced AND ?1 NOT IN seen",
+            "UPDATE tasks SET tip = ?1, searched = 0, waiting = ?, updated = ?, lease_from = ?,
+             lease_until = ?, brief = ?, summary = ? WHERE n = ? AND unsynced AND ?1 NOT IN seen",
         )?;
         let values = params![
             tip.as_bytes(),
@@ -143,7 +144,8 @@ impl Folded {
         let (lease_from, lease_until) = lease(brief).unzip();
         let mut insert = db.prepare_cached(
             "INSERT OR REPLACE INTO tasks
-               (n, id, tip, standing, waiting, priority, created, updated, lease_from, lease_until, brief, summary, unsynced)
+               (n, id, tip, standing, waiting, priority, created, updated,
+             lease_from, lease_until, brief, summary, unsynced)
              VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?3 NOT NULL AND ?3 NOT IN seen)",
         )?;
         let n = insert.insert(params![
@@ -230,6 +232,6 @@ fn is_waiting(brief: &Brief) -> bool {
 
 /// When a claim makes the task active, in milliseconds.
 fn lease(brief: &Brief) -> Option<(i64, i64)> {
-    let claim = brief.claim.as_ref().filter(|claim| claim.activates)?;
+    let claim = brief.claim.as_ref().filter(|claim| !claim.is_paused)?;
     Some((claim.valid_from().millis(), claim.expires_at.millis()))
 }

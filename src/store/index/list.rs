@@ -35,6 +35,8 @@ pub struct Listed {
 /// Whether a claim makes the task active at the time `?1`.
 const LEASED: &str = "(lease_until NOT NULL AND lease_until > ?1 AND lease_from <= ?1)";
 
+const LATEST_FIRST: &str = "updated DESC, id DESC";
+
 /// A filter in SQL, but for its words.
 struct Selection {
     condition: String,
@@ -76,9 +78,9 @@ impl Filter {
                 format!("queued - ({leased})"),
             )
         } else if self.takes_closed() {
-            (LISTED.into(), "updated DESC, id DESC", "listed".into())
+            (LISTED.into(), LATEST_FIRST, "listed".into())
         } else {
-            (UNCLOSED.into(), "updated DESC, id DESC", "unclosed".into())
+            (UNCLOSED.into(), LATEST_FIRST, "unclosed".into())
         };
         let narrowed: String = narrowing.iter().map(|part| format!(" AND ({part})")).collect();
         // Every statement has to use the time, or binding it would be an error.
@@ -193,10 +195,10 @@ impl Index<'_> {
         for n in found.by_ref().take(limit.unwrap_or(usize::MAX)) {
             rows.extend(self.rows("tasks WHERE n = ?", [n?])?);
         }
-        let is_narrowed = total.is_none();
-        Ok(Listed {
-            total: if is_narrowed { (rows.len() + found.count()) as u64 } else { numbers.len() },
-            rows,
-        })
+        let total = match total {
+            Some(_) => numbers.len(),
+            None => found.try_fold(rows.len() as u64, |count, n| n.map(|_| count + 1))?,
+        };
+        Ok(Listed { total, rows })
     }
 }

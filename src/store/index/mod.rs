@@ -32,10 +32,11 @@ pub struct Index<'a> {
     pub view: View<'a>,
 }
 
+// For `?` inside the index. It is no part of the API.
 #[doc(hidden)]
 impl From<rusqlite::Error> for Error {
     fn from(error: rusqlite::Error) -> Self {
-        Fault::from(error).into()
+        Fault::Index(error.to_string()).into()
     }
 }
 

@@ -41,14 +41,18 @@ pub fn catch_up(view: View, db: &Connection) -> Result<()> {
 
     let interpretation = view.interpretation;
     let read = |objects: &mut _, &(n, task, tip, is_unclosed): &(_, _, Option<_>, bool)| {
-        let log = tip.and_then(|tip| Log::read(View::new(objects, interpretation), task, tip).ok());
-        let words = log.map(|log| words_of(&prose(&log))).unwrap_or_default();
-        (n, if is_unclosed { words } else { format!("{words} {CLOSED}") })
+        let log = tip.map(|tip| Log::read(View::new(objects, interpretation), task, tip));
+        let words = log.transpose().ok()?.map(|log| words_of(&prose(&log))).unwrap_or_default();
+        Some((n, if is_unclosed { words } else { format!("{words} {CLOSED}") }))
     };
     // For each word, the tasks that have gained or lost it.
     let mut changes: HashMap<String, RoaringBitmap> = HashMap::new();
     let mut replace = db.prepare("REPLACE INTO prose VALUES (?, ?)")?;
-    let store = |(n, new): (u32, String)| {
+    let mut mark = db.prepare("UPDATE tasks SET searched = 1 WHERE n = ?")?;
+    let store = |read: Option<(u32, String)>| {
+        // A log that cannot be read just now stays behind, for the next search.
+        let Some((n, new)) = read else { return Ok(()) };
+        mark.execute([n])?;
         let old = stored_words(db, n)?;
         let [had, has] = [&old, &new].map(|words| words.split(' ').collect::<HashSet<_>>());
         for &word in had.symmetric_difference(&has) {
@@ -67,7 +71,6 @@ pub fn catch_up(view: View, db: &Connection) -> Result<()> {
         tasks.serialize_into(&mut bytes).expect("a vector takes any bytes");
         replace.execute(params![word, bytes])?;
     }
-    db.execute("UPDATE tasks SET searched = 1 WHERE searched = 0", [])?;
     Ok(())
 }
 

@@ -1,0 +1,44 @@
+//! The paths that a check covers.
+
+use std::path::{Component, PathBuf};
+
+use super::Workit;
+use crate::{Error, Result};
+
+impl Workit {
+    /// Typed paths as they are stored: from the top, sorted, and none for the whole worktree.
+    pub(super) fn scope_paths(&self, typed: &[String]) -> Result<Vec<String>> {
+        let top = self.top().unwrap_or(&self.dir);
+        let start = if self.dir.starts_with(top) { &self.dir } else { top };
+        let mut paths = std::collections::BTreeSet::new();
+        for text in typed.iter().filter(|text| !text.is_empty()) {
+            let mut path = PathBuf::new();
+            for part in start.join(text).components() {
+                if part == Component::ParentDir {
+                    path.pop();
+                } else {
+                    path.push(part);
+                }
+            }
+            let real = path.canonicalize().ok();
+            let Some(relative) = [Some(&path), real.as_ref()]
+                .into_iter()
+                .flatten()
+                .find_map(|path| path.strip_prefix(top).ok())
+            else {
+                return Err(Error::invalid(
+                    format!("{text} is outside the checkout"),
+                    "a scope is a file or folder inside it",
+                ));
+            };
+            if text.contains(['*', '?']) && real.is_none() {
+                return Err(Error::invalid(
+                    format!("{text} is a pattern"),
+                    "a scope is a file or a folder; repeat `--scope` for more",
+                ));
+            }
+            paths.insert(relative.to_string_lossy().into_owned());
+        }
+        Ok(if paths.contains("") { Vec::new() } else { paths.into_iter().collect() })
+    }
+}
