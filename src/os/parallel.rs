@@ -54,3 +54,19 @@ pub fn map_in_parallel<T: Sync, S: Send, R: Send>(
     });
     results
 }
+
+/// Maps `items` through `work` on a second thread, while this one goes on producing them.
+pub fn map_alongside<T: Send, R: Send>(
+    mut items: impl Iterator<Item = T>,
+    batch: usize,
+    work: impl FnMut(T) -> R + Send,
+) -> Vec<R> {
+    std::thread::scope(|scope| {
+        let (sender, batches) = mpsc::channel::<Vec<T>>();
+        let worker = scope.spawn(|| batches.into_iter().flatten().map(work).collect());
+        let next =
+            || Some(Vec::from_iter(items.by_ref().take(batch))).filter(|next| !next.is_empty());
+        let _ = std::iter::from_fn(next).try_for_each(move |next| sender.send(next));
+        worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    })
+}

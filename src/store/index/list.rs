@@ -9,8 +9,8 @@ use serde_json::value::RawValue;
 
 use super::row::{self, LISTED, Link, QUEUED, Standing, UNCLOSED};
 use super::{Index, Row, search};
+use crate::model::Timestamp;
 use crate::model::lifecycle::Status;
-use crate::model::{TaskId, Timestamp};
 use crate::{Result, os};
 
 /// Which tasks to list. All conditions must hold.
@@ -106,7 +106,12 @@ impl Index<'_> {
             return self.list_among(&matches, &selection, filter.limit);
         }
         if filter.limit.is_none() && !filter.ready {
-            return self.list_all(&selection);
+            let text =
+                |stored: &rusqlite::Row| Ok((Row::identify(stored)?, stored.get::<_, String>(2)?));
+            let rows = self.list_all(&selection, text, |((id, tip), brief)| {
+                Ok(Row { id, tip, brief: serde_json::from_str(&brief)? })
+            })?;
+            return Ok(Listed { total: rows.len() as u64, rows });
         }
         let Selection { condition, order, values, total } = &selection;
         let limit = filter.limit.map_or(-1, |limit| i64::try_from(limit).unwrap_or(-1));
@@ -122,44 +127,38 @@ impl Index<'_> {
         Ok(Listed { rows, total: self.count(&count, params_from_iter(values))? })
     }
 
-    /// Reads the table in its own order, which is many times quicker than by way of an index.
-    fn list_all(&self, Selection { condition, values, .. }: &Selection) -> Result<Listed> {
-        let query = format!("SELECT id, tip, brief FROM tasks NOT INDEXED WHERE {condition}");
-        let mut select = self.db.prepare(&query)?;
-        let read = |row: &rusqlite::Row| {
-            Ok((TaskId::from_bytes(row.get(0)?), row::oid(row, 1), row.get::<_, String>(2)?))
-        };
-        let stored =
-            select.query_map(params_from_iter(values), read)?.collect::<Result<Vec<_>, _>>()?;
-        let parse = |(): &mut (), (id, tip, brief): &(_, Option<_>, String)| {
-            Some(Row { id: *id, tip: (*tip)?, brief: serde_json::from_str(brief).ok()? })
-        };
-        let rows =
-            os::map_in_parallel(&stored, 256, || (), parse).into_iter().collect::<Option<Vec<_>>>();
-        let mut rows = rows.ok_or(rusqlite::Error::InvalidColumnIndex(2))?;
-        rows.sort_by_cached_key(|row| Reverse((row.brief.updated_at, row.id)));
-        Ok(Listed { total: rows.len() as u64, rows })
-    }
-
-    /// As [`Self::list_all`], as the JSON of each summary, which is mostly stored ready.
-    pub fn list_all_as_json(&self, filter: &Filter, now: Timestamp) -> Result<Vec<Box<RawValue>>> {
-        let Selection { condition, values, .. } = filter.selection(now);
+    /// Every task that fits, the latest first. It reads the table in its own order, which is many
+    /// times quicker than by way of an index, and parses each task's `text` on the second core.
+    fn list_all<T: Send, R: Send>(
+        &self,
+        Selection { condition, values, .. }: &Selection,
+        text: impl Fn(&rusqlite::Row) -> rusqlite::Result<T>,
+        parse: fn(T) -> serde_json::Result<R>,
+    ) -> Result<Vec<R>> {
         let query = format!(
             "SELECT id, tip, brief, summary, updated FROM tasks NOT INDEXED WHERE {condition}"
         );
-        let read = |stored: &rusqlite::Row| {
-            let json = match stored.get(3)? {
-                Some(json) => json,
-                None => row::to_json(&Row::read(stored)?.summary(now)),
-            };
-            let rank: (i64, [u8; 16]) = (stored.get(4)?, stored.get(0)?);
-            Ok((Reverse(rank), RawValue::from_string(json).map_err(row::garbled)?))
-        };
+        let rank =
+            |row: &rusqlite::Row| Ok(Reverse((row.get::<_, i64>(4)?, row.get::<_, [u8; 16]>(0)?)));
         let mut select = self.db.prepare(&query)?;
-        let mut rows =
-            select.query_map(params_from_iter(values), read)?.collect::<Result<Vec<_>, _>>()?;
-        rows.sort_unstable_by_key(|(rank, _)| *rank);
-        Ok(rows.into_iter().map(|(_, json)| json).collect())
+        let stored = select.query_map(params_from_iter(values), |row| {
+            rank(row).and_then(|rank| Ok((rank, text(row)?)))
+        })?;
+        let parsed = os::map_alongside(stored.fuse(), 256, move |stored| {
+            stored.and_then(|(rank, text)| Ok((rank, parse(text).map_err(row::garbled)?)))
+        });
+        let mut rows = parsed.into_iter().collect::<Result<Vec<_>, _>>()?;
+        rows.sort_by_cached_key(|(rank, _)| *rank);
+        Ok(rows.into_iter().map(|(_, row)| row).collect())
+    }
+
+    /// Every task that fits, as the JSON of its summary, which is mostly stored ready.
+    pub fn list_all_as_json(&self, filter: &Filter, now: Timestamp) -> Result<Vec<Box<RawValue>>> {
+        let text = |stored: &rusqlite::Row| match stored.get(3)? {
+            Some(json) => Ok(json),
+            None => Ok(row::to_json(&Row::read(stored)?.summary(now))),
+        };
+        self.list_all(&filter.selection(now), text, RawValue::from_string)
     }
 
     /// Whether the ready JSON says what the snapshots do.

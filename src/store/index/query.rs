@@ -28,8 +28,13 @@ pub struct Row {
 impl Row {
     /// From the columns `id, tip, brief`.
     pub(super) fn read(row: &rusqlite::Row) -> rusqlite::Result<Self> {
+        let (id, tip) = Self::identify(row)?;
+        Ok(Self { id, tip, brief: row::json(row, 2)? })
+    }
+
+    pub(super) fn identify(row: &rusqlite::Row) -> rusqlite::Result<(TaskId, Oid)> {
         let tip = row::oid(row, 1).ok_or(rusqlite::Error::InvalidColumnIndex(1))?;
-        Ok(Self { id: TaskId::from_bytes(row.get(0)?), tip, brief: row::json(row, 2)? })
+        Ok((TaskId::from_bytes(row.get(0)?), tip))
     }
 
     pub fn summary(self, now: Timestamp) -> Summary {
