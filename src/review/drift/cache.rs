@@ -19,8 +19,8 @@ const SCHEMA: &str = "CREATE TABLE meta (identity);
 #[derive(Default)]
 pub struct Known {
     pub parents: OidMap<Vec<Oid>>,
-    /// As JSON, since a run may need few of them.
-    pub facts: OidMap<String>,
+    /// Still encoded, since a run may need few of them.
+    facts: OidMap<Vec<u8>>,
     pub ranges: HashMap<(Oid, Oid), Vec<LineRange>>,
 }
 
@@ -56,7 +56,11 @@ impl<'a> Cache<'a> {
     }
 
     pub fn take_facts(&mut self, commit: Oid) -> Option<Facts> {
-        serde_json::from_str(&self.old.facts.remove(&commit)?).ok()
+        postcard::from_bytes(&self.old.facts.remove(&commit)?).ok()
+    }
+
+    pub fn add_facts(&mut self, commit: Oid, facts: &Facts) {
+        self.new.facts.insert(commit, encode(facts));
     }
 
     /// Adds what this run worked out, unless another run has the file.
@@ -101,9 +105,9 @@ fn read(db: &Connection, id_length: usize) -> rusqlite::Result<Known> {
         while let Some(row) = rows.next()? {
             match (table, &ids(row.get_ref(0)?.as_blob()?)[..], row.get_ref(1)?) {
                 ("parents", &[id], value) => drop(known.parents.insert(id, ids(value.as_blob()?))),
-                ("facts", &[id], value) => drop(known.facts.insert(id, value.as_str()?.into())),
+                ("facts", &[id], value) => drop(known.facts.insert(id, value.as_blob()?.into())),
                 (_, &[old, new], value) => known.ranges.extend(
-                    serde_json::from_str(value.as_str()?).map(|ranges| ((old, new), ranges)),
+                    postcard::from_bytes(value.as_blob()?).map(|ranges| ((old, new), ranges)),
                 ),
                 _ => {}
             }
@@ -124,10 +128,12 @@ fn write(db: &Connection, new: &Known) -> rusqlite::Result<()> {
         insert("facts")?.execute(params![id.as_bytes(), facts])?;
     }
     for (&(old, new), ranges) in &new.ranges {
-        insert("ranges")?.execute(params![
-            bytes(&[old, new]),
-            serde_json::to_string(ranges).expect("all keys are strings")
-        ])?;
+        insert("ranges")?.execute(params![bytes(&[old, new]), encode(ranges)])?;
     }
     db.execute_batch("COMMIT")
+}
+
+/// Not JSON: reading that took a third of a warm run.
+fn encode(value: &impl serde::Serialize) -> Vec<u8> {
+    postcard::to_allocvec(value).expect("every list has a length")
 }

@@ -13,7 +13,6 @@ const RENAMES: [&str; 2] = ["-M", "-l1000"];
 pub struct Facts {
     pub subject: String,
     /// The nodes that its `Spec-OK` trailers name.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub confirms: Vec<String>,
     /// The files that differ from its first parent's.
     pub touches: Vec<Touch>,
@@ -29,12 +28,11 @@ pub struct Touch {
 /// A file in one commit.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Version {
-    #[serde(rename = "p", with = "latin1")]
+    #[serde(with = "serde_bytes")]
     pub path: Vec<u8>,
     /// Null if it is absent.
-    #[serde(rename = "b", with = "hex")]
+    #[serde(with = "raw_id")]
     pub blob: Oid,
-    #[serde(rename = "s", default, skip_serializing_if = "std::ops::Not::not")]
     pub is_submodule: bool,
 }
 
@@ -129,35 +127,16 @@ fn confirmed_nodes(commit: &Commit) -> Vec<String> {
         .collect()
 }
 
-/// Any bytes as a JSON string, a character for each.
-mod latin1 {
-    use serde::{Deserialize, Deserializer, Serializer};
-
-    pub fn serialize<S: Serializer>(bytes: &[u8], serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.serialize_str(&bytes.iter().map(|&byte| char::from(byte)).collect::<String>())
-    }
-
-    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<u8>, D::Error> {
-        let text = String::deserialize(deserializer)?;
-        Ok(if text.is_ascii() {
-            text.into_bytes()
-        } else {
-            text.chars().map(|c| c as u8).collect()
-        })
-    }
-}
-
-mod hex {
+mod raw_id {
     use serde::{Deserialize, Deserializer, Serializer};
 
     use crate::git::Oid;
 
     pub fn serialize<S: Serializer>(id: &Oid, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_str(id)
+        serializer.serialize_bytes(id.as_bytes())
     }
 
     pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Oid, D::Error> {
-        Oid::from_hex(<&str>::deserialize(deserializer)?.as_bytes())
-            .map_err(serde::de::Error::custom)
+        Oid::try_from(<&[u8]>::deserialize(deserializer)?).map_err(serde::de::Error::custom)
     }
 }

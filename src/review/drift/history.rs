@@ -85,10 +85,7 @@ impl<'a> History<'a> {
             for ((&node, id), facts) in
                 nodes.iter().zip(&ids).zip(facts::read(self.view, &self.store.repo.git, &ids)?)
             {
-                self.cache
-                    .new
-                    .facts
-                    .insert(*id, serde_json::to_string(&facts).expect("all keys are strings"));
+                self.cache.add_facts(*id, &facts);
                 self.learn(node, facts);
             }
         }
