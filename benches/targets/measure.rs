@@ -10,7 +10,7 @@ use tempfile::NamedTempFile;
 use crate::Result;
 use crate::process::{self, Process};
 
-const MOST_ROUNDS: usize = 51;
+const MOST_ROUNDS: usize = 301;
 
 /// One round of one side. Only what it passes to the meter counts.
 pub type Side = Box<dyn FnMut(&mut Meter) -> Result>;
