@@ -47,7 +47,7 @@ pub use event::{Event, Malformed, Stored};
 pub use history::{History, Node};
 pub use id::{CheckoutId, CommitId, EventId, InvalidId, TaskId};
 pub use path::{GitPath, lossless};
-pub use refusal::Refusal;
+pub use refusal::{Refusal, chain};
 pub use state::{Brief, Record, State};
 pub use task::{Counts, FormerTask, Parting, Summary, Task};
 pub use time::Timestamp;

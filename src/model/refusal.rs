@@ -36,6 +36,7 @@ fn list(unmet: &[Unmet]) -> String {
     unmet.iter().map(Unmet::to_string).collect::<Vec<_>>().join("; ")
 }
 
-fn chain(tasks: &[TaskId]) -> String {
+/// Tasks of which each waits for the next.
+pub fn chain(tasks: &[TaskId]) -> String {
     tasks.iter().map(TaskId::short).collect::<Vec<_>>().join(" waits for ")
 }

@@ -7,7 +7,7 @@ pub mod page;
 pub mod review;
 pub mod task;
 
-use git_workit::{Evidence, Freshness, Outcome, Status, Summary, Timestamp, Verdict};
+use git_workit::{Evidence, Freshness, Outcome, Status, Summary, TaskId, Timestamp, Verdict};
 
 use page::{BAD, DIM, GOOD, PLAIN, Span, WARN, span};
 
@@ -37,6 +37,11 @@ pub fn count(number: impl TryInto<u64>, noun: &str) -> String {
 pub fn some_of(items: &[impl ToString], most: usize) -> String {
     let shown = items.iter().take(most).map(ToString::to_string).collect::<Vec<_>>().join(", ");
     if items.len() > most { format!("{shown} and {} more", items.len() - most) } else { shown }
+}
+
+/// The same of tasks, by their short ids.
+pub fn some_tasks(tasks: &[TaskId], most: usize) -> String {
+    some_of(&tasks.iter().map(TaskId::short).collect::<Vec<_>>(), most)
 }
 
 /// The status, or for a closed task its outcome.

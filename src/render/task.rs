@@ -33,8 +33,24 @@ pub struct TaskView<'a> {
 }
 
 /// The other tasks that are named when a task is shown.
-pub fn related(task: &Task) -> Vec<TaskId> {
-    task.parent.iter().chain(&task.needs).chain(&task.children).copied().collect()
+pub fn related(task: &Task, depth: Depth) -> Vec<TaskId> {
+    relations(task, depth).map(|(_, id)| id).collect()
+}
+
+fn relations(task: &Task, depth: Depth) -> impl Iterator<Item = (&'static str, TaskId)> {
+    let needs = if depth == Depth::Status { &task.waiting_on } else { &task.needs };
+    let unclosed: HashSet<_> = task
+        .unmet
+        .iter()
+        .filter_map(|unmet| if let Unmet::Child { id, .. } = unmet { Some(id) } else { None })
+        .collect();
+    // The unclosed come last, which is the end that a long list keeps.
+    let (open, closed): (Vec<_>, Vec<_>) =
+        task.children.iter().partition(|id| unclosed.contains(id));
+    let closed = closed.into_iter().filter(move |_| depth != Depth::Status);
+    (closed.chain(open).map(|&id| ("child", id)))
+        .chain(needs.iter().map(|&id| ("needs", id)))
+        .chain(task.parent.map(|id| ("parent", id)))
 }
 
 /// One line that says what a write did.
@@ -242,20 +258,6 @@ impl TaskView<'_> {
     }
 
     fn relations(&self) -> Vec<Vec<Span>> {
-        let task = self.task;
-        let needs = if self.depth == Depth::Status { &task.waiting_on } else { &task.needs };
-        let unclosed: HashSet<_> = task
-            .unmet
-            .iter()
-            .filter_map(|unmet| if let Unmet::Child { id, .. } = unmet { Some(id) } else { None })
-            .collect();
-        // The unclosed come last, which is the end that a long list keeps.
-        let (open, closed): (Vec<_>, Vec<_>) =
-            task.children.iter().partition(|id| unclosed.contains(id));
-        let closed = closed.into_iter().filter(|_| self.depth != Depth::Status);
-        let related = (closed.chain(open).map(|&id| ("child", id)))
-            .chain(needs.iter().map(|&id| ("needs", id)))
-            .chain(task.parent.map(|id| ("parent", id)));
         let by_id: HashMap<_, _> = self.related.iter().map(|other| (other.id, other)).collect();
         let row = |(how, id): (&str, TaskId)| match by_id.get(&id) {
             Some(other) => vec![
@@ -271,7 +273,7 @@ impl TaskView<'_> {
                 span(DIM, "deleted, or not fetched yet"),
             ],
         };
-        related.map(row).collect()
+        relations(self.task, self.depth).map(row).collect()
     }
 
     fn turn(&self, turn: &Turn) -> Vec<Span> {

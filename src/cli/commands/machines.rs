@@ -3,14 +3,14 @@
 use std::process::ExitCode;
 
 use clap::{Args, Subcommand};
-use git_workit::{Code, Direction, SyncOptions, SyncReport, TaskId, Workit};
+use git_workit::{Code, Direction, SyncOptions, SyncReport, Workit};
 
 use super::wrote;
 use crate::cli::input::{TaskWriteArgs, WriteArgs};
 use crate::cli::ui::Progress;
 use crate::cli::{Context, Failure, Result};
 use crate::render::page::{BAD, ID, Overflow, Page, WARN, plain, span};
-use crate::render::{count, some_of};
+use crate::render::{count, some_tasks};
 
 #[derive(Subcommand)]
 #[command(defer = true)]
@@ -158,8 +158,7 @@ fn render(page: &mut Page, report: &SyncReport, dry_run: bool) {
     });
     page.table("", rows.collect(), Overflow::Wrap);
     if !report.conflicts.is_empty() {
-        let tasks: Vec<_> = report.conflicts.iter().map(TaskId::short).collect();
-        let tasks = some_of(&tasks, 10);
+        let tasks = some_tasks(&report.conflicts, 10);
         page.paragraph(
             WARN,
             format!("Edited on both sides: {tasks}. `git workit show TASK` has what lost."),

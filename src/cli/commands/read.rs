@@ -3,16 +3,14 @@
 use std::process::ExitCode;
 
 use clap::{Args, Subcommand};
-use git_workit::{
-    ActionState, CheckoutStatus, Listing, Query, Status, Task, TaskId, Unreadable, Workit,
-};
+use git_workit::{ActionState, CheckoutStatus, Listing, Query, Status, Task, Unreadable, Workit};
 
 use super::TaskAnswer;
 use crate::cli::input::{TaskArgs, Text, one_of};
 use crate::cli::{Context, Result};
 use crate::render::page::{DIM, PLAIN, Page, WARN, plain};
 use crate::render::task::{Depth, SHOWN, TaskView, former, related};
-use crate::render::{count, list, relative, some_of};
+use crate::render::{count, list, relative, some_tasks};
 
 #[derive(Subcommand)]
 #[command(defer = true)]
@@ -160,7 +158,7 @@ impl Command {
 }
 
 fn render(page: &mut Page, workit: &Workit, task: &Task, depth: Depth) -> Result<()> {
-    TaskView { task, related: &workit.summaries(&related(task))?, now: workit.now(), depth }
+    TaskView { task, related: &workit.summaries(&related(task, depth))?, now: workit.now(), depth }
         .render(page);
     Ok(())
 }
@@ -171,10 +169,6 @@ fn warn_unreadable(context: &Context, unreadable: &[Unreadable]) {
     }
 }
 
-fn short(tasks: &[TaskId]) -> String {
-    some_of(&tasks.iter().map(TaskId::short).collect::<Vec<_>>(), 5)
-}
-
 fn status(context: &Context, workit: &Workit, task: Option<String>) -> Result<ExitCode> {
     let mut status = workit.status()?;
     if task.is_some() {
@@ -182,7 +176,8 @@ fn status(context: &Context, workit: &Workit, task: Option<String>) -> Result<Ex
     }
     warn_unreadable(context, &status.unreadable);
     if !status.lost.is_empty() {
-        let (lost, fix) = (short(&status.lost), "`git workit doctor --fix` brings the events back");
+        let (lost, fix) =
+            (some_tasks(&status.lost, 5), "`git workit doctor --fix` brings the events back");
         context.ui.warn(format!("git deleted or rewound the ref of {lost}; {fix}"));
     }
     if context.ui.is_json {
@@ -220,7 +215,7 @@ fn footnotes(status: &CheckoutStatus, workit: &Workit) -> Vec<String> {
     if !status.others.is_empty() {
         lines.push(format!(
             "Also bound here: {}. `git workit adopt TASK --force` keeps one.",
-            short(&status.others)
+            some_tasks(&status.others, 5)
         ));
     }
     if let Some(action) = &status.lock {

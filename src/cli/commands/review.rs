@@ -170,8 +170,9 @@ impl ReviewArgs {
         ui.answer_or_fail(workit, &review, failure, |page| {
             match &review.worktrees[..] {
                 [row] => {
-                    let related = workit
-                        .summaries(&row.task.as_ref().map(task::related).unwrap_or_default())?;
+                    let ids =
+                        row.task.as_ref().map(|task| task::related(task, task::Depth::Status));
+                    let related = workit.summaries(&ids.unwrap_or_default())?;
                     branch::detail(page, &review, row, &related, workit.now());
                 }
                 _ => branch::table(page, &review),

@@ -6,13 +6,13 @@ use std::time::Duration;
 use clap::{Args, Subcommand};
 use git_workit::{
     ClaimOptions, Close, Code, Edit, EventId, NewTask, Note, Outcome, Priority, Query, Target,
-    TaskId, Workit,
+    Workit,
 };
 
 use super::wrote;
 use crate::cli::input::{self, TaskWriteArgs, Text, WriteArgs, one_of, optional};
 use crate::cli::{Context, Failure, Result, terminal};
-use crate::render::some_of;
+use crate::render::some_tasks;
 
 #[derive(Subcommand)]
 #[command(defer = true)]
@@ -315,8 +315,7 @@ impl ClaimArgs {
             ));
         }
         if !task.waiting_on.is_empty() {
-            let needs: Vec<_> = task.waiting_on.iter().map(TaskId::short).collect();
-            context.ui.warn(format!("it still waits for {}", some_of(&needs, 5)));
+            context.ui.warn(format!("it still waits for {}", some_tasks(&task.waiting_on, 5)));
         }
         wrote(context, "Claimed", task)
     }

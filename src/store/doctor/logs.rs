@@ -7,7 +7,7 @@ use super::{Problem, ProblemKind, Repair};
 use crate::error::Fault;
 use crate::git::refs::Target;
 use crate::git::{Oid, OidSet, View};
-use crate::model::{EventId, State, TaskId};
+use crate::model::{EventId, State, TaskId, chain};
 use crate::store::index::Filter;
 use crate::store::{Log, Store, ref_name};
 use crate::{Error, Result, os};
@@ -215,11 +215,10 @@ fn index_problems(store: &Store, states: &[(TaskId, Oid, State)]) -> Result<Vec<
                 index.cycle(task, briefs[&task])?
             };
             if !cycle.is_empty() {
-                let chain = cycle.iter().map(TaskId::short).collect::<Vec<_>>().join(" waits for ");
                 problems.push(Problem::manual(
                     ProblemKind::Cycle,
                     Some(task),
-                    format!("a merge or an import made a cycle: {chain}"),
+                    format!("a merge or an import made a cycle: {}", chain(&cycle)),
                     "drop a link with `git workit dep rm` or `git workit edit --parent ''`",
                 ));
                 reported.extend(cycle);
