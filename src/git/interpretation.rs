@@ -95,7 +95,7 @@ pub struct View<'a> {
 
 impl<'a> View<'a> {
     /// Raised whenever a cache's layout or meaning changes.
-    const CACHE_SCHEMA: u32 = 3;
+    const CACHE_SCHEMA: u32 = 4;
 
     pub fn new(objects: &'a Objects, interpretation: &'a Interpretation) -> Self {
         Self { objects, interpretation }

@@ -95,7 +95,7 @@ impl Repo {
         let objects = Objects::new(common_dir.join("objects"), hash, disk, git.clone(), is_partial);
         let refs = match config.string("extensions.refStorage").as_deref() {
             None | Some("files") => Refs::files(&common_dir, &git_dir, hash, disk, git.clone()),
-            Some("reftable") => Refs::reftable(&common_dir, hash, git.clone()),
+            Some("reftable") => Refs::reftable(&common_dir, &git_dir, hash, git.clone()),
             Some(other) => {
                 return Err(Error::NoRepository(format!(
                     "the ref storage {other:?} is unknown to this version"

@@ -6,6 +6,7 @@ use std::path::Path;
 use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 
 use gix::fs::SharedPermissions;
+pub use memmap2::Mmap as Mapped;
 use serde::{Deserialize, Serialize};
 use tempfile::NamedTempFile;
 
@@ -90,6 +91,13 @@ pub fn read_if_present(path: &Path) -> io::Result<Option<Vec<u8>>> {
         Err(error) if matches!(error.kind(), NotFound | NotADirectory | IsADirectory) => Ok(None),
         result => result.map(Some),
     }
+}
+
+/// Maps a file that is only ever replaced or deleted, never changed.
+#[allow(unsafe_code, reason = "no type can keep other processes from writing to a mapped file")]
+pub fn map(file: &File) -> io::Result<Mapped> {
+    // SAFETY: nothing writes to such a file, which is what git relies on to map it too.
+    unsafe { Mapped::map(file) }
 }
 
 /// Polls `try_lock` for at most `patience`, and says whether the lock was taken.

@@ -10,6 +10,6 @@ mod unix;
 compile_error!("git-workit runs on Unix only so far: `os/unix.rs` is the file to port");
 
 pub use child::{Child, Ending, Stream};
-pub use disk::{Disk, Stamp, lock_within, read_if_present};
+pub use disk::{Disk, Mapped, Stamp, lock_within, map, read_if_present};
 pub use parallel::{in_parallel, map_alongside, map_in_parallel};
 pub use unix::*;

@@ -90,7 +90,6 @@ impl Store {
                 return Ok(Some(seat));
             }
         }
-        refs.expect_many_branches();
         for name in refs.list("refs/heads/")?.keys() {
             if self.lineage(name.as_bytes())?.1.iter().any(|(former, _)| former == branch) {
                 let seat = self.seat_of_branch(name.as_bytes())?;

@@ -71,7 +71,6 @@ impl Workit {
         let store = &self.store;
         store.repo.interpreted(|view| {
             let roster = Roster::gather(store, view, options)?;
-            store.repo.refs.expect_many_branches();
             let seats = roster
                 .members
                 .iter()

@@ -27,6 +27,7 @@ mod mcp;
 mod queue;
 mod reach;
 mod record;
+mod reftable;
 mod review;
 mod sync;
 mod trust;

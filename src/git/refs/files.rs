@@ -4,7 +4,6 @@
 //! read here looks at the loose file first, and then at the `packed-refs` of that later moment.
 
 use std::cell::RefCell;
-use std::collections::BTreeMap;
 use std::fs;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
@@ -15,8 +14,10 @@ use serde::{Deserialize, Serialize};
 
 use super::lock::{self, Lock};
 use super::packed::{PACKED, Packed, with_updates};
-use super::{Head, Listing, Moved, ReflogEntry, Storage, Target, Update, reflog};
-use crate::git::{BString, ByteSlice, Error, IoContext, Result, parse_oid};
+use super::{
+    Listing, Moved, Recent, ReflogEntry, Storage, Target, Update, Value, is_shared, reflog,
+};
+use crate::git::{ByteSlice, Error, IoContext, Result, parse_oid};
 use crate::os::{self, Disk, Stamp};
 
 /// More updates than this go straight into `packed-refs`: one file to sync, not one each.
@@ -33,16 +34,10 @@ pub struct Files {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Mark {
     dir: Option<Stamp>,
-    /// The loose refs, each with its id, or with nothing if it is broken.
-    loose: BTreeMap<String, String>,
+    loose: Recent,
     packed: Option<Stamp>,
     /// Of the part of `packed-refs` under the prefix, for as long as its stamp cannot be trusted.
     packed_digest: u64,
-}
-
-enum Loose {
-    Direct(Target),
-    Symbolic(BString),
 }
 
 impl Files {
@@ -69,19 +64,17 @@ impl Files {
         Ok(cached.clone())
     }
 
-    fn read_loose(&self, name: &[u8]) -> Result<Option<Loose>> {
-        let dir = if name.starts_with(b"refs/") { &self.common_dir } else { &self.git_dir };
+    fn read_loose(&self, name: &[u8]) -> Result<Option<Value>> {
+        let dir = if is_shared(name) { &self.common_dir } else { &self.git_dir };
         let path = dir.join(os::path_from_bytes(name));
         Ok(os::read_if_present(&path).reading(&path)?.map(|content| {
             match content.strip_prefix(b"ref:") {
                 Some(target) if target.trim().starts_with(b"refs/") => {
-                    Loose::Symbolic(target.trim().into())
+                    Value::Symbolic(target.trim().into())
                 }
                 _ => {
                     let id = content.fields().next().and_then(|hex| parse_oid(self.hash, hex));
-                    Loose::Direct(
-                        id.filter(|id| !id.is_null()).map_or(Target::Broken, Target::Object),
-                    )
+                    Value::Direct(Target::of(id))
                 }
             }
         }))
@@ -122,11 +115,7 @@ impl Files {
     fn list_loose(&self, prefix: &str) -> Result<Listing> {
         let mut listing = Listing::new();
         for name in self.loose_names(prefix)?.into_iter().filter(|name| !name.ends_with(".lock")) {
-            let target = match self.read_loose(format!("{prefix}{name}").as_bytes())? {
-                Some(Loose::Direct(target)) => Some(target),
-                Some(Loose::Symbolic(other)) => self.read(&other)?,
-                None => None,
-            };
+            let target = self.resolve(self.read_loose(format!("{prefix}{name}").as_bytes())?)?;
             listing.extend(target.map(|target| (name, target)));
         }
         Ok(listing)
@@ -138,7 +127,7 @@ impl Files {
         for line in packed.map(|packed| packed.section(prefix)).unwrap_or_default().lines() {
             // The other lines give what a tag peels to.
             let Some((hex, name)) = line.split_once_str(" ") else { continue };
-            let target = parse_oid(self.hash, hex).map_or(Target::Broken, Target::Object);
+            let target = Target::of(parse_oid(self.hash, hex));
             refs.extend(
                 name.strip_prefix(prefix.as_bytes())
                     .map(|name| (name.to_str_lossy().into_owned(), target)),
@@ -200,29 +189,11 @@ impl Files {
 }
 
 impl Storage for Files {
-    fn read(&self, name: &[u8]) -> Result<Option<Target>> {
-        let mut name = BString::from(name);
-        for _ in 0..5 {
-            match self.read_loose(&name)? {
-                Some(Loose::Direct(target)) => return Ok(Some(target)),
-                Some(Loose::Symbolic(next)) => name = next,
-                None => return self.read_packed(&name),
-            }
+    fn value(&self, name: &[u8]) -> Result<Option<Value>> {
+        match self.read_loose(name)? {
+            None => Ok(self.read_packed(name)?.map(Value::Direct)),
+            loose => Ok(loose),
         }
-        Ok(Some(Target::Broken))
-    }
-
-    fn symbolic_target(&self, name: &str) -> Result<Option<BString>> {
-        Ok(match self.read_loose(name.as_bytes())? {
-            Some(Loose::Symbolic(target)) => Some(target),
-            _ => None,
-        })
-    }
-
-    fn head(&self) -> Result<Head> {
-        let target = self.symbolic_target("HEAD")?;
-        let branch = target.and_then(|name| name.strip_prefix(b"refs/heads/").map(BString::from));
-        Ok(Head { branch, commit: self.read(b"HEAD")?.and_then(Target::id) })
     }
 
     fn list(&self, prefix: &str) -> Result<Listing> {
@@ -240,13 +211,9 @@ impl Storage for Files {
             fs::metadata(self.common_dir.join(prefix)).ok().and_then(|dir| Stamp::settled(&dir));
         let loose = match since.filter(|since| dir.is_some() && since.dir == dir) {
             Some(since) => since.loose.clone(),
-            None => {
-                let hex = |target: Target| target.id().map(|id| id.to_string()).unwrap_or_default();
-                self.list_loose(prefix)?
-                    .into_iter()
-                    .map(|(name, target)| (name, hex(target)))
-                    .collect()
-            }
+            None => Recent::new(
+                self.list_loose(prefix)?.into_iter().map(|(name, target)| (name, Some(target))),
+            ),
         };
         let packed = self.packed()?;
         let stamp = packed.as_ref().and_then(|packed| Stamp::settled(&packed.metadata));
@@ -256,24 +223,15 @@ impl Storage for Files {
                 packed.as_ref().map(|p| p.section(prefix)).unwrap_or_default(),
             ),
         };
-        let target =
-            |hex: &String| parse_oid(self.hash, hex).map_or(Target::Broken, Target::Object);
+        let below = |name: &str| {
+            packed
+                .as_ref()
+                .map_or(Ok(None), |packed| packed.find(format!("{prefix}{name}").as_bytes()))
+        };
         let moved = match since.filter(|since| since.packed_digest == packed_digest) {
-            Some(since) => {
-                let changed =
-                    loose.iter().filter(|(name, hex)| since.loose.get(*name) != Some(hex));
-                let mut moved: Vec<_> =
-                    changed.map(|(name, hex)| (name.clone(), Some(target(hex)))).collect();
-                for name in since.loose.keys().filter(|name| !loose.contains_key(*name)) {
-                    let find =
-                        |packed: &Arc<Packed>| packed.find(format!("{prefix}{name}").as_bytes());
-                    moved.push((name.clone(), packed.as_ref().map_or(Ok(None), find)?));
-                }
-                Moved::Only(moved)
-            }
+            Some(since) => loose.moved_since(&since.loose, self.hash, below)?,
             None => {
-                let loose = loose.iter().map(|(name, hex)| (name.clone(), target(hex))).collect();
-                Moved::Any(self.overlay(prefix, packed.as_deref(), loose)?)
+                Moved::Any(self.overlay(prefix, packed.as_deref(), loose.listing(self.hash))?)
             }
         };
         Ok((super::Mark::Files(Mark { dir, loose, packed: stamp, packed_digest }), moved))

@@ -3,6 +3,7 @@
 mod files;
 mod lock;
 mod packed;
+mod recent;
 mod reflog;
 mod reftable;
 
@@ -14,6 +15,7 @@ use serde::{Deserialize, Serialize};
 use super::{BString, Oid, Result, Runner};
 use crate::os::Disk;
 pub use lock::is_our_lock;
+use recent::Recent;
 pub use reflog::ReflogEntry;
 
 /// What a ref holds.
@@ -25,12 +27,22 @@ pub enum Target {
 }
 
 impl Target {
+    fn of(id: Option<Oid>) -> Self {
+        id.filter(|id| !id.is_null()).map_or(Self::Broken, Self::Object)
+    }
+
     pub fn id(self) -> Option<Oid> {
         match self {
             Self::Object(id) => Some(id),
             Self::Broken => None,
         }
     }
+}
+
+/// A ref as it is stored.
+pub enum Value {
+    Direct(Target),
+    Symbolic(BString),
 }
 
 /// Where HEAD points.
@@ -54,7 +66,7 @@ pub struct Update {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Mark {
     Files(files::Mark),
-    Reftable(String),
+    Reftable(reftable::Mark),
 }
 
 /// The refs that may have moved since a [`Mark`], by their names after the prefix.
@@ -70,11 +82,7 @@ pub type Listing = BTreeMap<String, Target>;
 
 /// What differs between the storages.
 pub trait Storage {
-    /// Follows symbolic refs.
-    fn read(&self, name: &[u8]) -> Result<Option<Target>>;
-    /// The ref that a symbolic ref names.
-    fn symbolic_target(&self, name: &str) -> Result<Option<BString>>;
-    fn head(&self) -> Result<Head>;
+    fn value(&self, name: &[u8]) -> Result<Option<Value>>;
     /// `prefix` ends in a slash.
     fn list(&self, prefix: &str) -> Result<Listing>;
     fn survey(&self, prefix: &str, since: Option<&Mark>) -> Result<(Mark, Moved)>;
@@ -83,10 +91,47 @@ pub trait Storage {
     /// Says for each update whether it was made. One that was is on disk. The caller must keep
     /// our other writers out, so that a lock of ours that is found can only be a dead writer's.
     fn swap(&self, updates: &[Update]) -> Result<Vec<bool>>;
-    /// Says that many branches and their reflogs are about to be read, where each costs a process.
-    fn expect_many_branches(&self) {}
     /// How many refs under `prefix` have a file each.
     fn loose_count(&self, prefix: &str) -> usize;
+
+    /// Follows symbolic refs.
+    fn read(&self, name: &[u8]) -> Result<Option<Target>> {
+        self.resolve(self.value(name)?)
+    }
+
+    /// As git does, gives up at the fifth symbolic ref.
+    fn resolve(&self, mut value: Option<Value>) -> Result<Option<Target>> {
+        for _ in 0..5 {
+            match value {
+                Some(Value::Symbolic(name)) => value = self.value(&name)?,
+                Some(Value::Direct(target)) => return Ok(Some(target)),
+                None => return Ok(None),
+            }
+        }
+        Ok(Some(Target::Broken))
+    }
+
+    /// The ref that a symbolic ref names.
+    fn symbolic_target(&self, name: &str) -> Result<Option<BString>> {
+        Ok(match self.value(name.as_bytes())? {
+            Some(Value::Symbolic(target)) => Some(target),
+            _ => None,
+        })
+    }
+
+    fn head(&self) -> Result<Head> {
+        let value = self.value(b"HEAD")?;
+        let branch = match &value {
+            Some(Value::Symbolic(name)) => name.strip_prefix(b"refs/heads/").map(BString::from),
+            _ => None,
+        };
+        Ok(Head { branch, commit: self.resolve(value)?.and_then(Target::id) })
+    }
+}
+
+/// Whether all worktrees have the same ref of this name, unlike HEAD.
+fn is_shared(name: &[u8]) -> bool {
+    name.starts_with(b"refs/")
 }
 
 /// A name that is typed or stored text must pass this, or it could lead out of the folder of refs.
@@ -111,8 +156,16 @@ impl Refs {
         Self { storage: Box::new(files::Files::new(common_dir, git_dir, hash, disk)), git }
     }
 
-    pub(super) fn reftable(common_dir: &Path, hash: gix::hash::Kind, git: Runner) -> Self {
-        Self { storage: Box::new(reftable::Reftable::new(common_dir, hash, git.clone())), git }
+    pub(super) fn reftable(
+        common_dir: &Path,
+        git_dir: &Path,
+        hash: gix::hash::Kind,
+        git: Runner,
+    ) -> Self {
+        Self {
+            storage: Box::new(reftable::Reftable::new(common_dir, git_dir, hash, git.clone())),
+            git,
+        }
     }
 
     /// The object that a ref names, unless it is absent or broken.
