@@ -208,3 +208,23 @@ fn a_branch_that_takes_anothers_name_keeps_its_own_task() {
     repo.sh("git switch -q kept && git branch -M dead");
     assert_eq!([repo.task("note mine")["title"].take(), current(&repo)], ["kept", "kept"]);
 }
+
+#[test]
+fn an_alias_of_a_branch_has_that_branchs_task() {
+    for format in storages() {
+        let repo = Bed::of(format).repo("repo");
+        let id = repo.id("start work");
+        repo.sh("git symbolic-ref refs/heads/master refs/heads/main && git switch -q master");
+        assert_eq!(repo.json("status")["key"], "main:tester@example.com");
+        assert_eq!(repo.id("note hello"), id);
+    }
+}
+
+#[test]
+fn main_stays_personal_when_the_remotes_head_names_a_branch_that_is_gone() {
+    for format in storages() {
+        let (_, a, _) = Bed::of(format).team();
+        a.git("symbolic-ref refs/remotes/origin/HEAD refs/remotes/origin/master");
+        assert_eq!(a.json("status")["key"], "main:a@example.com");
+    }
+}

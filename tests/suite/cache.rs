@@ -100,6 +100,23 @@ fn a_stamp_that_has_come_to_be_trusted_still_notices() {
 }
 
 #[test]
+fn a_symbolic_ref_moves_with_its_target() {
+    let formats = storages();
+    race(formats.len(), |n| {
+        let (repo, first) = store(&Bed::of(formats[n]));
+        let name = format!("refs/workit/tasks/{first}");
+        repo.json(&format!("close {first}"));
+        repo.sh(&format!("git update-ref refs/kept {name} && git symbolic-ref {name} refs/kept"));
+        // So that it lies in a large table, or in a folder whose stamp is trusted.
+        repo.sh("seq 200 | sed 's,.*,create refs/tags/& HEAD,' | git update-ref --stdin");
+        repo.sh("git pack-refs --all && sleep 2.1");
+        assert_eq!(repo.titles("ready"), ["second"]);
+        repo.git("update-ref refs/kept refs/kept^");
+        assert_eq!(repo.titles("ready"), ["first walrus"]);
+    });
+}
+
+#[test]
 fn readers_do_not_wait_for_a_writer_that_is_stuck() {
     let (repo, first) = store(&Bed::new());
     repo.forge_event(&first, json!({ "kind": "edited", "data": { "title": "changed" } }));

@@ -170,6 +170,9 @@ fn a_damaged_table_is_named_and_never_causes_a_panic() {
         fs::remove_file(repo.path.join(&path)).unwrap();
         assert!(repo.run("--json list").error(1, "storage").contains(&name));
         repo.write(&path, &whole);
+        repo.sh("mv .git/reftable/tables.list ..");
+        assert!(repo.run("--json list").error(1, "storage").contains("tables.list"));
+        repo.sh("mv ../tables.list .git/reftable");
         assert_eq!(by_us(&repo), expected);
     }
 }

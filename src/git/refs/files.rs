@@ -112,13 +112,15 @@ impl Files {
         Ok(names)
     }
 
-    fn list_loose(&self, prefix: &str) -> Result<Listing> {
-        let mut listing = Listing::new();
+    /// Also says whether any of them is symbolic.
+    fn list_loose(&self, prefix: &str) -> Result<(Listing, bool)> {
+        let (mut listing, mut has_symbolic) = (Listing::new(), false);
         for name in self.loose_names(prefix)?.into_iter().filter(|name| !name.ends_with(".lock")) {
-            let target = self.resolve(self.read_loose(format!("{prefix}{name}").as_bytes())?)?;
-            listing.extend(target.map(|target| (name, target)));
+            let value = self.read_loose(format!("{prefix}{name}").as_bytes())?;
+            has_symbolic |= value.as_ref().is_some_and(Value::is_symbolic);
+            listing.extend(self.resolve(value)?.map(|target| (name, target)));
         }
-        Ok(listing)
+        Ok((listing, has_symbolic))
     }
 
     /// The packed refs under `prefix`, overlaid with `loose`.
@@ -197,7 +199,7 @@ impl Storage for Files {
     }
 
     fn list(&self, prefix: &str) -> Result<Listing> {
-        let loose = self.list_loose(prefix)?;
+        let (loose, _) = self.list_loose(prefix)?;
         self.overlay(prefix, self.packed()?.as_deref(), loose)
     }
 
@@ -209,11 +211,13 @@ impl Storage for Files {
         // Git moves a loose ref by a rename, which changes the folder.
         let dir =
             fs::metadata(self.common_dir.join(prefix)).ok().and_then(|dir| Stamp::settled(&dir));
-        let loose = match since.filter(|since| dir.is_some() && since.dir == dir) {
-            Some(since) => since.loose.clone(),
-            None => Recent::new(
-                self.list_loose(prefix)?.into_iter().map(|(name, target)| (name, Some(target))),
-            ),
+        let (dir, loose) = match since.filter(|since| dir.is_some() && since.dir == dir) {
+            Some(since) => (dir, since.loose.clone()),
+            None => {
+                let (loose, has_symbolic) = self.list_loose(prefix)?;
+                let loose = loose.into_iter().map(|(name, target)| (name, Some(target)));
+                (dir.filter(|_| !has_symbolic), Recent::new(loose))
+            }
         };
         let packed = self.packed()?;
         let stamp = packed.as_ref().and_then(|packed| Stamp::settled(&packed.metadata));

@@ -45,6 +45,13 @@ pub enum Value {
     Symbolic(BString),
 }
 
+impl Value {
+    /// Then it moves with its target, though nothing of its own is written.
+    fn is_symbolic(&self) -> bool {
+        matches!(self, Self::Symbolic(_))
+    }
+}
+
 /// Where HEAD points.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Head {
@@ -99,33 +106,34 @@ pub trait Storage {
         self.resolve(self.value(name)?)
     }
 
-    /// As git does, gives up at the fifth symbolic ref.
-    fn resolve(&self, mut value: Option<Value>) -> Result<Option<Target>> {
-        for _ in 0..5 {
-            match value {
-                Some(Value::Symbolic(name)) => value = self.value(&name)?,
-                Some(Value::Direct(target)) => return Ok(Some(target)),
-                None => return Ok(None),
-            }
-        }
-        Ok(Some(Target::Broken))
+    fn resolve(&self, value: Option<Value>) -> Result<Option<Target>> {
+        Ok(self.follow(value)?.1)
     }
 
-    /// The ref that a symbolic ref names.
+    /// The last name in a chain of symbolic refs, and what that holds. As git does, it gives up at
+    /// the fifth.
+    fn follow(&self, mut value: Option<Value>) -> Result<(Option<BString>, Option<Target>)> {
+        let mut last = None;
+        for _ in 0..5 {
+            match value {
+                Some(Value::Symbolic(name)) => value = self.value(last.insert(name))?,
+                Some(Value::Direct(target)) => return Ok((last, Some(target))),
+                None => return Ok((last, None)),
+            }
+        }
+        Ok((last, Some(Target::Broken)))
+    }
+
+    /// The ref that a symbolic ref leads to, if that exists.
     fn symbolic_target(&self, name: &str) -> Result<Option<BString>> {
-        Ok(match self.value(name.as_bytes())? {
-            Some(Value::Symbolic(target)) => Some(target),
-            _ => None,
-        })
+        let (last, target) = self.follow(self.value(name.as_bytes())?)?;
+        Ok(target.and(last))
     }
 
     fn head(&self) -> Result<Head> {
-        let value = self.value(b"HEAD")?;
-        let branch = match &value {
-            Some(Value::Symbolic(name)) => name.strip_prefix(b"refs/heads/").map(BString::from),
-            _ => None,
-        };
-        Ok(Head { branch, commit: self.resolve(value)?.and_then(Target::id) })
+        let (last, target) = self.follow(self.value(b"HEAD")?)?;
+        let branch = last.and_then(|name| name.strip_prefix(b"refs/heads/").map(BString::from));
+        Ok(Head { branch, commit: target.and_then(Target::id) })
     }
 }
 

@@ -102,6 +102,22 @@ impl Reftable {
     }
 }
 
+/// How many of the oldest tables need not be read again. The first `known` are known to qualify.
+fn base_size(layers: &[Layer], known: usize, prefix: &str) -> Result<usize> {
+    let mut bytes = 0;
+    let newest = layers.iter().rposition(|layer| {
+        bytes += layer.table.size();
+        bytes > RECENT_BYTES
+    });
+    let size = newest.map_or(0, |newest| newest + 1);
+    for (n, layer) in layers[..size].iter().enumerate().skip(known) {
+        if layer.has_symbolic(prefix)? {
+            return Ok(n);
+        }
+    }
+    Ok(size)
+}
+
 impl Storage for Reftable {
     fn value(&self, name: &[u8]) -> Result<Option<Value>> {
         let stack = self.own.as_ref().filter(|_| !is_shared(name)).unwrap_or(&self.shared);
@@ -114,15 +130,17 @@ impl Storage for Reftable {
 
     fn survey(&self, prefix: &str, since: Option<&super::Mark>) -> Result<(super::Mark, Moved)> {
         let layers = self.shared.layers()?;
-        let mut bytes = 0;
-        let newest_of_base = layers.iter().rposition(|layer| {
-            bytes += layer.table.size();
-            bytes > RECENT_BYTES
-        });
-        let mark = self.mark(&layers, newest_of_base.map_or(0, |n| n + 1), prefix)?;
-        let ids = layers.iter().map(|layer| &layer.id);
+        let ids = || layers.iter().map(|layer| &layer.id);
+        let since = match since {
+            Some(super::Mark::Reftable(since)) if ids().take(since.base.len()).eq(&since.base) => {
+                Some(since)
+            }
+            _ => None,
+        };
+        let base = base_size(&layers, since.map_or(0, |since| since.base.len()), prefix)?;
+        let mark = self.mark(&layers, base, prefix)?;
         let moved = match since {
-            Some(super::Mark::Reftable(since)) if ids.take(since.base.len()).eq(&since.base) => {
+            Some(since) => {
                 let now = match since.base == mark.base {
                     true => &mark,
                     false => &self.mark(&layers, since.base.len(), prefix)?,
@@ -132,7 +150,7 @@ impl Storage for Reftable {
                 };
                 now.recent.moved_since(&since.recent, self.hash, read)?
             }
-            _ => Moved::Any(self.listing(&layers, prefix)?),
+            None => Moved::Any(self.listing(&layers, prefix)?),
         };
         Ok((super::Mark::Reftable(mark), moved))
     }

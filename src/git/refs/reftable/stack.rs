@@ -62,7 +62,8 @@ impl Stack {
 
     fn names(&self) -> Result<Vec<String>> {
         let path = self.dir.join("tables.list");
-        let list = os::read_if_present(&path).reading(&path)?.unwrap_or_default();
+        // Git writes it with HEAD, so without it the refs are out of reach, and not deleted.
+        let list = std::fs::read(&path).reading(&path)?;
         Ok(list.to_str_lossy().split_whitespace().map(String::from).collect())
     }
 
@@ -76,6 +77,20 @@ impl Stack {
         let bytes = os::map(&file).reading(&path)?;
         let table = Arc::new(Table::new(path, bytes, self.hash)?);
         Ok(Layer { id: TableId { name: name.into(), changed }, table })
+    }
+}
+
+impl Layer {
+    fn under(&self, prefix: &str, mut visit: impl FnMut(&[u8], Option<Value>)) -> Result<()> {
+        let after = [prefix.as_bytes(), b"\xff"].concat();
+        let keys = prefix.as_bytes()..&after[..];
+        self.table.refs(&keys, |name, Ref(value)| visit(&name[prefix.len()..], value))
+    }
+
+    pub fn has_symbolic(&self, prefix: &str) -> Result<bool> {
+        let mut found = false;
+        self.under(prefix, |_, value| found |= value.is_some_and(|value| value.is_symbolic()))?;
+        Ok(found)
     }
 }
 
@@ -93,12 +108,10 @@ pub fn value(layers: &[Layer], name: &[u8]) -> Result<Option<Value>> {
 
 /// What the layers say of the refs under `prefix`, by their names after it. `None` is a deletion.
 pub fn values(layers: &[Layer], prefix: &str) -> Result<BTreeMap<String, Option<Value>>> {
-    let after = [prefix.as_bytes(), b"\xff"].concat();
     let mut values = Vec::new();
     for layer in layers {
-        layer.table.refs(&(prefix.as_bytes()..&after[..]), |name, Ref(value)| {
-            values.push((name[prefix.len()..].to_str_lossy().into_owned(), value));
-        })?;
+        layer
+            .under(prefix, |name, value| values.push((name.to_str_lossy().into_owned(), value)))?;
     }
     Ok(values.into_iter().collect())
 }
