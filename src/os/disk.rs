@@ -93,10 +93,10 @@ pub fn read_if_present(path: &Path) -> io::Result<Option<Vec<u8>>> {
     }
 }
 
-/// Maps a file that is only ever replaced or deleted, never changed.
+/// Maps a file that git only ever replaces or deletes.
 #[allow(unsafe_code, reason = "no type can keep other processes from writing to a mapped file")]
 pub fn map(file: &File) -> io::Result<Mapped> {
-    // SAFETY: nothing writes to such a file, which is what git relies on to map it too.
+    // SAFETY: no program writes to such a file while it is in use; git maps it on the same terms.
     unsafe { Mapped::map(file) }
 }
 

@@ -132,6 +132,7 @@ fn a_damaged_table_is_named_and_never_causes_a_panic() {
         let repo = store(&Bed::of(format));
         repo.sh("git switch -qc topic && git workit start work && git pack-refs --all");
         let expected = by_git(&repo);
+        let tip = git2::Oid::from_str(&text(&repo.task("show b-7")["revision"])).unwrap();
         let name = repo.read(".git/reftable/tables.list").trim().to_owned();
         let path = format!(".git/reftable/{name}");
         let whole = fs::read(repo.path.join(&path)).unwrap();
@@ -162,8 +163,6 @@ fn a_damaged_table_is_named_and_never_causes_a_panic() {
             assert!((0..=5).contains(&output.code) && output.json().is_object(), "{output:#?}");
         }
         // One wrong bit of a tip reads well enough to be cached.
-        let tip = expected.first().unwrap().split(' ').nth(1).unwrap();
-        let tip = git2::Oid::from_str(tip).unwrap();
         let at = whole.windows(20).position(|bytes| bytes == tip.as_bytes()).unwrap();
         read(&with(at, whole[at] ^ 1)).ok();
         assert_eq!(by_us(&repo).len(), expected.len() - 1);

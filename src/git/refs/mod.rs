@@ -27,7 +27,7 @@ pub enum Target {
 }
 
 impl Target {
-    fn of(id: Option<Oid>) -> Self {
+    pub fn of(id: Option<Oid>) -> Self {
         id.filter(|id| !id.is_null()).map_or(Self::Broken, Self::Object)
     }
 

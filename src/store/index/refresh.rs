@@ -195,7 +195,7 @@ fn stale_tasks(db: &Connection, moved: Moved) -> Result<Vec<(TaskId, Option<Targ
             while let Some(row) = rows.next()? {
                 let task = TaskId::from_bytes(row.get(0)?);
                 let target = targets.remove(&task);
-                if target != Some(row::oid(row, 1).map_or(Target::Broken, Target::Object)) {
+                if target != Some(Target::of(row::oid(row, 1))) {
                     stale.push((task, target));
                 }
             }

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use self::stack::{Layer, Stack, TableId};
 use super::{Listing, Moved, Recent, ReflogEntry, Storage, Target, Update, Value, is_shared, lock};
-use crate::git::{Error, IoContext, Result, Runner};
+use crate::git::{ByteSlice, Error, IoContext, Result, Runner};
 
 /// The newest tables, up to this many bytes, are read again by every survey. Git merges them into
 /// the older ones only every few dozen updates.
@@ -47,8 +47,13 @@ impl Reftable {
 
     /// Where the refs that `layers` name under `prefix` lead. `None` is a ref that they delete.
     fn targets(&self, layers: &[Layer], prefix: &str) -> Result<BTreeMap<String, Option<Target>>> {
-        let resolve = |(name, value)| Ok((name, self.resolve(value)?));
-        stack::values(layers, prefix)?.into_iter().map(resolve).collect()
+        let mut values = Vec::new();
+        for layer in layers {
+            layer.under(prefix, |name, value| {
+                values.push((name.to_str_lossy().into_owned(), value))
+            })?;
+        }
+        values.into_iter().map(|(name, value)| Ok((name, self.resolve(value)?))).collect()
     }
 
     fn listing(&self, layers: &[Layer], prefix: &str) -> Result<Listing> {

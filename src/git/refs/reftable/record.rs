@@ -18,6 +18,7 @@ impl<'a> Input<'a> {
     }
 
     /// As for offsets in a pack: each further byte adds one, so that no number has two spellings.
+    /// gix's `leb64_from_read` lets the high bits of too long a number fall off.
     fn varint(&mut self) -> Option<u64> {
         let mut number = 0_u64;
         loop {

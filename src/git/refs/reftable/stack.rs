@@ -81,7 +81,8 @@ impl Stack {
 }
 
 impl Layer {
-    fn under(&self, prefix: &str, mut visit: impl FnMut(&[u8], Option<Value>)) -> Result<()> {
+    /// Visits the refs under `prefix`, by their names after it. `None` is a deletion.
+    pub fn under(&self, prefix: &str, mut visit: impl FnMut(&[u8], Option<Value>)) -> Result<()> {
         let after = [prefix.as_bytes(), b"\xff"].concat();
         let keys = prefix.as_bytes()..&after[..];
         self.table.refs(&keys, |name, Ref(value)| visit(&name[prefix.len()..], value))
@@ -104,16 +105,6 @@ pub fn value(layers: &[Layer], name: &[u8]) -> Result<Option<Value>> {
         }
     }
     Ok(None)
-}
-
-/// What the layers say of the refs under `prefix`, by their names after it. `None` is a deletion.
-pub fn values(layers: &[Layer], prefix: &str) -> Result<BTreeMap<String, Option<Value>>> {
-    let mut values = Vec::new();
-    for layer in layers {
-        layer
-            .under(prefix, |name, value| values.push((name.to_str_lossy().into_owned(), value)))?;
-    }
-    Ok(values.into_iter().collect())
 }
 
 /// Oldest first.
