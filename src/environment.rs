@@ -6,8 +6,9 @@ use std::time::SystemTime;
 
 use uuid::Uuid;
 
-use crate::git::Overrides;
+use crate::git::{self, Overrides};
 use crate::model::{EventId, TaskId, Timestamp};
+use crate::os::Cancellation;
 
 /// Identity, clock and randomness. The default takes nothing from the process's variables but
 /// what git's own configuration files do.
@@ -30,7 +31,10 @@ pub struct Environment {
     pub clock: Arc<dyn Fn() -> Timestamp + Send + Sync>,
     /// The source of ids.
     pub random: Arc<dyn Fn() -> [u8; 16] + Send + Sync>,
-    pub(crate) git: Overrides,
+    /// Ends what the handle is doing with [`crate::Code::Cancelled`]: a sync, an import, a review,
+    /// a check, or a wait for a lock or the index. As after a kill, a write may have been made.
+    pub cancellation: Cancellation,
+    git: Overrides,
     /// The token of the `lock` inside whose command we run.
     pub(crate) held_lock: Option<String>,
 }
@@ -46,6 +50,7 @@ impl Default for Environment {
             interactive: false,
             clock: Arc::new(|| SystemTime::now().into()),
             random: Arc::new(|| Uuid::new_v4().into_bytes()),
+            cancellation: Cancellation::default(),
             git: Overrides::default(),
             held_lock: None,
         }
@@ -75,6 +80,14 @@ impl Environment {
             held_lock: text("WORKIT_LOCK"),
             ..Self::default()
         }
+    }
+
+    pub(crate) fn git(&self) -> Overrides {
+        Overrides { cancellation: self.cancellation.clone(), ..self.git.clone() }
+    }
+
+    pub(crate) fn check_cancelled(&self) -> git::Result<()> {
+        if self.cancellation.is_cancelled() { Err(git::Error::Cancelled) } else { Ok(()) }
     }
 
     pub(crate) fn now(&self) -> Timestamp {

@@ -2,7 +2,7 @@
 
 use std::io::ErrorKind::{PermissionDenied, ReadOnlyFilesystem, StorageFull};
 
-use git_workit::Code;
+use git_workit::{Code, Facts};
 use serde::Serialize;
 
 pub type Result<T, E = Failure> = std::result::Result<T, E>;
@@ -12,11 +12,13 @@ pub struct Failure {
     pub code: Code,
     pub message: String,
     pub hint: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub facts: Option<Box<Facts>>,
 }
 
 impl Failure {
     pub fn new(code: Code, message: impl Into<String>, hint: impl Into<String>) -> Self {
-        Self { code, message: message.into(), hint: hint.into() }
+        Self { code, message: message.into(), hint: hint.into(), facts: None }
     }
 
     pub fn invalid(message: impl Into<String>, hint: impl Into<String>) -> Self {
@@ -40,6 +42,7 @@ impl Failure {
 
 impl From<git_workit::Error> for Failure {
     fn from(error: git_workit::Error) -> Self {
-        Self::new(error.code(), error.to_string(), error.hint())
+        let facts = error.facts().map(Box::new);
+        Self { facts, ..Self::new(error.code(), error.to_string(), error.hint()) }
     }
 }

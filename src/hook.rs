@@ -4,7 +4,7 @@
 use std::io::{IsTerminal as _, Read as _};
 use std::time::Duration;
 
-use git_workit::text::{clip, defuse_json, headline, mask};
+use git_workit::text::{clip, decode, defuse_json, headline, mask};
 use git_workit::{
     Environment, Freshness, NewTurn, Parting, Query, Result, Target, Task, TurnEnd, TurnStatus,
     Verdict, Workit,
@@ -34,9 +34,7 @@ pub fn run(event: &str, mut environment: Environment) -> Result<String> {
     if !std::io::stdin().is_terminal() {
         let _ = std::io::stdin().take(INPUT_BYTES).read_to_end(&mut bytes);
     }
-    let input: Value =
-        serde_json::from_str(String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}'))
-            .unwrap_or_default();
+    let input: Value = serde_json::from_str(&decode(&bytes)).unwrap_or_default();
     environment.session =
         input["session_id"].as_str().map(|id| clip(id, 256).into()).or(environment.session);
     let session = environment.session.clone();

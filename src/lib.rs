@@ -48,11 +48,11 @@ mod workit;
 /// What a front end needs in order to show stored text safely.
 pub mod text {
     pub use crate::model::secrets::mask;
-    pub use crate::model::text::{clip, defuse_json, headline, is_control};
+    pub use crate::model::text::{clip, decode, defuse_json, headline, is_control};
 }
 
 pub use environment::Environment;
-pub use error::{Code, Error, Result};
+pub use error::{Candidate, Code, Error, Facts, Result};
 pub use exchange::{Import, ImportReport, Input, System};
 pub use git::LineRange;
 pub use model::binding::Key;
@@ -68,11 +68,13 @@ pub use model::{
     Actor, CheckoutId, CommitId, Conflict, Counts, EventId, Field, FormerTask, GitPath, InvalidId,
     Parting, Summary, Task, TaskId, Timestamp,
 };
+pub use os::Cancellation;
 pub use review::{
     BranchReview, ChangedFile, Delta, Deltas, Drift, DriftCommit, DriftFile, Merge, Op, Overlap,
     Reach, Review, ReviewOptions, SpecDrift, SpecOp,
 };
+pub use store::doctor::{Diagnosis, Problem, ProblemKind};
+pub use store::gc::{Collected, Sizes};
 pub use store::index::Unreadable;
-pub use store::{Collected, Diagnosis, Problem, ProblemKind, Sizes};
 pub use sync::{Direction, Rejection, SyncOptions, SyncReport};
 pub use workit::*;

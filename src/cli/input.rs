@@ -44,14 +44,15 @@ impl Text {
         if self.0 != "-" {
             return Ok(self.0);
         }
-        let text =
-            String::from_utf8(read_up_to(Path::new("-"), "text", TEXT_BYTES)?).map_err(|_| {
-                Failure::invalid(
-                    "standard input is not UTF-8",
-                    "convert it, for example with `iconv -t UTF-8`",
-                )
-            })?;
-        Ok(text.trim_start_matches('\u{feff}').trim_end_matches(['\r', '\n']).into())
+        let bytes = read_up_to(Path::new("-"), "text", TEXT_BYTES)?;
+        let (text, _, has_errors) = encoding_rs::UTF_8.decode(&bytes);
+        if has_errors {
+            return Err(Failure::invalid(
+                "standard input is not UTF-8",
+                "convert it, for example with `iconv -t UTF-8`",
+            ));
+        }
+        Ok(text.trim_end_matches(['\r', '\n']).into())
     }
 }
 

@@ -11,7 +11,7 @@ use super::lines::{Flaw, parse};
 use crate::Result;
 use crate::error::Fault;
 use crate::git::{Commit, ObjectKind, Objects, Oid, View};
-use crate::model::{Stored, TaskId, text};
+use crate::model::{StoredEvent, TaskId, text};
 use crate::store::commit::{self, stage_attachments, stage_merge};
 use crate::store::{Attachment, Incoming, Log};
 
@@ -38,7 +38,7 @@ pub struct Line {
 }
 
 pub fn lines(view: View, log: &Log) -> Result<Vec<Line>> {
-    let line = |(n, (&id, node)): (usize, (&Oid, &crate::model::Node))| {
+    let line = |(n, (&id, node)): (usize, (&Oid, &crate::model::EventNode))| {
         let commit = node.event.as_ref().map(|_| view.commit(id)).transpose()?;
         let attachments = log.attachments(view, n)?.into_iter();
         Ok(Line {
@@ -56,13 +56,13 @@ pub fn lines(view: View, log: &Log) -> Result<Vec<Line>> {
                 .collect(),
         })
     };
-    log.commits.iter().zip(log.history.nodes()).enumerate().map(line).collect()
+    log.commits.iter().zip(log.graph.nodes()).enumerate().map(line).collect()
 }
 
 /// A line that has passed every check that needs no other line.
 pub struct Checked {
     line: Line,
-    event: Option<Stored>,
+    event: Option<StoredEvent>,
     attachments: Vec<Attachment>,
 }
 
@@ -79,7 +79,7 @@ impl Checked {
     pub fn new(mut line: Line) -> Result<Self, Flaw> {
         // A formatter may have spread the event over several lines.
         let parse = |json: Box<RawValue>| {
-            Stored::parse_for(line.task, &json.get().replace(['\r', '\n'], " "))
+            StoredEvent::parse_for(line.task, &json.get().replace(['\r', '\n'], " "))
         };
         let event = line.event.take().map(parse).transpose()?;
         match &event {
@@ -192,7 +192,7 @@ fn is_file_name(name: &str) -> bool {
 }
 
 /// The stated signature if git would accept it, so that the commit comes out as it was.
-fn signature(stated: Option<String>, event: &Stored) -> crate::git::BString {
+fn signature(stated: Option<String>, event: &StoredEvent) -> crate::git::BString {
     let is_well_formed = |text: &String| {
         let Some((name, (email, time))) =
             text.split_once(" <").and_then(|(name, rest)| Some((name, rest.split_once("> ")?)))

@@ -6,13 +6,13 @@ use std::path::Path;
 use serde::Serialize;
 
 use super::events::{self, Rebuild};
-use super::lines::{self, Flaw, Place};
+use super::lines::{self, Flaw, SourceLine};
 use super::source::SourceTask;
 use super::{beads, taskchef, workit};
 use crate::error::Fault;
-use crate::git::refs::Target;
+use crate::git::refs::RefTarget;
 use crate::model::{TaskId, display_as_json};
-use crate::store::{Effect, Incoming, Log, Store};
+use crate::store::{Effect, Incoming, Log, Store, merge_incoming};
 use crate::{Error, Result, os};
 
 /// What wrote the source.
@@ -88,7 +88,7 @@ pub struct ImportReport {
 struct Run<'a> {
     store: &'a Store,
     options: &'a Import<'a>,
-    tips: BTreeMap<TaskId, Target>,
+    tips: BTreeMap<TaskId, RefTarget>,
     report: ImportReport,
 }
 
@@ -96,9 +96,10 @@ pub fn import(store: &Store, options: &Import) -> Result<ImportReport> {
     if options.project.is_some() && options.system != System::Taskchef {
         return Err(Error::invalid("only taskchef has projects", "leave `--project` out"));
     }
-    let mut run = Run { store, options, tips: store.tips()?, report: ImportReport::default() };
+    let mut run =
+        Run { store, options, tips: store.tasks().tips()?, report: ImportReport::default() };
     let outcome = run.stage().and_then(|incoming| run.write(&incoming));
-    store.repo.objects.discard();
+    store.repo().objects.discard();
     outcome.map(|()| run.report)
 }
 
@@ -128,7 +129,7 @@ impl<'a> Run<'a> {
             return self.stage_events(&file, records);
         }
         for (line, json) in records {
-            let place = Place { file: &file, line }.to_string();
+            let place = SourceLine { file: &file, line }.to_string();
             let task = json.and_then(|json| match self.options.system {
                 System::Taskchef => taskchef::read(json, self.options.project.as_deref()),
                 _ => beads::read(json, &mut |warning| {
@@ -248,7 +249,7 @@ impl<'a> Run<'a> {
                 .push(format!("{place}: {} was deleted here, and stays deleted", task.old_id));
             return Ok(None);
         }
-        task.stage(&self.store.repo.objects, log.as_ref())
+        task.stage(&self.store.repo().objects, log.as_ref())
     }
 
     fn stage_events(
@@ -256,7 +257,7 @@ impl<'a> Run<'a> {
         file: &str,
         records: Vec<(usize, Result<&str, Flaw>)>,
     ) -> Result<Vec<Incoming>> {
-        let objects = &self.store.repo.objects;
+        let objects = &self.store.repo().objects;
         let mut rebuilds: BTreeMap<TaskId, (usize, Rebuild)> = BTreeMap::new();
         let mut done = 0;
         let read = |(): &mut (), (line, json): &(usize, Result<&str, Flaw>)| {
@@ -277,27 +278,29 @@ impl<'a> Run<'a> {
                         .1
                         .add(objects, checked)
                 });
-                self.accept(&Place { file, line }, added).map(drop)
+                self.accept(&SourceLine { file, line }, added).map(drop)
             },
         )?;
         let mut incoming = Vec::new();
         for (task, (line, rebuild)) in
             rebuilds.into_iter().filter(|(_, (_, rebuild))| !rebuild.is_empty())
         {
-            incoming.extend(self.accept(&Place { file, line }, rebuild.finish(objects, task))?);
+            incoming
+                .extend(self.accept(&SourceLine { file, line }, rebuild.finish(objects, task))?);
         }
         self.report.tasks = incoming.len();
         Ok(incoming)
     }
 
     fn write(&mut self, incoming: &[Incoming]) -> Result<()> {
-        let results =
-            self.store.absorb(&self.store.repo.objects, incoming, |_, _| !self.options.dry_run)?;
+        let results = merge_incoming(self.store, &self.store.repo().objects, incoming, |_, _| {
+            !self.options.dry_run
+        })?;
         let report = &mut self.report;
         report.unchanged = report.tasks - incoming.len();
         let mut failures = Vec::new();
         for result in results.into_values() {
-            match result.map(|absorbed| absorbed.effect) {
+            match result.map(|outcome| outcome.effect) {
                 Ok(Effect::New) => report.imported += 1,
                 Ok(Effect::Unchanged) => report.unchanged += 1,
                 Ok(_) => report.updated += 1,

@@ -3,17 +3,18 @@
 use std::borrow::Cow;
 use std::fmt;
 
+use encoding_rs::{UTF_8, UTF_16BE, UTF_16LE};
 use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
 
 /// A place in the source, as `file:line`.
 #[derive(Clone, Copy)]
-pub struct Place<'a> {
+pub struct SourceLine<'a> {
     pub file: &'a str,
     pub line: usize,
 }
 
-impl fmt::Display for Place<'_> {
+impl fmt::Display for SourceLine<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}:{}", self.file, self.line)
     }
@@ -33,16 +34,18 @@ impl<T: fmt::Display> From<T> for Flaw {
     }
 }
 
-/// UTF-8 without its byte order mark. UTF-16, as PowerShell writes it, is converted.
+/// The file as UTF-8. Bytes that are not valid stay as they are, for their line to be refused.
 pub fn decode(bytes: &[u8]) -> Cow<'_, [u8]> {
-    let utf16 = |bytes: &[u8], unit: fn([u8; 2]) -> u16| {
-        let units: Vec<_> = bytes.as_chunks().0.iter().map(|&pair| unit(pair)).collect();
-        Cow::Owned(String::from_utf16_lossy(&units).trim_start_matches('\u{feff}').into())
+    // JSON begins with ASCII, so a zero beside that is UTF-16, even with no byte order mark.
+    let unmarked = match bytes {
+        [1..=255, 0, ..] => UTF_16LE,
+        [0, 1..=255, ..] => UTF_16BE,
+        _ => UTF_8,
     };
-    match bytes {
-        [0xff, 0xfe, ..] | [1..=255, 0, ..] => utf16(bytes, u16::from_le_bytes),
-        [0xfe, 0xff, ..] | [0, 1..=255, ..] => utf16(bytes, u16::from_be_bytes),
-        _ => bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes).into(),
+    match unmarked.decode(bytes) {
+        (Cow::Owned(text), encoding, _) if encoding != UTF_8 => text.into_bytes().into(),
+        (Cow::Borrowed(text), ..) => text.as_bytes().into(),
+        _ => bytes.into(),
     }
 }
 
@@ -70,8 +73,11 @@ fn check_line(line: &[u8]) -> Result<&str, Flaw> {
     {
         return Err("it is a git conflict marker".into());
     }
-    // Files that were joined with `cat` have a mark at each seam.
-    Ok(std::str::from_utf8(line).map_err(|_| "it is not UTF-8")?.trim_start_matches('\u{feff}'))
+    // Each line is decoded by itself: files that were joined with `cat` have a mark at each seam.
+    match UTF_8.decode_with_bom_removal(line) {
+        (Cow::Borrowed(line), false) => Ok(line),
+        _ => Err("it is not UTF-8".into()),
+    }
 }
 
 fn spread(text: &[u8]) -> Option<Vec<(usize, Result<&str, Flaw>)>> {

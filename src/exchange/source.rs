@@ -15,7 +15,7 @@ use crate::model::details::{
 };
 use crate::model::lifecycle::{Closed, Paused, Reopened, Resumed, Status};
 use crate::model::{Actor, Change, EventId, State, TaskId, Timestamp, limits, text};
-use crate::store::{Attachment, Chain, Draft, Loaded, Log};
+use crate::store::{Attachment, Draft, LoadedTask, Log, LogBuilder};
 
 /// Even if each of these characters has to be escaped, an event that holds them fits.
 const TEXT_CHARS: usize = limits::EVENT_BYTES / 8;
@@ -173,15 +173,15 @@ impl SourceTask {
         events.insert(0, own(opening));
         events.push((marker.id, self.updated_at, &self.author, marker.draft));
 
-        let mut chain = match earlier.marker {
+        let mut log = match earlier.marker {
             Some((.., tip)) => {
-                Chain::on(objects, Loaded { id: self.task, tip, state: State::default() })
+                LogBuilder::on(objects, LoadedTask { id: self.task, tip, state: State::default() })
             }
-            None => Chain::root(objects, self.task),
+            None => LogBuilder::root(objects, self.task),
         };
         let (mut ids, mut tip) = (earlier.ids, None);
         for (id, at, actor, draft) in events.into_iter().filter(|(id, ..)| ids.insert(*id)) {
-            tip = Some(chain.push(id, at, actor, draft)?);
+            tip = Some(log.push(id, at, actor, draft)?);
         }
         Ok(tip)
     }
@@ -298,7 +298,7 @@ impl Earlier {
     fn of(log: Option<&Log>) -> Self {
         let mut earlier = Self::default();
         let Some(log) = log else { return earlier };
-        for (node, event) in log.history.events() {
+        for (node, event) in log.graph.events() {
             earlier.ids.insert(event.id);
             if event.actor().source.is_none() {
                 continue;

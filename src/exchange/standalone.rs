@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use super::events::transplant;
 use crate::git::{IoContext, Repo};
 use crate::model::binding::Key;
-use crate::store::{Log, Store, checkout_id};
+use crate::store::{Log, Store, checkout_id, merge_incoming};
 use crate::{Environment, Result};
 
 const DIR: &str = ".workit";
@@ -39,7 +39,7 @@ pub fn find(dir: &Path, ceiling: Option<&Path>) -> Option<PathBuf> {
 }
 
 pub fn open(top: &Path, environment: Environment) -> Result<Store> {
-    let repo = Repo::open(&top.join(DIR), top, &environment.git)?;
+    let repo = Repo::open(&top.join(DIR), top, &environment.git())?;
     Ok(Store::new(repo, environment, true))
 }
 
@@ -50,11 +50,11 @@ pub fn move_into(store: &Store, top: &Path, rebind: impl FnOnce(&Key) -> Result<
     let dir = top.join(DIR);
     // One that came with a clone is somebody's file, and not ours to take apart.
     let marker = dir.join(MARKER);
-    if store.repo.is_tracked(&marker)? {
+    if store.repo().is_tracked(&marker)? {
         return Ok(());
     }
     // The old store's own lock keeps out its writers, and a second mover.
-    let old = open(top, store.environment.clone());
+    let old = open(top, store.environment().clone());
     let _writer = old.as_ref().ok().and_then(|old| old.writer().ok());
     if marker.exists() {
         let old = old.as_ref().map_err(|error| {
@@ -63,20 +63,19 @@ pub fn move_into(store: &Store, top: &Path, rebind: impl FnOnce(&Key) -> Result<
                 "mend it, or move it away",
             )
         })?;
-        let objects = &store.repo.objects;
+        let objects = &store.repo().objects;
         let mut incoming = Vec::new();
-        for (task, target) in old.tips()? {
+        for (task, target) in old.tasks().tips()? {
             incoming.push(transplant(
                 old.raw(),
                 &Log::read_ref(old.raw(), task, target)?,
                 objects,
             )?);
         }
-        store
-            .absorb(objects, &incoming, |_, _| true)?
+        merge_incoming(store, objects, &incoming, |_, _| true)?
             .into_values()
             .try_for_each(|result| result.map(drop))?;
-        if let Some(id) = checkout_id(&old.repo.git_dir) {
+        if let Some(id) = checkout_id(&old.repo().git_dir) {
             rebind(&Key::for_checkout(&id))?;
         }
         fs::rename(&marker, dir.join(MOVED)).writing(&marker)?;

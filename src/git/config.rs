@@ -7,6 +7,7 @@ use gix::config::{File, Source, file::Metadata, source::Kind};
 
 use super::error::explain;
 use super::{ByteSlice, Error, Result};
+use crate::os::Cancellation;
 
 /// What `git -c`, `git --no-replace-objects` and their kin put in the environment.
 #[derive(Clone, Debug, Default)]
@@ -18,6 +19,8 @@ pub struct Overrides {
     pub graft_file: Option<PathBuf>,
     /// Whether `GIT_DIR`, `GIT_WORK_TREE` and the ceilings take part in finding the repository.
     pub from_process: bool,
+    /// Ends the child gits that only read or transfer.
+    pub cancellation: Cancellation,
 }
 
 impl Overrides {
@@ -32,6 +35,7 @@ impl Overrides {
             replace_ref_base: text("GIT_REPLACE_REF_BASE"),
             graft_file: variable("GIT_GRAFT_FILE").map(PathBuf::from),
             from_process: true,
+            cancellation: Cancellation::default(),
         }
     }
 }
@@ -42,9 +46,12 @@ pub struct Config(pub(super) File);
 impl Config {
     /// Reads one file's text. Includes are not followed: the text may come from a stranger.
     pub fn parse(name: &str, text: &[u8]) -> Result<Self> {
-        let text = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text);
-        let file =
-            File::from_bytes_no_includes(text, Metadata::from(Source::Api), Default::default());
+        let (text, ..) = encoding_rs::UTF_8.decode(text);
+        let file = File::from_bytes_no_includes(
+            text.as_bytes(),
+            Metadata::from(Source::Api),
+            Default::default(),
+        );
         file.map(Self).map_err(|error| Error::setting(name, explain(&error)))
     }
 

@@ -29,6 +29,8 @@ pub enum Error {
     Command { command: String, stderr: String },
     #[error("git {command} gave no answer for {seconds} seconds")]
     TimedOut { command: String, seconds: u64 },
+    #[error("it was cancelled")]
+    Cancelled,
 }
 
 impl Error {

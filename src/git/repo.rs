@@ -102,6 +102,8 @@ impl Repo {
                 )));
             }
         };
+        // Refs and objects got their git before this, so a write is never cut short half way.
+        let git = git.cancelled_by(&overrides.cancellation);
         let excludes_file = snapshot.trusted_path("core.excludesFile").ok().flatten();
         Ok(Self {
             config,
@@ -140,6 +142,12 @@ impl Repo {
             .lines()
             .filter_map(|line| parse_oid(self.hash(), line.strip_prefix(b"commit ")?))
             .collect())
+    }
+
+    /// Fails as a write would, for commands that should know before they do something long.
+    pub fn check_writable(&self) -> Result<()> {
+        let dir = self.objects.dir();
+        tempfile::tempfile_in(dir).map(drop).writing(dir)
     }
 
     pub fn hash(&self) -> gix::hash::Kind {

@@ -6,7 +6,7 @@ use std::process::{Command, Stdio};
 use std::time::Duration;
 
 use super::{ByteSlice, Error, Overrides, Result};
-use crate::os::{self, Child, Ending, Stream};
+use crate::os::{self, Cancellation, Child, Ending, Stream};
 
 /// No local command may take longer.
 const TIME_LIMIT: Duration = Duration::from_secs(600);
@@ -36,12 +36,13 @@ pub struct Runner {
     dir: PathBuf,
     options: Vec<String>,
     variables: Vec<(OsString, OsString)>,
+    cancellation: Option<Cancellation>,
 }
 
 impl Runner {
     /// For commands that need no repository.
     pub(super) fn outside(dir: &Path) -> Self {
-        Self { dir: dir.into(), options: Vec::new(), variables: Vec::new() }
+        Self { dir: dir.into(), options: Vec::new(), variables: Vec::new(), cancellation: None }
     }
 
     pub(super) fn new(
@@ -64,6 +65,10 @@ impl Runner {
             runner = runner.variable("GIT_GRAFT_FILE", file);
         }
         if overrides.no_replace_objects { runner.without_replacements() } else { runner }
+    }
+
+    pub(super) fn cancelled_by(self, cancellation: &Cancellation) -> Self {
+        Self { cancellation: Some(cancellation.clone()), ..self }
     }
 
     fn without_replacements(self) -> Self {
@@ -131,7 +136,11 @@ impl Runner {
         let mut arguments = arguments.into_iter().peekable();
         let name = arguments.peek().map(|name| name.as_ref().to_string_lossy().into_owned());
         command.args(arguments);
-        let child = Child { time_limit: Some(TIME_LIMIT), ..Child::default() };
+        let child = Child {
+            time_limit: Some(TIME_LIMIT),
+            cancellation: self.cancellation.clone(),
+            ..Child::default()
+        };
         Invocation { name: name.unwrap_or_default(), command, child, on_stderr: None }
     }
 }
@@ -176,6 +185,7 @@ impl<'a> Invocation<'a> {
             silence_limit,
             detach: silence_limit.is_some(),
             input: self.child.input,
+            cancellation: self.child.cancellation,
             ..Child::default()
         };
         self.on_stderr = Some(progress);
@@ -189,6 +199,8 @@ impl<'a> Invocation<'a> {
         command.stdin(stdin).stdout(Stdio::piped()).stderr(Stdio::piped());
         let limit = child.silence_limit.or(child.time_limit).unwrap_or_default();
         let (mut stdout, mut stderr) = (Vec::new(), Vec::new());
+        // The arguments stay out of the log: a URL may hold a password.
+        let _span = tracing::debug_span!("git", command = name).entered();
         let ending = child.run(command, &mut |stream, chunk| match stream {
             Stream::Out => stdout.extend_from_slice(chunk),
             Stream::Err => {
@@ -206,7 +218,8 @@ impl<'a> Invocation<'a> {
                 stdout,
                 stderr: complaints(&stderr),
             }),
-            _ => Err(Error::TimedOut { command: name, seconds: limit.as_secs() }),
+            Ending::Cancelled => Err(Error::Cancelled),
+            Ending::TimedOut => Err(Error::TimedOut { command: name, seconds: limit.as_secs() }),
         }
     }
 

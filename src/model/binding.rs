@@ -36,7 +36,7 @@ impl Key {
     }
 
     /// The branch, or else the whole key: what tasks are looked up by.
-    pub(crate) fn place(&self) -> &str {
+    pub(crate) fn lookup_name(&self) -> &str {
         self.branch().unwrap_or(&self.0)
     }
 

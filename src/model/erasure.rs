@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::change::{Context, Kind};
-use super::{Change, EventId, State, Stored};
+use super::{Change, EventId, State, StoredEvent};
 
 impl Change {
     pub fn is_erasure(&self) -> bool {
@@ -11,7 +11,7 @@ impl Change {
     }
 }
 
-impl Stored {
+impl StoredEvent {
     pub fn is_erasure(&self) -> bool {
         matches!(&*self.kind(), "redacted" | "deleted") && self.change().is_some()
     }

@@ -60,7 +60,7 @@ pub enum Malformed {
 
 /// An event as it was read. The JSON is kept whole, so unknown kinds and fields survive.
 #[derive(Clone, Debug)]
-pub struct Stored {
+pub struct StoredEvent {
     pub id: EventId,
     pub at: Timestamp,
     json: Box<str>,
@@ -90,7 +90,7 @@ struct Envelope<'a> {
     critical: Value,
 }
 
-impl Stored {
+impl StoredEvent {
     /// Reads an event and the task that it names.
     pub fn parse(json: &str) -> Result<(TaskId, Self), Malformed> {
         if json.len() > limits::EVENT_BYTES {

@@ -1,6 +1,7 @@
 //! The names of tasks, events, commits and checkouts.
 
 use std::fmt;
+use std::ops::RangeInclusive;
 use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
@@ -79,6 +80,30 @@ fn hash_to_uuid(parts: &[&[u8]]) -> Uuid {
     let mut bytes = [0; 16];
     bytes.copy_from_slice(&hasher.finalize()[..16]);
     uuid::Builder::from_custom_bytes(bytes).into_uuid()
+}
+
+/// The start of a task's, an event's or a commit's id, as someone typed it: at least four digits,
+/// in either case, with or without hyphens.
+#[derive(Clone, Debug)]
+pub struct IdPrefix(String);
+
+impl IdPrefix {
+    pub fn parse(text: &str) -> Option<Self> {
+        let digits = text.replace('-', "").to_ascii_lowercase();
+        let is_hex = digits.bytes().all(|byte| byte.is_ascii_hexdigit());
+        (is_hex && digits.len() >= 4).then_some(Self(digits))
+    }
+
+    pub fn matches(&self, id: &impl fmt::Display) -> bool {
+        id.to_string().replace('-', "").starts_with(&self.0)
+    }
+
+    /// The UUIDs that it matches, unless it is too long for one.
+    pub fn uuids(&self) -> Option<RangeInclusive<[u8; 16]>> {
+        let digits = Some(&self.0).filter(|digits| digits.len() <= 32)?;
+        let number = |hex: String| u128::from_str_radix(&hex, 16).ok().map(u128::to_be_bytes);
+        Some(number(format!("{digits:0<32}"))?..=number(format!("{digits:f<32}"))?)
+    }
 }
 
 /// A commit's full id in hexadecimal. A task's tip commit is its revision.

@@ -14,7 +14,7 @@ use super::finding::Finding;
 use super::lifecycle::Closure;
 use super::progress::Progress;
 use super::turn::Turn;
-use super::{Change, Conflict, EventId, Stored, TaskId, Timestamp};
+use super::{Change, Conflict, EventId, StoredEvent, TaskId, Timestamp};
 
 /// A folded log, in two halves so that a list need not load the long one.
 #[derive(Clone, Debug, Default)]
@@ -81,7 +81,7 @@ impl State {
     }
 
     /// Folds an event that descends from every event folded so far, and whose id is new.
-    pub fn extend(&mut self, event: &Stored) {
+    pub fn extend(&mut self, event: &StoredEvent) {
         let clock = match self.record.event_count {
             0 => event.at.millis(),
             _ => event.at.millis().max(self.record.clock + 1),
@@ -89,7 +89,12 @@ impl State {
         self.fold(event, clock, &|_| true);
     }
 
-    pub(super) fn fold(&mut self, event: &Stored, clock: i64, has_seen: &dyn Fn(EventId) -> bool) {
+    pub(super) fn fold(
+        &mut self,
+        event: &StoredEvent,
+        clock: i64,
+        has_seen: &dyn Fn(EventId) -> bool,
+    ) {
         let Self { brief, record, .. } = self;
         if record.event_count == 0 {
             brief.created_at = event.at;

@@ -8,6 +8,12 @@ pub fn is_control(c: char) -> bool {
     c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
+/// Text from a file or a pipe: UTF-8, or UTF-16 after a byte order mark. The mark is dropped, and
+/// bytes that are not valid become U+FFFD.
+pub fn decode(bytes: &[u8]) -> Cow<'_, str> {
+    encoding_rs::UTF_8.decode(bytes).0
+}
+
 /// At most `limit` characters of `text`, ending in an ellipsis if any were cut.
 pub fn clip(text: &str, limit: usize) -> Cow<'_, str> {
     let mut starts = text.char_indices().skip(limit.saturating_sub(1));

@@ -7,6 +7,7 @@ use std::sync::mpsc::{self, RecvTimeoutError, SyncSender};
 use std::thread;
 use std::time::{Duration, Instant};
 
+use super::Cancellation;
 use super::unix::{Watchdog, terminate, tie_to_us};
 
 const TICK: Duration = Duration::from_millis(20);
@@ -46,7 +47,10 @@ pub struct Child<'a> {
     pub time_limit: Option<Duration>,
     /// A limit that starts again at each piece of output.
     pub silence_limit: Option<Duration>,
+    /// Ends this child alone.
     pub cancel: Option<&'a AtomicBool>,
+    /// Ends all that the caller is doing.
+    pub cancellation: Option<Cancellation>,
     /// Run it with no terminal, in a process group that a limit or our death ends as a whole.
     pub detach: bool,
     /// With `detach`, also end what it leaves running when it exits by itself.
@@ -119,6 +123,7 @@ impl Child<'_> {
 
     fn is_cancelled(&self) -> bool {
         self.cancel.is_some_and(|flag| flag.load(Ordering::Relaxed))
+            || self.cancellation.as_ref().is_some_and(Cancellation::is_cancelled)
     }
 
     fn reason_to_stop(&self, started: Instant, heard: Instant) -> Option<Ending> {

@@ -93,6 +93,16 @@ pub fn read_if_present(path: &Path) -> io::Result<Option<Vec<u8>>> {
     }
 }
 
+/// Removes a file, or a link, and never what a link leads to.
+pub fn remove_if_present(path: &Path) -> io::Result<()> {
+    match fs::remove_file(path) {
+        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
+            Ok(())
+        }
+        result => result,
+    }
+}
+
 /// Maps a file that git only ever replaces or deletes.
 #[allow(unsafe_code, reason = "no type can keep other processes from writing to a mapped file")]
 pub fn map(file: &File) -> io::Result<Mapped> {

@@ -1,7 +1,9 @@
 //! Files, threads and child processes. Everything that differs between systems is in `unix`.
 
+mod cancel;
 mod child;
 mod disk;
+mod logging;
 mod parallel;
 #[cfg(unix)]
 mod unix;
@@ -9,7 +11,9 @@ mod unix;
 #[cfg(not(unix))]
 compile_error!("git-workit runs on Unix only so far: `os/unix.rs` is the file to port");
 
+pub use cancel::Cancellation;
 pub use child::{Child, Ending, Stream};
-pub use disk::{Disk, Mapped, Stamp, lock_within, map, read_if_present};
+pub use disk::{Disk, Mapped, Stamp, lock_within, map, read_if_present, remove_if_present};
+pub use logging::OrLog;
 pub use parallel::{in_parallel, map_alongside, map_in_parallel};
 pub use unix::*;

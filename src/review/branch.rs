@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::deltas::{Delta, Deltas, Op, spec_changes};
 use super::roster::{Member, Roster};
-use super::{Judge, Place};
+use super::{ContentSource, FreshnessChecker};
 use crate::git::diff_tree::{self, Change};
 use crate::git::{self, Oid, Scanner, Scratch, Topology, Trial, View, parse_oid, trial_merges};
 use crate::model::lifecycle::Unmet;
@@ -145,9 +145,9 @@ pub fn review(
         .flat_map(|record| &record.evidence)
         .filter_map(|evidence| evidence.head.as_ref());
     let tested: BTreeSet<_> =
-        tested.filter_map(|head| parse_oid(store.repo.hash(), head.as_str())).collect();
-    let topology = roster.place(store, view, tested)?;
-    let scratch = store.repo.scratch()?;
+        tested.filter_map(|head| parse_oid(store.repo().hash(), head.as_str())).collect();
+    let topology = roster.find_bases(store, view, tested)?;
+    let scratch = store.repo().scratch()?;
     let Deltas { main, main_name, interpretation, worktrees } =
         spec_changes(store, view, &roster, &scratch)?;
 
@@ -159,7 +159,7 @@ pub fn review(
     let trials = trials(&scratch, &roster, &distances)?;
     let main_tree = view.commit(roster.main)?.tree;
     let files = changed_files(view, &scratch, &roster, &topology)?;
-    let uncommitted = inspect(view, &store.repo.scanner()?, &topology, &roster, records);
+    let uncommitted = inspect(view, &store.repo().scanner()?, &topology, &roster, records);
 
     let mut rows = Vec::new();
     for ((((mut delta, distance), trial), files), uncommitted) in
@@ -271,15 +271,15 @@ fn inspect(
         |objects, &(member, record)| {
             let checkout = member.checkout().map(|(git_dir, top)| (git_dir.into(), top.into()));
             let has_disk = checkout.is_some();
-            let judge = Judge::new(
+            let checker = FreshnessChecker::new(
                 View::new(objects, interpretation),
                 scanner,
-                Place { head: member.head, checkout },
+                ContentSource { head: member.head, checkout },
             );
             let mut judged = record.filter(|_| has_disk || member.head.is_some()).cloned();
-            judged.iter_mut().for_each(|record| judge.judge(record, &unseen));
+            judged.iter_mut().for_each(|record| checker.set_freshness(record, &unseen));
             let uncommitted = if has_disk && member.base.is_ok() {
-                judge.uncommitted(&[])
+                checker.uncommitted(&[])
             } else {
                 Ok(Vec::new())
             };

@@ -117,8 +117,8 @@ struct Specs {
 
 pub fn deltas(store: &Store, view: View, options: &ReviewOptions) -> Result<Deltas> {
     let mut roster = Roster::gather(store, view, options)?;
-    roster.place(store, view, None)?;
-    spec_changes(store, view, &roster, &store.repo.scratch()?)
+    roster.find_bases(store, view, None)?;
+    spec_changes(store, view, &roster, &store.repo().scratch()?)
 }
 
 pub(super) fn spec_changes(
@@ -127,8 +127,8 @@ pub(super) fn spec_changes(
     roster: &Roster,
     scratch: &Scratch,
 ) -> Result<Deltas> {
-    let pathspec = store.spec_paths()?;
-    let scanner = store.repo.scanner()?.keeping_blobs(scratch.git.clone());
+    let pathspec = store.settings().spec_paths()?;
+    let scanner = store.repo().scanner()?.keeping_blobs(scratch.git.clone());
     let interpretation = view.interpretation;
     let specs = os::map_in_parallel(
         &roster.members,

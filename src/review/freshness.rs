@@ -17,17 +17,17 @@ const MOST_PATHS: usize = 50;
 
 /// The content that evidence is compared with.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Place {
+pub struct ContentSource {
     pub head: Option<Oid>,
     /// The git folder and top of a checkout. Without one, the content is the head's.
     pub checkout: Option<(PathBuf, PathBuf)>,
 }
 
 /// Reads each scope of one place once.
-pub struct Judge<'a> {
+pub struct FreshnessChecker<'a> {
     view: View<'a>,
     scanner: &'a Scanner,
-    place: Place,
+    source: ContentSource,
     readings: RefCell<HashMap<Vec<String>, Rc<Reading>>>,
 }
 
@@ -36,9 +36,9 @@ pub struct Reading {
     pub digest: String,
 }
 
-impl<'a> Judge<'a> {
-    pub fn new(view: View<'a>, scanner: &'a Scanner, place: Place) -> Self {
-        Self { view, scanner, place, readings: RefCell::default() }
+impl<'a> FreshnessChecker<'a> {
+    pub fn new(view: View<'a>, scanner: &'a Scanner, source: ContentSource) -> Self {
+        Self { view, scanner, source, readings: RefCell::default() }
     }
 
     fn files_of(&self, commit: Option<Oid>, scope: &[String]) -> git::Result<Files> {
@@ -50,12 +50,12 @@ impl<'a> Judge<'a> {
         if let Some(reading) = self.readings.borrow().get(scope) {
             return Ok(reading.clone());
         }
-        let content = match &self.place.checkout {
+        let content = match &self.source.checkout {
             Some((git_dir, top)) => {
                 self.scanner.scan(self.view, git_dir, top, &Pathspec::literal(scope)?)?
             }
             None => {
-                Content { files: self.files_of(self.place.head, scope)?, dirty_submodule: false }
+                Content { files: self.files_of(self.source.head, scope)?, dirty_submodule: false }
             }
         };
         let mut hasher = Sha256::new();
@@ -75,7 +75,7 @@ impl<'a> Judge<'a> {
         &self,
         scope: &[String],
     ) -> git::Result<Vec<(BString, Option<tree::Entry>)>> {
-        let (head, now) = (self.files_of(self.place.head, scope)?, self.read(scope)?);
+        let (head, now) = (self.files_of(self.source.head, scope)?, self.read(scope)?);
         Ok(tree::differences(&head, &now.content.files)
             .into_iter()
             .map(|(path, entry)| (path.into(), entry))
@@ -114,7 +114,7 @@ impl<'a> Judge<'a> {
 
     /// Sets the freshness of all evidence, and explains the newest of each name if it is stale.
     /// `unseen(tested, head)` counts the commits that the head reaches and the tested one does not.
-    pub fn judge(&self, record: &mut Record, unseen: &dyn Fn(Oid, Oid) -> Option<u64>) {
+    pub fn set_freshness(&self, record: &mut Record, unseen: &dyn Fn(Oid, Oid) -> Option<u64>) {
         let mut names = HashSet::new();
         for evidence in record.evidence.iter_mut().rev() {
             let is_newest = names.insert(evidence.name.clone());
@@ -170,7 +170,7 @@ impl<'a> Judge<'a> {
             .into_iter()
             .filter(|(path, entry)| now.get(path).map(ToString::to_string) != **entry);
         files.extend(changed.map(|(path, _)| path));
-        let commits = commit.zip(self.place.head).filter(|_| committed.is_some());
+        let commits = commit.zip(self.source.head).filter(|_| committed.is_some());
         Staleness {
             files: files.iter().take(MOST_PATHS).map(|path| GitPath::new(path)).collect(),
             commits: commits.and_then(

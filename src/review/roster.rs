@@ -47,7 +47,7 @@ impl Member {
 impl Roster {
     /// The members, with no bases yet.
     pub fn gather(store: &Store, view: View, options: &ReviewOptions) -> Result<Self> {
-        let (main_name, main) = store.main_commit(view, options.main.as_deref())?;
+        let (main_name, main) = store.main_branch().commit(view, options.main.as_deref())?;
         let unplaced = |reason: &str| Err(reason.to_owned());
         let members = if options.revisions.is_empty() {
             let member = |worktree: Worktree| Member {
@@ -64,7 +64,7 @@ impl Roster {
                 },
                 worktree: Some(worktree),
             };
-            store.repo.worktrees()?.into_iter().map(member).collect()
+            store.repo().worktrees()?.into_iter().map(member).collect()
         } else {
             let names: Vec<_> = options.revisions.iter().map(String::as_str).collect();
             let member = |(name, head): (&&str, Option<Oid>)| Member {
@@ -78,27 +78,29 @@ impl Roster {
                 head,
                 base: head.map_or_else(|| unplaced("it names no commit here"), Ok),
             };
-            names.iter().zip(store.repo.resolve_commits(view, &names)?).map(member).collect()
+            names.iter().zip(store.repo().resolve_commits(view, &names)?).map(member).collect()
         };
         Ok(Self { main_name, main, members })
     }
 
     /// Walks the union of all histories once, `extra` tips included, and finds each merge base.
-    pub fn place(
+    pub fn find_bases(
         &mut self,
         store: &Store,
         view: View,
         extra: impl IntoIterator<Item = Oid>,
     ) -> Result<Topology> {
         let sides = |member: &Member| -> Vec<Oid> {
-            let merging =
-                member.worktree.iter().flat_map(|worktree| worktree.merge_heads(store.repo.hash()));
+            let merging = member
+                .worktree
+                .iter()
+                .flat_map(|worktree| worktree.merge_heads(store.repo().hash()));
             member.head.into_iter().chain(merging).collect()
         };
         let sides: Vec<_> = self.members.iter().map(sides).collect();
         let tips =
             sides.iter().flatten().copied().chain(extra).filter(|&tip| view.commit(tip).is_ok());
-        let topology = Topology::walk(&store.repo.git, tips.chain([self.main]))?;
+        let topology = Topology::walk(&store.repo().git, tips.chain([self.main]))?;
         let main = topology.node(self.main)?;
         let unrelated = match view.shallow_boundary().next() {
             Some(_) => format!("it meets {} beyond this shallow clone, if at all", self.main_name),

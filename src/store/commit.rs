@@ -2,8 +2,10 @@
 
 use crate::git::tree::{self, Entry};
 use crate::git::{ByteSlice, Commit, ObjectKind, Objects, Oid};
-use crate::model::{Actor, Change, Event, EventId, State, Stored, TaskId, Timestamp, limits, text};
-use crate::{Result, store::Loaded};
+use crate::model::{
+    Actor, Change, Event, EventId, State, StoredEvent, TaskId, Timestamp, limits, text,
+};
+use crate::{Result, store::LoadedTask};
 
 const MERGE_MESSAGE: &str = "Merge task logs\n";
 const SUBJECT_CHARS: usize = 72;
@@ -29,19 +31,19 @@ impl<T: Into<Change>> From<T> for Draft {
 }
 
 /// A log that is being added to. Its new commits are only staged.
-pub struct Chain<'a> {
+pub struct LogBuilder<'a> {
     objects: &'a Objects,
     pub task: TaskId,
     pub tip: Option<Oid>,
     pub state: State,
 }
 
-impl<'a> Chain<'a> {
+impl<'a> LogBuilder<'a> {
     pub fn root(objects: &'a Objects, task: TaskId) -> Self {
         Self { objects, task, tip: None, state: State::default() }
     }
 
-    pub fn on(objects: &'a Objects, Loaded { id, tip, state }: Loaded) -> Self {
+    pub fn on(objects: &'a Objects, LoadedTask { id, tip, state }: LoadedTask) -> Self {
         Self { objects, task: id, tip: Some(tip), state }
     }
 
@@ -71,7 +73,8 @@ impl<'a> Chain<'a> {
         };
         let tip = self.objects.stage(ObjectKind::Commit, commit.to_bytes())?;
         self.state.extend(
-            &Stored::parse_for(self.task, &json).expect("it was just written within the limits"),
+            &StoredEvent::parse_for(self.task, &json)
+                .expect("it was just written within the limits"),
         );
         Ok(*self.tip.insert(tip))
     }

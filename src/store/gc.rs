@@ -5,8 +5,9 @@ use std::time::Duration;
 
 use serde::Serialize;
 
+use super::Store;
 use super::cache_file::{CacheFile, Opened};
-use super::{Store, TASKS};
+use super::packs::OwnObjects;
 use crate::Result;
 
 /// A temporary file this old has no live writer.
@@ -48,57 +49,55 @@ fn bytes(path: PathBuf) -> u64 {
     path.metadata().map_or(0, |file| file.len())
 }
 
-impl Store {
-    pub fn gc(&self, dry_run: bool) -> Result<Collected> {
-        let before = self.sizes();
-        let leftovers = self.leftovers()?;
-        if !dry_run {
-            self.check_writable()?;
-            let writer = self.writer()?;
-            // Clears any lock of ours that would stop git from packing.
-            self.repo.refs.swap(&[])?;
-            self.repo.refs.pack(TASKS)?;
-            writer.pack_objects(&self.own_loose_objects(), true)?;
-            leftovers.iter().for_each(|path| drop(std::fs::remove_file(path)));
-            self.index(|_| Ok(()))?;
-        }
-        Ok(Collected {
-            before,
-            after: if dry_run { before } else { self.sizes() },
-            removed: leftovers.len(),
-        })
+pub fn collect(store: &Store, dry_run: bool) -> Result<Collected> {
+    let before = sizes(store);
+    let leftovers = leftovers(store)?;
+    if !dry_run {
+        store.repo.check_writable()?;
+        let writer = store.writer()?;
+        // Clears any lock of ours that would stop git from packing.
+        store.tasks().clear_abandoned_locks()?;
+        store.tasks().pack()?;
+        writer.pack_objects(&OwnObjects::new(store).loose(), true)?;
+        leftovers.iter().for_each(|path| drop(std::fs::remove_file(path)));
+        store.index(|_| Ok(()))?;
     }
+    Ok(Collected {
+        before,
+        after: if dry_run { before } else { sizes(store) },
+        removed: leftovers.len(),
+    })
+}
 
-    fn sizes(&self) -> Sizes {
-        let loose = self.own_loose_objects();
-        Sizes {
-            loose_refs: self.repo.refs.loose_count(TASKS),
-            loose_objects: loose.len(),
-            loose_bytes: loose.iter().map(|&id| bytes(self.repo.objects.loose_path(id))).sum(),
-            packed_bytes: self.own_packs().iter().map(|(_, size)| size).sum(),
-            cache_bytes: files(&self.cache_dir()).map(bytes).sum(),
-        }
+fn sizes(store: &Store) -> Sizes {
+    let loose = OwnObjects::new(store).loose();
+    Sizes {
+        loose_refs: store.tasks().loose_count(),
+        loose_objects: loose.len(),
+        loose_bytes: loose.iter().map(|&id| bytes(store.repo.objects.loose_path(id))).sum(),
+        packed_bytes: OwnObjects::new(store).packs().iter().map(|(_, size)| size).sum(),
+        cache_bytes: files(&store.local().cache_dir()).map(bytes).sum(),
     }
+}
 
-    fn leftovers(&self) -> Result<Vec<PathBuf>> {
-        let identity = self.repo.interpreted(|view| Ok::<_, crate::Error>(view.identity()))?;
-        let is_temporary = |path: &PathBuf| {
-            path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"tmp_"))
-        };
-        let is_old = |path: &PathBuf| {
-            path.metadata()
-                .and_then(|file| file.modified())
-                .is_ok_and(|time| time.elapsed().is_ok_and(|age| age > ABANDONED_AFTER))
-        };
-        let is_stale = |path: &PathBuf| match CacheFile::open(path) {
-            Opened::Usable(file) => !file.is_of(&identity),
-            Opened::Busy => false,
-            Opened::Unusable => true,
-        };
-        let caches = files(&self.cache_dir())
-            .filter(|path| if is_temporary(path) { is_old(path) } else { is_stale(path) });
-        Ok(caches
-            .chain(files(&self.local_path("")).filter(|path| is_temporary(path) && is_old(path)))
-            .collect())
-    }
+fn leftovers(store: &Store) -> Result<Vec<PathBuf>> {
+    let identity = store.repo.interpreted(|view| Ok::<_, crate::Error>(view.identity()))?;
+    let is_temporary = |path: &PathBuf| {
+        path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"tmp_"))
+    };
+    let is_old = |path: &PathBuf| {
+        path.metadata()
+            .and_then(|file| file.modified())
+            .is_ok_and(|time| time.elapsed().is_ok_and(|age| age > ABANDONED_AFTER))
+    };
+    let is_stale = |path: &PathBuf| match CacheFile::open(path) {
+        Opened::Usable(file) => !file.is_of(&identity),
+        Opened::Busy => false,
+        Opened::Unusable => true,
+    };
+    let caches = files(&store.local().cache_dir())
+        .filter(|path| if is_temporary(path) { is_old(path) } else { is_stale(path) });
+    Ok(caches
+        .chain(files(&store.local().path("")).filter(|path| is_temporary(path) && is_old(path)))
+        .collect())
 }

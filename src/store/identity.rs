@@ -1,12 +1,13 @@
 //! Who is writing, and in which checkout.
 
+use std::cell::OnceCell;
 use std::path::Path;
 
-use super::{Store, Writer};
-use crate::Result;
+use super::Writer;
 use crate::error::Fault;
-use crate::git::IoContext;
+use crate::git::{IoContext, Repo};
 use crate::model::{Actor, CheckoutId};
+use crate::{Environment, Result};
 
 /// In the checkout's own git folder, so that it goes when the worktree does.
 const CHECKOUT_FILE: &str = "workit-checkout";
@@ -15,9 +16,28 @@ pub fn checkout_id(git_dir: &Path) -> Option<CheckoutId> {
     CheckoutId::parse(std::fs::read_to_string(git_dir.join(CHECKOUT_FILE)).ok()?.trim())
 }
 
-impl Store {
+/// A name and an email address.
+pub type Author = (String, String);
+
+#[derive(Clone, Copy)]
+pub struct Identity<'a> {
+    repo: &'a Repo,
+    environment: &'a Environment,
+    /// Found on first use, since that may take a process.
+    author: &'a OnceCell<Option<Author>>,
+}
+
+impl<'a> Identity<'a> {
+    pub(super) fn new(
+        repo: &'a Repo,
+        environment: &'a Environment,
+        author: &'a OnceCell<Option<Author>>,
+    ) -> Self {
+        Self { repo, environment, author }
+    }
+
     /// Git's name and email address for the author, if it has any.
-    pub(super) fn identity(&self) -> Option<&(String, String)> {
+    pub(super) fn author(&self) -> Option<&'a Author> {
         let find = || {
             let configured = |given: &Option<String>, key: &str| {
                 let setting = |section| self.repo.config.string(&format!("{section}.{key}"));
@@ -37,12 +57,12 @@ impl Store {
                 Some((name.unwrap_or(gits_name), email.unwrap_or(gits_email)))
             })
         };
-        self.identity.get_or_init(find).as_ref()
+        self.author.get_or_init(find).as_ref()
     }
 
     /// The actor as far as it is known without writing anything.
     pub fn reader(&self) -> Actor {
-        let (name, email) = self.identity().cloned().unwrap_or_default();
+        let (name, email) = self.author().cloned().unwrap_or_default();
         let environment = self.environment.clone();
         Actor {
             name,
@@ -60,7 +80,7 @@ impl Writer<'_> {
     /// The actor of new events. The checkout gets its id here, under the lock, so only once.
     pub fn actor(&self) -> Result<Actor> {
         let store = self.store;
-        let mut actor = store.reader();
+        let mut actor = store.identity().reader();
         if actor.checkout.is_none() {
             let (id, path) = (
                 CheckoutId::from_random(store.environment.new_uuid()),
@@ -69,9 +89,9 @@ impl Writer<'_> {
             store.repo.disk.replace(&path, format!("{id}\n").as_bytes()).writing(&path)?;
             actor.checkout = Some(id);
         }
-        if store.identity().is_none() {
+        if store.identity().author().is_none() {
             // In a sandbox both are often wrong, and setting a name would not help.
-            store.check_writable()?;
+            store.repo.check_writable()?;
             return Err(Fault::NoIdentity.into());
         }
         Ok(actor)

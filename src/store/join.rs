@@ -7,7 +7,7 @@ use super::commit::{message, stage_attachments, stage_merge};
 use crate::Result;
 use crate::error::Fault;
 use crate::git::{ObjectKind, Objects, Oid, OidMap, OidSet};
-use crate::model::{EventId, Stored};
+use crate::model::{EventId, StoredEvent};
 
 /// One log that holds all that several did.
 #[derive(Debug)]
@@ -51,7 +51,7 @@ pub fn join(objects: &Objects, ours: &Log, theirs: Option<&Log>) -> Result<Joine
         });
     }
 
-    let targets: HashSet<_> = logs().flat_map(|log| log.history.redacted()).collect();
+    let targets: HashSet<_> = logs().flat_map(|log| log.graph.redacted()).collect();
     let mut erased = OidMap::default();
     let ours = Rewritten::new(objects, ours, &targets, &mut erased)?;
     let Some(theirs) = theirs else { return Ok(Joined { tip: ours.tip, is_merge: false, erased }) };
@@ -61,7 +61,7 @@ pub fn join(objects: &Objects, ours: &Log, theirs: Option<&Log>) -> Result<Joine
     } else if ours.events.is_subset(&theirs.events) {
         (theirs.tip, false)
     } else if let Some(log) =
-        logs().find(|log| log.history.events().any(|(_, event)| event.needs_newer_reader()))
+        logs().find(|log| log.graph.events().any(|(_, event)| event.needs_newer_reader()))
     {
         return Err(Fault::Newer(format!("task {}", log.task)).into());
     } else {
@@ -87,7 +87,7 @@ impl Rewritten {
     ) -> Result<Self> {
         let mut ids: Vec<Oid> = Vec::with_capacity(log.commits.len());
         let mut events = OidSet::default();
-        for (&old, node) in log.commits.iter().zip(log.history.nodes()) {
+        for (&old, node) in log.commits.iter().zip(log.graph.nodes()) {
             let parents: Vec<_> = node.parents.iter().map(|&parent| ids[parent]).collect();
             let has_moved = node.parents.iter().any(|&parent| ids[parent] != log.commits[parent]);
             let new = match &node.event {
@@ -119,7 +119,12 @@ impl Rewritten {
 }
 
 /// The commit on other parents, and with `strip` also without that event's content.
-fn restage(objects: &Objects, old: Oid, parents: Vec<Oid>, strip: Option<&Stored>) -> Result<Oid> {
+fn restage(
+    objects: &Objects,
+    old: Oid,
+    parents: Vec<Oid>,
+    strip: Option<&StoredEvent>,
+) -> Result<Oid> {
     let mut commit = objects.commit(old)?;
     commit.parents = parents;
     if let Some(event) = strip {

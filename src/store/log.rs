@@ -2,9 +2,9 @@
 
 use super::commit::{Attachment, event_json};
 use crate::error::Fault;
-use crate::git::refs::Target;
+use crate::git::refs::RefTarget;
 use crate::git::{ObjectKind, Oid, OidMap, View, tree};
-use crate::model::{History, Malformed, Node, Stored, TaskId, limits};
+use crate::model::{EventGraph, EventNode, Malformed, StoredEvent, TaskId, limits};
 use crate::{Error, Result};
 
 /// More files than this in one event are taken for somebody's source tree.
@@ -12,7 +12,7 @@ const MOST_ATTACHMENTS: usize = 16;
 
 pub struct Log {
     pub task: TaskId,
-    pub history: History,
+    pub graph: EventGraph,
     /// The commit of each node of `history`. The tip is the last.
     pub commits: Vec<Oid>,
     /// The nodes whose trees are not empty.
@@ -26,7 +26,7 @@ struct Frame {
     id: Oid,
     tree: Oid,
     unread_parents: Vec<Oid>,
-    node: Node,
+    node: EventNode,
 }
 
 impl Log {
@@ -34,7 +34,7 @@ impl Log {
         Self::walk(view, task, tip, None)
     }
 
-    pub fn read_ref(view: View, task: TaskId, target: Target) -> Result<Self> {
+    pub fn read_ref(view: View, task: TaskId, target: RefTarget) -> Result<Self> {
         let broken = || Fault::Damaged { task, reason: "its ref is empty or garbled".into() };
         Self::read(view, task, target.id().ok_or_else(broken)?)
     }
@@ -43,8 +43,7 @@ impl Log {
     /// Nothing before `base` then needs another look.
     pub fn read_extension(view: View, task: TaskId, base: Oid, tip: Oid) -> Option<Self> {
         let log = Self::walk(view, task, tip, Some(base)).ok()?;
-        (log.is_partial && !log.history.events().any(|(_, event)| event.is_erasure()))
-            .then_some(log)
+        (log.is_partial && !log.graph.events().any(|(_, event)| event.is_erasure())).then_some(log)
     }
 
     fn walk(view: View, task: TaskId, tip: Oid, base: Option<Oid>) -> Result<Self> {
@@ -79,7 +78,7 @@ impl Log {
             }
             frame.unread_parents.pop();
         }
-        Ok(Self { task, history: History::new(nodes), commits, trees, is_partial })
+        Ok(Self { task, graph: EventGraph::new(nodes), commits, trees, is_partial })
     }
 
     pub fn tip(&self) -> Oid {
@@ -87,10 +86,10 @@ impl Log {
     }
 
     /// The commits that hold events, each with its event.
-    pub fn event_commits(&self) -> impl Iterator<Item = (Oid, &Stored)> {
+    pub fn event_commits(&self) -> impl Iterator<Item = (Oid, &StoredEvent)> {
         self.commits
             .iter()
-            .zip(self.history.nodes())
+            .zip(self.graph.nodes())
             .filter_map(|(&id, node)| Some((id, node.event.as_ref()?)))
     }
 
@@ -116,7 +115,7 @@ impl Log {
             event.check_limits().map_err(|refusal| damaged(self.task, commit, refusal))?;
         }
         for &(node, tree) in &self.trees {
-            let checked = match self.history.nodes()[node].event {
+            let checked = match self.graph.nodes()[node].event {
                 Some(_) => check_attachments(view, tree),
                 None => Err("it is a merge with files".into()),
             };
@@ -154,7 +153,7 @@ fn read_frame(view: View, task: TaskId, id: Oid) -> Result<Frame> {
     if commit.message.len() + commit.author.len() + commit.committer.len() > limits::COMMIT_BYTES {
         return Err(damaged(task, id, Malformed::TooLarge));
     }
-    let event = match event_json(&commit).map(|json| Stored::parse_for(task, json)) {
+    let event = match event_json(&commit).map(|json| StoredEvent::parse_for(task, json)) {
         Some(Ok(event)) => Some(event),
         Some(Err(Malformed::Newer(_))) => return Err(Fault::Newer(format!("task {task}")).into()),
         Some(Err(reason)) => return Err(damaged(task, id, reason)),
@@ -163,7 +162,7 @@ fn read_frame(view: View, task: TaskId, id: Oid) -> Result<Frame> {
     };
     let mut unread_parents = commit.parents;
     unread_parents.reverse();
-    let node = Node { parents: Vec::with_capacity(unread_parents.len()), event };
+    let node = EventNode { parents: Vec::with_capacity(unread_parents.len()), event };
     Ok(Frame { id, tree: commit.tree, unread_parents, node })
 }
 

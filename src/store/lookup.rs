@@ -1,46 +1,29 @@
 //! From what a user typed to a task or an event.
 
 use std::collections::BTreeSet;
-use std::ops::RangeInclusive;
 
 use super::index::{Index, Link};
-use super::{Log, Store};
-use crate::error::Fault;
-use crate::model::{EventId, TaskId, text};
+use super::{CheckoutBinding, Log, Store};
+use crate::error::{Candidate, Fault};
+use crate::model::{EventId, IdPrefix, TaskId, text};
 use crate::{Error, Result};
 
-const SHORTEST_PREFIX: usize = 4;
 const MOST_CANDIDATES: usize = 10;
 
-/// The UUIDs that begin with `prefix`, in either case and with or without hyphens.
-fn id_range(prefix: &str) -> Option<RangeInclusive<[u8; 16]>> {
-    let digits = prefix.replace('-', "");
-    if !(SHORTEST_PREFIX..=32).contains(&digits.len())
-        || !digits.bytes().all(|byte| byte.is_ascii_hexdigit())
-    {
-        return None;
-    }
-    let padded = |text: String| u128::from_str_radix(&text, 16).ok().map(u128::to_be_bytes);
-    Some(padded(format!("{digits:0<32}"))?..=padded(format!("{digits:f<32}"))?)
-}
-
-/// The one item whose id begins with `prefix`.
-pub fn pick_by_prefix<T>(
+/// The one item whose id begins with `typed`.
+pub fn pick_by_prefix<T, Id: std::fmt::Display>(
     what: &'static str,
-    prefix: &str,
+    typed: &str,
     items: impl Iterator<Item = T>,
-    id: impl Fn(&T) -> EventId,
+    id: impl Fn(&T) -> Id,
 ) -> Result<T> {
-    let range = id_range(prefix);
-    let mut found: Vec<_> = items
-        .filter(|item| range.as_ref().is_some_and(|range| range.contains(id(item).as_bytes())))
-        .collect();
+    let prefix = IdPrefix::parse(typed).ok_or_else(|| Error::unknown(what, typed))?;
+    let mut found: Vec<_> = items.filter(|item| prefix.matches(&id(item))).collect();
     if found.len() > 1 {
-        let candidates =
-            found.iter().take(MOST_CANDIDATES).map(|item| id(item).to_string()).collect();
-        return Err(Fault::Ambiguous { name: prefix.into(), candidates }.into());
+        let candidates = found.iter().take(MOST_CANDIDATES).map(id).map(Candidate::new).collect();
+        return Err(Fault::Ambiguous { name: typed.into(), candidates }.into());
     }
-    found.pop().ok_or_else(|| Error::unknown(what, prefix))
+    found.pop().ok_or_else(|| Error::unknown(what, typed))
 }
 
 pub struct FoundEvent {
@@ -49,13 +32,24 @@ pub struct FoundEvent {
     pub kind: String,
 }
 
-impl Store {
+#[derive(Clone, Copy)]
+pub struct Lookup<'a> {
+    store: &'a Store,
+    index: &'a Index<'a>,
+}
+
+impl<'a> Lookup<'a> {
+    pub(super) fn new(store: &'a Store, index: &'a Index) -> Self {
+        Self { store, index }
+    }
+
     /// `name` is an id, a unique prefix of one, a branch, or an imported task's old id.
-    pub fn find_task(&self, index: &Index, name: &str) -> Result<TaskId> {
-        let by_prefix = id_range(name)
-            .map(|range| index.ids_in(range, MOST_CANDIDATES))
-            .transpose()?
-            .unwrap_or_default();
+    pub fn task(self, name: &str) -> Result<TaskId> {
+        let (index, bindings) = (self.index, self.store.bindings());
+        let by_prefix = match IdPrefix::parse(name).and_then(|prefix| prefix.uuids()) {
+            Some(range) => index.ids_in(range, MOST_CANDIDATES)?,
+            None => Vec::new(),
+        };
         if let Ok(id) = name.parse()
             && (by_prefix.contains(&id) || index.is_deleted(id)?)
         {
@@ -63,34 +57,32 @@ impl Store {
         }
         let mut found: BTreeSet<_> = by_prefix.into_iter().collect();
         found.extend(index.linked(Link::Origin, name)?.iter().map(|row| row.id));
-        found.extend(self.latest_task(index, &self.seat_of_branch(name.as_bytes())?)?);
-        if let Some(branch) = self.without_remote(name).filter(|_| found.is_empty()) {
-            found.extend(self.latest_task(index, &super::Seat::remote_branch(branch))?);
+        found.extend(bindings.latest_task(index, &bindings.of_branch(name.as_bytes())?)?);
+        if let Some(branch) = self.store.remotes().branch_of(name).filter(|_| found.is_empty()) {
+            found.extend(bindings.latest_task(index, &CheckoutBinding::remote_branch(branch))?);
         }
         if found.len() > 1 {
-            let describe = |&id: &TaskId| {
-                let title =
-                    index.row(id).ok().flatten().map(|row| text::headline(&row.brief.title, 50));
-                format!("{id} {}", title.unwrap_or_default())
-            };
-            return Err(Fault::Ambiguous {
-                name: name.into(),
-                candidates: found.iter().map(describe).collect(),
-            }
-            .into());
+            let candidates = found.iter().map(|&id| self.candidate(id)).collect::<Result<_>>()?;
+            return Err(Fault::Ambiguous { name: name.into(), candidates }.into());
         }
         found.pop_first().ok_or_else(|| Fault::UnknownTask(name.into()).into())
     }
 
-    /// The events whose ids begin with `prefix`, each with its task.
-    pub fn events_with_prefix(&self, index: &Index, prefix: &str) -> Result<Vec<FoundEvent>> {
-        let Some(range) = id_range(prefix) else { return Ok(Vec::new()) };
+    fn candidate(self, task: TaskId) -> Result<Candidate> {
+        let title = self.index.row(task)?.map(|row| text::headline(&row.brief.title, 50));
+        Ok(Candidate { title, ..Candidate::new(task) })
+    }
+
+    /// The events whose ids begin with `typed`, each with its task.
+    pub fn events(self, typed: &str) -> Result<Vec<FoundEvent>> {
+        let range = IdPrefix::parse(typed).and_then(|prefix| prefix.uuids());
+        let Some(range) = range else { return Ok(Vec::new()) };
         let mut found = Vec::new();
         // The index may still list events that a rewound log has dropped, so the log has the say.
-        for row in index.rows_with_events_in(range.clone())? {
-            let log = Log::read(index.view, row.id, row.tip)?;
+        for row in self.index.rows_with_events_in(range.clone())? {
+            let log = Log::read(self.index.view, row.id, row.tip)?;
             let events =
-                log.history.events().filter(|(_, event)| range.contains(event.id.as_bytes()));
+                log.graph.events().filter(|(_, event)| range.contains(event.id.as_bytes()));
             found.extend(events.map(|(_, event)| FoundEvent {
                 task: row.id,
                 id: event.id,
@@ -100,20 +92,10 @@ impl Store {
         Ok(found)
     }
 
-    /// The one event that `prefix` names, in `task` or else in any task.
-    pub fn find_event(
-        &self,
-        index: &Index,
-        task: Option<TaskId>,
-        prefix: &str,
-    ) -> Result<(TaskId, EventId)> {
-        let found =
-            self.events_with_prefix(index, prefix)?.into_iter().map(|found| (found.task, found.id));
-        pick_by_prefix(
-            "event",
-            prefix,
-            found.filter(|(owner, _)| task.is_none_or(|task| task == *owner)),
-            |&(_, id)| id,
-        )
+    /// The one event that `typed` names, in `task` or else in any task.
+    pub fn event(self, task: Option<TaskId>, typed: &str) -> Result<(TaskId, EventId)> {
+        let found = self.events(typed)?.into_iter().map(|found| (found.task, found.id));
+        let found = found.filter(|(owner, _)| task.is_none_or(|task| task == *owner));
+        pick_by_prefix("event", typed, found, |&(_, id)| id)
     }
 }

@@ -1,6 +1,7 @@
 //! Remembers the tasks whose refs git deleted or rewound, for as long as their events are missing.
 
-use super::{Log, Store};
+use super::{LocalFiles, Log, TaskRefs};
+use crate::git::{Repo, View};
 use crate::model::{EventId, Record, TaskId};
 
 const FILE: &str = "lost-events";
@@ -22,37 +23,53 @@ impl Extent {
     }
 }
 
-impl Store {
-    pub(super) fn note_lost(&self, lost: &[(TaskId, Extent)]) {
+#[derive(Clone, Copy)]
+pub struct LostEvents<'a> {
+    repo: &'a Repo,
+}
+
+impl<'a> LostEvents<'a> {
+    pub(super) fn new(repo: &'a Repo) -> Self {
+        Self { repo }
+    }
+
+    fn files(&self) -> LocalFiles<'a> {
+        LocalFiles::new(self.repo)
+    }
+
+    pub(super) fn note(&self, lost: &[(TaskId, Extent)]) {
         if !lost.is_empty() {
-            self.write_lost(self.read_lost().iter().chain(lost));
+            self.write(self.read().iter().chain(lost));
         }
     }
 
     /// The tasks that once held events which they no longer do.
-    pub fn lost_tasks(&self) -> Vec<TaskId> {
-        let mut lost = self.read_lost();
+    pub fn tasks(&self) -> Vec<TaskId> {
+        let mut lost = self.read();
         let noted = lost.len();
         lost.retain(|&(task, extent)| {
-            let tip = self.tip(task).ok().flatten().and_then(|target| target.id());
-            let log = tip.and_then(|tip| Log::read(self.raw(), task, tip).ok());
+            let tip = TaskRefs::new(&self.repo.refs)
+                .tip(task)
+                .ok()
+                .flatten()
+                .and_then(|target| target.id());
+            let log = tip.and_then(|tip| Log::read(View::raw(&self.repo.objects), task, tip).ok());
             !log.is_some_and(|log| {
-                extent
-                    .is_within(&log.history.fold().record, log.history.events().map(|(_, e)| e.id))
+                extent.is_within(&log.graph.fold().record, log.graph.events().map(|(_, e)| e.id))
             })
         });
         if lost.len() != noted {
-            self.write_lost(lost.iter());
+            self.write(lost.iter());
         }
         let tasks: std::collections::BTreeSet<_> = lost.into_iter().map(|(task, _)| task).collect();
         tasks.into_iter().collect()
     }
 
-    pub fn forget_lost(&self) {
-        self.write_local(FILE, "");
+    pub fn forget(&self) {
+        self.files().write(FILE, "");
     }
 
-    fn read_lost(&self) -> Vec<(TaskId, Extent)> {
+    fn read(&self) -> Vec<(TaskId, Extent)> {
         let parse = |line: &str| {
             let [task, count, last] = line.split(' ').collect::<Vec<_>>()[..] else { return None };
             Some((
@@ -60,12 +77,12 @@ impl Store {
                 Extent { count: count.parse().ok()?, last: last.parse().ok()? },
             ))
         };
-        self.read_local(FILE).lines().filter_map(parse).collect()
+        self.files().read(FILE).lines().filter_map(parse).collect()
     }
 
-    fn write_lost<'a>(&self, lost: impl Iterator<Item = &'a (TaskId, Extent)>) {
+    fn write<'l>(&self, lost: impl Iterator<Item = &'l (TaskId, Extent)>) {
         let lines: std::collections::BTreeSet<_> =
             lost.map(|(task, Extent { count, last })| format!("{task} {count} {last}\n")).collect();
-        self.write_local(FILE, &lines.into_iter().collect::<String>());
+        self.files().write(FILE, &lines.into_iter().collect::<String>());
     }
 }

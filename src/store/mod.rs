@@ -1,58 +1,64 @@
 //! Tasks in a repository: events as commits, appends, merges, bindings, the index and upkeep.
 
-mod absorb;
+mod bindings;
 pub mod cache_file;
 pub mod commit;
-mod doctor;
-mod gc;
+pub mod doctor;
+pub mod gc;
 mod identity;
+mod incoming;
 pub mod index;
 mod join;
 mod local;
 mod log;
 mod lookup;
 mod lost;
-mod seat;
-mod seen;
+mod main_branch;
+mod packs;
+mod remote_tips;
+mod remotes;
 mod settings;
-mod upkeep;
+mod task_refs;
 mod writer;
 
-use std::cell::{Cell, OnceCell};
-use std::collections::BTreeMap;
+use std::cell::OnceCell;
 
-pub use absorb::{ATTEMPTS, Absorbed, Effect, Incoming, keeps_moving};
-pub use commit::{Attachment, Chain, Draft};
-pub use doctor::{Diagnosis, Problem, ProblemKind};
-pub use gc::{Collected, Sizes};
-pub use identity::checkout_id;
+pub use bindings::{Bindings, CheckoutBinding};
+pub use commit::{Attachment, Draft, LogBuilder};
+pub use identity::{Identity, checkout_id};
+pub use incoming::{
+    ATTEMPTS, Effect, Incoming, MergeOutcome, apply_erasures, keeps_moving, merge_incoming,
+};
 pub use join::{Joined, join};
+pub use local::LocalFiles;
 pub use log::Log;
-pub use lookup::{FoundEvent, pick_by_prefix};
-pub use seat::Seat;
-pub use seen::Tips;
+pub use lookup::{FoundEvent, Lookup, pick_by_prefix};
+pub use lost::LostEvents;
+pub use main_branch::MainBranch;
+pub use remote_tips::{RemoteTips, Tips};
+pub use remotes::Remotes;
+pub use settings::Settings;
+pub use task_refs::{TASKS, TaskRefs, ref_name, task_of};
 pub use writer::{Move, Writer};
 
-use crate::git::refs::{Listing, Target};
 use crate::git::{Config, Oid, Repo, View};
 use crate::model::{State, TaskId};
 use crate::{Environment, Result};
+use index::{Index, Indexer, Prose};
 
-pub const TASKS: &str = "refs/workit/tasks/";
-
+/// Owns one repository's handles, and hands out the parts that do the work. It has no rules itself.
 pub struct Store {
-    pub repo: Repo,
-    pub environment: Environment,
-    /// Whether this is the private repository of a folder that is not under git.
-    pub is_standalone: bool,
-    identity: OnceCell<Option<(String, String)>>,
-    team_settings: OnceCell<Config>,
-    last_index: Cell<Option<cache_file::SetAside>>,
+    repo: Repo,
+    environment: Environment,
+    is_standalone: bool,
+    author: OnceCell<Option<identity::Author>>,
+    team_file: OnceCell<Config>,
+    indexer: Indexer,
 }
 
 /// A task's state at one revision.
 #[derive(Clone, Debug)]
-pub struct Loaded {
+pub struct LoadedTask {
     pub id: TaskId,
     pub tip: Oid,
     pub state: State,
@@ -64,34 +70,82 @@ impl Store {
             repo,
             environment,
             is_standalone,
-            identity: OnceCell::new(),
-            team_settings: OnceCell::new(),
-            last_index: Cell::new(None),
+            author: OnceCell::new(),
+            team_file: OnceCell::new(),
+            indexer: Indexer::default(),
         }
     }
 
+    pub fn repo(&self) -> &Repo {
+        &self.repo
+    }
+
+    pub fn environment(&self) -> &Environment {
+        &self.environment
+    }
+
+    /// Whether this is the private repository of a folder that is not under git.
+    pub fn is_standalone(&self) -> bool {
+        self.is_standalone
+    }
+
+    /// History as it is stored and transferred.
     pub fn raw(&self) -> View<'_> {
         View::raw(&self.repo.objects)
     }
 
-    pub fn tip(&self, task: TaskId) -> Result<Option<Target>> {
-        Ok(self.repo.refs.read(ref_name(task).as_bytes())?)
+    pub fn tasks(&self) -> TaskRefs<'_> {
+        TaskRefs::new(&self.repo.refs)
     }
 
-    pub fn tips(&self) -> Result<BTreeMap<TaskId, Target>> {
-        Ok(by_task(self.repo.refs.list(TASKS)?))
+    pub fn settings(&self) -> Settings<'_> {
+        Settings::new(&self.repo, &self.team_file)
     }
-}
 
-pub fn ref_name(task: TaskId) -> String {
-    format!("{TASKS}{task}")
-}
+    pub fn remotes(&self) -> Remotes<'_> {
+        Remotes::new(self)
+    }
 
-/// The task that a name under [`TASKS`] stands for. Any other name is left alone.
-pub fn task_of(name: &str) -> Option<TaskId> {
-    name.parse().ok().filter(|_| !name.bytes().any(|byte| byte.is_ascii_uppercase()))
-}
+    pub fn main_branch(&self) -> MainBranch<'_> {
+        MainBranch::new(self)
+    }
 
-fn by_task(listing: Listing) -> BTreeMap<TaskId, Target> {
-    listing.into_iter().filter_map(|(name, target)| Some((task_of(&name)?, target))).collect()
+    pub fn local(&self) -> LocalFiles<'_> {
+        LocalFiles::new(&self.repo)
+    }
+
+    pub fn remote_tips(&self) -> RemoteTips<'_> {
+        RemoteTips::new(&self.repo)
+    }
+
+    pub fn lost_events(&self) -> LostEvents<'_> {
+        LostEvents::new(&self.repo)
+    }
+
+    pub fn identity(&self) -> Identity<'_> {
+        Identity::new(&self.repo, &self.environment, &self.author)
+    }
+
+    pub fn bindings(&self) -> Bindings<'_> {
+        Bindings::new(self)
+    }
+
+    pub fn lookup<'a>(&'a self, index: &'a Index) -> Lookup<'a> {
+        Lookup::new(self, index)
+    }
+
+    /// Waits for the right to write.
+    pub fn writer(&self) -> Result<Writer<'_>> {
+        Writer::queue(self)
+    }
+
+    /// Answers `query` from the index. It may be called more than once.
+    pub fn index<T>(&self, query: impl FnMut(&Index) -> Result<T>) -> Result<T> {
+        self.indexer.answer(self, Prose::Skipped, query)
+    }
+
+    /// As [`Self::index`], with the words of each task, which only searches pay to keep current.
+    pub fn index_with_prose<T>(&self, query: impl FnMut(&Index) -> Result<T>) -> Result<T> {
+        self.indexer.answer(self, Prose::Current, query)
+    }
 }

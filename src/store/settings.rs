@@ -1,20 +1,31 @@
 //! Settings: the repository's git config, then the team's `.gitworkit`, then the user's git config.
 
+use std::cell::OnceCell;
 use std::collections::BTreeMap;
 
-use super::Store;
-use crate::git::{Config, IoContext, ObjectKind, Oid, Pathspec, View, tree};
+use crate::git::{Config, IoContext, ObjectKind, Pathspec, Repo, View, tree};
 use crate::{Error, Result, os};
 
 const TEAM_FILE: &str = ".gitworkit";
 const DEFAULT_SPECS: [&str; 3] = [".spec/**/spec.md", "specs/**/spec.md", "openspec/**/spec.md"];
 
-impl Store {
+#[derive(Clone, Copy)]
+pub struct Settings<'a> {
+    repo: &'a Repo,
+    /// Read on first use.
+    team_file: &'a OnceCell<Config>,
+}
+
+impl<'a> Settings<'a> {
+    pub(super) fn new(repo: &'a Repo, team_file: &'a OnceCell<Config>) -> Self {
+        Self { repo, team_file }
+    }
+
     fn team_settings(&self) -> Result<&Config> {
-        if let Some(settings) = self.team_settings.get() {
+        if let Some(settings) = self.team_file.get() {
             return Ok(settings);
         }
-        let repo = &self.repo;
+        let repo = self.repo;
         let path = repo.work_dir.as_ref().map(|top| top.join(TEAM_FILE));
         let mut text = path
             .as_ref()
@@ -27,13 +38,13 @@ impl Store {
             && may_be_left_out
             && let Some(head) = repo.refs.head()?.commit
         {
-            let view = self.raw();
+            let view = View::raw(&repo.objects);
             let entry =
                 tree::Reader::default().file(view, view.commit(head)?.tree, TEAM_FILE.into())?;
             text = entry.map(|entry| view.read(entry.id, ObjectKind::Blob)).transpose()?;
         }
         let settings = Config::parse(TEAM_FILE, &text.unwrap_or_default())?;
-        Ok(self.team_settings.get_or_init(|| settings))
+        Ok(self.team_file.get_or_init(|| settings))
     }
 
     /// The values of a key that a team may share. An empty value drops those before it.
@@ -91,93 +102,9 @@ impl Store {
         Ok(Pathspec::globs(&patterns.unwrap_or_else(|| DEFAULT_SPECS.map(String::from).into()))?)
     }
 
-    pub fn remotes(&self) -> Vec<String> {
-        self.repo.config.subsections("remote")
-    }
-
-    /// `workit.remote`, else the branch's remote, else `origin`, else the only one there is.
-    pub fn default_remote(&self) -> Result<Option<String>> {
-        let config = &self.repo.config;
-        if let Some(remote) = config.string("workit.remote") {
-            return Ok(Some(remote));
-        }
-        let branch = if self.remotes().is_empty() { None } else { self.repo.head()?.branch };
-        let tracked = branch.and_then(|branch| config.string(&format!("branch.{branch}.remote")));
-        Ok(tracked.filter(|remote| remote != ".").or_else(|| self.home_remote()))
-    }
-
-    fn home_remote(&self) -> Option<String> {
-        let remotes = self.remotes();
-        remotes.iter().find(|name| *name == "origin" || remotes.len() == 1).cloned()
-    }
-
-    /// The branch that the remote's HEAD names, as `<remote>/<branch>`.
-    fn remote_head(&self) -> Result<Option<String>> {
-        let Some(remote) = self
-            .repo
-            .config
-            .string("workit.remote")
-            .filter(|name| self.remotes().contains(name))
-            .or_else(|| self.home_remote())
-        else {
-            return Ok(None);
-        };
-        let target = self.repo.refs.symbolic_target(&format!("refs/remotes/{remote}/HEAD"))?;
-        Ok(target
-            .and_then(|target| target.to_string().strip_prefix("refs/remotes/").map(String::from)))
-    }
-
-    /// A branch's own name, without `refs/heads/` or a remote's name before it.
-    pub fn without_remote<'a>(&self, name: &'a str) -> Option<&'a str> {
-        let name = name.strip_prefix("refs/").unwrap_or(name);
-        let name = name.strip_prefix("remotes/").unwrap_or(name);
-        self.remotes().iter().find_map(|remote| name.strip_prefix(remote)?.strip_prefix('/'))
-    }
-
-    /// Whether `branch` is the one that everybody shares.
-    pub(super) fn is_main(&self, branch: &str) -> Result<bool> {
-        let named = match self.shared("workit.main")?.pop() {
-            None => self.remote_head()?,
-            named => named,
-        };
-        Ok(match named {
-            Some(name) => {
-                self.without_remote(&name).or(name.strip_prefix("refs/heads/")).unwrap_or(&name)
-                    == branch
-            }
-            None => {
-                branch == "main"
-                    || (branch == "master" && self.repo.refs.find("refs/heads/main")?.is_none())
-            }
-        })
-    }
-
-    /// What a review compares with: `asked`, `workit.main`, the remote's HEAD, `main` or `master`.
-    pub fn main_commit(&self, view: View, asked: Option<&str>) -> Result<(String, Oid)> {
-        let home = self.home_remote();
-        if let Some(name) = asked.map(String::from).or(self.shared("workit.main")?.pop()) {
-            // A checkout made for CI often has the team's main branch only as the remote's.
-            let tracking =
-                home.filter(|_| asked.is_none()).map(|remote| format!("{remote}/{name}"));
-            let names: Vec<_> = [name.as_str()].into_iter().chain(tracking.as_deref()).collect();
-            let found = names
-                .iter()
-                .zip(self.repo.resolve_commits(view, &names)?)
-                .find_map(|(name, id)| Some((name.to_string(), id?)));
-            return found.ok_or_else(|| Error::unknown("main branch", &name));
-        }
-        let usual = ["main", "master"];
-        let candidates = (self.remote_head()?.into_iter().map(|name| ("refs/remotes/", name)))
-            .chain(usual.map(|name| ("refs/heads/", name.to_owned())))
-            .chain(home.iter().flat_map(|remote| {
-                usual.map(|name| ("refs/remotes/", format!("{remote}/{name}")))
-            }));
-        for (prefix, name) in candidates {
-            if let Some(commit) = self.repo.refs.find(format!("{prefix}{name}"))? {
-                return Ok((name, commit));
-            }
-        }
-        Err(Error::unknown("main branch", "main"))
+    /// The name that the shared branch is given, if any.
+    pub fn main_name(&self) -> Result<Option<String>> {
+        Ok(self.shared("workit.main")?.pop())
     }
 }
 

@@ -2,14 +2,15 @@
 
 use std::fs::File;
 use std::sync::mpsc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use super::{Joined, Store, ref_name};
+use super::{Joined, Store, index};
 use crate::Result;
 use crate::error::Fault;
-use crate::git::refs::{Target, Update};
+use crate::git::refs::{RefTarget, Update};
 use crate::git::{self, IoContext, ObjectKind, Oid, OidMap};
 use crate::model::TaskId;
+use crate::os::Cancellation;
 
 /// Long enough for a queue of writers behind an import.
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -24,14 +25,15 @@ pub struct Writer<'a> {
 #[derive(Debug)]
 pub struct Move {
     pub task: TaskId,
-    pub old: Option<Target>,
+    pub old: Option<RefTarget>,
     pub new: Joined,
 }
 
-impl Store {
-    pub fn writer(&self) -> Result<Writer<'_>> {
+impl<'a> Writer<'a> {
+    pub(super) fn queue(store: &'a Store) -> Result<Self> {
+        let queue_for = |file| queue_for(file, &store.environment.cancellation);
         // The folder itself is the lock: unlike a file of ours, nobody deletes it under us.
-        let dir = &self.repo.common_dir;
+        let dir = &store.repo.common_dir;
         let lock = match File::open(dir).and_then(queue_for) {
             // NFS locks only what is open for writing.
             Err(_) => {
@@ -51,24 +53,25 @@ impl Store {
                 PATIENCE.as_secs()
             ))
         };
-        Ok(Writer { store: self, _lock: lock.ok_or_else(busy)? })
-    }
-
-    /// Fails as a write would, for commands that should know before they do something long.
-    pub fn check_writable(&self) -> Result<()> {
-        let dir = self.repo.objects.dir();
-        Ok(tempfile::tempfile_in(dir).map(drop).writing(dir)?)
+        store.environment.check_cancelled()?;
+        Ok(Self { store, _lock: lock.ok_or_else(busy)? })
     }
 }
 
 /// Waits in the kernel's queue, which unlike polling wakes the next writer at once.
-fn queue_for(file: File) -> std::io::Result<Option<File>> {
+fn queue_for(file: File, cancellation: &Cancellation) -> std::io::Result<Option<File>> {
     if file.try_lock().is_ok() {
         return Ok(Some(file));
     }
     let (sender, locked) = mpsc::channel();
     std::thread::spawn(move || sender.send(file.lock().map(|()| file)));
-    locked.recv_timeout(PATIENCE).ok().transpose()
+    let started = Instant::now();
+    while started.elapsed() < PATIENCE && !cancellation.is_cancelled() {
+        if let Ok(file) = locked.recv_timeout(Duration::from_millis(50)) {
+            return file.map(Some);
+        }
+    }
+    Ok(None)
 }
 
 impl Writer<'_> {
@@ -83,22 +86,25 @@ impl Writer<'_> {
         // would leave their text in a replace ref or the index for good.
         for step in moves.iter().filter(|step| !step.new.erased.is_empty()) {
             self.mend_replacements(&step.new.erased)?;
-            self.store.drop_index();
+            index::discard(self.store);
         }
-        let update =
-            |step: &Move| Update { name: ref_name(step.task), old: step.old, new: step.new.tip };
-        let made = repo.refs.swap(&moves.iter().map(update).collect::<Vec<_>>());
+        let made =
+            self.store.tasks().swap(moves.iter().map(|step| (step.task, step.old, step.new.tip)));
         // `doctor` would take an event that was never acknowledged for a lost one.
         if let [step] = moves
             && !matches!(made.as_deref(), Ok([true]) | Err(git::Error::Unsynced { .. }))
-            && self.store.tip(step.task).is_ok_and(|tip| tip != Some(Target::Object(step.new.tip)))
+            && self
+                .store
+                .tasks()
+                .tip(step.task)
+                .is_ok_and(|tip| tip != Some(RefTarget::Object(step.new.tip)))
         {
             repo.objects.remove_loose(&written);
         }
         let made = made?;
         // A reader may have built it again meanwhile.
         if moves.iter().any(|step| !step.new.erased.is_empty()) {
-            self.store.drop_index();
+            index::discard(self.store);
         }
         self.keep_tidy(&written);
         Ok(made)

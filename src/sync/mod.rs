@@ -78,7 +78,7 @@ pub struct Rejection {
 }
 
 /// One conversation with a remote.
-pub struct Session<'a> {
+pub struct RemoteSync<'a> {
     store: &'a Store,
     /// Where fetched and merged commits go: a scratch folder in a dry run.
     objects: &'a Objects,
@@ -96,17 +96,18 @@ pub struct Session<'a> {
 }
 
 pub fn sync(store: &Store, options: &SyncOptions) -> Result<SyncReport> {
-    let scratch = options.dry_run.then(|| store.repo.scratch()).transpose()?;
-    let (objects, git) = scratch
-        .as_ref()
-        .map_or((&store.repo.objects, &store.repo.git), |scratch| (&scratch.objects, &scratch.git));
-    let mut session = Session::new(store, objects, git, options)?;
-    let before = session.seen.clone();
-    let outcome = session.run();
-    store.repo.objects.discard();
-    let Session { name, seen, fetched, merged, pushed, erased, rejected, .. } = session;
+    let scratch = options.dry_run.then(|| store.repo().scratch()).transpose()?;
+    let (objects, git) =
+        scratch.as_ref().map_or((&store.repo().objects, &store.repo().git), |scratch| {
+            (&scratch.objects, &scratch.git)
+        });
+    let mut sync = RemoteSync::new(store, objects, git, options)?;
+    let before = sync.seen.clone();
+    let outcome = sync.run();
+    store.repo().objects.discard();
+    let RemoteSync { name, seen, fetched, merged, pushed, erased, rejected, .. } = sync;
     if !options.dry_run && seen != before {
-        store.record_seen(&name, &seen);
+        store.remote_tips().record(&name, &seen);
     }
     outcome?;
     let mut conflicts = Vec::new();
@@ -134,20 +135,20 @@ pub fn sync(store: &Store, options: &SyncOptions) -> Result<SyncReport> {
     })
 }
 
-impl<'a> Session<'a> {
+impl<'a> RemoteSync<'a> {
     pub fn new(
         store: &'a Store,
         objects: &'a Objects,
         git: &Runner,
         options: &SyncOptions<'a>,
     ) -> Result<Self> {
-        let config = &store.repo.config;
+        let config = &store.repo().config;
         let name = options
             .remote
             .clone()
-            .map_or_else(|| store.default_remote(), |name| Ok(Some(name)))?
+            .map_or_else(|| store.remotes().default(), |name| Ok(Some(name)))?
             .ok_or(Fault::NoRemote)?;
-        let mut remote = store.repo.remote(git, &name, TASKS);
+        let mut remote = store.repo().remote(git, &name, TASKS);
         if remote.is_bundle && options.direction == Direction::Push {
             return Err(Error::invalid(
                 "a bundle can only be fetched from",
@@ -166,10 +167,10 @@ impl<'a> Session<'a> {
                 )
             })
         });
-        remote.silence_limit = (!store.environment.interactive)
+        remote.silence_limit = (!store.environment().interactive)
             .then_some(timeout.transpose()?.unwrap_or(DEFAULT_TIMEOUT));
         Ok(Self {
-            seen: store.seen_on(&name),
+            seen: store.remote_tips().on(&name),
             // A bundle can only be read.
             direction: if remote.is_bundle && options.direction == Direction::Both {
                 Direction::Fetch
@@ -215,7 +216,7 @@ impl<'a> Session<'a> {
 
     /// Keeps racers from meeting again in step.
     pub fn back_off(&self, round: usize) {
-        let jitter = u64::from((self.store.environment.random)()[0]);
+        let jitter = u64::from((self.store.environment().random)()[0]);
         std::thread::sleep(Duration::from_micros(jitter * 100 * (round as u64 + 1).min(10)));
     }
 
@@ -233,7 +234,7 @@ impl<'a> Session<'a> {
     /// Notes a push that was made outside [`sync`].
     pub fn record_push(mut self, task: TaskId, tip: git::Oid) {
         self.seen.insert(task, tip);
-        self.store.record_seen(&self.name, &self.seen);
+        self.store.remote_tips().record(&self.name, &self.seen);
     }
 
     pub fn failed(&self, reason: &str) -> Error {

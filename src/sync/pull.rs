@@ -2,12 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use super::{Direction, ROUNDS, Session, is_connection_fault};
-use crate::git::refs::Target;
+use super::{Direction, ROUNDS, RemoteSync, is_connection_fault};
+use crate::git::refs::RefTarget;
 use crate::git::remote::Push;
 use crate::git::{Oid, View, isolate_failures};
 use crate::model::TaskId;
-use crate::store::{Absorbed, Effect, Incoming, Log, Tips};
+use crate::store::{Effect, Incoming, Log, MergeOutcome, Tips, apply_erasures, merge_incoming};
 use crate::{Result, os};
 
 /// After this many tasks have failed to arrive, one by one and with none arriving, the fault is
@@ -21,7 +21,7 @@ enum Pulled {
     Moved(Tips),
 }
 
-impl Session<'_> {
+impl RemoteSync<'_> {
     /// Takes in the remote's tasks. Returns its tips, and what it then lacks.
     pub fn pull(&mut self) -> Result<(Tips, BTreeMap<TaskId, Push>)> {
         let (mut theirs, mut round) = (self.list()?, 1);
@@ -34,8 +34,8 @@ impl Session<'_> {
     }
 
     fn pull_from(&mut self, theirs: &Tips, may_start_over: bool) -> Result<Pulled> {
-        let ours = self.store.tips()?;
-        let our_tip = |task: &TaskId| ours.get(task).copied().and_then(Target::id);
+        let ours = self.store.tasks().tips()?;
+        let our_tip = |task: &TaskId| ours.get(task).copied().and_then(RefTarget::id);
         let mut differing: Vec<_> = theirs
             .iter()
             .filter(|(task, tip)| our_tip(task) != Some(**tip))
@@ -71,33 +71,33 @@ impl Session<'_> {
 
         (self.remote.progress)("Merging");
         let incoming = self.precheck(&differing, |task| our_tip(&task).is_none());
-        let is_wanted = |theirs: &Incoming, absorbed: &Absorbed| {
-            self.direction != Direction::Push || absorbed.tip != theirs.tip || absorbed.erased_ours
+        let is_wanted = |theirs: &Incoming, outcome: &MergeOutcome| {
+            self.direction != Direction::Push || outcome.tip != theirs.tip || outcome.erased_ours
         };
-        let results = self.store.absorb(self.objects, &incoming, |theirs, absorbed| {
-            !self.dry_run && is_wanted(theirs, absorbed)
+        let results = merge_incoming(self.store, self.objects, &incoming, |theirs, outcome| {
+            !self.dry_run && is_wanted(theirs, outcome)
         })?;
         let mut outgoing = BTreeMap::new();
         let (mut fetched, mut merged, mut rejected) = (Vec::new(), Vec::new(), Vec::new());
         for (theirs, (task, result)) in incoming.iter().zip(results) {
-            let absorbed = match result {
-                Ok(absorbed) => absorbed,
+            let outcome = match result {
+                Ok(outcome) => outcome,
                 Err(error) => {
                     rejected.push((task, error.to_string()));
                     continue;
                 }
             };
-            match absorbed.effect {
+            match outcome.effect {
                 Effect::Unchanged => {}
-                _ if !is_wanted(theirs, &absorbed) => {
+                _ if !is_wanted(theirs, &outcome) => {
                     seen.extend(our_tip(&task).map(|ours| (task, ours)))
                 }
-                Effect::Merged => merged.push((task, absorbed.erased_ours)),
-                Effect::New | Effect::Advanced => fetched.push((task, absorbed.erased_ours)),
+                Effect::Merged => merged.push((task, outcome.erased_ours)),
+                Effect::New | Effect::Advanced => fetched.push((task, outcome.erased_ours)),
             }
-            if absorbed.tip != theirs.tip {
-                let lease = absorbed.erased_theirs.then_some(theirs.tip);
-                outgoing.insert(task, Push { name: task.to_string(), new: absorbed.tip, lease });
+            if outcome.tip != theirs.tip {
+                let lease = outcome.erased_theirs.then_some(theirs.tip);
+                outgoing.insert(task, Push { name: task.to_string(), new: outcome.tip, lease });
             }
         }
         self.erased.extend(
@@ -143,7 +143,7 @@ impl Session<'_> {
             return Ok(None);
         }
         if !self.dry_run {
-            self.store.check_writable()?;
+            self.store.repo().check_writable()?;
         }
         let mut known: Vec<_> =
             known.iter().copied().filter(|&tip| self.objects.commit(tip).is_ok()).collect();
@@ -201,7 +201,10 @@ impl Session<'_> {
     }
 
     /// A ref that was pointed at anything but a task's log, at code say, must not be published.
-    fn check_unpublished(&mut self, tasks: Vec<(TaskId, Target)>) -> Result<Vec<(TaskId, Push)>> {
+    fn check_unpublished(
+        &mut self,
+        tasks: Vec<(TaskId, RefTarget)>,
+    ) -> Result<Vec<(TaskId, Push)>> {
         let (broken, tips): (Vec<_>, Vec<_>) =
             tasks.into_iter().partition(|(_, target)| target.id().is_none());
         self.rejected.extend(
@@ -214,7 +217,7 @@ impl Session<'_> {
             let new = if is_plain {
                 Ok(tip)
             } else {
-                self.store.apply_erasures(self.objects, task, tip, self.dry_run)
+                apply_erasures(self.store, self.objects, task, tip, self.dry_run)
             };
             match new {
                 Ok(new) => outgoing.push((task, Push { name: task.to_string(), new, lease: None })),

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{Session, is_connection_fault};
+use super::{RemoteSync, is_connection_fault};
 use crate::Result;
 use crate::git::remote::{Push, Pushed};
 use crate::model::TaskId;
@@ -24,7 +24,7 @@ struct Round {
     failures: usize,
 }
 
-impl Session<'_> {
+impl RemoteSync<'_> {
     /// Pushes `outgoing`, and returns the tasks that lost a race. One refused ref can fail a whole
     /// push and hosts cap their size, so a batch that fails is halved, down to single refs.
     pub(super) fn push(
@@ -52,7 +52,7 @@ impl Session<'_> {
             self.settle(&mut round, accepted.collect(), false);
         }
         // Where a sync gives up, the next must not try the same tasks first.
-        let start = self.store.environment.new_task_id();
+        let start = self.store.environment().new_task_id();
         let mut size = BATCH;
         while !round.outgoing.is_empty() {
             (self.remote.progress)(&format!("Pushing, {} tasks to go", round.outgoing.len()));
@@ -160,7 +160,7 @@ impl Session<'_> {
         outgoing: &BTreeMap<TaskId, Push>,
         theirs: &Tips,
     ) -> Result<bool> {
-        Ok(self.store.repo.refs.list(TASKS)?.iter().all(|(name, target)| {
+        Ok(self.store.repo().refs.list(TASKS)?.iter().all(|(name, target)| {
             let Some((task, tip)) = task_of(name).zip(target.id()) else { return false };
             outgoing.get(&task).map_or(theirs.get(&task) == Some(&tip), |push| push.new == tip)
         }))

@@ -13,8 +13,8 @@ use crate::git::View;
 use crate::model::evidence::{Evidence, Recorded, Verdict};
 use crate::model::{CommitId, Task, TaskId, limits, secrets};
 use crate::os::{Child, Ending, Stream};
-use crate::review::Judge;
-use crate::store::{Attachment, Chain, Draft};
+use crate::review::FreshnessChecker;
+use crate::store::{Attachment, Draft, LogBuilder};
 use crate::{Error, Result};
 
 /// How much of the end of a check's output is kept.
@@ -118,7 +118,7 @@ impl Workit {
         let target = &target.writing(&["evidence"]);
         let top = self.top().ok_or(Fault::NoWorktree("check"))?;
         limits::check_name("name", &check.name)?;
-        let configured = self.store.check_command(&check.name)?;
+        let configured = self.store.settings().check_command(&check.name)?;
         let words = Some(&check.command).filter(|words| !words.is_empty()).or(configured.as_ref());
         let Some(words) = words else {
             let known = self.configured_checks()?.join(", ");
@@ -138,15 +138,15 @@ impl Workit {
             return Ok(Checked { task, exit_code });
         }
         let Destination { target, scope } = self.destination(target, &check.scope)?;
-        let (interpretation, scanner, place) =
-            (self.store.repo.interpretation()?, self.store.repo.scanner()?, self.place_here()?);
-        let judge = Judge::new(
-            View::new(&self.store.repo.objects, &interpretation),
+        let (interpretation, scanner, source) =
+            (self.repo().interpretation()?, self.repo().scanner()?, self.source_here()?);
+        let checker = FreshnessChecker::new(
+            View::new(&self.repo().objects, &interpretation),
             &scanner,
-            place.clone(),
+            source.clone(),
         );
         // Evidence about nothing would stay fresh for ever.
-        if judge.read(&scope)?.content.files.is_empty() && !scope.is_empty() {
+        if checker.read(&scope)?.content.files.is_empty() && !scope.is_empty() {
             return Err(Error::invalid(
                 format!("git sees no file in the scope {}", scope.join(", ")),
                 "give `--scope` a path that exists and is not ignored",
@@ -158,15 +158,15 @@ impl Workit {
             words,
             if Some(words) == configured.as_ref() { top } else { &self.dir },
             check,
-            self.store.environment.interactive,
+            self.environment().interactive,
         )?;
         let recorded = Recorded {
             observed: true,
             command: secrets::mask_arguments(words),
             exit_code: Some(run.exit_code),
-            head: place.head.map(CommitId::new),
+            head: source.head.map(CommitId::new),
             // The result is worth keeping even if the command left the checkout unreadable.
-            content: judge.fingerprint_after_run(&scope).ok().map(Box::new),
+            content: checker.fingerprint_after_run(&scope).ok().map(Box::new),
             scope,
             ..Recorded::reported(
                 &check.name,
@@ -180,7 +180,7 @@ impl Workit {
 
     /// The names that `workit.check.<name>` gives a command, sorted.
     pub fn configured_checks(&self) -> Result<Vec<String>> {
-        self.store.configured_checks()
+        self.store.settings().configured_checks()
     }
 
     /// Records evidence that was reported, not observed. It goes stale like any other.
@@ -196,13 +196,12 @@ impl Workit {
             return self.show(Some(&task.to_string()));
         }
         let Destination { target, scope } = self.destination(target, &[])?;
-        let (scanner, place) = (self.store.repo.scanner()?, self.place_here()?);
-        let content = self
-            .store
-            .repo
-            .interpreted(|view| Judge::new(view, &scanner, place.clone()).fingerprint(&scope))?;
+        let (scanner, source) = (self.repo().scanner()?, self.source_here()?);
+        let content = self.repo().interpreted(|view| {
+            FreshnessChecker::new(view, &scanner, source.clone()).fingerprint(&scope)
+        })?;
         let recorded = Recorded {
-            head: place.head.map(CommitId::new),
+            head: source.head.map(CommitId::new),
             content: Some(Box::new(content)),
             scope,
             ..Recorded::reported(&report.name, report.result, &secrets::mask(&report.summary))
@@ -215,10 +214,10 @@ impl Workit {
 
     /// Fails now for every reason that would make the write fail later.
     fn destination(&self, target: &Target, scope: &[String]) -> Result<Destination> {
-        self.store.check_writable()?;
-        let seat = self.session()?.seat;
+        self.repo().check_writable()?;
+        let checkout = self.transaction()?.checkout;
         let task = self.store.index(|index| {
-            match self.subject(index, &seat, target.task.as_deref(), Fallback::Create)? {
+            match self.subject(index, &checkout, target.task.as_deref(), Fallback::Create)? {
                 Subject::Existing(task) => index.load(task).map(Some),
                 _ => Ok(None),
             }
@@ -227,12 +226,12 @@ impl Workit {
             super::write::check_revision(None, target)?;
             return Ok(Destination { target: target.clone(), scope: self.scope_paths(scope)? });
         };
-        let chain = Chain::on(&self.store.repo.objects, task);
-        check_writable(&chain, target)?;
+        let log = LogBuilder::on(&self.repo().objects, task);
+        check_writable(&log, target)?;
         let scope =
-            if scope.is_empty() { chain.state.record.scope } else { self.scope_paths(scope)? };
+            if scope.is_empty() { log.state.record.scope } else { self.scope_paths(scope)? };
         let mut target = target.clone();
-        target.task = Some(chain.task.to_string());
+        target.task = Some(log.task.to_string());
         Ok(Destination { target, scope })
     }
 
@@ -245,15 +244,15 @@ impl Workit {
     /// The evidence whose id begins with `id`, in `task` or in any.
     pub fn evidence(&self, task: Option<&str>, id: &str) -> Result<KeptEvidence> {
         let (task, event) = self.store.index(|index| {
-            let task = task.map(|name| self.store.find_task(index, name)).transpose()?;
-            self.store.find_event(index, task, id)
+            let task = task.map(|name| self.store.lookup(index).task(name)).transpose()?;
+            self.store.lookup(index).event(task, id)
         })?;
         let name = task.to_string();
         let evidence =
             self.show(Some(&name))?.evidence.into_iter().find(|evidence| evidence.id == event);
         let output = self.with_log(Some(&name), |view, log| {
             let attachments =
-                log.history.find(event).map(|(node, _)| log.attachments(view, node)).transpose()?;
+                log.graph.find(event).map(|(node, _)| log.attachments(view, node)).transpose()?;
             Ok(attachments.unwrap_or_default().pop().map(|file| file.content))
         })?;
         Ok(KeptEvidence {

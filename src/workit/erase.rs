@@ -6,7 +6,7 @@ use crate::error::Fault;
 use crate::git::refs;
 use crate::model::erasure::{Deleted, Redacted};
 use crate::model::{Refusal, Task, TaskId};
-use crate::store::{ATTEMPTS, Chain, Joined, Log, Move, join, keeps_moving};
+use crate::store::{ATTEMPTS, Joined, Log, LogBuilder, Move, join, keeps_moving};
 use crate::{Error, Result};
 
 impl Workit {
@@ -19,10 +19,10 @@ impl Workit {
         let name = target.task.as_deref().ok_or_else(|| {
             Error::invalid("no task is named", "run `git workit delete TASK --yes`")
         })?;
-        let task = store.index(|index| store.find_task(index, name))?;
+        let task = store.index(|index| store.lookup(index).task(name))?;
         for _ in 0..ATTEMPTS {
-            let old = store.tip(task)?;
-            let tip = old.and_then(refs::Target::id);
+            let old = store.tasks().tip(task)?;
+            let tip = old.and_then(refs::RefTarget::id);
             let log = tip.map(|tip| Log::read(store.raw(), task, tip));
             match &log {
                 Some(Ok(log)) if log.event_commits().any(|(_, event)| event.is_tombstone()) => {
@@ -38,7 +38,7 @@ impl Workit {
                 }
                 _ => check_revision(tip, target)?,
             }
-            let tombstone = Chain::root(&store.repo.objects, task).push(
+            let tombstone = LogBuilder::root(&self.repo().objects, task).push(
                 self.event_id(target),
                 self.now(),
                 &actor,
@@ -75,40 +75,36 @@ impl Workit {
     /// ```
     pub fn redact(&self, target: &Target, event: &str) -> Result<Task> {
         let store = &self.store;
-        let objects = &store.repo.objects;
+        let objects = &self.repo().objects;
         let writer = store.writer()?;
         let actor = writer.actor()?;
         let (task, event) = store.index(|index| {
             let task =
-                target.task.as_deref().map(|name| store.find_task(index, name)).transpose()?;
-            store.find_event(index, task, event)
+                target.task.as_deref().map(|name| store.lookup(index).task(name)).transpose()?;
+            store.lookup(index).event(task, event)
         })?;
         for _ in 0..ATTEMPTS {
             let loaded = store.index(|index| index.load(task))?;
             let old = loaded.tip;
             if Log::read(store.raw(), task, old)?
-                .history
+                .graph
                 .find(event)
                 .is_some_and(|(_, found)| found.is_erasure())
             {
                 return Err(Refusal::RedactErasure.into());
             }
-            let mut chain = Chain::on(objects, loaded);
+            let mut log = LogBuilder::on(objects, loaded);
             let mut tip = old;
-            if !chain.state.record.redacted.contains(&event) {
-                check_writable(&chain, target)?;
+            if !log.state.record.redacted.contains(&event) {
+                check_writable(&log, target)?;
                 // Under an id that any write has used, the redaction would fold away and erase nothing.
                 store.index(|index| self.earlier_attempt(index, &target.writing(&[])))?;
-                tip = chain.push(
-                    self.event_id(target),
-                    self.now(),
-                    &actor,
-                    Redacted { event }.into(),
-                )?;
+                tip =
+                    log.push(self.event_id(target), self.now(), &actor, Redacted { event }.into())?;
             }
             let new = join(objects, &Log::read(store.raw(), task, tip)?, None)?;
             if new.tip == old
-                || writer.advance(&[Move { task, old: Some(refs::Target::Object(old)), new }])?
+                || writer.advance(&[Move { task, old: Some(refs::RefTarget::Object(old)), new }])?
                     == [true]
             {
                 drop(writer);

@@ -30,8 +30,8 @@ impl Workit {
     /// Gives `write` each task's raw log as JSON Lines, until it returns false. Returns the tasks
     /// that were left out because they cannot be read.
     pub fn export(&self, mut write: impl FnMut(&str) -> bool) -> Result<Vec<Unreadable>> {
-        let tips: Vec<_> = self.store.tips()?.into_iter().collect();
-        let text = |objects: &mut _, &(task, target): &(_, crate::git::refs::Target)| {
+        let tips: Vec<_> = self.store.tasks().tips()?.into_iter().collect();
+        let text = |objects: &mut _, &(task, target): &(_, crate::git::refs::RefTarget)| {
             let view = View::raw(objects);
             let lines = Log::read_ref(view, task, target)
                 .and_then(|log| events::lines(view, &log))
@@ -49,7 +49,7 @@ impl Workit {
         let _ = crate::os::in_parallel(
             &tips,
             16,
-            || self.store.repo.objects.clone(),
+            || self.repo().objects.clone(),
             text,
             |text| match text {
                 Ok(text) => write(&text).then_some(()).ok_or(()),

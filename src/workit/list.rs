@@ -89,7 +89,7 @@ impl Workit {
     pub fn search(&self, words: &str, query: &Query) -> Result<Listing> {
         limits::check_present("search", words)?;
         limits::check_chars("search", words, limits::TITLE_CHARS)?;
-        self.store.index_with_text(|index| {
+        self.store.index_with_prose(|index| {
             self.listing(index, &Filter { words: Some(words.into()), ..self.filter(index, query)? })
         })
     }
@@ -107,7 +107,7 @@ impl Workit {
 
     pub(super) fn filter(&self, index: &Index, query: &Query) -> Result<Filter> {
         let parent =
-            query.parent.as_deref().map(|name| self.store.find_task(index, name)).transpose()?;
+            query.parent.as_deref().map(|name| self.store.lookup(index).task(name)).transpose()?;
         let links = (query.labels.iter().map(|label| (Link::Label, label.clone())))
             .chain(query.session.clone().map(|session| (Link::Session, session)))
             .chain(parent.map(|parent| (Link::Parent, parent.to_string())));
@@ -115,7 +115,7 @@ impl Workit {
             with_closed: query.all,
             statuses: query.statuses.clone(),
             links: links.collect(),
-            owner: query.mine.then(|| self.store.reader().email.to_lowercase()),
+            owner: query.mine.then(|| self.store.identity().reader().email.to_lowercase()),
             waiting: query.waiting,
             limit: query.limit,
             ..Filter::default()

@@ -66,7 +66,7 @@ pub enum ActionState {
 
 impl Workit {
     fn lock_path(&self) -> PathBuf {
-        self.store.repo.git_dir.join("workit-action")
+        self.repo().git_dir.join("workit-action")
     }
 
     fn recorded_action(&self) -> Option<Action> {
@@ -109,10 +109,14 @@ impl Workit {
         if lock.quiet_stdout {
             command.stdout(std::io::stderr());
         }
-        let environment = &self.store.environment;
+        let environment = self.environment();
         // At a terminal it stays in our process group, so that it can prompt.
-        let child =
-            Child { cancel: lock.cancel, detach: !environment.interactive, ..Child::default() };
+        let child = Child {
+            cancel: lock.cancel,
+            cancellation: Some(environment.cancellation.clone()),
+            detach: !environment.interactive,
+            ..Child::default()
+        };
         let run = |command| {
             child.run(command, &mut |_, _| {}).map_err(|error| cannot_run(program, &error))
         };
@@ -148,7 +152,7 @@ impl Workit {
         }
         let action = Action {
             state: ActionState::Running,
-            holder: self.store.reader(),
+            holder: self.store.identity().reader(),
             command: secrets::mask_arguments(&lock.command),
             since: self.now(),
             id: environment.new_uuid().to_string(),

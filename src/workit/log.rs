@@ -7,7 +7,7 @@ use super::write::Fallback;
 use crate::Result;
 use crate::git::View;
 use crate::model::{Actor, CommitId, EventId, Timestamp};
-use crate::store::{Loaded, Log};
+use crate::store::{LoadedTask, Log};
 
 /// One event of a log.
 #[derive(Clone, Debug, Serialize)]
@@ -36,8 +36,8 @@ impl Workit {
     /// A task's events, oldest first: all of them, or the newest `limit`.
     pub fn log(&self, name: Option<&str>, limit: Option<usize>) -> Result<Vec<LogEntry>> {
         self.with_log(name, |view, log| {
-            let redacted: std::collections::HashSet<_> = log.history.redacted().collect();
-            let entry = |(node, event): (usize, &crate::model::Stored)| {
+            let redacted: std::collections::HashSet<_> = log.graph.redacted().collect();
+            let entry = |(node, event): (usize, &crate::model::StoredEvent)| {
                 let data =
                     event.data().filter(|_| !redacted.contains(&event.id) || event.is_erasure());
                 LogEntry {
@@ -55,7 +55,7 @@ impl Workit {
                 }
             };
             let mut entries: Vec<_> =
-                log.history.events().rev().take(limit.unwrap_or(usize::MAX)).map(entry).collect();
+                log.graph.events().rev().take(limit.unwrap_or(usize::MAX)).map(entry).collect();
             entries.reverse();
             Ok(entries)
         })
@@ -66,9 +66,9 @@ impl Workit {
         name: Option<&str>,
         read: impl Fn(View, &Log) -> Result<T>,
     ) -> Result<T> {
-        let seat = self.store.seat()?;
-        let Loaded { id, tip, .. } =
-            self.store.index(|index| self.load(index, &seat, name, Fallback::LastClosed))?;
-        self.store.repo.interpreted(|view| read(view, &Log::read(view, id, tip)?))
+        let checkout = self.store.bindings().here()?;
+        let LoadedTask { id, tip, .. } =
+            self.store.index(|index| self.load(index, &checkout, name, Fallback::LastClosed))?;
+        self.repo().interpreted(|view| read(view, &Log::read(view, id, tip)?))
     }
 }

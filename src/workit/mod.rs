@@ -3,7 +3,7 @@
 mod check;
 mod erase;
 mod exchange;
-mod judge;
+mod freshness;
 mod list;
 mod lock;
 mod log;
@@ -58,7 +58,7 @@ impl Workit {
     pub fn open_with(dir: impl AsRef<Path>, environment: Environment) -> Result<Self> {
         let dir =
             dir.as_ref().canonicalize().map_err(|_| Fault::NoRepository(dir.as_ref().into()))?;
-        let Some(repo) = Repo::discover(&dir, &environment.git)? else {
+        let Some(repo) = Repo::discover(&dir, &environment.git())? else {
             let top =
                 standalone::find(&dir, None).ok_or_else(|| Fault::NoRepository(dir.clone()))?;
             return Ok(Self { store: standalone::open(&top, environment)?, dir });
@@ -74,7 +74,7 @@ impl Workit {
     /// Makes `dir`, which must be outside git, able to hold tasks.
     pub fn init_standalone(dir: impl AsRef<Path>, environment: Environment) -> Result<Self> {
         let dir = dir.as_ref().canonicalize().reading(dir.as_ref())?;
-        if Repo::discover(&dir, &environment.git)?.is_some() {
+        if Repo::discover(&dir, &environment.git())?.is_some() {
             return Err(Error::invalid(
                 "this is a git repository already",
                 "it needs no set-up: begin with `git workit start TITLE`",
@@ -84,38 +84,42 @@ impl Workit {
         Self::open_with(dir, environment)
     }
 
+    fn repo(&self) -> &Repo {
+        self.store.repo()
+    }
+
+    fn environment(&self) -> &Environment {
+        self.store.environment()
+    }
+
     /// The top of the checkout, unless the repository is bare.
     pub fn top(&self) -> Option<&Path> {
-        self.store.repo.work_dir.as_deref()
+        self.repo().work_dir.as_deref()
     }
 
     /// The time by this handle's clock.
     pub fn now(&self) -> Timestamp {
-        self.store.environment.now()
+        self.environment().now()
     }
 
     /// The shell command that git would use as the pager.
     pub fn pager(&self) -> Option<String> {
-        self.store.repo.pager()
+        self.repo().pager()
     }
 
     /// The shell command that git would use as the editor.
     pub fn editor(&self) -> Option<String> {
-        self.store.repo.editor()
+        self.repo().editor()
     }
 
     /// The folder in which git looks for this repository's hooks.
     pub fn hooks_dir(&self) -> Result<PathBuf> {
-        Ok(self.store.repo.hooks_dir()?)
+        Ok(self.repo().hooks_dir()?)
     }
 
     /// Whether hooks may record a summary of prompts and answers: `workit.hook.prompts`, on unless
     /// it is set to anything but true.
     pub fn keeps_prompts(&self) -> bool {
-        self.store
-            .repo
-            .config
-            .boolean("workit.hook.prompts")
-            .is_ok_and(|keeps| keeps != Some(false))
+        self.repo().config.boolean("workit.hook.prompts").is_ok_and(|keeps| keeps != Some(false))
     }
 }

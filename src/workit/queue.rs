@@ -12,8 +12,10 @@ use crate::model::binding::Key;
 use crate::model::claim::{Claimed, Released};
 use crate::model::{Actor, Brief, Task, TaskId};
 use crate::store::index::{Index, Row};
-use crate::store::{Chain, Draft, Incoming, Loaded, Log, Seat, Tips};
-use crate::sync::{Direction, Session, SyncOptions};
+use crate::store::{
+    CheckoutBinding, Draft, Incoming, LoadedTask, Log, LogBuilder, Tips, merge_incoming,
+};
+use crate::sync::{Direction, RemoteSync, SyncOptions};
 use crate::{Error, Result};
 
 /// Every round has a winner, so this many can race.
@@ -40,7 +42,7 @@ impl Default for ClaimOptions {
 /// Who claims, and for which checkout.
 struct Claimant {
     actor: Actor,
-    seat: Seat,
+    checkout: CheckoutBinding,
     key: Key,
 }
 
@@ -72,25 +74,25 @@ impl Workit {
                 "give a time such as `--ttl 30m`",
             ));
         }
-        let session = self.session()?;
+        let transaction = self.transaction()?;
         let claimant = Claimant {
-            actor: session.actor.clone(),
-            seat: session.seat.clone(),
-            key: session.key.clone(),
+            actor: transaction.actor.clone(),
+            checkout: transaction.checkout.clone(),
+            key: transaction.key.clone(),
         };
         if options.remote.is_some() {
             // The network is not waited for under the writers' lock.
-            drop(session);
+            drop(transaction);
             let task = self.claim_on_remote(target, options, &claimant)?;
             return self.show(Some(&task.to_string()));
         }
         let choose = |index: &Index| {
             self.task_to_claim(index, target, options, &claimant).map(Subject::Existing)
         };
-        let task = session.append(target, choose, |step| {
+        let task = transaction.append(target, choose, |step| {
             Ok(vec![self.decide_claim(step.index, &step.state.brief, options, &claimant)?])
         })?;
-        session.finish(task)
+        transaction.finish(task)
     }
 
     fn task_to_claim(
@@ -102,7 +104,7 @@ impl Workit {
     ) -> Result<TaskId> {
         let Some(query) = &options.next else {
             return Ok(self
-                .load(index, &claimant.seat, target.task.as_deref(), Fallback::LapsedClaim)?
+                .load(index, &claimant.checkout, target.task.as_deref(), Fallback::LapsedClaim)?
                 .id);
         };
         let mut filter = self.filter(index, query)?;
@@ -126,8 +128,12 @@ impl Workit {
         options: &ClaimOptions,
         claimant: &Claimant,
     ) -> Result<Draft> {
-        let key =
-            self.store.tasks_at(index, &claimant.seat)?.is_empty().then(|| claimant.key.clone());
+        let key = self
+            .store
+            .bindings()
+            .tasks_at(index, &claimant.checkout)?
+            .is_empty()
+            .then(|| claimant.key.clone());
         Ok(Claimed::new(options.ttl, key, options.remote.is_some())
             .decide(brief, &claimant.actor, self.now())?
             .into())
@@ -142,16 +148,16 @@ impl Workit {
         claimant: &Claimant,
     ) -> Result<TaskId> {
         let store = &self.store;
-        let scratch = store.repo.scratch()?;
-        let sync = SyncOptions {
+        let scratch = self.repo().scratch()?;
+        let fetch = SyncOptions {
             remote: options.remote.clone(),
             direction: Direction::Fetch,
             ..SyncOptions::default()
         };
-        let mut session = Session::new(store, &store.repo.objects, &scratch.reader, &sync)?;
+        let mut sync = RemoteSync::new(store, &self.repo().objects, &scratch.reader, &fetch)?;
         let mut last_race = String::new();
         for round in 0..ROUNDS {
-            let (theirs, outgoing) = session.pull()?;
+            let (theirs, outgoing) = sync.pull()?;
             let staged = store.index(|index| {
                 if let Some(task) = self.earlier_attempt(index, target)? {
                     return Ok((task, None));
@@ -162,15 +168,15 @@ impl Workit {
                     Log::read(store.raw(), loaded.id, loaded.tip)?.validate(store.raw())?;
                 }
                 self.check_remote_claim(index, &loaded, &theirs, claimant)?;
-                let mut chain = Chain::on(&scratch.objects, loaded);
-                check_writable(&chain, target)?;
-                let draft = self.decide_claim(index, &chain.state.brief, options, claimant)?;
+                let mut log = LogBuilder::on(&scratch.objects, loaded);
+                check_writable(&log, target)?;
+                let draft = self.decide_claim(index, &log.state.brief, options, claimant)?;
                 let id = self.event_id(target);
-                Ok((chain.task, Some(chain.push(id, self.now(), &claimant.actor, draft)?)))
+                Ok((log.task, Some(log.push(id, self.now(), &claimant.actor, draft)?)))
             })?;
             let (task, Some(new)) = staged else { return Ok(staged.0) };
-            if let Some(reason) = session.rejection(task) {
-                return Err(session.failed(reason));
+            if let Some(reason) = sync.rejection(task) {
+                return Err(sync.failed(reason));
             }
             scratch.objects.flush()?;
             let push = Push {
@@ -178,23 +184,23 @@ impl Workit {
                 new,
                 lease: outgoing.get(&task).and_then(|push| push.lease),
             };
-            let answer = session.remote.push(&[push]).map_err(|error| error.to_string()).flatten();
+            let answer = sync.remote.push(&[push]).map_err(|error| error.to_string()).flatten();
             match answer.map(|results| results.into_values().next()) {
                 Ok(Some(Pushed::Accepted)) => {}
-                Ok(Some(Pushed::Refused(reason))) => return Err(session.failed(&reason)),
+                Ok(Some(Pushed::Refused(reason))) => return Err(sync.failed(&reason)),
                 Ok(Some(Pushed::Raced(reason))) => {
                     last_race = reason;
-                    session.back_off(round);
+                    sync.back_off(round);
                     continue;
                 }
                 // The answer may have been lost after the ref moved, which a second look settles.
                 unanswered => match (
-                    session.list().map(|now| now.get(&task).copied()),
+                    sync.list().map(|now| now.get(&task).copied()),
                     unanswered.err().unwrap_or_default(),
                 ) {
                     (Ok(tip), _) if tip == Some(new) => {}
                     (Ok(tip), reason) if tip == theirs.get(&task).copied() => {
-                        return Err(session.failed(&reason));
+                        return Err(sync.failed(&reason));
                     }
                     (_, reason) => {
                         return Err(
@@ -204,7 +210,7 @@ impl Workit {
                 },
             }
             self.keep_pushed(task, scratch.objects.read(new, ObjectKind::Commit)?)?;
-            session.record_push(task, new);
+            sync.record_push(task, new);
             return Ok(task);
         }
         Err(Fault::Busy(format!("the claim kept losing races on the remote: {last_race}")).into())
@@ -214,7 +220,7 @@ impl Workit {
     fn check_remote_claim(
         &self,
         index: &Index,
-        ours: &Loaded,
+        ours: &LoadedTask,
         theirs: &Tips,
         claimant: &Claimant,
     ) -> Result<()> {
@@ -226,7 +232,7 @@ impl Workit {
         if let Some(&tip) =
             theirs.get(&ours.id).filter(|&&tip| tip != ours.tip && is_mine(&ours.state.brief))
         {
-            let published = Log::read(index.view, ours.id, tip)?.history.fold().brief;
+            let published = Log::read(index.view, ours.id, tip)?.graph.fold().brief;
             if published.claim_at(self.now()).is_some() {
                 Claimed::new(Duration::ZERO, None, true).decide(
                     &published,
@@ -239,10 +245,14 @@ impl Workit {
     }
 
     fn keep_pushed(&self, task: TaskId, commit: Vec<u8>) -> Result<()> {
-        let objects = &self.store.repo.objects;
+        let objects = &self.repo().objects;
         let tip = objects.stage(ObjectKind::Commit, commit)?;
-        let results =
-            self.store.absorb(objects, &[Incoming { task, tip, is_plain: false }], |_, _| true)?;
+        let results = merge_incoming(
+            &self.store,
+            objects,
+            &[Incoming { task, tip, is_plain: false }],
+            |_, _| true,
+        )?;
         results.into_values().try_for_each(|result| result.map(drop))
     }
 
@@ -250,8 +260,12 @@ impl Workit {
     pub fn release(&self, target: &Target, force: bool) -> Result<Task> {
         let target = &target.writing(&["released"]);
         self.write(target, Fallback::LapsedClaim, |step| {
-            let released =
-                Released::decide(&step.state.brief, &self.store.reader(), force, step.now)?;
+            let released = Released::decide(
+                &step.state.brief,
+                &self.store.identity().reader(),
+                force,
+                step.now,
+            )?;
             Ok(Vec::from_iter(released.map(Draft::from)))
         })
     }

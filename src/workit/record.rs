@@ -69,7 +69,7 @@ impl Workit {
     /// ```
     pub fn start_turn(&self, target: &Target, turn: &NewTurn) -> Result<Task> {
         let target = &target.writing(&["turn_started"]);
-        let environment = &self.store.environment;
+        let environment = self.environment();
         let mut started = TurnStarted::new(turn, environment.new_uuid())?;
         started.request = started.request.map(|request| mask_within_limit(&request));
         self.write(target, Fallback::Create, |step| {
@@ -96,7 +96,7 @@ impl Workit {
         self.write(target, Fallback::LastClosed, |step| {
             let finished = TurnFinished::decide(
                 step.state,
-                &self.store.environment.session,
+                &self.environment().session,
                 reference,
                 status,
                 &summary,
@@ -179,7 +179,7 @@ impl Workit {
         let target = &target.writing(&["finding_resolved"]);
         let mut target = target.clone();
         if target.task.is_none() {
-            let owner = self.store.index(|index| self.store.find_event(index, None, id));
+            let owner = self.store.index(|index| self.store.lookup(index).event(None, id));
             target.task = owner.ok().map(|(task, _)| task.to_string());
         }
         self.write(&target, Fallback::Fail, |step| {

@@ -6,7 +6,7 @@ use crate::Result;
 use crate::git::View;
 use crate::model::TaskId;
 use crate::review::{self, Deltas, Drift, Member, Reach, Review, ReviewOptions, Roster};
-use crate::store::Seat;
+use crate::store::CheckoutBinding;
 use crate::store::index::{Index, Link};
 
 impl Workit {
@@ -23,7 +23,7 @@ impl Workit {
     /// # Ok::<(), git_workit::Error>(())
     /// ```
     pub fn deltas(&self, options: &ReviewOptions) -> Result<Deltas> {
-        self.store.repo.interpreted(|view| review::deltas(&self.store, view, options))
+        self.repo().interpreted(|view| review::deltas(&self.store, view, options))
     }
 
     /// For each `(ancestor, descendant)`, whether the second reaches the first, in one walk.
@@ -37,7 +37,7 @@ impl Workit {
     /// # Ok::<(), git_workit::Error>(())
     /// ```
     pub fn reach(&self, pairs: &[(&str, &str)]) -> Result<Vec<Reach>> {
-        self.store.repo.interpreted(|view| review::reach(&self.store.repo, view, pairs))
+        self.repo().interpreted(|view| review::reach(self.repo(), view, pairs))
     }
 
     /// For each spec at HEAD that claims code, the commits that changed that code since.
@@ -50,7 +50,7 @@ impl Workit {
     /// # Ok::<(), git_workit::Error>(())
     /// ```
     pub fn drift(&self) -> Result<Drift> {
-        self.store.repo.interpreted(|view| review::drift(&self.store, view))
+        self.repo().interpreted(|view| review::drift(&self.store, view))
     }
 
     /// As [`Self::deltas`], with each row's task, distance from main, files, trial merge and overlaps.
@@ -69,29 +69,30 @@ impl Workit {
     /// ```
     pub fn review(&self, options: &ReviewOptions) -> Result<Review> {
         let store = &self.store;
-        store.repo.interpreted(|view| {
+        self.repo().interpreted(|view| {
             let roster = Roster::gather(store, view, options)?;
-            let seats = roster
+            let checkouts = roster
                 .members
                 .iter()
-                .map(|member| self.seats_of(member))
+                .map(|member| self.bindings_of(member))
                 .collect::<Result<Vec<_>>>()?;
             let mut tasks = store.index(|index| {
-                let related = |(member, seats): (&Member, &Vec<Seat>)| {
-                    self.task_of(index, view, member, seats)?
+                let related = |(member, checkouts): (&Member, &Vec<CheckoutBinding>)| {
+                    self.task_of(index, view, member, checkouts)?
                         .map(|task| Related::read(index, index.load(task)?))
                         .transpose()
                 };
-                roster.members.iter().zip(&seats).map(related).collect::<Result<Vec<_>>>()
+                roster.members.iter().zip(&checkouts).map(related).collect::<Result<Vec<_>>>()
             })?;
             let mut records: Vec<_> = tasks
                 .iter_mut()
                 .map(|task| task.as_mut().map(|task| &mut task.loaded.state.record))
                 .collect();
             let mut review = review::review(store, view, roster, &mut records)?;
-            for ((row, task), seats) in review.worktrees.iter_mut().zip(tasks).zip(&seats) {
-                row.task =
-                    task.map(|task| self.assemble(task, seats.first(), self.now())).transpose()?;
+            for ((row, task), checkouts) in review.worktrees.iter_mut().zip(tasks).zip(&checkouts) {
+                row.task = task
+                    .map(|task| self.assemble(task, checkouts.first(), self.now()))
+                    .transpose()?;
             }
             Ok(review)
         })
@@ -99,23 +100,24 @@ impl Workit {
 
     /// Where a row's task may be bound, the likeliest first. A revision that is no branch, such as
     /// a pull request's ref, goes by the branches that are at its commit.
-    fn seats_of(&self, member: &Member) -> Result<Vec<Seat>> {
-        let (store, refs) = (&self.store, &self.store.repo.refs);
+    fn bindings_of(&self, member: &Member) -> Result<Vec<CheckoutBinding>> {
+        let (store, refs) = (&self.store, &self.repo().refs);
         if let Some(worktree) = &member.worktree {
-            return Ok(vec![store.seat_of_worktree(worktree)?]);
+            return Ok(vec![store.bindings().of_worktree(worktree)?]);
         }
         let (Some(name), Some(head)) = (member.name.as_ref().map(ToString::to_string), member.head)
         else {
             return Ok(Vec::new());
         };
         if refs.find(format!("refs/heads/{name}"))?.is_some() {
-            return Ok(vec![store.seat_of_branch(name.as_bytes())?]);
+            return Ok(vec![store.bindings().of_branch(name.as_bytes())?]);
         }
-        if name == "HEAD" && store.repo.head()?.branch.is_some() {
-            return Ok(vec![store.seat()?]);
+        if name == "HEAD" && self.repo().head()?.branch.is_some() {
+            return Ok(vec![store.bindings().here()?]);
         }
-        let mut seats = Vec::from_iter(store.without_remote(&name).map(Seat::remote_branch));
-        if seats.is_empty() {
+        let mut checkouts =
+            Vec::from_iter(store.remotes().branch_of(&name).map(CheckoutBinding::remote_branch));
+        if checkouts.is_empty() {
             let at_head = |prefix| {
                 Ok::<_, crate::Error>(
                     refs.list(prefix)?
@@ -124,13 +126,13 @@ impl Workit {
                         .map(|(name, _)| name),
                 )
             };
-            seats.extend(
-                at_head("refs/remotes/")?
-                    .filter_map(|name| store.without_remote(&name).map(Seat::remote_branch)),
-            );
-            seats.extend(at_head("refs/heads/")?.map(|name| Seat::remote_branch(&name)));
+            checkouts.extend(at_head("refs/remotes/")?.filter_map(|name| {
+                store.remotes().branch_of(&name).map(CheckoutBinding::remote_branch)
+            }));
+            checkouts
+                .extend(at_head("refs/heads/")?.map(|name| CheckoutBinding::remote_branch(&name)));
         }
-        Ok(seats)
+        Ok(checkouts)
     }
 
     fn task_of(
@@ -138,16 +140,16 @@ impl Workit {
         index: &Index,
         view: View,
         member: &Member,
-        seats: &[Seat],
+        checkouts: &[CheckoutBinding],
     ) -> Result<Option<TaskId>> {
-        for seat in seats {
-            if let Some(task) = self.store.latest_task(index, seat)? {
+        for checkout in checkouts {
+            if let Some(task) = self.store.bindings().latest_task(index, checkout)? {
                 return Ok(Some(task));
             }
         }
         // CI may have fetched the commit alone. Its task is then the one that was tested on it, or
         // on the side that a pull request's merge commit brings in.
-        let head = member.head.filter(|_| member.worktree.is_none() && seats.is_empty());
+        let head = member.head.filter(|_| member.worktree.is_none() && checkouts.is_empty());
         let merged = head.and_then(|head| view.commit(head).ok()?.parents.get(1).copied());
         for commit in head.into_iter().chain(merged) {
             if let Some(row) = index

@@ -5,12 +5,12 @@ use super::write::Fallback;
 use crate::model::lifecycle::Outcome;
 use crate::model::{CommitId, Task, TaskId, Timestamp};
 use crate::store::index::{Index, Link};
-use crate::store::{Loaded, Log, Seat};
+use crate::store::{CheckoutBinding, LoadedTask, Log, pick_by_prefix};
 use crate::{Error, Result};
 
 /// A task, with what the other tasks mean for it.
 pub(super) struct Related {
-    pub loaded: Loaded,
+    pub loaded: LoadedTask,
     children: Vec<TaskId>,
     unclosed_children: Vec<TaskId>,
     waiting_on: Vec<TaskId>,
@@ -18,7 +18,7 @@ pub(super) struct Related {
 }
 
 impl Related {
-    pub fn read(index: &Index, loaded: Loaded) -> Result<Self> {
+    pub fn read(index: &Index, loaded: LoadedTask) -> Result<Self> {
         let brief = &loaded.state.brief;
         let children = index.linked_ids(Link::Parent, loaded.id, false)?;
         let unclosed_children = if children.is_empty() {
@@ -37,53 +37,59 @@ impl Related {
 impl Workit {
     /// The task that `name` finds. With none, the checkout's current task, or the one it closed last.
     pub fn show(&self, name: Option<&str>) -> Result<Task> {
-        let seat = self.store.seat()?;
+        let checkout = self.store.bindings().here()?;
         let related = self.store.index(|index| {
-            Related::read(index, self.load(index, &seat, name, Fallback::LastClosed)?)
+            Related::read(index, self.load(index, &checkout, name, Fallback::LastClosed)?)
         })?;
-        self.describe(related, &seat)
+        self.describe(related, &checkout)
     }
 
     /// A task as it was at one of its revisions, which may also be given by its event's id.
     pub fn show_at(&self, name: Option<&str>, revision: &str) -> Result<Task> {
-        let (seat, prefix) = (self.store.seat()?, revision.to_lowercase());
+        let checkout = self.store.bindings().here()?;
         let loaded = self.with_log(name, |view, log| {
-            let by_commit = log
-                .commits
-                .iter()
-                .copied()
-                .filter(|commit| commit.to_string().starts_with(&prefix));
+            let by_commit = log.commits.iter().map(|&commit| (commit, commit.to_string()));
             let by_event =
-                log.event_commits().filter(|(_, event)| event.id.to_string().starts_with(&prefix));
-            let found: Vec<_> = by_commit.chain(by_event.map(|(commit, _)| commit)).collect();
-            let tip = match found[..] {
-                [only] if prefix.len() >= 4 => Some(only),
-                _ => self.store.repo.resolve_commits(view, &[revision])?[0]
-                    .filter(|commit| log.commits.contains(commit)),
-            };
+                log.event_commits().map(|(commit, event)| (commit, event.id.to_string()));
+            let tip =
+                match pick_by_prefix("revision", revision, by_commit.chain(by_event), |(_, id)| {
+                    id.clone()
+                }) {
+                    Ok((commit, _)) => Some(commit),
+                    Err(_) => self.repo().resolve_commits(view, &[revision])?[0]
+                        .filter(|commit| log.commits.contains(commit)),
+                };
             let tip = tip.ok_or_else(|| Error::unknown("revision of this task", revision))?;
-            Ok(Loaded { id: log.task, tip, state: Log::read(view, log.task, tip)?.history.fold() })
+            Ok(LoadedTask {
+                id: log.task,
+                tip,
+                state: Log::read(view, log.task, tip)?.graph.fold(),
+            })
         })?;
         let then = loaded.state.brief.updated_at;
         let mut related = self.store.index(|index| Related::read(index, loaded.clone()))?;
-        self.judge_here(&mut related.loaded.state, &seat)?;
+        self.set_freshness_here(&mut related.loaded.state, &checkout)?;
         self.assemble(related, None, then)
     }
 
-    pub(super) fn describe(&self, mut related: Related, seat: &Seat) -> Result<Task> {
-        self.judge_here(&mut related.loaded.state, seat)?;
-        self.assemble(related, Some(seat), self.now())
+    pub(super) fn describe(
+        &self,
+        mut related: Related,
+        checkout: &CheckoutBinding,
+    ) -> Result<Task> {
+        self.set_freshness_here(&mut related.loaded.state, checkout)?;
+        self.assemble(related, Some(checkout), self.now())
     }
 
     /// For a task whose evidence has been judged.
     pub(super) fn assemble(
         &self,
         related: Related,
-        seat: Option<&Seat>,
+        checkout: Option<&CheckoutBinding>,
         now: Timestamp,
     ) -> Result<Task> {
         let Related {
-            loaded: Loaded { id, tip, state },
+            loaded: LoadedTask { id, tip, state },
             children,
             unclosed_children,
             waiting_on,
@@ -94,10 +100,12 @@ impl Workit {
         let unmet =
             if is_waived { Vec::new() } else { self.unmet(&state.record, &unclosed_children)? };
         // The log learns of a branch's new name only at the next write.
-        let seat = seat
-            .filter(|seat| state.brief.binding_at(now).is_some_and(|binding| seat.holds(binding)));
+        let checkout = checkout.filter(|checkout| {
+            state.brief.binding_at(now).is_some_and(|binding| checkout.holds(binding))
+        });
         let mut task = Task::new(id, CommitId::new(tip), state, now);
-        task.summary.branch = seat.and_then(Seat::branch).map(String::from).or(task.summary.branch);
+        task.summary.branch =
+            checkout.and_then(CheckoutBinding::branch).map(String::from).or(task.summary.branch);
         Ok(Task { unmet, children, waiting_on, cycle, ..task })
     }
 }

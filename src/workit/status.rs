@@ -7,7 +7,7 @@ use super::{Action, Workit};
 use crate::Result;
 use crate::model::binding::{Binding, Key};
 use crate::model::{FormerTask, Parting, Task, TaskId};
-use crate::store::Seat;
+use crate::store::CheckoutBinding;
 use crate::store::index::{Index, Unreadable};
 
 /// Where a checkout stands.
@@ -41,18 +41,19 @@ impl Workit {
     /// Where this checkout stands.
     pub fn status(&self) -> Result<CheckoutStatus> {
         let store = &self.store;
-        let seat = store.seat()?;
+        let checkout = store.bindings().here()?;
         let old_tasks: std::collections::BTreeSet<_> =
-            crate::exchange::workit::tasks_in(&store.repo).into_iter().collect();
+            crate::exchange::workit::tasks_in(self.repo()).into_iter().collect();
         let mut unimported = 0;
         let (task, others, unsynced, unreadable) = store.index(|index| {
             unimported = old_tasks
                 .iter()
                 .map(|&task| Ok(usize::from(!index.has(task)?)))
                 .sum::<Result<_>>()?;
-            let current = store.current_task(index, &seat)?;
+            let current = store.bindings().current_task(index, &checkout)?;
             let others = store
-                .tasks_at(index, &seat)?
+                .bindings()
+                .tasks_at(index, &checkout)?
                 .into_iter()
                 .map(|row| row.id)
                 .filter(|&id| Some(id) != current);
@@ -60,38 +61,44 @@ impl Workit {
             Ok((task, others.collect(), index.unsynced()?, index.unreadable()?))
         })?;
         Ok(CheckoutStatus {
-            task: task.map(|task| self.describe(task, &seat)).transpose()?,
-            key: seat.key,
+            task: task.map(|task| self.describe(task, &checkout)).transpose()?,
+            key: checkout.key,
             others,
             unsynced,
             lock: self.action(),
             unimported,
             unreadable,
-            has_remote: !store.remotes().is_empty()
-                || store.repo.config.string("workit.remote").is_some(),
-            lost: store.lost_tasks(),
+            has_remote: !store.remotes().names().is_empty()
+                || self.repo().config.string("workit.remote").is_some(),
+            lost: store.lost_events().tasks(),
         })
     }
 
     /// The task that a write with no task named would go to, if it exists yet.
     pub fn current_task(&self) -> Result<Option<TaskId>> {
-        let seat = self.store.seat()?;
-        self.store.index(|index| self.store.current_task(index, &seat))
+        let checkout = self.store.bindings().here()?;
+        self.store.index(|index| self.store.bindings().current_task(index, &checkout))
     }
 
     /// The task that this checkout had last and has no more.
     pub fn former_task(&self) -> Result<Option<FormerTask>> {
-        let seat = self.store.seat()?;
-        self.store.index(|index| self.former_task_at(index, &seat))
+        let checkout = self.store.bindings().here()?;
+        self.store.index(|index| self.former_task_at(index, &checkout))
     }
 
-    pub(super) fn former_task_at(&self, index: &Index, seat: &Seat) -> Result<Option<FormerTask>> {
+    pub(super) fn former_task_at(
+        &self,
+        index: &Index,
+        checkout: &CheckoutBinding,
+    ) -> Result<Option<FormerTask>> {
         let now = self.now();
         let is_here =
-            |binding: Option<&Binding>| binding.is_some_and(|binding| seat.holds(binding));
+            |binding: Option<&Binding>| binding.is_some_and(|binding| checkout.holds(binding));
         // A claim that lost to another leaves no trace in the task, so this clone's memory comes first.
-        let candidates =
-            [self.store.recent_task(seat), self.store.lapsed_or_closed_task(index, seat)?];
+        let candidates = [
+            self.store.bindings().recent_task(checkout),
+            self.store.bindings().lapsed_or_closed_task(index, checkout)?,
+        ];
         for task in candidates.into_iter().flatten() {
             let Some(row) = index.row(task)? else { continue };
             let brief = &row.brief;

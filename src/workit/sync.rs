@@ -28,7 +28,7 @@ impl Workit {
         let mut options = options.clone();
         // Git runs at the top of the checkout, but a path was typed here.
         if let Some(name) =
-            options.remote.as_mut().filter(|name| !self.store.remotes().contains(name))
+            options.remote.as_mut().filter(|name| !self.store.remotes().names().contains(name))
             && let Ok(path) = self.dir.join(&*name).canonicalize()
         {
             *name = path.to_string_lossy().into_owned();

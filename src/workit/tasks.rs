@@ -1,15 +1,15 @@
 //! Opening, changing and ending tasks.
 
 use super::Workit;
-use super::write::{Fallback, Session, Step, Subject, Target};
+use super::write::{Fallback, Step, Subject, Target, Transaction};
 use crate::model::binding::{Bound, Key, Unbound};
 use crate::model::details::{Edited, Labeled, NeedAdded, NeedRemoved, Opened, Priority, Unlabeled};
 use crate::model::lifecycle::{Closed, Outcome, Paused, Reopened, Resumed, Status};
 use crate::model::progress::Note;
-use crate::model::{EventId, Refusal, Task, TaskId};
-use crate::review::Place;
-use crate::store::Draft;
+use crate::model::{EventId, IdPrefix, Refusal, Task, TaskId};
+use crate::review::ContentSource;
 use crate::store::index::{Index, Link};
+use crate::store::{Draft, pick_by_prefix};
 use crate::{Error, Result};
 
 /// A task that is about to be opened.
@@ -76,31 +76,34 @@ pub struct Close {
 impl Workit {
     /// Opens an active task and binds it to this checkout. The task that was bound here stays unclosed.
     pub fn start(&self, new: &NewTask) -> Result<Task> {
-        let session = self.session()?;
-        let is_an_id = new.title.len() >= 8
-            && new.title.bytes().all(|byte| byte.is_ascii_hexdigit() || byte == b'-');
-        if is_an_id
-            && let Ok(task) = self.store.index(|index| self.store.find_task(index, &new.title))
-            && task.to_string().starts_with(&new.title)
+        let transaction = self.transaction()?;
+        if let Some(prefix) = IdPrefix::parse(&new.title).filter(|_| new.title.len() >= 8)
+            && let Ok(task) = self.store.index(|index| self.store.lookup(index).task(&new.title))
+            && prefix.matches(&task)
         {
             return Err(Error::invalid(
                 format!("{} is a task's id, and not a title", new.title),
                 "`git workit claim TASK` or `git workit adopt TASK` takes that task up",
             ));
         }
-        let task = self.open_task(&session, new, Some(&session.key))?;
-        session.unbind_others(task)?;
-        session.finish(task)
+        let task = self.open_task(&transaction, new, Some(&transaction.key))?;
+        transaction.unbind_others(task)?;
+        transaction.finish(task)
     }
 
     /// Opens a task that is bound to no checkout.
     pub fn add(&self, new: &NewTask) -> Result<Task> {
-        let session = self.session()?;
-        let task = self.open_task(&session, new, None)?;
-        session.finish(task)
+        let transaction = self.transaction()?;
+        let task = self.open_task(&transaction, new, None)?;
+        transaction.finish(task)
     }
 
-    fn open_task(&self, session: &Session, new: &NewTask, key: Option<&Key>) -> Result<TaskId> {
+    fn open_task(
+        &self,
+        transaction: &Transaction,
+        new: &NewTask,
+        key: Option<&Key>,
+    ) -> Result<TaskId> {
         let mut target = Target::current().writing(&["opened"]);
         target.event_id = new.event_id;
         let edit = Edit {
@@ -110,7 +113,7 @@ impl Workit {
             parent: new.parent.clone(),
             ..Edit::default()
         };
-        session.append(
+        transaction.append(
             &target,
             |_| Ok(Subject::New),
             |step| {
@@ -139,7 +142,7 @@ impl Workit {
     }
 
     fn other_task(&self, step: &Step, name: &str) -> Result<TaskId> {
-        Ok(step.index.load(self.store.find_task(step.index, name)?)?.id)
+        Ok(step.index.load(self.store.lookup(step.index).task(name)?)?.id)
     }
 
     /// Records progress. The checkout's task is created if it has none.
@@ -229,11 +232,8 @@ impl Workit {
         let target = &target.writing(&["need_removed"]);
         self.write(target, Fallback::Fail, |step| {
             let needs = &step.state.brief.needs;
-            let task = self.store.find_task(step.index, other).or_else(|error| {
-                let mut matching = needs
-                    .iter()
-                    .filter(|need| other.len() >= 4 && need.to_string().starts_with(other));
-                matching.next().filter(|_| matching.next().is_none()).copied().ok_or(error)
+            let task = self.store.lookup(step.index).task(other).or_else(|error| {
+                pick_by_prefix("need", other, needs.iter().copied(), |&need| need).or(Err(error))
             })?;
             Ok(Vec::from_iter(needs.contains(&task).then(|| NeedRemoved { task }.into())))
         })
@@ -242,39 +242,40 @@ impl Workit {
     /// Binds a task to this checkout. With `force`, a task that is bound here already gives way.
     pub fn adopt(&self, target: &Target, force: bool) -> Result<Task> {
         let target = &target.writing(&["bound"]);
-        let session = self.session()?;
+        let transaction = self.transaction()?;
         let choose = |index: &Index| {
-            self.subject(index, &session.seat, target.task.as_deref(), Fallback::Fail)
+            self.subject(index, &transaction.checkout, target.task.as_deref(), Fallback::Fail)
         };
-        let task = session.append(target, choose, |step| {
+        let task = transaction.append(target, choose, |step| {
             let brief = &step.state.brief;
             brief.expect_unclosed("adopt")?;
-            let holders = self.store.tasks_at(step.index, &session.seat)?;
+            let holders = self.store.bindings().tasks_at(step.index, &transaction.checkout)?;
             if let Some(holder) = holders.iter().find(|row| row.id != step.task && !force) {
                 return Err(Refusal::KeyHeld { holder: holder.id }.into());
             }
-            let is_settled = brief.binding.as_ref().is_some_and(|own| session.seat.holds(own))
-                && brief.binding_at(step.now) == brief.binding.as_ref()
-                && !step
-                    .state
-                    .record
-                    .conflicts
-                    .iter()
-                    .any(|conflict| conflict.field == crate::model::Field::Binding);
-            Ok(Vec::from_iter((!is_settled).then(|| Bound { key: session.key.clone() }.into())))
+            let is_settled =
+                brief.binding.as_ref().is_some_and(|own| transaction.checkout.holds(own))
+                    && brief.binding_at(step.now) == brief.binding.as_ref()
+                    && !step
+                        .state
+                        .record
+                        .conflicts
+                        .iter()
+                        .any(|conflict| conflict.field == crate::model::Field::Binding);
+            Ok(Vec::from_iter((!is_settled).then(|| Bound { key: transaction.key.clone() }.into())))
         })?;
         if force {
-            session.unbind_others(task)?;
+            transaction.unbind_others(task)?;
         }
-        session.finish(task)
+        transaction.finish(task)
     }
 
     /// Binds here the unclosed tasks of a key that is no more.
     pub(super) fn rebind(&self, old: &Key) -> Result<()> {
-        let session = self.session()?;
-        for row in self.store.index(|index| index.linked(Link::Key, old.place()))? {
-            let bind = |_: &Step| Ok(vec![Bound { key: session.key.clone() }.into()]);
-            session.append(&Target::current(), |_| Ok(Subject::Existing(row.id)), bind)?;
+        let transaction = self.transaction()?;
+        for row in self.store.index(|index| index.linked(Link::Key, old.lookup_name()))? {
+            let bind = |_: &Step| Ok(vec![Bound { key: transaction.key.clone() }.into()]);
+            transaction.append(&Target::current(), |_| Ok(Subject::Existing(row.id)), bind)?;
         }
         Ok(())
     }
@@ -305,7 +306,7 @@ impl Workit {
             brief.expect_status("reopen", &[Status::Closed], step.now)?;
             let mut drafts = vec![Reopened {}.into()];
             if let Some(key) = brief.binding.as_ref().map(|binding| &binding.key) {
-                let rows = step.index.linked(Link::Key, key.place())?;
+                let rows = step.index.linked(Link::Key, key.lookup_name())?;
                 if rows.iter().any(|row| {
                     row.brief.binding_at(step.now).is_some_and(|other| other.key == *key)
                 }) {
@@ -327,17 +328,17 @@ impl Workit {
             ));
         }
         let store = &self.store;
-        let (seat, interpretation) = (store.seat()?, store.repo.interpretation()?);
-        let view = crate::git::View::new(&store.repo.objects, &interpretation);
+        let (checkout, interpretation) = (store.bindings().here()?, self.repo().interpretation()?);
+        let view = crate::git::View::new(&self.repo().objects, &interpretation);
         let at = close.at.as_deref().map(|name| {
-            store.repo.resolve_commits(view, &[name])?[0]
+            self.repo().resolve_commits(view, &[name])?[0]
                 .ok_or_else(|| Error::unknown("revision", name))
         });
-        let at = at.transpose()?.map(|commit| Place { head: Some(commit), checkout: None });
+        let at = at.transpose()?.map(|commit| ContentSource { head: Some(commit), checkout: None });
         self.write(target, Fallback::LapsedClaim, |step| {
             let mut state = step.state.clone();
             if !state.record.requirements.is_empty() && close.outcome != Some(Outcome::Stopped) {
-                self.judge(view, &mut state, &seat, at.clone(), &|_, _| None)?;
+                self.set_freshness(view, &mut state, &checkout, at.clone(), &|_, _| None)?;
             }
             let unmet =
                 self.unmet(&state.record, &step.index.linked_ids(Link::Parent, step.task, true)?)?;

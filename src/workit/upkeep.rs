@@ -2,7 +2,8 @@
 
 use super::Workit;
 use crate::Result;
-use crate::store::{Collected, Diagnosis};
+use crate::store::doctor::{self, Diagnosis};
+use crate::store::gc::{self, Collected};
 
 impl Workit {
     /// Checks every log, ref, lock and cache, and the settings that can destroy tasks. With `fix`
@@ -19,12 +20,12 @@ impl Workit {
     /// # Ok::<(), git_workit::Error>(())
     /// ```
     pub fn doctor(&self, fix: bool) -> Result<Diagnosis> {
-        self.store.doctor(fix)
+        doctor::diagnose(&self.store, fix)
     }
 
     /// Packs task refs and objects, and drops stale caches. It is safe beside writers, removes no
     /// object, and is never needed: writes do the same as they go.
     pub fn gc(&self, dry_run: bool) -> Result<Collected> {
-        self.store.gc(dry_run)
+        gc::collect(&self.store, dry_run)
     }
 }

@@ -7,10 +7,11 @@ use crate::git::refs;
 use crate::model::binding::{Bound, Key, Renamed, Unbound};
 use crate::model::details::Opened;
 use crate::model::evidence::Required;
-use crate::model::{Actor, EventId, State, Task, TaskId, Timestamp, limits, text};
+use crate::model::{Actor, EventId, IdPrefix, State, Task, TaskId, Timestamp, limits, text};
 use crate::store::index::Index;
 use crate::store::{
-    Chain, Draft, FoundEvent, Joined, Loaded, Move, Seat, Store, Writer, keeps_moving,
+    CheckoutBinding, Draft, FoundEvent, Joined, LoadedTask, LogBuilder, Move, Store, Writer,
+    keeps_moving,
 };
 use crate::{Error, Result};
 
@@ -74,21 +75,21 @@ pub(super) struct Step<'a> {
 }
 
 /// One turn at the writers' lock.
-pub(super) struct Session<'a> {
+pub(super) struct Transaction<'a> {
     workit: &'a Workit,
     writer: Writer<'a>,
     pub actor: Actor,
-    pub seat: Seat,
+    pub checkout: CheckoutBinding,
     pub key: Key,
 }
 
 impl Workit {
-    pub(super) fn session(&self) -> Result<Session<'_>> {
+    pub(super) fn transaction(&self) -> Result<Transaction<'_>> {
         let writer = self.store.writer()?;
         let actor = writer.actor()?;
-        let seat = self.store.seat()?;
-        let key = seat.key.clone().expect("the checkout has an id by now");
-        Ok(Session { workit: self, writer, actor, seat, key })
+        let checkout = self.store.bindings().here()?;
+        let key = checkout.key.clone().expect("the checkout has an id by now");
+        Ok(Transaction { workit: self, writer, actor, checkout, key })
     }
 
     /// Appends what `decide` returns to one task.
@@ -98,12 +99,15 @@ impl Workit {
         fallback: Fallback,
         mut decide: impl FnMut(&Step) -> Result<Vec<Draft>>,
     ) -> Result<Task> {
-        let session = self.session()?;
+        let transaction = self.transaction()?;
         let mut opened_after = None;
         let choose = |index: &Index| {
-            let subject = self.subject(index, &session.seat, target.task.as_deref(), fallback)?;
+            let subject =
+                self.subject(index, &transaction.checkout, target.task.as_deref(), fallback)?;
             opened_after = match subject {
-                Subject::Implicit => self.former_task_at(index, &session.seat)?.map(Box::new),
+                Subject::Implicit => {
+                    self.former_task_at(index, &transaction.checkout)?.map(Box::new)
+                }
                 _ => None,
             };
             Ok(subject)
@@ -111,24 +115,26 @@ impl Workit {
         let mut changed_nothing = true;
         let decide =
             |step: &Step| decide(step).inspect(|drafts| changed_nothing = drafts.is_empty());
-        let task = session.append(target, choose, decide)?;
-        Ok(Task { opened_after, changed_nothing, ..session.finish(task)? })
+        let task = transaction.append(target, choose, decide)?;
+        Ok(Task { opened_after, changed_nothing, ..transaction.finish(task)? })
     }
 
     pub(super) fn subject(
         &self,
         index: &Index,
-        seat: &Seat,
+        checkout: &CheckoutBinding,
         name: Option<&str>,
         fallback: Fallback,
     ) -> Result<Subject> {
         let store = &self.store;
         let found = match (name, fallback) {
-            (Some(name), _) => Some(store.find_task(index, name)?),
-            (None, _) if let Some(task) = store.current_task(index, seat)? => Some(task),
+            (Some(name), _) => Some(store.lookup(index).task(name)?),
+            (None, _) if let Some(task) = store.bindings().current_task(index, checkout)? => {
+                Some(task)
+            }
             (None, Fallback::Create) => return Ok(Subject::Implicit),
-            (None, Fallback::LastClosed) => store.last_closed_task(index, seat)?,
-            (None, Fallback::LapsedClaim) => store.lapsed_task(index, seat)?,
+            (None, Fallback::LastClosed) => store.bindings().last_closed_task(index, checkout)?,
+            (None, Fallback::LapsedClaim) => store.bindings().lapsed_task(index, checkout)?,
             (None, Fallback::Fail) => None,
         };
         Ok(Subject::Existing(found.ok_or(Fault::NoCurrentTask)?))
@@ -138,11 +144,11 @@ impl Workit {
     pub(super) fn load(
         &self,
         index: &Index,
-        seat: &Seat,
+        checkout: &CheckoutBinding,
         name: Option<&str>,
         fallback: Fallback,
-    ) -> Result<Loaded> {
-        match self.subject(index, seat, name, fallback)? {
+    ) -> Result<LoadedTask> {
+        match self.subject(index, checkout, name, fallback)? {
             Subject::Existing(task) => index.load(task),
             _ => Err(Fault::NoCurrentTask.into()),
         }
@@ -151,9 +157,9 @@ impl Workit {
     /// The task that already holds the target's event, if this write is a retry.
     pub(super) fn earlier_attempt(&self, index: &Index, target: &Target) -> Result<Option<TaskId>> {
         let Some(id) = target.event_id else { return Ok(None) };
-        let holders = self.store.events_with_prefix(index, &id.to_string())?;
+        let holders = self.store.lookup(index).events(&id.to_string())?;
         let named =
-            target.task.as_deref().map(|name| self.store.find_task(index, name)).transpose()?;
+            target.task.as_deref().map(|name| self.store.lookup(index).task(name)).transpose()?;
         let is_this_write = |found: &&FoundEvent| {
             named.is_none_or(|named| named == found.task)
                 && target.kinds.contains(&found.kind.as_str())
@@ -165,15 +171,20 @@ impl Workit {
     }
 
     pub(super) fn event_id(&self, target: &Target) -> EventId {
-        target.event_id.unwrap_or_else(|| self.store.environment.new_event_id())
+        target.event_id.unwrap_or_else(|| self.environment().new_event_id())
     }
 
     pub(super) fn default_requirements(&self) -> Result<impl Iterator<Item = Draft>> {
-        Ok(self.store.default_requirements()?.into_iter().map(|name| Required { name }.into()))
+        Ok(self
+            .store
+            .settings()
+            .default_requirements()?
+            .into_iter()
+            .map(|name| Required { name }.into()))
     }
 }
 
-impl Session<'_> {
+impl Transaction<'_> {
     fn store(&self) -> &Store {
         &self.workit.store
     }
@@ -189,7 +200,7 @@ impl Session<'_> {
         let mut last = None;
         for _ in 0..ATTEMPTS {
             let (task, step) = self.store().index(|index| {
-                self.store().repo.objects.discard();
+                self.workit.repo().objects.discard();
                 match self.workit.earlier_attempt(index, target)? {
                     Some(task) => Ok((task, None)),
                     None => self.prepare(index, target, choose(index)?, &mut decide),
@@ -198,7 +209,7 @@ impl Session<'_> {
             let Some((step, is_bound_here)) = step else { return Ok(task) };
             if self.writer.advance(&[step])? == [true] {
                 if is_bound_here {
-                    self.store().note_recent(&self.key, task);
+                    self.store().bindings().note_recent(&self.key, task);
                 }
                 return Ok(task);
             }
@@ -215,7 +226,7 @@ impl Session<'_> {
         subject: Subject,
         decide: &mut impl FnMut(&Step) -> Result<Vec<Draft>>,
     ) -> Result<(TaskId, Option<(Move, bool)>)> {
-        let Store { repo, environment, .. } = self.store();
+        let (repo, environment) = (self.workit.repo(), self.workit.environment());
         let now = environment.now();
         // A retry on another clone must make the same task.
         let new_id = || {
@@ -224,34 +235,34 @@ impl Session<'_> {
                 |id| TaskId::derive(&[b"opened by", id.as_bytes()]),
             )
         };
-        let mut chain = match subject {
-            Subject::Existing(task) => Chain::on(&repo.objects, index.load(task)?),
-            Subject::Implicit | Subject::New => Chain::root(&repo.objects, new_id()),
+        let mut log = match subject {
+            Subject::Existing(task) => LogBuilder::on(&repo.objects, index.load(task)?),
+            Subject::Implicit | Subject::New => LogBuilder::root(&repo.objects, new_id()),
         };
-        let (task, old) = (chain.task, chain.tip);
+        let (task, old) = (log.task, log.tip);
         if old.is_none() && index.is_deleted(task)? {
             return Err(Fault::Deleted(task).into());
         }
-        check_writable(&chain, target)?;
-        let push = |chain: &mut Chain, id: Option<EventId>, draft| {
-            chain.push(id.unwrap_or_else(|| environment.new_event_id()), now, &self.actor, draft)
+        check_writable(&log, target)?;
+        let push = |log: &mut LogBuilder, id: Option<EventId>, draft| {
+            log.push(id.unwrap_or_else(|| environment.new_event_id()), now, &self.actor, draft)
         };
-        for draft in self.prelude(&subject, &chain.state, now)? {
-            push(&mut chain, None, draft)?;
+        for draft in self.prelude(&subject, &log.state, now)? {
+            push(&mut log, None, draft)?;
         }
         let mut tip = None;
-        for draft in decide(&Step { index, task, state: &chain.state, now })? {
-            tip = Some(push(&mut chain, target.event_id.filter(|_| tip.is_none()), draft)?);
+        for draft in decide(&Step { index, task, state: &log.state, now })? {
+            tip = Some(push(&mut log, target.event_id.filter(|_| tip.is_none()), draft)?);
         }
         let is_bound_here =
-            chain.state.brief.binding_at(now).is_some_and(|binding| self.seat.holds(binding));
+            log.state.brief.binding_at(now).is_some_and(|binding| self.checkout.holds(binding));
         // A task that came into being is kept, even if the write itself had nothing to add.
-        let tip = tip.or(chain.tip.filter(|_| old.is_none()));
+        let tip = tip.or(log.tip.filter(|_| old.is_none()));
         Ok((
             task,
             tip.map(|tip| {
                 (
-                    Move { task, old: old.map(refs::Target::Object), new: Joined::at(tip) },
+                    Move { task, old: old.map(refs::RefTarget::Object), new: Joined::at(tip) },
                     is_bound_here,
                 )
             }),
@@ -276,9 +287,11 @@ impl Session<'_> {
                 .collect());
         }
         let Some(binding) = state.brief.binding_at(now) else { return Ok(Vec::new()) };
-        let key = match self.seat.holds(binding) {
+        let key = match self.checkout.holds(binding) {
             true => Some(key),
-            false => self.store().seat_of_binding(binding)?.and_then(|seat| seat.key),
+            false => {
+                self.store().bindings().branch_holding(binding)?.and_then(|checkout| checkout.key)
+            }
         };
         let key = key.filter(|key| key.branch() != binding.key.branch());
         Ok(Vec::from_iter(key.map(|key| Renamed { from: binding.key.clone(), key }.into())))
@@ -286,7 +299,8 @@ impl Session<'_> {
 
     /// Takes this checkout's key from every unclosed task but `keeper`.
     pub fn unbind_others(&self, keeper: TaskId) -> Result<()> {
-        let holders = self.store().index(|index| self.store().tasks_at(index, &self.seat))?;
+        let holders =
+            self.store().index(|index| self.store().bindings().tasks_at(index, &self.checkout))?;
         // After a retry the keeper may have been closed or displaced since.
         if holders.iter().all(|row| row.id != keeper) {
             return Ok(());
@@ -313,27 +327,28 @@ impl Session<'_> {
     pub fn finish(self, task: TaskId) -> Result<Task> {
         let related = self.store().index(|index| Related::read(index, index.load(task)?))?;
         drop(self.writer);
-        self.workit.describe(related, &self.seat)
+        self.workit.describe(related, &self.checkout)
     }
 }
 
-pub(super) fn check_writable(chain: &Chain, target: &Target) -> Result<()> {
-    if chain.state.record.needs_newer_reader {
-        return Err(Fault::Newer(format!("task {}", chain.task)).into());
+pub(super) fn check_writable(log: &LogBuilder, target: &Target) -> Result<()> {
+    if log.state.record.needs_newer_reader {
+        return Err(Fault::Newer(format!("task {}", log.task)).into());
     }
-    check_revision(chain.tip, target)
+    check_revision(log.tip, target)
 }
 
 pub(super) fn check_revision(tip: Option<crate::git::Oid>, target: &Target) -> Result<()> {
     let Some(expected) = target.expect.as_deref().map(str::to_lowercase) else { return Ok(()) };
-    if expected.len() < 4 || !expected.bytes().all(|byte| byte.is_ascii_hexdigit()) {
+    // With hyphens it is an event's id, given by mistake.
+    let Some(prefix) = IdPrefix::parse(&expected).filter(|_| !expected.contains('-')) else {
         return Err(Error::invalid(
             format!("{expected:?} is not a revision"),
             "`git workit show` prints the task's revision",
         ));
-    }
+    };
     let actual = tip.map_or_else(|| "none".into(), |tip| tip.to_string());
-    if actual.starts_with(&expected) {
+    if tip.is_some_and(|tip| prefix.matches(&tip)) {
         Ok(())
     } else {
         Err(Fault::RevisionConflict { expected, actual }.into())

@@ -3,7 +3,7 @@
 use insta::assert_snapshot;
 use serde_json::{Value, json};
 
-use crate::bed::*;
+use crate::harness::*;
 
 /// Runs a hook from outside the repository, as a host may.
 fn hook(repo: &Dir, event: &str, mut input: Value) -> String {
@@ -21,7 +21,7 @@ fn has(repo: &Dir, program: &str) -> bool {
 
 #[test]
 fn session_start_gives_the_facts_in_two_kilobytes() {
-    let repo = Bed::new().repo("repo");
+    let repo = TestEnv::new().repo("repo");
     for line in [
         "start 'Cache avatars'",
         "note Drafted --next 'Add expiry' --blocker 'No data'",
@@ -60,7 +60,7 @@ fn session_start_gives_the_facts_in_two_kilobytes() {
 
 #[test]
 fn prompt_and_stop_record_a_turn_where_there_is_a_task() {
-    let repo = Bed::new().repo("repo");
+    let repo = TestEnv::new().repo("repo");
     let prompt = json!({ "prompt": format!("Deploy with https://bot:hunter2@example.com {}\nsecond line", "x".repeat(500)) });
     assert_eq!(
         (hook(&repo, "prompt", prompt.clone()), hook(&repo, "stop", json!({})), repo.tips()),
@@ -93,7 +93,7 @@ fn prompt_and_stop_record_a_turn_where_there_is_a_task() {
 
 #[test]
 fn a_hook_never_blocks_its_host() {
-    let repo = Bed::new().repo("repo");
+    let repo = TestEnv::new().repo("repo");
     repo.json("start work");
     for line in [
         "hook",
@@ -121,7 +121,7 @@ fn a_hook_never_blocks_its_host() {
 
 #[test]
 fn setup_merges_once_and_remove_leaves_the_users_own() {
-    let repo = Bed::new().repo("repo");
+    let repo = TestEnv::new().repo("repo");
     let settings = "{\n\t\"model\": \"x\",\n\t\"hooks\": {\n\t\t\"Stop\": [\n\t\t\t{ \"hooks\": [{ \"type\": \"command\", \"command\": \"say done\" }] }\n\t\t]\n\t},\n\t\"a\": 1.0\n}\n";
     for (piece, path, own) in [
         ("claude", ".claude/settings.json", settings),
@@ -152,7 +152,7 @@ fn setup_merges_once_and_remove_leaves_the_users_own() {
 
 #[test]
 fn the_git_hook_publishes_tasks_and_never_fails_the_push() {
-    let (origin, a, _) = Bed::new().team();
+    let (origin, a, _) = TestEnv::new().team();
     let path = ".git/hooks/pre-push";
     for (n, own) in [
         "",
@@ -185,7 +185,7 @@ fn the_git_hook_publishes_tasks_and_never_fails_the_push() {
 
 #[test]
 fn after_setup_man_git_finds_the_help() {
-    let root = Bed::new().root().clone();
+    let root = TestEnv::new().root().clone();
     root.sh(&format!("mkdir bin && cp {BINARY} bin/"));
     if has(&root, "man") && root.exec("sh", "-c 'man -w man'", b"").code == 0 {
         let help = root.sh("PATH=$PWD/bin:$PATH; git workit setup man; git workit --help");
@@ -199,7 +199,7 @@ fn after_setup_man_git_finds_the_help() {
 
 #[test]
 fn completions_work_under_git() {
-    let repo = Bed::new().repo("repo");
+    let repo = TestEnv::new().repo("repo");
     let bash = r#"source <(git-workit completions bash); COMP_WORDS=(git -C . workit close --ou); COMP_CWORD=5; _git_workit; echo ${COMPREPLY[@]}"#;
     assert_eq!(repo.exec("bash", &format!("-c '{bash}'"), b"").ok(), "--outcome");
     if has(&repo, "fish") {

@@ -4,12 +4,12 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use serde_json::json;
 
-use crate::bed::*;
+use crate::harness::*;
 
 #[test]
 fn a_task_lives_from_start_to_reopen_in_every_format() {
     for format in formats() {
-        let repo = Bed::of(format).repo("repo");
+        let repo = TestEnv::of(format).repo("repo");
         repo.git("switch -qc feature");
         assert_eq!(repo.idles("status")["task"], json!(null));
         let id = repo.id("start 'Cache avatars' --body Why --label perf --priority 1");
@@ -61,7 +61,7 @@ fn a_task_lives_from_start_to_reopen_in_every_format() {
 
 #[test]
 fn lists_filter_and_count() {
-    let repo = Bed::new().repo("repo");
+    let repo = TestEnv::new().repo("repo");
     let parent = repo.id("add parent --label a");
     repo.json(&format!("add child --parent {parent} --label a --label b"));
     repo.session("s1").json("start mine");
@@ -85,10 +85,10 @@ fn lists_filter_and_count() {
 
 #[test]
 fn failures_are_clear_and_write_nothing() {
-    let bed = Bed::new();
-    let repo = bed.repo("repo");
-    bed.root().refuses("status", 5, "no_repository");
-    bed.root().refuses("note hello", 5, "no_repository");
+    let env = TestEnv::new();
+    let repo = env.repo("repo");
+    env.root().refuses("status", 5, "no_repository");
+    env.root().refuses("note hello", 5, "no_repository");
     repo.refuses("show", 1, "not_found");
     repo.refuses("note hello --task nonesuch", 1, "not_found");
     repo.refuses("show ../../HEAD", 1, "not_found");
@@ -122,7 +122,7 @@ fn failures_are_clear_and_write_nothing() {
 
 #[test]
 fn an_ambiguous_name_lists_its_candidates() {
-    let repo = Bed::new().repo("repo");
+    let repo = TestEnv::new().repo("repo");
     let ids = ["abcd0000-0000-4000-8000-000000000000", "abcd1111-0000-4000-8000-000000000000"];
     for id in ids {
         repo.forge_event(id, json!({ "kind": "opened", "data": { "title": "twin" } }));
@@ -135,7 +135,7 @@ fn an_ambiguous_name_lists_its_candidates() {
 
 #[test]
 fn expect_and_event_id_make_retries_safe() {
-    let repo = Bed::new().repo("repo");
+    let repo = TestEnv::new().repo("repo");
     let start = "start once --label a --event-id 11111111-1111-4111-8111-111111111111";
     let task = repo.task(start);
     assert_eq!(repo.idles(start)["task"], task);
@@ -171,7 +171,7 @@ fn expect_and_event_id_make_retries_safe() {
 
 #[test]
 fn text_is_stored_whole_and_shown_harmlessly() {
-    let repo = Bed::new().repo("repo");
+    let repo = TestEnv::new().repo("repo");
     let nasty = "- red\u{1b}[31m \u{9b}2J \u{202e}x\0\nsecond line";
     repo.pipe("start -", format!("{nasty}\n").as_bytes());
     assert_eq!(repo.pipe("note -", nasty.as_bytes())["task"]["progress"]["summary"], nasty);
@@ -192,16 +192,16 @@ fn text_is_stored_whole_and_shown_harmlessly() {
 
 #[test]
 fn it_is_found_as_git_finds_a_repository() {
-    let bed = Bed::new();
-    let repo = bed.repo("repo");
+    let env = TestEnv::new();
+    let repo = env.repo("repo");
     repo.write("src/deep/file", "");
     let task = repo.at("src/deep").task("start scoped --scope ../lib --scope .");
     assert_eq!(task["scope"], json!(["src/deep", "src/lib"]));
     repo.refuses("edit --scope ../outside", 2, "invalid_input");
     for line in ["-C repo -C src list", "-C repo list -C src", "-C '' -Crepo list"] {
-        assert_eq!(bed.root().titles(line), ["scoped"], "{line}");
+        assert_eq!(env.root().titles(line), ["scoped"], "{line}");
     }
-    assert_eq!(bed.root().with("GIT_DIR", "repo/.git").titles("list"), ["scoped"]);
+    assert_eq!(env.root().with("GIT_DIR", "repo/.git").titles("list"), ["scoped"]);
     assert_eq!(repo.at(".git").titles("list"), ["scoped"]);
     repo.git("-c \"user.name=O'Other\" -c workit.fsync workit note hello");
     assert_eq!(repo.events("").last().unwrap()["actor"]["name"], "O'Other");
@@ -213,7 +213,7 @@ fn it_is_found_as_git_finds_a_repository() {
 
 #[test]
 fn edit_opens_the_editor() {
-    let repo = Bed::new().repo("repo");
+    let repo = TestEnv::new().repo("repo");
     repo.json("start old --body kept");
     repo.script("../editor", r##"printf 'new\r\n\r\n# Heading\r\ntext\r\n' > "$1""##);
     let task = repo.with("GIT_EDITOR", "../editor").task("edit");
@@ -224,7 +224,7 @@ fn edit_opens_the_editor() {
 
 #[test]
 fn sixteen_writers_lose_nothing_while_git_packs() {
-    let repo = Bed::new().repo("repo");
+    let repo = TestEnv::new().repo("repo");
     let id = repo.id("start busy");
     let is_done = AtomicBool::new(false);
     let outputs = std::thread::scope(|scope| {
@@ -252,7 +252,7 @@ fn sixteen_writers_lose_nothing_while_git_packs() {
 #[test]
 fn writers_on_reftable_lose_nothing_either() {
     for format in storages().into_iter().skip(1) {
-        let repo = Bed::of(format).repo("repo");
+        let repo = TestEnv::of(format).repo("repo");
         let id = repo.id("start busy");
         race(5, |writer| {
             for n in 0..8 {
@@ -269,7 +269,7 @@ fn writers_on_reftable_lose_nothing_either() {
 
 #[test]
 fn a_broken_file_of_settings_is_explained_in_words() {
-    let repo = Bed::new().repo("repo");
+    let repo = TestEnv::new().repo("repo");
     for (file, exit_code, code) in
         [(".gitworkit", 2, "invalid_input"), (".git/config", 5, "no_repository")]
     {
@@ -281,7 +281,7 @@ fn a_broken_file_of_settings_is_explained_in_words() {
 
 #[test]
 fn a_write_that_changes_nothing_says_so() {
-    let repo = Bed::new().repo("repo");
+    let repo = TestEnv::new().repo("repo");
     repo.json("start work");
     for line in ["release", "require tests --drop", "edit --title work"] {
         assert!(repo.run(line).ok().starts_with("Nothing to change on"), "{line}");

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::bed::*;
+use crate::harness::*;
 
 fn current(dir: &Dir) -> Value {
     dir.json("status")["task"]["title"].take()
@@ -10,7 +10,7 @@ fn current(dir: &Dir) -> Value {
 
 #[test]
 fn racing_first_writes_make_one_task() {
-    let repo = Bed::new().repo("repo");
+    let repo = TestEnv::new().repo("repo");
     repo.git("worktree add -q --detach ../detached");
     for dir in [repo.worktree("feature"), repo.at("../detached")] {
         assert_eq!(set(race(8, |n| dir.id(&format!("note {n}")))).len(), 1);
@@ -21,7 +21,7 @@ fn racing_first_writes_make_one_task() {
 
 #[test]
 fn a_task_follows_its_branch_to_another_machine_but_main_is_personal() {
-    let (_, a, b) = Bed::new().team();
+    let (_, a, b) = TestEnv::new().team();
     a.json("start 'on main'");
     a.sh("git switch -qc feature && git push -q origin feature");
     a.json("start 'on the branch'");
@@ -41,7 +41,7 @@ fn a_task_follows_its_branch_to_another_machine_but_main_is_personal() {
 #[test]
 fn a_task_follows_a_rename_but_not_a_copy() {
     for format in storages() {
-        let repo = Bed::of(format).repo("repo");
+        let repo = TestEnv::of(format).repo("repo");
         repo.git("switch -qc first");
         let id = repo.id("start work");
         repo.sh("git branch -m second && git branch -m third && git branch -c copy");
@@ -59,7 +59,7 @@ fn a_task_follows_a_rename_but_not_a_copy() {
 
 #[test]
 fn a_reused_branch_name_starts_fresh() {
-    let repo = Bed::new().repo("repo");
+    let repo = TestEnv::new().repo("repo");
     repo.git("switch -qc feature");
     repo.json("start old");
     repo.sh("sleep 0.02; git switch -q main && git branch -qD feature && git switch -qc feature");
@@ -76,9 +76,9 @@ fn a_reused_branch_name_starts_fresh() {
 #[test]
 fn a_task_begun_before_the_first_commit_stays() {
     for format in storages() {
-        let bed = Bed::of(format);
-        bed.root().git(&format!("init -q {} repo", format.0));
-        let repo = bed.root().at("repo");
+        let env = TestEnv::of(format);
+        env.root().git(&format!("init -q {} repo", format.0));
+        let repo = env.root().at("repo");
         repo.json("start early");
         repo.with("GIT_COMMITTER_DATE", "2090-01-01T00:00:00").commit("file", "");
         assert_eq!(current(&repo), "early");
@@ -87,7 +87,7 @@ fn a_task_begun_before_the_first_commit_stays() {
 
 #[test]
 fn in_a_rebase_or_a_bisect_the_task_is_still_the_branchs() {
-    let repo = Bed::new().repo("repo");
+    let repo = TestEnv::new().repo("repo");
     let work = repo.worktree("work");
     work.json("start rebasing");
     for content in ["1", "2", "3"] {
@@ -108,7 +108,7 @@ fn in_a_rebase_or_a_bisect_the_task_is_still_the_branchs() {
 
 #[test]
 fn a_removed_worktrees_task_can_be_adopted() {
-    let repo = Bed::new().repo("repo");
+    let repo = TestEnv::new().repo("repo");
     repo.git("worktree add -q --detach ../detached");
     let detached = repo.at("../detached");
     let id = detached.id("start orphaned");
@@ -129,7 +129,7 @@ fn a_removed_worktrees_task_can_be_adopted() {
 
 #[test]
 fn start_displaces_the_holder_and_reopen_does_not() {
-    let repo = Bed::new().repo("repo");
+    let repo = TestEnv::new().repo("repo");
     let first = repo.id("start first");
     repo.refuses(&format!("start {}", &first[..8]), 2, "invalid_input");
     let second = repo.id("start second");
@@ -142,9 +142,9 @@ fn start_displaces_the_holder_and_reopen_does_not() {
 
 #[test]
 fn of_duplicates_each_clone_keeps_the_one_it_wrote_to() {
-    let bed = Bed::new();
-    let (_, a, b) = bed.team();
-    let c = bed.clone("c");
+    let env = TestEnv::new();
+    let (_, a, b) = env.team();
+    let c = env.clone("c");
     for clone in [&a, &b, &c] {
         clone.git("switch -qc feature");
     }
@@ -159,8 +159,8 @@ fn of_duplicates_each_clone_keeps_the_one_it_wrote_to() {
 #[test]
 fn a_standalone_store_moves_into_the_repository() {
     for (format, is_interrupted) in [(SHA1, false), (SHA256, true)] {
-        let bed = Bed::new();
-        let dir = bed.root().at("notes");
+        let env = TestEnv::new();
+        let dir = env.root().at("notes");
         dir.write("sub/file", "content");
         dir.json("init --standalone");
         let id = dir.at("sub").id("start plan");
@@ -187,7 +187,7 @@ fn a_standalone_store_moves_into_the_repository() {
 #[test]
 fn a_rename_counts_from_any_checkout() {
     for format in storages() {
-        let repo = Bed::of(format).repo("repo");
+        let repo = TestEnv::of(format).repo("repo");
         repo.git("switch -qc first");
         let id = repo.id("check --name tests -- true");
         repo.sh("git branch -m second && git switch -q main");
@@ -199,7 +199,7 @@ fn a_rename_counts_from_any_checkout() {
 
 #[test]
 fn a_branch_that_takes_anothers_name_keeps_its_own_task() {
-    let repo = Bed::new().repo("repo");
+    let repo = TestEnv::new().repo("repo");
     let earlier = repo.with("GIT_COMMITTER_DATE", "2020-01-01T00:00:00").later(-5);
     for branch in ["kept", "dead"] {
         earlier.git(&format!("switch -qc {branch}"));
@@ -212,7 +212,7 @@ fn a_branch_that_takes_anothers_name_keeps_its_own_task() {
 #[test]
 fn an_alias_of_a_branch_has_that_branchs_task() {
     for format in storages() {
-        let repo = Bed::of(format).repo("repo");
+        let repo = TestEnv::of(format).repo("repo");
         let id = repo.id("start work");
         repo.sh("git symbolic-ref refs/heads/master refs/heads/main && git switch -q master");
         assert_eq!(repo.json("status")["key"], "main:tester@example.com");
@@ -223,7 +223,7 @@ fn an_alias_of_a_branch_has_that_branchs_task() {
 #[test]
 fn main_stays_personal_when_the_remotes_head_names_a_branch_that_is_gone() {
     for format in storages() {
-        let (_, a, _) = Bed::of(format).team();
+        let (_, a, _) = TestEnv::of(format).team();
         a.git("symbolic-ref refs/remotes/origin/HEAD refs/remotes/origin/master");
         assert_eq!(a.json("status")["key"], "main:a@example.com");
     }

@@ -6,7 +6,7 @@ use std::process::{Child, Stdio};
 
 use serde_json::{Value, json};
 
-use crate::bed::*;
+use crate::harness::*;
 use crate::review::busy_project;
 
 /// A child that is ended with the test, and its standard output.
@@ -103,7 +103,7 @@ impl Browser {
 
 #[test]
 fn it_answers_only_reads_and_only_under_its_own_name() {
-    let repo = Bed::new().repo("repo");
+    let repo = TestEnv::new().repo("repo");
     repo.json("add 'private title'");
     let (_server, url) = serve(&repo);
     let address = url.trim_start_matches("http://").trim_end_matches('/');
@@ -132,7 +132,7 @@ fn in_a_browser() {
     let Ok(chromium) = std::env::var("WORKIT_TEST_CHROMIUM") else {
         return skipped("the board in a browser: WORKIT_TEST_CHROMIUM is not set");
     };
-    let repo = busy_project(&Bed::new());
+    let repo = busy_project(&TestEnv::new());
     let markup = "<img src=x onerror=alert(1)></script>";
     repo.json(&format!("add '{markup}' --needs stale --label '<b>'"));
     repo.json("board --out ../board.html");

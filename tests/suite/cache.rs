@@ -4,7 +4,7 @@ use std::fs;
 
 use serde_json::{Value, json};
 
-use crate::bed::*;
+use crate::harness::*;
 
 fn answers(repo: &Dir) -> Vec<Value> {
     ["status", "list --all", "list -n 0", "ready", "search walrus", "log"]
@@ -18,8 +18,8 @@ fn uncached(repo: &Dir) -> Vec<Value> {
     answers(&repo.at("../copy"))
 }
 
-fn store(bed: &Bed) -> (Dir, String) {
-    let repo = bed.repo("repo");
+fn store(env: &TestEnv) -> (Dir, String) {
+    let repo = env.repo("repo");
     let first = repo.id("add 'first walrus' --label a");
     repo.json(&format!("add second --needs {first}"));
     repo.json("note 'a walrus'");
@@ -28,7 +28,7 @@ fn store(bed: &Bed) -> (Dir, String) {
 
 #[test]
 fn any_damage_to_any_local_file() {
-    let (repo, _) = store(&Bed::new());
+    let (repo, _) = store(&TestEnv::new());
     let expected = answers(&repo);
     let damages: [fn(&str); 5] = [
         |path| fs::write(path, "").unwrap(),
@@ -58,7 +58,7 @@ fn any_damage_to_any_local_file() {
 #[test]
 fn refs_that_plain_git_moves() {
     for format in storages() {
-        let (repo, first) = store(&Bed::of(format));
+        let (repo, first) = store(&TestEnv::of(format));
         let name = format!("refs/workit/tasks/{first}");
         let closed = text(&repo.task(&format!("close {first}"))["revision"]);
         let pack = "git pack-refs --all";
@@ -81,7 +81,7 @@ fn refs_that_plain_git_moves() {
 
 #[test]
 fn a_stamp_that_has_come_to_be_trusted_still_notices() {
-    let (repo, first) = store(&Bed::new());
+    let (repo, first) = store(&TestEnv::new());
     repo.git("pack-refs --all");
     repo.json("note loose");
     std::thread::sleep(std::time::Duration::from_millis(2100));
@@ -103,7 +103,7 @@ fn a_stamp_that_has_come_to_be_trusted_still_notices() {
 fn a_symbolic_ref_moves_with_its_target() {
     let formats = storages();
     race(formats.len(), |n| {
-        let (repo, first) = store(&Bed::of(formats[n]));
+        let (repo, first) = store(&TestEnv::of(formats[n]));
         let name = format!("refs/workit/tasks/{first}");
         repo.json(&format!("close {first}"));
         repo.sh(&format!("git update-ref refs/kept {name} && git symbolic-ref {name} refs/kept"));
@@ -118,7 +118,7 @@ fn a_symbolic_ref_moves_with_its_target() {
 
 #[test]
 fn readers_do_not_wait_for_a_writer_that_is_stuck() {
-    let (repo, first) = store(&Bed::new());
+    let (repo, first) = store(&TestEnv::new());
     repo.forge_event(&first, json!({ "kind": "edited", "data": { "title": "changed" } }));
     let expected = uncached(&repo);
     let [writers, index] = [".git", ".git/workit/cache/index.sqlite"]
@@ -133,7 +133,7 @@ fn readers_do_not_wait_for_a_writer_that_is_stuck() {
 #[test]
 fn in_a_sandbox_reads_work_and_writes_say_why_not() {
     for format in storages() {
-        let (repo, first) = store(&Bed::of(format));
+        let (repo, first) = store(&TestEnv::of(format));
         repo.commit("specs/a/spec.md", "---\ncode: README\n---\n");
         repo.json(&format!("check --name tests -t {first} -- true"));
         repo.write("specs/a/spec.md", "dirty");
@@ -167,7 +167,7 @@ fn doctor_finds_damage_that_keeps_the_files_time() {
     for (right, wrong) in
         [(r#""started":false"#, r#""started":true "#), (r#""status":"open""#, r#""status":"shut""#)]
     {
-        let (repo, _) = store(&Bed::new());
+        let (repo, _) = store(&TestEnv::new());
         let expected = answers(&repo);
         let path = repo.path.join(".git/workit/cache/index.sqlite");
         let (time, bytes) =
@@ -186,7 +186,7 @@ fn doctor_finds_damage_that_keeps_the_files_time() {
 
 #[test]
 fn a_log_that_was_out_of_reach_during_one_search_is_in_the_next() {
-    let (repo, first) = store(&Bed::new());
+    let (repo, first) = store(&TestEnv::new());
     let tip = repo.git(&format!("rev-parse refs/workit/tasks/{first}"));
     let object = format!(".git/objects/{}/{}", &tip[..2], &tip[2..]);
     repo.sh(&format!("mv {object} ../aside && git workit search walrus && mv ../aside {object}"));

@@ -7,7 +7,7 @@ use git_workit::*;
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 
-use crate::bed::{Bed, Dir};
+use crate::harness::{Dir, TestEnv};
 
 const EDITS: u8 = 24;
 
@@ -141,10 +141,10 @@ proptest! {
 
     #[test]
     fn any_interleaving_of_edits_and_merges_folds_to_one_state(steps in prop::collection::vec(step(), 30..70)) {
-        let bed = Bed::new();
+        let env = TestEnv::new();
         let dirs = (0..3).map(|n| {
-            bed.root().sh(&format!("git init -q --template= r{n} && git -C r{n} config workit.fsync false"));
-            bed.root().at(format!("r{n}"))
+            env.root().sh(&format!("git init -q --template= r{n} && git -C r{n} config workit.fsync false"));
+            env.root().at(format!("r{n}"))
         });
         let replicas = Replicas { dirs: dirs.collect(), clock: Arc::new(1_800_000_000_000.into()), ids: Arc::new(1.into()) };
         let [task, other] = ["task", "other"].map(|title| replicas.open(0).add(&NewTask::new(title)).unwrap().id.to_string());

@@ -1,6 +1,6 @@
 //! A write that is killed, or whose disk fails, at each system call that changes a file.
 
-use crate::bed::*;
+use crate::harness::*;
 
 /// The calls by which a write changes anything. `?` lets a system lack one.
 const CALLS: [&str; 12] = [
@@ -49,7 +49,7 @@ fn at_each_step(repo: &Dir, fault: &str, check: impl Fn(&str, &Output)) -> usize
 
 #[test]
 fn a_kill_at_any_step_harms_neither_us_nor_git() {
-    let repo = Bed::new().repo("repo");
+    let repo = TestEnv::new().repo("repo");
     if !has_strace(&repo) {
         return;
     }
@@ -68,7 +68,7 @@ fn a_kill_at_any_step_harms_neither_us_nor_git() {
 
 #[test]
 fn a_full_disk_gives_a_clear_error_and_leaves_the_old_state_whole() {
-    let repo = Bed::new().repo("repo");
+    let repo = TestEnv::new().repo("repo");
     if !has_strace(&repo) {
         return;
     }
@@ -97,7 +97,7 @@ fn a_full_disk_gives_a_clear_error_and_leaves_the_old_state_whole() {
 
 #[test]
 fn the_object_is_on_disk_before_the_ref_names_it() {
-    let repo = Bed::new().repo("repo");
+    let repo = TestEnv::new().repo("repo");
     if !has_strace(&repo) {
         return;
     }
@@ -135,7 +135,7 @@ fn the_object_is_on_disk_before_the_ref_names_it() {
 
 #[test]
 fn input_past_a_limit_is_refused_under_a_memory_cap() {
-    let repo = Bed::new().repo("repo");
+    let repo = TestEnv::new().repo("repo");
     let (huge, deep, sound) = (repo.id("add huge"), repo.id("add deep"), repo.id("add sound"));
     repo.sh(&format!("head -c 300000000 /dev/zero | tr '\\0' x | git -c core.compression=1 -c core.bigFileThreshold=1g hash-object -t commit -w --literally --stdin > .git/refs/workit/tasks/{huge}"));
     repo.forge(&deep, &format!("deep\n\n{{\"data\":{}\n", "[".repeat(500_000)));

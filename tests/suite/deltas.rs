@@ -2,15 +2,15 @@
 
 use serde_json::{Value, json};
 
-use crate::bed::*;
+use crate::harness::*;
 
 /// Long enough, and different enough from the others, for git to follow a rename.
 pub fn spec(name: &str) -> String {
     (0..12).map(|n| format!("{name} {name} {name}: rule {n}\n")).collect()
 }
 
-fn project(bed: &Bed) -> Dir {
-    let repo = bed.repo("repo");
+fn project(env: &TestEnv) -> Dir {
+    let repo = env.repo("repo");
     for name in ["alpha", "beta", "gamma"] {
         repo.write(&format!("specs/{name}/spec.md"), spec(name));
     }
@@ -43,7 +43,7 @@ fn ops(answer: &Value, branch: &str) -> Vec<String> {
 #[test]
 fn every_row_of_the_table() {
     for format in formats() {
-        let repo = project(&Bed::of(format));
+        let repo = project(&TestEnv::of(format));
         let twice = repo.worktree("twice");
         twice.commit("specs/alpha/spec.md", "committed\n");
         twice.write("specs/alpha/spec.md", "then edited\n");
@@ -99,7 +99,7 @@ fn every_row_of_the_table() {
 
 #[test]
 fn a_sparse_checkout_has_not_deleted_what_it_leaves_out() {
-    let repo = project(&Bed::new());
+    let repo = project(&TestEnv::new());
     for (name, index) in [("cone", "--no-sparse-index"), ("sparse-index", "--sparse-index")] {
         let worktree = repo.worktree(name);
         worktree.commit("specs/beta/spec.md", "committed, then left out\n");
@@ -114,7 +114,7 @@ fn a_sparse_checkout_has_not_deleted_what_it_leaves_out() {
 
 #[test]
 fn the_disk_is_read_as_git_add_would_read_it() {
-    let repo = project(&Bed::new());
+    let repo = project(&TestEnv::new());
     repo.write(".gitignore", "specs/scratch/\n");
     repo.commit(".gitattributes", "*.md text eol=crlf\n");
     let worktree = repo.worktree("work");
@@ -131,7 +131,7 @@ fn the_disk_is_read_as_git_add_would_read_it() {
 
 #[test]
 fn an_uncommitted_merge_of_main_is_not_the_worktrees_change() {
-    let repo = project(&Bed::new());
+    let repo = project(&TestEnv::new());
     let worktree = repo.worktree("work");
     worktree.commit("specs/alpha/spec.md", "ours\n");
     repo.commit("specs/beta/spec.md", "main's first\n");
@@ -142,7 +142,7 @@ fn an_uncommitted_merge_of_main_is_not_the_worktrees_change() {
 
 #[test]
 fn settings_choose_the_specs_and_main_and_colliding_nodes_take_a_suffix() {
-    let repo = project(&Bed::new());
+    let repo = project(&TestEnv::new());
     repo.commit(".gitworkit", "\u{feff}[workit]\r\n\tspecs = docs/**/*.md\r\n\tspecs = :!docs/old/**\r\n\tmain = trunk\r\n");
     repo.refuses("deltas", 1, "not_found");
     repo.git("branch trunk");
@@ -167,7 +167,7 @@ fn settings_choose_the_specs_and_main_and_colliding_nodes_take_a_suffix() {
 
 #[test]
 fn a_missing_object_or_a_bad_revision_fails_its_own_row_only() {
-    let repo = project(&Bed::new());
+    let repo = project(&TestEnv::new());
     for name in ["first", "no-tree", "no-blob", "no-parent", "last"] {
         let worktree = repo.worktree(name);
         worktree.commit("file", name);
@@ -187,15 +187,15 @@ fn a_missing_object_or_a_bad_revision_fails_its_own_row_only() {
 
 #[test]
 fn a_nested_worktree_that_lost_its_git_file_does_not_answer_as_its_parent() {
-    let repo = project(&Bed::new());
+    let repo = project(&TestEnv::new());
     repo.sh("git worktree add -q -b inner inner && rm inner/.git");
     assert!(row(&repo.json("deltas"), "inner")["error"].is_string());
 }
 
 #[test]
 fn partial_clones_fetch_what_they_lack() {
-    let bed = Bed::new();
-    let repo = project(&bed);
+    let env = TestEnv::new();
+    let repo = project(&env);
     repo.sh(
         "git config uploadpack.allowFilter true && git config uploadpack.allowAnySHA1InWant true",
     );
@@ -204,12 +204,12 @@ fn partial_clones_fetch_what_they_lack() {
     worktree.commit("specs/moved/spec.md", &(spec("alpha") + "more\n"));
     for filter in ["blob:none", "tree:0"] {
         let name = filter.replace(':', "-");
-        bed.root().git(&format!(
+        env.root().git(&format!(
             "clone -q --bare --filter={filter} file://{} {name}",
             repo.path.display()
         ));
         assert_eq!(
-            ops(&bed.root().at(name).json("deltas work"), "work"),
+            ops(&env.root().at(name).json("deltas work"), "work"),
             ["moved moved committed"]
         );
     }

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::bed::*;
+use crate::harness::*;
 
 fn problems(repo: &Dir, line: &str) -> Vec<String> {
     let output = repo.run(&format!("{line} --json"));
@@ -14,7 +14,7 @@ fn problems(repo: &Dir, line: &str) -> Vec<String> {
 #[test]
 fn a_pruning_refspec_is_named_and_its_victims_come_back() {
     for format in storages() {
-        let (_, a, _) = Bed::of(format).team();
+        let (_, a, _) = TestEnv::of(format).team();
         let rewound = a.id("add rewound");
         a.json("sync");
         a.git("config --add remote.origin.fetch +refs/workit/*:refs/workit/*");
@@ -36,7 +36,7 @@ fn a_pruning_refspec_is_named_and_its_victims_come_back() {
 
 #[test]
 fn torn_files_are_mended_so_that_git_works_again() {
-    let repo = Bed::new().repo("repo");
+    let repo = TestEnv::new().repo("repo");
     let (empty_ref, torn_tip) = (repo.id("note kept"), repo.id("add other"));
     let tip = text(&repo.task(&format!("note torn -t {torn_tip}"))["revision"]);
     repo.sh(&format!(
@@ -55,7 +55,7 @@ fn torn_files_are_mended_so_that_git_works_again() {
 
 #[test]
 fn recovery_never_undoes_an_erasure() {
-    let repo = Bed::new().repo("repo");
+    let repo = TestEnv::new().repo("repo");
     let (deleted, redacted) = (repo.id("add doomed"), repo.id("note secret"));
     let event = text(&repo.events("").last().unwrap()["id"]);
     let before = text(&repo.task("note after")["revision"]);
@@ -82,7 +82,7 @@ fn recovery_never_undoes_an_erasure() {
 
 #[test]
 fn what_it_must_not_touch_is_named_and_left() {
-    let repo = Bed::new().repo("repo");
+    let repo = TestEnv::new().repo("repo");
     let (damaged, locked, x, y) =
         (repo.id("add damaged"), repo.id("add locked"), repo.id("add x"), repo.id("add y"));
     repo.forge(&damaged, "no event here");
@@ -103,7 +103,7 @@ fn what_it_must_not_touch_is_named_and_left() {
 #[test]
 fn gc_packs_ours_beside_writers_and_leaves_the_users_objects() {
     for format in formats() {
-        let repo = Bed::of(format).repo("repo");
+        let repo = TestEnv::of(format).repo("repo");
         let id = repo.id("check --name tests -- echo kept");
         let unreachable = repo.exec("git", "hash-object -w --stdin", b"the user's own").ok();
         let path = format!(".git/objects/{}/{}", &unreachable[..2], &unreachable[2..]);
@@ -127,7 +127,7 @@ fn gc_packs_ours_beside_writers_and_leaves_the_users_objects() {
 
 #[test]
 fn a_store_that_is_never_collected_keeps_itself_packed() {
-    let repo = Bed::new().repo("repo");
+    let repo = TestEnv::new().repo("repo");
     repo.git("config workit.fsync false");
     let mut environment = git_workit::Environment::default();
     (environment.name, environment.email) = (Some("T".into()), Some("t@example.com".into()));
@@ -145,7 +145,7 @@ fn a_store_that_is_never_collected_keeps_itself_packed() {
 
 #[test]
 fn a_crowded_store_gets_advice_that_does_not_hinder_a_sync() {
-    let (_, a, b) = Bed::new().team();
+    let (_, a, b) = TestEnv::new().team();
     let issue =
         |n| format!(r#"{{"id":"bd-{n}","title":"t","created_at":"2026-01-01T00:00:00Z"}}"#) + "\n";
     a.pipe("import beads -", String::from_iter((0..1000).map(issue)).as_bytes());

@@ -3,12 +3,12 @@
 use insta::assert_snapshot;
 use serde_json::{Value, json};
 
-use crate::bed::*;
 use crate::deltas::spec;
+use crate::harness::*;
 use crate::looks::seen;
 
-fn project(bed: &Bed, claim: &str) -> Dir {
-    let repo = bed.repo("repo");
+fn project(env: &TestEnv, claim: &str) -> Dir {
+    let repo = env.repo("repo");
     repo.write("src/auth.rs", spec("code"));
     repo.commit("specs/auth/spec.md", &format!("---\ncode: {claim}\n---\n{}", spec("auth")));
     repo
@@ -32,7 +32,7 @@ fn edit(repo: &Dir, path: &str, line: usize, message: &str) -> String {
 
 #[test]
 fn commits_count_until_the_spec_changes_or_is_confirmed() {
-    let repo = project(&Bed::new(), "[src/auth.rs#login, lib/gone]");
+    let repo = project(&TestEnv::new(), "[src/auth.rs#login, lib/gone]");
     repo.commit("src/other.rs", "");
     let first = edit(&repo, "src/auth.rs", 3, "Tighten the check");
     edit(&repo, "src/auth.rs", 5, "Reformat\n\nSpec-OK: billing, auth");
@@ -64,7 +64,7 @@ fn commits_count_until_the_spec_changes_or_is_confirmed() {
 
 #[test]
 fn renames_of_the_spec_and_of_the_code_are_followed() {
-    let repo = project(&Bed::new(), "src/auth.rs");
+    let repo = project(&TestEnv::new(), "src/auth.rs");
     let side = repo.worktree("side");
     edit(&repo, "src/auth.rs", 1, "before");
     repo.sh("git mv specs/auth specs/login && git commit -qm 'move the spec'");
@@ -83,7 +83,7 @@ fn renames_of_the_spec_and_of_the_code_are_followed() {
 
 #[test]
 fn a_merge_counts_only_for_its_own_lines_and_ancestry_beats_dates() {
-    let repo = project(&Bed::new(), "src/*.rs");
+    let repo = project(&TestEnv::new(), "src/*.rs");
     let side = repo.worktree("side").with("GIT_COMMITTER_DATE", "2001-01-01T00:00:00");
     edit(&side, "src/auth.rs", 2, "old by date");
     edit(&repo, "src/auth.rs", 10, "seen by the spec");
@@ -103,7 +103,7 @@ fn a_merge_counts_only_for_its_own_lines_and_ancestry_beats_dates() {
 
 #[test]
 fn front_matter_reads_as_people_write_it() {
-    let repo = Bed::new().repo("repo");
+    let repo = TestEnv::new().repo("repo");
     let forms = [
         "---\ncode: src/a.rs\n---\n",
         "\u{feff}---\r\ntitle: Auth: the sequel\r\ncode:\r\n  - \"./src/a.rs\"  # main\r\n\r\n  - src/\r\nrelated: [x]\r\n---\r\n",
@@ -124,8 +124,8 @@ fn front_matter_reads_as_people_write_it() {
 
 #[test]
 fn the_cache_spares_old_commits_and_never_changes_an_answer() {
-    let bed = Bed::new();
-    let repo = project(&bed, "src");
+    let env = TestEnv::new();
+    let repo = project(&env, "src");
     let commits = [1, 2, 3].map(|line| edit(&repo, "src/auth.rs", line, "edit"));
     assert_eq!(drift(&repo)["commits"], 3);
     repo.git(&format!("replace --graft {} {}", commits[2], commits[0]));
@@ -141,8 +141,8 @@ fn the_cache_spares_old_commits_and_never_changes_an_answer() {
     assert_eq!(repo.json("drift")["specs"][0]["commits"], 3, "while a writer holds the cache");
     drop(held);
 
-    bed.root().git(&format!("clone -q --depth 2 file://{} shallow", repo.path.display()));
-    let shallow = bed.root().at("shallow");
+    env.root().git(&format!("clone -q --depth 2 file://{} shallow", repo.path.display()));
+    let shallow = env.root().at("shallow");
     assert_eq!(
         (&drift(&shallow)["commits"], &shallow.json("drift")["shallow"]),
         (&json!(1), &json!(true))
@@ -168,7 +168,7 @@ fn it_equals_plain_git_on_random_histories() {
     "#;
     for seed in 0..4 {
         let random = &mut Random(seed);
-        let repo = project(&Bed::new(), "src");
+        let repo = project(&TestEnv::new(), "src");
         let dirs = [repo.clone(), repo.worktree("one"), repo.worktree("two")];
         for step in 0..30 {
             let n = random.below(3);
@@ -196,7 +196,7 @@ fn it_equals_plain_git_on_random_histories() {
 
 #[test]
 fn each_of_many_specs_counts_from_its_own_last_change() {
-    let repo = Bed::new().repo("repo");
+    let repo = TestEnv::new().repo("repo");
     let write = |n: usize, body: &str| {
         repo.write(&format!("specs/{n:03}/spec.md"), format!("---\ncode: README\n---\n{n} {body}"))
     };
@@ -212,7 +212,7 @@ fn each_of_many_specs_counts_from_its_own_last_change() {
 #[test]
 fn an_edit_under_a_name_that_the_spec_has_left_behind_counts_once_merged() {
     for (into, from) in [("main", "side"), ("side", "main")] {
-        let repo = Bed::new().repo("repo");
+        let repo = TestEnv::new().repo("repo");
         repo.write("specs/auth/spec.md", "---\ncode: src/old\n---\n");
         repo.commit("src/old", &crate::deltas::spec("code"));
         repo.sh("git switch -qc side && sed -i 1s/^/x/ src/old && git commit -qam Edit");

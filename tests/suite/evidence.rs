@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::bed::*;
+use crate::harness::*;
 
 fn newest(dir: &Dir, task: &str) -> Value {
     items(&dir.task(&format!("show {task}"))["evidence"]).pop().unwrap()
@@ -15,7 +15,7 @@ fn freshness(dir: &Dir) -> String {
 #[test]
 fn evidence_follows_content_and_publishes_none() {
     for format in formats() {
-        let (origin, a, b) = Bed::of(format).team();
+        let (origin, a, b) = TestEnv::of(format).team();
         a.git("switch -qc feature");
         a.write("src/lib.rs", "private source\n");
         let id = a.id("start work --scope src");
@@ -49,7 +49,7 @@ fn evidence_follows_content_and_publishes_none() {
 
 #[test]
 fn any_change_that_git_add_would_see_makes_it_stale() {
-    let repo = Bed::new().repo("repo");
+    let repo = TestEnv::new().repo("repo");
     repo.write(".gitignore", "build/\n*.log\n!keep.log\n");
     repo.sh(
         "mkdir build && echo 1 > build/tracked && git add -f build/tracked && ln -s README link",
@@ -87,8 +87,8 @@ fn any_change_that_git_add_would_see_makes_it_stale() {
 
 #[test]
 fn a_dirty_submodule_is_never_fresh_and_a_sparse_checkout_can_be() {
-    let bed = Bed::new();
-    let (repo, _) = (bed.repo("repo"), bed.repo("library"));
+    let env = TestEnv::new();
+    let (repo, _) = (env.repo("repo"), env.repo("library"));
     repo.git("submodule -q add ../library");
     repo.commit("far/away", "content");
     repo.json("check --name tests -- true");
@@ -102,7 +102,7 @@ fn a_dirty_submodule_is_never_fresh_and_a_sparse_checkout_can_be() {
 
 #[test]
 fn the_gate_on_closing() {
-    let repo = Bed::new().repo("repo");
+    let repo = TestEnv::new().repo("repo");
     let unmet = |words: &str| {
         assert!(repo.refuses("close", 3, "requirements_unmet").contains(words), "{words}")
     };
@@ -131,7 +131,7 @@ fn the_gate_on_closing() {
 
 #[test]
 fn close_at_judges_a_branch_that_is_gone() {
-    let repo = Bed::new().repo("repo");
+    let repo = TestEnv::new().repo("repo");
     let work = repo.worktree("work");
     let id = work.id("require tests");
     work.commit("code", "new");
@@ -147,7 +147,7 @@ fn close_at_judges_a_branch_that_is_gone() {
 
 #[test]
 fn only_the_teams_command_meets_its_requirement() {
-    let repo = Bed::new().repo("repo");
+    let repo = TestEnv::new().repo("repo");
     repo.write("sub/file", "");
     repo.commit(
         ".gitworkit",
@@ -171,7 +171,7 @@ fn only_the_teams_command_meets_its_requirement() {
 
 #[test]
 fn output_is_streamed_and_its_tail_kept_with_secrets_masked() {
-    let repo = Bed::new().repo("repo");
+    let repo = TestEnv::new().repo("repo");
     // In pieces, so that no scanner takes this file for a leak.
     let secrets = [
         ["token gh", "p_0123456789abcdefghijklmnopqrstuvwxyz"].concat(),
@@ -218,7 +218,7 @@ fn output_is_streamed_and_its_tail_kept_with_secrets_masked() {
 
 #[test]
 fn a_timeout_or_an_interrupt_ends_the_whole_group_and_is_no_pass() {
-    let repo = Bed::new().repo("repo");
+    let repo = TestEnv::new().repo("repo");
     repo.json("start work");
     // It would exit 0 when asked to stop.
     let stubborn =
@@ -238,7 +238,7 @@ fn a_timeout_or_an_interrupt_ends_the_whole_group_and_is_no_pass() {
 
 #[test]
 fn a_retried_check_does_not_run_again() {
-    let repo = Bed::new().repo("repo");
+    let repo = TestEnv::new().repo("repo");
     let line = "check --name tests --event-id 11111111-1111-4111-8111-111111111111 -- sh -c 'echo ran >> ../runs; exit 3'";
     assert_eq!([repo.run(line).code, repo.run(line).code], [3, 3]);
     assert_eq!(repo.read("../runs"), "ran\n");
@@ -246,7 +246,7 @@ fn a_retried_check_does_not_run_again() {
 
 #[test]
 fn a_bare_check_runs_every_configured_one() {
-    let repo = Bed::new().repo("repo");
+    let repo = TestEnv::new().repo("repo");
     repo.refuses("check", 2, "invalid_input");
     repo.commit(".gitworkit", "[workit \"check\"]\ntests = true\nlint = sh -c 'exit 7'\n");
     let output = repo.run("check --json");
@@ -265,7 +265,7 @@ fn a_bare_check_runs_every_configured_one() {
 
 #[test]
 fn a_bare_check_keeps_to_its_task_and_goes_on_past_a_broken_command() {
-    let repo = Bed::new().repo("repo");
+    let repo = TestEnv::new().repo("repo");
     let checks = "a = git switch -qc elsewhere\nb = no-such-program\nunitTests = true";
     repo.commit(
         ".gitworkit",
@@ -278,7 +278,7 @@ fn a_bare_check_keeps_to_its_task_and_goes_on_past_a_broken_command() {
 
 #[test]
 fn the_teams_settings_beat_the_users_and_lose_to_the_repositorys() {
-    let repo = Bed::new().repo("repo");
+    let repo = TestEnv::new().repo("repo");
     let required = || repo.task("add task")["requirements"].take();
     repo.git("config --global workit.require user");
     assert_eq!(required(), json!(["user"]));
@@ -290,7 +290,7 @@ fn the_teams_settings_beat_the_users_and_lose_to_the_repositorys() {
 
 #[test]
 fn a_stale_path_that_is_not_utf8_has_a_lossless_form() {
-    let repo = Bed::new().repo("repo");
+    let repo = TestEnv::new().repo("repo");
     repo.sh(r"echo 1 > $(printf 'caf\351')");
     repo.json("check --name tests -- true");
     repo.write("README", "changed");
@@ -301,7 +301,7 @@ fn a_stale_path_that_is_not_utf8_has_a_lossless_form() {
 
 #[test]
 fn a_configured_command_that_needs_a_shell_is_refused_and_not_half_run() {
-    let repo = Bed::new().repo("repo");
+    let repo = TestEnv::new().repo("repo");
     let configure = |command: &str| {
         repo.git(&format!("config workit.check.tests {}", shell_words::quote(command)))
     };

@@ -4,7 +4,7 @@ use std::time::{SystemTime, UNIX_EPOCH};
 
 use serde_json::{Value, json};
 
-use crate::bed::*;
+use crate::harness::*;
 
 const FROZEN: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/format-1");
 /// 2026-01-01T00:30Z, while the store's claim is live.
@@ -16,7 +16,7 @@ fn frozen(name: &str) -> String {
 
 fn back_then(format: Format) -> Dir {
     let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap().as_millis() as i64;
-    Bed::of(format).repo("repo").with("WORKIT_CLOCK_OFFSET_MS", THEN - now)
+    TestEnv::of(format).repo("repo").with("WORKIT_CLOCK_OFFSET_MS", THEN - now)
 }
 
 /// Takes the bundle's refs under `from` as the tasks, with plain git.

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::bed::*;
+use crate::harness::*;
 
 fn counts(report: &Value) -> [u64; 3] {
     ["imported", "updated", "unchanged"].map(|key| report[key].as_u64().unwrap())
@@ -62,7 +62,7 @@ fn beads() -> Vec<Value> {
 
 #[test]
 fn beads_keep_their_text_times_authors_and_links() {
-    let repo = Bed::new().repo("repo");
+    let repo = TestEnv::new().repo("repo");
     repo.write(".beads/issues.jsonl", lines(&beads()));
     assert_eq!(counts(&repo.idles("import beads . --dry-run")), [4, 0, 0]);
     assert!(
@@ -102,7 +102,7 @@ fn beads_keep_their_text_times_authors_and_links() {
 
 #[test]
 fn a_newer_file_adds_what_changed_and_an_older_one_undoes_nothing() {
-    let (_, a, b) = Bed::new().team();
+    let (_, a, b) = TestEnv::new().team();
     let old = [bead("p-1", json!({ "labels": ["stale"], "comments": [comment("first", 2)] }))];
     let changes = json!({ "updated_at": "2026-01-04T00:00:00Z", "title": "New", "priority": 1, "status": "closed", "comments": [comment("first", 2), comment("second", 3)] });
     let new = [bead("p-1", changes)];
@@ -125,7 +125,7 @@ fn a_newer_file_adds_what_changed_and_an_older_one_undoes_nothing() {
 
 #[test]
 fn two_machines_get_the_same_commits_and_a_cut_import_is_finished() {
-    let (_, a, b) = Bed::new().team();
+    let (_, a, b) = TestEnv::new().team();
     let many: Vec<_> = (0..60).map(|n| bead(&format!("p-{n}"), json!({}))).collect();
     import(&a, "beads", &many);
     assert_eq!(
@@ -143,7 +143,7 @@ fn two_machines_get_the_same_commits_and_a_cut_import_is_finished() {
 
 #[test]
 fn an_import_brings_back_nothing_that_was_erased() {
-    let repo = Bed::new().repo("repo");
+    let repo = TestEnv::new().repo("repo");
     let version = |day: u8| {
         let changes = json!({ "updated_at": format!("2026-01-0{day}T00:00:00Z"), "description": "secret body", "owner": "secret owner", "comments": [comment("secret note", 2)] });
         [bead("kept", changes), bead("doomed", json!({ "title": "secret title" }))]
@@ -169,7 +169,7 @@ fn an_import_brings_back_nothing_that_was_erased() {
 
 #[test]
 fn files_as_people_have_them_read_like_clean_ones() {
-    let repo = Bed::new().repo("repo");
+    let repo = TestEnv::new().repo("repo");
     let clean = lines(&beads());
     import(&repo, "beads", &beads());
     let utf16 = |unit: fn(u16) -> [u8; 2]| {
@@ -211,7 +211,7 @@ fn files_as_people_have_them_read_like_clean_ones() {
 
 #[test]
 fn a_bad_record_is_named_before_anything_is_written() {
-    let repo = Bed::new().repo("repo");
+    let repo = TestEnv::new().repo("repo");
     let good = lines(&[bead("good", json!({}))]);
     for (bad, reason) in [
         ("<<<<<<< HEAD", "conflict marker"),
@@ -245,7 +245,7 @@ fn chef(id: &str, changes: Value) -> Value {
 
 #[test]
 fn taskchef_turns_arrive_from_every_schema() {
-    let repo = Bed::new().repo("repo");
+    let repo = TestEnv::new().repo("repo");
     let result = |status: &str, id: &str| json!({ "status": status, "summary": status, "turnId": id, "updatedAt": "2026-01-02T00:00:00.000Z" });
     let fallback = "FA110000-0000-4000-8000-000000000000";
     let turns = json!([
@@ -323,7 +323,7 @@ fn workit_record() -> Value {
 
 #[test]
 fn a_workit_record_and_then_its_migrated_log() {
-    let repo = Bed::new().repo("repo");
+    let repo = TestEnv::new().repo("repo");
     repo.git("switch -qc login");
     repo.write(".workit/workspace.json", "{}");
     repo.write(&format!(".workit/tasks/{OLD}.json"), workit_record().to_string());
@@ -388,7 +388,7 @@ fn a_workit_record_and_then_its_migrated_log() {
 
 #[test]
 fn an_export_comes_back_whole_under_either_hash() {
-    let (_, a, b) = Bed::new().team();
+    let (_, a, b) = TestEnv::new().team();
     let id = a.id("check --name tests -- printf 'out\\377'");
     a.json("note secret");
     a.json(&format!("delete {} --yes", a.id("add doomed")));
@@ -409,7 +409,7 @@ fn an_export_comes_back_whole_under_either_hash() {
     };
     let mut carried = export.clone();
     for format in [SHA256, SHA1] {
-        let repo = Bed::of(format).repo("repo");
+        let repo = TestEnv::of(format).repo("repo");
         assert_eq!(
             [(); 2].map(|()| counts(&repo.pipe("import events -", carried.as_bytes()))),
             [[2, 0, 0], [0, 0, 2]]
@@ -435,7 +435,7 @@ fn samples_read_as_their_own_tools_read_them() {
         items(&serde_json::from_slice(&std::fs::read(samples.join(path)).unwrap()).unwrap())
     };
     for name in ["tasks-v10", "tasks-v4-v9"] {
-        let repo = Bed::new().repo("repo");
+        let repo = TestEnv::new().repo("repo");
         let theirs = expected(&format!("taskchef/{name}.expected.json"));
         assert_eq!(
             counts(
@@ -475,7 +475,7 @@ fn samples_read_as_their_own_tools_read_them() {
         }
     }
     for (name, folder) in [("v2", "dot-workit"), ("v3-dir", "dot-workit"), ("v3-git", "store")] {
-        let repo = Bed::new().repo("repo");
+        let repo = TestEnv::new().repo("repo");
         let (theirs, line) = (
             expected(&format!("workit/{name}/expected.json")),
             format!("import workit {}/workit/{name}/{folder}", samples.display()),

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::bed::*;
+use crate::harness::*;
 
 /// Writes a copy of a commit with `from` changed to `to`, and returns the copy.
 pub fn corrected(repo: &Dir, commit: &str, from: &str, to: &str) -> String {
@@ -19,7 +19,7 @@ fn summary(repo: &Dir) -> String {
 #[test]
 fn replacing_an_event_changes_show_at_once_and_back() {
     for format in storages() {
-        let (origin, repo, _) = Bed::of(format).team();
+        let (origin, repo, _) = TestEnv::of(format).team();
         let id = repo.id("start title");
         let commit = text(&repo.task("note tpyo")["revision"]);
         repo.git(&format!("replace {commit} {}", corrected(&repo, &commit, "tpyo", "typo")));
@@ -45,7 +45,7 @@ fn replacing_an_event_changes_show_at_once_and_back() {
 
 #[test]
 fn replacements_chain_four_deep_as_in_git() {
-    let repo = Bed::new().repo("repo");
+    let repo = TestEnv::new().repo("repo");
     repo.json("add other");
     let id = repo.id("start title");
     let mut commit = text(&repo.task("note hop0")["revision"]);
@@ -65,7 +65,7 @@ fn replacements_chain_four_deep_as_in_git() {
 
 #[test]
 fn grafts_and_the_shallow_file_cut_a_log_as_they_cut_git_log() {
-    let repo = Bed::new().repo("repo");
+    let repo = TestEnv::new().repo("repo");
     let id = repo.id("add title");
     let commits = ["one", "two", "three"]
         .map(|note| text(&repo.task(&format!("note {note} -t {id}"))["revision"]));

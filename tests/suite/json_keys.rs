@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Value, json};
 
-use crate::bed::*;
 use crate::deltas::spec;
+use crate::harness::*;
 use crate::review::busy_project;
 
 /// The types seen under each key of each kind of object.
@@ -127,7 +127,7 @@ fn tasks(shapes: &mut Shapes, repo: &Dir) {
     shapes.add("status", &repo.run("lock -- git workit status --json").json());
 }
 
-fn machines(shapes: &mut Shapes, bed: &Bed, a: &Dir, b: &Dir) {
+fn machines(shapes: &mut Shapes, env: &TestEnv, a: &Dir, b: &Dir) {
     let id = a.id("add shared");
     shapes.run(a, "push");
     shapes.run(b, "fetch");
@@ -154,8 +154,8 @@ fn machines(shapes: &mut Shapes, bed: &Bed, a: &Dir, b: &Dir) {
         .ok()
         .lines()
         .for_each(|line| drop(shapes.add("export", &line.parse().unwrap())));
-    bed.root().write("plain/file", "");
-    shapes.run(&bed.root().at("plain"), "init: --standalone");
+    env.root().write("plain/file", "");
+    shapes.run(&env.root().at("plain"), "init: --standalone");
 
     b.forge(&id, "no event");
     for line in ["doctor", "list", "status", "sync --dry-run"] {
@@ -185,11 +185,11 @@ fn reviews(shapes: &mut Shapes, repo: &Dir) {
 
 #[test]
 fn every_command_keeps_its_keys() {
-    let (mut shapes, bed) = (Shapes::default(), Bed::new());
-    let (_, a, b) = bed.team();
+    let (mut shapes, env) = (Shapes::default(), TestEnv::new());
+    let (_, a, b) = env.team();
     tasks(&mut shapes, &a);
-    machines(&mut shapes, &bed, &a, &b);
-    reviews(&mut shapes, &busy_project(&bed));
+    machines(&mut shapes, &env, &a, &b);
+    reviews(&mut shapes, &busy_project(&env));
 
     let reference = include_str!("../../docs/commands.md");
     for command in reference.lines().filter_map(|line| line.strip_prefix("## git workit ")) {

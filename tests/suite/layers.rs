@@ -64,7 +64,7 @@ fn imports_point_down_only() {
 
 #[test]
 fn a_handle_and_its_errors_can_move_between_threads() {
-    let repo = crate::bed::Bed::new().repo("repo");
+    let repo = crate::harness::TestEnv::new().repo("repo");
     let workit = git_workit::Workit::open(&repo.path).unwrap();
     let error =
         std::thread::spawn(move || workit.show(Some("nonesuch"))).join().unwrap().unwrap_err();

@@ -3,7 +3,7 @@
 use git2::{Repository, Signature, Time};
 use serde_json::{Value, json};
 
-use crate::bed::*;
+use crate::harness::*;
 
 /// Appends an event with a compare-and-swap, and says whether that won.
 fn append(repo: &Repository, task: &str, kind: &str, data: Value) -> bool {
@@ -32,7 +32,7 @@ fn append(repo: &Repository, task: &str, kind: &str, data: Value) -> bool {
 
 #[test]
 fn libgit2_reads_what_we_wrote() {
-    let dir = Bed::new().repo("repo");
+    let dir = TestEnv::new().repo("repo");
     let id = dir.id("start title");
     dir.json("note hello");
     dir.json("check --name tests -- echo output");
@@ -60,7 +60,7 @@ fn libgit2_reads_what_we_wrote() {
 
 #[test]
 fn we_read_what_libgit2_wrote_even_as_it_races_us() {
-    let dir = Bed::new().repo("repo");
+    let dir = TestEnv::new().repo("repo");
     let task = uuid::Uuid::new_v4().to_string();
     assert!(append(
         &Repository::open(&dir.path).unwrap(),

@@ -2,7 +2,7 @@
 
 use insta::assert_snapshot;
 
-use crate::bed::*;
+use crate::harness::*;
 
 /// Standard output, standard error and the exit code together, with ids and run times evened out.
 pub fn seen(dir: &Dir, line: &str) -> String {
@@ -11,7 +11,7 @@ pub fn seen(dir: &Dir, line: &str) -> String {
         format!("{stdout}\n[stderr]\n{stderr}\n[exit {code}]").replace("\n[stderr]\n\n", "\n");
     let root = regex::escape(&dir.path.parent().unwrap().to_string_lossy());
     for (pattern, even) in [
-        (&*root, "/bed"),
+        (&*root, "/env"),
         ("[0-9a-f-]{36}", "<uuid>"),
         ("(?-u)\\b[0-9a-f]{8}\\b", "<id....>"),
         ("[0-9]+\\.[0-9]s", "0.0s"),
@@ -26,7 +26,7 @@ pub fn seen(dir: &Dir, line: &str) -> String {
 }
 
 fn a_days_work() -> Dir {
-    let (_, repo, _) = Bed::new().team();
+    let (_, repo, _) = TestEnv::new().team();
     let schema = repo.later(-3000).id("add 'Add an avatars table' --priority 1 --label db");
     repo.with("GIT_COMMITTER_DATE", "2020-01-01T00:00:00").git("switch -qc avatars");
     let morning = repo.later(-200).session("s1");
@@ -137,7 +137,7 @@ fn status_show_list_and_log() {
 
 #[test]
 fn an_empty_repository_says_what_to_do() {
-    let repo = Bed::new().repo("repo");
+    let repo = TestEnv::new().repo("repo");
     assert_snapshot!(seen(&repo, ""), @r"
     No task on main.
     `git workit start TITLE` begins one, and `git workit claim --next` takes one.
@@ -154,7 +154,7 @@ fn an_empty_repository_says_what_to_do() {
 
 #[test]
 fn colour_is_for_terminals_and_can_be_refused() {
-    let repo = Bed::new().repo("repo");
+    let repo = TestEnv::new().repo("repo");
     repo.json("start title");
     let is_coloured = |dir: &Dir| dir.run("list").ok().contains('\u{1b}');
     let forced = repo.with("CLICOLOR_FORCE", 1);

@@ -1,8 +1,8 @@
 //! The real binary on real repositories, with real git as the oracle.
 
 mod agents;
+mod api;
 mod basics;
-mod bed;
 mod binding;
 #[cfg(feature = "board")]
 mod board;
@@ -14,6 +14,10 @@ mod doctor;
 mod drift;
 mod evidence;
 mod format;
+mod git_hooks;
+mod git_settings;
+mod harm;
+mod harness;
 mod import;
 mod interpretation;
 #[cfg(feature = "board")]
@@ -28,7 +32,10 @@ mod queue;
 mod reach;
 mod record;
 mod reftable;
+mod released;
+mod remotes;
 mod review;
+mod secrets;
 mod sync;
 mod trust;
 mod turns;

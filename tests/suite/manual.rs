@@ -1,6 +1,6 @@
 //! The manual says what the binary does.
 
-use crate::bed::*;
+use crate::harness::*;
 
 const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 
@@ -15,7 +15,7 @@ fn the_readme_and_the_guide_run_as_written() {
     let script: Vec<_> =
         blocks.flat_map(str::lines).filter(|line| !line.starts_with("cargo ")).collect();
     assert!(script.len() > 20);
-    let (_, clone, _) = Bed::new().team();
+    let (_, clone, _) = TestEnv::new().team();
     clone.with("TMPDIR", clone.path.with_file_name("home").display()).sh(&script.join("\n"));
 }
 
@@ -37,7 +37,7 @@ fn the_command_reference_is_generated_from_the_code() {
             .for_each(|name| describe(dir, &format!("{command} {name}"), reference));
     }
     let mut reference = "# Commands\n\nGenerated from the binary's own help. [The guide](guide.md) has the JSON, the exit codes and the settings.\n".to_owned();
-    describe(Bed::new().root(), "", &mut reference);
+    describe(TestEnv::new().root(), "", &mut reference);
     if std::env::var_os("WORKIT_TEST_UPDATE").is_some() {
         std::fs::write(format!("{ROOT}/docs/commands.md"), &reference).unwrap();
     }

@@ -5,11 +5,11 @@ use rmcp::model::CallToolRequestParams;
 use rmcp::transport::TokioChildProcess;
 use serde_json::{Value, json};
 
-use crate::bed::*;
+use crate::harness::*;
 
 #[test]
 fn an_agents_loop() {
-    let repo = Bed::new().repo("repo");
+    let repo = TestEnv::new().repo("repo");
     let work = repo.worktree("work");
     let id = repo.id("add 'Cache avatars'");
     repo.pipe("add huge --priority 4 --body -", &[b'x'; 500_000]);

@@ -2,11 +2,11 @@
 
 use serde_json::json;
 
-use crate::bed::*;
+use crate::harness::*;
 
 #[test]
 fn ready_is_what_nothing_holds_up_by_priority() {
-    let repo = Bed::new().repo("repo");
+    let repo = TestEnv::new().repo("repo");
     let base = repo.id("add base --priority 3");
     let epic = repo.id("add epic --priority 0");
     let part = repo.id(&format!("add part --parent {epic} --needs {base}"));
@@ -30,7 +30,7 @@ fn ready_is_what_nothing_holds_up_by_priority() {
 
 #[test]
 fn a_cycle_is_refused_and_one_made_by_a_merge_is_reported() {
-    let (_, a, b) = Bed::new().team();
+    let (_, a, b) = TestEnv::new().team();
     let (x, y) = (a.id("add x"), a.id("add y"));
     a.json("sync");
     b.json("sync");
@@ -50,7 +50,7 @@ fn a_cycle_is_refused_and_one_made_by_a_merge_is_reported() {
 
 #[test]
 fn a_claim_binds_and_activates_until_release_or_lapse() {
-    let repo = Bed::new().repo("repo");
+    let repo = TestEnv::new().repo("repo");
     let (one, two) = (repo.worktree("one"), repo.worktree("two"));
     let id = repo.id("add work");
     let claimed = one.task("claim --next");
@@ -83,7 +83,7 @@ fn a_claim_binds_and_activates_until_release_or_lapse() {
 
 #[test]
 fn a_dead_claims_late_close_is_flagged() {
-    let repo = Bed::new().repo("repo");
+    let repo = TestEnv::new().repo("repo");
     let (slow, other) = (repo.worktree("slow"), repo.worktree("other"));
     let (first, second) = (repo.id("add first"), repo.id("add second"));
     slow.json(&format!("claim {first}"));
@@ -102,7 +102,7 @@ fn a_dead_claims_late_close_is_flagged() {
 
 #[test]
 fn eight_racers_get_eight_tasks_and_work_them_with_no_id() {
-    let repo = Bed::new().repo("repo");
+    let repo = TestEnv::new().repo("repo");
     repo.commit(".gitworkit", "[workit]\nrequire = tests\n");
     (0..9).for_each(|n| {
         drop(repo.json(&format!("add task{n} --label {}", if n == 0 { "other" } else { "pool" })))
@@ -127,7 +127,7 @@ fn eight_racers_get_eight_tasks_and_work_them_with_no_id() {
 
 #[test]
 fn agents_that_share_a_checkout_each_work_their_own_claim() {
-    let repo = Bed::new().repo("repo");
+    let repo = TestEnv::new().repo("repo");
     (0..4).for_each(|n| drop(repo.json(&format!("add task{n}"))));
     race(4, |n| {
         let agent = repo.session(&n.to_string());
@@ -138,9 +138,9 @@ fn agents_that_share_a_checkout_each_work_their_own_claim() {
 
 #[test]
 fn four_clones_racing_for_a_remote_claim_give_one_winner() {
-    let bed = Bed::new();
-    let origin = bed.remote();
-    let clones = ["a", "b", "c", "d"].map(|name| bed.clone(name));
+    let env = TestEnv::new();
+    let origin = env.remote();
+    let clones = ["a", "b", "c", "d"].map(|name| env.clone(name));
     let id = clones[0].id("add contested");
     clones[0].json("sync");
     let outputs = race(4, |n| clones[n].run(&format!("claim {id} --remote origin --json")));
@@ -162,7 +162,7 @@ fn four_clones_racing_for_a_remote_claim_give_one_winner() {
 
 #[test]
 fn a_remote_claim_beats_a_later_local_one_and_needs_the_remote() {
-    let (_, a, b) = Bed::new().team();
+    let (_, a, b) = TestEnv::new().team();
     let id = a.id("add contested");
     sync_each([&a, &b]);
     a.refuses(&format!("claim {id} --remote /nowhere"), 5, "remote");
@@ -180,7 +180,7 @@ fn a_remote_claim_beats_a_later_local_one_and_needs_the_remote() {
 
 #[test]
 fn a_lapsed_claim_still_speaks_for_its_branch() {
-    let repo = Bed::new().repo("repo");
+    let repo = TestEnv::new().repo("repo");
     let (id, work) = (repo.id("add work"), repo.worktree("topic"));
     work.json(&format!("claim {id}"));
     work.json("require tests");
@@ -201,7 +201,7 @@ fn a_lapsed_claim_still_speaks_for_its_branch() {
 
 #[test]
 fn claiming_a_task_that_waits_is_allowed_with_a_warning() {
-    let repo = Bed::new().repo("repo");
+    let repo = TestEnv::new().repo("repo");
     let need = repo.id("add first");
     let id = repo.id(&format!("add second --needs {need}"));
     let claim = repo.run(&format!("claim {id}"));
@@ -213,7 +213,7 @@ fn claiming_a_task_that_waits_is_allowed_with_a_warning() {
 
 #[test]
 fn tasks_of_a_newer_version_do_not_hold_up_the_queue() {
-    let repo = Bed::new().repo("repo");
+    let repo = TestEnv::new().repo("repo");
     for _ in 0..9 {
         let id = repo.id("add newer --priority 0");
         repo.forge_event(&id, json!({ "kind": "future", "critical": true, "data": {} }));

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::bed::*;
+use crate::harness::*;
 
 /// A random graph with several roots and with dates in no order. No ref reaches it.
 pub fn random_graph(repo: &Dir, random: &mut Random, size: usize) -> Vec<String> {
@@ -34,7 +34,7 @@ pub fn random_graph(repo: &Dir, random: &mut Random, size: usize) -> Vec<String>
 fn it_equals_git_on_random_graphs_with_replacements() {
     for seed in 0..4 {
         let random = &mut Random(seed);
-        let repo = Bed::of(if seed % 2 == 0 { SHA1 } else { SHA256 }).repo("repo");
+        let repo = TestEnv::of(if seed % 2 == 0 { SHA1 } else { SHA256 }).repo("repo");
         let commits = random_graph(&repo, random, 30);
         for _ in 0..4 {
             let n = 2 + random.below(28);
@@ -64,7 +64,7 @@ fn it_equals_git_on_random_graphs_with_replacements() {
 
 #[test]
 fn more_ancestors_than_one_pass_holds() {
-    let repo = Bed::new().repo("repo");
+    let repo = TestEnv::new().repo("repo");
     let commits = random_graph(&repo, &mut Random(9), 1200);
     let tip = commits
         .iter()
@@ -84,8 +84,8 @@ fn more_ancestors_than_one_pass_holds() {
 
 #[test]
 fn what_cannot_be_known_is_null_and_spoils_nothing_else() {
-    let bed = Bed::new();
-    let repo = bed.repo("repo");
+    let env = TestEnv::new();
+    let repo = env.repo("repo");
     repo.commit("a", "1");
     repo.sh("git branch side && git tag -a v1 -m release");
     repo.commit("a", "2");
@@ -100,11 +100,11 @@ fn what_cannot_be_known_is_null_and_spoils_nothing_else() {
             .contains("line 2")
     );
 
-    bed.root().git(&format!(
+    env.root().git(&format!(
         "clone -q --depth 1 --no-single-branch file://{} shallow",
         repo.path.display()
     ));
-    let shallow = bed.root().at("shallow");
+    let shallow = env.root().at("shallow");
     assert_eq!(shallow.json("reach origin/side main")["answers"][0]["reachable"], json!(null));
     shallow.git("fetch -q --unshallow");
     assert_eq!(shallow.json("reach origin/side main")["answers"][0]["reachable"], true);

@@ -2,11 +2,11 @@
 
 use serde_json::json;
 
-use crate::bed::*;
+use crate::harness::*;
 
 #[test]
 fn decisions_can_be_revoked_once() {
-    let repo = Bed::new().repo("repo");
+    let repo = TestEnv::new().repo("repo");
     let first = text(&repo.task("decide 'Use LRU' --why simple")["decisions"][0]["id"]);
     let decisions =
         repo.task(&format!("decide 'Use LFU' --revoke {}", &first[..6]))["decisions"].take();
@@ -20,7 +20,7 @@ fn decisions_can_be_revoked_once() {
 
 #[test]
 fn open_findings_and_children_hold_a_close() {
-    let repo = Bed::new().repo("repo");
+    let repo = TestEnv::new().repo("repo");
     let parent = repo.id("start parent");
     let child = repo.id(&format!("add child --parent {parent}"));
     let finding = text(&repo.task("finding add 'Leaks a handle'")["findings"][0]["id"]);
@@ -46,7 +46,7 @@ fn open_findings_and_children_hold_a_close() {
 
 #[test]
 fn long_lists_give_their_newest_twenty() {
-    let repo = Bed::new().repo("repo");
+    let repo = TestEnv::new().repo("repo");
     (0..22).for_each(|n| drop(repo.json(&format!("decide {n}"))));
     let task = repo.task("show");
     assert_eq!(
@@ -62,7 +62,7 @@ fn long_lists_give_their_newest_twenty() {
 
 #[test]
 fn search_reads_all_prose_and_takes_words_as_words() {
-    let repo = Bed::new().repo("repo");
+    let repo = TestEnv::new().repo("repo");
     repo.json("add 'Unrelated 数据库迁移'");
     repo.json("start 'Café cache' --body walrus");
     assert_eq!(repo.titles("search ocelot"), [""; 0]);
@@ -98,7 +98,7 @@ fn search_reads_all_prose_and_takes_words_as_words() {
 
 #[test]
 fn a_lock_keeps_rivals_out_and_lets_its_own_command_in() {
-    let repo = Bed::new().repo("repo");
+    let repo = TestEnv::new().repo("repo");
     assert_eq!(repo.run("lock -- git workit lock -- sh -c 'exit 7'").code, 7);
     let holder = repo
         .with("GIT_AUTHOR_NAME", "Holder")
@@ -117,7 +117,7 @@ fn a_lock_keeps_rivals_out_and_lets_its_own_command_in() {
 
 #[test]
 fn a_killed_holder_frees_the_lock_and_leaves_the_outcome_unknown() {
-    let repo = Bed::new().repo("repo");
+    let repo = TestEnv::new().repo("repo");
     let mut holder =
         repo.spawn("lock -- sh -c 'sleep 100 & echo $! > ../tmp; mv ../tmp ../pid; wait'");
     wait_until("the lock is held", || repo.has("../pid"));
@@ -132,7 +132,7 @@ fn a_killed_holder_frees_the_lock_and_leaves_the_outcome_unknown() {
 #[test]
 fn search_counts_and_pages_like_a_scan_of_every_task() {
     const WORDS: [&str; 4] = ["heron", "herring", "lynx", "otter"];
-    let (repo, random) = (Bed::new().repo("repo"), &mut Random(0));
+    let (repo, random) = (TestEnv::new().repo("repo"), &mut Random(0));
     // So many that a common word takes the index's other path.
     let mut tasks: Vec<_> = (0..900)
         .map(|n| {

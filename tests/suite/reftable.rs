@@ -5,7 +5,7 @@ use std::fs;
 
 use serde_json::json;
 
-use crate::bed::*;
+use crate::harness::*;
 
 const TASKS: &str = "refs/workit/tasks";
 /// Leaves the tables that are still there untouched, as `rsync` would.
@@ -17,8 +17,8 @@ fn reftables() -> impl Iterator<Item = Format> {
 }
 
 /// Its blocks are so small that these few tasks need an index of two levels.
-fn store(bed: &Bed) -> Dir {
-    let repo = bed.repo("repo");
+fn store(env: &TestEnv) -> Dir {
+    let repo = env.repo("repo");
     repo.git("config reftable.blockSize 300");
     let bead = |n| {
         let at = "2026-01-01T00:00:00Z";
@@ -43,7 +43,7 @@ fn by_git(repo: &Dir) -> BTreeSet<String> {
 #[test]
 fn tasks_are_where_git_has_them_after_any_updates() {
     for (seed, format) in reftables().enumerate() {
-        let repo = store(&Bed::of(format));
+        let repo = store(&TestEnv::of(format));
         let tips = Vec::from_iter(by_git(&repo));
         assert_eq!((tips.len(), by_us(&repo)), (200, by_git(&repo)));
         repo.sh("cp -r .git/reftable ../saved");
@@ -77,7 +77,7 @@ fn tasks_are_where_git_has_them_after_any_updates() {
 #[test]
 fn a_folder_restored_from_a_copy_takes_the_later_updates_back() {
     for format in reftables().take(1) {
-        let repo = store(&Bed::of(format));
+        let repo = store(&TestEnv::of(format));
         let before = by_us(&repo);
         repo.sh(
             "cp -r .git/reftable ../saved && git workit add later && git workit note -t b-7 later",
@@ -93,7 +93,7 @@ fn a_folder_restored_from_a_copy_takes_the_later_updates_back() {
 #[test]
 fn renames_are_found_in_reflogs_of_many_blocks_and_tables() {
     for format in reftables() {
-        let repo = store(&Bed::of(format));
+        let repo = store(&TestEnv::of(format));
         let tree = repo.worktree("first");
         let id = tree.id("start work");
         let commits = "for n in $(seq 25); do git commit -qm $n --allow-empty; done";
@@ -118,7 +118,7 @@ fn renames_are_found_in_reflogs_of_many_blocks_and_tables() {
 #[test]
 fn reading_starts_no_git() {
     for format in reftables() {
-        let tree = Bed::of(format).repo("repo").worktree("topic");
+        let tree = TestEnv::of(format).repo("repo").worktree("topic");
         tree.json("start work");
         for line in ["status", "show", "list", "log", "search work"] {
             assert_eq!(tree.with("PATH", "/nonexistent").json(line), tree.json(line), "{line}");
@@ -129,7 +129,7 @@ fn reading_starts_no_git() {
 #[test]
 fn a_damaged_table_is_named_and_never_causes_a_panic() {
     for format in reftables().take(1) {
-        let repo = store(&Bed::of(format));
+        let repo = store(&TestEnv::of(format));
         repo.sh("git switch -qc topic && git workit start work && git pack-refs --all");
         let expected = by_git(&repo);
         let tip = git2::Oid::from_str(&text(&repo.task("show b-7")["revision"])).unwrap();

@@ -3,13 +3,13 @@
 use insta::assert_snapshot;
 use serde_json::json;
 
-use crate::bed::*;
 use crate::deltas::{row, spec};
+use crate::harness::*;
 use crate::looks::seen;
 
 /// Four worktrees: one ready, one in conflict, and two on one spec, of which one has stale evidence.
-pub fn busy_project(bed: &Bed) -> Dir {
-    let repo = bed.repo("repo");
+pub fn busy_project(env: &TestEnv) -> Dir {
+    let repo = env.repo("repo");
     repo.write("specs/auth/spec.md", spec("auth"));
     repo.commit("src/old.rs", &spec("old"));
     let ready = repo.worktree("ready");
@@ -37,7 +37,7 @@ pub fn busy_project(bed: &Bed) -> Dir {
 
 #[test]
 fn one_view_of_every_worktree() {
-    let repo = busy_project(&Bed::new());
+    let repo = busy_project(&TestEnv::new());
     assert_snapshot!(seen(&repo, "review"), @r"
     main   no changes  ↑0 ↓0
     clash  conflict    ↑1 ↓1  1 file +1 -1
@@ -76,10 +76,10 @@ fn one_view_of_every_worktree() {
     [exit 0]
     ");
     assert_snapshot!(seen(&repo, "deltas"), @r"
-    rival  /bed/rival
+    rival  /env/rival
       edited  auth  dirty  specs/auth/spec.md
 
-    stale  /bed/stale
+    stale  /env/stale
       edited  auth  committed  specs/auth/spec.md
 
     3 worktrees with no spec changes against main
@@ -124,11 +124,11 @@ fn one_view_of_every_worktree() {
 
 #[test]
 fn check_gates_revisions_in_a_bare_clone() {
-    let bed = Bed::new();
-    let repo = busy_project(&bed);
+    let env = TestEnv::new();
+    let repo = busy_project(&env);
     repo.git("update-ref refs/pull/7/head stale");
-    bed.root().git("clone -q --mirror repo ci.git");
-    let ci = bed.root().at("ci.git");
+    env.root().git("clone -q --mirror repo ci.git");
+    let ci = env.root().at("ci.git");
     ci.git("branch -qD stale");
     assert_eq!(
         ci.json("review ready --check")["worktrees"][0]["task"]["evidence"][0]["freshness"],
@@ -155,7 +155,7 @@ fn check_gates_revisions_in_a_bare_clone() {
 
 #[test]
 fn a_git_failure_is_never_a_clean_merge() {
-    let repo = busy_project(&Bed::new());
+    let repo = busy_project(&TestEnv::new());
     let blob = repo.git("rev-parse clash:README");
     repo.sh(&format!("rm .git/objects/{}/{}", &blob[..2], &blob[2..]));
     assert_eq!(
@@ -166,7 +166,7 @@ fn a_git_failure_is_never_a_clean_merge() {
 
 #[test]
 fn stored_text_stays_text_in_markdown() {
-    let repo = Bed::new().repo("repo");
+    let repo = TestEnv::new().repo("repo");
     let work = repo.worktree("work");
     work.commit("a|b.rs", "");
     work.pipe("start -", b"<img src=x> | [link](https://example.com) @team #1 `code`\n# heading");
@@ -200,7 +200,7 @@ fn stored_text_stays_text_in_markdown() {
 #[test]
 fn it_writes_nothing_and_starts_no_process_for_a_clean_worktree() {
     for format in storages() {
-        let repo = busy_project(&Bed::of(format));
+        let repo = busy_project(&TestEnv::of(format));
         repo.write("../home/.config/git/ignore", "*.tmp\n");
         let commands = |line: &str| {
             let trace = repo.path.with_file_name("trace");
@@ -251,7 +251,7 @@ const ORACLE: &str = r#"
 fn it_equals_plain_git_on_random_repositories() {
     for seed in 0..5 {
         let random = &mut Random(seed);
-        let repo = Bed::new()
+        let repo = TestEnv::new()
             .repo("repo")
             .with("GIT_COMMITTER_DATE", if seed % 2 == 0 { "2020-01-01T00:00:00" } else { "" });
         for name in ["a", "b", "c"] {
@@ -303,7 +303,7 @@ fn it_equals_plain_git_on_random_repositories() {
 #[test]
 fn of_criss_cross_bases_it_takes_the_one_that_git_does() {
     for seed in 0..3 {
-        let repo = Bed::new().repo("repo");
+        let repo = TestEnv::new().repo("repo");
         let commits = crate::reach::random_graph(&repo, &mut Random(seed), 60);
         let (main, heads) = (
             commits.iter().max_by_key(|tip| repo.git(&format!("rev-list {tip}")).len()).unwrap(),
@@ -317,7 +317,7 @@ fn of_criss_cross_bases_it_takes_the_one_that_git_does() {
             expected
         );
     }
-    let repo = Bed::new().repo("repo");
+    let repo = TestEnv::new().repo("repo");
     let work = repo.worktree("work");
     let sides = [repo.commit("a", ""), work.commit("b", "")];
     repo.git(&format!("merge -q --no-edit {}", sides[1]));
@@ -328,7 +328,7 @@ fn of_criss_cross_bases_it_takes_the_one_that_git_does() {
 
 #[test]
 fn a_squashed_branch_has_landed_and_overlaps_nothing() {
-    let repo = Bed::new().repo("repo");
+    let repo = TestEnv::new().repo("repo");
     repo.worktree("done").commit("code", "new\n");
     let landed = || row(&repo.json("review"), "done")["landed"].take();
     assert_eq!(landed(), false);

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::bed::*;
+use crate::harness::*;
 
 pub fn counts(report: &Value) -> [u64; 3] {
     ["fetched", "merged", "pushed"].map(|key| report[key].as_u64().unwrap())
@@ -11,7 +11,7 @@ pub fn counts(report: &Value) -> [u64; 3] {
 #[test]
 fn clones_that_wrote_apart_converge_in_every_format() {
     for format in formats() {
-        let (origin, a, b) = Bed::of(format).team();
+        let (origin, a, b) = TestEnv::of(format).team();
         let id = a.id("add shared");
         assert_eq!(a.json("status")["unsynced"], 1);
         assert_eq!(counts(&a.json("sync")), [0, 0, 1]);
@@ -43,7 +43,7 @@ fn clones_that_wrote_apart_converge_in_every_format() {
 
 #[test]
 fn two_clones_that_merge_the_same_tips_get_the_same_commit() {
-    let (_, a, b) = Bed::new().team();
+    let (_, a, b) = TestEnv::new().team();
     let id = a.id("add shared");
     b.json("fetch ../a");
     a.json(&format!("note a -t {id}"));
@@ -56,9 +56,9 @@ fn two_clones_that_merge_the_same_tips_get_the_same_commit() {
 
 #[test]
 fn three_clones_in_a_ring_come_to_rest() {
-    let bed = Bed::new();
-    let (_, a, b) = bed.team();
-    let ring = [a, b, bed.clone("c")];
+    let env = TestEnv::new();
+    let (_, a, b) = env.team();
+    let ring = [a, b, env.clone("c")];
     let id = ring[0].id("add shared");
     for clone in &ring {
         clone.json("fetch ../a");
@@ -82,7 +82,7 @@ fn three_clones_in_a_ring_come_to_rest() {
 
 #[test]
 fn fetch_and_push_go_one_way() {
-    let (origin, a, b) = Bed::new().team();
+    let (origin, a, b) = TestEnv::new().team();
     let id = a.id("add from-a");
     a.json("push");
     b.json("add from-b");
@@ -103,7 +103,7 @@ fn fetch_and_push_go_one_way() {
 
 #[test]
 fn concurrent_edits_show_as_a_conflict_until_set_again() {
-    let (_, a, b) = Bed::new().team();
+    let (_, a, b) = TestEnv::new().team();
     let id = a.id("add original");
     a.json("sync");
     b.json("sync");
@@ -127,7 +127,7 @@ fn concurrent_edits_show_as_a_conflict_until_set_again() {
 
 #[test]
 fn cause_comes_before_effect_whatever_the_clocks_say() {
-    let (_, a, b) = Bed::new().team();
+    let (_, a, b) = TestEnv::new().team();
     let b = b.later(365 * 24 * 60);
     let id = b.id("add 'from the future'");
     b.json(&format!("claim {id}"));
@@ -147,7 +147,7 @@ fn cause_comes_before_effect_whatever_the_clocks_say() {
 #[test]
 fn many_tasks_go_in_bulk() {
     for format in storages() {
-        let (origin, a, b) = Bed::of(format).team();
+        let (origin, a, b) = TestEnv::of(format).team();
         a.git("tag -a v1 -m release");
         b.sh("git tag -a v2 -m release && git pack-refs --all");
         let stream: String = (0..130)

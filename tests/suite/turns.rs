@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::bed::*;
+use crate::harness::*;
 
 fn native(n: u8) -> String {
     format!("0199000{n}-0000-7000-8000-00000000000a")
@@ -10,7 +10,7 @@ fn native(n: u8) -> String {
 
 #[test]
 fn the_rules_of_one_session() {
-    let repo = Bed::new().repo("repo").session("one");
+    let repo = TestEnv::new().repo("repo").session("one");
     let stale = |line: &str| repo.refuses(line, 3, "stale_turn");
     let start = |n| format!("turn start --native-id {}", native(n));
     let finish = |n, summary| {
@@ -59,7 +59,7 @@ fn the_rules_of_one_session() {
 
 #[test]
 fn sessions_are_apart_and_times_never_run_backwards() {
-    let repo = Bed::new().repo("repo");
+    let repo = TestEnv::new().repo("repo");
     repo.session("one").later(60).json("turn start");
     repo.session("two").json("turn start");
     assert_eq!(repo.titles("list --waiting"), [""; 0]);
@@ -76,7 +76,7 @@ fn sessions_are_apart_and_times_never_run_backwards() {
 
 #[test]
 fn a_turn_that_closed_its_task_can_still_finish() {
-    let repo = Bed::new().repo("repo");
+    let repo = TestEnv::new().repo("repo");
     let id = repo.id("turn start --request 'push to https://user:hunter2@example.com/x'");
     repo.json("close");
     assert_eq!(

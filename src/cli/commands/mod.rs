@@ -3,10 +3,10 @@
 mod agents;
 mod evidence;
 mod exchange;
-mod machines;
 mod read;
 mod record;
 mod review;
+mod sync;
 mod tasks;
 mod upkeep;
 
@@ -31,7 +31,7 @@ pub enum Command {
     #[command(flatten)]
     Review(review::Command),
     #[command(flatten)]
-    Machines(machines::Command),
+    Sync(sync::Command),
     #[command(flatten)]
     Exchange(exchange::Command),
     #[command(flatten)]
@@ -57,7 +57,7 @@ impl Command {
             Self::Upkeep(command) => command.run(context),
             Self::Exchange(command) => command.run(context),
             Self::Agents(command) => command.run(context),
-            Self::Machines(command) => command.run(context),
+            Self::Sync(command) => command.run(context),
         }
     }
 }

@@ -5,6 +5,7 @@ use std::path::Path;
 use std::process::ExitCode;
 
 use clap::{Args, Subcommand};
+use git_workit::text::decode;
 use git_workit::{BranchReview, Code, Merge, Review, ReviewOptions, Workit};
 
 use crate::cli::{Context, Failure, Result, input};
@@ -212,15 +213,11 @@ fn read_stdin() -> Result<String> {
     input::open(stdin)?
         .read_to_end(&mut bytes)
         .map_err(|error| Failure::file("read", stdin, &error))?;
-    Ok(String::from_utf8_lossy(&bytes).into_owned())
+    Ok(decode(&bytes).into_owned())
 }
 
 fn pairs(text: &str) -> Result<Vec<(&str, &str)>> {
-    let lines = text
-        .trim_start_matches('\u{feff}')
-        .lines()
-        .zip(1..)
-        .filter(|(line, _)| !line.trim().is_empty());
+    let lines = text.lines().zip(1..).filter(|(line, _)| !line.trim().is_empty());
     let pairs =
         lines.map(|(line, number)| match line.split_ascii_whitespace().collect::<Vec<_>>()[..] {
             [ancestor, descendant] => Ok((ancestor, descendant)),

@@ -4,6 +4,7 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use clap::{Args, Subcommand};
+use git_workit::text::decode;
 use git_workit::{
     ClaimOptions, Close, Code, Edit, EventId, NewTask, Note, Outcome, Priority, Query, Target,
     Workit,
@@ -281,10 +282,9 @@ fn in_editor(context: &Context, workit: &Workit, mut target: Target) -> Result<g
             HINT,
         ));
     }
-    let lines = |text: &str| {
-        text.replace("\r\n", "\n").trim_start_matches(['\u{feff}', '\n']).trim_end().to_owned()
-    };
-    let text = lines(&String::from_utf8_lossy(&std::fs::read(&file).map_err(failed)?));
+    let lines =
+        |text: &str| text.replace("\r\n", "\n").trim_start_matches('\n').trim_end().to_owned();
+    let text = lines(&decode(&std::fs::read(&file).map_err(failed)?));
     let (title, body) = text.split_once('\n').unwrap_or((&text, ""));
     // What was left alone is not written, so that it cannot undo an edit made meanwhile.
     let mut edit = Edit::default();

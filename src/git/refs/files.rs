@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 use super::lock::{self, Lock};
 use super::packed::{PACKED, Packed, with_updates};
 use super::{
-    Listing, Moved, Recent, ReflogEntry, Storage, Target, Update, Value, is_shared, reflog,
+    Listing, Moved, Recent, RefTarget, ReflogEntry, Storage, Update, Value, is_shared, reflog,
 };
 use crate::git::{ByteSlice, Error, IoContext, Result, parse_oid};
 use crate::os::{self, Disk, Stamp};
@@ -74,13 +74,13 @@ impl Files {
                 }
                 _ => {
                     let id = content.fields().next().and_then(|hex| parse_oid(self.hash, hex));
-                    Value::Direct(Target::of(id))
+                    Value::Direct(RefTarget::of(id))
                 }
             }
         }))
     }
 
-    fn read_packed(&self, name: &[u8]) -> Result<Option<Target>> {
+    fn read_packed(&self, name: &[u8]) -> Result<Option<RefTarget>> {
         self.packed()?.map_or(Ok(None), |packed| packed.find(name))
     }
 
@@ -129,7 +129,7 @@ impl Files {
         for line in packed.map(|packed| packed.section(prefix)).unwrap_or_default().lines() {
             // The other lines give what a tag peels to.
             let Some((hex, name)) = line.split_once_str(" ") else { continue };
-            let target = Target::of(parse_oid(self.hash, hex));
+            let target = RefTarget::of(parse_oid(self.hash, hex));
             refs.extend(
                 name.strip_prefix(prefix.as_bytes())
                     .map(|name| (name.to_str_lossy().into_owned(), target)),
@@ -184,7 +184,7 @@ impl Files {
         let after = in_use()?;
         for (update, made) in updates.iter().zip(&mut made) {
             *made &= !after.contains(&update.name)
-                && self.read_packed(update.name.as_bytes())? == Some(Target::Object(update.new));
+                && self.read_packed(update.name.as_bytes())? == Some(RefTarget::Object(update.new));
         }
         Ok(made)
     }

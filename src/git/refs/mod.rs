@@ -20,13 +20,13 @@ pub use reflog::ReflogEntry;
 
 /// What a ref holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Target {
+pub enum RefTarget {
     Object(Oid),
     /// An empty or garbled file, as a crash can leave.
     Broken,
 }
 
-impl Target {
+impl RefTarget {
     pub fn of(id: Option<Oid>) -> Self {
         id.filter(|id| !id.is_null()).map_or(Self::Broken, Self::Object)
     }
@@ -41,7 +41,7 @@ impl Target {
 
 /// A ref as it is stored.
 pub enum Value {
-    Direct(Target),
+    Direct(RefTarget),
     Symbolic(BString),
 }
 
@@ -65,7 +65,7 @@ pub struct Head {
 #[derive(Clone, Debug)]
 pub struct Update {
     pub name: String,
-    pub old: Option<Target>,
+    pub old: Option<RefTarget>,
     pub new: Oid,
 }
 
@@ -79,13 +79,13 @@ pub enum Mark {
 /// The refs that may have moved since a [`Mark`], by their names after the prefix.
 pub enum Moved {
     /// No others have. `None` is a ref that is gone.
-    Only(Vec<(String, Option<Target>)>),
+    Only(Vec<(String, Option<RefTarget>)>),
     /// Any may have, and these are all there are.
     Any(Listing),
 }
 
 /// Refs by their names after a prefix.
-pub type Listing = BTreeMap<String, Target>;
+pub type Listing = BTreeMap<String, RefTarget>;
 
 /// What differs between the storages.
 pub trait Storage {
@@ -102,17 +102,17 @@ pub trait Storage {
     fn loose_count(&self, prefix: &str) -> usize;
 
     /// Follows symbolic refs.
-    fn read(&self, name: &[u8]) -> Result<Option<Target>> {
+    fn read(&self, name: &[u8]) -> Result<Option<RefTarget>> {
         self.resolve(self.value(name)?)
     }
 
-    fn resolve(&self, value: Option<Value>) -> Result<Option<Target>> {
+    fn resolve(&self, value: Option<Value>) -> Result<Option<RefTarget>> {
         Ok(self.follow(value)?.1)
     }
 
     /// The last name in a chain of symbolic refs, and what that holds. As git does, it gives up at
     /// the fifth.
-    fn follow(&self, mut value: Option<Value>) -> Result<(Option<BString>, Option<Target>)> {
+    fn follow(&self, mut value: Option<Value>) -> Result<(Option<BString>, Option<RefTarget>)> {
         let mut last = None;
         for _ in 0..5 {
             match value {
@@ -121,7 +121,7 @@ pub trait Storage {
                 None => return Ok((last, None)),
             }
         }
-        Ok((last, Some(Target::Broken)))
+        Ok((last, Some(RefTarget::Broken)))
     }
 
     /// The ref that a symbolic ref leads to, if that exists.
@@ -133,7 +133,7 @@ pub trait Storage {
     fn head(&self) -> Result<Head> {
         let (last, target) = self.follow(self.value(b"HEAD")?)?;
         let branch = last.and_then(|name| name.strip_prefix(b"refs/heads/").map(BString::from));
-        Ok(Head { branch, commit: target.and_then(Target::id) })
+        Ok(Head { branch, commit: target.and_then(RefTarget::id) })
     }
 }
 
@@ -182,7 +182,7 @@ impl Refs {
         if !is_valid_name(name) {
             return Ok(None);
         }
-        Ok(self.read(name)?.and_then(Target::id))
+        Ok(self.read(name)?.and_then(RefTarget::id))
     }
 
     /// Deleting has to rewrite `packed-refs` and the loose file in step, which is left to git.

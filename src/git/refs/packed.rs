@@ -6,7 +6,7 @@ use std::path::PathBuf;
 
 use gix::refs::packed::Buffer;
 
-use super::{Target, Update};
+use super::{RefTarget, Update};
 use crate::git::{ByteSlice, Error, IoContext, Result};
 use crate::os;
 
@@ -36,14 +36,14 @@ impl Packed {
         version(&self.metadata) == version(now)
     }
 
-    pub fn find(&self, name: &[u8]) -> Result<Option<Target>> {
+    pub fn find(&self, name: &[u8]) -> Result<Option<RefTarget>> {
         let found = self
             .buffer
             .try_find(name.as_bstr())
             .map_err(|error| Error::unreadable(PACKED, error))?;
         Ok(found
             .filter(|found| found.name.as_bstr() == name)
-            .map(|found| Target::Object(found.target())))
+            .map(|found| RefTarget::Object(found.target())))
     }
 
     /// Where the first ref that does not sort below `name` begins. gix sorts the file if git did not.

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Listing, Moved, Target};
+use super::{Listing, Moved, RefTarget};
 use crate::git::{Result, parse_oid};
 
 /// Each name has its id in hex, an empty text if it is broken, or `None` if it is deleted.
@@ -12,8 +12,8 @@ use crate::git::{Result, parse_oid};
 pub struct Recent(BTreeMap<String, Option<String>>);
 
 impl Recent {
-    pub fn new(refs: impl IntoIterator<Item = (String, Option<Target>)>) -> Self {
-        let hex = |target: Target| target.id().map(|id| id.to_string()).unwrap_or_default();
+    pub fn new(refs: impl IntoIterator<Item = (String, Option<RefTarget>)>) -> Self {
+        let hex = |target: RefTarget| target.id().map(|id| id.to_string()).unwrap_or_default();
         Self(refs.into_iter().map(|(name, target)| (name, target.map(hex))).collect())
     }
 
@@ -26,7 +26,7 @@ impl Recent {
         &self,
         since: &Self,
         hash: gix::hash::Kind,
-        below: impl Fn(&str) -> Result<Option<Target>>,
+        below: impl Fn(&str) -> Result<Option<RefTarget>>,
     ) -> Result<Moved> {
         let changed = self.0.iter().filter(|(name, hex)| since.0.get(*name) != Some(hex));
         let mut moved: Vec<_> =
@@ -38,6 +38,6 @@ impl Recent {
     }
 }
 
-fn target(hash: gix::hash::Kind, hex: &Option<String>) -> Option<Target> {
-    hex.as_ref().map(|hex| Target::of(parse_oid(hash, hex)))
+fn target(hash: gix::hash::Kind, hex: &Option<String>) -> Option<RefTarget> {
+    hex.as_ref().map(|hex| RefTarget::of(parse_oid(hash, hex)))
 }

@@ -17,7 +17,7 @@ const SCHEMA: &str = "CREATE TABLE meta (identity);
 
 /// Everything in the file, or everything to add to it.
 #[derive(Default)]
-pub struct Known {
+pub struct CachedFacts {
     pub parents: OidMap<Vec<Oid>>,
     /// Still encoded, since a run may need few of them.
     facts: OidMap<Vec<u8>>,
@@ -27,8 +27,8 @@ pub struct Known {
 pub struct Cache<'a> {
     store: &'a Store,
     identity: String,
-    pub old: Known,
-    pub new: Known,
+    pub old: CachedFacts,
+    pub new: CachedFacts,
     is_usable: bool,
 }
 
@@ -38,13 +38,13 @@ impl<'a> Cache<'a> {
         let mut cache = Self {
             store,
             identity: view.identity(),
-            old: Known::default(),
-            new: Known::default(),
+            old: CachedFacts::default(),
+            new: CachedFacts::default(),
             is_usable: false,
         };
         if let Opened::Usable(file) = CacheFile::open(&cache.path())
             && file.is_of(&cache.identity)
-            && let Ok(old) = read(&file.db, store.repo.hash().len_in_bytes())
+            && let Ok(old) = read(&file.db, store.repo().hash().len_in_bytes())
         {
             (cache.old, cache.is_usable) = (old, true);
         }
@@ -52,7 +52,7 @@ impl<'a> Cache<'a> {
     }
 
     fn path(&self) -> PathBuf {
-        self.store.cache_dir().join("history.sqlite")
+        self.store.local().cache_dir().join("history.sqlite")
     }
 
     pub fn take_facts(&mut self, commit: Oid) -> Option<Facts> {
@@ -65,7 +65,7 @@ impl<'a> Cache<'a> {
 
     /// Adds what this run worked out, unless another run has the file.
     pub fn save(self) {
-        let Known { parents, facts, ranges } = &self.new;
+        let CachedFacts { parents, facts, ranges } = &self.new;
         if parents.is_empty() && facts.is_empty() && ranges.is_empty() {
             return;
         }
@@ -80,7 +80,7 @@ impl<'a> Cache<'a> {
             }
             Opened::Busy => {}
             _ => {
-                let Some(file) = CacheFile::create(&self.path(), self.store.repo.disk) else {
+                let Some(file) = CacheFile::create(&self.path(), self.store.repo().disk) else {
                     return;
                 };
                 let begun = file.db.execute_batch(SCHEMA).and_then(|()| {
@@ -94,11 +94,11 @@ impl<'a> Cache<'a> {
     }
 }
 
-fn read(db: &Connection, id_length: usize) -> rusqlite::Result<Known> {
+fn read(db: &Connection, id_length: usize) -> rusqlite::Result<CachedFacts> {
     let ids = |bytes: &[u8]| {
         bytes.chunks_exact(id_length).map(Oid::from_bytes_or_panic).collect::<Vec<_>>()
     };
-    let mut known = Known::default();
+    let mut known = CachedFacts::default();
     for table in ["parents", "facts", "ranges"] {
         let mut select = db.prepare(&format!("SELECT * FROM {table}"))?;
         let mut rows = select.query([])?;
@@ -116,7 +116,7 @@ fn read(db: &Connection, id_length: usize) -> rusqlite::Result<Known> {
     Ok(known)
 }
 
-fn write(db: &Connection, new: &Known) -> rusqlite::Result<()> {
+fn write(db: &Connection, new: &CachedFacts) -> rusqlite::Result<()> {
     let bytes = |ids: &[Oid]| ids.iter().flat_map(|id| id.as_bytes()).copied().collect::<Vec<_>>();
     let insert =
         |table| db.prepare_cached(&format!("INSERT OR REPLACE INTO {table} VALUES (?, ?)"));

@@ -4,7 +4,7 @@ use yaml_rust2::parser::{Event, Parser};
 
 /// The claims, or why the `code` entry cannot be read.
 pub fn claims(spec: &str) -> Result<Vec<String>, String> {
-    let mut lines = spec.trim_start_matches('\u{feff}').lines();
+    let mut lines = spec.lines();
     if lines.next().map(str::trim_end) != Some("---") {
         return Ok(Vec::new());
     }

@@ -11,7 +11,7 @@ use crate::store::Store;
 /// The first batch of commits to diff. Each further one is twice the size, up to the second number.
 const BATCHES: (usize, usize) = (256, 8192);
 
-pub struct History<'a> {
+pub struct CodeHistory<'a> {
     store: &'a Store,
     view: View<'a>,
     pub topology: Topology,
@@ -31,7 +31,7 @@ pub struct Versions {
     pub paths: BTreeSet<Vec<u8>>,
 }
 
-impl<'a> History<'a> {
+impl<'a> CodeHistory<'a> {
     pub fn load(store: &'a Store, view: View<'a>, head: Oid) -> Result<Self> {
         let mut cache = Cache::load(store, view);
         let topology = Topology::from_parents(head, |id| match cache.old.parents.remove(&id) {
@@ -83,7 +83,7 @@ impl<'a> History<'a> {
         for nodes in missing.chunks(BATCHES.1) {
             let ids: Vec<_> = nodes.iter().map(|&node| self.topology.id(node)).collect();
             for ((&node, id), facts) in
-                nodes.iter().zip(&ids).zip(facts::read(self.view, &self.store.repo.git, &ids)?)
+                nodes.iter().zip(&ids).zip(facts::read(self.view, &self.store.repo().git, &ids)?)
             {
                 self.cache.add_facts(*id, &facts);
                 self.learn(node, facts);
@@ -176,7 +176,7 @@ impl<'a> History<'a> {
         if !missing.is_empty() {
             let scratch = match &mut self.scratch {
                 Some(scratch) => scratch,
-                none => none.insert(self.store.repo.scratch()?),
+                none => none.insert(self.store.repo().scratch()?),
             };
             let missing: Vec<_> = missing.into_iter().collect();
             for (pair, ranges) in missing.iter().zip(line_ranges(scratch, &missing)?) {

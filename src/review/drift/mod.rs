@@ -13,9 +13,9 @@ use serde::Serialize;
 use super::node;
 use crate::Result;
 use crate::git::{ByteSlice, LineRange, Node, ObjectKind, Pathspec, View, tree};
-use crate::model::{CommitId, GitPath, lossless};
+use crate::model::{CommitId, GitPath, lossless, text};
 use crate::store::Store;
-use history::{History, Versions};
+use history::{CodeHistory, Versions};
 
 /// The drift of every spec at HEAD that claims code.
 #[derive(Clone, Debug, Serialize)]
@@ -79,14 +79,14 @@ impl SpecDrift {
 }
 
 /// A file, a folder or a glob.
-struct Claim {
+struct CodePattern {
     /// What every path that it matches begins with.
     prefix: Vec<u8>,
     path: String,
     glob: Option<Pathspec>,
 }
 
-impl Claim {
+impl CodePattern {
     fn new(text: &str) -> Self {
         let path =
             text.split('#').next().unwrap_or_default().trim_start_matches("./").trim_matches('/');
@@ -118,19 +118,19 @@ type Spot = (Node, usize);
 
 pub fn drift(store: &Store, view: View) -> Result<Drift> {
     let shallow = view.shallow_boundary().next().is_some();
-    let Some(head) = store.repo.refs.head()?.commit else {
+    let Some(head) = store.repo().refs.head()?.commit else {
         return Ok(Drift { specs: Vec::new(), shallow });
     };
     let top = view.commit(head)?.tree;
     let mut trees = tree::Reader::default();
-    let spec_files = trees.files(view, top, &store.spec_paths()?)?;
+    let spec_files = trees.files(view, top, &store.settings().spec_paths()?)?;
     let (mut specs, mut texts) = (Vec::new(), Vec::new());
     for (path, node) in node::names(&spec_files)
         .into_iter()
         .filter(|(path, _)| spec_files[*path].mode != tree::SUBMODULE)
     {
         let claims =
-            front_matter::claims(&view.read(spec_files[path].id, ObjectKind::Blob)?.to_str_lossy());
+            front_matter::claims(&text::decode(&view.read(spec_files[path].id, ObjectKind::Blob)?));
         if !claims.as_ref().is_ok_and(Vec::is_empty) {
             let (path, error, claims) =
                 (GitPath::new(path), claims.as_ref().err().cloned(), claims.unwrap_or_default());
@@ -151,8 +151,10 @@ pub fn drift(store: &Store, view: View) -> Result<Drift> {
         return Ok(Drift { specs, shallow });
     }
     let files = trees.files(view, top, &Pathspec::literal(&[])?)?;
-    let claims: Vec<Vec<_>> =
-        texts.iter().map(|texts| texts.iter().map(|text| Claim::new(text)).collect()).collect();
+    let claims: Vec<Vec<_>> = texts
+        .iter()
+        .map(|texts| texts.iter().map(|text| CodePattern::new(text)).collect())
+        .collect();
     for ((spec, texts), claims) in specs.iter_mut().zip(texts).zip(&claims) {
         spec.unmatched = texts
             .into_iter()
@@ -161,13 +163,17 @@ pub fn drift(store: &Store, view: View) -> Result<Drift> {
             .map(|(text, _)| text)
             .collect();
     }
-    let mut history = History::load(store, view, head)?;
+    let mut history = CodeHistory::load(store, view, head)?;
     count(&mut history, &mut specs, &claims)?;
     history.save();
     Ok(Drift { specs, shallow })
 }
 
-fn count(history: &mut History, specs: &mut [SpecDrift], claims: &[Vec<Claim>]) -> Result<()> {
+fn count(
+    history: &mut CodeHistory,
+    specs: &mut [SpecDrift],
+    claims: &[Vec<CodePattern>],
+) -> Result<()> {
     let versions = specs
         .iter()
         .map(|spec| history.versions(spec.path.as_bytes()))
@@ -215,7 +221,7 @@ fn count(history: &mut History, specs: &mut [SpecDrift], claims: &[Vec<Claim>]) 
 }
 
 /// The touches of `nodes`, under their paths and their former paths.
-fn spots_by_path(history: &History, nodes: &[Node]) -> BTreeMap<Vec<u8>, Vec<Spot>> {
+fn spots_by_path(history: &CodeHistory, nodes: &[Node]) -> BTreeMap<Vec<u8>, Vec<Spot>> {
     let mut by_path: HashMap<&[u8], Vec<Spot>> = HashMap::new();
     for &node in nodes {
         for (n, touch) in history.facts(node).touches.iter().enumerate() {
@@ -231,7 +237,7 @@ fn spots_by_path(history: &History, nodes: &[Node]) -> BTreeMap<Vec<u8>, Vec<Spo
 
 /// `Spec-OK` on an empty commit acknowledges all its ancestors, and on any other that commit alone.
 fn confirmed(
-    history: &History,
+    history: &CodeHistory,
     confirming: &[Node],
     name: &str,
     versions: &Versions,
@@ -260,9 +266,9 @@ fn confirmed(
 /// The touches of claimed files that the spec has not seen. A file that was renamed out of a claim
 /// stays claimed after the rename, and one that was renamed into it was claimed before.
 fn claimed_spots(
-    history: &History,
+    history: &CodeHistory,
     by_path: &BTreeMap<Vec<u8>, Vec<Spot>>,
-    claims: &[Claim],
+    claims: &[CodePattern],
     is_known: impl Fn(Node) -> bool,
 ) -> BTreeSet<Spot> {
     let selected =

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 use super::recovery::{Recovery, lost_logs, strays};
 use super::{Problem, ProblemKind, Repair};
 use crate::error::Fault;
-use crate::git::refs::Target;
+use crate::git::refs::RefTarget;
 use crate::git::{Oid, OidSet, View};
 use crate::model::{EventId, State, TaskId, chain};
 use crate::store::index::Filter;
@@ -23,14 +23,14 @@ struct Reading {
 fn read(view: View, task: TaskId, tip: Oid) -> Result<Reading> {
     let log = Log::read(view, task, tip)?;
     log.validate(view)?;
-    let state = log.history.fold();
-    let is_erased = |event: &crate::model::Stored| {
+    let state = log.graph.fold();
+    let is_erased = |event: &crate::model::StoredEvent| {
         state.record.redacted.contains(&event.id) && event.data().is_some() && !event.is_erasure()
     };
     let holds_erased_text = (state.record.deleted && log.commits.len() > 1)
         || log.event_commits().any(|(_, event)| is_erased(event));
     Ok(Reading {
-        events: log.history.events().map(|(_, event)| event.id).collect(),
+        events: log.graph.events().map(|(_, event)| event.id).collect(),
         commits: log.commits,
         state,
         holds_erased_text,
@@ -38,7 +38,7 @@ fn read(view: View, task: TaskId, tip: Oid) -> Result<Reading> {
 }
 
 pub fn problems(store: &Store) -> Result<Vec<Problem>> {
-    let tips: Vec<_> = store.tips()?.into_iter().collect();
+    let tips: Vec<_> = store.tasks().tips()?.into_iter().collect();
     let readings = os::map_in_parallel(
         &tips,
         64,
@@ -58,7 +58,7 @@ pub fn problems(store: &Store) -> Result<Vec<Problem>> {
         let own_strays = strays.remove(&task).unwrap_or_default();
         let recover = |tips| Repair::Recover(Recovery { task, old: Some(target), tips });
         match (reading, target) {
-            (Some(Ok(reading)), Target::Object(tip)) => {
+            (Some(Ok(reading)), RefTarget::Object(tip)) => {
                 let (lost, count) = if reading.state.record.deleted {
                     (Vec::new(), 0)
                 } else {
@@ -67,7 +67,7 @@ pub fn problems(store: &Store) -> Result<Vec<Problem>> {
                 if reading.state.record.needs_newer_reader {
                     problems.push(unreadable(task, &Fault::Newer(format!("task {task}")).into()));
                 // A write that was made since we listed the refs is not lost.
-                } else if count > 0 && store.tip(task)? == Some(target) {
+                } else if count > 0 && store.tasks().tip(task)? == Some(target) {
                     problems.push(lost_events(
                         task,
                         count,
@@ -98,7 +98,7 @@ pub fn problems(store: &Store) -> Result<Vec<Problem>> {
                         message,
                         recover(lost),
                     ),
-                    true if target == Target::Broken => Problem::mendable(
+                    true if target == RefTarget::Broken => Problem::mendable(
                         ProblemKind::BrokenFile,
                         Some(task),
                         message,
@@ -119,7 +119,7 @@ pub fn problems(store: &Store) -> Result<Vec<Problem>> {
     }
     for (task, own_strays) in strays {
         let (tips, count) = lost_logs(store, task, &own_strays, HashSet::new());
-        if count > 0 && store.tip(task)?.is_none() {
+        if count > 0 && store.tasks().tip(task)?.is_none() {
             problems.push(lost_events(
                 task,
                 count,
@@ -129,7 +129,7 @@ pub fn problems(store: &Store) -> Result<Vec<Problem>> {
     }
     problems.extend(index_problems(store, &states)?);
     let named: BTreeSet<_> = problems.iter().filter_map(|problem| problem.task).collect();
-    problems.extend(store.lost_tasks().into_iter().filter(|task| !named.contains(task)).map(|task| Problem {
+    problems.extend(store.lost_events().tasks().into_iter().filter(|task| !named.contains(task)).map(|task| Problem {
         fix: "`git workit sync` brings back what a remote has, and `git workit doctor --fix` gives the rest up".into(),
         ..Problem::mendable(ProblemKind::LostEvents, Some(task), format!("task {task} lost events, and git has pruned them since"), Repair::ForgetLost)
     }));
@@ -161,7 +161,7 @@ fn index_problems(store: &Store, states: &[(TaskId, Oid, State)]) -> Result<Vec<
         let is_raw = index.view.identity() == store.raw().identity();
         for (task, tip, raw) in states.iter().filter(|(.., state)| !state.record.deleted) {
             let interpreted =
-                (!is_raw).then(|| Log::read(index.view, *task, *tip).map(|log| log.history.fold()));
+                (!is_raw).then(|| Log::read(index.view, *task, *tip).map(|log| log.graph.fold()));
             let state = match &interpreted {
                 Some(Err(error)) => {
                     problems.push(Problem::manual(
@@ -181,7 +181,10 @@ fn index_problems(store: &Store, states: &[(TaskId, Oid, State)]) -> Result<Vec<
                         && (cached.state.brief != state.brief
                             || cached.state.record != state.record)
                 }
-                Err(_) => !state.record.deleted && store.tip(*task)? == Some(Target::Object(*tip)),
+                Err(_) => {
+                    !state.record.deleted
+                        && store.tasks().tip(*task)? == Some(RefTarget::Object(*tip))
+                }
             };
             if is_wrong {
                 problems.push(Problem::mendable(

@@ -6,7 +6,7 @@ mod surroundings;
 
 use serde::Serialize;
 
-use super::Store;
+use super::{Store, index};
 use crate::Result;
 use crate::model::{TaskId, display_as_json};
 use recovery::Recovery;
@@ -99,66 +99,61 @@ impl Problem {
     }
 }
 
-impl Store {
-    pub fn doctor(&self, fix: bool) -> Result<Diagnosis> {
-        let mut diagnosis = Diagnosis {
-            problems: self.problems()?,
-            fixed: Vec::new(),
-            notes: surroundings::notes(self),
-        };
-        // One repair can make another possible: a ref is recovered only once its lock is gone.
-        for _ in 0..3 {
-            let mendable: Vec<_> = diagnosis
-                .problems
-                .iter()
-                .filter(|problem| fix && problem.repair.is_some())
-                .cloned()
-                .collect();
-            if mendable.is_empty() {
-                break;
-            }
-            self.repair(mendable.iter().flat_map(|problem| &problem.repair))?;
-            diagnosis.problems = self.problems()?;
-            let is_gone = |old: &Problem| {
-                diagnosis.problems.iter().all(|problem| problem.message != old.message)
-            };
-            let fixed: Vec<_> = mendable.into_iter().filter(is_gone).collect();
-            diagnosis.fixed.extend(fixed);
+pub fn diagnose(store: &Store, fix: bool) -> Result<Diagnosis> {
+    let mut diagnosis = Diagnosis {
+        problems: problems(store)?,
+        fixed: Vec::new(),
+        notes: surroundings::notes(store),
+    };
+    // One repair can make another possible: a ref is recovered only once its lock is gone.
+    for _ in 0..3 {
+        let mendable: Vec<_> = diagnosis
+            .problems
+            .iter()
+            .filter(|problem| fix && problem.repair.is_some())
+            .cloned()
+            .collect();
+        if mendable.is_empty() {
+            break;
         }
-        Ok(diagnosis)
+        repair(store, mendable.iter().flat_map(|problem| &problem.repair))?;
+        diagnosis.problems = problems(store)?;
+        let is_gone =
+            |old: &Problem| diagnosis.problems.iter().all(|problem| problem.message != old.message);
+        let fixed: Vec<_> = mendable.into_iter().filter(is_gone).collect();
+        diagnosis.fixed.extend(fixed);
     }
+    Ok(diagnosis)
+}
 
-    fn problems(&self) -> Result<Vec<Problem>> {
-        let mut problems = surroundings::problems(self)?;
-        problems.extend(logs::problems(self)?);
-        Ok(problems)
-    }
+fn problems(store: &Store) -> Result<Vec<Problem>> {
+    let mut problems = surroundings::problems(store)?;
+    problems.extend(logs::problems(store)?);
+    Ok(problems)
+}
 
-    fn repair<'a>(&self, repairs: impl Iterator<Item = &'a Repair>) -> Result<()> {
-        let writer = self.writer()?;
-        let mut recoveries = Vec::new();
-        let mut forgets = false;
-        for repair in repairs {
-            match repair {
-                Repair::RemoveEmptyFile(path) => drop(std::fs::remove_file(path)),
-                Repair::ClearOwnLocks => drop(self.repo.refs.swap(&[])?),
-                Repair::Recover(recovery) => recoveries.push(recovery),
-                Repair::ForgetLost => forgets = true,
-                Repair::DropIndex => self.drop_index(),
-                // One that is set in another file stays, and is reported again.
-                Repair::UnsetRefspec { remote, refspec } => {
-                    self.repo.unset(&format!("remote.{remote}.fetch"), refspec)?;
-                }
+fn repair<'a>(store: &Store, repairs: impl Iterator<Item = &'a Repair>) -> Result<()> {
+    let writer = store.writer()?;
+    let mut recoveries = Vec::new();
+    let mut forgets = false;
+    for repair in repairs {
+        match repair {
+            Repair::RemoveEmptyFile(path) => drop(std::fs::remove_file(path)),
+            Repair::ClearOwnLocks => store.tasks().clear_abandoned_locks()?,
+            Repair::Recover(recovery) => recoveries.push(recovery),
+            Repair::ForgetLost => forgets = true,
+            Repair::DropIndex => index::discard(store),
+            // One that is set in another file stays, and is reported again.
+            Repair::UnsetRefspec { remote, refspec } => {
+                store.repo.unset(&format!("remote.{remote}.fetch"), refspec)?;
             }
         }
-        let moves = recoveries
-            .into_iter()
-            .map(|recovery| recovery.stage(self))
-            .collect::<Result<Vec<_>>>()?;
-        writer.advance(&moves)?;
-        if forgets {
-            self.forget_lost();
-        }
-        Ok(())
     }
+    let moves =
+        recoveries.into_iter().map(|recovery| recovery.stage(store)).collect::<Result<Vec<_>>>()?;
+    writer.advance(&moves)?;
+    if forgets {
+        store.lost_events().forget();
+    }
+    Ok(())
 }

@@ -3,9 +3,9 @@
 use std::collections::{BTreeMap, HashSet};
 
 use crate::Result;
-use crate::git::refs::Target;
+use crate::git::refs::RefTarget;
 use crate::git::{Oid, OidMap, OidSet};
-use crate::model::{EventId, Stored, TaskId};
+use crate::model::{EventId, StoredEvent, TaskId};
 use crate::os;
 use crate::store::commit::{event_json, is_merge};
 use crate::store::{Log, Move, Store, join};
@@ -14,7 +14,7 @@ use crate::store::{Log, Move, Store, join};
 #[derive(Clone, Debug)]
 pub struct Recovery {
     pub task: TaskId,
-    pub old: Option<Target>,
+    pub old: Option<RefTarget>,
     /// Not empty. The ref's own log, if it can be read, is the first.
     pub tips: Vec<Oid>,
 }
@@ -49,7 +49,7 @@ pub fn strays(store: &Store, reached: &OidSet) -> Result<BTreeMap<TaskId, OidMap
             while is_merge(&named) {
                 named = objects.commit(named.parents[0]).ok()?;
             }
-            Some((Stored::parse(event_json(&named)?).ok()?.0, id, commit.parents))
+            Some((StoredEvent::parse(event_json(&named)?).ok()?.0, id, commit.parents))
         },
     );
     let mut strays: BTreeMap<_, OidMap<_>> = BTreeMap::new();
@@ -75,7 +75,7 @@ pub fn lost_logs(
         let log =
             Log::read(store.raw(), task, tip).ok().filter(|log| log.validate(store.raw()).is_ok());
         log.is_some_and(|log| {
-            log.history.events().filter(|(_, event)| known.insert(event.id)).count() > 0
+            log.graph.events().filter(|(_, event)| known.insert(event.id)).count() > 0
         })
     });
     (tips, known.len() - before)

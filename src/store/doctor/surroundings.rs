@@ -36,10 +36,14 @@ pub fn problems(store: &Store) -> Result<Vec<Problem>> {
     }
     // Read again, since a repair may have changed it.
     let config = store.repo.reopen()?.config;
-    problems
-        .extend(store.remotes().iter().flat_map(|remote| remote_problems(store, &config, remote)));
-    if let Err(error) =
-        store.spec_paths().and(store.default_requirements()).and(store.configured_checks())
+    problems.extend(
+        store.remotes().names().iter().flat_map(|remote| remote_problems(store, &config, remote)),
+    );
+    if let Err(error) = store
+        .settings()
+        .spec_paths()
+        .and(store.settings().default_requirements())
+        .and(store.settings().configured_checks())
     {
         problems.push(Problem::manual(ProblemKind::Configuration, None, &error, error.hint()));
     }
@@ -48,7 +52,7 @@ pub fn problems(store: &Store) -> Result<Vec<Problem>> {
 
 pub fn notes(store: &Store) -> Vec<String> {
     let config = &store.repo.config;
-    let is_crowded = store.tips().is_ok_and(|tips| tips.len() >= MANY_TASKS);
+    let is_crowded = store.tasks().tips().is_ok_and(|tips| tips.len() >= MANY_TASKS);
     let notes = [
         (
             !store.repo.disk.fsync,

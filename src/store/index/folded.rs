@@ -3,10 +3,10 @@
 use rusqlite::{Connection, params};
 
 use super::Row;
-use super::row::{Failure, Known, Link, Standing, to_json};
+use super::row::{Failure, IndexedTask, Link, Standing, to_json};
 use crate::Result;
 use crate::error::Fault;
-use crate::git::refs::Target;
+use crate::git::refs::RefTarget;
 use crate::git::{Oid, View};
 use crate::model::lifecycle::{Outcome, Status};
 use crate::model::{Brief, EventId, Record, State, TaskId, Timestamp};
@@ -24,16 +24,16 @@ pub struct Folded {
 }
 
 impl Folded {
-    pub fn read(view: View, task: TaskId, target: Option<Target>) -> Self {
-        let tip = target.and_then(Target::id);
+    pub fn read(view: View, task: TaskId, target: Option<RefTarget>) -> Self {
+        let tip = target.and_then(RefTarget::id);
         let mut events = Vec::new();
         let state = target.map(|target| {
             let log = Log::read_ref(view, task, target).map_err(|error| match error.fault() {
                 Fault::Damaged { reason, .. } => Failure::Damaged(reason.clone()),
                 _ => Failure::Newer,
             })?;
-            events.extend(log.history.events().map(|(_, event)| event.id));
-            Ok(log.history.fold())
+            events.extend(log.graph.events().map(|(_, event)| event.id));
+            Ok(log.graph.fold())
         });
         Self { task, tip, state, events }
     }
@@ -43,7 +43,7 @@ impl Folded {
         view: View,
         db: &Connection,
         task: TaskId,
-        known: &Known,
+        known: &IndexedTask,
         state: &State,
         tip: Oid,
     ) -> Result<Option<Self>> {
@@ -53,7 +53,7 @@ impl Folded {
         };
         let mut is_known = db.prepare_cached("SELECT 1 FROM events WHERE id = ? AND n = ?")?;
         let (mut state, mut events) = (state.clone(), Vec::new());
-        for (_, event) in log.history.events() {
+        for (_, event) in log.graph.events() {
             if is_known.exists(params![event.id.as_bytes(), known.n])? {
                 return Ok(None);
             }
@@ -212,7 +212,7 @@ fn links(State { brief, record, .. }: &State) -> Vec<(Link, String)> {
         .chain(brief.needs.iter().map(|need| (Link::Need, need.to_string())))
         .chain(brief.parent.map(|parent| (Link::Parent, parent.to_string())))
         .chain(brief.origin.iter().map(|origin| (Link::Origin, origin.id.clone())))
-        .chain(bindings.map(|binding| (key, binding.key.place().to_owned())))
+        .chain(bindings.map(|binding| (key, binding.key.lookup_name().to_owned())))
         .chain(brief.claim.iter().map(|claim| (Link::Claimant, claim.holder.email.to_lowercase())))
         .chain(brief.binding.iter().map(|binding| (Link::Binder, binding.by.clone())))
         .chain(

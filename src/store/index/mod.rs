@@ -40,42 +40,49 @@ impl From<rusqlite::Error> for Error {
     }
 }
 
-impl Store {
-    /// Answers `query` from the index. It may be called more than once.
-    pub fn index<T>(&self, query: impl FnMut(&Index) -> Result<T>) -> Result<T> {
-        self.use_index(false, query)
-    }
+/// Whether the words of each task have to be current too.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Prose {
+    Skipped,
+    Current,
+}
 
-    /// As [`Self::index`], with the full text, which only searches pay to keep current.
-    pub fn index_with_text<T>(&self, query: impl FnMut(&Index) -> Result<T>) -> Result<T> {
-        self.use_index(true, query)
-    }
+#[derive(Default)]
+pub struct Indexer {
+    last_index: std::cell::Cell<Option<SetAside>>,
+}
 
-    fn index_path(&self) -> PathBuf {
-        self.cache_dir().join("index.sqlite")
-    }
+fn index_path(store: &Store) -> PathBuf {
+    store.local().cache_dir().join("index.sqlite")
+}
 
-    pub fn drop_index(&self) {
-        let _ = std::fs::remove_file(self.index_path());
-    }
+pub fn discard(store: &Store) {
+    let _ = std::fs::remove_file(index_path(store));
+}
 
-    fn use_index<T>(
+impl Indexer {
+    pub fn answer<T>(
         &self,
-        with_text: bool,
+        store: &Store,
+        prose: Prose,
         mut query: impl FnMut(&Index) -> Result<T>,
     ) -> Result<T> {
+        let with_text = prose == Prose::Current;
         let is_index_fault = |result: &Result<_>| {
             result.as_ref().is_err_and(|error| matches!(error.fault(), Fault::Index(_)))
         };
-        self.repo.interpreted(|view| {
+        store.repo.interpreted(|view| {
             let mut may_save = true;
             match self
                 .last_index
                 .take()
-                .map_or_else(|| CacheFile::open(&self.index_path()), SetAside::reopen)
+                .map_or_else(|| CacheFile::open(&index_path(store)), SetAside::reopen)
             {
                 Opened::Usable(mut file) => {
-                    match self.answer_from(&mut file, view, with_text, &mut query).transpose() {
+                    match self
+                        .answer_from(store, &mut file, view, with_text, &mut query)
+                        .transpose()
+                    {
                         Some(answer) if !is_index_fault(&answer) => {
                             // A failed update may have left its transaction open.
                             self.last_index
@@ -89,17 +96,17 @@ impl Store {
                 Opened::Unusable => {}
             }
             if let Some(file) =
-                may_save.then(|| CacheFile::create(&self.index_path(), self.repo.disk)).flatten()
+                may_save.then(|| CacheFile::create(&index_path(store), store.repo.disk)).flatten()
             {
                 let built =
-                    refresh::build(self, view, &file.db, with_text).map(|()| file.publish());
+                    refresh::build(store, view, &file.db, with_text).map(|()| file.publish());
                 let answer = built.and_then(|db| query(&Index { db: &db.db, view }));
                 if !is_index_fault(&answer) {
                     return answer;
                 }
             }
             let db = Connection::open_in_memory()?;
-            refresh::build(self, view, &db, with_text)?;
+            refresh::build(store, view, &db, with_text)?;
             query(&Index { db: &db, view })
         })
     }
@@ -107,12 +114,13 @@ impl Store {
     /// `None` if the index has to be built anew.
     fn answer_from<T>(
         &self,
+        store: &Store,
         file: &mut CacheFile,
         view: View,
         with_text: bool,
         query: &mut impl FnMut(&Index) -> Result<T>,
     ) -> Result<Option<T>> {
-        let Some(plan) = Plan::new(self, view, &file.db, with_text)? else { return Ok(None) };
+        let Some(plan) = Plan::new(store, view, &file.db, with_text)? else { return Ok(None) };
         if plan.is_empty() {
             return query(&Index { db: &file.db, view }).map(Some);
         }
@@ -121,13 +129,13 @@ impl Store {
         let plan = if plan.still_fits(&file.db)? {
             Some(plan)
         } else {
-            Plan::new(self, view, &file.db, with_text)?
+            Plan::new(store, view, &file.db, with_text)?
         };
         let Some(plan) = plan else { return Ok(None) };
         let copy =
             (!may_write && plan.changes_answers()).then(|| file.copy_to_memory()).transpose()?;
         let db = copy.as_ref().unwrap_or(&file.db);
-        if (may_write || copy.is_some()) && plan.apply(self, view, db)? == Applied::NeedsRebuild {
+        if (may_write || copy.is_some()) && plan.apply(store, view, db)? == Applied::NeedsRebuild {
             return Ok(None);
         }
         if may_write {

@@ -7,12 +7,12 @@ use rusqlite::{Params, params};
 use serde::Serialize;
 
 use super::Index;
-use super::row::{self, Failure, Known, LISTED, Link, Standing, UNCLOSED};
+use super::row::{self, Failure, IndexedTask, LISTED, Link, Standing, UNCLOSED};
 use crate::error::Fault;
 use crate::git::Oid;
 
 use crate::model::{Brief, CommitId, Summary, TaskId, Timestamp};
-use crate::store::Loaded;
+use crate::store::LoadedTask;
 use crate::{Code, Result};
 
 const LINKED: &str = "links CROSS JOIN tasks USING (n) WHERE kind = ? AND value = ?";
@@ -82,12 +82,12 @@ impl Index<'_> {
     }
 
     /// A task that exists, can be read and is not deleted.
-    pub fn load(&self, id: TaskId) -> Result<Loaded> {
-        match Known::find(self.db, id)? {
-            Some(known @ Known { tip: Some(tip), is_readable: true, .. }) => {
+    pub fn load(&self, id: TaskId) -> Result<LoadedTask> {
+        match IndexedTask::find(self.db, id)? {
+            Some(known @ IndexedTask { tip: Some(tip), is_readable: true, .. }) => {
                 match known.state(self.db)? {
                     state if state.record.deleted => Err(Fault::Deleted(id).into()),
-                    state => Ok(Loaded { id, tip, state }),
+                    state => Ok(LoadedTask { id, tip, state }),
                 }
             }
             _ => Err(match self.failures()?.into_iter().find(|(task, ..)| *task == id) {

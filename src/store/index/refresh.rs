@@ -1,17 +1,16 @@
 //! Bringing the index up to date with the refs.
 
-use std::collections::BTreeMap;
-
 use rusqlite::{Connection, params};
 
 use super::folded::Folded;
-use super::row::{self, Known, Standing, to_json};
+use super::row::{self, IndexedTask, Standing, to_json};
 use super::totals::{recount, recount_around};
 use super::{Index, search};
 use crate::git::View;
-use crate::git::refs::{Mark, Moved, Target};
+use crate::git::refs::{Mark, RefTarget};
 use crate::model::{EventId, TaskId};
-use crate::store::{Store, TASKS, by_task, task_of};
+use crate::store::Store;
+use crate::store::task_refs::MovedTasks;
 use crate::{Result, os};
 
 const SCHEMA: &str = include_str!("schema.sql");
@@ -23,7 +22,7 @@ pub struct Plan {
     version: i64,
     /// The new mark, if it is not the stored one.
     mark: Option<Mark>,
-    stale: Vec<(TaskId, Option<Target>)>,
+    stale: Vec<(TaskId, Option<RefTarget>)>,
     /// The new version of the remotes' tips, likewise.
     seen: Option<String>,
     needs_text: bool,
@@ -41,8 +40,8 @@ pub fn build(store: &Store, view: View, db: &Connection, with_text: bool) -> Res
     let (tables, indexes) =
         SCHEMA.split_once("-- after the first rows").expect("the schema has two parts");
     db.execute_batch(&format!("PRAGMA cache_size = -4000; BEGIN; {tables}"))?;
-    let (mark, moved) = store.repo.refs.survey(TASKS, None)?;
-    let seen = store.seen_version();
+    let (mark, moved) = store.tasks().moved_since(None)?;
+    let seen = store.remote_tips().version();
     db.execute(
         "INSERT INTO meta (identity, mark, seen) VALUES (?, ?, ?)",
         params![view.identity(), to_json(&mark), seen],
@@ -71,11 +70,11 @@ impl Plan {
         if identity != view.identity() {
             return Ok(None);
         }
-        let (mark, moved) = store.repo.refs.survey(TASKS, Some(&stored))?;
+        let (mark, moved) = store.tasks().moved_since(Some(&stored))?;
         let mut stale = stale_tasks(db, moved)?;
         // A missing object can come back with no ref moving.
         for (task, tip) in (Index { db, view }).unreadable_tips()? {
-            let target = tip.map(Target::Object);
+            let target = tip.map(RefTarget::Object);
             if tip.is_some()
                 && !stale.iter().any(|(id, _)| *id == task)
                 && !Folded::read(view, task, target).is_unreadable()
@@ -84,7 +83,7 @@ impl Plan {
             }
         }
         let needs_text = with_text && (!stale.is_empty() || search::is_behind(db)?);
-        let seen = Some(store.seen_version()).filter(|now| *now != seen);
+        let seen = Some(store.remote_tips().version()).filter(|now| *now != seen);
         Ok(Some(Self {
             version,
             mark: Some(mark).filter(|mark| *mark != stored),
@@ -115,7 +114,7 @@ impl Plan {
         }
         let (mut new, mut lost, mut applied) = (Vec::new(), Vec::new(), Applied::Done);
         for &(task, target) in &self.stale {
-            let known = Known::find(db, task)?;
+            let known = IndexedTask::find(db, task)?;
             if known.is_none() && !follows_links {
                 new.push((task, target));
                 continue;
@@ -125,7 +124,7 @@ impl Plan {
                 .filter(|known| known.is_readable)
                 .map(|known| known.state(db))
                 .transpose()?;
-            let extended = match (&known, &old, target.and_then(Target::id)) {
+            let extended = match (&known, &old, target.and_then(RefTarget::id)) {
                 (Some(known), Some(old), Some(tip)) => {
                     Folded::extend(view, db, task, known, old, tip)?
                 }
@@ -158,7 +157,7 @@ impl Plan {
             };
             if follows_links { recount_around(db, view, task, parents, write)? } else { write()? }
         }
-        store.note_lost(&lost);
+        store.lost_events().note(&lost);
         if applied == Applied::NeedsRebuild {
             return Ok(applied);
         }
@@ -179,23 +178,18 @@ impl Plan {
 }
 
 /// Of the refs that may have moved, those that are not where the index has them.
-fn stale_tasks(db: &Connection, moved: Moved) -> Result<Vec<(TaskId, Option<Target>)>> {
+fn stale_tasks(db: &Connection, moved: MovedTasks) -> Result<Vec<(TaskId, Option<RefTarget>)>> {
     let mut stale = Vec::new();
     match moved {
-        Moved::Only(refs) => {
-            stale.extend(
-                refs.into_iter().filter_map(|(name, target)| Some((task_of(&name)?, target))),
-            );
-        }
-        Moved::Any(listing) => {
-            let mut targets: BTreeMap<_, _> = by_task(listing);
+        MovedTasks::Only(tasks) => stale = tasks,
+        MovedTasks::Any(mut targets) => {
             let mut select =
                 db.prepare(&format!("SELECT id, tip FROM tasks WHERE NOT {}", Standing::Gone))?;
             let mut rows = select.query([])?;
             while let Some(row) = rows.next()? {
                 let task = TaskId::from_bytes(row.get(0)?);
                 let target = targets.remove(&task);
-                if target != Some(Target::of(row::oid(row, 1))) {
+                if target != Some(RefTarget::of(row::oid(row, 1))) {
                     stale.push((task, target));
                 }
             }
@@ -205,8 +199,8 @@ fn stale_tasks(db: &Connection, moved: Moved) -> Result<Vec<(TaskId, Option<Targ
     }
     let mut moved = Vec::new();
     for (task, target) in stale {
-        let tip = target.and_then(Target::id);
-        if tip.is_none() || Known::find(db, task)?.is_none_or(|known| known.tip != tip) {
+        let tip = target.and_then(RefTarget::id);
+        if tip.is_none() || IndexedTask::find(db, task)?.is_none_or(|known| known.tip != tip) {
             moved.push((task, target));
         }
     }
@@ -214,7 +208,7 @@ fn stale_tasks(db: &Connection, moved: Moved) -> Result<Vec<(TaskId, Option<Targ
 }
 
 /// Folds tasks that have no row yet, on every core.
-fn add_new(view: View, db: &Connection, tasks: &[(TaskId, Option<Target>)]) -> Result<()> {
+fn add_new(view: View, db: &Connection, tasks: &[(TaskId, Option<RefTarget>)]) -> Result<()> {
     let mut events = Vec::new();
     let interpretation = view.interpretation;
     let fold = |objects: &mut _, &(task, target): &_| {
@@ -244,7 +238,7 @@ fn add_events(db: &Connection, events: impl Iterator<Item = (EventId, i64)>) -> 
 }
 
 fn load_seen(store: &Store, db: &Connection) -> Result<()> {
-    let mut tips = store.seen_anywhere();
+    let mut tips = store.remote_tips().anywhere();
     tips.sort_unstable();
     db.execute("DELETE FROM seen", [])?;
     let mut insert = db.prepare("INSERT OR IGNORE INTO seen VALUES (?)")?;

@@ -64,13 +64,13 @@ impl fmt::Display for Link {
 }
 
 /// A row as it stands, without its text.
-pub struct Known {
+pub struct IndexedTask {
     pub n: i64,
     pub tip: Option<Oid>,
     pub is_readable: bool,
 }
 
-impl Known {
+impl IndexedTask {
     pub fn find(db: &Connection, task: TaskId) -> Result<Option<Self>> {
         let mut select =
             db.prepare_cached(&format!("SELECT n, tip, {READABLE} FROM tasks WHERE id = ?"))?;

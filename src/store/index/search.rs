@@ -115,10 +115,9 @@ fn stored_words(db: &Connection, n: u32) -> rusqlite::Result<String> {
 }
 
 fn prose(log: &Log) -> String {
-    let state = log.history.fold();
+    let state = log.graph.fold();
     let mut text = format!("{}\n{}", state.brief.title, state.record.body);
-    let events =
-        log.history.events().filter(|(_, event)| !state.record.redacted.contains(&event.id));
+    let events = log.graph.events().filter(|(_, event)| !state.record.redacted.contains(&event.id));
     for change in events.filter_map(|(_, event)| event.change()) {
         text.extend(change.prose().into_iter().flat_map(|part| ["\n", part]));
     }

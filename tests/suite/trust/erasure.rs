@@ -36,7 +36,7 @@ fn leak(a: &Dir, b: &Dir) -> (String, [String; 2]) {
 #[test]
 fn an_offline_clone_cannot_bring_it_back_and_is_told() {
     for (n, format) in formats().into_iter().enumerate() {
-        let (origin, a, b) = Bed::of(format).team();
+        let (origin, a, b) = TestEnv::of(format).team();
         let (id, ways) = leak(&a, &b);
         // Each way meets each hash and each ref storage.
         let is_redaction = n % 3 == 0;
@@ -59,7 +59,7 @@ fn an_offline_clone_cannot_bring_it_back_and_is_told() {
 #[test]
 fn a_stale_forced_push_is_undone_by_the_next_sync_or_push() {
     for (way, line) in [(0, "sync"), (1, "sync"), (0, "push"), (1, "push")] {
-        let (origin, a, b) = Bed::new().team();
+        let (origin, a, b) = TestEnv::new().team();
         let (id, ways) = leak(&a, &b);
         a.json(&ways[way]);
         a.json("sync");
@@ -72,7 +72,7 @@ fn a_stale_forced_push_is_undone_by_the_next_sync_or_push() {
 
 #[test]
 fn an_erasure_does_not_overwrite_what_was_pushed_meanwhile() {
-    let (origin, a, b) = Bed::new().team();
+    let (origin, a, b) = TestEnv::new().team();
     let (id, [redact, _]) = leak(&a, &b);
     a.json(&redact);
     b.json(&format!("note meanwhile -t {id}"));
@@ -92,7 +92,7 @@ fn an_erasure_does_not_overwrite_what_was_pushed_meanwhile() {
 #[test]
 fn concurrent_erasures_agree() {
     for (by_a, by_b) in [(0, 0), (0, 2), (0, 1), (1, 0), (1, 1)] {
-        let (origin, a, b) = Bed::new().team();
+        let (origin, a, b) = TestEnv::new().team();
         let (id, [redact, delete]) = leak(&a, &b);
         let ways = [redact, delete, format!("redact {} --yes", note_id(&a, &id, "after"))];
         a.json(&ways[by_a]);
@@ -110,7 +110,7 @@ fn concurrent_erasures_agree() {
 
 #[test]
 fn an_opening_event_and_an_attachment_are_redacted_across_merges() {
-    let (origin, a, b) = Bed::new().team();
+    let (origin, a, b) = TestEnv::new().team();
     let id = a.id(&format!("add {SECRET} --body {SECRET}"));
     sync_each([&a, &b]);
     a.write("../output", SECRET);
@@ -138,7 +138,7 @@ fn an_opening_event_and_an_attachment_are_redacted_across_merges() {
 #[test]
 fn replace_refs_are_mended() {
     for way in [0, 1] {
-        let (origin, a, b) = Bed::new().team();
+        let (origin, a, b) = TestEnv::new().team();
         let (id, ways) = leak(&a, &b);
         for clone in [&a, &b] {
             for (commit, edit) in [("^", "s/word/word2/"), ("", "s/after/corrected/")] {
@@ -160,7 +160,7 @@ fn replace_refs_are_mended() {
 #[test]
 fn an_erasure_that_plain_git_brings_leaves_the_caches_at_the_next_read() {
     for way in [0, 1] {
-        let (_, a, b) = Bed::new().team();
+        let (_, a, b) = TestEnv::new().team();
         let (_, ways) = leak(&a, &b);
         a.json(&ways[way]);
         a.json("sync");

@@ -6,10 +6,10 @@ use super::*;
 fn racing_pushers_all_get_through() {
     // An ssh server that drops `GIT_PROTOCOL` speaks version 0.
     for (format, protocol) in storages().into_iter().zip([0, 2]) {
-        let bed = Bed::of(format);
-        let (origin, a, b) = bed.team();
+        let env = TestEnv::of(format);
+        let (origin, a, b) = env.team();
         let id = shared(&a, &b);
-        let clones = [a, b, bed.clone("c"), bed.clone("d")];
+        let clones = [a, b, env.clone("c"), env.clone("d")];
         race(4, |n| {
             clones[n].git(&format!("config protocol.version {protocol}"));
             clones[n].json("fetch");
@@ -27,7 +27,7 @@ fn racing_pushers_all_get_through() {
 #[test]
 fn a_tip_that_moves_between_listing_and_fetching_is_followed() {
     for line in ["fetch", "sync", "claim --next --remote origin"] {
-        let (_, a, b) = Bed::new().team();
+        let (_, a, b) = TestEnv::new().team();
         let id = a.id("add shared");
         a.json("sync");
         a.json(&format!("note late -t {id}"));
@@ -50,7 +50,7 @@ fn a_tip_that_moves_between_listing_and_fetching_is_followed() {
 #[test]
 fn a_refused_ref_is_named_and_the_rest_go_through() {
     for hook in ["update", "pre-receive"] {
-        let (origin, a, _) = Bed::new().team();
+        let (origin, a, _) = TestEnv::new().team();
         let bad = add_many(&a, 6).remove(3);
         let refs = if hook == "update" { "echo $1" } else { "cat" };
         origin.script(
@@ -69,7 +69,7 @@ fn a_refused_ref_is_named_and_the_rest_go_through() {
 
 #[test]
 fn a_host_that_caps_a_push_gets_smaller_ones() {
-    let (origin, a, _) = Bed::new().team();
+    let (origin, a, _) = TestEnv::new().team();
     origin.script("hooks/pre-receive", "[ $(wc -l) -le 20 ] || { echo too many refs; exit 1; }");
     add_many(&a, 110);
     assert_eq!(counts(&a.json("sync")), [0, 0, 110]);
@@ -78,7 +78,7 @@ fn a_host_that_caps_a_push_gets_smaller_ones() {
 
 #[test]
 fn a_host_that_refuses_the_namespace_is_not_asked_for_every_task() {
-    let (origin, a, _) = Bed::new().team();
+    let (origin, a, _) = TestEnv::new().team();
     add_many(&a, 90);
     origin.git("config receive.hideRefs refs/workit");
     a.git("config remote.origin.receivepack 'echo >> ../calls; git receive-pack'");
@@ -91,7 +91,7 @@ fn a_host_that_refuses_the_namespace_is_not_asked_for_every_task() {
 
 #[test]
 fn tasks_that_are_always_refused_do_not_keep_the_others_back() {
-    let (origin, a, _) = Bed::new().team();
+    let (origin, a, _) = TestEnv::new().team();
     let mut tasks = add_many(&a, 33);
     tasks.sort();
     origin.write("refused", tasks[..30].join("\n"));
@@ -106,7 +106,7 @@ fn tasks_that_are_always_refused_do_not_keep_the_others_back() {
 
 #[test]
 fn a_host_that_forbids_rewrites_takes_all_but_an_erasure() {
-    let (origin, a, b) = Bed::new().team();
+    let (origin, a, b) = TestEnv::new().team();
     origin.script(
         "hooks/update",
         "! git cat-file -e $2 2>/dev/null || git merge-base --is-ancestor $2 $3",
@@ -122,7 +122,7 @@ fn a_host_that_forbids_rewrites_takes_all_but_an_erasure() {
 #[test]
 fn a_rewound_or_emptied_remote_is_filled_again() {
     for line in ["sync", "push"] {
-        let (origin, a, b) = Bed::new().team();
+        let (origin, a, b) = TestEnv::new().team();
         let (rewound, dropped) = (a.id("add rewound"), a.id("add dropped"));
         a.json(&format!("note kept -t {rewound}"));
         sync_each([&a, &b]);
@@ -139,10 +139,10 @@ fn a_rewound_or_emptied_remote_is_filled_again() {
 
 #[test]
 fn two_remotes_carry_work_and_erasures_between_them() {
-    let bed = Bed::new();
-    let (origin, a, b) = bed.team();
-    bed.root().git("init -q --bare second.git");
-    let second = bed.root().at("second.git");
+    let env = TestEnv::new();
+    let (origin, a, b) = env.team();
+    env.root().git("init -q --bare second.git");
+    let second = env.root().at("second.git");
     for clone in [&a, &b] {
         clone.git("remote add second ../second.git");
     }
@@ -165,8 +165,8 @@ fn two_remotes_carry_work_and_erasures_between_them() {
 
 #[test]
 fn bundles_carry_everything_or_only_what_is_new() {
-    let bed = Bed::new();
-    let (_, a, b) = bed.team();
+    let env = TestEnv::new();
+    let (_, a, b) = env.team();
     let (id, _) = (a.id("add changed"), a.id("add unchanged"));
     a.git("bundle create -q ../all.bundle --glob='refs/workit/tasks/*'");
     a.json(&format!("note later -t {id}"));
@@ -188,7 +188,7 @@ fn bundles_carry_everything_or_only_what_is_new() {
 
 #[test]
 fn pre_push_runs_only_on_request_and_may_itself_sync() {
-    let (origin, a, _) = Bed::new().team();
+    let (origin, a, _) = TestEnv::new().team();
     a.script(".git/hooks/pre-push", "echo lint failed >&2; exit 1");
     a.json("add one");
     a.json("sync");
@@ -207,7 +207,7 @@ fn pre_push_runs_only_on_request_and_may_itself_sync() {
 
 /// A clone whose ssh waits for ever, as at a prompt, and notes the ids of its processes.
 fn with_blocked_ssh() -> Dir {
-    let repo = Bed::new().repo("a");
+    let repo = TestEnv::new().repo("a");
     repo.script("../ssh", "sleep 300 & echo $$ $! > ../pids.new; mv ../pids.new ../pids; wait");
     repo.sh("git config core.sshCommand ../ssh; git config ssh.variant ssh; git remote add origin 127.0.0.1:repo");
     repo.json("add kept");
@@ -244,7 +244,7 @@ fn a_sync_that_is_killed_leaves_no_child_and_held_up_no_writer() {
 
 #[test]
 fn a_long_transfer_shows_progress_and_is_not_timed_out_while_it_talks() {
-    let (origin, a, _) = Bed::new().team();
+    let (origin, a, _) = TestEnv::new().team();
     origin.script("hooks/pre-receive", "until [ -e ../shown ]; do echo busy; sleep 0.1; done");
     a.json("add slow");
     a.git("config workit.sync.timeout 2");

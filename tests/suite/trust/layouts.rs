@@ -24,15 +24,15 @@ fn every_kind_of_clone_syncs_and_keeps_what_is_the_users() {
     ];
     race(2, |half| {
         for (script, path) in layouts.iter().skip(half).step_by(2) {
-            let bed = Bed::new();
-            let (origin, a) = (bed.remote(), bed.clone("a"));
+            let env = TestEnv::new();
+            let (origin, a) = (env.remote(), env.clone("a"));
             origin.git("config uploadpack.allowFilter true");
             a.commit("second", "commit");
             a.git("push -q");
             let id = a.id("add early");
             a.json("sync");
-            bed.root().with("URL", format!("file://{}", origin.path.display())).sh(script);
-            let x = bed.root().at(path);
+            env.root().with("URL", format!("file://{}", origin.path.display())).sh(script);
+            let x = env.root().at(path);
             a.write("output", "attached text");
             a.json(&format!(
                 "evidence add -t {id} --name n --result passed --summary s --attach output"
@@ -58,7 +58,7 @@ fn every_kind_of_clone_syncs_and_keeps_what_is_the_users() {
 
 #[test]
 fn no_setting_makes_sync_touch_anything_else() {
-    let (origin, a, b) = Bed::new().team();
+    let (origin, a, b) = TestEnv::new().team();
     a.sh("git tag -a theirs -m release; git push -q origin theirs main:gone");
     b.sh("git fetch -q --no-tags; git tag -a mine -m release; git commit -q --allow-empty -m unpushed");
     origin.git("branch -q -D gone");
@@ -85,7 +85,7 @@ fn no_setting_makes_sync_touch_anything_else() {
 
 #[test]
 fn a_write_during_a_push_survives_a_refspec_for_the_namespace() {
-    let (origin, a, _) = Bed::new().team();
+    let (origin, a, _) = TestEnv::new().team();
     a.git("config --add remote.origin.fetch +refs/workit/*:refs/workit/*");
     let id = a.id("add shared");
     origin.script(
@@ -98,7 +98,7 @@ fn a_write_during_a_push_survives_a_refspec_for_the_namespace() {
 
 #[test]
 fn plain_git_carries_the_namespace_too() {
-    let (_, a, b) = Bed::new().team();
+    let (_, a, b) = TestEnv::new().team();
     let id = a.id("add shared");
     a.git(&format!("push -q origin {NAMESPACE}"));
     b.git(&format!("fetch -q origin {NAMESPACE}"));
@@ -114,7 +114,7 @@ fn plain_git_carries_the_namespace_too() {
 
 #[test]
 fn criss_cross_merges_give_one_state_and_sync_comes_to_rest() {
-    let (origin, a, b) = Bed::new().team();
+    let (origin, a, b) = TestEnv::new().team();
     let id = shared(&a, &b);
     for round in 0..3 {
         for (clone, name) in [(&a, "a"), (&b, "b")] {

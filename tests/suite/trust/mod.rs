@@ -11,7 +11,7 @@ use std::collections::BTreeMap;
 
 use serde_json::json;
 
-use crate::bed::*;
+use crate::harness::*;
 use crate::sync::counts;
 
 const NAMESPACE: &str = "refs/workit/tasks/*:refs/workit/tasks/*";

@@ -90,11 +90,11 @@ fn needs_the_right_password(clone: &Dir) {
 
 #[test]
 fn git_daemon() {
-    let bed = Bed::new();
-    let (origin, a, b) = bed.team();
+    let env = TestEnv::new();
+    let (origin, a, b) = env.team();
     let port = listen().1;
     let line = format!("daemon --listen=127.0.0.1 --port={port} --export-all --base-path=.");
-    let server = Server::start(bed.root().command("git", &line), port);
+    let server = Server::start(env.root().command("git", &line), port);
     point([&a, &b], &format!("git://127.0.0.1:{port}/origin.git"));
     origin.git("config daemon.receivepack true");
     work_through(&a, &b);
@@ -200,9 +200,9 @@ fn serve(root: &Dir, mut stream: &TcpStream, cut: Cut) -> io::Result<()> {
 
 #[test]
 fn smart_http_with_a_credential_helper() {
-    let bed = Bed::new();
-    let (_, a, b) = bed.team();
-    let http = Http::start(bed.root(), [&a, &b]);
+    let env = TestEnv::new();
+    let (_, a, b) = env.team();
+    let http = Http::start(env.root(), [&a, &b]);
     work_through(&a, &b);
     needs_the_right_password(&a);
 
@@ -218,9 +218,9 @@ fn smart_http_with_a_credential_helper() {
 
 #[test]
 fn a_connection_cut_half_way_moves_no_ref_and_the_next_sync_finishes() {
-    let bed = Bed::new();
-    let (origin, a, b) = bed.team();
-    let http = Http::start(bed.root(), [&a, &b]);
+    let env = TestEnv::new();
+    let (origin, a, b) = env.team();
+    let http = Http::start(env.root(), [&a, &b]);
     let id = add_many(&a, 3).remove(0);
     for n in 0..4 {
         a.json(&format!("note {n} -t {id}"));
@@ -249,9 +249,9 @@ fn a_connection_cut_half_way_moves_no_ref_and_the_next_sync_finishes() {
 #[test]
 fn openssh_through_an_alias() {
     let Some(sshd) = program("WORKIT_TEST_SSHD") else { return };
-    let bed = Bed::new();
-    let (origin, a, b) = bed.team();
-    let (root, port) = (bed.root(), listen().1);
+    let env = TestEnv::new();
+    let (origin, a, b) = env.team();
+    let (root, port) = (env.root(), listen().1);
     let dir = root.path.display();
     root.sh("for key in host user; do ssh-keygen -q -t ed25519 -N '' -f $key; done");
     root.write(
@@ -285,7 +285,7 @@ fn openssh_through_an_alias() {
 fn gitea() {
     const NOBODY: u32 = 65534;
     let Some(gitea) = program("WORKIT_TEST_GITEA") else { return };
-    let (host, port) = (Bed::new(), listen().1);
+    let (host, port) = (TestEnv::new(), listen().1);
     let root = host.root();
     let dir = root.path.display();
     // Without the scheduler there is no update checker, and nothing else calls out.
@@ -325,7 +325,7 @@ fn gitea() {
     }
     let _server = Server::start(command("web"), port);
 
-    let (_, a, b) = Bed::new().team();
+    let (_, a, b) = TestEnv::new().team();
     point([&a, &b], &format!("http://127.0.0.1:{port}/tester/project.git"));
     set_password(&a, PASSWORD);
     set_password(&b, PASSWORD);

@@ -41,7 +41,7 @@ struct Tally {
 struct World {
     seed: usize,
     random: Random,
-    bed: Bed,
+    env: TestEnv,
     origin: Dir,
     clones: [Dir; 3],
     /// What each clone, and last the remote, must hold and must not.
@@ -56,14 +56,14 @@ struct World {
 
 impl World {
     fn new(seed: usize, format: Format, tally: Tally) -> Self {
-        let bed = Bed::of(format);
-        let (origin, a, b) = bed.team();
+        let env = TestEnv::of(format);
+        let (origin, a, b) = env.team();
         Self {
             seed,
             random: Random(seed as u64),
-            clones: [a, b, bed.clone("c")],
+            clones: [a, b, env.clone("c")],
             origin,
-            bed,
+            env,
             knows: Default::default(),
             tasks: Vec::new(),
             doomed: BTreeSet::new(),
@@ -96,7 +96,7 @@ impl World {
     /// A child git may still be finishing, or have left a lock. Only a person may take that one.
     fn clear_up_after_git(&mut self) {
         self.tally.kills += 1;
-        let root = self.bed.root();
+        let root = self.env.root();
         wait_until("every child has ended", || {
             let mut processes = std::fs::read_dir("/proc").into_iter().flatten().flatten();
             !processes.any(|process| {

@@ -68,15 +68,15 @@ fn assert_set_aside(rejected: &BTreeMap<String, String>, bad: &[(String, &str)])
 
 #[test]
 fn a_bad_task_is_set_aside_by_name_while_the_rest_arrive() {
-    let bed = Bed::new();
-    let (origin, a, b) = bed.team();
+    let env = TestEnv::new();
+    let (origin, a, b) = env.team();
     let tasks = add_many(&a, 10);
     sync_each([&a, &b]);
     let bad = spoil(&origin, &tasks);
     origin.forge_event(&tasks[9], json!({ "kind": "note", "data": { "text": "good" } }));
     origin.git("update-ref refs/workit/tasks/not-a-task main");
 
-    let fresh = bed.clone("fresh");
+    let fresh = env.clone("fresh");
     for clone in [&b, &fresh] {
         let (counts, rejected) = partly(clone, "sync");
         assert_eq!(counts, [1, 0, 0]);
@@ -98,7 +98,7 @@ fn a_bad_task_is_set_aside_by_name_while_the_rest_arrive() {
 fn a_bad_task_is_not_pushed_and_publishes_no_code() {
     // Over a hundred go by a pattern, which must not sweep the bad ones along.
     for (count, is_published) in [(10, true), (120, false)] {
-        let (origin, a, _) = Bed::new().team();
+        let (origin, a, _) = TestEnv::new().team();
         let tasks = add_many(&a, count);
         if is_published {
             a.json("sync");
@@ -116,7 +116,7 @@ fn a_bad_task_is_not_pushed_and_publishes_no_code() {
 
 #[test]
 fn a_remote_claim_publishes_no_code() {
-    let (origin, a, _) = Bed::new().team();
+    let (origin, a, _) = TestEnv::new().team();
     let id = a.id("add spoiled");
     a.json(&format!("note last -t {id}"));
     a.commit("src/private", "unpublished code");
@@ -127,7 +127,7 @@ fn a_remote_claim_publishes_no_code() {
 
 #[test]
 fn unknown_kinds_and_fields_survive_edits_merges_and_redactions() {
-    let (_, a, b) = Bed::new().team();
+    let (_, a, b) = TestEnv::new().team();
     let id = shared(&a, &b);
     a.json(&format!("note secret -t {id}"));
     let commits = [
@@ -148,7 +148,7 @@ fn unknown_kinds_and_fields_survive_edits_merges_and_redactions() {
 #[test]
 fn a_critical_kind_or_a_newer_format_makes_only_that_task_read_only() {
     for keys in [json!({ "kind": "sealed", "critical": true }), json!({ "kind": "note", "v": 2 })] {
-        let (origin, a, b) = Bed::new().team();
+        let (origin, a, b) = TestEnv::new().team();
         let (newer, forked, other) = (a.id("add newer"), a.id("add forked"), a.id("add other"));
         sync_each([&a, &b]);
         origin.forge_event(&newer, keys.clone());

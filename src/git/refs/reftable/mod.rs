@@ -11,7 +11,9 @@ use std::time::{Duration, Instant};
 use serde::{Deserialize, Serialize};
 
 use self::stack::{Layer, Stack, TableId};
-use super::{Listing, Moved, Recent, ReflogEntry, Storage, Target, Update, Value, is_shared, lock};
+use super::{
+    Listing, Moved, Recent, RefTarget, ReflogEntry, Storage, Update, Value, is_shared, lock,
+};
 use crate::git::{ByteSlice, Error, IoContext, Result, Runner};
 
 /// The newest tables, up to this many bytes, are read again by every survey. Git merges them into
@@ -46,7 +48,11 @@ impl Reftable {
     }
 
     /// Where the refs that `layers` name under `prefix` lead. `None` is a ref that they delete.
-    fn targets(&self, layers: &[Layer], prefix: &str) -> Result<BTreeMap<String, Option<Target>>> {
+    fn targets(
+        &self,
+        layers: &[Layer],
+        prefix: &str,
+    ) -> Result<BTreeMap<String, Option<RefTarget>>> {
         let mut values = Vec::new();
         for layer in layers {
             layer.under(prefix, |name, value| {
@@ -70,7 +76,7 @@ impl Reftable {
     /// Makes all of the updates or none, and says which.
     fn transaction(&self, updates: &[Update]) -> Result<bool> {
         let line = |update: &Update| {
-            let old = update.old.and_then(Target::id).unwrap_or(self.hash.null());
+            let old = update.old.and_then(RefTarget::id).unwrap_or(self.hash.null());
             format!("update {} {} {old}\n", update.name, update.new)
         };
         let input: String = updates.iter().map(line).collect();

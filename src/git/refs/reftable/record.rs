@@ -1,6 +1,6 @@
 //! The records of a table. Every read gives `None` where the bytes are not what the format says.
 
-use crate::git::refs::{ReflogEntry, Target, Value};
+use crate::git::refs::{RefTarget, ReflogEntry, Value};
 use crate::git::{ByteSlice, Oid};
 
 /// Bytes that are read from the front.
@@ -68,7 +68,7 @@ impl Record for Ref {
 
     fn read(input: &mut Input, tag: usize, hash: gix::hash::Kind) -> Option<Self> {
         let _transaction = input.varint()?;
-        let direct = |id| Some(Value::Direct(Target::of(Some(id))));
+        let direct = |id| Some(Value::Direct(RefTarget::of(Some(id))));
         Some(Self(match tag {
             0 => None,
             1 => direct(input.id(hash)?),

@@ -1,12 +1,12 @@
-//! Where a task's evidence is judged, and what then stands in the way of closing it.
+//! What a task's evidence is compared with, and what then stands in the way of closing it.
 
 use super::Workit;
 use crate::Result;
 use crate::git::{Oid, View};
 use crate::model::lifecycle::Unmet;
 use crate::model::{Record, State, TaskId, secrets};
-use crate::review::{Judge, Place};
-use crate::store::{Seat, checkout_id};
+use crate::review::{ContentSource, FreshnessChecker};
+use crate::store::{CheckoutBinding, checkout_id};
 
 impl Workit {
     pub(super) fn unmet(
@@ -14,8 +14,9 @@ impl Workit {
         record: &Record,
         unclosed_children: &[TaskId],
     ) -> Result<Vec<Unmet>> {
-        let command =
-            |name: &String| Ok(self.store.check_command(name)?.map(|words| (name.clone(), words)));
+        let command = |name: &String| {
+            Ok(self.store.settings().check_command(name)?.map(|words| (name.clone(), words)))
+        };
         let commands: Vec<_> = record
             .requirements
             .iter()
@@ -36,34 +37,39 @@ impl Workit {
         Ok(record.unmet(unclosed_children, as_recorded))
     }
 
-    pub(super) fn judge_here(&self, state: &mut State, seat: &Seat) -> Result<()> {
+    pub(super) fn set_freshness_here(
+        &self,
+        state: &mut State,
+        checkout: &CheckoutBinding,
+    ) -> Result<()> {
         if state.record.evidence.iter().all(|evidence| evidence.content.is_none()) {
             return Ok(());
         }
-        let repo = &self.store.repo;
+        let repo = self.repo();
         let unseen = |tested, head| repo.count_since(tested, head);
-        repo.interpreted(|view| self.judge(view, state, seat, None, &unseen))
+        repo.interpreted(|view| self.set_freshness(view, state, checkout, None, &unseen))
     }
 
-    /// Judges a task's evidence against `place`, or else against the task's own checkout or branch.
-    pub(super) fn judge(
+    /// Compares a task's evidence with `source`, or else against the task's own checkout or branch.
+    pub(super) fn set_freshness(
         &self,
         view: View,
         state: &mut State,
-        seat: &Seat,
-        place: Option<Place>,
+        checkout: &CheckoutBinding,
+        source: Option<ContentSource>,
         unseen: &dyn Fn(Oid, Oid) -> Option<u64>,
     ) -> Result<()> {
-        let place = if place.is_some() { place } else { self.place_of(state, seat)? };
-        if let Some(place) = place {
-            Judge::new(view, &self.store.repo.scanner()?, place).judge(&mut state.record, unseen);
+        let source = if source.is_some() { source } else { self.source_of(state, checkout)? };
+        if let Some(source) = source {
+            FreshnessChecker::new(view, &self.repo().scanner()?, source)
+                .set_freshness(&mut state.record, unseen);
         }
         Ok(())
     }
 
-    pub(super) fn place_here(&self) -> Result<Place> {
-        let repo = &self.store.repo;
-        Ok(Place {
+    pub(super) fn source_here(&self) -> Result<ContentSource> {
+        let repo = self.repo();
+        Ok(ContentSource {
             head: repo.refs.head()?.commit,
             checkout: repo.work_dir.clone().map(|top| (repo.git_dir.clone(), top)),
         })
@@ -71,7 +77,11 @@ impl Workit {
 
     /// The checkout that a task is bound to, else its branch. One that is bound to nothing belongs
     /// where its latest evidence was recorded.
-    fn place_of(&self, state: &State, seat: &Seat) -> Result<Option<Place>> {
+    fn source_of(
+        &self,
+        state: &State,
+        checkout: &CheckoutBinding,
+    ) -> Result<Option<ContentSource>> {
         let store = &self.store;
         let binding = state.brief.binding_at(self.now());
         let recorded_in =
@@ -79,27 +89,30 @@ impl Workit {
         let is_recorded_in =
             |git_dir| recorded_in.is_some() && checkout_id(git_dir).as_ref() == recorded_in;
         if binding
-            .map_or_else(|| is_recorded_in(&store.repo.git_dir), |binding| seat.holds(binding))
+            .map_or_else(|| is_recorded_in(&self.repo().git_dir), |binding| checkout.holds(binding))
         {
-            return self.place_here().map(Some);
+            return self.source_here().map(Some);
         }
-        let worktrees = if store.is_standalone { Vec::new() } else { store.repo.worktrees()? };
+        let worktrees = if store.is_standalone() { Vec::new() } else { self.repo().worktrees()? };
         for worktree in &worktrees {
             let Some(git_dir) = &worktree.git_dir else { continue };
             let is_its = match binding {
-                Some(binding) => store.seat_of_worktree(worktree)?.holds(binding),
+                Some(binding) => store.bindings().of_worktree(worktree)?.holds(binding),
                 None => is_recorded_in(git_dir),
             };
             if is_its {
-                return Ok(Some(Place {
+                return Ok(Some(ContentSource {
                     head: worktree.head.commit,
                     checkout: Some((git_dir.clone(), worktree.top.clone())),
                 }));
             }
         }
-        let seat = binding.map(|binding| store.seat_of_binding(binding)).transpose()?.flatten();
-        let Some(branch) = seat.as_ref().and_then(Seat::branch) else { return Ok(None) };
-        let tip = store.repo.refs.find(format!("refs/heads/{branch}"))?;
-        Ok(tip.map(|tip| Place { head: Some(tip), checkout: None }))
+        let checkout =
+            binding.map(|binding| store.bindings().branch_holding(binding)).transpose()?.flatten();
+        let Some(branch) = checkout.as_ref().and_then(CheckoutBinding::branch) else {
+            return Ok(None);
+        };
+        let tip = self.repo().refs.find(format!("refs/heads/{branch}"))?;
+        Ok(tip.map(|tip| ContentSource { head: Some(tip), checkout: None }))
     }
 }

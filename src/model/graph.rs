@@ -2,32 +2,32 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::{Change, EventId, State, Stored};
+use super::{Change, EventId, State, StoredEvent};
 
 /// One commit of a log.
 #[derive(Clone, Debug)]
-pub struct Node {
+pub struct EventNode {
     /// Positions of earlier nodes.
     pub parents: Vec<usize>,
     /// A merge holds none.
-    pub event: Option<Stored>,
+    pub event: Option<StoredEvent>,
 }
 
 /// A graph of events in which parents come before their children.
 #[derive(Debug)]
-pub struct History {
-    nodes: Vec<Node>,
+pub struct EventGraph {
+    nodes: Vec<EventNode>,
     /// For each node, the latest clock among it and its ancestors.
     clocks: Vec<i64>,
     /// The copy of each event that counts, in folding order.
     order: Vec<usize>,
 }
 
-impl History {
+impl EventGraph {
     /// An event's clock is `max(its at, the latest clock among its ancestors + 1 ms)`, so cause
     /// comes before effect whatever the wall clocks say. Events fold in `(clock, id)` order, and
     /// an id met twice counts once, as the copy with the lowest `(clock, JSON)`.
-    pub fn new(nodes: Vec<Node>) -> Self {
+    pub fn new(nodes: Vec<EventNode>) -> Self {
         let mut clocks: Vec<i64> = Vec::with_capacity(nodes.len());
         for node in &nodes {
             let inherited = node.parents.iter().map(|&p| clocks[p]).max().unwrap_or(i64::MIN);
@@ -44,16 +44,16 @@ impl History {
         Self { nodes, clocks, order }
     }
 
-    pub fn nodes(&self) -> &[Node] {
+    pub fn nodes(&self) -> &[EventNode] {
         &self.nodes
     }
 
     /// Each event once, oldest first, with the position of its node.
-    pub fn events(&self) -> impl DoubleEndedIterator<Item = (usize, &Stored)> {
+    pub fn events(&self) -> impl DoubleEndedIterator<Item = (usize, &StoredEvent)> {
         self.order.iter().filter_map(|&n| Some((n, self.nodes[n].event.as_ref()?)))
     }
 
-    pub fn find(&self, id: EventId) -> Option<(usize, &Stored)> {
+    pub fn find(&self, id: EventId) -> Option<(usize, &StoredEvent)> {
         self.events().find(|(_, event)| event.id == id)
     }
 

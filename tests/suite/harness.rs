@@ -24,7 +24,7 @@ pub const SHA256_REFTABLE: Format = Format("--object-format=sha256 --ref-format=
 
 /// The four repository formats, or those that the git at hand knows.
 pub fn formats() -> Vec<Format> {
-    if Bed::new().root().git_status("init -q --ref-format=reftable probe").code == 0 {
+    if TestEnv::new().root().git_status("init -q --ref-format=reftable probe").code == 0 {
         return vec![SHA1, SHA256, REFTABLE, SHA256_REFTABLE];
     }
     skipped("reftable: this git is too old");
@@ -41,7 +41,7 @@ pub fn skipped(what: &str) {
     let _ = writeln!(std::io::stderr(), "skipped {what}");
 }
 
-pub struct Bed {
+pub struct TestEnv {
     root: Dir,
     format: Format,
 }
@@ -51,17 +51,17 @@ pub struct Bed {
 pub struct Dir {
     pub path: PathBuf,
     variables: Vec<(String, String)>,
-    bed: Arc<TempDir>,
+    env: Arc<TempDir>,
 }
 
-impl Bed {
+impl TestEnv {
     pub fn new() -> Self {
         Self::of(SHA1)
     }
 
     pub fn of(format: Format) -> Self {
-        let bed = Arc::new(TempDir::new().unwrap());
-        let root = Dir { path: bed.path().canonicalize().unwrap(), variables: Vec::new(), bed };
+        let env = Arc::new(TempDir::new().unwrap());
+        let root = Dir { path: env.path().canonicalize().unwrap(), variables: Vec::new(), env };
         let config = "[user]\nname = Tester\nemail = tester@example.com\n[init]\ndefaultBranch = main\n\
                       [advice]\ndetachedHead = false\n[protocol \"file\"]\nallow = always\n\
                       [gc]\nautoDetach = false\n[maintenance]\nauto = false\n";
@@ -131,10 +131,10 @@ impl Dir {
         command.args(shell_words::split(line).unwrap()).current_dir(&self.path).env_clear();
         command
             .env("PATH", path)
-            .env("HOME", self.bed.path().join("home"))
+            .env("HOME", self.env.path().join("home"))
             .env("GIT_CONFIG_NOSYSTEM", "1");
         command
-            .env("GIT_CEILING_DIRECTORIES", self.bed.path().parent().unwrap())
+            .env("GIT_CEILING_DIRECTORIES", self.env.path().parent().unwrap())
             .envs(self.variables.clone());
         command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
         command

@@ -6,8 +6,8 @@ use std::io::Read as _;
 
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::{Store, task_of};
-use crate::git::{Oid, parse_oid};
+use super::{LocalFiles, task_of};
+use crate::git::{Oid, Repo, parse_oid};
 use crate::model::TaskId;
 
 /// A digest of the rest of the file, then a line `<remote> <task> <tip>` for each.
@@ -25,46 +25,56 @@ fn digest(lines: &str) -> String {
     format!("{:016x}", xxh3_64(lines.as_bytes()))
 }
 
-impl Store {
-    fn seen_lines(&self) -> String {
-        let text = self.read_local(FILE);
+#[derive(Clone, Copy)]
+pub struct RemoteTips<'a> {
+    repo: &'a Repo,
+}
+
+impl<'a> RemoteTips<'a> {
+    pub(super) fn new(repo: &'a Repo) -> Self {
+        Self { repo }
+    }
+
+    fn files(&self) -> LocalFiles<'a> {
+        LocalFiles::new(self.repo)
+    }
+
+    fn lines(&self) -> String {
+        let text = self.files().read(FILE);
         let lines = text.split_once('\n').filter(|(stated, lines)| *stated == digest(lines));
         lines.map(|(_, lines)| lines.to_owned()).unwrap_or_default()
     }
 
     /// Changes whenever the tips do, and costs no more with many of them.
-    pub(super) fn seen_version(&self) -> String {
+    pub(super) fn version(&self) -> String {
         let mut start = [0; DIGEST_DIGITS];
-        let read = std::fs::File::open(self.local_path(FILE))
+        let read = std::fs::File::open(self.files().path(FILE))
             .and_then(|mut file| file.read_exact(&mut start));
         read.map(|()| String::from_utf8_lossy(&start).into_owned()).unwrap_or_default()
     }
 
-    pub(super) fn seen_anywhere(&self) -> Vec<Oid> {
-        let lines = self.seen_lines();
+    pub(super) fn anywhere(&self) -> Vec<Oid> {
+        let lines = self.lines();
         lines
             .lines()
             .filter_map(|line| parse_oid(self.repo.hash(), line.rsplit(' ').next()?))
             .collect()
     }
 
-    pub fn seen_on(&self, remote: &str) -> Tips {
-        let (label, lines) = (label(remote), self.seen_lines());
+    pub fn on(&self, remote: &str) -> Tips {
+        let (label, lines) = (label(remote), self.lines());
         let tips = lines.lines().filter_map(|line| line.strip_prefix(&label)?.split_once(' '));
         tips.filter_map(|(task, tip)| Some((task_of(task)?, parse_oid(self.repo.hash(), tip)?)))
             .collect()
     }
 
-    pub fn record_seen(&self, remote: &str, tips: &Tips) {
+    pub fn record(&self, remote: &str, tips: &Tips) {
         let label = label(remote);
-        let mut lines: String = self
-            .seen_lines()
-            .split_inclusive('\n')
-            .filter(|line| !line.starts_with(&label))
-            .collect();
+        let mut lines: String =
+            self.lines().split_inclusive('\n').filter(|line| !line.starts_with(&label)).collect();
         for (task, tip) in tips {
             let _ = writeln!(lines, "{label}{task} {tip}");
         }
-        self.write_local(FILE, &format!("{}\n{lines}", digest(&lines)));
+        self.files().write(FILE, &format!("{}\n{lines}", digest(&lines)));
     }
 }

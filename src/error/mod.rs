@@ -1,9 +1,14 @@
 //! Every failure, with its code and its way out in one place.
 
+mod facts;
+mod git_advice;
+
 use std::path::PathBuf;
 
 use serde::Serialize;
 
+pub use self::facts::{Candidate, Facts};
+use self::git_advice::git_advice;
 use crate::git;
 use crate::model::lifecycle::{Lack, Status, Unmet};
 use crate::model::{Refusal, TaskId, display_as_json};
@@ -61,6 +66,8 @@ pub enum Code {
     ReadOnly,
     /// The remote cannot be reached.
     Remote,
+    /// The caller cancelled it.
+    Cancelled,
 }
 
 display_as_json!(Code);
@@ -70,7 +77,8 @@ impl Code {
     pub fn exit_code(self) -> u8 {
         use Code::*;
         match self {
-            NotFound | Damaged | UpgradeRequired | Storage | Partial | OutcomeUnknown => 1,
+            NotFound | Damaged | UpgradeRequired | Storage | Partial | OutcomeUnknown
+            | Cancelled => 1,
             InvalidInput | Ambiguous | TooLarge => 2,
             InvalidTransition | RequirementsUnmet | StaleTurn | Claimed | Cycle => 3,
             RevisionConflict | Busy => 4,
@@ -95,8 +103,8 @@ pub(crate) enum Fault {
     NothingReady,
     #[error("no {what} matches {name:?}")]
     Unknown { what: &'static str, name: String },
-    #[error("{name:?} could be any of: {}", candidates.join("; "))]
-    Ambiguous { name: String, candidates: Vec<String> },
+    #[error("{name:?} could be any of: {}", facts::list(candidates))]
+    Ambiguous { name: String, candidates: Vec<Candidate> },
     #[error("task {0} was deleted")]
     Deleted(TaskId),
     #[error("task {task} is damaged: {reason}")]
@@ -237,26 +245,7 @@ impl Error {
             }
             Fault::Index(_) => (Storage, "`git workit doctor --fix` rebuilds it"),
             Fault::Refused(refusal) => refusal_advice(refusal),
-            Fault::Git(error) if error.is_read_only() => {
-                (ReadOnly, "reading works here; write in a clone that you may change")
-            }
-            Fault::Git(git::Error::NoRepository(_)) => (
-                NoRepository,
-                "`git status` should say more; see `safe.directory` if another user owns it",
-            ),
-            Fault::Git(git::Error::Locked(_)) => {
-                (Busy, "try again; if no git is running, `git workit doctor` names stale locks")
-            }
-            Fault::Git(git::Error::Unsynced { .. }) => {
-                (OutcomeUnknown, "check the disk, then see `git workit log`")
-            }
-            Fault::Git(git::Error::Setting { .. }) => {
-                (InvalidInput, "correct it with `git config`, or in `.gitworkit`")
-            }
-            Fault::Git(_) => (
-                Storage,
-                "check the disk's free space and permissions; `git workit doctor` checks the store",
-            ),
+            Fault::Git(error) => git_advice(error),
         }
     }
 }

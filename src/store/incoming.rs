@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::{Joined, Log, Move, Store, join};
 use crate::Result;
 use crate::error::Fault;
-use crate::git::refs::Target;
+use crate::git::refs::RefTarget;
 use crate::git::{Objects, Oid, View};
 use crate::model::TaskId;
 
@@ -29,7 +29,7 @@ pub enum Effect {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub struct Absorbed {
+pub struct MergeOutcome {
     pub tip: Oid,
     pub effect: Effect,
     /// Whether an erasure took away commits that we had.
@@ -75,80 +75,82 @@ pub fn reconcile(
     }
 }
 
-impl Store {
-    /// Validates a log of ours, and applies any erasure that plain git merged into it.
-    pub fn apply_erasures(
-        &self,
-        objects: &Objects,
-        task: TaskId,
-        tip: Oid,
-        dry_run: bool,
-    ) -> Result<Oid> {
-        let new = reconcile(objects, task, None, tip)?;
-        let erased = new.tip;
-        if erased != tip
-            && !dry_run
-            && self.writer()?.advance(&[Move { task, old: Some(Target::Object(tip)), new }])?
-                != [true]
-        {
-            return Err(keeps_moving(task));
-        }
-        Ok(erased)
+/// Validates a log of ours, and applies any erasure that plain git merged into it.
+pub fn apply_erasures(
+    store: &Store,
+    objects: &Objects,
+    task: TaskId,
+    tip: Oid,
+    dry_run: bool,
+) -> Result<Oid> {
+    let new = reconcile(objects, task, None, tip)?;
+    let erased = new.tip;
+    if erased != tip
+        && !dry_run
+        && store.writer()?.advance(&[Move { task, old: Some(RefTarget::Object(tip)), new }])?
+            != [true]
+    {
+        return Err(keeps_moving(task));
     }
+    Ok(erased)
+}
 
-    /// Joins each incoming log with ours, and moves the ref if `should_move` agrees. One task's
-    /// failure is that task's alone. `objects` is the repository's own, unless nothing is to move.
-    pub fn absorb(
-        &self,
-        objects: &Objects,
-        incoming: &[Incoming],
-        should_move: impl Fn(&Incoming, &Absorbed) -> bool,
-    ) -> Result<BTreeMap<TaskId, Result<Absorbed>>> {
-        let mut results = BTreeMap::new();
-        let mut pending = incoming.to_vec();
-        // The first attempt reads without the lock. Later ones hold it, or a busy task could starve us.
-        let mut writer = None;
-        for _ in 0..ATTEMPTS {
-            let tips = (pending.len() > 8).then(|| self.tips()).transpose()?;
-            let (mut moves, mut moving) = (Vec::new(), Vec::new());
-            for theirs in pending.drain(..) {
-                let old = tips.as_ref().map_or_else(
-                    || self.tip(theirs.task),
-                    |tips| Ok(tips.get(&theirs.task).copied()),
-                )?;
-                let result = plan(objects, theirs, old).map(|(absorbed, new)| {
-                    if absorbed.effect != Effect::Unchanged && should_move(&theirs, &absorbed) {
-                        moves.push(Move { task: theirs.task, old, new });
-                        moving.push(theirs);
-                    }
-                    absorbed
-                });
-                results.insert(theirs.task, result);
-            }
-            if moves.is_empty() {
-                return Ok(results);
-            }
-            let writer = match &writer {
-                Some(writer) => writer,
-                None => writer.insert(self.writer()?),
-            };
-            let made = writer.advance(&moves)?;
-            pending.extend(
-                moving.into_iter().zip(made).filter(|(_, made)| !made).map(|(theirs, _)| theirs),
-            );
+/// Joins each incoming log with ours, and moves the ref if `should_move` agrees. One task's
+/// failure is that task's alone. `objects` is the repository's own, unless nothing is to move.
+pub fn merge_incoming(
+    store: &Store,
+    objects: &Objects,
+    incoming: &[Incoming],
+    should_move: impl Fn(&Incoming, &MergeOutcome) -> bool,
+) -> Result<BTreeMap<TaskId, Result<MergeOutcome>>> {
+    let mut results = BTreeMap::new();
+    let mut pending = incoming.to_vec();
+    // The first attempt reads without the lock. Later ones hold it, or a busy task could starve us.
+    let mut writer = None;
+    for _ in 0..ATTEMPTS {
+        let tips = (pending.len() > 8).then(|| store.tasks().tips()).transpose()?;
+        let (mut moves, mut moving) = (Vec::new(), Vec::new());
+        for theirs in pending.drain(..) {
+            let old = tips.as_ref().map_or_else(
+                || store.tasks().tip(theirs.task),
+                |tips| Ok(tips.get(&theirs.task).copied()),
+            )?;
+            let result = plan(objects, theirs, old).map(|(outcome, new)| {
+                if outcome.effect != Effect::Unchanged && should_move(&theirs, &outcome) {
+                    moves.push(Move { task: theirs.task, old, new });
+                    moving.push(theirs);
+                }
+                outcome
+            });
+            results.insert(theirs.task, result);
         }
-        results.extend(pending.iter().map(|theirs| (theirs.task, Err(keeps_moving(theirs.task)))));
-        Ok(results)
+        if moves.is_empty() {
+            return Ok(results);
+        }
+        let writer = match &writer {
+            Some(writer) => writer,
+            None => writer.insert(store.writer()?),
+        };
+        let made = writer.advance(&moves)?;
+        pending.extend(
+            moving.into_iter().zip(made).filter(|(_, made)| !made).map(|(theirs, _)| theirs),
+        );
     }
+    results.extend(pending.iter().map(|theirs| (theirs.task, Err(keeps_moving(theirs.task)))));
+    Ok(results)
 }
 
 pub fn keeps_moving(task: TaskId) -> crate::Error {
     Fault::Busy(format!("another program keeps moving the ref of task {task}")).into()
 }
 
-fn plan(objects: &Objects, theirs: Incoming, old: Option<Target>) -> Result<(Absorbed, Joined)> {
+fn plan(
+    objects: &Objects,
+    theirs: Incoming,
+    old: Option<RefTarget>,
+) -> Result<(MergeOutcome, Joined)> {
     let Incoming { task, tip, is_plain } = theirs;
-    let ours = old.and_then(Target::id);
+    let ours = old.and_then(RefTarget::id);
     // An empty ref file names nothing, so nothing is lost by writing over it.
     let new = if ours.is_none() && is_plain {
         Joined::at(tip)
@@ -163,7 +165,7 @@ fn plan(objects: &Objects, theirs: Incoming, old: Option<Target>) -> Result<(Abs
     };
     let erased_ours = ours.is_some_and(|ours| new.erased.contains_key(&ours));
     Ok((
-        Absorbed {
+        MergeOutcome {
             tip: new.tip,
             effect,
             erased_ours,

@@ -20,7 +20,7 @@ type FormerNames = Vec<(String, Timestamp)>;
 
 /// The place that tasks are bound to: a key, and what its branch was called before.
 #[derive(Clone, Debug, Default)]
-pub struct Seat {
+pub struct CheckoutBinding {
     /// `None` for a detached checkout that has never written.
     pub key: Option<Key>,
     email: String,
@@ -31,39 +31,50 @@ pub struct Seat {
     aliases: Vec<Key>,
 }
 
-impl Store {
-    pub fn seat(&self) -> Result<Seat> {
-        let branch = if self.is_standalone { None } else { self.repo.head()?.branch };
+#[derive(Clone, Copy)]
+pub struct Bindings<'a> {
+    store: &'a Store,
+}
+
+impl<'a> Bindings<'a> {
+    pub(super) fn new(store: &'a Store) -> Self {
+        Self { store }
+    }
+
+    pub fn here(&self) -> Result<CheckoutBinding> {
+        let branch = if self.store.is_standalone { None } else { self.store.repo.head()?.branch };
         match branch {
-            Some(branch) => self.seat_of_branch(&branch),
-            None => {
-                Ok(Seat::detached(checkout_id(&self.repo.git_dir), self.repo.work_dir.as_deref()))
-            }
+            Some(branch) => self.of_branch(&branch),
+            None => Ok(CheckoutBinding::detached(
+                checkout_id(&self.store.repo.git_dir),
+                self.store.repo.work_dir.as_deref(),
+            )),
         }
     }
 
-    pub fn seat_of_worktree(&self, worktree: &Worktree) -> Result<Seat> {
+    pub fn of_worktree(&self, worktree: &Worktree) -> Result<CheckoutBinding> {
         match &worktree.head.branch {
-            Some(branch) => self.seat_of_branch(branch),
-            None => Ok(Seat::detached(
+            Some(branch) => self.of_branch(branch),
+            None => Ok(CheckoutBinding::detached(
                 worktree.git_dir.as_deref().and_then(checkout_id),
                 Some(&worktree.top),
             )),
         }
     }
 
-    pub fn seat_of_branch(&self, branch: &[u8]) -> Result<Seat> {
+    pub fn of_branch(&self, branch: &[u8]) -> Result<CheckoutBinding> {
         let name = String::from_utf8_lossy(branch);
-        let is_main = self.is_main(&name)?;
+        let is_main = self.store.main_branch().is_called(&name)?;
         let email = match self
+            .store
             .environment
             .email
             .clone()
-            .or_else(|| self.repo.config.string("user.email"))
+            .or_else(|| self.store.repo.config.string("user.email"))
         {
             // Asking git for an identity costs a process, and only the main branch's key needs one.
             None if !is_main => String::new(),
-            _ => self.identity().map(|(_, email)| email.clone()).unwrap_or_default(),
+            _ => self.store.identity().author().map(|(_, email)| email.clone()).unwrap_or_default(),
         };
         let key = if is_main { Key::for_main(&name, &email) } else { Key::for_branch(&name) };
         let (born, mut former) = self.lineage(branch)?;
@@ -77,24 +88,26 @@ impl Store {
             }
         }
         // GIT_COMMITTER_DATE can date a reflog ahead, and the branch could then never have a task.
-        let born = born.filter(|&born| born <= self.environment.now());
-        Ok(Seat { key: Some(key), email, born, former, aliases: Vec::new() })
+        let born = born.filter(|&born| born <= self.store.environment.now());
+        Ok(CheckoutBinding { key: Some(key), email, born, former, aliases: Vec::new() })
     }
 
     /// The local branch that a binding names, under whatever name it has now.
-    pub fn seat_of_binding(&self, binding: &Binding) -> Result<Option<Seat>> {
-        let (refs, Some(branch)) = (&self.repo.refs, binding.key.branch()) else { return Ok(None) };
+    pub fn branch_holding(&self, binding: &Binding) -> Result<Option<CheckoutBinding>> {
+        let (refs, Some(branch)) = (&self.store.repo.refs, binding.key.branch()) else {
+            return Ok(None);
+        };
         if refs.find(format!("refs/heads/{branch}"))?.is_some() {
-            let seat = self.seat_of_branch(branch.as_bytes())?;
-            if seat.is_older_than(binding) {
-                return Ok(Some(seat));
+            let checkout = self.of_branch(branch.as_bytes())?;
+            if checkout.is_older_than(binding) {
+                return Ok(Some(checkout));
             }
         }
         for name in refs.list("refs/heads/")?.keys() {
             if self.lineage(name.as_bytes())?.1.iter().any(|(former, _)| former == branch) {
-                let seat = self.seat_of_branch(name.as_bytes())?;
-                if seat.holds(binding) {
-                    return Ok(Some(seat));
+                let checkout = self.of_branch(name.as_bytes())?;
+                if checkout.holds(binding) {
+                    return Ok(Some(checkout));
                 }
             }
         }
@@ -109,7 +122,7 @@ impl Store {
         }
         let mut name = String::from_utf8_lossy(branch).into_owned();
         let mut former = Vec::new();
-        for (n, entry) in self.repo.refs.reflog(&full_name)?.iter().enumerate().rev() {
+        for (n, entry) in self.store.repo.refs.reflog(&full_name)?.iter().enumerate().rev() {
             let ReflogEntry { seconds, millis, message } = entry;
             let at = |millis: u32| {
                 Timestamp::from_millis(seconds.saturating_mul(1000)).plus_millis(millis.into())
@@ -133,7 +146,7 @@ impl Store {
     /// Whether a reflog's first line made the branch from anything but its remote namesake.
     fn starts_fresh(&self, message: &str, branch: &str) -> bool {
         if let Some(start) = message.strip_prefix("branch: Created from ") {
-            return self.without_remote(start) != Some(branch);
+            return self.store.remotes().branch_of(start) != Some(branch);
         }
         let Some((command, _)) = message.rsplit_once(": storing ") else { return false };
         let short =
@@ -144,26 +157,27 @@ impl Store {
 
     pub fn note_recent(&self, key: &Key, task: TaskId) {
         let name = recent_name(key);
-        if self.read_local(&name) != task.to_string() {
-            self.write_local(&name, &task.to_string());
+        if self.store.local().read(&name) != task.to_string() {
+            self.store.local().write(&name, &task.to_string());
         }
     }
 
-    /// The task that this clone last wrote to while it was bound to the seat.
-    pub fn recent_task(&self, seat: &Seat) -> Option<TaskId> {
-        self.read_local(&recent_name(seat.key.as_ref()?)).parse().ok()
+    /// The task that this clone last wrote to while it was bound to the checkout.
+    pub fn recent_task(&self, checkout: &CheckoutBinding) -> Option<TaskId> {
+        self.store.local().read(&recent_name(checkout.key.as_ref()?)).parse().ok()
     }
 
-    /// The unclosed tasks of a seat, the current one first: the one that this clone last wrote to,
+    /// The unclosed tasks of a checkout, the current one first: the one that this clone last wrote to,
     /// else the oldest.
-    pub fn tasks_at(&self, index: &Index, seat: &Seat) -> Result<Vec<Row>> {
-        let now = self.environment.now();
-        let mut rows = seat.candidates(index, Link::Key)?;
-        rows.retain(|row| row.brief.binding_at(now).is_some_and(|binding| seat.holds(binding)));
+    pub fn tasks_at(&self, index: &Index, checkout: &CheckoutBinding) -> Result<Vec<Row>> {
+        let now = self.store.environment.now();
+        let mut rows = checkout.candidates(index, Link::Key)?;
+        rows.retain(|row| row.brief.binding_at(now).is_some_and(|binding| checkout.holds(binding)));
         if rows.len() > 1 {
-            let recent = self.recent_task(seat);
-            let is_inherited =
-                |row: &Row| row.brief.binding_at(now).is_some_and(|binding| seat.inherits(binding));
+            let recent = self.recent_task(checkout);
+            let is_inherited = |row: &Row| {
+                row.brief.binding_at(now).is_some_and(|binding| checkout.inherits(binding))
+            };
             rows.sort_by_key(|row| {
                 (is_inherited(row), Some(row.id) != recent, row.brief.created_at, row.id)
             });
@@ -172,12 +186,16 @@ impl Store {
     }
 
     /// The task that a command with no `--task` acts on.
-    pub fn current_task(&self, index: &Index, seat: &Seat) -> Result<Option<TaskId>> {
-        let now = self.environment.now();
-        let bound = self.tasks_at(index, seat)?.into_iter().next();
+    pub fn current_task(
+        &self,
+        index: &Index,
+        checkout: &CheckoutBinding,
+    ) -> Result<Option<TaskId>> {
+        let now = self.store.environment.now();
+        let bound = self.tasks_at(index, checkout)?.into_iter().next();
         // Where agents share a checkout, only the first one's claim could bind. Each has its own.
-        if self.environment.session.is_some() || self.environment.agent.is_some() {
-            let me = self.reader();
+        if self.store.environment.session.is_some() || self.store.environment.agent.is_some() {
+            let me = self.store.identity().reader();
             let is_anothers = |row: &Row| {
                 row.brief.claim_at(now).is_some_and(|claim| {
                     claim.binding.is_some() && !claim.holder.is_same_worker(&me)
@@ -196,38 +214,49 @@ impl Store {
     }
 
     /// The task whose claim bound it here and has lapsed, so that its holder can still close it.
-    pub fn lapsed_task(&self, index: &Index, seat: &Seat) -> Result<Option<TaskId>> {
+    pub fn lapsed_task(&self, index: &Index, checkout: &CheckoutBinding) -> Result<Option<TaskId>> {
         let was_here = |row: &Row| {
             row.brief
                 .claim
                 .as_ref()
                 .and_then(|claim| claim.binding.as_ref())
-                .is_some_and(|b| seat.holds(b))
+                .is_some_and(|b| checkout.holds(b))
         };
-        Ok(claims_of(index, &self.reader())?.into_iter().find(was_here).map(|row| row.id))
+        Ok(claims_of(index, &self.store.identity().reader())?
+            .into_iter()
+            .find(was_here)
+            .map(|row| row.id))
     }
 
-    pub fn last_closed_task(&self, index: &Index, seat: &Seat) -> Result<Option<TaskId>> {
-        Ok(seat.closings(index)?.max().map(|(_, task)| task))
+    pub fn last_closed_task(
+        &self,
+        index: &Index,
+        checkout: &CheckoutBinding,
+    ) -> Result<Option<TaskId>> {
+        Ok(checkout.closings(index)?.max().map(|(_, task)| task))
     }
 
-    /// The task that left the seat last, by a close or by the lapse of its claim.
-    pub fn lapsed_or_closed_task(&self, index: &Index, seat: &Seat) -> Result<Option<TaskId>> {
-        let now = self.environment.now();
+    /// The task that left the checkout last, by a close or by the lapse of its claim.
+    pub fn lapsed_or_closed_task(
+        &self,
+        index: &Index,
+        checkout: &CheckoutBinding,
+    ) -> Result<Option<TaskId>> {
+        let now = self.store.environment.now();
         let lapsed_at = |row: &Row| {
             let claim = row.brief.claim.as_ref().filter(|_| row.brief.binding_at(now).is_none())?;
-            seat.holds(claim.binding.as_ref()?).then_some((claim.expires_at, row.id))
+            checkout.holds(claim.binding.as_ref()?).then_some((claim.expires_at, row.id))
         };
-        let rows = seat.candidates(index, Link::Key)?;
-        let partings = rows.iter().filter_map(lapsed_at).chain(seat.closings(index)?);
+        let rows = checkout.candidates(index, Link::Key)?;
+        let partings = rows.iter().filter_map(lapsed_at).chain(checkout.closings(index)?);
         Ok(partings.max().map(|(_, task)| task))
     }
 
     /// The task that speaks for a branch. Its requirements must not go away because a lease ran out.
-    pub fn latest_task(&self, index: &Index, seat: &Seat) -> Result<Option<TaskId>> {
-        match self.tasks_at(index, seat)?.first() {
+    pub fn latest_task(&self, index: &Index, checkout: &CheckoutBinding) -> Result<Option<TaskId>> {
+        match self.tasks_at(index, checkout)?.first() {
             Some(row) => Ok(Some(row.id)),
-            None => self.lapsed_or_closed_task(index, seat),
+            None => self.lapsed_or_closed_task(index, checkout),
         }
     }
 }
@@ -246,7 +275,7 @@ fn claims_of(index: &Index, actor: &Actor) -> Result<Vec<Row>> {
     Ok(rows)
 }
 
-impl Seat {
+impl CheckoutBinding {
     fn detached(id: Option<CheckoutId>, top: Option<&std::path::Path>) -> Self {
         let hash = top.map(|top| text::hex(&Sha256::digest(crate::os::bytes_of(top))[..6]));
         let aliases = hash.iter().flat_map(|hash| {
@@ -269,7 +298,7 @@ impl Seat {
             .key
             .iter()
             .chain(&self.aliases)
-            .map(Key::place)
+            .map(Key::lookup_name)
             .chain(self.former.iter().map(|(name, _)| name.as_str()));
         let mut rows = BTreeMap::new();
         for name in names {

@@ -1,0 +1,1 @@
+//! Settings of git that we must read as git does.

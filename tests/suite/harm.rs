@@ -1,0 +1,1 @@
+//! Nothing of the user's is removed, and no input blows up.

@@ -1,0 +1,1 @@
+//! The released binary beside this one.

@@ -1,0 +1,1 @@
+//! Which remote tasks go to.

@@ -1,0 +1,1 @@
+//! A known shape of secret is never stored.
