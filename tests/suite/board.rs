@@ -129,9 +129,7 @@ fn it_answers_only_reads_and_only_under_its_own_name() {
 
 #[test]
 fn in_a_browser() {
-    let Ok(chromium) = std::env::var("WORKIT_TEST_CHROMIUM") else {
-        return skipped("the board in a browser: WORKIT_TEST_CHROMIUM is not set");
-    };
+    let Some(chromium) = program_named_by("WORKIT_TEST_CHROMIUM") else { return };
     let repo = busy_project(&TestEnv::new());
     let markup = "<img src=x onerror=alert(1)></script>";
     repo.json(&format!("add '{markup}' --needs stale --label '<b>'"));

@@ -27,7 +27,7 @@ pub fn formats() -> Vec<Format> {
     if TestEnv::new().root().git_status("init -q --ref-format=reftable probe").code == 0 {
         return vec![SHA1, SHA256, REFTABLE, SHA256_REFTABLE];
     }
-    skipped("reftable: this git is too old");
+    git_lacks("reftable");
     vec![SHA1, SHA256]
 }
 
@@ -36,9 +36,32 @@ pub fn storages() -> Vec<Format> {
     formats().into_iter().filter(|format| !format.0.contains("sha256")).collect()
 }
 
-/// Past the test harness's capture, so that it is seen even when the test passes.
+/// For a test that cannot run because this machine lacks a tool. Under `.ci/run` that is a failure.
+#[track_caller]
 pub fn skipped(what: &str) {
-    let _ = writeln!(std::io::stderr(), "skipped {what}");
+    let is_allowed = std::env::var_os("WORKIT_TEST_NO_SKIPS").is_none();
+    assert!(is_allowed, "WORKIT_TEST_NO_SKIPS forbids skipping {what}");
+    announce(&format!("skipped {what}"));
+}
+
+/// For a test that cannot run because the git at hand is too old. That is never a failure.
+pub fn git_lacks(feature: &str) {
+    announce(&format!("skipped: this git lacks {feature}"));
+}
+
+/// Past the test harness's capture, so that it is seen even when the test passes.
+pub fn announce(message: &str) {
+    let _ = writeln!(std::io::stderr(), "{message}");
+}
+
+/// The program that an environment variable names. Without one, the test counts as [`skipped`].
+#[track_caller]
+pub fn program_named_by(variable: &str) -> Option<String> {
+    let program = std::env::var(variable).ok().filter(|path| !path.is_empty());
+    if program.is_none() {
+        skipped(&format!("a test: {variable} names no program"));
+    }
+    program
 }
 
 pub struct TestEnv {
@@ -50,6 +73,8 @@ pub struct TestEnv {
 #[derive(Clone)]
 pub struct Dir {
     pub path: PathBuf,
+    /// The `git-workit` that runs here, directly or through git.
+    binary: String,
     variables: Vec<(String, String)>,
     env: Arc<TempDir>,
 }
@@ -61,7 +86,8 @@ impl TestEnv {
 
     pub fn of(format: Format) -> Self {
         let env = Arc::new(TempDir::new().unwrap());
-        let root = Dir { path: env.path().canonicalize().unwrap(), variables: Vec::new(), env };
+        let path = env.path().canonicalize().unwrap();
+        let root = Dir { path, binary: BINARY.into(), variables: Vec::new(), env };
         let config = "[user]\nname = Tester\nemail = tester@example.com\n[init]\ndefaultBranch = main\n\
                       [advice]\ndetachedHead = false\n[protocol \"file\"]\nallow = always\n\
                       [gc]\nautoDetach = false\n[maintenance]\nauto = false\n";
@@ -112,6 +138,20 @@ impl Dir {
         dir
     }
 
+    /// The same folder, where the released binary runs in place of the one under test.
+    /// `None`, and [`skipped`], if `WORKIT_TEST_RELEASED` does not name it.
+    #[track_caller]
+    pub fn released(&self) -> Option<Self> {
+        let program = fs::canonicalize(program_named_by("WORKIT_TEST_RELEASED")?).unwrap();
+        // Under this name and first on PATH, so that `git workit` in a hook finds it too.
+        let link = self.env.path().join("home/released/git-workit");
+        fs::create_dir_all(link.parent().unwrap()).unwrap();
+        if let Err(error) = std::os::unix::fs::symlink(program, &link) {
+            assert_eq!(error.kind(), std::io::ErrorKind::AlreadyExists);
+        }
+        Some(Self { binary: link.to_str().unwrap().into(), ..self.clone() })
+    }
+
     pub fn session(&self, id: &str) -> Self {
         self.with("WORKIT_SESSION_ID", id)
     }
@@ -124,7 +164,7 @@ impl Dir {
     pub fn command(&self, program: &str, line: &str) -> Command {
         let path = format!(
             "{}:{}",
-            Path::new(BINARY).parent().unwrap().display(),
+            Path::new(&self.binary).parent().unwrap().display(),
             std::env::var("PATH").unwrap()
         );
         let mut command = Command::new(program);
@@ -160,11 +200,16 @@ impl Dir {
     }
 
     pub fn run(&self, line: &str) -> Output {
-        self.exec(BINARY, line, b"")
+        self.feed(line, b"")
+    }
+
+    /// As [`Self::run`], with standard input.
+    pub fn feed(&self, line: &str, input: &[u8]) -> Output {
+        self.exec(&self.binary, line, input)
     }
 
     pub fn spawn(&self, line: &str) -> Child {
-        self.command(BINARY, line).spawn().unwrap()
+        self.command(&self.binary, line).spawn().unwrap()
     }
 
     /// Runs a command that must succeed, for its JSON.
@@ -173,7 +218,7 @@ impl Dir {
     }
 
     pub fn pipe(&self, line: &str, input: &[u8]) -> Value {
-        serde_json::from_str(&self.exec(BINARY, &format!("--json {line}"), input).ok()).unwrap()
+        serde_json::from_str(&self.feed(&format!("--json {line}"), input).ok()).unwrap()
     }
 
     pub fn task(&self, line: &str) -> Value {

@@ -429,7 +429,8 @@ fn an_export_comes_back_whole_under_either_hash() {
 fn samples_read_as_their_own_tools_read_them() {
     let Some(samples) = std::env::var_os("WORKIT_TEST_SAMPLES").map(std::path::PathBuf::from)
     else {
-        return skipped("samples: WORKIT_TEST_SAMPLES is not set");
+        // They are kept outside the repository, so no machine can be required to have them.
+        return announce("skipped the samples: WORKIT_TEST_SAMPLES is not set");
     };
     let expected = |path: &str| {
         items(&serde_json::from_slice(&std::fs::read(samples.join(path)).unwrap()).unwrap())

@@ -1,1 +1,3 @@
-//! The released binary beside this one.
+//! The released version beside this one. What worked with it must go on working.
+
+mod storage;

@@ -45,14 +45,6 @@ fn listen() -> (TcpListener, u16) {
     (listener, port)
 }
 
-fn program(variable: &str) -> Option<String> {
-    let program = std::env::var(variable).ok().filter(|path| !path.is_empty());
-    if program.is_none() {
-        skipped(&format!("a real server: {variable} names no program"));
-    }
-    program
-}
-
 fn point(clones: [&Dir; 2], url: &str) {
     for clone in clones {
         clone.git(&format!("remote set-url origin {url}"));
@@ -248,7 +240,7 @@ fn a_connection_cut_half_way_moves_no_ref_and_the_next_sync_finishes() {
 
 #[test]
 fn openssh_through_an_alias() {
-    let Some(sshd) = program("WORKIT_TEST_SSHD") else { return };
+    let Some(sshd) = program_named_by("WORKIT_TEST_SSHD") else { return };
     let env = TestEnv::new();
     let (origin, a, b) = env.team();
     let (root, port) = (env.root(), listen().1);
@@ -284,7 +276,7 @@ fn openssh_through_an_alias() {
 #[test]
 fn gitea() {
     const NOBODY: u32 = 65534;
-    let Some(gitea) = program("WORKIT_TEST_GITEA") else { return };
+    let Some(gitea) = program_named_by("WORKIT_TEST_GITEA") else { return };
     let (host, port) = (TestEnv::new(), listen().1);
     let root = host.root();
     let dir = root.path.display();
