@@ -36,6 +36,16 @@ pub struct Reading {
     pub digest: String,
 }
 
+impl Reading {
+    /// Adds to this reading's fingerprint how a later reading differs.
+    pub fn note_changes(&self, after: &Self, fingerprint: &mut Fingerprint) {
+        let changed = tree::differences(&self.content.files, &after.content.files);
+        fingerprint.changed = changed.keys().take(MOST_PATHS).map(ToString::to_string).collect();
+        fingerprint.digest_after = (after.digest != self.digest).then(|| after.digest.clone());
+        fingerprint.dirty_submodule |= after.content.dirty_submodule;
+    }
+}
+
 impl<'a> FreshnessChecker<'a> {
     pub fn new(view: View<'a>, scanner: &'a Scanner, source: ContentSource) -> Self {
         Self { view, scanner, source, readings: RefCell::default() }
@@ -46,10 +56,17 @@ impl<'a> FreshnessChecker<'a> {
         tree::files(self.view, self.view.commit(commit)?.tree, &Pathspec::literal(scope)?)
     }
 
-    pub fn read(&self, scope: &[String]) -> git::Result<Rc<Reading>> {
+    fn read(&self, scope: &[String]) -> git::Result<Rc<Reading>> {
         if let Some(reading) = self.readings.borrow().get(scope) {
             return Ok(reading.clone());
         }
+        let reading = Rc::new(self.read_anew(scope)?);
+        self.readings.borrow_mut().insert(scope.into(), reading.clone());
+        Ok(reading)
+    }
+
+    /// What is there now, whatever was read before.
+    pub fn read_anew(&self, scope: &[String]) -> git::Result<Reading> {
         let content = match &self.source.checkout {
             Some((git_dir, top)) => {
                 self.scanner.scan(self.view, git_dir, top, &Pathspec::literal(scope)?)?
@@ -65,9 +82,7 @@ impl<'a> FreshnessChecker<'a> {
             hasher.update(path);
             hasher.update([0]);
         }
-        let reading = Rc::new(Reading { digest: text::hex(&hasher.finalize()), content });
-        self.readings.borrow_mut().insert(scope.into(), reading.clone());
-        Ok(reading)
+        Ok(Reading { digest: text::hex(&hasher.finalize()), content })
     }
 
     /// The paths in scope that differ from the head, each with what is there now.
@@ -75,15 +90,23 @@ impl<'a> FreshnessChecker<'a> {
         &self,
         scope: &[String],
     ) -> git::Result<Vec<(BString, Option<tree::Entry>)>> {
-        let (head, now) = (self.files_of(self.source.head, scope)?, self.read(scope)?);
-        Ok(tree::differences(&head, &now.content.files)
+        self.differences_from_head(scope, &*self.read(scope)?)
+    }
+
+    fn differences_from_head(
+        &self,
+        scope: &[String],
+        reading: &Reading,
+    ) -> git::Result<Vec<(BString, Option<tree::Entry>)>> {
+        let head = self.files_of(self.source.head, scope)?;
+        Ok(tree::differences(&head, &reading.content.files)
             .into_iter()
             .map(|(path, entry)| (path.into(), entry))
             .collect())
     }
 
-    pub fn fingerprint(&self, scope: &[String]) -> git::Result<Fingerprint> {
-        let (reading, dirty) = (self.read(scope)?, self.uncommitted(scope)?);
+    pub fn fingerprint(&self, scope: &[String], reading: &Reading) -> git::Result<Fingerprint> {
+        let dirty = self.differences_from_head(scope, reading)?;
         let describe = |(path, entry): &(BString, Option<tree::Entry>)| DirtyPath {
             path: path.to_string(),
             entry: entry.map(|entry| entry.to_string()),
@@ -97,19 +120,6 @@ impl<'a> FreshnessChecker<'a> {
             truncated: dirty.len() > MOST_PATHS,
             changed: Vec::new(),
         })
-    }
-
-    /// As [`Self::fingerprint`], after a run: the content is read again and compared.
-    pub fn fingerprint_after_run(&self, scope: &[String]) -> git::Result<Fingerprint> {
-        let (mut fingerprint, before) = (self.fingerprint(scope)?, self.read(scope)?);
-        self.readings.borrow_mut().clear();
-        let after = self.read(scope)?;
-        let changed = tree::differences(&before.content.files, &after.content.files);
-        fingerprint.changed = changed.keys().take(MOST_PATHS).map(ToString::to_string).collect();
-        fingerprint.digest_after =
-            Some(after.digest.clone()).filter(|digest| *digest != before.digest);
-        fingerprint.dirty_submodule |= after.content.dirty_submodule;
-        Ok(fingerprint)
     }
 
     /// Sets the freshness of all evidence, and explains the newest of each name if it is stale.

@@ -13,6 +13,6 @@ mod roster;
 pub use branch::{BranchReview, ChangedFile, Merge, Overlap, Review, review};
 pub use deltas::{Delta, Deltas, Op, SpecOp, deltas};
 pub use drift::{Drift, DriftCommit, DriftFile, SpecDrift, drift};
-pub use freshness::{ContentSource, FreshnessChecker};
+pub use freshness::{ContentSource, FreshnessChecker, Reading};
 pub use reach::{Reach, reach};
 pub use roster::{Member, ReviewOptions, Roster};

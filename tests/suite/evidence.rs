@@ -318,3 +318,22 @@ fn a_configured_command_that_needs_a_shell_is_refused_and_not_half_run() {
         repo.json("check");
     }
 }
+
+#[test]
+fn a_check_that_the_environment_cancels_records_nothing() {
+    let repo = TestEnv::new().repo("repo");
+    repo.json("start work");
+    let tips = repo.tips();
+    let environment = git_workit::Environment::default();
+    let cancellation = environment.cancellation.clone();
+    let cancel = |_: &[u8]| cancellation.cancel();
+    let mut check = git_workit::Check::default();
+    check.name = "tests".into();
+    check.command = ["sh", "-c", "echo begun; sleep 30; touch finished"].map(String::from).into();
+    check.on_stdout = Some(&cancel);
+    let workit = git_workit::Workit::open_with(&repo.path, environment).unwrap();
+    let error = workit.check(&git_workit::Target::current(), &check).unwrap_err();
+    assert_eq!(error.code(), git_workit::Code::Cancelled);
+    assert!(!repo.has("finished"));
+    assert_eq!(repo.tips(), tips);
+}

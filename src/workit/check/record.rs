@@ -1,0 +1,87 @@
+//! Writing evidence into a task. Secrets are masked on the way.
+
+use super::report::Report;
+use super::run::Run;
+use super::snapshot::Snapshot;
+use crate::Result;
+use crate::model::evidence::{Fingerprint, Recorded, Verdict};
+use crate::model::{Task, secrets};
+use crate::store::{Attachment, Draft, LogBuilder};
+use crate::workit::Workit;
+use crate::workit::write::{Fallback, Subject, Target, check_revision, check_writable};
+
+const OUTPUT: &str = "output";
+
+/// Where new evidence will go, settled before a command gets the chance to switch branches.
+pub struct Destination {
+    pub target: Target,
+    pub scope: Vec<String>,
+}
+
+/// Evidence that is ready to be written, to any number of tasks.
+pub struct NewEvidence(Draft);
+
+impl NewEvidence {
+    pub fn observed(
+        name: &str,
+        before: &Snapshot,
+        run: &Run,
+        content: Option<Fingerprint>,
+    ) -> Self {
+        let verdict = if run.exit_code == 0 { Verdict::Passed } else { Verdict::Failed };
+        let recorded = Recorded {
+            observed: true,
+            command: secrets::mask_arguments(&run.command),
+            exit_code: Some(run.exit_code),
+            head: before.head(),
+            content: content.map(Box::new),
+            scope: before.scope().into(),
+            ..Recorded::reported(name, verdict, &run.summary)
+        };
+        Self::new(recorded, Some(run.tail.masked()).filter(|output| !output.is_empty()))
+    }
+
+    pub fn reported(report: &Report, snapshot: &Snapshot, content: Fingerprint) -> Self {
+        let recorded = Recorded {
+            head: snapshot.head(),
+            content: Some(Box::new(content)),
+            scope: snapshot.scope().into(),
+            ..Recorded::reported(&report.name, report.result, &secrets::mask(&report.summary))
+        };
+        Self::new(recorded, report.attachment.as_deref().map(secrets::mask_bytes))
+    }
+
+    fn new(recorded: Recorded, output: Option<Vec<u8>>) -> Self {
+        let attachment = output.map(|content| Attachment { name: OUTPUT.into(), content });
+        Self(Draft { change: recorded.into(), attachment })
+    }
+}
+
+impl Workit {
+    /// Fails now for every reason that would make the write fail later.
+    pub(super) fn destination(&self, target: &Target, scope: &[String]) -> Result<Destination> {
+        self.repo().check_writable()?;
+        let checkout = self.transaction()?.checkout;
+        let task = self.store.index(|index| {
+            match self.subject(index, &checkout, target.task.as_deref(), Fallback::Create)? {
+                Subject::Existing(task) => index.load(task).map(Some),
+                _ => Ok(None),
+            }
+        })?;
+        let Some(task) = task else {
+            check_revision(None, target)?;
+            return Ok(Destination { target: target.clone(), scope: self.scope_paths(scope)? });
+        };
+        let log = LogBuilder::on(&self.repo().objects, task);
+        check_writable(&log, target)?;
+        let scope =
+            if scope.is_empty() { log.state.record.scope } else { self.scope_paths(scope)? };
+        let mut target = target.clone();
+        target.task = Some(log.task.to_string());
+        Ok(Destination { target, scope })
+    }
+
+    pub(super) fn record_evidence(&self, target: &Target, evidence: &NewEvidence) -> Result<Task> {
+        self.write(target, Fallback::Create, |_| Ok(vec![evidence.0.clone()]))
+    }
+}
