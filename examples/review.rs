@@ -30,11 +30,7 @@ fn main() -> git_workit::Result<()> {
         row.objections().for_each(|unmet| say(unmet.to_string()));
         row.ops.iter().for_each(|op| say(format!("{} spec {}", op.op, op.node)));
         for overlap in row.overlaps.iter().filter(|overlap| !overlap.specs.is_empty()) {
-            say(format!(
-                "shares {} with {}",
-                overlap.specs.join(", "),
-                review.worktrees[overlap.row].name()
-            ));
+            say(format!("shares {} with {}", overlap.specs.join(", "), overlap.name()));
         }
     }
     Ok(())

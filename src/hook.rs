@@ -2,6 +2,9 @@
 //! output. To such a host a failing hook is a veto, so nothing here fails, waits or uses a network.
 
 use std::io::{IsTerminal as _, Read as _};
+use std::os::unix::process::CommandExt as _;
+use std::process::{Command, Stdio};
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use git_workit::text::{clip, decode, defuse_json, headline, mask};
@@ -25,20 +28,38 @@ pub fn run(event: &str, mut environment: Environment) -> Result<String> {
         "stop" | "Stop" => stop,
         _ => return Ok(String::new()),
     };
-    // A write that is cut short loses nothing that was acknowledged.
-    std::thread::spawn(|| {
-        std::thread::sleep(TIME_LIMIT);
-        std::process::exit(0)
-    });
+    let dir = Arc::new(OnceLock::new());
+    give_up_in_time(dir.clone());
     let mut bytes = Vec::new();
-    if !std::io::stdin().is_terminal() {
-        let _ = std::io::stdin().take(INPUT_BYTES).read_to_end(&mut bytes);
+    if !std::io::stdin().is_terminal()
+        && let Err(error) = std::io::stdin().take(INPUT_BYTES).read_to_end(&mut bytes)
+    {
+        tracing::warn!(%error, "reading the hook's input");
     }
     let input: Value = serde_json::from_str(&decode(&bytes)).unwrap_or_default();
     environment.session =
         input["session_id"].as_str().map(|id| clip(id, 256).into()).or(environment.session);
     let session = environment.session.clone();
-    handle(&Workit::open_with(input["cwd"].as_str().unwrap_or("."), environment)?, &input, session)
+    let dir = dir.get_or_init(|| input["cwd"].as_str().unwrap_or(".").to_owned());
+    handle(&Workit::open_with(dir, environment)?, &input, session)
+}
+
+/// A write that is cut short loses nothing that was acknowledged. A build of the index would be
+/// cut short at every event, so a process that the host does not wait for takes that over.
+fn give_up_in_time(dir: Arc<OnceLock<String>>) {
+    std::thread::spawn(move || {
+        std::thread::sleep(TIME_LIMIT);
+        if let Some(Err(error)) = dir.get().map(|dir| index_in_background(dir)) {
+            tracing::warn!(%error, "handing the index over");
+        }
+        std::process::exit(0)
+    });
+}
+
+fn index_in_background(dir: &str) -> std::io::Result<()> {
+    let mut command = Command::new(std::env::current_exe()?);
+    command.args(["list", "--limit", "1"]).current_dir(dir).process_group(0);
+    command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).spawn().map(drop)
 }
 
 fn session_start(workit: &Workit, _: &Value, _: Option<String>) -> Result<String> {

@@ -48,7 +48,9 @@ mod workit;
 /// What a front end needs in order to show stored text safely.
 pub mod text {
     pub use crate::model::secrets::mask;
-    pub use crate::model::text::{clip, decode, defuse_json, headline, is_control};
+    pub use crate::model::text::{
+        clip, decode, defuse_json, headline, is_control, shorten_json, some_of,
+    };
 }
 
 pub use environment::Environment;
@@ -66,12 +68,12 @@ pub use model::progress::{Note, Progress};
 pub use model::turn::{NewTurn, Turn, TurnResult, TurnStatus};
 pub use model::{
     Actor, CheckoutId, CommitId, Conflict, Counts, EventId, Field, FormerTask, GitPath, InvalidId,
-    Parting, Summary, Task, TaskId, Timestamp,
+    Parting, Summary, Task, TaskId, Timestamp, Waiting,
 };
 pub use os::Cancellation;
 pub use review::{
     BranchReview, ChangedFile, Delta, Deltas, Drift, DriftCommit, DriftFile, Merge, Op, Overlap,
-    Reach, Review, ReviewOptions, SpecDrift, SpecOp,
+    Reach, Review, ReviewOptions, ReviewState, SpecDrift, SpecOp,
 };
 pub use store::doctor::{Diagnosis, Problem, ProblemKind};
 pub use store::gc::{Collected, Sizes};

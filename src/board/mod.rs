@@ -76,10 +76,13 @@ pub fn serve(
         ];
         let headers =
             headers.into_iter().filter_map(|(name, value)| Header::from_bytes(name, value).ok());
-        let _ = request.respond(
+        let sent = request.respond(
             headers
                 .fold(Response::from_string(body).with_status_code(status), Response::with_header),
         );
+        if let Err(error) = sent {
+            tracing::debug!(%error, "the browser has gone");
+        }
     }
     Ok(())
 }

@@ -12,7 +12,7 @@ use sha2::{Digest, Sha256};
 use crate::render::branch::{distance, problems, size, state};
 use crate::render::page::{BAD, GOOD, Span, WARN, escape};
 use crate::render::review::flags;
-use crate::render::{list, some_of, standing, verdict};
+use crate::render::{in_words, some_of, standing, verdict};
 
 const STYLE: &str = include_str!("board.css");
 const SCRIPT: &str = include_str!("board.js");
@@ -149,7 +149,7 @@ fn column(status: Status, listing: &Listing, links: &Links) -> Markup {
                     small {
                         (task.priority)
                         @for word in task.branch.iter().chain(&task.labels) { " · " (escape(word)) }
-                        @if let Some(why) = list::waiting(task) { " " span.badge.warn { (why) } }
+                        @if let Some(why) = task.waiting() { " " span.badge.warn { (in_words(why)) } }
                         @if let Some(outcome) = task.outcome { " · " (outcome) }
                     }
                 }
@@ -166,9 +166,8 @@ fn column(status: Status, listing: &Listing, links: &Links) -> Markup {
 }
 
 fn worktrees(review: &Review, links: &Links) -> Markup {
-    let others = |row: &BranchReview| {
-        row.overlaps.iter().map(|other| review.worktrees[other.row].name()).collect::<Vec<_>>()
-    };
+    let others =
+        |row: &BranchReview| row.overlaps.iter().map(|other| other.name()).collect::<Vec<_>>();
     html! {
         section #worktrees tabindex="-1" {
             h2 { "Worktrees " small { "against " (escape(&review.main_name)) } }

@@ -3,6 +3,7 @@
 mod commands;
 mod completions;
 mod input;
+mod logging;
 mod setup;
 mod terminal;
 mod ui;
@@ -113,6 +114,7 @@ fn run(cli: Cli, mut dirs: Vec<PathBuf>) -> ExitCode {
     let mut environment = Environment::from_process();
     environment.interactive = terminal::is_attended();
     let context = Context { ui: Ui::new(cli.json), environment };
+    logging::start(&context.ui);
     match enter(&dirs).and_then(|()| cli.command.unwrap_or_default().run(&context)) {
         Ok(code) => code,
         Err(failure) => context.ui.fail(&failure),

@@ -33,7 +33,7 @@ pub enum Facts {
     /// The limit that the input is past, in `bytes` or `characters`.
     #[non_exhaustive]
     Limit { limit: usize, unit: &'static str },
-    /// The task that is damaged or deleted, or that belongs to this checkout already.
+    /// The task that is damaged, too large or deleted, or that belongs to this checkout already.
     #[non_exhaustive]
     Task { task: TaskId },
     /// The remote that failed, with any password masked.
@@ -86,7 +86,9 @@ impl Error {
             Fault::RevisionConflict { expected, actual } => {
                 Facts::Revision { expected: expected.clone(), actual: actual.clone() }
             }
-            Fault::Deleted(task) | Fault::Damaged { task, .. } => Facts::Task { task: *task },
+            Fault::Deleted(task) | Fault::Oversized(task) | Fault::Damaged { task, .. } => {
+                Facts::Task { task: *task }
+            }
             Fault::Remote { remote, .. } => Facts::Remote { remote: remote.clone() },
             Fault::Refused(refusal) => return refusal_facts(refusal),
             _ => return None,

@@ -11,7 +11,8 @@ pub use self::facts::{Candidate, Facts};
 use self::git_advice::git_advice;
 use crate::git;
 use crate::model::lifecycle::{Lack, Status, Unmet};
-use crate::model::{Refusal, TaskId, display_as_json};
+use crate::model::text::some_of;
+use crate::model::{Refusal, TaskId, display_as_json, limits};
 
 /// The result of anything that can fail here.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -109,6 +110,8 @@ pub(crate) enum Fault {
     Deleted(TaskId),
     #[error("task {task} is damaged: {reason}")]
     Damaged { task: TaskId, reason: String },
+    #[error("task {0} is too large: its events are past the limit of {mib} MiB in all", mib = limits::LOG_BYTES >> 20)]
+    Oversized(TaskId),
     #[error("{0} was written by a newer version of git workit")]
     Newer(String),
     #[error("{0} is newer than this version can import")]
@@ -121,6 +124,10 @@ pub(crate) enum Fault {
     RevisionConflict { expected: String, actual: String },
     #[error("{0}")]
     Busy(String),
+    #[error("not ready to land: {}", some_of(.0, 5))]
+    CannotLand(Vec<String>),
+    #[error("could not review {}", some_of(.0, 5))]
+    Unreviewed(Vec<String>),
     #[error("there is no remote to sync with")]
     NoRemote,
     #[error("cannot sync with {remote}: {reason}")]
@@ -212,6 +219,9 @@ impl Error {
                 NotFound,
                 "fetch or commit it; if it has another name, give `--main` or set `workit.main`",
             ),
+            Fault::Unknown { what: "worktree", .. } => {
+                (NotFound, "`git workit review BRANCH` reviews a branch that has none")
+            }
             Fault::Unknown { .. } => {
                 (NotFound, "`git workit log` shows a task's events with their ids")
             }
@@ -220,6 +230,10 @@ impl Error {
                 (NotFound, "a deletion is final; `git workit add TITLE` makes a new task")
             }
             Fault::Damaged { .. } => (Damaged, "`git workit doctor` says how to mend it"),
+            Fault::Oversized(_) => (
+                TooLarge,
+                "`git workit export` saves it; then `git workit delete` it, or `git workit redact` its largest events",
+            ),
             Fault::Newer(_) => {
                 (UpgradeRequired, "upgrade git workit; the data is kept as it is meanwhile")
             }
@@ -232,6 +246,10 @@ impl Error {
                 (RevisionConflict, "read it again with `git workit show`, then retry")
             }
             Fault::Busy(_) => (Busy, "try again in a moment"),
+            Fault::CannotLand(_) => {
+                (RequirementsUnmet, "mend what the review lists as in the way, then run it again")
+            }
+            Fault::Unreviewed(_) => (Partial, "fetch enough history to reach the merge base"),
             Fault::NoRemote => (
                 Remote,
                 "add one with `git remote add origin URL`, or name one: `git workit sync REMOTE`",
@@ -260,6 +278,9 @@ fn refusal_advice(refusal: &Refusal) -> (Code, &'static str) {
             TooLarge,
             "shorten it; `git workit evidence add --attach FILE` keeps a file of up to 16 MiB",
         ),
+        Refusal::LogFull => {
+            (TooLarge, "close it and start another, or `git workit redact` its largest events")
+        }
         Refusal::Transition { status: Status::Closed, .. } => {
             (InvalidTransition, "`git workit reopen` opens it again")
         }

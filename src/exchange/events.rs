@@ -37,26 +37,26 @@ pub struct Line {
     pub attachments: BTreeMap<String, String>,
 }
 
-pub fn lines(view: View, log: &Log) -> Result<Vec<Line>> {
-    let line = |(n, (&id, node)): (usize, (&Oid, &crate::model::EventNode))| {
+/// Each event is read again from its commit, one at a time, so `log` may be an outline.
+pub fn lines<'a>(view: View<'a>, log: &'a Log) -> impl Iterator<Item = Result<Line>> + 'a {
+    log.commits.iter().zip(log.graph.nodes()).enumerate().map(move |(n, (&id, node))| {
         let commit = node.event.as_ref().map(|_| view.commit(id)).transpose()?;
+        let event = commit.as_ref().and_then(commit::event_json);
         let attachments = log.attachments(view, n)?.into_iter();
         Ok(Line {
             v: VERSION,
             task: log.task,
             label: id.to_string(),
             parents: node.parents.iter().map(|&parent| log.commits[parent].to_string()).collect(),
-            event: node.event.as_ref().map(|event| {
-                RawValue::from_string(event.json().into()).expect("it was parsed as JSON")
-            }),
+            event: event
+                .map(|json| RawValue::from_string(json.into()).expect("it was parsed as JSON")),
             subject: commit.as_ref().map(Commit::subject),
             author: commit.map(|commit| commit.author.to_string()),
             attachments: attachments
                 .map(|file| (file.name, BASE64_STANDARD.encode(file.content)))
                 .collect(),
         })
-    };
-    log.commits.iter().zip(log.graph.nodes()).enumerate().map(line).collect()
+    })
 }
 
 /// A line that has passed every check that needs no other line.
@@ -176,8 +176,7 @@ impl Rebuild {
 /// Stages a log in another repository, which may have the other hash.
 pub fn transplant(view: View, log: &Log, into: &Objects) -> Result<Incoming> {
     let mut rebuild = Rebuild::default();
-    let copied =
-        lines(view, log)?.into_iter().try_for_each(|line| rebuild.add(into, Checked::new(line)?));
+    let copied = lines(view, log).try_for_each(|line| rebuild.add(into, Checked::new(line?)?));
     copied.and_then(|()| rebuild.finish(into, log.task)).map_err(
         |(Flaw::Invalid(reason) | Flaw::Newer(reason))| {
             Fault::Damaged { task: log.task, reason }.into()

@@ -196,10 +196,11 @@ impl<'a> Run<'a> {
         }
     }
 
-    fn advance(&self, done: usize, total: usize) {
+    fn advance(&self, done: usize, total: usize) -> Result<()> {
         if let Some(progress) = self.options.progress {
             progress(done as u64, total as u64);
         }
+        Ok(self.store.environment().check_cancelled()?)
     }
 
     fn stage_tasks(&mut self, records: Vec<(String, SourceTask)>) -> Result<Vec<Incoming>> {
@@ -217,7 +218,7 @@ impl<'a> Run<'a> {
             tasks.keys().chain(self.tips.keys()).copied().collect();
         let (total, mut incoming) = (tasks.len(), Vec::new());
         for (done, (place, mut task)) in tasks.into_values().enumerate() {
-            self.advance(done, total);
+            self.advance(done, total)?;
             // A need that is nowhere would hold the task up for ever. The attachment still has it.
             let links = task.needs.len() + usize::from(task.parent.is_some());
             task.needs.retain(|need| known.contains(need));
@@ -239,7 +240,7 @@ impl<'a> Run<'a> {
 
     fn stage_task(&mut self, task: &SourceTask, place: &str) -> Result<Option<crate::git::Oid>> {
         let tip = self.tips.get(&task.task).and_then(|target| target.id());
-        let log = tip.map(|tip| Log::read(self.store.raw(), task.task, tip)).transpose()?;
+        let log = tip.map(|tip| Log::read_whole(self.store.raw(), task.task, tip)).transpose()?;
         if log
             .as_ref()
             .is_some_and(|log| log.event_commits().any(|(_, event)| event.is_tombstone()))
@@ -270,7 +271,7 @@ impl<'a> Run<'a> {
             read,
             |(line, checked)| {
                 done += 1;
-                self.advance(done, records.len());
+                self.advance(done, records.len())?;
                 let added = checked.and_then(|checked| {
                     rebuilds
                         .entry(checked.task())

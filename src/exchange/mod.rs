@@ -2,6 +2,7 @@
 
 mod beads;
 pub mod events;
+mod export;
 mod import;
 mod lines;
 mod source;
@@ -9,4 +10,5 @@ pub mod standalone;
 mod taskchef;
 pub mod workit;
 
+pub use export::export;
 pub use import::{Import, ImportReport, Input, System, import};

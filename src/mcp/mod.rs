@@ -76,24 +76,10 @@ fn bounded(mut answer: Value) -> String {
     let mut text = answer.to_string();
     for (chars, items) in [(1000, 50), (300, 20), (120, 10), (64, 5), (64, 2), (64, 1), (64, 0)] {
         if text.len() > ANSWER_BYTES {
-            shorten(&mut answer, chars, items);
+            git_workit::text::shorten_json(&mut answer, chars, items);
             answer["truncated"] = true.into();
             text = answer.to_string();
         }
     }
     text
-}
-
-fn shorten(value: &mut Value, chars: usize, items: usize) {
-    match value {
-        Value::String(text) => *text = git_workit::text::clip(text, chars).into(),
-        Value::Array(list) => {
-            list.truncate(items);
-            list.iter_mut().for_each(|item| shorten(item, chars, items));
-        }
-        Value::Object(members) => {
-            members.values_mut().for_each(|member| shorten(member, chars, items))
-        }
-        _ => {}
-    }
 }

@@ -279,7 +279,7 @@ fn review(workit: &Workit, Review { revisions }: Review) -> Result<Value> {
             "task": row.task.as_ref().map(|task| json!({ "id": task.id, "title": task.title })),
             "problems": problems(row), "files": row.files.len(),
             "specs": row.ops.iter().map(|op| format!("{} {}", op.op, op.node)).collect::<Vec<_>>(),
-            "overlaps": row.overlaps.iter().map(|other| review.worktrees[other.row].name()).collect::<Vec<_>>(),
+            "overlaps": row.overlaps.iter().map(|other| other.name()).collect::<Vec<_>>(),
         })
     };
     Ok(

@@ -71,7 +71,9 @@ impl Revoked {
 
 impl Kind for Revoked {
     fn apply(self, state: &mut State, _: &Context) {
-        if let Some(decision) = state.record.decisions.iter_mut().rfind(|d| d.id == self.decision) {
+        let decisions = &mut state.record.decisions;
+        if let Some(decision) = state.positions.decisions.find(decisions, &self.decision, |d| d.id)
+        {
             decision.revoked = true;
         }
     }

@@ -69,6 +69,8 @@ pub struct StoredEvent {
     kind: Span,
     data: Option<Span>,
     needs_newer_reader: bool,
+    /// The length of the JSON as it is stored, which is that of `json` unless it is abridged.
+    bytes: u32,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -117,6 +119,7 @@ impl StoredEvent {
             kind: span(envelope.kind),
             data: envelope.data.map(span),
             needs_newer_reader: envelope.v > VERSION || is_critical,
+            bytes: json.len() as u32,
         };
         Ok((envelope.task, stored))
     }
@@ -176,6 +179,39 @@ impl StoredEvent {
         match may_be_too_long.then(|| self.change()).flatten().map(|change| change.check()) {
             Some(Err(refusal @ Refusal::TooLarge { .. })) => Err(refusal),
             _ => Ok(()),
+        }
+    }
+
+    pub fn bytes(&self) -> u64 {
+        self.bytes.into()
+    }
+
+    pub fn is_abridged(&self) -> bool {
+        self.json.len() as u64 != self.bytes()
+    }
+
+    /// The event within a few thousand bytes: with its texts and lists cut short, or failing
+    /// that as a redaction would leave it.
+    pub fn abridged(self) -> Self {
+        const SHORT: usize = 4 << 10;
+        if self.json.len() <= SHORT {
+            return self;
+        }
+        let mut event: Value = serde_json::from_str(&self.json).unwrap_or_default();
+        let known = ["v", "id", "task", "at", "actor", "kind", "data", "critical"];
+        event
+            .as_object_mut()
+            .into_iter()
+            .for_each(|event| event.retain(|key, _| known.contains(&&**key)));
+        text::shorten_json(&mut event, limits::NAME_CHARS, 8);
+        for dispensable in ["data", "actor"] {
+            if event.to_string().len() > SHORT {
+                event[dispensable] = Value::Null;
+            }
+        }
+        match Self::parse(&event.to_string()) {
+            Ok((_, short)) => Self { bytes: self.bytes, ..short },
+            Err(_) => self,
         }
     }
 

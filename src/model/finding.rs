@@ -84,7 +84,8 @@ impl Resolved {
 
 impl Kind for Resolved {
     fn apply(self, state: &mut State, _: &Context) {
-        if let Some(finding) = state.record.findings.iter_mut().rfind(|f| f.id == self.finding) {
+        let findings = &mut state.record.findings;
+        if let Some(finding) = state.positions.findings.find(findings, &self.finding, |f| f.id) {
             finding.resolution = Some(self.resolution);
             finding.why = Some(self.why);
         }

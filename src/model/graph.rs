@@ -1,5 +1,6 @@
 //! The order of a log's events, and the fold over it.
 
+use std::cell::RefCell;
 use std::collections::{HashMap, HashSet};
 
 use super::{Change, EventId, State, StoredEvent};
@@ -72,11 +73,20 @@ impl EventGraph {
         let mut state = State::default();
         state.record.redacted = self.redacted().collect();
         let is_linear = self.nodes.iter().all(|node| node.parents.len() < 2);
-        let mut clocks = HashMap::new();
+        let (mut clocks, dead_ends) = (HashMap::new(), RefCell::new(HashMap::new()));
         for (n, event) in self.events() {
             let has_seen = |earlier| {
-                is_linear
-                    || clocks.get(&earlier).is_some_and(|&clock| self.reaches(n, earlier, clock))
+                if is_linear {
+                    return true;
+                }
+                let Some(&clock) = clocks.get(&earlier) else { return false };
+                // What does not lead to an event never will, so a long side is walked once.
+                let mut visited = dead_ends.borrow_mut().remove(&earlier).unwrap_or_default();
+                let is_reached = self.reaches(n, earlier, clock, &mut visited);
+                if !is_reached {
+                    dead_ends.borrow_mut().insert(earlier, visited);
+                }
+                is_reached
             };
             state.fold(event, self.clocks[n], &has_seen);
             if !is_linear {
@@ -87,9 +97,14 @@ impl EventGraph {
     }
 
     /// Whether a copy of `target` is an ancestor of `start`. None lies below the target's clock.
-    fn reaches(&self, start: usize, target: EventId, clock: i64) -> bool {
+    fn reaches(
+        &self,
+        start: usize,
+        target: EventId,
+        clock: i64,
+        visited: &mut HashSet<usize>,
+    ) -> bool {
         let mut pending = vec![start];
-        let mut visited = HashSet::new();
         while let Some(n) = pending.pop() {
             let node = &self.nodes[n];
             if node.event.as_ref().is_some_and(|event| event.id == target) {

@@ -6,6 +6,10 @@ use super::Refusal;
 pub const EVENT_BYTES: usize = 1 << 20;
 /// Bytes of one event's commit: the JSON, with room for the headers and the subject.
 pub const COMMIT_BYTES: usize = EVENT_BYTES + (64 << 10);
+/// Bytes of all the events of one log, which is held in memory whole. Attachments are not.
+pub const LOG_BYTES: u64 = 64 << 20;
+/// A log stops growing here, which leaves room to close its task and for others' events to merge.
+pub const FULL_LOG_BYTES: u64 = LOG_BYTES - (4 << 20);
 /// Bytes of one attachment.
 pub const ATTACHMENT_BYTES: usize = 16 << 20;
 /// Levels of arrays and objects in an event.

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::change::{Context, Kind};
+use super::positions::ByKey;
 use super::{Field, Refusal, State, limits};
 
 /// Where the work stands.
@@ -53,9 +54,15 @@ impl Kind for Note {
         }
         if self.unblock {
             progress.blockers.clear();
+            state.positions.blockers = ByKey::default();
         }
         for blocker in self.blockers {
-            if !progress.blockers.contains(&blocker) {
+            if state
+                .positions
+                .blockers
+                .find(&mut progress.blockers, &blocker, String::clone)
+                .is_none()
+            {
                 progress.blockers.push(blocker);
             }
         }

@@ -12,6 +12,8 @@ pub enum Refusal {
     Blank { what: &'static str },
     #[error("the {what} is longer than the limit of {limit} {unit}")]
     TooLarge { what: &'static str, limit: usize, unit: &'static str },
+    #[error("the task's events are at the limit of {} MiB in all", super::limits::LOG_BYTES >> 20)]
+    LogFull,
     #[error("cannot {action} a task that is {status}")]
     Transition { action: &'static str, status: Status },
     #[error("task {} already belongs to this checkout", .holder.short())]

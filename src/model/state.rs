@@ -12,9 +12,10 @@ use super::details::{Origin, Priority};
 use super::evidence::Evidence;
 use super::finding::Finding;
 use super::lifecycle::Closure;
+use super::positions::Positions;
 use super::progress::Progress;
 use super::turn::Turn;
-use super::{Change, Conflict, EventId, StoredEvent, TaskId, Timestamp};
+use super::{Change, Conflict, EventId, Refusal, StoredEvent, TaskId, Timestamp, limits};
 
 /// A folded log, in two halves so that a list need not load the long one.
 #[derive(Clone, Debug, Default)]
@@ -24,6 +25,7 @@ pub struct State {
     /// The latest concurrent settings of each field. A snapshot drops them, because it is only
     /// extended by events that have seen everything.
     pub(super) settings: Vec<Conflict>,
+    pub(super) positions: Positions,
 }
 
 /// What a row in a list needs.
@@ -70,6 +72,11 @@ pub struct Record {
     pub deleted: bool,
     pub needs_newer_reader: bool,
     pub event_count: u64,
+    /// The size of all its events.
+    pub bytes: u64,
+    /// Whether any of them was folded with its texts cut short.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_abridged: bool,
     pub last_event: Option<EventId>,
     /// The clock of the last event, in milliseconds.
     pub clock: i64,
@@ -77,7 +84,17 @@ pub struct Record {
 
 impl State {
     pub fn from_snapshot(brief: Brief, record: Record) -> Self {
-        Self { brief, record, settings: Vec::new() }
+        Self { brief, record, ..Self::default() }
+    }
+
+    /// A full log takes only what ends the work on it.
+    pub fn check_room(&self, change: &Change) -> Result<(), Refusal> {
+        let ends_work =
+            matches!(change, Change::Closed(_) | Change::Released(_) | Change::Unbound(_));
+        if self.record.bytes > limits::FULL_LOG_BYTES && !ends_work {
+            return Err(Refusal::LogFull);
+        }
+        Ok(())
     }
 
     /// Folds an event that descends from every event folded so far, and whose id is new.
@@ -101,6 +118,8 @@ impl State {
         }
         brief.updated_at = event.at.max(brief.created_at);
         record.event_count += 1;
+        record.bytes += event.bytes();
+        record.is_abridged |= event.is_abridged();
         record.last_event = Some(event.id);
         record.clock = clock;
         record.needs_newer_reader |= event.needs_newer_reader();

@@ -9,7 +9,7 @@ use super::evidence::Evidence;
 use super::finding::Finding;
 use super::lifecycle::{Closure, Lack, Outcome, Status, Unmet};
 use super::progress::Progress;
-use super::turn::Turn;
+use super::turn::{Turn, TurnStatus};
 use super::{Brief, CommitId, Conflict, State, TaskId, Timestamp};
 
 /// A task as a row in a list.
@@ -51,6 +51,11 @@ pub struct Summary {
 }
 
 impl Summary {
+    /// Why it is waiting for a person, if it is. A closed task waits for nobody.
+    pub fn waiting(&self) -> Option<Waiting> {
+        Waiting::of(&self.progress, self.turn.as_deref()).filter(|_| self.outcome.is_none())
+    }
+
     pub(crate) fn new(id: TaskId, revision: CommitId, brief: Brief, now: Timestamp) -> Self {
         let is_claimed = brief.claim_at(now).is_some();
         Self {
@@ -76,6 +81,32 @@ impl Summary {
             progress: brief.progress,
             created_at: brief.created_at,
             updated_at: brief.updated_at,
+        }
+    }
+}
+
+/// Why a task cannot go on until a person acts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Waiting {
+    /// A note names a blocker.
+    Blocked,
+    /// Its latest turn ended with a question.
+    NeedsInput,
+    /// Its latest turn failed.
+    TurnFailed,
+}
+
+display_as_json!(Waiting);
+
+impl Waiting {
+    pub(crate) fn of(progress: &Progress, turn: Option<&Turn>) -> Option<Self> {
+        match turn.and_then(|turn| turn.result.as_ref()).map(|result| result.status) {
+            _ if !progress.blockers.is_empty() => Some(Self::Blocked),
+            Some(TurnStatus::NeedsInput) => Some(Self::NeedsInput),
+            Some(TurnStatus::Failed) => Some(Self::TurnFailed),
+            _ => None,
         }
     }
 }

@@ -3,6 +3,8 @@
 use std::borrow::Cow;
 use std::fmt::Write as _;
 
+use serde_json::Value;
+
 /// Whether a terminal would act on `c`, or reorder a line for it, instead of showing it.
 pub fn is_control(c: char) -> bool {
     c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
@@ -20,6 +22,21 @@ pub fn clip(text: &str, limit: usize) -> Cow<'_, str> {
     match (starts.next(), starts.next()) {
         (Some((cut, _)), Some(_)) => format!("{}…", &text[..cut]).into(),
         _ => text.into(),
+    }
+}
+
+/// Cuts every string in `value` to `chars` characters, and every list to its first `items`.
+pub fn shorten_json(value: &mut Value, chars: usize, items: usize) {
+    match value {
+        Value::String(text) => *text = clip(text, chars).into(),
+        Value::Array(list) => {
+            list.truncate(items);
+            list.iter_mut().for_each(|item| shorten_json(item, chars, items));
+        }
+        Value::Object(members) => {
+            members.values_mut().for_each(|member| shorten_json(member, chars, items))
+        }
+        _ => {}
     }
 }
 
@@ -53,4 +70,10 @@ pub fn hex(bytes: &[u8]) -> String {
         let _ = write!(text, "{byte:02x}");
         text
     })
+}
+
+/// `a, b and 3 more`.
+pub fn some_of(items: &[impl ToString], most: usize) -> String {
+    let shown = items.iter().take(most).map(ToString::to_string).collect::<Vec<_>>().join(", ");
+    if items.len() > most { format!("{shown} and {} more", items.len() - most) } else { shown }
 }

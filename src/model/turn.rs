@@ -59,10 +59,6 @@ impl Turn {
     fn status(&self) -> Option<TurnStatus> {
         self.result.as_ref().map(|result| result.status)
     }
-
-    pub(crate) fn wants_attention(&self) -> bool {
-        matches!(self.status(), Some(TurnStatus::Failed | TurnStatus::NeedsInput))
-    }
 }
 
 fn stale(reason: impl Into<String>) -> Refusal {
@@ -85,8 +81,15 @@ impl State {
     }
 
     fn turn_mut(&mut self, session: &Option<String>, reference: &str) -> Option<&mut Turn> {
-        let mut turns = self.record.turns.iter_mut().rev();
-        turns.find(|turn| turn.reference == reference && turn.session == *session)
+        let key = (session.clone(), reference.to_owned());
+        let key_of = |turn: &Turn| (turn.session.clone(), turn.reference.clone());
+        self.positions.turns.find(&mut self.record.turns, &key, key_of)
+    }
+
+    fn latest_turn_mut(&mut self, session: &Option<String>) -> Option<&mut Turn> {
+        self.positions
+            .latest_turns
+            .find(&mut self.record.turns, session, |turn| turn.session.clone())
     }
 
     fn show_latest_turn(&mut self) {
@@ -175,8 +178,7 @@ impl Kind for TurnStarted {
             turn.request = turn.request.take().or(request);
         } else {
             let mut started_at = event.at;
-            if let Some(last) = state.record.turns.iter_mut().rfind(|turn| turn.session == session)
-            {
+            if let Some(last) = state.latest_turn_mut(&session) {
                 let ended = last.result.get_or_insert_with(|| TurnResult {
                     status: TurnStatus::Interrupted,
                     summary: "A new turn began before this one ended.".into(),

@@ -49,11 +49,6 @@ pub fn sync_dir(dir: &Path) -> io::Result<()> {
     }
 }
 
-/// Changes whenever the machine restarts. Empty where the system does not tell.
-pub fn boot_id() -> Vec<u8> {
-    std::fs::read("/proc/sys/kernel/random/boot_id").unwrap_or_default()
-}
-
 /// The code that a shell would report.
 pub fn exit_code(status: ExitStatus) -> i32 {
     status.code().unwrap_or_else(|| 128 + status.signal().unwrap_or(0))
@@ -122,6 +117,3 @@ impl Drop for Watchdog {
         let _ = self.process.wait();
     }
 }
-
-/// The SQLite file layer that takes no locks of its own.
-pub const SQLITE_WITHOUT_LOCKS: &str = "unix-none";

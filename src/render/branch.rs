@@ -1,26 +1,23 @@
 //! Reviews: a table of all rows, or the detail of one.
 
 use git_workit::text::headline;
-use git_workit::{BranchReview, Merge, Review, Timestamp};
+use git_workit::{BranchReview, Merge, Review, ReviewState, Timestamp};
 
-use super::page::{BAD, BRANCH, DIM, GOOD, Overflow, Page, Span, WARN, plain, span};
+use super::page::{BAD, BRANCH, DIM, GOOD, Overflow, PLAIN, Page, Span, WARN, plain, span};
 use super::review::{op, spec_rows};
 use super::task::{Depth, TaskView};
-use super::{count, list, some_of};
+use super::{count, in_words, some_of};
 
 /// Where a row stands, in a word or two.
 pub fn state(row: &BranchReview) -> Span {
-    match row.task.as_ref().and_then(|task| list::waiting(task)) {
-        _ if row.error.is_some() => span(BAD, "error"),
-        _ if row.merge == Merge::Conflict => span(BAD, "conflict"),
-        _ if row.merge == Merge::Unknown => span(WARN, "unknown"),
-        _ if row.landed && row.uncommitted.is_empty() && !row.is_blocked() => span(DIM, "landed"),
-        _ if row.is_blocked() => span(WARN, "not ready"),
-        Some(why) => span(WARN, why),
-        None if !row.uncommitted.is_empty() => plain("dirty"),
-        None if row.ahead == Some(0) => span(DIM, "no changes"),
-        None => span(GOOD, "ready"),
-    }
+    let style = match row.state() {
+        ReviewState::Error | ReviewState::Conflict => BAD,
+        ReviewState::Landed | ReviewState::NoChanges => DIM,
+        ReviewState::Dirty => PLAIN,
+        ReviewState::Ready => GOOD,
+        _ => WARN,
+    };
+    span(style, in_words(row.state()))
 }
 
 pub fn distance(row: &BranchReview) -> String {
@@ -61,8 +58,8 @@ pub fn problems(row: &BranchReview) -> Vec<String> {
 /// Each set of rows that touches the same things, with those things: specs first, then files.
 pub fn overlaps(review: &Review) -> Vec<(String, Vec<String>)> {
     use std::collections::{BTreeMap, BTreeSet};
-    let mut rows_of: BTreeMap<(bool, String), BTreeSet<usize>> = BTreeMap::new();
-    for (n, row) in review.worktrees.iter().enumerate() {
+    let mut rows_of: BTreeMap<(bool, String), BTreeSet<_>> = BTreeMap::new();
+    for row in &review.worktrees {
         for overlap in &row.overlaps {
             let is_spec = |path: &&git_workit::GitPath| {
                 row.ops.iter().any(|op| op.path == **path || op.from.as_ref() == Some(*path))
@@ -75,7 +72,10 @@ pub fn overlaps(review: &Review) -> Vec<(String, Vec<String>)> {
             for thing in
                 overlap.specs.iter().map(|node| (false, format!("spec {node}"))).chain(files)
             {
-                rows_of.entry(thing).or_default().extend([n, overlap.row]);
+                rows_of
+                    .entry(thing)
+                    .or_default()
+                    .extend([(row.row, row.name()), (overlap.row, overlap.name())]);
             }
         }
     }
@@ -83,10 +83,12 @@ pub fn overlaps(review: &Review) -> Vec<(String, Vec<String>)> {
     rows_of.into_iter().for_each(|((is_file, thing), rows)| {
         things_of.entry((is_file, rows)).or_default().push(thing)
     });
-    let describe = |((_, rows), things): ((bool, BTreeSet<usize>), Vec<String>)| {
-        (some_of(&things, 2), rows.iter().map(|&n| review.worktrees[n].name()).collect())
-    };
-    things_of.into_iter().map(describe).collect()
+    things_of
+        .into_iter()
+        .map(|((_, rows), things)| {
+            (some_of(&things, 2), rows.into_iter().map(|(_, name)| name).collect())
+        })
+        .collect()
 }
 
 pub fn table(page: &mut Page, review: &Review) {

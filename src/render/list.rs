@@ -1,20 +1,9 @@
 //! Lists of tasks and of events.
 
-use git_workit::{Listing, LogEntry, Summary, Timestamp, TurnStatus};
+use git_workit::{Listing, LogEntry, Summary, Timestamp};
 
 use super::page::{BAD, BOLD, BRANCH, DIM, ID, Overflow, PLAIN, Page, Span, WARN, plain, span};
-use super::{relative, standing};
-
-/// Why a task is waiting for someone, if it is.
-pub fn waiting(task: &Summary) -> Option<&'static str> {
-    match task.turn.as_ref().and_then(|turn| turn.result.as_ref()).map(|result| result.status) {
-        _ if task.outcome.is_some() => None,
-        _ if !task.progress.blockers.is_empty() => Some("blocked"),
-        Some(TurnStatus::NeedsInput) => Some("needs input"),
-        Some(TurnStatus::Failed) => Some("turn failed"),
-        _ => None,
-    }
-}
+use super::{in_words, relative, standing};
 
 pub fn tasks(page: &mut Page, listing: &Listing, now: Timestamp, if_none: &str) {
     let row = |task: &Summary| {
@@ -28,7 +17,7 @@ pub fn tasks(page: &mut Page, listing: &Listing, now: Timestamp, if_none: &str) 
         vec![
             span(ID, task.id.short()),
             span(urgency, task.priority),
-            waiting(task).map_or_else(|| standing(task), |why| span(WARN, why)),
+            task.waiting().map_or_else(|| standing(task), |why| span(WARN, in_words(why))),
             span(DIM, relative(task.updated_at, now)),
             span(BRANCH, task.branch.clone().or(holder).unwrap_or_default()),
             plain(format!("{}{labels}", task.title)),

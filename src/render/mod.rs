@@ -7,6 +7,7 @@ pub mod page;
 pub mod review;
 pub mod task;
 
+pub use git_workit::text::some_of;
 use git_workit::{Evidence, Freshness, Outcome, Status, Summary, TaskId, Timestamp, Verdict};
 
 use page::{BAD, DIM, GOOD, PLAIN, Span, WARN, span};
@@ -33,13 +34,12 @@ pub fn count(number: impl TryInto<u64>, noun: &str) -> String {
     }
 }
 
-/// `a, b and 3 more`.
-pub fn some_of(items: &[impl ToString], most: usize) -> String {
-    let shown = items.iter().take(most).map(ToString::to_string).collect::<Vec<_>>().join(", ");
-    if items.len() > most { format!("{shown} and {} more", items.len() - most) } else { shown }
+/// An enum's name in JSON, with spaces for its underscores.
+pub fn in_words(name: impl ToString) -> String {
+    name.to_string().replace('_', " ")
 }
 
-/// The same of tasks, by their short ids.
+/// As [`some_of`], of tasks, by their short ids.
 pub fn some_tasks(tasks: &[TaskId], most: usize) -> String {
     some_of(&tasks.iter().map(TaskId::short).collect::<Vec<_>>(), most)
 }

@@ -10,7 +10,7 @@ use git_workit::{
 use super::page::{
     BAD, BOLD, BRANCH, DIM, GOOD, ID, Overflow, PLAIN, Page, Span, WARN, plain, span,
 };
-use super::{count, relative, standing, verdict};
+use super::{count, in_words, relative, standing, verdict};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Depth {
@@ -312,10 +312,7 @@ fn turn_state(turn: &Turn) -> (Span, String) {
         _ => DIM,
     };
     let request = turn.request.as_ref().map(|request| format!("{request} → ")).unwrap_or_default();
-    (
-        span(style, result.status.to_string().replace('_', " ")),
-        format!("{request}{}", result.summary),
-    )
+    (span(style, in_words(result.status)), format!("{request}{}", result.summary))
 }
 
 /// What became of the task that a checkout has no more, and the way back to it.

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
-use super::deltas::{Delta, Deltas, Op, spec_changes};
+use super::deltas::{Delta, Deltas, Op, row_name, spec_changes};
 use super::roster::{Member, Roster};
 use super::{ContentSource, FreshnessChecker};
 use crate::git::diff_tree::{self, Change};
@@ -45,6 +45,9 @@ pub struct BranchReview {
     pub conflicts: Vec<GitPath>,
     /// The other rows that touch the same specs or files.
     pub overlaps: Vec<Overlap>,
+    /// Its position in the whole review, as [`Overlap::row`] gives it.
+    #[serde(skip)]
+    pub row: usize,
 }
 
 /// One file that a branch changes.
@@ -97,6 +100,13 @@ pub struct Overlap {
     /// That row's position in the review.
     #[serde(skip)]
     pub row: usize,
+}
+
+impl Overlap {
+    /// What to call that row: its branch, else its folder.
+    pub fn name(&self) -> String {
+        row_name(self.branch.as_ref(), self.path.as_ref())
+    }
 }
 
 impl std::ops::Deref for BranchReview {
@@ -189,6 +199,7 @@ pub fn review(
             landed,
             conflicts,
             overlaps: Vec::new(),
+            row: rows.len(),
         });
     }
     let overlaps = overlaps(&rows);

@@ -99,13 +99,13 @@ impl Op {
 impl Delta {
     /// What to call the row: its branch, else its folder.
     pub fn name(&self) -> String {
-        let folder = || {
-            self.path
-                .as_ref()
-                .map(|path| path.to_string().rsplit('/').next().unwrap_or_default().to_owned())
-        };
-        self.branch.clone().or_else(folder).unwrap_or_default()
+        row_name(self.branch.as_ref(), self.path.as_ref())
     }
+}
+
+pub(super) fn row_name(branch: Option<&String>, path: Option<&GitPath>) -> String {
+    let folder = || Some(path?.to_string().rsplit('/').next()?.to_owned());
+    branch.cloned().or_else(folder).unwrap_or_default()
 }
 
 /// The specs of a row's head, and those on its disk where they differ.

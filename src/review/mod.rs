@@ -9,6 +9,7 @@ mod freshness;
 mod node;
 mod reach;
 mod roster;
+mod state;
 
 pub use branch::{BranchReview, ChangedFile, Merge, Overlap, Review, review};
 pub use deltas::{Delta, Deltas, Op, SpecOp, deltas};
@@ -16,3 +17,4 @@ pub use drift::{Drift, DriftCommit, DriftFile, SpecDrift, drift};
 pub use freshness::{ContentSource, FreshnessChecker, Reading};
 pub use reach::{Reach, reach};
 pub use roster::{Member, ReviewOptions, Roster};
+pub use state::ReviewState;

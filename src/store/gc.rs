@@ -6,9 +6,10 @@ use std::time::Duration;
 use serde::Serialize;
 
 use super::Store;
-use super::cache_file::{CacheFile, Opened};
+use super::cache::{Cache, Wait};
 use super::packs::OwnObjects;
 use crate::Result;
+use crate::os::{self, OrLog as _};
 
 /// A temporary file this old has no live writer.
 const ABANDONED_AFTER: Duration = Duration::from_secs(3600);
@@ -51,7 +52,7 @@ fn bytes(path: PathBuf) -> u64 {
 
 pub fn collect(store: &Store, dry_run: bool) -> Result<Collected> {
     let before = sizes(store);
-    let leftovers = leftovers(store)?;
+    let (caches, temporaries) = (stale_caches(store)?, abandoned_files(store));
     if !dry_run {
         store.repo.check_writable()?;
         let writer = store.writer()?;
@@ -59,13 +60,16 @@ pub fn collect(store: &Store, dry_run: bool) -> Result<Collected> {
         store.tasks().clear_abandoned_locks()?;
         store.tasks().pack()?;
         writer.pack_objects(&OwnObjects::new(store).loose(), true)?;
-        leftovers.iter().for_each(|path| drop(std::fs::remove_file(path)));
+        caches.iter().for_each(Cache::discard);
+        for path in &temporaries {
+            os::remove_if_present(path).or_log("removing a temporary file");
+        }
         store.index(|_| Ok(()))?;
     }
     Ok(Collected {
         before,
         after: if dry_run { before } else { sizes(store) },
-        removed: leftovers.len(),
+        removed: caches.len() + temporaries.len(),
     })
 }
 
@@ -80,24 +84,28 @@ fn sizes(store: &Store) -> Sizes {
     }
 }
 
-fn leftovers(store: &Store) -> Result<Vec<PathBuf>> {
+/// Those that are damaged, of another interpretation, or of an older version.
+fn stale_caches(store: &Store) -> Result<Vec<Cache<'_>>> {
     let identity = store.repo.interpreted(|view| Ok::<_, crate::Error>(view.identity()))?;
+    // Without the lock, one in the middle of a checkpoint would look damaged.
+    let is_stale = |cache: &Cache| {
+        cache.exists()
+            && cache.read(&identity).is_none()
+            && cache.lock(Wait::No).is_some_and(|_lock| cache.read(&identity).is_none())
+    };
+    let own = [Cache::of_tasks(store), Cache::of_commits(store)].into_iter().filter(is_stale);
+    Ok(own.chain(Cache::older(store)).collect())
+}
+
+/// Only files that have the name of a temporary file of ours.
+fn abandoned_files(store: &Store) -> Vec<PathBuf> {
     let is_temporary = |path: &PathBuf| {
-        path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"tmp_"))
+        path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"tmp_obj_"))
     };
     let is_old = |path: &PathBuf| {
-        path.metadata()
-            .and_then(|file| file.modified())
-            .is_ok_and(|time| time.elapsed().is_ok_and(|age| age > ABANDONED_AFTER))
+        let modified = path.symlink_metadata().and_then(|file| file.modified());
+        modified.is_ok_and(|time| time.elapsed().is_ok_and(|age| age > ABANDONED_AFTER))
     };
-    let is_stale = |path: &PathBuf| match CacheFile::open(path) {
-        Opened::Usable(file) => !file.is_of(&identity),
-        Opened::Busy => false,
-        Opened::Unusable => true,
-    };
-    let caches = files(&store.local().cache_dir())
-        .filter(|path| if is_temporary(path) { is_old(path) } else { is_stale(path) });
-    Ok(caches
-        .chain(files(&store.local().path("")).filter(|path| is_temporary(path) && is_old(path)))
-        .collect())
+    let all = files(&store.local().cache_dir()).chain(files(&store.local().path("")));
+    all.filter(is_temporary).filter(is_old).collect()
 }

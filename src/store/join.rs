@@ -7,7 +7,7 @@ use super::commit::{message, stage_attachments, stage_merge};
 use crate::Result;
 use crate::error::Fault;
 use crate::git::{ObjectKind, Objects, Oid, OidMap, OidSet};
-use crate::model::{EventId, StoredEvent};
+use crate::model::{EventId, StoredEvent, limits};
 
 /// One log that holds all that several did.
 #[derive(Debug)]
@@ -36,6 +36,7 @@ impl Joined {
 ///    Otherwise three clones in a ring would merge each other's merges for ever.
 /// 4. A merge of the two.
 pub fn join(objects: &Objects, ours: &Log, theirs: Option<&Log>) -> Result<Joined> {
+    let task = ours.task;
     let logs = || std::iter::once(ours).chain(theirs);
     let tombstones = logs().flat_map(Log::event_commits).filter(|(_, event)| event.is_tombstone());
     if let Some((commit, _)) = tombstones.min_by_key(|&(commit, event)| (event.id, commit)) {
@@ -64,10 +65,19 @@ pub fn join(objects: &Objects, ours: &Log, theirs: Option<&Log>) -> Result<Joine
         logs().find(|log| log.graph.events().any(|(_, event)| event.needs_newer_reader()))
     {
         return Err(Fault::Newer(format!("task {}", log.task)).into());
+    } else if bytes_in_all(logs()) > limits::LOG_BYTES {
+        return Err(Fault::Oversized(task).into());
     } else {
         (stage_merge(objects, vec![ours.tip, theirs.tip])?, true)
     };
     Ok(Joined { tip, is_merge, erased })
+}
+
+/// The size of the log that a merge would make.
+fn bytes_in_all<'a>(logs: impl Iterator<Item = &'a Log>) -> u64 {
+    let mut counted = HashSet::new();
+    let events = logs.flat_map(Log::event_commits).filter(|(_, event)| counted.insert(event.id));
+    events.map(|(_, event)| event.bytes()).sum()
 }
 
 /// A log with its redacted events stripped. Redactions commute: in whatever order and on whichever

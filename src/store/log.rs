@@ -29,28 +29,73 @@ struct Frame {
     node: EventNode,
 }
 
+/// What a walk does about the size of a log.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Size {
+    Any,
+    AtMost(u64),
+    /// Long events are cut short as they are read.
+    Abridged,
+}
+
 impl Log {
-    pub fn read(view: View, task: TaskId, tip: Oid) -> Result<Self> {
-        Self::walk(view, task, tip, None)
+    /// All of a log, whatever its size: for a task that the user has asked for.
+    pub fn read_whole(view: View, task: TaskId, tip: Oid) -> Result<Self> {
+        Self::walk(view, task, tip, None, Size::Any)
     }
 
-    pub fn read_ref(view: View, task: TaskId, target: RefTarget) -> Result<Self> {
+    /// Gives up as soon as the log is past the limit.
+    pub fn read(view: View, task: TaskId, tip: Oid) -> Result<Self> {
+        Self::walk(view, task, tip, None, Size::AtMost(limits::LOG_BYTES))
+    }
+
+    /// For work on every task, which one large log must not stop. A log past the limit has all of
+    /// its commits and events, but with their long texts cut short.
+    pub fn outline(view: View, task: TaskId, tip: Oid) -> Result<Self> {
+        match Self::read(view, task, tip) {
+            Err(error) if matches!(error.fault(), Fault::Oversized(_)) => {
+                Self::walk(view, task, tip, None, Size::Abridged)
+            }
+            whole => whole,
+        }
+    }
+
+    pub fn tip_of(task: TaskId, target: RefTarget) -> Result<Oid> {
         let broken = || Fault::Damaged { task, reason: "its ref is empty or garbled".into() };
-        Self::read(view, task, target.id().ok_or_else(broken)?)
+        Ok(target.id().ok_or_else(broken)?)
     }
 
     /// The events from `base` to `tip`, if `tip` follows it in a straight line with no erasure.
-    /// Nothing before `base` then needs another look.
+    /// Nothing before `base` then needs another look. So much news that the log may have outgrown
+    /// its limit does not count.
     pub fn read_extension(view: View, task: TaskId, base: Oid, tip: Oid) -> Option<Self> {
-        let log = Self::walk(view, task, tip, Some(base)).ok()?;
+        let log = Self::walk(
+            view,
+            task,
+            tip,
+            Some(base),
+            Size::AtMost(limits::LOG_BYTES - limits::FULL_LOG_BYTES),
+        )
+        .ok()?;
         (log.is_partial && !log.graph.events().any(|(_, event)| event.is_erasure())).then_some(log)
     }
 
-    fn walk(view: View, task: TaskId, tip: Oid, base: Option<Oid>) -> Result<Self> {
+    fn walk(view: View, task: TaskId, tip: Oid, base: Option<Oid>, size: Size) -> Result<Self> {
+        let mut bytes = 0;
+        let mut read = |id| -> Result<Frame> {
+            let mut frame = read_frame(view, task, id)?;
+            bytes += frame.node.event.as_ref().map_or(0, StoredEvent::bytes);
+            match size {
+                Size::AtMost(limit) if bytes > limit => return Err(Fault::Oversized(task).into()),
+                Size::Abridged => frame.node.event = frame.node.event.map(StoredEvent::abridged),
+                _ => {}
+            }
+            Ok(frame)
+        };
         let (mut nodes, mut commits, mut trees) = (Vec::new(), Vec::new(), Vec::new());
         // `None` while a commit's ancestors are being read.
         let mut positions: OidMap<Option<usize>> = [(tip, None)].into_iter().collect();
-        let mut stack = vec![read_frame(view, task, tip)?];
+        let mut stack = vec![read(tip)?];
         let mut is_partial = false;
         while let Some(frame) = stack.last_mut() {
             if base.is_some() && frame.unread_parents.len() > 1 {
@@ -72,7 +117,7 @@ impl Log {
                 }
                 None => {
                     positions.insert(parent, None);
-                    stack.push(read_frame(view, task, parent)?);
+                    stack.push(read(parent)?);
                     continue;
                 }
             }

@@ -80,7 +80,7 @@ impl<'a> Lookup<'a> {
         let mut found = Vec::new();
         // The index may still list events that a rewound log has dropped, so the log has the say.
         for row in self.index.rows_with_events_in(range.clone())? {
-            let log = Log::read(self.index.view, row.id, row.tip)?;
+            let log = Log::outline(self.index.view, row.id, row.tip)?;
             let events =
                 log.graph.events().filter(|(_, event)| range.contains(event.id.as_bytes()));
             found.extend(events.map(|(_, event)| FoundEvent {

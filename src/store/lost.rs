@@ -53,7 +53,8 @@ impl<'a> LostEvents<'a> {
                 .ok()
                 .flatten()
                 .and_then(|target| target.id());
-            let log = tip.and_then(|tip| Log::read(View::raw(&self.repo.objects), task, tip).ok());
+            let log =
+                tip.and_then(|tip| Log::outline(View::raw(&self.repo.objects), task, tip).ok());
             !log.is_some_and(|log| {
                 extent.is_within(&log.graph.fold().record, log.graph.events().map(|(_, e)| e.id))
             })

@@ -1,7 +1,7 @@
 //! Tasks in a repository: events as commits, appends, merges, bindings, the index and upkeep.
 
 mod bindings;
-pub mod cache_file;
+pub mod cache;
 pub mod commit;
 pub mod doctor;
 pub mod gc;

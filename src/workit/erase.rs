@@ -23,7 +23,7 @@ impl Workit {
         for _ in 0..ATTEMPTS {
             let old = store.tasks().tip(task)?;
             let tip = old.and_then(refs::RefTarget::id);
-            let log = tip.map(|tip| Log::read(store.raw(), task, tip));
+            let log = tip.map(|tip| Log::outline(store.raw(), task, tip));
             match &log {
                 Some(Ok(log)) if log.event_commits().any(|(_, event)| event.is_tombstone()) => {
                     return Ok(task);
@@ -86,7 +86,7 @@ impl Workit {
         for _ in 0..ATTEMPTS {
             let loaded = store.index(|index| index.load(task))?;
             let old = loaded.tip;
-            if Log::read(store.raw(), task, old)?
+            if Log::read_whole(store.raw(), task, old)?
                 .graph
                 .find(event)
                 .is_some_and(|(_, found)| found.is_erasure())
@@ -102,7 +102,7 @@ impl Workit {
                 tip =
                     log.push(self.event_id(target), self.now(), &actor, Redacted { event }.into())?;
             }
-            let new = join(objects, &Log::read(store.raw(), task, tip)?, None)?;
+            let new = join(objects, &Log::read_whole(store.raw(), task, tip)?, None)?;
             if new.tip == old
                 || writer.advance(&[Move { task, old: Some(refs::RefTarget::Object(old)), new }])?
                     == [true]

@@ -2,10 +2,7 @@
 
 use super::Workit;
 use crate::Result;
-use crate::exchange::{self, Import, ImportReport, events};
-use crate::git::View;
-use crate::model::text::defuse_json;
-use crate::store::Log;
+use crate::exchange::{self, Import, ImportReport};
 use crate::store::index::Unreadable;
 
 impl Workit {
@@ -28,37 +25,8 @@ impl Workit {
     }
 
     /// Gives `write` each task's raw log as JSON Lines, until it returns false. Returns the tasks
-    /// that were left out because they cannot be read.
-    pub fn export(&self, mut write: impl FnMut(&str) -> bool) -> Result<Vec<Unreadable>> {
-        let tips: Vec<_> = self.store.tasks().tips()?.into_iter().collect();
-        let text = |objects: &mut _, &(task, target): &(_, crate::git::refs::RefTarget)| {
-            let view = View::raw(objects);
-            let lines = Log::read_ref(view, task, target)
-                .and_then(|log| events::lines(view, &log))
-                .map_err(|error| Unreadable::new(task, &error))?;
-            Ok(lines
-                .iter()
-                .map(|line| {
-                    defuse_json(&serde_json::to_string(line).expect("all keys are strings"))
-                        .into_owned()
-                        + "\n"
-                })
-                .collect::<String>())
-        };
-        let mut unreadable = Vec::new();
-        let _ = crate::os::in_parallel(
-            &tips,
-            16,
-            || self.repo().objects.clone(),
-            text,
-            |text| match text {
-                Ok(text) => write(&text).then_some(()).ok_or(()),
-                Err(task) => {
-                    unreadable.push(task);
-                    Ok(())
-                }
-            },
-        );
-        Ok(unreadable)
+    /// that were left out because they cannot be read. A log of over 16 MiB comes in pieces.
+    pub fn export(&self, write: impl FnMut(&str) -> bool) -> Result<Vec<Unreadable>> {
+        exchange::export(&self.store, write)
     }
 }

@@ -69,6 +69,6 @@ impl Workit {
         let checkout = self.store.bindings().here()?;
         let LoadedTask { id, tip, .. } =
             self.store.index(|index| self.load(index, &checkout, name, Fallback::LastClosed))?;
-        self.repo().interpreted(|view| read(view, &Log::read(view, id, tip)?))
+        self.repo().interpreted(|view| read(view, &Log::read_whole(view, id, tip)?))
     }
 }

@@ -16,6 +16,7 @@ mod status;
 mod sync;
 mod tasks;
 mod upkeep;
+mod version;
 mod write;
 
 use std::path::{Path, PathBuf};
@@ -28,6 +29,7 @@ pub use queue::ClaimOptions;
 pub use record::{NewDecision, TurnEnd};
 pub use status::CheckoutStatus;
 pub use tasks::{Close, Edit, NewTask};
+pub use version::Version;
 pub use write::Target;
 
 use crate::error::Fault;

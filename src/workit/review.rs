@@ -23,7 +23,7 @@ impl Workit {
     /// # Ok::<(), git_workit::Error>(())
     /// ```
     pub fn deltas(&self, options: &ReviewOptions) -> Result<Deltas> {
-        self.repo().interpreted(|view| review::deltas(&self.store, view, options))
+        self.read_history(|view| review::deltas(&self.store, view, options))
     }
 
     /// For each `(ancestor, descendant)`, whether the second reaches the first, in one walk.
@@ -37,7 +37,7 @@ impl Workit {
     /// # Ok::<(), git_workit::Error>(())
     /// ```
     pub fn reach(&self, pairs: &[(&str, &str)]) -> Result<Vec<Reach>> {
-        self.repo().interpreted(|view| review::reach(self.repo(), view, pairs))
+        self.read_history(|view| review::reach(self.repo(), view, pairs))
     }
 
     /// For each spec at HEAD that claims code, the commits that changed that code since.
@@ -50,7 +50,7 @@ impl Workit {
     /// # Ok::<(), git_workit::Error>(())
     /// ```
     pub fn drift(&self) -> Result<Drift> {
-        self.repo().interpreted(|view| review::drift(&self.store, view))
+        self.read_history(|view| review::drift(&self.store, view))
     }
 
     /// As [`Self::deltas`], with each row's task, distance from main, files, trial merge and overlaps.
@@ -69,7 +69,7 @@ impl Workit {
     /// ```
     pub fn review(&self, options: &ReviewOptions) -> Result<Review> {
         let store = &self.store;
-        self.repo().interpreted(|view| {
+        self.read_history(|view| {
             let roster = Roster::gather(store, view, options)?;
             let checkouts = roster
                 .members
@@ -96,6 +96,13 @@ impl Workit {
             }
             Ok(review)
         })
+    }
+
+    /// A child git that is cancelled looks like one that failed, and must not pass for an answer.
+    fn read_history<T>(&self, read: impl FnMut(View) -> Result<T>) -> Result<T> {
+        let answer = self.repo().interpreted(read);
+        self.environment().check_cancelled()?;
+        answer
     }
 
     /// Where a row's task may be bound, the likeliest first. A revision that is no branch, such as

@@ -63,7 +63,7 @@ impl Workit {
             Ok(LoadedTask {
                 id: log.task,
                 tip,
-                state: Log::read(view, log.task, tip)?.graph.fold(),
+                state: Log::read_whole(view, log.task, tip)?.graph.fold(),
             })
         })?;
         let then = loaded.state.brief.updated_at;

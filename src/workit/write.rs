@@ -252,6 +252,7 @@ impl Transaction<'_> {
         }
         let mut tip = None;
         for draft in decide(&Step { index, task, state: &log.state, now })? {
+            log.state.check_room(&draft.change)?;
             tip = Some(push(&mut log, target.event_id.filter(|_| tip.is_none()), draft)?);
         }
         let is_bound_here =

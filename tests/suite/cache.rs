@@ -116,18 +116,121 @@ fn a_symbolic_ref_moves_with_its_target() {
     });
 }
 
+const INDEX: &str = ".git/workit/cache/tasks.sqlite";
+
+/// Runs a command, and counts how often it indexed every task, in the file or in memory.
+fn builds(repo: &Dir, line: &str) -> usize {
+    let output = repo.with("WORKIT_LOG", "info").run(line);
+    assert_eq!(output.code, 0, "{output:#?}");
+    ["building the index", "indexing in memory"]
+        .map(|sign| output.stderr.matches(sign).count())
+        .iter()
+        .sum()
+}
+
+fn update_lock(repo: &Dir) -> fs::File {
+    let lock =
+        fs::File::options().append(true).open(repo.path.join(format!("{INDEX}-lock"))).unwrap();
+    lock.lock().unwrap();
+    lock
+}
+
 #[test]
 fn readers_do_not_wait_for_a_writer_that_is_stuck() {
     let (repo, first) = store(&TestEnv::new());
     repo.forge_event(&first, json!({ "kind": "edited", "data": { "title": "changed" } }));
-    let expected = uncached(&repo);
-    let [writers, index] = [".git", ".git/workit/cache/index.sqlite"]
-        .map(|path| fs::File::open(repo.path.join(path)).unwrap());
+    // All that a writer holds half way through its update of the index.
+    let writers = fs::File::open(repo.path.join(".git")).unwrap();
     writers.lock().unwrap();
-    index.lock_shared().unwrap();
-    assert_eq!(answers(&repo), expected);
-    index.lock().unwrap();
-    assert_eq!(answers(&repo), expected);
+    let lock = update_lock(&repo);
+    let index = rusqlite::Connection::open(repo.path.join(INDEX)).unwrap();
+    index.execute_batch("BEGIN IMMEDIATE; DELETE FROM tasks").unwrap();
+
+    let mut writer = repo.spawn("note queued");
+    race(3, |n| {
+        let mut reader = repo.spawn(["--json list", "--json ready", "--json search changed"][n]);
+        wait_until("the reader ends", || reader.try_wait().unwrap().is_some());
+        let titles = column(&Output::of(reader, "a reader").json()["tasks"], "title");
+        assert!(titles.contains(&"changed".into()), "{titles:?}");
+    });
+    assert!(writer.try_wait().unwrap().is_none(), "the locks kept nobody out");
+    drop((index, lock, writers));
+    Output::of(writer, "the writer").ok();
+}
+
+#[test]
+fn cold_readers_build_the_index_once() {
+    let repo = TestEnv::new().repo("repo");
+    let issues = (0..1500).map(|n| format!(r#"{{"id":"bd-{n}","title":"Task {n}"}}"#));
+    repo.pipe("import beads -", issues.collect::<Vec<_>>().join("\n").as_bytes());
+    repo.sh("rm -rf .git/workit/cache");
+    assert_eq!(race(8, |_| builds(&repo, "list")).iter().sum::<usize>(), 1);
+}
+
+#[test]
+fn the_index_outlasts_writes_checkpoints_and_a_copy() {
+    let (repo, _) = store(&TestEnv::new());
+    let size = || repo.path.join(INDEX).metadata().unwrap().len();
+    let before = size();
+    for n in 0..12 {
+        assert_eq!(builds(&repo, &format!("decide {n}{}", "x".repeat(20_000))), 0);
+    }
+    assert!(size() > before, "there was no checkpoint");
+    // It depends on nothing that a restart of the machine, or a restored CI cache, would change.
+    repo.sh("cp -a . ../restored && rm ../restored/.git/workit/cache/*-shm");
+    assert_eq!(builds(&repo.at("../restored"), "status"), 0);
+    assert_eq!(answers(&repo), uncached(&repo));
+}
+
+#[test]
+fn a_log_that_is_lost_or_cut_short_changes_no_answer() {
+    let (repo, first) = store(&TestEnv::new());
+    for (n, damage) in
+        ["rm $0-wal", "truncate -s -5000 $0-wal", "rm $0-shm", "echo > $0-shm"].iter().enumerate()
+    {
+        repo.json(&format!("edit {first} --title 'walrus {n}'"));
+        repo.sh(&damage.replace("$0", INDEX));
+        assert_eq!(answers(&repo), uncached(&repo), "{damage}");
+    }
+}
+
+#[test]
+fn a_build_that_outlasts_a_hook_is_finished() {
+    use std::io::Write as _;
+
+    let (repo, _) = store(&TestEnv::new());
+    repo.sh(&format!("rm {INDEX}"));
+    // The hook waits for a builder that is at work, and that dies once the hook has given up.
+    let mut lock = update_lock(&repo);
+    let mut hook = repo.spawn("hook session-start");
+    wait_until("the hook gives up", || {
+        lock.write_all(b".").unwrap();
+        hook.try_wait().unwrap().is_some()
+    });
+    assert_eq!((Output::of(hook, "the hook").ok(), repo.has(INDEX)), (String::new(), false));
+    drop(lock);
+    wait_until("the index is built", || repo.has(INDEX));
+    assert_eq!(builds(&repo, "status"), 0);
+}
+
+#[test]
+fn two_users_share_one_index() {
+    let env = TestEnv::new();
+    if env.root().sh("id -u") != "0" {
+        return;
+    }
+    env.root().sh(&format!("chmod a+rx . && cp {BINARY} workit && git init -q --shared=0666 repo && git config --global safe.directory '*'"));
+    let repo = env.root().at("repo").with("WORKIT_LOG", "info");
+    let run = |user: u32, line: &str| {
+        let line = format!("--reuid={user} --regid={user} --clear-groups ../workit {line}");
+        let output = repo.exec("setpriv", &line, b"");
+        assert_eq!(output.code, 0, "{output:#?}");
+        output.stderr
+    };
+    assert!(run(1001, "add first").contains("building the index"));
+    for (user, line) in [(1002, "add second"), (1001, "search second"), (1002, "list")] {
+        assert_eq!(run(user, line), "", "{line}");
+    }
 }
 
 #[test]
@@ -168,8 +271,10 @@ fn doctor_finds_damage_that_keeps_the_files_time() {
         [(r#""started":false"#, r#""started":true "#), (r#""status":"open""#, r#""status":"shut""#)]
     {
         let (repo, _) = store(&TestEnv::new());
+        // Built anew, so that the rows are in the file itself and not in its log.
+        repo.sh("rm -r .git/workit/cache && git workit search walrus");
         let expected = answers(&repo);
-        let path = repo.path.join(".git/workit/cache/index.sqlite");
+        let path = repo.path.join(INDEX);
         let (time, bytes) =
             (path.metadata().unwrap().modified().unwrap(), fs::read(&path).unwrap());
         let pattern = regex::bytes::Regex::new(right).unwrap();

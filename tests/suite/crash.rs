@@ -3,10 +3,12 @@
 use crate::harness::*;
 
 /// The calls by which a write changes anything. `?` lets a system lack one.
-const CALLS: [&str; 12] = [
+const CALLS: [&str; 14] = [
     "write",
     "pwrite64",
     "fsync",
+    "fdatasync",
+    "ftruncate",
     "?link",
     "linkat",
     "?rename",
@@ -64,6 +66,37 @@ fn a_kill_at_any_step_harms_neither_us_nor_git() {
     });
     assert!(points >= 15, "{points}");
     repo.json("doctor --fix");
+}
+
+#[test]
+fn a_kill_at_any_step_of_a_checkpoint_keeps_the_index() {
+    let repo = TestEnv::new().repo("repo");
+    if !has_strace(&repo) {
+        return;
+    }
+    // Each write stores the body again, which fills the index's log.
+    repo.pipe("start big --body -", "body ".repeat(60_000).as_bytes());
+    let mut kills = 0;
+    for (call, nth) in
+        [("pwrite64", 2), ("pwrite64", 40), ("ftruncate", 1), ("fsync", 1), ("?unlink", 1)]
+    {
+        let cache = format!("{}/.git/workit/cache/tasks.sqlite", repo.path.display());
+        let trace = format!(
+            "-o ../trace -P {cache} -P {cache}-checkpoint -e inject={call}:signal=KILL:when={nth}"
+        );
+        let body = format!("{call}{nth} ").repeat(50_000);
+        kills += usize::from(
+            repo.exec("strace", &format!("{trace} {BINARY} edit --body -"), body.as_bytes()).code
+                == -1,
+        );
+        let shown = repo.with("WORKIT_LOG", "info").run("--json show");
+        assert_eq!(
+            (text(&shown.json()["task"]["body"]) == body, &*shown.stderr),
+            (true, ""),
+            "{call}"
+        );
+    }
+    assert_eq!(kills, 5);
 }
 
 #[test]

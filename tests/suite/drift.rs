@@ -133,10 +133,11 @@ fn the_cache_spares_old_commits_and_never_changes_an_answer() {
     repo.git(&format!("replace -d {}", commits[2]));
     assert_eq!(drift(&repo)["commits"], 3);
     repo.sh(
-        "printf garbage | dd of=.git/workit/cache/history.sqlite bs=1 seek=8000 conv=notrunc 2>&1",
+        "printf garbage | dd of=.git/workit/cache/commits.sqlite bs=1 seek=8000 conv=notrunc 2>&1",
     );
     assert_eq!(drift(&repo)["commits"], 3);
-    let held = std::fs::File::open(repo.path.join(".git/workit/cache/history.sqlite")).unwrap();
+    let held =
+        std::fs::File::open(repo.path.join(".git/workit/cache/commits.sqlite-lock")).unwrap();
     held.lock().unwrap();
     assert_eq!(repo.json("drift")["specs"][0]["commits"], 3, "while a writer holds the cache");
     drop(held);

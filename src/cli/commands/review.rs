@@ -6,10 +6,10 @@ use std::process::ExitCode;
 
 use clap::{Args, Subcommand};
 use git_workit::text::decode;
-use git_workit::{BranchReview, Code, Merge, Review, ReviewOptions, Workit};
+use git_workit::{Code, ReviewOptions, Workit};
 
 use crate::cli::{Context, Failure, Result, input};
-use crate::render::{branch, count, markdown, review, some_of, task};
+use crate::render::{branch, count, markdown, review, task};
 
 #[derive(Subcommand)]
 #[command(defer = true)]
@@ -142,14 +142,7 @@ impl ReviewArgs {
         let (ui, options) = (&context.ui, ReviewOptions::from(self.options));
         let mut review = workit.review(&options)?;
         if let Some(name) = &self.worktree {
-            review.worktrees.retain(|row| row.name() == *name);
-            if review.worktrees.is_empty() {
-                return Err(Failure::new(
-                    Code::NotFound,
-                    format!("no worktree is on {name:?}"),
-                    "`git workit review BRANCH` reviews a branch that has none",
-                ));
-            }
+            review.narrow_to(name)?;
         }
         for row in review
             .worktrees
@@ -158,7 +151,7 @@ impl ReviewArgs {
         {
             ui.warn(format!("{} has no task here, so nothing is required of it; `git workit fetch` brings tasks", row.name()));
         }
-        let failure = self.check.then(|| objection(&review)).flatten();
+        let failure = self.check.then(|| review.check().err()).flatten().map(Failure::from);
         if ui.is_json {
             review
                 .worktrees
@@ -181,31 +174,6 @@ impl ReviewArgs {
             Ok(())
         })
     }
-}
-
-/// A revision that could not be reviewed must not pass. A worktree whose folder is gone may.
-fn objection(review: &Review) -> Option<Failure> {
-    let names = |is_named: fn(&&BranchReview) -> bool| {
-        let names: Vec<_> =
-            review.worktrees.iter().filter(is_named).map(|row| row.name()).collect();
-        (!names.is_empty()).then(|| some_of(&names, 5))
-    };
-    let blocked = names(|row| row.is_blocked()).map(|names| {
-        Failure::new(
-            Code::RequirementsUnmet,
-            format!("not ready to land: {names}"),
-            "mend what the review lists as in the way, then run it again",
-        )
-    });
-    blocked.or_else(|| {
-        let names =
-            names(|row| row.merge == Merge::Unknown && (row.path.is_none() || row.base.is_some()))?;
-        Some(Failure::new(
-            Code::Partial,
-            format!("could not review {names}"),
-            "fetch enough history to reach the merge base",
-        ))
-    })
 }
 
 fn read_stdin() -> Result<String> {

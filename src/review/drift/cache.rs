@@ -1,16 +1,16 @@
 //! The facts of history that earlier runs worked out, for one interpretation.
 
 use std::collections::HashMap;
-use std::path::PathBuf;
 
 use rusqlite::{Connection, params};
 
 use super::facts::Facts;
 use crate::git::{LineRange, Oid, OidMap, View};
+use crate::os::OrLog as _;
 use crate::store::Store;
-use crate::store::cache_file::{CacheFile, Opened};
+use crate::store::cache::{Cache, Wait};
 
-const SCHEMA: &str = "CREATE TABLE meta (identity);
+const SCHEMA: &str = "CREATE TABLE meta (identity, stamp);
     CREATE TABLE parents (id UNIQUE, parents);
     CREATE TABLE facts (id UNIQUE, facts);
     CREATE TABLE ranges (blobs UNIQUE, ranges)";
@@ -24,7 +24,7 @@ pub struct CachedFacts {
     pub ranges: HashMap<(Oid, Oid), Vec<LineRange>>,
 }
 
-pub struct Cache<'a> {
+pub struct FactCache<'a> {
     store: &'a Store,
     identity: String,
     pub old: CachedFacts,
@@ -32,8 +32,8 @@ pub struct Cache<'a> {
     is_usable: bool,
 }
 
-impl<'a> Cache<'a> {
-    /// Reads the whole file and lets go of it. One that is busy or damaged counts as empty.
+impl<'a> FactCache<'a> {
+    /// Reads the whole file and lets go of it. One that is damaged counts as empty.
     pub fn load(store: &'a Store, view: View) -> Self {
         let mut cache = Self {
             store,
@@ -42,17 +42,13 @@ impl<'a> Cache<'a> {
             new: CachedFacts::default(),
             is_usable: false,
         };
-        if let Opened::Usable(file) = CacheFile::open(&cache.path())
-            && file.is_of(&cache.identity)
-            && let Ok(old) = read(&file.db, store.repo().hash().len_in_bytes())
+        if let Some(file) = Cache::of_commits(store).read(&cache.identity)
+            && let Some(old) = read(&file.db, store.repo().hash().len_in_bytes())
+                .or_log("reading the facts of commits")
         {
             (cache.old, cache.is_usable) = (old, true);
         }
         cache
-    }
-
-    fn path(&self) -> PathBuf {
-        self.store.local().cache_dir().join("history.sqlite")
     }
 
     pub fn take_facts(&mut self, commit: Oid) -> Option<Facts> {
@@ -69,28 +65,19 @@ impl<'a> Cache<'a> {
         if parents.is_empty() && facts.is_empty() && ranges.is_empty() {
             return;
         }
-        match CacheFile::open(&self.path()) {
-            Opened::Usable(mut file) if self.is_usable => {
-                if file.try_to_write(true) == Some(true)
-                    && file.is_of(&self.identity)
-                    && write(&file.db, &self.new).is_ok()
-                {
-                    file.seal();
-                }
-            }
-            Opened::Busy => {}
-            _ => {
-                let Some(file) = CacheFile::create(&self.path(), self.store.repo().disk) else {
-                    return;
-                };
-                let begun = file.db.execute_batch(SCHEMA).and_then(|()| {
-                    file.db.execute("INSERT INTO meta VALUES (?)", [&self.identity])
-                });
-                if begun.and_then(|_| write(&file.db, &self.new)).is_ok() {
-                    file.publish();
-                }
-            }
-        }
+        let cache = Cache::of_commits(self.store);
+        let Some(lock) = cache.lock(Wait::No) else { return };
+        let add = |db: &Connection| Ok(write(db, &self.new)?);
+        let start = |db: &Connection| {
+            db.execute_batch(SCHEMA)?;
+            db.execute("INSERT INTO meta (identity) VALUES (?)", [&self.identity])?;
+            add(db)
+        };
+        let saved = match cache.read(&self.identity).filter(|_| self.is_usable) {
+            Some(file) => file.update(&lock, add),
+            None => cache.build(&lock, start).map(drop),
+        };
+        saved.or_log("saving the facts of commits");
     }
 }
 
@@ -120,7 +107,7 @@ fn write(db: &Connection, new: &CachedFacts) -> rusqlite::Result<()> {
     let bytes = |ids: &[Oid]| ids.iter().flat_map(|id| id.as_bytes()).copied().collect::<Vec<_>>();
     let insert =
         |table| db.prepare_cached(&format!("INSERT OR REPLACE INTO {table} VALUES (?, ?)"));
-    db.execute_batch("BEGIN")?;
+
     for (id, parents) in &new.parents {
         insert("parents")?.execute(params![id.as_bytes(), bytes(parents)])?;
     }
@@ -130,7 +117,7 @@ fn write(db: &Connection, new: &CachedFacts) -> rusqlite::Result<()> {
     for (&(old, new), ranges) in &new.ranges {
         insert("ranges")?.execute(params![bytes(&[old, new]), encode(ranges)])?;
     }
-    db.execute_batch("COMMIT")
+    Ok(())
 }
 
 /// Not JSON: reading that took a third of a warm run.

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashSet};
 
-use super::cache::Cache;
+use super::cache::FactCache;
 use super::facts::{self, Facts, Touch};
 use crate::Result;
 use crate::git::{LineRange, Node, Oid, Scratch, Topology, View, line_ranges};
@@ -19,7 +19,7 @@ pub struct CodeHistory<'a> {
     facts: Vec<Option<Facts>>,
     /// For each commit, a bit for each path that it touches; all of them until that is known.
     filters: Vec<u64>,
-    cache: Cache<'a>,
+    cache: FactCache<'a>,
     batch: usize,
     scratch: Option<Scratch>,
 }
@@ -33,7 +33,7 @@ pub struct Versions {
 
 impl<'a> CodeHistory<'a> {
     pub fn load(store: &'a Store, view: View<'a>, head: Oid) -> Result<Self> {
-        let mut cache = Cache::load(store, view);
+        let mut cache = FactCache::load(store, view);
         let topology = Topology::from_parents(head, |id| match cache.old.parents.remove(&id) {
             Some(parents) => Ok(parents),
             None => view

@@ -90,7 +90,7 @@ pub fn problems(store: &Store) -> Result<Vec<Problem>> {
                     "the ref of task {task} is empty or garbled, or names a missing commit; it breaks `git fetch` and `git gc` too"
                 );
                 let (lost, _) = lost_logs(store, task, &own_strays, HashSet::new());
-                let path = store.repo.common_dir.join(ref_name(task));
+
                 problems.push(match lost.is_empty() {
                     false => Problem::mendable(
                         ProblemKind::BrokenFile,
@@ -102,7 +102,7 @@ pub fn problems(store: &Store) -> Result<Vec<Problem>> {
                         ProblemKind::BrokenFile,
                         Some(task),
                         message,
-                        Repair::RemoveEmptyFile(path),
+                        Repair::RemoveBrokenRef(task),
                     ),
                     true => Problem::manual(
                         ProblemKind::BrokenFile,
@@ -147,6 +147,9 @@ fn unreadable(task: TaskId, error: &Error) -> Problem {
     if let Fault::Newer(_) = error.fault() {
         return Problem::manual(ProblemKind::UpgradeRequired, Some(task), error, error.hint());
     }
+    if let Fault::Oversized(_) = error.fault() {
+        return Problem::manual(ProblemKind::Damaged, Some(task), error, error.hint());
+    }
     let name = ref_name(task);
     let fix = format!(
         "fetch the missing objects, or point the ref at a good commit with `git update-ref {name} COMMIT`, or run `git workit delete {task} --yes`"
@@ -160,8 +163,8 @@ fn index_problems(store: &Store, states: &[(TaskId, Oid, State)]) -> Result<Vec<
         let mut problems = Vec::new();
         let is_raw = index.view.identity() == store.raw().identity();
         for (task, tip, raw) in states.iter().filter(|(.., state)| !state.record.deleted) {
-            let interpreted =
-                (!is_raw).then(|| Log::read(index.view, *task, *tip).map(|log| log.graph.fold()));
+            let interpreted = (!is_raw)
+                .then(|| Log::outline(index.view, *task, *tip).map(|log| log.graph.fold()));
             let state = match &interpreted {
                 Some(Err(error)) => {
                     problems.push(Problem::manual(
@@ -175,7 +178,7 @@ fn index_problems(store: &Store, states: &[(TaskId, Oid, State)]) -> Result<Vec<
                 Some(Ok(state)) => state,
                 None => raw,
             };
-            let is_wrong = match index.load(*task) {
+            let is_wrong = match index.load_outline(*task) {
                 Ok(cached) => {
                     cached.tip == *tip
                         && (cached.state.brief != state.brief

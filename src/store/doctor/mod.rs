@@ -6,9 +6,11 @@ mod surroundings;
 
 use serde::Serialize;
 
-use super::{Store, index};
+use super::{Store, index, ref_name};
 use crate::Result;
+use crate::git::refs::RefTarget;
 use crate::model::{TaskId, display_as_json};
+use crate::os::{self, OrLog as _};
 use recovery::Recovery;
 
 /// What `doctor` found.
@@ -69,6 +71,7 @@ display_as_json!(ProblemKind);
 #[derive(Clone, Debug)]
 enum Repair {
     RemoveEmptyFile(std::path::PathBuf),
+    RemoveBrokenRef(TaskId),
     ClearOwnLocks,
     Recover(Recovery),
     ForgetLost,
@@ -138,7 +141,18 @@ fn repair<'a>(store: &Store, repairs: impl Iterator<Item = &'a Repair>) -> Resul
     let mut forgets = false;
     for repair in repairs {
         match repair {
-            Repair::RemoveEmptyFile(path) => drop(std::fs::remove_file(path)),
+            // Each is looked at again, since a sync may have mended it since it was found.
+            Repair::RemoveEmptyFile(path) => {
+                if path.metadata().is_ok_and(|file| file.len() == 0) {
+                    os::remove_if_present(path).or_log("removing an empty file");
+                }
+            }
+            Repair::RemoveBrokenRef(task) => {
+                if store.tasks().tip(*task)? == Some(RefTarget::Broken) {
+                    let path = store.repo.common_dir.join(ref_name(*task));
+                    os::remove_if_present(&path).or_log("removing a broken ref");
+                }
+            }
             Repair::ClearOwnLocks => store.tasks().clear_abandoned_locks()?,
             Repair::Recover(recovery) => recoveries.push(recovery),
             Repair::ForgetLost => forgets = true,

@@ -9,7 +9,7 @@ use crate::error::Fault;
 use crate::git::refs::RefTarget;
 use crate::git::{Oid, View};
 use crate::model::lifecycle::{Outcome, Status};
-use crate::model::{Brief, EventId, Record, State, TaskId, Timestamp};
+use crate::model::{Brief, EventId, Record, State, TaskId, Timestamp, Waiting, limits};
 use crate::store::Log;
 use crate::store::lost::Extent;
 
@@ -28,10 +28,12 @@ impl Folded {
         let tip = target.and_then(RefTarget::id);
         let mut events = Vec::new();
         let state = target.map(|target| {
-            let log = Log::read_ref(view, task, target).map_err(|error| match error.fault() {
-                Fault::Damaged { reason, .. } => Failure::Damaged(reason.clone()),
-                _ => Failure::Newer,
-            })?;
+            let log = Log::tip_of(task, target)
+                .and_then(|tip| Log::outline(view, task, tip))
+                .map_err(|error| match error.fault() {
+                    Fault::Damaged { reason, .. } => Failure::Damaged(reason.clone()),
+                    _ => Failure::Newer,
+                })?;
             events.extend(log.graph.events().map(|(_, event)| event.id));
             Ok(log.graph.fold())
         });
@@ -60,12 +62,8 @@ impl Folded {
             state.extend(event);
             events.push(event.id);
         }
-        Ok((events.len() == log.commits.len()).then_some(Self {
-            task,
-            tip: Some(tip),
-            state: Some(Ok(state)),
-            events,
-        }))
+        let is_sound = events.len() == log.commits.len() && state.record.bytes <= limits::LOG_BYTES;
+        Ok(is_sound.then_some(Self { task, tip: Some(tip), state: Some(Ok(state)), events }))
     }
 
     fn readable(&self) -> Option<&State> {
@@ -77,7 +75,9 @@ impl Folded {
     }
 
     /// Whether text that the index held has been erased since.
-    pub fn erases(&self, old: &Record) -> bool {
+    pub fn erases(&self, old: Option<&Record>) -> bool {
+        let empty = Record::default();
+        let old = old.unwrap_or(&empty);
         self.readable().is_some_and(|State { record, .. }| {
             (record.deleted && !old.deleted) || !record.redacted.is_subset(&old.redacted)
         })
@@ -226,8 +226,7 @@ fn links(State { brief, record, .. }: &State) -> Vec<(Link, String)> {
 }
 
 fn is_waiting(brief: &Brief) -> bool {
-    !brief.progress.blockers.is_empty()
-        || brief.turn.as_ref().is_some_and(|turn| turn.wants_attention())
+    Waiting::of(&brief.progress, brief.turn.as_deref()).is_some()
 }
 
 /// When a claim makes the task active, in milliseconds.

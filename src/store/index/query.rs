@@ -12,7 +12,7 @@ use crate::error::Fault;
 use crate::git::Oid;
 
 use crate::model::{Brief, CommitId, Summary, TaskId, Timestamp};
-use crate::store::LoadedTask;
+use crate::store::{LoadedTask, Log};
 use crate::{Code, Result};
 
 const LINKED: &str = "links CROSS JOIN tasks USING (n) WHERE kind = ? AND value = ?";
@@ -83,6 +83,15 @@ impl Index<'_> {
 
     /// A task that exists, can be read and is not deleted.
     pub fn load(&self, id: TaskId) -> Result<LoadedTask> {
+        let mut task = self.load_outline(id)?;
+        if task.state.record.is_abridged {
+            task.state = Log::read_whole(self.view, id, task.tip)?.graph.fold();
+        }
+        Ok(task)
+    }
+
+    /// As [`Self::load`], but a log that is past the limit has its long texts cut short.
+    pub fn load_outline(&self, id: TaskId) -> Result<LoadedTask> {
         match IndexedTask::find(self.db, id)? {
             Some(known @ IndexedTask { tip: Some(tip), is_readable: true, .. }) => {
                 match known.state(self.db)? {
@@ -225,6 +234,20 @@ impl Index<'_> {
             return Ok(Vec::new());
         }
         Ok(self.wait_chain(task, task, true)?.unwrap_or_default())
+    }
+
+    /// Changes when any task does, or when a lease lapses, and otherwise stays the same.
+    pub fn digest(&self, now: Timestamp) -> Result<Vec<u8>> {
+        let tips: i64 = self.db.query_row("SELECT digest FROM meta", [], |row| row.get(0))?;
+        let query = "SELECT id FROM tasks INDEXED BY leases WHERE lease_until > ?1 AND lease_from <= ?1 ORDER BY id";
+        let leased = self.ids(query, [now.millis()])?;
+        let leased = leased.iter().flat_map(|task| *task.as_bytes());
+        Ok(tips
+            .to_be_bytes()
+            .into_iter()
+            .chain(self.view.identity().into_bytes())
+            .chain(leased)
+            .collect())
     }
 
     /// How many tasks are at a revision that no remote is known to hold.

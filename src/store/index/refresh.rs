@@ -1,13 +1,14 @@
 //! Bringing the index up to date with the refs.
 
 use rusqlite::{Connection, params};
+use xxhash_rust::xxh3::xxh3_64;
 
 use super::folded::Folded;
 use super::row::{self, IndexedTask, Standing, to_json};
 use super::totals::{recount, recount_around};
-use super::{Index, search};
-use crate::git::View;
+use super::{Index, Prose, search};
 use crate::git::refs::{Mark, RefTarget};
+use crate::git::{Oid, View};
 use crate::model::{EventId, TaskId};
 use crate::store::Store;
 use crate::store::task_refs::MovedTasks;
@@ -17,6 +18,14 @@ const SCHEMA: &str = include_str!("schema.sql");
 /// Past this many changed tasks, recounting all is quicker than following each one's links.
 const FEW: usize = 200;
 
+/// What an index is to be made to agree with. Its methods run inside the caller's transaction.
+#[derive(Clone, Copy)]
+pub struct Refresh<'a> {
+    pub store: &'a Store,
+    pub view: View<'a>,
+    pub prose: Prose,
+}
+
 /// What has to be done to an index.
 pub struct Plan {
     version: i64,
@@ -25,51 +34,68 @@ pub struct Plan {
     stale: Vec<(TaskId, Option<RefTarget>)>,
     /// The new version of the remotes' tips, likewise.
     seen: Option<String>,
-    needs_text: bool,
+    needs_prose: bool,
 }
 
-#[derive(PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Applied {
     Done,
-    /// Text was erased. Only a new file is sure to hold no trace of it.
-    NeedsRebuild,
-}
-
-/// Fills an empty database.
-pub fn build(store: &Store, view: View, db: &Connection, with_text: bool) -> Result<()> {
-    let (tables, indexes) =
-        SCHEMA.split_once("-- after the first rows").expect("the schema has two parts");
-    db.execute_batch(&format!("PRAGMA cache_size = -4000; BEGIN; {tables}"))?;
-    let (mark, moved) = store.tasks().moved_since(None)?;
-    let seen = store.remote_tips().version();
-    db.execute(
-        "INSERT INTO meta (identity, mark, seen) VALUES (?, ?, ?)",
-        params![view.identity(), to_json(&mark), seen],
-    )?;
-    load_seen(store, db)?;
-    add_new(view, db, &stale_tasks(db, moved)?)?;
-    db.execute_batch(indexes)?;
-    recount(db, view)?;
-    if with_text {
-        search::catch_up(view, db)?;
-    }
-    Ok(db.execute_batch("COMMIT")?)
+    /// The answers are right, but only a new file is sure to hold no trace of the text.
+    TextWasErased,
 }
 
 impl Plan {
-    /// `None` if the index is of another interpretation.
-    pub fn new(
-        store: &Store,
-        view: View,
-        db: &Connection,
-        with_text: bool,
-    ) -> Result<Option<Self>> {
-        let (identity, stored, seen, version): (String, Mark, String, i64) = db
-            .prepare_cached("SELECT identity, mark, seen, version FROM meta")?
-            .query_row([], |row| Ok((row.get(0)?, row::json(row, 1)?, row.get(2)?, row.get(3)?)))?;
-        if identity != view.identity() {
-            return Ok(None);
+    pub fn changes_answers(&self) -> bool {
+        !self.stale.is_empty() || self.seen.is_some() || self.needs_prose
+    }
+
+    /// Whether it is more than everyday writes make.
+    pub fn is_large(&self) -> bool {
+        self.stale.len() > 8 || self.seen.is_some() || self.needs_prose
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.mark.is_none() && !self.changes_answers()
+    }
+
+    /// Whether this is still the index that it was made for.
+    pub fn still_fits(&self, db: &Connection) -> Result<bool> {
+        let version: i64 = db.query_row("SELECT version FROM meta", [], |row| row.get(0))?;
+        Ok(version == self.version)
+    }
+}
+
+impl Refresh<'_> {
+    /// Fills an empty database.
+    pub fn build(self, db: &Connection) -> Result<()> {
+        let (tables, indexes) =
+            SCHEMA.split_once("-- after the first rows").expect("the schema has two parts");
+        db.execute_batch(&format!("PRAGMA cache_size = -4000; {tables}"))?;
+        let (mark, moved) = self.store.tasks().moved_since(None)?;
+        let tasks = stale_tasks(db, moved)?;
+        let digest = tasks.iter().fold(0, |digest, &(task, target)| {
+            digest ^ tip_digest(task, target.and_then(RefTarget::id))
+        });
+        // The version starts at random, so that a plan for an earlier file never fits this one.
+        db.execute(
+            "INSERT INTO meta (identity, mark, seen, digest, version) VALUES (?, ?, ?, ?, random() >> 1)",
+            params![self.view.identity(), to_json(&mark), self.store.remote_tips().version(), digest],
+        )?;
+        load_seen(self.store, db)?;
+        self.add_new(db, &tasks)?;
+        db.execute_batch(indexes)?;
+        recount(db, self.view)?;
+        if self.prose == Prose::Current {
+            search::catch_up(self, db)?;
         }
+        Ok(())
+    }
+
+    pub fn plan(self, db: &Connection) -> Result<Plan> {
+        let Self { store, view, prose } = self;
+        let (stored, seen, version): (Mark, String, i64) = db
+            .prepare_cached("SELECT mark, seen, version FROM meta")?
+            .query_row([], |row| Ok((row::json(row, 0)?, row.get(1)?, row.get(2)?)))?;
         let (mark, moved) = store.tasks().moved_since(Some(&stored))?;
         let mut stale = stale_tasks(db, moved)?;
         // A missing object can come back with no ref moving.
@@ -82,67 +108,45 @@ impl Plan {
                 stale.push((task, target));
             }
         }
-        let needs_text = with_text && (!stale.is_empty() || search::is_behind(db)?);
-        let seen = Some(store.remote_tips().version()).filter(|now| *now != seen);
-        Ok(Some(Self {
+        Ok(Plan {
             version,
             mark: Some(mark).filter(|mark| *mark != stored),
+            needs_prose: prose == Prose::Current && (!stale.is_empty() || search::is_behind(db)?),
             stale,
-            seen,
-            needs_text,
-        }))
+            seen: Some(store.remote_tips().version()).filter(|now| *now != seen),
+        })
     }
 
-    pub fn changes_answers(&self) -> bool {
-        !self.stale.is_empty() || self.seen.is_some() || self.needs_text
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.mark.is_none() && !self.changes_answers()
-    }
-
-    pub fn still_fits(&self, db: &Connection) -> Result<bool> {
-        Ok(db.query_row("SELECT version FROM meta", [], |row| row.get::<_, i64>(0))?
-            == self.version)
-    }
-
-    pub fn apply(self, store: &Store, view: View, db: &Connection) -> Result<Applied> {
-        db.execute_batch("BEGIN")?;
-        let follows_links = self.stale.len() <= FEW && self.seen.is_none();
-        if self.seen.is_some() {
-            load_seen(store, db)?;
+    pub fn apply(self, plan: Plan, db: &Connection) -> Result<Applied> {
+        let follows_links = plan.stale.len() <= FEW && plan.seen.is_none();
+        if plan.seen.is_some() {
+            load_seen(self.store, db)?;
         }
+        let mut digest: i64 = db.query_row("SELECT digest FROM meta", [], |row| row.get(0))?;
         let (mut new, mut lost, mut applied) = (Vec::new(), Vec::new(), Applied::Done);
-        for &(task, target) in &self.stale {
-            let known = IndexedTask::find(db, task)?;
+        for &(task, target) in &plan.stale {
+            let (known, tip) = (IndexedTask::find(db, task)?, target.and_then(RefTarget::id));
+            digest ^= tip_digest(task, known.as_ref().and_then(|known| known.tip));
+            digest ^= tip_digest(task, tip);
             if known.is_none() && !follows_links {
                 new.push((task, target));
                 continue;
             }
-            let old = known
-                .as_ref()
-                .filter(|known| known.is_readable)
-                .map(|known| known.state(db))
-                .transpose()?;
-            let extended = match (&known, &old, target.and_then(RefTarget::id)) {
+            let readable = known.as_ref().filter(|known| known.is_readable);
+            let old = readable.map(|known| known.state(db)).transpose()?;
+            let extended = match (&known, &old, tip) {
                 (Some(known), Some(old), Some(tip)) => {
-                    Folded::extend(view, db, task, known, old, tip)?
+                    Folded::extend(self.view, db, task, known, old, tip)?
                 }
                 _ => None,
             };
-            let folded = extended.unwrap_or_else(|| {
-                let folded = Folded::read(view, task, target);
-                lost.extend(
-                    old.as_ref()
-                        .and_then(|old| folded.falls_short_of(&old.record))
-                        .map(|extent| (task, extent)),
-                );
-                folded
-            });
-            if known.is_some()
-                && folded.erases(&old.as_ref().map(|old| old.record.clone()).unwrap_or_default())
-            {
-                applied = Applied::NeedsRebuild;
+            let is_extended = extended.is_some();
+            let folded = extended.unwrap_or_else(|| Folded::read(self.view, task, target));
+            if let Some(old) = old.as_ref().filter(|_| !is_extended) {
+                lost.extend(folded.falls_short_of(&old.record).map(|extent| (task, extent)));
+            }
+            if known.is_some() && folded.erases(old.as_ref().map(|old| &old.record)) {
+                applied = Applied::TextWasErased;
             }
             if let (Some(known), Some(old)) = (&known, &old)
                 && folded.store_in_place(db, known.n, old)?
@@ -155,26 +159,49 @@ impl Plan {
                 let n = folded.store(db, known.map(|known| known.n))?;
                 add_events(db, folded.events.iter().map(|&id| (id, n)))
             };
-            if follows_links { recount_around(db, view, task, parents, write)? } else { write()? }
+            if follows_links {
+                recount_around(db, self.view, task, parents, write)?
+            } else {
+                write()?
+            }
         }
-        store.lost_events().note(&lost);
-        if applied == Applied::NeedsRebuild {
-            return Ok(applied);
-        }
+        self.store.lost_events().note(&lost);
         if !follows_links {
-            add_new(view, db, &new)?;
-            recount(db, view)?;
+            self.add_new(db, &new)?;
+            recount(db, self.view)?;
         }
-        if self.needs_text {
-            search::catch_up(view, db)?;
+        if plan.needs_prose {
+            search::catch_up(self, db)?;
         }
         db.execute(
-            "UPDATE meta SET mark = coalesce(?, mark), seen = coalesce(?, seen), version = version + 1",
-            params![self.mark.as_ref().map(to_json), self.seen],
+            "UPDATE meta SET mark = coalesce(?, mark), seen = coalesce(?, seen), digest = ?, version = version + 1",
+            params![plan.mark.as_ref().map(to_json), plan.seen, digest],
         )?;
-        db.execute_batch("COMMIT")?;
         Ok(applied)
     }
+
+    /// Folds tasks that have no row yet, on every core.
+    fn add_new(self, db: &Connection, tasks: &[(TaskId, Option<RefTarget>)]) -> Result<()> {
+        let mut events = Vec::new();
+        let interpretation = self.view.interpretation;
+        let fold = |objects: &mut _, &(task, target): &_| {
+            Folded::read(View::new(objects, interpretation), task, target)
+        };
+        let store = |folded: Folded| -> Result<()> {
+            self.store.environment.check_cancelled()?;
+            let n = folded.store(db, None)?;
+            events.extend(folded.events.iter().map(|&id| (id, n)));
+            Ok(())
+        };
+        os::in_parallel(tasks, 64, || self.view.objects.clone(), fold, store)?;
+        events.sort_unstable();
+        add_events(db, events.into_iter())
+    }
+}
+
+/// Combined by exclusive or, these name the tips of all tasks, and follow a move in one step.
+fn tip_digest(task: TaskId, tip: Option<Oid>) -> i64 {
+    tip.map_or(0, |tip| xxh3_64(&[task.as_bytes(), tip.as_bytes()].concat()).cast_signed())
 }
 
 /// Of the refs that may have moved, those that are not where the index has them.
@@ -205,28 +232,6 @@ fn stale_tasks(db: &Connection, moved: MovedTasks) -> Result<Vec<(TaskId, Option
         }
     }
     Ok(moved)
-}
-
-/// Folds tasks that have no row yet, on every core.
-fn add_new(view: View, db: &Connection, tasks: &[(TaskId, Option<RefTarget>)]) -> Result<()> {
-    let mut events = Vec::new();
-    let interpretation = view.interpretation;
-    let fold = |objects: &mut _, &(task, target): &_| {
-        Folded::read(View::new(objects, interpretation), task, target)
-    };
-    os::in_parallel(
-        tasks,
-        64,
-        || view.objects.clone(),
-        fold,
-        |folded| {
-            let n = folded.store(db, None)?;
-            events.extend(folded.events.iter().map(|&id| (id, n)));
-            Ok::<_, crate::Error>(())
-        },
-    )?;
-    events.sort_unstable();
-    add_events(db, events.into_iter())
 }
 
 fn add_events(db: &Connection, events: impl Iterator<Item = (EventId, i64)>) -> Result<()> {

@@ -1,6 +1,6 @@
 -- Every command parses this when it opens the index, so it is kept short. `row.rs` names the numbers.
 CREATE TABLE meta (
-  identity, mark, seen, version DEFAULT 0,
+  identity, stamp, mark, seen, digest, version,
   listed DEFAULT 0, unclosed DEFAULT 0, queued DEFAULT 0, unsynced DEFAULT 0
 );
 CREATE TABLE tasks (

@@ -10,9 +10,11 @@ use rusqlite::{Connection, OptionalExtension, params};
 use unicode_normalization::UnicodeNormalization;
 use unicode_normalization::char::is_combining_mark;
 
+use super::refresh::Refresh;
 use super::row::{self, LISTED, UNCLOSED};
 use crate::git::View;
 use crate::model::TaskId;
+use crate::os::OrLog as _;
 use crate::store::Log;
 use crate::{Result, os};
 
@@ -29,7 +31,8 @@ pub fn is_behind(db: &Connection) -> Result<bool> {
 }
 
 /// Reads the logs that changed since the last search.
-pub fn catch_up(view: View, db: &Connection) -> Result<()> {
+pub fn catch_up(Refresh { store, view, .. }: Refresh, db: &Connection) -> Result<()> {
+    let environment = &store.environment;
     db.execute_batch(SCHEMA)?;
     let mut select = db.prepare(&format!(
         "SELECT n, id, iif({LISTED}, tip, NULL), {UNCLOSED} FROM tasks WHERE searched = 0"
@@ -41,15 +44,20 @@ pub fn catch_up(view: View, db: &Connection) -> Result<()> {
 
     let interpretation = view.interpretation;
     let read = |objects: &mut _, &(n, task, tip, is_unclosed): &(_, _, Option<_>, bool)| {
-        let log = tip.map(|tip| Log::read(View::new(objects, interpretation), task, tip));
-        let words = log.transpose().ok()?.map(|log| words_of(&prose(&log))).unwrap_or_default();
+        let log = tip.map(|tip| Log::outline(View::new(objects, interpretation), task, tip));
+        let words = log
+            .transpose()
+            .or_log("reading a log to search")?
+            .map(|log| words_of(&prose(&log)))
+            .unwrap_or_default();
         Some((n, if is_unclosed { words } else { format!("{words} {CLOSED}") }))
     };
     // For each word, the tasks that have gained or lost it.
     let mut changes: HashMap<String, RoaringBitmap> = HashMap::new();
     let mut replace = db.prepare("REPLACE INTO prose VALUES (?, ?)")?;
     let mut mark = db.prepare("UPDATE tasks SET searched = 1 WHERE n = ?")?;
-    let store = |read: Option<(u32, String)>| {
+    let store = |read: Option<(u32, String)>| -> Result<()> {
+        environment.check_cancelled()?;
         // A log that cannot be read just now stays behind, for the next search.
         let Some((n, new)) = read else { return Ok(()) };
         mark.execute([n])?;
@@ -61,7 +69,7 @@ pub fn catch_up(view: View, db: &Connection) -> Result<()> {
                 None => drop(changes.insert(word.into(), [n].into())),
             }
         }
-        replace.execute(params![n, new]).map(drop)
+        Ok(replace.execute(params![n, new]).map(drop)?)
     };
     os::in_parallel(&behind, 64, || view.objects.clone(), read, store)?;
 
