@@ -1,13 +1,21 @@
 //! Tasks for a folder that is not under git: a private bare repository in `.workit/`.
+//!
+//! That folder lies among the user's files, and a clone or an archive can put anything in it. So
+//! nothing there is removed on the word of anything there.
 
 use std::fs;
+use std::io::Write as _;
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
+
+use regex::bytes::{Regex, RegexBuilder};
 
 use super::events::transplant;
 use crate::git::{IoContext, Repo};
 use crate::model::binding::Key;
+use crate::os::{self, OrLog as _};
 use crate::store::{Log, Store, checkout_id, merge_incoming};
-use crate::{Environment, Result};
+use crate::{Environment, Error, Result};
 
 const DIR: &str = ".workit";
 /// Tells our repository from the TypeScript workit's files, which use the same folder.
@@ -17,14 +25,36 @@ const MOVED: &str = "standalone-moved";
 /// What `git init --bare` and we put in the folder.
 const OURS: [&str; 8] =
     ["objects", "refs", "reftable", "packed-refs", "workit", "workit-checkout", "config", "HEAD"];
+const IGNORE_ALL: &str = "*\n";
+/// In the real repository's git folder, where no checkout can write: which folder was moved in.
+const RECEIPT: &str = "moved-standalone";
 
 pub fn init(top: &Path) -> Result<()> {
     let dir = top.join(DIR);
+    if dir.join(MARKER).exists() {
+        return Ok(());
+    }
+    let ignore_file = dir.join(".gitignore");
+    let links = [dir.clone(), ignore_file.clone()].into_iter().filter(|path| path.is_symlink());
+    let taken =
+        OURS.iter().map(|name| dir.join(name)).filter(|path| path.symlink_metadata().is_ok());
+    if let Some(path) = links.chain(taken).next() {
+        let message = format!("{} is in the way of the store", path.display());
+        return Err(Error::invalid(message, "move it away, then run this again"));
+    }
     fs::create_dir_all(&dir).writing(&dir)?;
-    // First, so that a later `git add -A` never sees any of it.
-    fs::write(dir.join(".gitignore"), "*\n").writing(&dir)?;
+    // First, so that a later `git add -A` never sees any of it. Rules that are there stay.
+    let rules = match ignore_file.exists() {
+        true => {
+            OURS.iter().chain(&[MARKER, MOVED]).map(|name| format!("\n/{name}")).collect::<String>()
+                + "\n"
+        }
+        false => IGNORE_ALL.into(),
+    };
+    let file = fs::File::options().create(true).append(true).open(&ignore_file);
+    file.and_then(|mut file| file.write_all(rules.as_bytes())).writing(&ignore_file)?;
     Repo::init_bare(&dir)?;
-    Ok(fs::write(dir.join(MARKER), "").writing(&dir)?)
+    Ok(fs::File::create_new(dir.join(MARKER)).map(drop).writing(&dir)?)
 }
 
 /// The nearest folder at or above `dir`, and not above `ceiling`, that has a standalone store.
@@ -48,43 +78,98 @@ pub fn open(top: &Path, environment: Environment) -> Result<Store> {
 /// `rebind` gives the tasks of the old checkout's key to the new checkout.
 pub fn move_into(store: &Store, top: &Path, rebind: impl FnOnce(&Key) -> Result<()>) -> Result<()> {
     let dir = top.join(DIR);
-    // One that came with a clone is somebody's file, and not ours to take apart.
+    let Some(folder) = dir.symlink_metadata().ok().filter(|folder| folder.is_dir()) else {
+        return Ok(());
+    };
+    let receipt = format!("{:?} {}", os::file_id(&folder), dir.display());
     let marker = dir.join(MARKER);
-    if store.repo().is_tracked(&marker)? {
+    let is_pending = || marker.exists() || store.local().read(RECEIPT) == receipt;
+    if !is_pending() || !is_private(store, top)? {
         return Ok(());
     }
     // The old store's own lock keeps out its writers, and a second mover.
     let old = open(top, store.environment().clone());
-    let _writer = old.as_ref().ok().and_then(|old| old.writer().ok());
+    let _writer = old.as_ref().ok().and_then(|old| old.writer().or_log("locking the old store"));
     if marker.exists() {
         let old = old.as_ref().map_err(|error| {
-            crate::Error::invalid(
-                format!("{} cannot be read: {error}", dir.display()),
-                "mend it, or move it away",
-            )
+            let message = format!("{} cannot be read: {error}", dir.display());
+            Error::invalid(message, "mend it, or move it away")
         })?;
-        let objects = &store.repo().objects;
-        let mut incoming = Vec::new();
-        for (task, target) in old.tasks().tips()? {
-            incoming.push(transplant(
-                old.raw(),
-                &Log::read_ref(old.raw(), task, target)?,
-                objects,
-            )?);
-        }
-        merge_incoming(store, objects, &incoming, |_, _| true)?
-            .into_values()
-            .try_for_each(|result| result.map(drop))?;
+        copy_tasks(old, store)?;
         if let Some(id) = checkout_id(&old.repo().git_dir) {
             rebind(&Key::for_checkout(&id))?;
         }
+        // With refs of someone else's, its objects are not all ours.
+        if old.repo().refs.list("refs/")?.len() == old.tasks().tips()?.len() {
+            store.local().write(RECEIPT, &receipt);
+        }
         fs::rename(&marker, dir.join(MOVED)).writing(&marker)?;
     }
-    for path in OURS.iter().chain([&MOVED]).map(|name| dir.join(name)) {
-        let _ = fs::remove_dir_all(&path).or_else(|_| fs::remove_file(&path));
-    }
-    if fs::read_dir(&dir).is_ok_and(|entries| entries.count() == 1) {
-        let _ = fs::remove_file(dir.join(".gitignore")).and_then(|()| fs::remove_dir(&dir));
+    if store.local().read(RECEIPT) == receipt {
+        clear_away(&dir);
+        store.local().write(RECEIPT, "");
     }
     Ok(())
+}
+
+/// False for one that came with a clone, or lies in a submodule: that is somebody's content.
+fn is_private(store: &Store, top: &Path) -> Result<bool> {
+    let dir = top.join(DIR);
+    if dir.join(".git").symlink_metadata().is_ok() {
+        return Ok(false);
+    }
+    for path in [MARKER, MOVED].iter().chain(&OURS).map(|name| dir.join(name)) {
+        if path.is_symlink() || (path.exists() && store.repo().is_tracked(&path)?) {
+            return Ok(false);
+        }
+    }
+    Ok(true)
+}
+
+fn copy_tasks(old: &Store, new: &Store) -> Result<()> {
+    let objects = &new.repo().objects;
+    let mut incoming = Vec::new();
+    for (task, target) in old.tasks().tips()? {
+        let log = Log::outline(old.raw(), task, Log::tip_of(task, target)?)?;
+        incoming.push(transplant(old.raw(), &log, objects)?);
+    }
+    let results = merge_incoming(new, objects, &incoming, |_, _| true)?;
+    results.into_values().try_for_each(|result| result.map(drop))
+}
+
+fn clear_away(dir: &Path) {
+    for name in OURS.iter().chain([&MOVED]) {
+        remove_ours(dir, Path::new(name));
+    }
+    let ignore_file = dir.join(".gitignore");
+    if fs::read_dir(dir).is_ok_and(|entries| entries.count() == 1)
+        && fs::read(&ignore_file).is_ok_and(|rules| rules == IGNORE_ALL.as_bytes())
+    {
+        fs::remove_file(ignore_file).and_then(|()| fs::remove_dir(dir)).or_log("removing .workit");
+    }
+}
+
+/// Removes the files at or under `name` that are named as git and we name ours, and the folders
+/// that this empties. It follows no link.
+fn remove_ours(dir: &Path, name: &Path) {
+    static OUR_FILES: LazyLock<Regex> = LazyLock::new(|| {
+        let pattern = r"(?x)^(
+            HEAD | config | packed-refs | standalone-moved | workit-checkout
+            | objects/( [0-9a-f]{2}/([0-9a-f]{38,} | tmp_obj_\w+) | pack/pack-[0-9a-f]+\.(pack|idx|rev) )
+            | refs/heads | refs/workit/tasks/[0-9a-f-]{36}
+            | reftable/( tables\.list | 0x[0-9a-fx-]+\.ref )
+            | workit/( cache/\w+\.sqlite(-\w+)? | recent-tasks/[0-9a-f]{16} | remote-tips | lost-events | own-packs )
+        )$";
+        RegexBuilder::new(pattern).unicode(false).build().expect("the pattern is a constant")
+    });
+    let path = dir.join(name);
+    let Ok(found) = path.symlink_metadata() else { return };
+    if found.is_dir() {
+        for entry in fs::read_dir(&path).into_iter().flatten().flatten() {
+            remove_ours(dir, &name.join(entry.file_name()));
+        }
+        fs::remove_dir(&path).or_log("removing a folder of the old store");
+    } else if found.is_file() && OUR_FILES.is_match(os::bytes_of(name)) {
+        fs::remove_file(&path).or_log("removing a file of the old store");
+    }
 }
