@@ -78,5 +78,6 @@ pub use review::{
 pub use store::doctor::{Diagnosis, Problem, ProblemKind};
 pub use store::gc::{Collected, Sizes};
 pub use store::index::Unreadable;
+pub use sync::setup::{SetupChange, SetupFile};
 pub use sync::{Direction, Rejection, SyncOptions, SyncReport};
 pub use workit::*;

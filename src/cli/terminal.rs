@@ -2,7 +2,6 @@
 //! of the system, and so all that a port has to look at here.
 
 use std::io::{IsTerminal, Write};
-use std::os::unix::fs::PermissionsExt as _;
 use std::path::Path;
 use std::process::{Command, Stdio};
 use std::sync::Arc;
@@ -25,7 +24,9 @@ pub fn size() -> Option<(usize, usize)> {
 pub fn catch_interrupts() -> Arc<AtomicBool> {
     let flag = Arc::new(AtomicBool::new(false));
     for signal in [SIGINT, SIGTERM, SIGHUP] {
-        let _ = signal_hook::flag::register(signal, flag.clone());
+        if let Err(error) = signal_hook::flag::register(signal, flag.clone()) {
+            tracing::debug!(%error, signal, "catching a signal");
+        }
     }
     flag
 }
@@ -49,7 +50,9 @@ pub fn page(pager: &str, text: &str) -> bool {
     let Ok(mut child) = command.stdin(Stdio::piped()).spawn() else { return false };
     // Ctrl-C is the pager's to handle, and it must not outlive us.
     catch_interrupts();
-    let _ = child.stdin.take().map(|mut stdin| stdin.write_all(text.as_bytes()));
+    if let Some(Err(error)) = child.stdin.take().map(|mut stdin| stdin.write_all(text.as_bytes())) {
+        tracing::debug!(%error, "the pager did not read everything");
+    }
     child.wait().is_ok_and(|status| !matches!(status.code(), Some(126 | 127)))
 }
 
@@ -57,15 +60,4 @@ pub fn page(pager: &str, text: &str) -> bool {
 pub fn edit(editor: &str, file: &Path) -> bool {
     let mut command = shell(&format!("{editor} \"$@\""));
     command.arg(file).stdout(std::io::stderr()).status().is_ok_and(|status| status.success())
-}
-
-pub fn is_runnable(path: &Path) -> bool {
-    path.metadata().is_ok_and(|file| file.permissions().mode() & 0o100 != 0)
-}
-
-pub fn make_runnable(path: &Path) -> std::io::Result<()> {
-    if is_runnable(path) {
-        return Ok(());
-    }
-    std::fs::set_permissions(path, std::fs::Permissions::from_mode(0o755))
 }

@@ -1,7 +1,6 @@
 //! The tips that each remote was last seen to hold: in one file, not a second ref for each task.
 
 use std::collections::BTreeMap;
-use std::fmt::Write as _;
 use std::io::Read as _;
 
 use xxhash_rust::xxh3::xxh3_64;
@@ -17,8 +16,8 @@ const DIGEST_DIGITS: usize = 16;
 pub type Tips = BTreeMap<TaskId, Oid>;
 
 /// A URL may hold a password, so it is not written out.
-fn label(remote: &str) -> String {
-    format!("{:08x} ", xxh3_64(remote.as_bytes()) >> 32)
+pub(super) fn label(remote: &str) -> String {
+    format!("{:08x}", xxh3_64(remote.as_bytes()) >> 32)
 }
 
 fn digest(lines: &str) -> String {
@@ -61,20 +60,30 @@ impl<'a> RemoteTips<'a> {
             .collect()
     }
 
+    /// Those of `remotes` that have tips here.
+    pub(super) fn known(&self, mut remotes: Vec<String>) -> Vec<String> {
+        if !remotes.is_empty() {
+            let lines = self.lines();
+            remotes.retain(|remote| {
+                let label = label(remote);
+                lines.lines().any(|line| line.starts_with(&label))
+            });
+        }
+        remotes
+    }
+
     pub fn on(&self, remote: &str) -> Tips {
-        let (label, lines) = (label(remote), self.lines());
+        let (label, lines) = (label(remote) + " ", self.lines());
         let tips = lines.lines().filter_map(|line| line.strip_prefix(&label)?.split_once(' '));
         tips.filter_map(|(task, tip)| Some((task_of(task)?, parse_oid(self.repo.hash(), tip)?)))
             .collect()
     }
 
     pub fn record(&self, remote: &str, tips: &Tips) {
-        let label = label(remote);
+        let label = label(remote) + " ";
         let mut lines: String =
             self.lines().split_inclusive('\n').filter(|line| !line.starts_with(&label)).collect();
-        for (task, tip) in tips {
-            let _ = writeln!(lines, "{label}{task} {tip}");
-        }
+        lines.extend(tips.iter().map(|(task, tip)| format!("{label}{task} {tip}\n")));
         self.files().write(FILE, &format!("{}\n{lines}", digest(&lines)));
     }
 }

@@ -2,23 +2,35 @@
 
 mod pull;
 mod push;
+mod report;
+mod route;
+pub mod setup;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::time::Duration;
 
-use serde::Serialize;
-
+use self::report::Tally;
+pub use self::report::{Rejection, SyncReport};
+pub use self::route::Route;
 use crate::error::Fault;
-use crate::git::remote::Remote;
+use crate::git::remote::{Remote, Url};
 use crate::git::{self, Objects, Runner};
 use crate::model::{TaskId, secrets};
-use crate::store::index::Index;
+use crate::os::OrLog as _;
 use crate::store::{Store, TASKS, Tips, task_of};
 use crate::{Error, Result};
 
 /// Some pusher wins every round, so this many can race on one task.
 const ROUNDS: usize = 40;
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
+/// Set for our pushes, so that a `pre-push` hook that syncs does not call itself for ever.
+const SYNCING: &str = "WORKIT_SYNCING";
+
+/// A ref that cannot be written looks like a lost race, except that nobody wins it. After this many
+/// rounds in which the remote's tips stay the same, there is taken to be no race.
+pub const STILL_ROUNDS: usize = 3;
+pub const NOT_KEPT: &str = "the remote accepted the push but does not list it, so no other clone \
+    can fetch it; the host may hide refs/workit (uploadpack.hideRefs) or drop it";
 
 /// Which way tasks go.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -37,124 +49,80 @@ pub enum Direction {
 #[derive(Clone, Default)]
 #[non_exhaustive]
 pub struct SyncOptions<'a> {
-    /// A remote's name, a URL or a bundle. The default is `workit.remote`, the branch's, or `origin`.
+    /// A remote's name, a URL or a bundle. The default is `workit.remote`, else the remote that
+    /// this clone publishes tasks to, else the main branch's, `origin` or the only one.
     pub remote: Option<String>,
     /// Which way tasks go.
     pub direction: Direction,
     /// Count what would happen, and change nothing.
     pub dry_run: bool,
+    /// For a `pre-push` hook: the URL that code is being pushed to. A clone that has not published
+    /// tasks yet does not begin to with a push that goes elsewhere.
+    pub code_url: Option<String>,
     /// Told what is going on, a line at a time.
     pub progress: Option<&'a dyn Fn(&str)>,
 }
 
-/// What a sync did.
-#[derive(Clone, Debug, Default, Serialize)]
-#[non_exhaustive]
-pub struct SyncReport {
-    /// The remote, with any password masked.
-    pub remote: String,
-    /// How many tasks took the remote's revision.
-    pub fetched: usize,
-    /// How many had changed on both sides.
-    pub merged: usize,
-    /// How many were published.
-    pub pushed: usize,
-    /// The tasks that did not go through. The others did.
-    pub rejected: Vec<Rejection>,
-    /// The tasks of which another clone's `delete` or `redact` took something away here.
-    pub erased: Vec<TaskId>,
-    /// The merged tasks in which one value lost to another.
-    pub conflicts: Vec<TaskId>,
-}
-
-/// A task that was set aside.
-#[derive(Clone, Debug, Serialize)]
-#[non_exhaustive]
-pub struct Rejection {
-    /// Which.
-    pub task: TaskId,
-    /// Why.
-    pub reason: String,
-}
-
-/// One conversation with a remote.
+/// One conversation with one of a remote's repositories.
 pub struct RemoteSync<'a> {
     store: &'a Store,
     /// Where fetched and merged commits go: a scratch folder in a dry run.
     objects: &'a Objects,
     pub remote: Remote<'a>,
+    route: &'a Route,
+    /// What its tips are kept under, and errors call it.
     name: String,
+    /// Where pushes go.
+    push_url: &'a Url,
     direction: Direction,
     dry_run: bool,
     /// The remote's tips as last seen.
     seen: Tips,
-    fetched: BTreeSet<TaskId>,
-    merged: BTreeSet<TaskId>,
-    pushed: BTreeSet<TaskId>,
-    erased: BTreeSet<TaskId>,
-    rejected: BTreeMap<TaskId, String>,
+    tally: Tally,
 }
 
 pub fn sync(store: &Store, options: &SyncOptions) -> Result<SyncReport> {
+    if store.environment().git().from_process && std::env::var_os(SYNCING).is_some() {
+        tracing::debug!("a sync's own hook asked for a sync");
+        return Ok(SyncReport::default());
+    }
+    store.environment().check_cancelled()?;
+    let route = Route::choose(store, options)?;
     let scratch = options.dry_run.then(|| store.repo().scratch()).transpose()?;
     let (objects, git) =
         scratch.as_ref().map_or((&store.repo().objects, &store.repo().git), |scratch| {
             (&scratch.objects, &scratch.git)
         });
-    let mut sync = RemoteSync::new(store, objects, git, options)?;
-    let before = sync.seen.clone();
-    let outcome = sync.run();
-    store.repo().objects.discard();
-    let RemoteSync { name, seen, fetched, merged, pushed, erased, rejected, .. } = sync;
-    if !options.dry_run && seen != before {
-        store.remote_tips().record(&name, &seen);
+    let mut tally = Tally::default();
+    for (n, (only, direction)) in route.visits(store).into_iter().enumerate() {
+        let options = SyncOptions { direction, ..options.clone() };
+        let sync = RemoteSync::new(store, objects, git, &route, only, &options)?;
+        if n == 0 || !sync.is_idle_copy()? {
+            tally.add(sync.finish()?);
+        }
     }
-    outcome?;
-    let mut conflicts = Vec::new();
-    if !merged.is_empty() && !options.dry_run {
-        let has_conflicts = |index: &Index, task| {
-            index.load(task).is_ok_and(|task| !task.state.record.conflicts.is_empty())
-        };
-        // The sync has happened, so a failure to read is not its failure.
-        let read = store.index(|index| {
-            Ok(merged.iter().copied().filter(|&task| has_conflicts(index, task)).collect())
-        });
-        conflicts = read.unwrap_or_default();
+    if route.is_named && route.direction != Direction::Fetch && !options.dry_run {
+        route.remember(store);
     }
-    Ok(SyncReport {
-        remote: secrets::mask(&name),
-        fetched: fetched.difference(&merged).count(),
-        merged: merged.len(),
-        pushed: pushed.len(),
-        rejected: rejected
-            .into_iter()
-            .map(|(task, reason)| Rejection { task, reason: secrets::mask(&reason) })
-            .collect(),
-        erased: erased.into_iter().collect(),
-        conflicts,
-    })
+    Ok(tally.report(store, &route.name, options.dry_run))
 }
 
 impl<'a> RemoteSync<'a> {
+    /// With `only`, one of the route's push URLs, it both reads and writes there.
     pub fn new(
         store: &'a Store,
         objects: &'a Objects,
         git: &Runner,
+        route: &'a Route,
+        only: Option<&'a Url>,
         options: &SyncOptions<'a>,
     ) -> Result<Self> {
         let config = &store.repo().config;
-        let name = options
-            .remote
-            .clone()
-            .map_or_else(|| store.remotes().default(), |name| Ok(Some(name)))?
-            .ok_or(Fault::NoRemote)?;
-        let mut remote = store.repo().remote(git, &name, TASKS);
-        if remote.is_bundle && options.direction == Direction::Push {
-            return Err(Error::invalid(
-                "a bundle can only be fetched from",
-                "make a new one with `git bundle create FILE --glob='refs/workit/tasks/*'`",
-            ));
-        }
+        let mut remote = store.repo().remote(git, &route.name, only, TASKS);
+        let elsewhere = only.filter(|url| !url.is_same_repository(&route.urls.fetch));
+        let name = elsewhere.map_or_else(|| route.name.clone(), Url::to_string);
+        remote.push_marker = Some(SYNCING);
+        remote.push_options = config.strings("workit.sync.pushOption");
         remote.runs_pre_push = config.boolean("workit.sync.verify")?.unwrap_or(false);
         remote.progress = options.progress.unwrap_or(&|_| {});
         let timeout = config.string("workit.sync.timeout").map(|text| {
@@ -171,37 +139,70 @@ impl<'a> RemoteSync<'a> {
             .then_some(timeout.transpose()?.unwrap_or(DEFAULT_TIMEOUT));
         Ok(Self {
             seen: store.remote_tips().on(&name),
-            // A bundle can only be read.
-            direction: if remote.is_bundle && options.direction == Direction::Both {
-                Direction::Fetch
-            } else {
-                options.direction
-            },
+            direction: options.direction,
             dry_run: options.dry_run,
             store,
             objects,
             remote,
             name,
-            fetched: BTreeSet::new(),
-            merged: BTreeSet::new(),
-            pushed: BTreeSet::new(),
-            erased: BTreeSet::new(),
-            rejected: BTreeMap::new(),
+            route,
+            push_url: only.unwrap_or(&route.urls.push[0]),
+            tally: Tally::default(),
         })
     }
 
+    /// Whether the remote, and also this further push URL of it, were last seen to hold our tips.
+    fn is_idle_copy(&self) -> Result<bool> {
+        let ours = self.store.tasks().tips()?;
+        let holds_ours =
+            |tips: &Tips| ours.iter().all(|(task, ours)| tips.get(task).copied() == ours.id());
+        Ok(self.route.direction == Direction::Both
+            && holds_ours(&self.seen)
+            && holds_ours(&self.store.remote_tips().on(&self.route.name)))
+    }
+
+    /// Runs the conversation, and keeps what it has learned even if it fails part way.
+    fn finish(mut self) -> Result<Tally> {
+        let before = self.seen.clone();
+        let outcome = self.run();
+        self.store.repo().objects.discard();
+        if !self.dry_run {
+            self.record(self.seen != before);
+        }
+        if !self.tally.pushed.is_empty() {
+            self.tally.published_to.push(self.push_url.to_string());
+        }
+        outcome.map(|()| self.tally)
+    }
+
+    fn record(&self, tips_changed: bool) {
+        if !self.tally.pushed.is_empty() {
+            self.route.remember(self.store);
+        }
+        if tips_changed {
+            // First, since tips alone are taken to mean that the clone publishes there.
+            self.store.remotes().history().note_fetch(&self.name);
+            self.store.remote_tips().record(&self.name, &self.seen);
+        }
+    }
+
     fn run(&mut self) -> Result<()> {
-        let mut raced = BTreeMap::new();
+        let mut raced = BTreeMap::<TaskId, String>::new();
         let (mut last, mut still_rounds) = (None, 0);
         for round in 0..ROUNDS {
             let (theirs, outgoing) = self.pull()?;
-            // A ref that cannot be written looks like a lost race, except that nobody wins it.
             still_rounds = if last.as_ref() == Some(&theirs) { still_rounds + 1 } else { 0 };
-            if still_rounds == 3 {
+            if still_rounds == STILL_ROUNDS {
+                for (_, reason) in raced.iter_mut().filter(|(task, _)| !theirs.contains_key(task)) {
+                    *reason = format!("{reason}; it lists no such ref, so it may hide refs/workit");
+                }
                 break;
             }
             if self.direction == Direction::Fetch {
                 return Ok(());
+            }
+            if !outgoing.is_empty() {
+                self.route.check_chosen(self.store)?;
             }
             raced = self.push(outgoing, &theirs)?;
             if raced.is_empty() {
@@ -210,7 +211,7 @@ impl<'a> RemoteSync<'a> {
             last = Some(theirs);
             self.back_off(round);
         }
-        self.rejected.extend(raced);
+        self.tally.rejected.extend(raced);
         Ok(())
     }
 
@@ -226,15 +227,23 @@ impl<'a> RemoteSync<'a> {
         Ok(refs.into_iter().filter_map(|(name, tip)| Some((task_of(&name)?, tip))).collect())
     }
 
+    /// The tips after a push that was accepted. Failing to get them does not undo that push.
+    pub fn list_again(&self) -> Result<Option<Tips>> {
+        let tips = self.list();
+        self.store.environment().check_cancelled()?;
+        Ok(tips.or_log("confirming a push"))
+    }
+
     /// Why a task was set aside, if it was.
     pub fn rejection(&self, task: TaskId) -> Option<&String> {
-        self.rejected.get(&task)
+        self.tally.rejected.get(&task)
     }
 
     /// Notes a push that was made outside [`sync`].
     pub fn record_push(mut self, task: TaskId, tip: git::Oid) {
         self.seen.insert(task, tip);
-        self.store.remote_tips().record(&self.name, &self.seen);
+        self.tally.pushed.insert(task);
+        self.record(true);
     }
 
     pub fn failed(&self, reason: &str) -> Error {
@@ -243,24 +252,9 @@ impl<'a> RemoteSync<'a> {
 
     fn unreachable(&self, error: git::Error) -> Error {
         match error {
-            git::Error::Io { .. } => error.into(),
+            git::Error::Io { .. } | git::Error::Cancelled => error.into(),
             git::Error::Command { stderr, .. } => self.failed(&stderr),
             error => self.failed(&error.to_string()),
         }
     }
-}
-
-fn is_connection_fault(stderr: &str) -> bool {
-    [
-        "hung up",
-        "early EOF",
-        "disconnect",
-        "unable to access",
-        "Could not read from remote",
-        "RPC failed",
-        "onnection",
-        "No space left",
-    ]
-    .iter()
-    .any(|sign| stderr.contains(sign))
 }

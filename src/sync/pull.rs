@@ -2,13 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use super::{Direction, ROUNDS, RemoteSync, is_connection_fault};
+use super::{Direction, ROUNDS, RemoteSync};
 use crate::git::refs::RefTarget;
-use crate::git::remote::Push;
+use crate::git::remote::{Cause, Push};
 use crate::git::{Oid, View, isolate_failures};
 use crate::model::TaskId;
 use crate::store::{Effect, Incoming, Log, MergeOutcome, Tips, apply_erasures, merge_incoming};
-use crate::{Result, os};
+use crate::{Code, Result, os};
 
 /// After this many tasks have failed to arrive, one by one and with none arriving, the fault is
 /// taken to be the connection's.
@@ -57,7 +57,7 @@ impl RemoteSync<'_> {
                 seen.remove(task);
                 seen.extend(self.seen.get(task).map(|&known| (*task, known)));
             }
-            !is_left && !self.rejected.contains_key(task)
+            !is_left && !self.tally.rejected.contains_key(task)
         });
         let known: Vec<_> = differing
             .iter()
@@ -67,10 +67,10 @@ impl RemoteSync<'_> {
         if let Some(now) = self.download(&differing, &known, may_start_over)? {
             return Ok(Pulled::Moved(now));
         }
-        differing.retain(|(task, _)| !self.rejected.contains_key(task));
+        differing.retain(|(task, _)| !self.tally.rejected.contains_key(task));
 
         (self.remote.progress)("Merging");
-        let incoming = self.precheck(&differing, |task| our_tip(&task).is_none());
+        let incoming = self.precheck(&differing, |task| our_tip(&task).is_none())?;
         let is_wanted = |theirs: &Incoming, outcome: &MergeOutcome| {
             self.direction != Direction::Push || outcome.tip != theirs.tip || outcome.erased_ours
         };
@@ -82,6 +82,7 @@ impl RemoteSync<'_> {
         for (theirs, (task, result)) in incoming.iter().zip(results) {
             let outcome = match result {
                 Ok(outcome) => outcome,
+                Err(error) if error.code() == Code::Cancelled => return Err(error),
                 Err(error) => {
                     rejected.push((task, error.to_string()));
                     continue;
@@ -100,22 +101,22 @@ impl RemoteSync<'_> {
                 outgoing.insert(task, Push { name: task.to_string(), new: outcome.tip, lease });
             }
         }
-        self.erased.extend(
+        self.tally.erased.extend(
             fetched.iter().chain(&merged).filter(|(_, erased)| *erased).map(|(task, _)| task),
         );
-        self.fetched.extend(fetched.iter().map(|(task, _)| task));
-        self.merged.extend(merged.iter().map(|(task, _)| task));
-        self.rejected.extend(rejected);
+        self.tally.fetched.extend(fetched.iter().map(|(task, _)| task));
+        self.tally.merged.extend(merged.iter().map(|(task, _)| task));
+        self.tally.rejected.extend(rejected);
         // A tip that did not arrive whole must be asked for again.
         seen.retain(|task, tip| {
-            !self.rejected.contains_key(task) || self.seen.get(task) == Some(tip)
+            !self.tally.rejected.contains_key(task) || self.seen.get(task) == Some(tip)
         });
         self.seen = seen;
 
         if self.direction != Direction::Fetch {
             // A missing ref never means "deleted", so whatever the remote lacks is published.
             let unpublished = ours.iter().filter(|(task, _)| {
-                !theirs.contains_key(task) && !self.rejected.contains_key(task)
+                !theirs.contains_key(task) && !self.tally.rejected.contains_key(task)
             });
             outgoing.extend(
                 self.check_unpublished(
@@ -155,34 +156,30 @@ impl RemoteSync<'_> {
                 return Ok(Ok(()));
             }
             let tips: Vec<_> = batch.iter().map(|(_, tip)| *tip).collect();
-            let output =
+            let answer =
                 self.remote.fetch(&tips, &known).map_err(|error| self.unreachable(error))?;
-            // Protocol version 0, and some hosts on any version, serve only the tips of the moment.
-            let is_withheld = ["unadvertised object", "not our ref"]
-                .iter()
-                .any(|sign| output.stderr.contains(sign));
-            if output.code != 0 && is_withheld && may_start_over {
+            let Err(failure) = answer else {
+                arrived = true;
+                return Ok(Ok(()));
+            };
+            if failure.cause == Cause::Withheld && may_start_over {
                 let now = self.list()?;
-                moved = batch.iter().any(|(task, tip)| now.get(task) != Some(tip)).then_some(now);
+                if batch.iter().any(|(task, tip)| now.get(task) != Some(tip)) {
+                    moved = Some(now);
+                    return Ok(Ok(()));
+                }
             }
-            arrived |= output.code == 0;
-            lone_failures += usize::from(output.code != 0 && batch.len() == 1);
-            if output.code == 0 || moved.is_some() {
-                Ok(Ok(()))
-            } else if output.stderr.contains("bad object refs/") {
-                Err(crate::Error::from(output.error()))
-            } else if !arrived
-                && (lone_failures >= HOPELESS_FETCHES.min(wanted.len())
-                    && is_connection_fault(&output.stderr))
-            {
-                Err(self.failed(&output.stderr))
-            } else {
-                Ok(Err(format!("it could not be fetched: {}", output.stderr)))
+            lone_failures += usize::from(batch.len() == 1);
+            let is_hopeless = !arrived && lone_failures >= HOPELESS_FETCHES.min(wanted.len());
+            match failure.cause {
+                Cause::BrokenLocalRef => Err(crate::Error::from(failure.error)),
+                Cause::Connection if is_hopeless => Err(self.failed(&failure.message)),
+                _ => Ok(Err(format!("it could not be fetched: {}", failure.message))),
             }
         })?;
         let failures: Vec<_> =
             failures.into_iter().map(|((task, _), reason)| (*task, reason)).collect();
-        self.rejected.extend(failures);
+        self.tally.rejected.extend(failures);
         Ok(moved)
     }
 
@@ -191,13 +188,19 @@ impl RemoteSync<'_> {
         &self,
         differing: &[(TaskId, Oid)],
         is_new: impl Fn(TaskId) -> bool + Sync,
-    ) -> Vec<Incoming> {
+    ) -> Result<Vec<Incoming>> {
+        let environment = self.store.environment();
+        let cancellation = &environment.cancellation;
         let check = |objects: &mut _, &(task, tip): &_| Incoming {
             task,
             tip,
-            is_plain: is_new(task) && is_plain(View::raw(objects), task, tip),
+            is_plain: !cancellation.is_cancelled()
+                && is_new(task)
+                && is_plain(View::raw(objects), task, tip),
         };
-        os::map_in_parallel(differing, 64, || self.objects.clone(), check)
+        let incoming = os::map_in_parallel(differing, 64, || self.objects.clone(), check);
+        environment.check_cancelled()?;
+        Ok(incoming)
     }
 
     /// A ref that was pointed at anything but a task's log, at code say, must not be published.
@@ -207,13 +210,13 @@ impl RemoteSync<'_> {
     ) -> Result<Vec<(TaskId, Push)>> {
         let (broken, tips): (Vec<_>, Vec<_>) =
             tasks.into_iter().partition(|(_, target)| target.id().is_none());
-        self.rejected.extend(
+        self.tally.rejected.extend(
             broken.into_iter().map(|(task, _)| (task, "its ref here is empty or garbled".into())),
         );
         let tips: Vec<_> =
             tips.into_iter().filter_map(|(task, target)| Some((task, target.id()?))).collect();
         let mut outgoing = Vec::new();
-        for Incoming { task, tip, is_plain } in self.precheck(&tips, |_| true) {
+        for Incoming { task, tip, is_plain } in self.precheck(&tips, |_| true)? {
             let new = if is_plain {
                 Ok(tip)
             } else {
@@ -221,7 +224,8 @@ impl RemoteSync<'_> {
             };
             match new {
                 Ok(new) => outgoing.push((task, Push { name: task.to_string(), new, lease: None })),
-                Err(error) => drop(self.rejected.insert(task, error.to_string())),
+                Err(error) if error.code() == Code::Cancelled => return Err(error),
+                Err(error) => drop(self.tally.rejected.insert(task, error.to_string())),
             }
         }
         Ok(outgoing)

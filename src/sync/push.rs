@@ -2,10 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use super::{RemoteSync, is_connection_fault};
+use super::{NOT_KEPT, RemoteSync};
 use crate::Result;
-use crate::git::remote::{Push, Pushed};
+use crate::git::remote::{Cause, Push, PushAnswer, Pushed};
 use crate::model::TaskId;
+use crate::os::OrLog as _;
 use crate::store::{TASKS, Tips, task_of};
 
 /// Git compares each ref that a push names with every ref on both sides.
@@ -18,6 +19,7 @@ const HOPELESS_FAILURES: usize = 2;
 /// The pushes of one round that are still to be made, and how it has gone so far.
 struct Round {
     outgoing: BTreeMap<TaskId, Push>,
+    accepted: Vec<TaskId>,
     raced: BTreeMap<TaskId, String>,
     refusals: usize,
     last_refusal: String,
@@ -33,11 +35,12 @@ impl RemoteSync<'_> {
         theirs: &Tips,
     ) -> Result<BTreeMap<TaskId, String>> {
         if self.dry_run {
-            self.pushed.extend(outgoing.keys());
+            self.tally.pushed.extend(outgoing.keys());
             return Ok(BTreeMap::new());
         }
         let mut round = Round {
             outgoing,
+            accepted: Vec::new(),
             raced: BTreeMap::new(),
             refusals: 0,
             last_refusal: String::new(),
@@ -46,6 +49,8 @@ impl RemoteSync<'_> {
         if round.outgoing.len() > BATCH && self.is_all_that_differs(&round.outgoing, theirs)? {
             let results = self.remote.push_all().map_err(|error| self.unreachable(error))?;
             let accepted = results
+                .map_err(|failure| failure.error)
+                .or_log("pushing every task at once")
                 .unwrap_or_default()
                 .into_iter()
                 .filter(|(_, pushed)| *pushed == Pushed::Accepted);
@@ -61,22 +66,22 @@ impl RemoteSync<'_> {
             let (before, is_alone) = (round.outgoing.len(), batch.len() == 1);
             let results = match self.push_batch(&batch)? {
                 Ok(results) => results,
-                Err(reason) => {
+                Err(failure) => {
                     round.failures += usize::from(is_alone);
                     let is_hopeless = is_alone
                         && round.failures >= HOPELESS_FAILURES.min(before)
-                        && self.pushed.is_empty();
-                    if is_hopeless || is_denial(&reason) {
-                        return Err(self.failed(&reason));
+                        && self.tally.pushed.is_empty();
+                    if is_hopeless || failure.cause == Cause::Denied {
+                        return Err(self.failed(&failure.message));
                     }
                     batch
                         .iter()
-                        .map(|push| (push.name.clone(), Pushed::Refused(reason.clone())))
+                        .map(|push| (push.name.clone(), Pushed::Refused(failure.message.clone())))
                         .collect()
                 }
             };
             let unanswered = batch.iter().map(|push| {
-                (push.name.clone(), Pushed::Refused("the remote gave no answer".into()))
+                (push.name.clone(), Pushed::Unanswered("the remote gave no answer".into()))
             });
             self.settle(&mut round, unanswered.chain(results).collect(), is_alone);
             // Growing again keeps one bad ref from making all the rest go singly.
@@ -85,29 +90,47 @@ impl RemoteSync<'_> {
             } else {
                 (batch.len() / 2).max(1)
             };
-            if round.refusals >= HOPELESS_REFUSALS && theirs.is_empty() && self.pushed.is_empty() {
+            if round.refusals >= HOPELESS_REFUSALS
+                && theirs.is_empty()
+                && self.tally.pushed.is_empty()
+            {
                 let reason = format!(
                     "it was not tried alone, since the remote refused each one before it: {}",
                     round.last_refusal
                 );
-                self.rejected.extend(
+                self.tally.rejected.extend(
                     std::mem::take(&mut round.outgoing)
                         .into_keys()
                         .map(|task| (task, reason.clone())),
                 );
             }
         }
+        self.confirm(&round.accepted, theirs)?;
         Ok(round.raced)
     }
 
+    /// Sets aside the tasks that the remote accepted and still lists as it did `before`. No other
+    /// clone can get them, and every later sync would push them again.
+    fn confirm(&mut self, accepted: &[TaskId], before: &Tips) -> Result<()> {
+        if accepted.is_empty() {
+            return Ok(());
+        }
+        let Some(now) = self.list_again()? else { return Ok(()) };
+        for task in accepted.iter().filter(|task| now.get(task) == before.get(task)) {
+            self.tally.pushed.remove(task);
+            self.tally.rejected.insert(*task, NOT_KEPT.into());
+            self.seen.remove(task);
+            self.seen.extend(before.get(task).map(|tip| (*task, *tip)));
+        }
+        Ok(())
+    }
+
     /// The connection may have broken after the refs moved, which a second look settles.
-    fn push_batch(&self, batch: &[Push]) -> Result<Result<BTreeMap<String, Pushed>, String>> {
+    fn push_batch(&self, batch: &[Push]) -> Result<PushAnswer> {
         let answer = self.remote.push(batch).map_err(|error| self.unreachable(error))?;
         let is_unanswered = match &answer {
-            Ok(results) => results.values().any(|pushed| {
-                matches!(pushed, Pushed::Refused(reason) if reason.contains("failed to report status"))
-            }),
-            Err(reason) => is_connection_fault(reason) && !is_denial(reason),
+            Ok(results) => results.values().any(|pushed| matches!(pushed, Pushed::Unanswered(_))),
+            Err(failure) => failure.cause == Cause::Connection,
         };
         if !is_unanswered {
             return Ok(answer);
@@ -127,7 +150,7 @@ impl RemoteSync<'_> {
     /// A refusal is final only for a ref that was pushed alone.
     fn settle(&mut self, round: &mut Round, results: BTreeMap<String, Pushed>, is_alone: bool) {
         for (name, pushed) in results {
-            let is_final = is_alone || !matches!(pushed, Pushed::Refused(_));
+            let is_final = is_alone || matches!(pushed, Pushed::Accepted | Pushed::Raced(_));
             let Some((task, push)) = task_of(&name)
                 .filter(|_| is_final)
                 .and_then(|task| round.outgoing.remove_entry(&task))
@@ -137,7 +160,8 @@ impl RemoteSync<'_> {
             match pushed {
                 Pushed::Accepted => {
                     round.refusals = 0;
-                    self.pushed.insert(task);
+                    round.accepted.push(task);
+                    self.tally.pushed.insert(task);
                     self.seen.insert(task, push.new);
                 }
                 Pushed::Raced(reason) => drop(
@@ -145,9 +169,9 @@ impl RemoteSync<'_> {
                         .raced
                         .insert(task, format!("the remote's ref could not be moved: {reason}")),
                 ),
-                Pushed::Refused(reason) => {
+                Pushed::Refused(reason) | Pushed::Unanswered(reason) => {
                     round.refusals += 1;
-                    self.rejected.insert(task, format!("the remote refused it: {reason}"));
+                    self.tally.rejected.insert(task, format!("the remote refused it: {reason}"));
                     round.last_refusal = reason;
                 }
             }
@@ -165,18 +189,4 @@ impl RemoteSync<'_> {
             outgoing.get(&task).map_or(theirs.get(&task) == Some(&tip), |push| push.new == tip)
         }))
     }
-}
-
-/// Failures that no smaller push will get past, and that may prompt each time.
-fn is_denial(reason: &str) -> bool {
-    [
-        "Authentication failed",
-        "could not read Username",
-        "could not read Password",
-        "denied",
-        "error: 403",
-        "not enabled",
-    ]
-    .iter()
-    .any(|sign| reason.contains(sign))
 }

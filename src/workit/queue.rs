@@ -6,8 +6,8 @@ use super::Workit;
 use super::list::Query;
 use super::write::{Fallback, Subject, Target, check_writable};
 use crate::error::Fault;
-use crate::git::ObjectKind;
 use crate::git::remote::{Push, Pushed};
+use crate::git::{self, ObjectKind, Oid};
 use crate::model::binding::Key;
 use crate::model::claim::{Claimed, Released};
 use crate::model::{Actor, Brief, Task, TaskId};
@@ -15,7 +15,7 @@ use crate::store::index::{Index, Row};
 use crate::store::{
     CheckoutBinding, Draft, Incoming, LoadedTask, Log, LogBuilder, Tips, merge_incoming,
 };
-use crate::sync::{Direction, RemoteSync, SyncOptions};
+use crate::sync::{Direction, NOT_KEPT, RemoteSync, Route, STILL_ROUNDS, SyncOptions};
 use crate::{Error, Result};
 
 /// Every round has a winner, so this many can race.
@@ -154,10 +154,23 @@ impl Workit {
             direction: Direction::Fetch,
             ..SyncOptions::default()
         };
-        let mut sync = RemoteSync::new(store, &self.repo().objects, &scratch.reader, &fetch)?;
-        let mut last_race = String::new();
+        let route = Route::for_claim(store, &fetch)?;
+        let open = |only| {
+            RemoteSync::new(store, &self.repo().objects, &scratch.reader, &route, only, &fetch)
+        };
+        // One repository must name the winner, so of several push URLs only the first is asked.
+        let settled_at = &route.urls.push[0];
+        if !settled_at.is_same_repository(&route.urls.fetch) {
+            open(None)?.pull()?;
+        }
+        let mut sync = open(route.is_split().then_some(settled_at))?;
+        let (mut last_race, mut last_tips, mut still_rounds) = (String::new(), None, 0);
         for round in 0..ROUNDS {
             let (theirs, outgoing) = sync.pull()?;
+            still_rounds = if last_tips.as_ref() == Some(&theirs) { still_rounds + 1 } else { 0 };
+            if still_rounds == STILL_ROUNDS {
+                break;
+            }
             let staged = store.index(|index| {
                 if let Some(task) = self.earlier_attempt(index, target)? {
                     return Ok((task, None));
@@ -184,30 +197,10 @@ impl Workit {
                 new,
                 lease: outgoing.get(&task).and_then(|push| push.lease),
             };
-            let answer = sync.remote.push(&[push]).map_err(|error| error.to_string()).flatten();
-            match answer.map(|results| results.into_values().next()) {
-                Ok(Some(Pushed::Accepted)) => {}
-                Ok(Some(Pushed::Refused(reason))) => return Err(sync.failed(&reason)),
-                Ok(Some(Pushed::Raced(reason))) => {
-                    last_race = reason;
-                    sync.back_off(round);
-                    continue;
-                }
-                // The answer may have been lost after the ref moved, which a second look settles.
-                unanswered => match (
-                    sync.list().map(|now| now.get(&task).copied()),
-                    unanswered.err().unwrap_or_default(),
-                ) {
-                    (Ok(tip), _) if tip == Some(new) => {}
-                    (Ok(tip), reason) if tip == theirs.get(&task).copied() => {
-                        return Err(sync.failed(&reason));
-                    }
-                    (_, reason) => {
-                        return Err(
-                            Fault::ClaimUnsettled(crate::model::secrets::mask(&reason)).into()
-                        );
-                    }
-                },
+            if let Some(reason) = push_claim(&sync, task, push, theirs.get(&task).copied())? {
+                (last_race, last_tips) = (reason, Some(theirs));
+                sync.back_off(round);
+                continue;
             }
             self.keep_pushed(task, scratch.objects.read(new, ObjectKind::Commit)?)?;
             sync.record_push(task, new);
@@ -268,5 +261,37 @@ impl Workit {
             )?;
             Ok(Vec::from_iter(released.map(Draft::from)))
         })
+    }
+}
+
+/// Pushes a claim onto the remote's tip `old`. Returns git's reason if another pusher was first.
+fn push_claim(
+    sync: &RemoteSync,
+    task: TaskId,
+    push: Push,
+    old: Option<Oid>,
+) -> Result<Option<String>> {
+    let new = push.new;
+    let answer = match sync.remote.push(&[push]) {
+        Ok(Ok(results)) => results.into_values().next(),
+        Ok(Err(failure)) => Some(Pushed::Unanswered(failure.message)),
+        Err(error @ git::Error::Cancelled) => return Err(error.into()),
+        Err(error) => Some(Pushed::Unanswered(error.to_string())),
+    };
+    let reason = match answer {
+        Some(Pushed::Accepted) => {
+            let is_dropped = sync.list_again()?.is_some_and(|now| now.get(&task).copied() == old);
+            return if is_dropped { Err(sync.failed(NOT_KEPT)) } else { Ok(None) };
+        }
+        Some(Pushed::Raced(reason)) => return Ok(Some(reason)),
+        Some(Pushed::Refused(reason)) => return Err(sync.failed(&reason)),
+        Some(Pushed::Unanswered(reason)) => reason,
+        None => "the remote gave no answer".into(),
+    };
+    // The answer may have been lost after the ref moved, which a second look settles.
+    match sync.list_again()?.map(|now| now.get(&task).copied()) {
+        Some(tip) if tip == Some(new) => Ok(None),
+        Some(tip) if tip == old => Err(sync.failed(&reason)),
+        _ => Err(Fault::ClaimUnsettled(crate::model::secrets::mask(&reason)).into()),
     }
 }

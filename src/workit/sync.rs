@@ -1,5 +1,7 @@
 //! Exchanging tasks with a remote.
 
+mod setup;
+
 use super::Workit;
 use crate::sync::{self, SyncOptions, SyncReport};
 use crate::{Error, Result};

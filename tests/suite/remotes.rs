@@ -1,1 +1,222 @@
-//! Which remote tasks go to.
+//! Which remote tasks go to, and that a sync comes to rest or says why not.
+
+use git_workit::{Code, Environment, SyncOptions, Workit};
+use serde_json::json;
+
+use crate::harness::*;
+use crate::sync::counts;
+
+/// The team's repository, an empty one that the clone knows as `fork`, and that clone.
+pub fn with_fork() -> (Dir, Dir, Dir) {
+    let env = TestEnv::new();
+    let (origin, a) = (env.remote(), env.clone("a"));
+    a.sh("git init -q --bare ../fork.git; git remote add fork ../fork.git");
+    (origin, env.root().at("fork.git"), a)
+}
+
+#[test]
+fn tasks_do_not_follow_a_pull_request_to_its_fork() {
+    let (origin, fork, a) = with_fork();
+    a.sh("git switch -qc fix; git config branch.fix.remote ../fork.git; git config branch.fix.pushRemote ../fork.git");
+    a.write(".gitworkit", "[workit]\nmain = fix\nremote = fork\n");
+    a.json("add plan");
+    a.json("sync");
+    assert_eq!((origin.tips(), fork.tips()), (a.tips(), String::new()));
+}
+
+#[test]
+fn a_first_publication_stops_if_code_goes_elsewhere() {
+    for setting in [
+        "remote.pushDefault fork",
+        "branch.main.pushRemote fork",
+        "branch.topic.remote fork",
+        "remote.origin.pushurl ../fork.git",
+        "--add remote.origin.url ../fork.git",
+        "url.../fork.git.pushInsteadOf \"$(git remote get-url origin)\"",
+    ] {
+        let (origin, fork, a) = with_fork();
+        a.sh(&format!("git config {setting}"));
+        a.json("sync");
+        a.json("add plan");
+        for line in ["sync", "push", "sync --dry-run"] {
+            assert!(a.refuses(line, 2, "invalid_input").contains("fork.git"), "{setting}");
+        }
+        a.json("fetch");
+        assert_eq!(origin.tips() + &fork.tips(), "", "{setting}");
+
+        a.json("sync origin");
+        a.json("add more");
+        let report = a.json("sync");
+        assert_eq!(counts(&report), [0, 0, 1], "{setting}");
+        let urls = a.git("remote get-url --push --all origin");
+        assert_eq!(report["published_to"], json!(Vec::from_iter(urls.lines())), "{setting}");
+        assert!(urls.lines().all(|url| a.at(url).tips() == a.tips()), "{setting}");
+        assert_eq!(counts(&a.idles("sync")), [0, 0, 0], "{setting}");
+    }
+}
+
+#[test]
+fn another_way_to_the_same_repository_is_not_elsewhere() {
+    let (origin, _, a) = with_fork();
+    a.git(&format!("config remote.origin.pushurl file://{}/", origin.path.display()));
+    a.git("config remote.pushDefault ../origin");
+    a.json("add plan");
+    assert_eq!(counts(&a.json("sync")), [0, 0, 1]);
+}
+
+#[test]
+fn the_remote_that_was_published_to_stays_the_default() {
+    let (origin, fork, a) = with_fork();
+    a.json("add plan");
+    a.json("sync");
+    a.json("sync fork");
+    let fork_had = fork.tips();
+    for change in [
+        "git config remote.pushDefault fork; git config branch.main.remote fork",
+        "git remote rename origin upstream; git remote rename fork origin",
+    ] {
+        a.sh(change);
+        a.json("add more");
+        a.json("sync");
+        assert_eq!((origin.tips(), &fork.tips()), (a.tips(), &fork_had), "{change}");
+    }
+    a.git("config remote.upstream.pushurl ../fork.git");
+    a.json("add last");
+    a.refuses("sync", 2, "invalid_input");
+    assert_eq!(fork.tips(), fork_had);
+}
+
+#[test]
+fn mains_remote_comes_before_origin() {
+    let (_, fork, a) = with_fork();
+    a.git("config branch.main.remote fork");
+    a.git("switch -qc topic");
+    a.json("add plan");
+    assert_eq!((a.json("sync")["remote"].take(), fork.tips()), (json!("fork"), a.tips()));
+}
+
+#[test]
+fn a_fetch_chooses_nothing() {
+    let (origin, fork, a) = with_fork();
+    fork.json("add theirs");
+    a.json("fetch fork");
+    assert!(a.refuses("sync", 2, "invalid_input").contains("from fork"));
+    origin.json("add ours");
+    a.json("fetch origin");
+    assert_eq!(a.json("sync")["remote"], "origin");
+}
+
+#[test]
+fn a_clone_with_only_remote_tips_keeps_its_remote() {
+    let (origin, fork, a) = with_fork();
+    a.json("add plan");
+    a.json("sync fork");
+    // Version 0.1 wrote the same tips, and no history.
+    a.sh("rm .git/workit/remote-history; git config remote.pushDefault origin");
+    a.json("sync origin");
+    a.json("add more");
+    assert_eq!(a.json("sync")["remote"], "fork");
+    assert_eq!((fork.tips(), origin.tips().lines().count()), (a.tips(), 1));
+}
+
+#[test]
+fn a_claim_does_not_follow_an_unchosen_push_url() {
+    let (origin, fork, a) = with_fork();
+    let id = a.id("add plan");
+    a.git("config remote.origin.pushurl ../fork.git");
+    a.refuses(&format!("claim {id} --remote origin"), 2, "invalid_input");
+    assert_eq!(origin.tips() + &fork.tips(), "");
+    a.json("sync origin");
+    a.json(&format!("claim {id} --remote origin"));
+    assert_eq!(fork.tips(), a.tips());
+}
+
+#[test]
+fn a_sync_names_its_tasks_and_where_they_went() {
+    let (origin, a, b) = TestEnv::new().team();
+    let (theirs, ours) = (b.id("add theirs"), a.id("add ours"));
+    b.json("sync");
+    let report = a.json("sync --dry-run");
+    assert_eq!(
+        [&report["fetched_tasks"], &report["pushed_tasks"]],
+        [&json!([theirs]), &json!([ours])]
+    );
+    let said = a.run("sync").ok();
+    assert!(said.contains(&format!("fetched {}", &theirs[..8])), "{said}");
+    assert!(
+        said.contains(&format!("pushed {} to {}", &ours[..8], origin.path.display())),
+        "{said}"
+    );
+}
+
+#[test]
+fn a_push_that_nobody_can_fetch_is_no_success() {
+    for host in [
+        "git config uploadpack.hideRefs refs/workit",
+        "mkdir hooks; printf '#!/bin/sh\\nwhile read a b ref; do git update-ref -d $ref; done' > hooks/post-receive; chmod +x hooks/*",
+    ] {
+        let (origin, a, _) = TestEnv::new().team();
+        origin.sh(host);
+        let id = a.id("add plan");
+        for _ in 0..2 {
+            let output = a.run("--json sync");
+            output.error(1, "partial");
+            assert_eq!(counts(&output.json()), [0, 0, 0]);
+            assert!(column(&output.json()["rejected"], "reason")[0].contains("does not list"));
+        }
+        assert_eq!(a.json("status")["unsynced"], 1);
+        let refusal = a.refuses(&format!("claim {id} --remote origin"), 5, "remote");
+        assert!(refusal.contains("does not list"));
+    }
+}
+
+#[test]
+fn tasks_stay_in_the_namespace() {
+    let (origin, a, b) = TestEnv::new().team();
+    let [a, b] = [a, b].map(|clone| clone.with("GIT_NAMESPACE", "team"));
+    let id = a.id("add plan");
+    assert_eq!(
+        [&a, &a, &b].map(|clone| counts(&clone.json("sync"))),
+        [[0, 0, 1], [0; 3], [1, 0, 0]]
+    );
+    assert_eq!(origin.tips(), "");
+    origin.git(&format!("rev-parse --verify refs/namespaces/team/refs/workit/tasks/{id}"));
+}
+
+#[test]
+fn push_options_for_code_are_not_sent_with_tasks() {
+    let (origin, a, _) = TestEnv::new().team();
+    a.git("config push.pushOption merge_request.create");
+    a.json("add one");
+    assert_eq!(counts(&a.json("sync")), [0, 0, 1]);
+    origin.git("config receive.advertisePushOptions true");
+    origin.script("hooks/pre-receive", "echo $GIT_PUSH_OPTION_COUNT $GIT_PUSH_OPTION_0 > options");
+    a.git("config workit.sync.pushOption ci.skip");
+    a.json("add two");
+    a.json("sync");
+    assert_eq!(origin.read("options"), "1 ci.skip\n");
+}
+
+#[test]
+fn a_cancelled_sync_says_so_at_every_step() {
+    // Listing, fetching, pushing, and listing again.
+    for step in 1..=4 {
+        let (_, a, b) = TestEnv::new().team();
+        b.json("add theirs");
+        b.json("sync");
+        a.json("add ours");
+        let stall = format!(
+            "echo >> ../calls; [ $(wc -l < ../calls) != {step} ] || {{ touch ../stalled; exec sleep 300; }}"
+        );
+        a.script("../serve", &format!("{stall}\nexec git \"$@\""));
+        a.git("config remote.origin.uploadpack '../serve upload-pack'");
+        a.git("config remote.origin.receivepack '../serve receive-pack'");
+        let environment = Environment::default();
+        let cancellation = environment.cancellation.clone();
+        let workit = Workit::open_with(&a.path, environment).unwrap();
+        let sync = std::thread::spawn(move || workit.sync(&SyncOptions::default()));
+        wait_until("the remote stalls", || a.has("../stalled"));
+        cancellation.cancel();
+        assert_eq!(sync.join().unwrap().unwrap_err().code(), Code::Cancelled, "step {step}");
+    }
+}

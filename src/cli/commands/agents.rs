@@ -46,13 +46,16 @@ pub enum Command {
 impl Command {
     pub fn run(self, context: &Context) -> Result<ExitCode> {
         let ui = &context.ui;
+        #[cfg(feature = "board")]
         let say = |answer: serde_json::Value, line: String| {
             ui.answer_briefly(&answer, |page| page.line([plain(line)]))
         };
         match self {
             #[cfg(feature = "board")]
             Self::Board { out: Some(path), .. } => {
-                let html = crate::board::file(&context.open()?)?;
+                let workit = context.open()?;
+                workit.check_output_path(&path)?;
+                let html = crate::board::file(&workit)?;
                 std::fs::write(&path, html)
                     .map_err(|error| crate::cli::Failure::file("write", &path, &error))?;
                 say(
@@ -82,26 +85,31 @@ impl Command {
                         }
                         String::new()
                     });
-                let _ = if ui.is_json {
+                let printed = if ui.is_json {
                     ui.json(&serde_json::json!({ "context": facts }))
                 } else {
                     ui.print(facts.as_bytes())
                 };
+                if let Err(failure) = printed {
+                    tracing::debug!(reason = failure.message, "answering a hook");
+                }
                 Ok(ExitCode::SUCCESS)
             }
             #[cfg(feature = "mcp")]
             Self::Mcp => crate::mcp::serve(context.environment.clone()).map(|()| ExitCode::SUCCESS),
             Self::Setup { what, remove } => {
-                let (path, changed) = setup::run(context, what, remove)?;
+                let git_workit::SetupChange { path, changed, notes, .. } =
+                    setup::run(context, what, remove)?;
                 let verb = match (changed, remove) {
                     (false, _) => "Nothing to change in",
                     (true, false) => "Set up",
                     (true, true) => "Removed from",
                 };
-                say(
-                    serde_json::json!({ "path": path.to_string_lossy(), "changed": changed }),
-                    format!("{verb} {}.", path.display()),
-                )
+                let answer = serde_json::json!({ "path": path.to_string_lossy(), "changed": changed, "notes": notes });
+                ui.answer_briefly(&answer, |page| {
+                    page.line([plain(format!("{verb} {}.", path.display()))]);
+                    notes.iter().for_each(|note| page.line([plain(note)]));
+                })
             }
             Self::Completions { shell } if ui.is_json => {
                 ui.json(&serde_json::json!({ "script": completions::script(shell) }))

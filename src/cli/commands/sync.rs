@@ -49,7 +49,7 @@ pub enum Command {
 
 #[derive(Args)]
 pub struct SyncArgs {
-    /// A remote's name, a URL or a bundle [default: workit.remote, the branch's remote, origin]
+    /// A remote's name, a URL or a bundle [default: workit.remote, the one synced with, main's]
     remote: Option<String>,
     /// Count what would happen, and change nothing
     #[arg(short = 'n', long)]
@@ -104,6 +104,8 @@ impl Command {
 
 impl SyncArgs {
     fn run(self, context: &Context, workit: &Workit, direction: Direction) -> Result<ExitCode> {
+        // Our `pre-push` hook sets it.
+        let code_url = std::env::var("WORKIT_CODE_URL").ok();
         let report = {
             let progress = Progress::new();
             let say = |line: &str| progress.say(line);
@@ -111,12 +113,8 @@ impl SyncArgs {
             (options.remote, options.direction, options.dry_run) =
                 (self.remote, direction, self.dry_run);
             options.progress = Some(&say);
-            // A `pre-push` hook that syncs would otherwise call itself for ever.
-            if std::env::var_os("WORKIT_SYNCING").is_some() {
-                SyncReport::default()
-            } else {
-                workit.sync(&options)?
-            }
+            options.code_url = code_url.clone();
+            workit.sync(&options)?
         };
         for task in &report.erased {
             context.ui.warn(format!(
@@ -129,11 +127,14 @@ impl SyncArgs {
             Failure::new(
                 Code::Partial,
                 message,
-                "the rest did; mend the cause and sync again, or see `git workit doctor`",
+                "the other tasks were synced; fix the problem above and sync again, or see `git workit doctor`",
             )
         });
         context.ui.answer_or_fail(workit, &report, failure, |page| {
-            render(page, &report, self.dry_run);
+            let is_idle = report.fetched + report.merged + report.pushed == 0;
+            if code_url.is_none() || !is_idle || !report.rejected.is_empty() {
+                render(page, &report, self.dry_run);
+            }
             Ok(())
         })
     }
@@ -152,6 +153,16 @@ fn render(page: &mut Page, report: &SyncReport, dry_run: bool) {
         page.line([plain(format!("{}: {}{dry}", report.remote, counts.join(", ")))]);
     } else if report.rejected.is_empty() {
         page.line([plain(format!("{}: nothing to do{dry}", report.remote))]);
+    }
+    let destination = format!(" to {}", report.published_to.join(" and "));
+    for (verb, tasks, end) in [
+        ("fetched", &report.fetched_tasks, ""),
+        ("merged", &report.merged_tasks, ""),
+        ("pushed", &report.pushed_tasks, &destination),
+    ] {
+        if !tasks.is_empty() {
+            page.line([plain(format!("  {verb} ")), span(ID, some_tasks(tasks, 10)), plain(end)]);
+        }
     }
     let rows = report.rejected.iter().map(|rejection| {
         vec![span(BAD, "rejected"), span(ID, rejection.task), plain(&rejection.reason)]

@@ -8,6 +8,11 @@ use crate::cli::{Failure, Result};
 const HOOKS: [(&str, &str); 3] =
     [("SessionStart", "session-start"), ("UserPromptSubmit", "prompt"), ("Stop", "stop")];
 
+/// Whether settings hold nothing, not even a comment.
+pub fn is_blank(text: &str) -> bool {
+    text.split_whitespace().collect::<String>() == "{}"
+}
+
 pub fn merge(text: &str, remove: bool) -> Result<String> {
     let invalid = |reason: &dyn std::fmt::Display| {
         Failure::invalid(
@@ -15,9 +20,9 @@ pub fn merge(text: &str, remove: bool) -> Result<String> {
             "mend it, and run this again",
         )
     };
-    let json = text.trim_start_matches('\u{feff}');
+    let json = git_workit::text::decode(text.as_bytes());
     let root = CstRootNode::parse(
-        if json.trim().is_empty() { "{\n}\n" } else { json },
+        if json.trim().is_empty() { "{\n}\n" } else { &json },
         &Default::default(),
     )
     .map_err(|error| invalid(&error))?;
@@ -51,8 +56,8 @@ pub fn merge(text: &str, remove: bool) -> Result<String> {
     }
     Ok(match changed {
         false => text.into(),
-        true if settings.properties().is_empty() => String::new(),
-        true => format!("{}{root}", &text[..text.len() - json.len()]),
+        // What the decoder took off the start goes back on.
+        true => format!("{}{root}", text.strip_suffix(&*json).unwrap_or_default()),
     })
 }
 

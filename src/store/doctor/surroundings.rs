@@ -39,6 +39,14 @@ pub fn problems(store: &Store) -> Result<Vec<Problem>> {
     problems.extend(
         store.remotes().names().iter().flat_map(|remote| remote_problems(store, &config, remote)),
     );
+    if let Some(why) = store.remotes().push_hook().lapse()? {
+        problems.push(Problem::manual(
+            ProblemKind::Configuration,
+            None,
+            format!("the pre-push hook was set up, and no longer runs: {why}"),
+            "run `git workit setup git-hook` again, or with `--remove` if you no longer want it",
+        ));
+    }
     if let Err(error) = store
         .settings()
         .spec_paths()

@@ -1,28 +1,39 @@
 //! Listing, fetching and pushing through the user's git, with nothing else changed.
 
+mod messages;
+pub mod pre_push;
+mod urls;
+
 use std::collections::BTreeMap;
-use std::fs::File;
-use std::io::Read;
 use std::time::Duration;
 
-use super::runner::Output;
+pub use self::messages::{Cause, Failure, Pushed};
+pub use self::urls::{Url, Urls};
 use super::{ByteSlice, Oid, Repo, Result, Runner, parse_oid};
 
-/// The name under which a remote is addressed without its fetch refspecs.
-const ALIAS: &str = "workit-sync";
+/// The names of the copies of a remote that we fetch from and push to.
+const FETCH_COPY: &str = "copy-for-fetch";
+const PUSH_COPY: &str = "copy-for-push";
 
-/// One remote, and one namespace of refs on it.
+/// One repository elsewhere, and the refs under one prefix in it.
 pub struct Remote<'a> {
     git: Runner,
-    address: String,
+    fetch_address: String,
+    push_address: String,
     hash: gix::hash::Kind,
     prefix: &'static str,
     /// Without one, someone is at a terminal to answer prompts and to press Ctrl-C.
     pub silence_limit: Option<Duration>,
-    pub is_bundle: bool,
     pub runs_pre_push: bool,
+    /// A variable that is set for a push, by which its hooks can know it.
+    pub push_marker: Option<&'static str>,
+    /// In place of `push.pushOption`.
+    pub push_options: Vec<String>,
     pub progress: &'a dyn Fn(&str),
 }
+
+/// What became of each ref, by its name after the prefix, unless git reported on none.
+pub type PushAnswer = Result<BTreeMap<String, Pushed>, Failure>;
 
 /// One ref to push, by its name after the prefix.
 #[derive(Clone, Debug)]
@@ -31,14 +42,6 @@ pub struct Push {
     pub new: Oid,
     /// Overwrite the remote's ref, but only if it still holds this.
     pub lease: Option<Oid>,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Pushed {
-    Accepted,
-    /// Someone else moved the ref first.
-    Raced(String),
-    Refused(String),
 }
 
 impl Repo {
@@ -53,62 +56,83 @@ impl Repo {
         refspecs
     }
 
-    /// As for git, a bundle is known by its first line, and a path starts at the checkout's top.
-    fn is_bundle(&self, remote: &str) -> bool {
-        let url = self.config.strings(&format!("remote.{remote}.url")).into_iter().next();
-        let top = self.work_dir.as_deref().unwrap_or(&self.git_dir);
-        let path = top.join(url.as_deref().unwrap_or(remote));
-        let mut start = [0; 16];
-        path.is_file()
-            && File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok()
-            && start.ends_with(b" git bundle\n")
-    }
-
-    /// `name` is a remote's name, a URL or the path of a bundle. Objects go where `git` puts them.
-    pub fn remote<'a>(&self, git: &Runner, name: &str, prefix: &'static str) -> Remote<'a> {
-        let config = &self.config;
+    /// `name` is a remote's name, a URL or the path of a bundle. With `only`, one of its push
+    /// URLs, every transfer goes to that repository. Objects go where `git` puts them.
+    pub fn remote<'a>(
+        &self,
+        git: &Runner,
+        name: &str,
+        only: Option<&Url>,
+        prefix: &'static str,
+    ) -> Remote<'a> {
         let mut git = git
             .clone()
             .raw()
             .config("gc.auto=0")
             .config("maintenance.auto=false")
             .config("fetch.bundleURI=");
-        let mut address = name.to_owned();
+        if self.overrides.from_process
+            && let Some(namespace) = std::env::var_os("GIT_NAMESPACE")
+        {
+            git = git.variable("GIT_NAMESPACE", namespace);
+        }
         let is_mirror =
-            config.boolean(&format!("remote.{name}.mirror")).is_ok_and(|on| on == Some(true));
+            self.config.boolean(&format!("remote.{name}.mirror")).is_ok_and(|on| on == Some(true));
+        let mut addresses = [name; 2];
         // After a push, git sets the local refs that the remote's refspecs map to, which would
         // undo a write made meanwhile. So such a remote is addressed by a copy without them.
-        if is_mirror || !self.refspecs_into(name, prefix).is_empty() {
-            let keys = config.names("remote", name).into_iter().filter(|key| {
-                !["fetch", "push", "mirror", "promisor", "partialclonefilter"]
-                    .contains(&key.to_lowercase().as_str())
-            });
-            let settings = keys.flat_map(|key| {
-                config
-                    .strings(&format!("remote.{name}.{key}"))
-                    .into_iter()
-                    .map(move |value| (key.clone(), value))
-            });
-            for (n, (key, value)) in settings.enumerate() {
-                // By way of a variable, since a URL may hold a password and arguments are public.
-                git = git.config_from_variable(
-                    &format!("remote.{ALIAS}.{key}"),
-                    &format!("WORKIT_REMOTE_{n}"),
-                    &value,
-                );
-            }
-            address = ALIAS.into();
+        if only.is_some() || is_mirror || !self.refspecs_into(name, prefix).is_empty() {
+            git = self.with_copies(git, name, only);
+            addresses = [FETCH_COPY, PUSH_COPY];
         }
+        let [fetch_address, push_address] = addresses.map(String::from);
         Remote {
             git,
-            address,
+            fetch_address,
+            push_address,
             hash: self.hash(),
             prefix,
             silence_limit: None,
-            is_bundle: self.is_bundle(name),
             runs_pre_push: false,
+            push_marker: None,
+            push_options: Vec::new(),
             progress: &|_| {},
         }
+    }
+
+    /// Defines two remotes like `name`, with no refspecs and one URL each.
+    fn with_copies(&self, mut git: Runner, name: &str, only: Option<&Url>) -> Runner {
+        const LEFT_OUT: [&str; 7] =
+            ["url", "pushurl", "fetch", "push", "mirror", "promisor", "partialclonefilter"];
+        let urls = self.urls(name);
+        let pushed = only.unwrap_or(&urls.push[0]);
+        let (push_key, push_value) = pushed.setting.clone();
+        // Git rewrites what we give it, so it gets the URL as it was set wherever that can be.
+        let fetched = match only.filter(|url| !url.is_same_repository(&urls.fetch)) {
+            None => urls.fetch.setting.1.clone(),
+            Some(_) if push_key == "pushurl" => push_value.clone(),
+            Some(url) => url.text.clone(),
+        };
+        let mut settings = vec![
+            (format!("remote.{FETCH_COPY}.url"), fetched),
+            (format!("remote.{PUSH_COPY}.url"), push_value.clone()),
+        ];
+        if push_key == "pushurl" {
+            settings.push((format!("remote.{PUSH_COPY}.pushurl"), push_value));
+        }
+        let mut keys = self.config.names("remote", name);
+        keys.retain(|key| !LEFT_OUT.contains(&key.to_lowercase().as_str()));
+        for key in keys {
+            for value in self.config.strings(&format!("remote.{name}.{key}")) {
+                let copy = |copy| (format!("remote.{copy}.{key}"), value.clone());
+                settings.extend([FETCH_COPY, PUSH_COPY].map(copy));
+            }
+        }
+        for (n, (key, value)) in settings.iter().enumerate() {
+            // By way of a variable, since a URL may hold a password and arguments are public.
+            git = git.config_from_variable(key, &format!("REMOTE_COPY_SETTING_{n}"), value);
+        }
+        git
     }
 }
 
@@ -119,7 +143,7 @@ impl Remote<'_> {
             "ls-remote",
             "--refs",
             "--",
-            &self.address,
+            &self.fetch_address,
             &format!("{}*", self.prefix),
         ]);
         let listing = command.transfer(self.silence_limit, self.progress).read()?;
@@ -138,7 +162,7 @@ impl Remote<'_> {
     }
 
     /// Fetches the objects of `wanted` and moves no ref. `known` are commits that we both have.
-    pub fn fetch(&self, wanted: &[Oid], known: &[Oid]) -> Result<Output> {
+    pub fn fetch(&self, wanted: &[Oid], known: &[Oid]) -> Result<Result<(), Failure>> {
         // Left alone, git offers the tip of every ref that we have.
         let algorithm = if known.is_empty() { "noop" } else { "consecutive" };
         let git = self
@@ -163,11 +187,12 @@ impl Remote<'_> {
         let command =
             command.args(known.iter().take(2000).map(|id| format!("--negotiation-tip={id}")));
         let input: String = wanted.iter().map(|id| format!("{id}\n")).collect();
-        command
-            .args(["--", &self.address])
+        let output = command
+            .args(["--", &self.fetch_address])
             .input(input)
             .transfer(self.transfer_limit(), self.progress)
-            .output()
+            .output()?;
+        Ok(if output.code == 0 { Ok(()) } else { Err(Failure::of_fetch(&output)) })
     }
 
     /// A host may think for a while between receiving a pack and answering.
@@ -175,8 +200,7 @@ impl Remote<'_> {
         self.silence_limit.map(|limit| limit * 4)
     }
 
-    /// What became of each ref. Where git reports on none, the push failed as a whole.
-    pub fn push(&self, refs: &[Push]) -> Result<Result<BTreeMap<String, Pushed>, String>> {
+    pub fn push(&self, refs: &[Push]) -> Result<PushAnswer> {
         let prefix = self.prefix;
         let leases = refs.iter().filter_map(|push| {
             Some(format!("--force-with-lease={prefix}{}:{}", push.name, push.lease?))
@@ -189,15 +213,11 @@ impl Remote<'_> {
 
     /// Pushes every ref under the prefix that fast-forwards. Git matches each named ref against
     /// all the others, so thousands of them go faster this way.
-    pub fn push_all(&self) -> Result<Result<BTreeMap<String, Pushed>, String>> {
+    pub fn push_all(&self) -> Result<PushAnswer> {
         self.run_push(Vec::new(), vec![format!("{0}*:{0}*", self.prefix)])
     }
 
-    fn run_push(
-        &self,
-        leases: Vec<String>,
-        refspecs: Vec<String>,
-    ) -> Result<Result<BTreeMap<String, Pushed>, String>> {
+    fn run_push(&self, leases: Vec<String>, refspecs: Vec<String>) -> Result<PushAnswer> {
         let options = [
             "push",
             "--porcelain",
@@ -206,13 +226,20 @@ impl Remote<'_> {
             "--recurse-submodules=no",
             "--no-force-if-includes",
         ];
-        let git =
-            self.git.clone().config("push.autoSetupRemote=false").config("push.negotiate=false");
+        let mut git = self
+            .git
+            .clone()
+            .config("push.autoSetupRemote=false")
+            .config("push.negotiate=false")
+            .config("push.pushOption=");
+        if let Some(name) = self.push_marker {
+            git = git.variable(name, "1");
+        }
         let command = git
-            .variable("WORKIT_SYNCING", "1")
             .command(options)
-            .args((!self.runs_pre_push).then_some("--no-verify"));
-        let command = command.args(leases).args(["--", &self.address]).args(refspecs);
+            .args((!self.runs_pre_push).then_some("--no-verify"))
+            .args(self.push_options.iter().map(|option| format!("--push-option={option}")));
+        let command = command.args(leases).args(["--", &self.push_address]).args(refspecs);
         let output = command.transfer(self.transfer_limit(), self.progress).output()?;
         let mut results = BTreeMap::new();
         for line in output.stdout.to_str_lossy().lines() {
@@ -226,38 +253,15 @@ impl Remote<'_> {
             };
             // With several push URLs a ref is reported once for each, and any failure counts.
             if flag == "!" {
-                results.insert(name.to_owned(), classify(summary, &output.stderr));
+                results.insert(name.to_owned(), Pushed::rejected(summary, &output.stderr));
             } else {
                 results.entry(name.to_owned()).or_insert(Pushed::Accepted);
             }
         }
         Ok(if results.is_empty() && output.code != 0 {
-            Err(output.error().to_string())
+            Err(Failure::of_push(&output))
         } else {
             Ok(results)
         })
-    }
-}
-
-fn classify(summary: &str, stderr: &str) -> Pushed {
-    const RACES: &[&str] = &[
-        "fetch first",
-        "non-fast-forward",
-        "stale info",
-        "failed to update ref",
-        "failed to lock",
-        "cannot lock ref",
-        "incorrect old value",
-        "already exists",
-    ];
-    let reason =
-        summary.split_once('(').map_or(summary, |(_, reason)| reason.trim_end_matches(')'));
-    let said: Vec<_> =
-        stderr.split("; ").filter(|line| line.starts_with("remote: ")).take(3).collect();
-    let explanation = [reason].into_iter().chain(said).collect::<Vec<_>>().join("; ");
-    if RACES.iter().any(|race| reason.contains(race)) {
-        Pushed::Raced(explanation)
-    } else {
-        Pushed::Refused(explanation)
     }
 }

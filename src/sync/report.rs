@@ -1,0 +1,104 @@
+//! What a sync did, as it is gathered and as it is told.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::Serialize;
+
+use crate::model::{TaskId, secrets};
+use crate::os::OrLog as _;
+use crate::store::Store;
+use crate::store::index::Index;
+
+/// What a sync did.
+#[derive(Clone, Debug, Default, Serialize)]
+#[non_exhaustive]
+pub struct SyncReport {
+    /// The remote, with any password masked.
+    pub remote: String,
+    /// How many tasks took the remote's revision.
+    pub fetched: usize,
+    /// How many had changed on both sides.
+    pub merged: usize,
+    /// How many were published.
+    pub pushed: usize,
+    /// The tasks that did not go through. The others did.
+    pub rejected: Vec<Rejection>,
+    /// The tasks of which another clone's `delete` or `redact` took something away here.
+    pub erased: Vec<TaskId>,
+    /// The merged tasks in which one value lost to another.
+    pub conflicts: Vec<TaskId>,
+    /// The tasks that `fetched` counts.
+    pub fetched_tasks: Vec<TaskId>,
+    /// The tasks that `merged` counts.
+    pub merged_tasks: Vec<TaskId>,
+    /// The tasks that `pushed` counts.
+    pub pushed_tasks: Vec<TaskId>,
+    /// The URLs that they were pushed to, without credentials.
+    pub published_to: Vec<String>,
+}
+
+/// A task that was set aside.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Rejection {
+    /// Which.
+    pub task: TaskId,
+    /// Why.
+    pub reason: String,
+}
+
+#[derive(Default)]
+pub struct Tally {
+    pub fetched: BTreeSet<TaskId>,
+    pub merged: BTreeSet<TaskId>,
+    pub pushed: BTreeSet<TaskId>,
+    pub erased: BTreeSet<TaskId>,
+    pub rejected: BTreeMap<TaskId, String>,
+    pub published_to: Vec<String>,
+}
+
+impl Tally {
+    pub fn add(&mut self, other: Self) {
+        self.fetched.extend(other.fetched);
+        self.merged.extend(other.merged);
+        self.pushed.extend(other.pushed);
+        self.erased.extend(other.erased);
+        self.rejected.extend(other.rejected);
+        self.published_to.extend(other.published_to);
+    }
+
+    pub fn report(self, store: &Store, remote: &str, dry_run: bool) -> SyncReport {
+        let conflicts = if dry_run { Vec::new() } else { self.conflicts(store) };
+        let fetched: Vec<_> = self.fetched.difference(&self.merged).copied().collect();
+        let rejection =
+            |(task, reason): (_, String)| Rejection { task, reason: secrets::mask(&reason) };
+        SyncReport {
+            remote: secrets::mask(remote),
+            fetched: fetched.len(),
+            merged: self.merged.len(),
+            pushed: self.pushed.len(),
+            rejected: self.rejected.into_iter().map(rejection).collect(),
+            erased: self.erased.into_iter().collect(),
+            conflicts,
+            fetched_tasks: fetched,
+            merged_tasks: self.merged.into_iter().collect(),
+            pushed_tasks: self.pushed.into_iter().collect(),
+            published_to: self.published_to.iter().map(|url| secrets::mask(url)).collect(),
+        }
+    }
+
+    fn conflicts(&self, store: &Store) -> Vec<TaskId> {
+        if self.merged.is_empty() {
+            return Vec::new();
+        }
+        let has_conflicts = |index: &Index, task| {
+            let task = index.load(task).or_log("reading a merged task");
+            task.is_some_and(|task| !task.state.record.conflicts.is_empty())
+        };
+        let read = store.index(|index| {
+            Ok(self.merged.iter().copied().filter(|&task| has_conflicts(index, task)).collect())
+        });
+        // The sync has happened, so a failure to read is not its failure.
+        read.or_log("looking for conflicts").unwrap_or_default()
+    }
+}

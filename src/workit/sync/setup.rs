@@ -1,0 +1,41 @@
+//! Setting up files of the user's, without touching what is not ours.
+
+use std::path::Path;
+
+use crate::error::Fault;
+use crate::sync::setup::{SetupChange, SetupFile, follow_links, git_hook};
+use crate::workit::Workit;
+use crate::{Error, Result};
+
+impl Workit {
+    /// Makes each `git push` publish tasks too. The lines go where a hook manager keeps the user's
+    /// own; if it has no such place, the error's hint says what to add.
+    pub fn install_git_hook(&self) -> Result<SetupChange> {
+        git_hook::install(&self.store)
+    }
+
+    /// Undoes [`Self::install_git_hook`].
+    pub fn remove_git_hook(&self) -> Result<SetupChange> {
+        git_hook::remove(&self.store)
+    }
+
+    /// Opens the file `name`, from the top of the checkout, for set-up to edit. It is refused if a
+    /// symbolic link on the way leads out of the checkout, or into `.git`.
+    pub fn setup_file(&self, name: &str) -> Result<SetupFile<'_>> {
+        let top = self.top().ok_or(Fault::NoWorktree("set up"))?;
+        SetupFile::open(&self.store, top.join(name))
+    }
+
+    /// Fails if a symbolic link in the checkout, which anyone's commit can hold, would make a
+    /// write to `path` leave the checkout or replace another of its files.
+    pub fn check_output_path(&self, path: &Path) -> Result<()> {
+        let path = self.dir.join(path);
+        let real = follow_links(self.repo(), &path)?;
+        let is_inside = |path: &Path| self.top().is_some_and(|top| path.starts_with(top));
+        if path.is_symlink() && is_inside(&path) && is_inside(&real) {
+            let message = format!("{} is a link to {}", path.display(), real.display());
+            return Err(Error::invalid(message, "name that file, if you mean to replace it"));
+        }
+        Ok(())
+    }
+}
