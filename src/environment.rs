@@ -6,9 +6,12 @@ use std::time::SystemTime;
 
 use uuid::Uuid;
 
-use crate::git::{self, Overrides};
+use crate::git::{self, Overrides, OwnNames};
 use crate::model::{EventId, TaskId, Timestamp};
 use crate::os::Cancellation;
+
+const OWN_NAMES: OwnNames =
+    OwnNames { folder: "workit", fsync_key: "workit.fsync", temporary_prefix: "workit-" };
 
 /// Identity, clock and randomness. The default takes nothing from the process's variables but
 /// what git's own configuration files do.
@@ -83,7 +86,8 @@ impl Environment {
     }
 
     pub(crate) fn git(&self) -> Overrides {
-        Overrides { cancellation: self.cancellation.clone(), ..self.git.clone() }
+        let cancellation = self.cancellation.clone();
+        Overrides { cancellation, own_names: Some(OWN_NAMES), ..self.git.clone() }
     }
 
     pub(crate) fn check_cancelled(&self) -> git::Result<()> {

@@ -10,8 +10,17 @@ pub fn git_advice(error: &Error) -> (Code, &'static str) {
         }
         Error::NoRepository(_) => (
             NoRepository,
-            "`git status` should say more; see `safe.directory` if another user owns it",
+            "`git status` should say more; see `safe.directory` if another user owns it, and `safe.bareRepository` if it is bare",
         ),
+        Error::UnknownExtension(_) => {
+            (NoRepository, "upgrade git workit, or work in a clone made without that extension")
+        }
+        Error::RefsElsewhere(_) => {
+            (NoRepository, "work in a clone that keeps its refs in its own git folder, without it")
+        }
+        Error::NestedWorkspace(_) => {
+            (InvalidInput, "run this in the main workspace, or in a `git worktree`")
+        }
         Error::Locked(_) => {
             (Busy, "try again; if no git is running, `git workit doctor` names stale locks")
         }

@@ -3,11 +3,23 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use gix::config::{File, Source, file::Metadata, source::Kind};
+use gix::config::{File, KeyRef, Source, file::Metadata, path::interpolate, source::Kind};
+use gix::fs::SharedPermissions;
 
 use super::error::explain;
-use super::{ByteSlice, Error, Result};
-use crate::os::Cancellation;
+use super::format::RefStorage;
+use super::{ByteSlice, Error, Result, Runner};
+use crate::os::{Cancellation, OrLog as _};
+
+/// What the program above this layer calls the things of its own.
+#[derive(Clone, Copy, Debug)]
+pub struct OwnNames {
+    /// Its folder in the common git folder.
+    pub folder: &'static str,
+    /// The setting that, if false, spares writes the wait for the disk.
+    pub fsync_key: &'static str,
+    pub temporary_prefix: &'static str,
+}
 
 /// What `git -c`, `git --no-replace-objects` and their kin put in the environment.
 #[derive(Clone, Debug, Default)]
@@ -17,10 +29,13 @@ pub struct Overrides {
     pub no_replace_objects: bool,
     pub replace_ref_base: Option<String>,
     pub graft_file: Option<PathBuf>,
+    pub reference_backend: Option<String>,
     /// Whether `GIT_DIR`, `GIT_WORK_TREE` and the ceilings take part in finding the repository.
     pub from_process: bool,
     /// Ends the child gits that only read or transfer.
     pub cancellation: Cancellation,
+    /// A repository that is only read needs none.
+    pub own_names: Option<OwnNames>,
 }
 
 impl Overrides {
@@ -30,12 +45,13 @@ impl Overrides {
         let parameters = text("GIT_CONFIG_PARAMETERS").unwrap_or_default();
         let parameters = format!("{parameters} ").replace("'= ", "' ");
         Self {
-            config: shell_words::split(&parameters).unwrap_or_default(),
+            config: shell_words::split(&parameters).or_log("reading `git -c`").unwrap_or_default(),
             no_replace_objects: variable("GIT_NO_REPLACE_OBJECTS").is_some(),
             replace_ref_base: text("GIT_REPLACE_REF_BASE"),
             graft_file: variable("GIT_GRAFT_FILE").map(PathBuf::from),
+            reference_backend: text("GIT_REFERENCE_BACKEND"),
             from_process: true,
-            cancellation: Cancellation::default(),
+            ..Self::default()
         }
     }
 }
@@ -53,6 +69,88 @@ impl Config {
             Default::default(),
         );
         file.map(Self).map_err(|error| Error::setting(name, explain(&error)))
+    }
+
+    /// Every setting as git itself has it, includes and all.
+    pub(super) fn from_git(git: &Runner) -> Result<Self> {
+        let listing = git.command(["config", "--list", "--show-scope", "-z"]).read()?;
+        let failed = |error: gix::Error| Error::unreadable("git's settings", explain(&error));
+        let mut file = File::default();
+        let mut fields = listing.split_str("\0");
+        while let (Some(scope), Some(setting)) = (fields.next(), fields.next()) {
+            let (key, value) = setting.split_once_str("\n").unwrap_or((setting, b"true"));
+            let Some(key) = KeyRef::parse_unvalidated(key.as_bstr()) else { continue };
+            let source = match scope {
+                b"global" => Source::User,
+                b"local" => Source::Local,
+                b"worktree" => Source::Worktree,
+                b"command" => Source::Cli,
+                _ => Source::System,
+            };
+            let subsection = key.subsection_name.map(ToOwned::to_owned);
+            let mut section = file
+                .new_section_with_meta(key.section_name, subsection, Metadata::from(source))
+                .map_err(failed)?;
+            section.push(key.value_name, Some(value.as_bstr())).map_err(failed)?;
+        }
+        Ok(Self(file))
+    }
+
+    /// Whether gix may have included other files than git would.
+    ///
+    /// Deviation: gix knows no `worktree:`, finds no branch in a reftable, matches `gitdir:` against
+    /// the common folder even in a linked worktree, and follows no include given by `git -c`.
+    pub(super) fn may_differ_from_git(&self, storage: RefStorage, is_linked: bool) -> bool {
+        let is_beyond_gix = |condition: &String| match condition.split_once(':') {
+            Some(("gitdir" | "gitdir/i", pattern)) => is_linked && parts_worktrees(pattern),
+            Some(("onbranch", _)) => storage == RefStorage::Reftable,
+            Some(("hasconfig", rest)) => !rest.starts_with("remote.*.url:"),
+            _ => true,
+        };
+        let includes = ["include", "includeIf"].map(|name| self.0.sections_by_name(name));
+        self.subsections("includeIf").iter().any(is_beyond_gix)
+            || includes.into_iter().flatten().flatten().any(|it| it.meta().source == Source::Cli)
+    }
+
+    /// Whether a file could be included in one checkout of the repository and not in another.
+    pub(super) fn has_includes_by_checkout(&self) -> bool {
+        self.subsections("includeIf").iter().any(|condition| match condition.split_once(':') {
+            Some(("gitdir" | "gitdir/i", pattern)) => parts_worktrees(pattern),
+            Some(("hasconfig", _)) => false,
+            _ => true,
+        })
+    }
+
+    /// The `core` and `extensions` sections of some of the files.
+    pub(super) fn only(&self, is_wanted: fn(&Metadata) -> bool) -> Result<Self> {
+        let mut file = File::default();
+        for name in ["core", "extensions"] {
+            for section in self.0.sections_by_name_and_filter(name, is_wanted).into_iter().flatten()
+            {
+                file.push_section(section.to_owned())
+                    .map_err(|error| Error::setting(name, explain(&error)))?;
+            }
+        }
+        Ok(Self(file))
+    }
+
+    /// `core.sharedRepository`, which with no value means `group`.
+    pub(super) fn sharing(&self) -> Result<SharedPermissions> {
+        let sections = self.0.sections_by_name("core").into_iter().flatten();
+        let sections = sections.filter(|section| section.header().subsection_name().is_none());
+        let values = sections.filter_map(|section| section.value_implicit("sharedRepository"));
+        let Some(value) = values.last() else { return Ok(SharedPermissions::Umask) };
+        let reason = "it must be `umask`, `group`, `all`, or a mode that lets the owner write";
+        gix::config::tree::Core::SHARED_REPOSITORY
+            .try_into_shared_repository(value)
+            .map_err(|_| Error::setting("core.sharedRepository", reason))
+    }
+
+    /// A setting that names a file, with `~` spelled out.
+    pub(super) fn path(&self, key: &str) -> Option<PathBuf> {
+        let home = gix::path::env::home_dir();
+        let context = interpolate::Context { home_dir: home.as_deref(), ..Default::default() };
+        self.0.path(key).filter(|path| !path.is_empty())?.interpolate(context).or_log(key)
     }
 
     pub fn string(&self, key: &str) -> Option<String> {
@@ -108,4 +206,12 @@ impl Config {
         names.dedup_by(|a, b| a.eq_ignore_ascii_case(b));
         names
     }
+}
+
+/// Whether a `gitdir:` pattern could match only one of `.git` and `.git/worktrees/<name>`. The usual
+/// kind, a folder above both, cannot.
+fn parts_worktrees(pattern: &str) -> bool {
+    let pattern = pattern.to_lowercase();
+    let is_folder = pattern.ends_with('/') || pattern.ends_with("/**");
+    !is_folder || pattern.contains(".git/") || pattern.contains("worktrees")
 }

@@ -11,6 +11,12 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 pub enum Error {
     #[error("{0}")]
     NoRepository(String),
+    #[error("this repository uses extensions.{0}, which this version does not know")]
+    UnknownExtension(String),
+    #[error("{0} keeps the refs where this version cannot reach them")]
+    RefsElsewhere(String),
+    #[error("{} is a jj workspace, whose files git does not see as a checkout", .0.display())]
+    NestedWorkspace(PathBuf),
     #[error("cannot {action} {}: {source}", path.display())]
     Io { action: &'static str, path: PathBuf, source: io::Error },
     #[error("the write was made, but {} could not be synced to disk: {source}", path.display())]

@@ -4,7 +4,9 @@ mod commit;
 mod config;
 pub mod diff_tree;
 mod error;
+mod format;
 mod interpretation;
+mod jj;
 mod line_ranges;
 mod merge_tree;
 mod objects;
@@ -20,15 +22,22 @@ mod runner;
 mod scan;
 mod topology;
 pub mod tree;
+mod trust;
 mod worktree;
 
+use std::fs::{self, DirEntry};
+use std::io::ErrorKind;
+use std::path::Path;
+
+use crate::os::OrLog as _;
 pub use commit::Commit;
-pub use config::{Config, Overrides};
+pub use config::{Config, Overrides, OwnNames};
 pub use error::{Error, IoContext, Result};
 pub use gix::ObjectId as Oid;
 pub use gix::bstr::{BStr, BString, ByteSlice};
 pub use gix::objs::Kind as ObjectKind;
 pub use interpretation::View;
+pub use jj::is_jj_workspace;
 pub use line_ranges::{LineRange, line_ranges};
 pub use merge_tree::{Trial, trial_merges};
 pub use objects::Objects;
@@ -45,6 +54,15 @@ pub type OidSet = gix::hashtable::HashSet<Oid>;
 /// Reads a full object id of this repository's hash.
 pub fn parse_oid(hash: gix::hash::Kind, hex: impl AsRef<[u8]>) -> Option<Oid> {
     Oid::from_hex(hex.as_ref()).ok().filter(|id| id.kind() == hash)
+}
+
+/// What is in a folder that need not exist.
+fn entries_of(dir: &Path) -> impl Iterator<Item = DirEntry> + use<> {
+    let entries = match fs::read_dir(dir) {
+        Err(error) if error.kind() == ErrorKind::NotFound => None,
+        result => result.or_log("listing a folder"),
+    };
+    entries.into_iter().flatten().filter_map(|entry| entry.or_log("listing a folder"))
 }
 
 /// Runs `attempt` on all of `items`; where it fails, on each half, down to single items, so that

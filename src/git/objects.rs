@@ -1,7 +1,6 @@
 //! Reading objects, and writing them durably.
 
 use std::cell::RefCell;
-use std::fs;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
@@ -9,10 +8,11 @@ use gix::objs::{Find, FindHeader, TreeRefIter};
 use gix::odb::store::init::{Options, Slots};
 
 use super::error::explain;
+use super::format::Format;
 use super::{
     Commit, Error, IoContext, ObjectKind, Oid, OidMap, OidSet, Result, Runner, pack, parse_oid,
 };
-use crate::os::Disk;
+use crate::os::{self, Disk, OrLog as _};
 
 /// No object that we have reason to load is larger, so none is allocated for.
 const LARGEST_OBJECT: usize = 32 << 20;
@@ -30,7 +30,7 @@ pub struct Objects {
     hash: gix::hash::Kind,
     disk: Disk,
     git: Runner,
-    is_partial: bool,
+    format: Format,
     /// Opened on first use, since most commands are answered from the index.
     database: RefCell<Option<gix::odb::Handle>>,
     buffer: RefCell<Vec<u8>>,
@@ -51,14 +51,14 @@ impl Objects {
         hash: gix::hash::Kind,
         disk: Disk,
         git: Runner,
-        is_partial: bool,
+        format: Format,
     ) -> Self {
         Self {
             dir,
             hash,
             disk,
             git,
-            is_partial,
+            format,
             database: RefCell::default(),
             buffer: RefCell::default(),
             staged: RefCell::default(),
@@ -67,7 +67,7 @@ impl Objects {
     }
 
     pub(super) fn elsewhere(&self, dir: PathBuf, disk: Disk, git: Runner) -> Self {
-        Self::new(dir, self.hash, disk, git, self.is_partial)
+        Self::new(dir, self.hash, disk, git, self.format)
     }
 
     pub fn dir(&self) -> &Path {
@@ -158,7 +158,7 @@ impl Objects {
                 Err(Error::BadObject { id, reason: format!("it is a {kind}, not a {expected}") })
             }
             // Only git can fetch what a partial clone left out, and it never leaves out commits.
-            None if self.is_partial && expected != ObjectKind::Commit => self
+            None if self.format.is_partial && expected != ObjectKind::Commit => self
                 .git
                 .clone()
                 .raw()
@@ -241,11 +241,17 @@ impl Objects {
         Ok(commits)
     }
 
-    /// Takes back loose objects that no ref came to name.
+    /// Removes loose objects that we have just packed, or have just written and no ref came to name.
     pub fn remove_loose(&self, ids: &[Oid]) {
         self.flushed.take();
-        for &id in ids {
-            let _ = fs::remove_file(self.loose_path(id));
+        if self.format.has_precious_objects {
+            return;
+        }
+        for path in ids.iter().map(|&id| self.loose_path(id)) {
+            // A link may lead into another repository, which does not have our pack.
+            if !path.parent().is_some_and(Path::is_symlink) {
+                os::remove_if_present(&path).or_log("removing a loose object");
+            }
         }
     }
 
@@ -257,8 +263,7 @@ impl Objects {
     /// The loose objects whose id begins with the byte `first`: a 256th of them all.
     pub fn loose(&self, first: u8) -> Vec<Oid> {
         let prefix = format!("{first:02x}");
-        let entries = fs::read_dir(self.dir.join(&prefix)).into_iter().flatten().flatten();
-        entries
+        super::entries_of(&self.dir.join(&prefix))
             .filter_map(|entry| {
                 parse_oid(self.hash, format!("{prefix}{}", entry.file_name().display()))
             })

@@ -3,11 +3,11 @@
 use std::path::PathBuf;
 
 use super::{Repo, Result};
-use crate::os;
+use crate::os::{self, OrLog as _};
 
 impl Repo {
     fn variable(&self, name: &str) -> Option<String> {
-        self.git.command(["var", name]).line().ok()
+        self.git.command(["var", name]).line().or_log(name)
     }
 
     pub fn pager(&self) -> Option<String> {

@@ -3,7 +3,8 @@
 use std::fs;
 use std::path::PathBuf;
 
-use super::{ByteSlice, Oid, Repo, Result, parse_oid};
+use super::{ByteSlice, IoContext, Oid, Repo, Result, parse_oid};
+use crate::os::{self, OrLog as _};
 
 impl Repo {
     fn pack_dir(&self) -> PathBuf {
@@ -20,11 +21,17 @@ impl Repo {
         Some(self.pack_file(name, "pack").metadata().ok()?.len())
     }
 
+    /// Whether the repository forbids deleting objects, so that a new pack could only add copies.
+    pub fn has_precious_objects(&self) -> bool {
+        self.format.has_precious_objects
+    }
+
     /// A multi-pack index would go on naming a pack that we removed.
     pub fn may_remove_packs(&self) -> bool {
-        !["multi-pack-index", "multi-pack-index.d"]
-            .iter()
-            .any(|name| self.pack_dir().join(name).exists())
+        !self.has_precious_objects()
+            && !["multi-pack-index", "multi-pack-index.d"]
+                .iter()
+                .any(|name| self.pack_dir().join(name).exists())
     }
 
     /// Packs `loose` and all that is in `packs`, removes those, and names what it made.
@@ -33,7 +40,8 @@ impl Repo {
         let git = self.git.clone().raw();
         let mut input: String = loose.iter().map(|id| format!("{id}\n")).collect();
         for name in packs {
-            let index = fs::read(self.pack_file(name, "idx")).unwrap_or_default();
+            let path = self.pack_file(name, "idx");
+            let index = fs::read(&path).reading(&path)?;
             for line in git.command(["show-index"]).input(index).read()?.lines() {
                 input.extend(line.fields().nth(1).map(|id| format!("{}\n", id.as_bstr())));
             }
@@ -41,10 +49,11 @@ impl Repo {
         let command = git.command(["pack-objects", "-q", "--delta-base-offset"]);
         let made = command.args([self.pack_dir().join("pack")]).input(input).line()?;
         let made: Vec<_> = made.lines().map(String::from).collect();
-        let _ = self.disk.sync_dir(&self.pack_dir());
+        // The old copies go only once the new ones are sure to outlast a crash.
+        self.disk.sync_dir(&self.pack_dir()).writing(&self.pack_dir())?;
         for old in packs.iter().filter(|old| !made.contains(old)) {
             for extension in ["idx", "rev", "pack"] {
-                let _ = fs::remove_file(self.pack_file(old, extension));
+                os::remove_if_present(&self.pack_file(old, extension)).or_log("removing a pack");
             }
         }
         self.objects.remove_loose(loose);

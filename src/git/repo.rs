@@ -6,6 +6,7 @@ use gix::odb::store::init::Slots;
 use tempfile::TempDir;
 
 use super::error::explain;
+use super::format::{Format, RefStorage};
 use super::refs::Refs;
 use super::{
     ByteSlice, Config, Error, IoContext, Objects, Oid, Overrides, Result, Runner, parse_oid,
@@ -18,10 +19,12 @@ use crate::os::{self, Disk};
 /// reftable and race `git pack-refs`, and its objects follow one replacement where git follows four.
 pub struct Repo {
     pub config: Config,
-    pub(super) excludes_file: Option<PathBuf>,
+    pub(super) format: Format,
     pub git_dir: PathBuf,
     pub common_dir: PathBuf,
     pub work_dir: Option<PathBuf>,
+    /// The folder from which it was discovered.
+    pub(super) started_in: Option<PathBuf>,
     pub objects: Objects,
     pub refs: Refs,
     pub git: Runner,
@@ -37,24 +40,43 @@ fn options(overrides: &Overrides) -> gix::open::Options {
         .object_store_slots(Slots::Given(1))
 }
 
+/// For a repository whose owner has been vouched for, or is about to be.
+fn trusting_options(overrides: &Overrides) -> gix::open::Options {
+    options(overrides).bail_if_untrusted(false).filter_config_section(|_| true)
+}
+
+fn not_opened(error: gix::Error) -> Error {
+    Error::NoRepository(explain(&error))
+}
+
 impl Repo {
     /// The repository that `dir` is in, or `None` if it is in none.
     pub fn discover(dir: &Path, overrides: &Overrides) -> Result<Option<Self>> {
         use gix::ThreadSafeRepository as Shared;
-        let upwards = gix::discover::upwards::Options {
-            match_ceiling_dir_or_error: false,
-            ..Default::default()
+        let search = |options: gix::open::Options| {
+            let upwards = gix::discover::upwards::Options {
+                match_ceiling_dir_or_error: false,
+                ..Default::default()
+            };
+            let choose = |_, _| options;
+            match overrides.from_process {
+                true => Shared::discover_with_environment_overrides_opts(dir, upwards, choose),
+                false => Shared::discover_opts(dir, upwards, choose),
+            }
         };
-        let choose = |_, _| options(overrides);
-        let found = match overrides.from_process {
-            true => Shared::discover_with_environment_overrides_opts(dir, upwards, choose),
-            false => Shared::discover_opts(dir, upwards, choose),
+        let (found, is_foreign) = match search(options(overrides)) {
+            Err(error) if error.is_not_found() => return Ok(None),
+            Err(error) if error.is_permission_denied() => {
+                (search(trusting_options(overrides)), true)
+            }
+            found => (found, false),
         };
-        match found {
-            Ok(shared) => Self::new(shared.into(), None, overrides).map(Some),
-            Err(error) if error.is_not_found() => Ok(None),
-            Err(error) => Err(Error::NoRepository(explain(&error))),
+        let mut repo = Self::new(found.map_err(not_opened)?.into(), None, overrides)?;
+        if is_foreign || repo.may_be_refused_from(dir) {
+            repo.check_accepted_from(dir, overrides)?;
         }
+        repo.started_in = Some(dir.into());
+        Ok(Some(repo))
     }
 
     pub fn init_bare(dir: &Path) -> Result<()> {
@@ -63,54 +85,69 @@ impl Repo {
 
     /// The repository at exactly `git_dir`, with `work_dir` as its checkout.
     pub fn open(git_dir: &Path, work_dir: &Path, overrides: &Overrides) -> Result<Self> {
-        let opened = options(overrides).open_path_as_is(true).open(git_dir);
-        let inner = opened.map_err(|error| Error::NoRepository(explain(&error)))?;
-        Self::new(inner, Some(work_dir), overrides)
+        match options(overrides).open_path_as_is(true).open(git_dir) {
+            Err(error) if error.is_permission_denied() => {
+                let repo = Self::open_trusted(git_dir, work_dir, overrides)?;
+                // `GIT_DIR` is about the repository that we were started in, not this one.
+                let unaimed = Overrides::default();
+                repo.check_accepted_from(work_dir, &unaimed)
+                    .or_else(|_| repo.check_accepted_from(git_dir, &unaimed))?;
+                Ok(repo)
+            }
+            opened => Self::new(opened.map_err(not_opened)?, Some(work_dir), overrides),
+        }
     }
 
+    /// As [`Self::open`], for a checkout of a repository that is open already.
+    pub(super) fn open_trusted(
+        git_dir: &Path,
+        work_dir: &Path,
+        overrides: &Overrides,
+    ) -> Result<Self> {
+        let opened = trusting_options(overrides).open_path_as_is(true).open(git_dir);
+        Self::new(opened.map_err(not_opened)?, Some(work_dir), overrides)
+    }
+
+    /// It runs nothing that the repository's settings name, so it may come before a check of trust.
     fn new(inner: gix::Repository, work_dir: Option<&Path>, overrides: &Overrides) -> Result<Self> {
         let real = |path: &Path| path.canonicalize().reading(path);
         let git_dir = real(inner.git_dir())?;
         let common_dir = real(inner.common_dir())?;
         let work_dir = work_dir.or(inner.workdir()).map(real).transpose()?;
-        let snapshot = inner.config_snapshot();
-        let config = Config(snapshot.plumbing().clone());
-        let sharing = config.string("core.sharedRepository").and_then(|value| {
-            gix::config::tree::Core::SHARED_REPOSITORY
-                .try_into_shared_repository(Some(value.as_str()))
-                .ok()
-        });
-        let disk = Disk {
-            fsync: config.boolean("workit.fsync")?.unwrap_or(true),
-            sharing: sharing.unwrap_or(gix::fs::SharedPermissions::Umask),
-        };
+        let mut config = Config(inner.config_snapshot().plumbing().clone());
+        let format = Format::read(&config, overrides)?;
+        if config.may_differ_from_git(format.ref_storage, git_dir != common_dir) {
+            config = Config::from_git(&Runner::at(&git_dir, work_dir.as_deref()))?;
+        }
+        let names = overrides.own_names;
+        let fsync = names.map(|names| config.boolean(names.fsync_key)).transpose()?.flatten();
+        let disk = Disk { fsync: fsync.unwrap_or(true), sharing: config.sharing()? };
         let mut overrides = overrides.clone();
         overrides.no_replace_objects |= config.boolean("core.useReplaceRefs")? == Some(false);
-        let git = Runner::new(&git_dir, work_dir.as_deref(), &overrides, disk.fsync);
+        let git = Runner::new(&git_dir, work_dir.as_deref(), &overrides, disk.fsync)
+            .knowing_hooks(config.subsections("hook"));
         let hash = inner.object_hash();
-        let is_partial = config.string("extensions.partialClone").is_some()
-            || config.subsections("remote").iter().any(|name| {
-                config.boolean(&format!("remote.{name}.promisor")).is_ok_and(|on| on == Some(true))
-            });
-        let objects = Objects::new(common_dir.join("objects"), hash, disk, git.clone(), is_partial);
-        let refs = match config.string("extensions.refStorage").as_deref() {
-            None | Some("files") => Refs::files(&common_dir, &git_dir, hash, disk, git.clone()),
-            Some("reftable") => Refs::reftable(&common_dir, &git_dir, hash, git.clone()),
-            Some(other) => {
-                return Err(Error::NoRepository(format!(
-                    "the ref storage {other:?} is unknown to this version"
-                )));
+        let has_promisor = config.subsections("remote").iter().any(|name| {
+            config.boolean(&format!("remote.{name}.promisor")).is_ok_and(|on| on == Some(true))
+        });
+        let format = Format { is_partial: format.is_partial || has_promisor, ..format };
+        let objects = Objects::new(common_dir.join("objects"), hash, disk, git.clone(), format);
+        let refs = match format.ref_storage {
+            RefStorage::Files => {
+                let own_folder = names.map(|names| names.folder);
+                Refs::files(&common_dir, &git_dir, own_folder, hash, disk, git.clone())
             }
+            RefStorage::Reftable => Refs::reftable(&common_dir, &git_dir, hash, git.clone()),
         };
         // Refs and objects got their git before this, so a write is never cut short half way.
         let git = git.cancelled_by(&overrides.cancellation);
-        let excludes_file = snapshot.trusted_path("core.excludesFile").ok().flatten();
         Ok(Self {
             config,
-            excludes_file,
+            format,
             git_dir,
             common_dir,
             work_dir,
+            started_in: None,
             objects,
             refs,
             git,
@@ -121,11 +158,9 @@ impl Repo {
 
     /// The same repository, with its settings as they are now.
     pub fn reopen(&self) -> Result<Self> {
-        Self::open(
-            &self.git_dir,
-            self.work_dir.as_deref().unwrap_or(&self.git_dir),
-            &self.overrides,
-        )
+        let top = self.work_dir.as_deref().unwrap_or(&self.git_dir);
+        let repo = Self::open_trusted(&self.git_dir, top, &self.overrides)?;
+        Ok(Self { started_in: self.started_in.clone(), ..repo })
     }
 
     /// Every commit that is stored, whether anything reaches it or not.
@@ -156,8 +191,8 @@ impl Repo {
 
     /// An object folder outside the repository that can see the repository's own.
     pub fn scratch(&self) -> Result<Scratch> {
-        let dir =
-            tempfile::Builder::new().prefix("workit-").tempdir().writing(&std::env::temp_dir())?;
+        let prefix = self.overrides.own_names.map_or(".tmp", |names| names.temporary_prefix);
+        let dir = TempDir::with_prefix(prefix).writing(&std::env::temp_dir())?;
         let alternates = dir.path().join("info/alternates");
         let disk = self.disk.unsynced();
         let line = [os::bytes_of(self.objects.dir()), b"\n"].concat();

@@ -1,6 +1,7 @@
 //! From what a user typed to a commit, and how far apart two commits are.
 
 use super::{ByteSlice, ObjectKind, Oid, Repo, Result, View, parse_oid};
+use crate::os::OrLog as _;
 
 impl Repo {
     /// The commit that each name gives, if any. All names that are not full ids share one process.
@@ -42,6 +43,6 @@ impl Repo {
     /// How many commits `tip` reaches that `base` does not.
     pub fn count_since(&self, base: Oid, tip: Oid) -> Option<u64> {
         let count = self.git.command(["rev-list", "--count", &format!("{base}..{tip}"), "--"]);
-        count.line().ok()?.parse().ok()
+        count.line().or_log("counting commits")?.parse().ok()
     }
 }

@@ -6,7 +6,7 @@ use std::process::{Command, Stdio};
 use std::time::Duration;
 
 use super::{ByteSlice, Error, Overrides, Result};
-use crate::os::{self, Cancellation, Child, Ending, Stream};
+use crate::os::{self, Cancellation, Child, Ending, OrLog as _, Stream};
 
 /// No local command may take longer.
 const TIME_LIMIT: Duration = Duration::from_secs(600);
@@ -20,6 +20,8 @@ const CLEARED: &[&str] = &[
     "GIT_INDEX_FILE",
     "GIT_PREFIX",
     "GIT_NAMESPACE",
+    "GIT_REFERENCE_BACKEND",
+    "GIT_CONFIG",
     "GIT_OBJECT_DIRECTORY",
     "GIT_ALTERNATE_OBJECT_DIRECTORIES",
     "GIT_QUARANTINE_PATH",
@@ -30,6 +32,10 @@ const CLEARED: &[&str] = &[
     "GIT_DIFF_OPTS",
 ];
 
+/// The hooks that our commands could set off.
+const HOOK_EVENTS: [&str; 4] =
+    ["post-index-change", "pre-auto-gc", "pre-push", "reference-transaction"];
+
 /// Starts the user's git on one checkout.
 #[derive(Clone, Debug)]
 pub struct Runner {
@@ -37,12 +43,25 @@ pub struct Runner {
     options: Vec<String>,
     variables: Vec<(OsString, OsString)>,
     cancellation: Option<Cancellation>,
+    /// The names of the hooks that are defined in the settings.
+    hooks: Vec<String>,
 }
 
 impl Runner {
     /// For commands that need no repository.
     pub(super) fn outside(dir: &Path) -> Self {
-        Self { dir: dir.into(), options: Vec::new(), variables: Vec::new(), cancellation: None }
+        Self {
+            dir: dir.into(),
+            options: Vec::new(),
+            variables: Vec::new(),
+            cancellation: None,
+            hooks: Vec::new(),
+        }
+    }
+
+    /// Adds no setting of ours to the user's.
+    pub(super) fn at(git_dir: &Path, work_dir: Option<&Path>) -> Self {
+        Self::outside(work_dir.unwrap_or(git_dir)).variable("GIT_DIR", git_dir)
     }
 
     pub(super) fn new(
@@ -51,16 +70,17 @@ impl Runner {
         overrides: &Overrides,
         fsync: bool,
     ) -> Self {
-        let mut runner = Self::outside(work_dir.unwrap_or(git_dir))
-            .variable("GIT_DIR", git_dir)
+        let mut runner = Self::at(git_dir, work_dir)
             .config("advice.graftFileDeprecated=false")
             // By default git syncs neither loose objects nor refs.
             .config(if fsync { "core.fsync=objects,reference" } else { "core.fsync=none" });
         if let Some(base) = &overrides.replace_ref_base {
             runner = runner.variable("GIT_REPLACE_REF_BASE", base);
         }
-        if let Some(file) =
-            overrides.graft_file.as_ref().and_then(|file| std::path::absolute(file).ok())
+        if let Some(file) = overrides
+            .graft_file
+            .as_ref()
+            .and_then(|file| std::path::absolute(file).or_log("finding the graft file"))
         {
             runner = runner.variable("GIT_GRAFT_FILE", file);
         }
@@ -82,8 +102,19 @@ impl Runner {
             .variable("GIT_GRAFT_FILE", Path::new(os::NOWHERE).join("grafts"))
     }
 
-    pub(super) fn without_hooks(self) -> Self {
-        self.config(format!("core.hooksPath={}", os::NOWHERE))
+    pub(super) fn knowing_hooks(self, hooks: Vec<String>) -> Self {
+        Self { hooks, ..self }
+    }
+
+    /// Switches off the hooks in the hooks folder, and those in the settings. The latter go both by
+    /// event and by name, since the first gits that have them know only the names.
+    pub(super) fn without_hooks(mut self) -> Self {
+        let names = std::mem::take(&mut self.hooks);
+        for name in HOOK_EVENTS.into_iter().chain(names.iter().map(String::as_str)) {
+            // Unlike `-c`, this takes a name with `=` in it.
+            self.options.push(format!("--config-env=hook.{name}.enabled=HOOK_IS_ENABLED"));
+        }
+        self.variable("HOOK_IS_ENABLED", "false").config(format!("core.hooksPath={}", os::NOWHERE))
     }
 
     /// Addresses another worktree, by name: left to discovery, one that lost its `.git` file

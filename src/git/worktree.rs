@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::refs::Head;
 use super::{BString, ByteSlice, Oid, Repo, Result, parse_oid};
-use crate::os;
+use crate::os::{self, OrLog as _};
 
 #[derive(Clone, Debug)]
 pub struct Worktree {
@@ -63,16 +63,14 @@ impl Repo {
         let configured = self
             .config
             .string("core.worktree")
-            .and_then(|top| self.common_dir.join(top).canonicalize().ok());
+            .and_then(|top| self.common_dir.join(top).canonicalize().or_log("core.worktree"));
         let here = self.work_dir.clone().filter(|_| self.git_dir == self.common_dir);
         here.or(configured).unwrap_or_else(|| listed.into())
     }
 
     fn with_pending_branch(&self, mut head: Head, git_dir: Option<&Path>) -> Head {
         if let (None, Some(git_dir)) = (&head.branch, git_dir) {
-            let read = |name: &str| {
-                std::fs::read(git_dir.join(name)).ok().map(|text| text.trim().to_vec())
-            };
+            let read = |name: &str| read_state(git_dir, name).map(|text| text.trim().to_vec());
             let rebased = read("rebase-merge/head-name").or_else(|| read("rebase-apply/head-name"));
             let rebased =
                 rebased.and_then(|name| name.strip_prefix(b"refs/heads/").map(<[u8]>::to_vec));
@@ -87,9 +85,14 @@ impl Repo {
 impl Worktree {
     /// The other sides of a merge that is not committed yet.
     pub fn merge_heads(&self, hash: gix::hash::Kind) -> Vec<Oid> {
-        let text = self.git_dir.as_ref().and_then(|dir| std::fs::read(dir.join("MERGE_HEAD")).ok());
+        let text = self.git_dir.as_ref().and_then(|dir| read_state(dir, "MERGE_HEAD"));
         text.unwrap_or_default().lines().filter_map(|hex| parse_oid(hash, hex)).collect()
     }
+}
+
+/// One of the files in which git notes an operation that is under way.
+fn read_state(git_dir: &Path, name: &str) -> Option<Vec<u8>> {
+    os::read_if_present(&git_dir.join(name)).or_log(name).flatten()
 }
 
 /// The git folder that `top/.git` is or points at.

@@ -10,7 +10,7 @@ pub use memmap2::Mmap as Mapped;
 use serde::{Deserialize, Serialize};
 use tempfile::NamedTempFile;
 
-use super::unix;
+use super::{OrLog as _, unix};
 
 /// How this repository wants its files written.
 #[derive(Clone, Copy, Debug)]
@@ -60,7 +60,26 @@ impl Disk {
     pub fn create(self, path: &Path, bytes: &[u8]) -> io::Result<File> {
         let file = File::create_new(path)?;
         let filled = self.fill(&file, path, bytes);
-        filled.map(|()| file).inspect_err(|_| drop(fs::remove_file(path)))
+        filled.map(|()| file).inspect_err(|_| {
+            fs::remove_file(path).or_log("removing a file that was not filled");
+        })
+    }
+
+    /// Opens a file that is changed in place, making it if need be. It refuses a symbolic link,
+    /// since what that leads to is not ours.
+    pub fn open_in_place(self, path: &Path) -> io::Result<File> {
+        let file = match File::options().append(true).create_new(true).open(path) {
+            Err(error) if error.kind() == ErrorKind::AlreadyExists => {
+                if !fs::symlink_metadata(path)?.is_file() {
+                    return Err(io::Error::other("it is not a plain file; move it away"));
+                }
+                File::options().append(true).open(path)?
+            }
+            created => created?,
+        };
+        // Only its owner can, and the file may be older than the setting.
+        gix::fs::set_shared_repository_permissions(path, self.sharing).or_log("sharing a file");
+        Ok(file)
     }
 
     fn fill(self, mut file: &File, path: &Path, bytes: &[u8]) -> io::Result<()> {

@@ -1,14 +1,16 @@
 //! Which tasks belong to a checkout or a branch.
 
 use std::collections::BTreeMap;
+use std::path::Path;
+use std::time::SystemTime;
 
 use sha2::{Digest, Sha256};
 
 use super::index::{Index, Link, Row};
 use super::{Store, checkout_id};
 use crate::Result;
-use crate::git::Worktree;
-use crate::git::refs::ReflogEntry;
+use crate::git::refs::ReflogAction;
+use crate::git::{Worktree, is_jj_workspace};
 use crate::model::binding::{Binding, Key};
 use crate::model::{Actor, CheckoutId, TaskId, Timestamp, text};
 
@@ -29,6 +31,9 @@ pub struct CheckoutBinding {
     former: FormerNames,
     /// What the TypeScript workit called a folder with no branch, which its imported tasks keep.
     aliases: Vec<Key>,
+    /// The branch that jj detached this checkout from. Its task goes on here and stays bound to the
+    /// branch, whose review needs it. New tasks are bound to the checkout.
+    left_branch: Option<Box<CheckoutBinding>>,
 }
 
 #[derive(Clone, Copy)]
@@ -45,21 +50,46 @@ impl<'a> Bindings<'a> {
         let branch = if self.store.is_standalone { None } else { self.store.repo.head()?.branch };
         match branch {
             Some(branch) => self.of_branch(&branch),
-            None => Ok(CheckoutBinding::detached(
-                checkout_id(&self.store.repo.git_dir),
-                self.store.repo.work_dir.as_deref(),
-            )),
+            None => {
+                let repo = &self.store.repo;
+                self.of_detached(Some(&repo.git_dir), repo.work_dir.as_deref())
+            }
         }
     }
 
     pub fn of_worktree(&self, worktree: &Worktree) -> Result<CheckoutBinding> {
         match &worktree.head.branch {
             Some(branch) => self.of_branch(branch),
-            None => Ok(CheckoutBinding::detached(
-                worktree.git_dir.as_deref().and_then(checkout_id),
-                Some(&worktree.top),
-            )),
+            None => {
+                let mut checkout =
+                    self.of_detached(worktree.git_dir.as_deref(), Some(&worktree.top))?;
+                // Evidence for a branch that jj has left is about the files here, not its last commit.
+                Ok(checkout.left_branch.take().map_or(checkout, |branch| *branch))
+            }
         }
+    }
+
+    fn of_detached(&self, git_dir: Option<&Path>, top: Option<&Path>) -> Result<CheckoutBinding> {
+        let mut checkout = CheckoutBinding::detached(git_dir.and_then(checkout_id), top);
+        let repo = &self.store.repo;
+        if git_dir == Some(&repo.common_dir)
+            && !self.store.is_standalone
+            && top.is_some_and(is_jj_workspace)
+            && let Some(name) = repo.last_switched_to()?
+        {
+            let branch = self.of_branch(&name)?;
+            // Unless a task of the checkout's own has been worked on since.
+            if self.last_write(&branch) >= self.last_write(&checkout) {
+                checkout.left_branch = Some(Box::new(branch));
+            }
+        }
+        Ok(checkout)
+    }
+
+    /// When [`Self::note_recent`] last noted a task of the checkout, if ever.
+    fn last_write(&self, checkout: &CheckoutBinding) -> Option<SystemTime> {
+        let path = self.store.local().path(&recent_name(checkout.key.as_ref()?));
+        path.metadata().and_then(|file| file.modified()).ok()
     }
 
     pub fn of_branch(&self, branch: &[u8]) -> Result<CheckoutBinding> {
@@ -89,7 +119,7 @@ impl<'a> Bindings<'a> {
         }
         // GIT_COMMITTER_DATE can date a reflog ahead, and the branch could then never have a task.
         let born = born.filter(|&born| born <= self.store.environment.now());
-        Ok(CheckoutBinding { key: Some(key), email, born, former, aliases: Vec::new() })
+        Ok(CheckoutBinding { key: Some(key), email, born, former, ..CheckoutBinding::default() })
     }
 
     /// The local branch that a binding names, under whatever name it has now.
@@ -123,41 +153,41 @@ impl<'a> Bindings<'a> {
         let mut name = String::from_utf8_lossy(branch).into_owned();
         let mut former = Vec::new();
         for (n, entry) in self.store.repo.refs.reflog(&full_name)?.iter().enumerate().rev() {
-            let ReflogEntry { seconds, millis, message } = entry;
             let at = |millis: u32| {
-                Timestamp::from_millis(seconds.saturating_mul(1000)).plus_millis(millis.into())
+                Timestamp::from_millis(entry.seconds.saturating_mul(1000))
+                    .plus_millis(millis.into())
             };
-            let renamed = message
-                .strip_prefix("Branch: renamed refs/heads/")
-                .and_then(|rest| rest.split_once(" to refs/heads/"));
-            if let Some((from, _)) = renamed.filter(|(_, to)| *to == name) {
-                name = from.into();
-                former.push((name.clone(), at(999)));
-            // A copy brings the original's reflog along, whose renames are not its own.
-            } else if message.starts_with("Branch: copied ")
-                || (n == 0 && self.starts_fresh(message, &name))
-            {
-                return Ok((Some(at(millis.unwrap_or(0))), former));
+            let born = Some(at(entry.millis.unwrap_or(0)));
+            match entry.action() {
+                ReflogAction::Renamed { from, to } if to == name => {
+                    name = from.into();
+                    former.push((name.clone(), at(999)));
+                }
+                // A copy brings the original's reflog along, whose renames are not its own.
+                ReflogAction::Copied => return Ok((born, former)),
+                first if n == 0 && self.starts_fresh(&first, &name) => return Ok((born, former)),
+                _ => {}
             }
         }
         Ok((None, former))
     }
 
-    /// Whether a reflog's first line made the branch from anything but its remote namesake.
-    fn starts_fresh(&self, message: &str, branch: &str) -> bool {
-        if let Some(start) = message.strip_prefix("branch: Created from ") {
-            return self.store.remotes().branch_of(start) != Some(branch);
+    /// Whether a reflog's first entry made the branch from anything but its remote namesake.
+    fn starts_fresh(&self, first: &ReflogAction, branch: &str) -> bool {
+        match first {
+            ReflogAction::Created { from } => self.store.remotes().branch_of(from) != Some(branch),
+            ReflogAction::Fetched { refspecs } => {
+                refspecs.iter().any(|&(from, to)| to == branch && from != branch)
+            }
+            _ => false,
         }
-        let Some((command, _)) = message.rsplit_once(": storing ") else { return false };
-        let short =
-            |name: &str| name.trim_start_matches('+').trim_start_matches("refs/heads/").to_owned();
-        let mut refspecs = command.split(' ').filter_map(|word| word.split_once(':'));
-        refspecs.any(|(from, to)| short(to) == branch && short(from) != branch)
     }
 
     pub fn note_recent(&self, key: &Key, task: TaskId) {
         let name = recent_name(key);
-        if self.store.local().read(&name) != task.to_string() {
+        // Beside jj the file's time counts too.
+        let is_beside_jj = || self.store.repo.work_dir.as_deref().is_some_and(is_jj_workspace);
+        if self.store.local().read(&name) != task.to_string() || is_beside_jj() {
             self.store.local().write(&name, &task.to_string());
         }
     }
@@ -191,6 +221,11 @@ impl<'a> Bindings<'a> {
         index: &Index,
         checkout: &CheckoutBinding,
     ) -> Result<Option<TaskId>> {
+        if let Some(branch) = &checkout.left_branch
+            && let Some(task) = self.current_task(index, branch)?
+        {
+            return Ok(Some(task));
+        }
         let now = self.store.environment.now();
         let bound = self.tasks_at(index, checkout)?.into_iter().next();
         // Where agents share a checkout, only the first one's claim could bind. Each has its own.
@@ -220,7 +255,7 @@ impl<'a> Bindings<'a> {
                 .claim
                 .as_ref()
                 .and_then(|claim| claim.binding.as_ref())
-                .is_some_and(|b| checkout.holds(b))
+                .is_some_and(|b| checkout.and_left_branch().any(|place| place.holds(b)))
         };
         Ok(claims_of(index, &self.store.identity().reader())?
             .into_iter()
@@ -233,7 +268,11 @@ impl<'a> Bindings<'a> {
         index: &Index,
         checkout: &CheckoutBinding,
     ) -> Result<Option<TaskId>> {
-        Ok(checkout.closings(index)?.max().map(|(_, task)| task))
+        let mut closings = Vec::new();
+        for place in checkout.and_left_branch() {
+            closings.extend(place.closings(index)?);
+        }
+        Ok(closings.into_iter().max().map(|(_, task)| task))
     }
 
     /// The task that left the checkout last, by a close or by the lapse of its claim.
@@ -254,6 +293,9 @@ impl<'a> Bindings<'a> {
 
     /// The task that speaks for a branch. Its requirements must not go away because a lease ran out.
     pub fn latest_task(&self, index: &Index, checkout: &CheckoutBinding) -> Result<Option<TaskId>> {
+        if let Some(branch) = &checkout.left_branch {
+            return self.latest_task(index, branch);
+        }
         match self.tasks_at(index, checkout)?.first() {
             Some(row) => Ok(Some(row.id)),
             None => self.lapsed_or_closed_task(index, checkout),
@@ -276,7 +318,7 @@ fn claims_of(index: &Index, actor: &Actor) -> Result<Vec<Row>> {
 }
 
 impl CheckoutBinding {
-    fn detached(id: Option<CheckoutId>, top: Option<&std::path::Path>) -> Self {
+    fn detached(id: Option<CheckoutId>, top: Option<&Path>) -> Self {
         let hash = top.map(|top| text::hex(&Sha256::digest(crate::os::bytes_of(top))[..6]));
         let aliases = hash.iter().flat_map(|hash| {
             ["detached", "dir"].map(|kind| Key::for_imported_folder(&format!("{kind}-{hash}")))
@@ -291,6 +333,10 @@ impl CheckoutBinding {
     /// A branch of which there is no local copy, and so no reflog.
     pub fn remote_branch(name: &str) -> Self {
         Self { key: Some(Key::for_branch(name)), ..Self::default() }
+    }
+
+    fn and_left_branch(&self) -> impl Iterator<Item = &Self> {
+        std::iter::once(self).chain(self.left_branch.as_deref())
     }
 
     fn candidates(&self, index: &Index, link: Link) -> Result<Vec<Row>> {

@@ -5,15 +5,23 @@ use std::path::Path;
 
 use super::Writer;
 use crate::error::Fault;
-use crate::git::{IoContext, Repo};
+use crate::git::{self, IoContext, Repo};
 use crate::model::{Actor, CheckoutId};
+use crate::os::{self, OrLog as _};
 use crate::{Environment, Result};
 
 /// In the checkout's own git folder, so that it goes when the worktree does.
 const CHECKOUT_FILE: &str = "workit-checkout";
 
 pub fn checkout_id(git_dir: &Path) -> Option<CheckoutId> {
-    CheckoutId::parse(std::fs::read_to_string(git_dir.join(CHECKOUT_FILE)).ok()?.trim())
+    read_checkout_id(git_dir).or_log("reading the checkout's id").flatten()
+}
+
+/// `None` if the file is missing or garbled.
+fn read_checkout_id(git_dir: &Path) -> git::Result<Option<CheckoutId>> {
+    let path = git_dir.join(CHECKOUT_FILE);
+    let content = os::read_if_present(&path).reading(&path)?;
+    Ok(content.and_then(|content| CheckoutId::parse(String::from_utf8_lossy(&content).trim())))
 }
 
 /// A name and an email address.
@@ -81,7 +89,8 @@ impl Writer<'_> {
     pub fn actor(&self) -> Result<Actor> {
         let store = self.store;
         let mut actor = store.identity().reader();
-        if actor.checkout.is_none() {
+        // An id that we may not read is another user's, whose claims hang on it.
+        if actor.checkout.is_none() && read_checkout_id(&store.repo.git_dir)?.is_none() {
             let (id, path) = (
                 CheckoutId::from_random(store.environment.new_uuid()),
                 store.repo.git_dir.join(CHECKOUT_FILE),

@@ -38,7 +38,9 @@ impl Writer<'_> {
     /// is left is over twice the size of those below it, so they stay few.
     pub fn pack_objects(&self, loose: &[Oid], all: bool) -> Result<()> {
         let store = self.store;
-
+        if store.repo.has_precious_objects() {
+            return Ok(());
+        }
         let mut packs = OwnObjects::new(store).packs();
         let mut size = loose.len() as u64 * 200;
         let mut is_merged = |(_, bytes): &(String, u64)| {
@@ -88,17 +90,18 @@ impl<'a> OwnObjects<'a> {
         let loose: OidSet = (0..=u8::MAX).flat_map(|first| objects.loose(first)).collect();
         let mut own = OidSet::default();
         for (task, mut unreached) in self.events_among(loose.iter().copied()) {
-            let mut pending = Vec::from_iter(
-                self.store.tasks().tip(task).ok().flatten().and_then(|tip| tip.id()),
-            );
+            let tip = self.store.tasks().tip(task).or_log("reading a task's ref").flatten();
+            let mut pending = Vec::from_iter(tip.and_then(|tip| tip.id()));
             // Loose commits are the newest, so the walk seldom goes far.
             while let Some(id) = pending.pop().filter(|_| !unreached.is_empty()) {
-                let Some(commit) = own.insert(id).then(|| objects.commit(id).ok()).flatten() else {
+                if !own.insert(id) {
                     continue;
-                };
+                }
+                let Some(commit) = objects.commit(id).or_log("reading an event") else { continue };
                 if unreached.remove(&id) {
-                    let attachments =
-                        tree::entries(self.store.raw(), commit.tree).unwrap_or_default();
+                    let attachments = tree::entries(self.store.raw(), commit.tree)
+                        .or_log("listing attachments")
+                        .unwrap_or_default();
                     own.extend(attachments.iter().map(|(_, entry)| entry.id).chain([commit.tree]));
                 }
                 pending.extend(commit.parents);
@@ -115,7 +118,7 @@ impl<'a> OwnObjects<'a> {
         {
             if let Some((task, _)) = objects
                 .commit(id)
-                .ok()
+                .or_log("reading a loose commit")
                 .and_then(|commit| StoredEvent::parse(event_json(&commit)?).ok())
             {
                 events.entry(task).or_default().insert(id);

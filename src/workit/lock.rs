@@ -14,7 +14,7 @@ use super::check::cannot_run;
 use crate::error::Fault;
 use crate::git::IoContext;
 use crate::model::{Actor, Timestamp, secrets};
-use crate::os::{self, Child, Ending};
+use crate::os::{self, Child, Ending, OrLog as _};
 use crate::{Error, Result};
 
 /// `status` takes the lock for an instant to see whether anyone holds it.
@@ -70,7 +70,12 @@ impl Workit {
     }
 
     fn recorded_action(&self) -> Option<Action> {
-        serde_json::from_slice(&std::fs::read(self.lock_path()).ok()?).ok()
+        let record =
+            os::read_if_present(&self.lock_path()).or_log("reading the lock's record")??;
+        if record.is_empty() {
+            return None;
+        }
+        serde_json::from_slice(&record).or_log("reading the lock's record")
     }
 
     pub(super) fn action(&self) -> Option<Action> {
@@ -127,7 +132,7 @@ impl Workit {
             return run(command).map(|ending| ending.exit_code());
         }
         let path = self.lock_path();
-        let mut file = File::options().create(true).append(true).open(&path).writing(&path)?;
+        let mut file = self.repo().disk.open_in_place(&path).writing(&path)?;
         let is_cancelled = || lock.cancel.is_some_and(|flag| flag.load(Ordering::Relaxed));
         let try_lock = || if is_cancelled() { Ok(()) } else { file.try_lock() };
         if !os::lock_within(lock.wait.max(LEAST_PATIENCE), try_lock).writing(&path)?

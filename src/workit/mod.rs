@@ -36,6 +36,7 @@ use crate::error::Fault;
 use crate::exchange::standalone;
 use crate::git::{IoContext, Repo};
 use crate::model::Timestamp;
+use crate::os::OrLog as _;
 use crate::store::Store;
 use crate::{Environment, Error, Result};
 
@@ -122,6 +123,7 @@ impl Workit {
     /// Whether hooks may record a summary of prompts and answers: `workit.hook.prompts`, on unless
     /// it is set to anything but true.
     pub fn keeps_prompts(&self) -> bool {
-        self.repo().config.boolean("workit.hook.prompts").is_ok_and(|keeps| keeps != Some(false))
+        let setting = self.repo().config.boolean("workit.hook.prompts");
+        setting.or_log("keeping no prompts").is_some_and(|keeps| keeps != Some(false))
     }
 }

@@ -228,3 +228,90 @@ fn main_stays_personal_when_the_remotes_head_names_a_branch_that_is_gone() {
         assert_eq!(a.json("status")["key"], "main:a@example.com");
     }
 }
+
+/// Shares `repo` with jj, and gives a way to run that.
+fn with_jj(repo: &Dir) -> Option<impl Fn(&str) + use<>> {
+    let program = program_named_by("WORKIT_TEST_JJ")?;
+    let repo = repo.with("JJ_USER", "Tester").with("JJ_EMAIL", "tester@example.com");
+    let jj = move |line: &str| drop(repo.exec(&program, line, b"").ok());
+    jj("git init --colocate");
+    Some(jj)
+}
+
+#[test]
+fn a_task_goes_on_after_jj_detaches_head() {
+    let beginnings = [
+        "git commit -q --allow-empty -m first",
+        "git commit -q --allow-empty -m first; git switch -qc feature",
+        "git commit -q --allow-empty -m first; git switch -qc old; git branch -m new",
+        "git init -q -b trunk ../seed; git -C ../seed commit -q --allow-empty -m first
+         rm -rf .git; git clone -q ../seed .",
+        "true",
+    ];
+    for beginning in beginnings {
+        let env = TestEnv::new();
+        env.root().git("init -q repo");
+        let repo = env.root().at("repo");
+        repo.sh(beginning);
+        let (branch, id) = (repo.git("branch --show-current"), repo.id("start work"));
+        let Some(jj) = with_jj(&repo) else { return };
+        for n in 0..2 {
+            repo.write("file", n.to_string());
+            jj("commit -m change");
+            assert_eq!(repo.git("branch --show-current"), "");
+            assert_eq!(repo.id("note more"), id, "{beginning}");
+        }
+        assert_eq!(repo.task("show")["branch"], branch);
+        assert_eq!(repo.id("close"), id);
+        assert_eq!(repo.id("reopen"), id);
+    }
+}
+
+#[test]
+fn under_jj_evidence_is_about_the_working_copy() {
+    let repo = TestEnv::new().repo("repo");
+    repo.git("switch -qc feature");
+    repo.json("require tests");
+    repo.json("check --name tests -- true");
+    let Some(jj) = with_jj(&repo) else { return };
+    repo.write("README", "untested");
+    jj("commit -m change");
+    repo.refuses("close", 3, "requirements_unmet");
+    repo.json("check --name tests -- true");
+    repo.json("close");
+}
+
+#[test]
+fn under_jj_a_new_task_leaves_the_branchs_task_on_the_branch() {
+    let repo = TestEnv::new().repo("repo");
+    repo.git("switch -qc feature");
+    let first = repo.id("start first");
+    let Some(jj) = with_jj(&repo) else { return };
+    jj("commit -m change");
+    let second = repo.id("start second");
+    assert_eq!(repo.id("note more"), second);
+    assert_eq!(repo.id("show feature"), first);
+
+    repo.git("switch -q feature");
+    assert_eq!(repo.id("note back"), first);
+    jj("commit -m again");
+    assert_eq!(repo.id("note still"), first);
+}
+
+#[test]
+fn a_check_in_a_jj_workspace_does_not_vouch_for_the_checkout_around_it() {
+    let repo = TestEnv::new().repo("repo");
+    repo.commit(".gitignore", "inner\n");
+    let Some(jj) = with_jj(&repo) else { return };
+    jj("workspace add inner");
+    repo.json("require tests");
+    repo.write("inner/deep/file", "mended");
+    let inside = repo.at("inner/deep");
+    let message = inside.refuses("check --name tests -- grep -q mended file", 2, "invalid_input");
+    assert!(message.contains("jj workspace"), "{message}");
+    repo.refuses("close", 3, "requirements_unmet");
+    inside.json("note 'the rest works'");
+
+    repo.json("check --name tests -- true");
+    assert_eq!(inside.task("show")["evidence"][0]["freshness"], "unknown");
+}

@@ -12,13 +12,13 @@ use std::time::UNIX_EPOCH;
 
 use serde::{Deserialize, Serialize};
 
-use super::lock::{self, Lock};
+use super::lock::Locks;
 use super::packed::{PACKED, Packed, with_updates};
 use super::{
     Listing, Moved, Recent, RefTarget, ReflogEntry, Storage, Update, Value, is_shared, reflog,
 };
 use crate::git::{ByteSlice, Error, IoContext, Result, parse_oid};
-use crate::os::{self, Disk, Stamp};
+use crate::os::{self, OrLog as _, Stamp};
 
 /// More updates than this go straight into `packed-refs`: one file to sync, not one each.
 const LOOSE_BATCH: usize = 32;
@@ -27,7 +27,7 @@ pub struct Files {
     common_dir: PathBuf,
     git_dir: PathBuf,
     hash: gix::hash::Kind,
-    disk: Disk,
+    locks: Locks,
     packed: RefCell<Option<Arc<Packed>>>,
 }
 
@@ -41,12 +41,12 @@ pub struct Mark {
 }
 
 impl Files {
-    pub fn new(common_dir: &Path, git_dir: &Path, hash: gix::hash::Kind, disk: Disk) -> Self {
+    pub fn new(common_dir: &Path, git_dir: &Path, hash: gix::hash::Kind, locks: Locks) -> Self {
         Self {
             common_dir: common_dir.into(),
             git_dir: git_dir.into(),
             hash,
-            disk,
+            locks,
             packed: RefCell::default(),
         }
     }
@@ -141,7 +141,7 @@ impl Files {
 
     fn swap_loose(&self, update: &Update) -> Result<bool> {
         let content = format!("{}\n", update.new);
-        let lock = Lock::acquire(&self.common_dir, &update.name, content.as_bytes(), self.disk)?;
+        let lock = self.locks.acquire(&update.name, content.as_bytes())?;
         if self.read(update.name.as_bytes())? != update.old {
             return Ok(false);
         }
@@ -173,8 +173,8 @@ impl Files {
             );
         }
         let chosen = updates.iter().zip(&made).filter(|(_, made)| **made).map(|(update, _)| update);
-        let content = with_updates(packed.as_deref(), chosen);
-        let lock = Lock::acquire(&self.common_dir, PACKED, &content, self.disk)?;
+        let content = with_updates(packed.as_deref(), chosen)?;
+        let lock = self.locks.acquire(PACKED, &content)?;
         if self.packed()?.as_ref().map(Arc::as_ptr) != packed.as_ref().map(Arc::as_ptr) {
             return Ok(vec![false; updates.len()]);
         }
@@ -256,8 +256,10 @@ impl Storage for Files {
     }
 
     fn swap(&self, updates: &[Update]) -> Result<Vec<bool>> {
-        lock::clear_abandoned(&self.common_dir);
-        let in_bulk = match updates.len() > LOOSE_BATCH {
+        self.locks.clear_abandoned();
+        // Git writes through a `packed-refs` that is a link, where our rename would cut it.
+        let is_linked = || self.common_dir.join(PACKED).is_symlink();
+        let in_bulk = match updates.len() > LOOSE_BATCH && !is_linked() {
             true => self.swap_packed(updates),
             false => Ok(Vec::new()),
         };
@@ -272,6 +274,6 @@ impl Storage for Files {
     }
 
     fn loose_count(&self, prefix: &str) -> usize {
-        self.loose_names(prefix).map_or(0, |names| names.len())
+        self.loose_names(prefix).or_log("counting loose refs").map_or(0, |names| names.len())
     }
 }

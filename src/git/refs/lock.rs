@@ -8,19 +8,30 @@ use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use crate::git::{Error, IoContext, Result};
-use crate::os::{self, Disk};
+use super::is_valid_name;
+use super::packed::PACKED;
+use crate::git::{Error, IoContext, Result, entries_of};
+use crate::os::{self, Disk, OrLog as _};
 
 /// Git holds a ref's lock for microseconds, but may be kept off the processor meanwhile.
 pub const PATIENCE: Duration = Duration::from_secs(3);
 
-const OWNERS: &str = "workit/ref-owners";
+/// The folder of owner files, inside the program's own folder.
+const OWNERS: &str = "ref-owners";
+
+/// Takes locks in one repository.
+pub struct Locks {
+    common_dir: PathBuf,
+    owners: Option<PathBuf>,
+    disk: Disk,
+}
 
 /// A held lock whose content, already synced, is the file's next content.
 pub struct Lock {
     target: PathBuf,
     path: PathBuf,
-    owner: PathBuf,
+    /// The owner file, if we could make one.
+    owner: Option<PathBuf>,
     disk: Disk,
     is_held: bool,
 }
@@ -30,40 +41,71 @@ fn lock_path(common_dir: &Path, name: &str) -> PathBuf {
 }
 
 /// No ref name holds a tilde.
-fn owner_path(common_dir: &Path, name: &str) -> PathBuf {
-    common_dir.join(OWNERS).join(name.replace('/', "~"))
+fn owner_path(owners: &Path, name: &str) -> PathBuf {
+    owners.join(name.replace('/', "~"))
 }
 
+fn is_same_file(a: &Path, b: &Path) -> bool {
+    let id = |path: &Path| fs::symlink_metadata(path).ok().map(|metadata| os::file_id(&metadata));
+    id(a).is_some_and(|a| Some(a) == id(b))
+}
+
+/// Whether a lock has an owner file, under any folder of the repository.
 pub fn is_our_lock(common_dir: &Path, lock: &Path) -> bool {
     let name =
         lock.strip_prefix(common_dir).ok().and_then(|name| name.to_str()?.strip_suffix(".lock"));
-    let id = |path: &Path| fs::symlink_metadata(path).ok().map(|metadata| os::file_id(&metadata));
-    name.is_some_and(|name| id(lock).is_some() && id(lock) == id(&owner_path(common_dir, name)))
+    let Some(name) = name else { return false };
+    let mut owners = entries_of(common_dir).map(|folder| folder.path().join(OWNERS));
+    owners.any(|owners| is_same_file(lock, &owner_path(&owners, name)))
 }
 
-/// Frees the locks of our own dead writers.
-pub fn clear_abandoned(common_dir: &Path) {
-    for owner in fs::read_dir(common_dir.join(OWNERS)).into_iter().flatten().flatten() {
-        let lock = lock_path(common_dir, &owner.file_name().to_string_lossy().replace('~', "/"));
-        if is_our_lock(common_dir, &lock) {
-            let _ = fs::remove_file(lock);
-        }
-        let _ = fs::remove_file(owner.path()).or_else(|_| fs::remove_dir_all(owner.path()));
+impl Locks {
+    pub fn new(common_dir: &Path, own_folder: Option<&str>, disk: Disk) -> Self {
+        let owners = own_folder.map(|folder| common_dir.join(folder).join(OWNERS));
+        Self { common_dir: common_dir.into(), owners, disk }
     }
-}
 
-impl Lock {
-    pub fn acquire(common_dir: &Path, name: &str, content: &[u8], disk: Disk) -> Result<Self> {
-        let owners = common_dir.join(OWNERS);
-        let owner = owner_path(common_dir, name);
-        let (target, path) = (common_dir.join(name), lock_path(common_dir, name));
-        let mut can_link = disk.unsynced().within(&owners, || disk.create(&owner, content)).is_ok();
-        let mut lock = Self { target, path, owner, disk, is_held: false };
+    /// The folder of owner files, unless it is a link to one whose files we did not make.
+    fn owners(&self) -> Option<&Path> {
+        self.owners.as_deref().filter(|owners| !owners.is_symlink())
+    }
+
+    /// Frees the locks of our own dead writers. Whatever else is among the owner files stays.
+    pub fn clear_abandoned(&self) {
+        for owner in self.owners().into_iter().flat_map(entries_of) {
+            let name = owner.file_name().to_string_lossy().replace('~', "/");
+            let is_ref = name.contains('/') && is_valid_name(name.as_bytes());
+            if !(is_ref || name == PACKED) || !owner.file_type().is_ok_and(|kind| kind.is_file()) {
+                continue;
+            }
+            let lock = lock_path(&self.common_dir, &name);
+            // The owner file is the only proof, so it stays for as long as the lock does.
+            if is_same_file(&lock, &owner.path())
+                && fs::remove_file(lock).or_log("removing an abandoned lock").is_none()
+            {
+                continue;
+            }
+            fs::remove_file(owner.path()).or_log("removing an abandoned lock's owner");
+        }
+    }
+
+    fn create_owner(&self, name: &str, content: &[u8]) -> Option<PathBuf> {
+        let (disk, owners) = (self.disk, self.owners()?);
+        let owner = owner_path(owners, name);
+        let created = disk.unsynced().within(owners, || disk.create(&owner, content));
+        created.or_log("making a lock's owner").map(|_| owner)
+    }
+
+    pub fn acquire(&self, name: &str, content: &[u8]) -> Result<Lock> {
+        let disk = self.disk;
+        let mut link_to = self.create_owner(name, content);
+        let (target, path) = (self.common_dir.join(name), lock_path(&self.common_dir, name));
+        let mut lock = Lock { target, path, owner: link_to.clone(), disk, is_held: false };
         let started = Instant::now();
         loop {
-            let taken = disk.within(lock.dir(), || match can_link {
-                true => fs::hard_link(&lock.owner, &lock.path),
-                false => disk.create(&lock.path, content).map(drop),
+            let taken = disk.within(lock.dir(), || match &link_to {
+                Some(owner) => fs::hard_link(owner, &lock.path),
+                None => disk.create(&lock.path, content).map(drop),
             });
             match taken {
                 Ok(()) => break,
@@ -73,15 +115,20 @@ impl Lock {
                     }
                     std::thread::sleep(Duration::from_millis(1));
                 }
-                // Without hard links the lock still works, but only `doctor` can see to a stale one.
-                Err(_) if can_link => can_link = false,
+                // Without hard links the lock still works, but a stale one must be removed by hand.
+                Err(error) if link_to.is_some() => {
+                    tracing::debug!(%error, "locking without a hard link");
+                    link_to = None;
+                }
                 Err(error) => return Err(error).writing(&lock.path),
             }
         }
         lock.is_held = true;
         Ok(lock)
     }
+}
 
+impl Lock {
     fn dir(&self) -> &Path {
         self.target.parent().unwrap_or(&self.target)
     }
@@ -97,9 +144,11 @@ impl Lock {
 impl Drop for Lock {
     fn drop(&mut self) {
         if self.is_held {
-            let _ = fs::remove_file(&self.path);
+            fs::remove_file(&self.path).or_log("releasing a lock");
         }
-        let _ = fs::remove_file(&self.owner);
+        if let Some(owner) = &self.owner {
+            fs::remove_file(owner).or_log("removing a lock's owner");
+        }
     }
 }
 

@@ -16,7 +16,7 @@ use super::{BString, Oid, Result, Runner};
 use crate::os::Disk;
 pub use lock::is_our_lock;
 use recent::Recent;
-pub use reflog::ReflogEntry;
+pub use reflog::{ReflogAction, ReflogEntry};
 
 /// What a ref holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -93,7 +93,7 @@ pub trait Storage {
     /// `prefix` ends in a slash.
     fn list(&self, prefix: &str) -> Result<Listing>;
     fn survey(&self, prefix: &str, since: Option<&Mark>) -> Result<(Mark, Moved)>;
-    /// Oldest first.
+    /// Oldest first. For HEAD, it is the main checkout's.
     fn reflog(&self, name: &[u8]) -> Result<Vec<ReflogEntry>>;
     /// Says for each update whether it was made. One that was is on disk. The caller must keep
     /// our other writers out, so that a lock of ours that is found can only be a dead writer's.
@@ -157,11 +157,13 @@ impl Refs {
     pub(super) fn files(
         common_dir: &Path,
         git_dir: &Path,
+        own_folder: Option<&str>,
         hash: gix::hash::Kind,
         disk: Disk,
         git: Runner,
     ) -> Self {
-        Self { storage: Box::new(files::Files::new(common_dir, git_dir, hash, disk)), git }
+        let locks = lock::Locks::new(common_dir, own_folder, disk);
+        Self { storage: Box::new(files::Files::new(common_dir, git_dir, hash, locks)), git }
     }
 
     pub(super) fn reftable(

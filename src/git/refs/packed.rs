@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fs::{File, Metadata};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use gix::refs::packed::Buffer;
 
@@ -12,11 +12,14 @@ use crate::os;
 
 pub const PACKED: &str = "packed-refs";
 
+const HEADER: &str = "# pack-refs with:";
+const PEELING: [&str; 2] = ["peeled", "fully-peeled"];
+
 /// One version of `packed-refs`.
 pub struct Packed {
     /// Git only ever replaces the file. While this one is open its inode cannot be used again,
     /// so the same inode means the same content.
-    _file: File,
+    file: File,
     pub metadata: Metadata,
     buffer: Buffer,
 }
@@ -27,7 +30,7 @@ impl Packed {
         let metadata = file.metadata().reading(&path)?;
         let buffer =
             Buffer::open(path, 32 << 10, hash).map_err(|error| Error::unreadable(PACKED, error))?;
-        Ok(Self { _file: file, metadata, buffer })
+        Ok(Self { file, metadata, buffer })
     }
 
     /// Whether this is the file that `now` describes.
@@ -44,6 +47,15 @@ impl Packed {
         Ok(found
             .filter(|found| found.name.as_bstr() == name)
             .map(|found| RefTarget::Object(found.target())))
+    }
+
+    /// What the header promises about tags: that each is followed by what it peels to.
+    fn peeling_traits(&self) -> Result<Vec<&'static str>> {
+        let content = os::map(&self.file).reading(Path::new(PACKED))?;
+        let header = content.lines().next().and_then(|line| line.strip_prefix(HEADER.as_bytes()));
+        let is_promised =
+            |name: &&str| header.unwrap_or_default().fields().any(|it| it == name.as_bytes());
+        Ok(PEELING.into_iter().filter(is_promised).collect())
     }
 
     /// Where the first ref that does not sort below `name` begins. gix sorts the file if git did not.
@@ -80,11 +92,15 @@ impl Packed {
 pub fn with_updates<'a>(
     packed: Option<&Packed>,
     updates: impl Iterator<Item = &'a Update>,
-) -> Vec<u8> {
+) -> Result<Vec<u8>> {
     let records = packed.map(|packed| packed.buffer.as_ref()).unwrap_or_default();
-    // Peeling is promised only for a file of our own; git will work out the rest when it next packs.
-    let traits = if records.is_empty() { "peeled fully-peeled sorted" } else { "sorted" };
-    let mut content = format!("# pack-refs with: {traits} \n").into_bytes();
+    // A commit peels to nothing, so what was promised before still holds.
+    let mut traits = match packed {
+        Some(packed) if !records.is_empty() => packed.peeling_traits()?,
+        _ => PEELING.into(),
+    };
+    traits.push("sorted");
+    let mut content = format!("{HEADER} {} \n", traits.join(" ")).into_bytes();
     let mut copied = 0;
     for (name, new) in updates.map(|update| (&update.name, update.new)).collect::<BTreeMap<_, _>>()
     {
@@ -94,5 +110,5 @@ pub fn with_updates<'a>(
         copied = position(format!("{name}\0").as_bytes());
     }
     content.extend(&records[copied..]);
-    content
+    Ok(content)
 }

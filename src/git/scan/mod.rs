@@ -3,17 +3,19 @@
 //! The folders are walked here, so a clean checkout costs no process. Only files that may have
 //! changed go to git, which alone knows the filters, line endings and modes that apply to them.
 
+mod rules;
 mod walk;
 
+use std::borrow::Cow;
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use gix::glob::pattern::Case;
 use gix::index::entry::{Flags, Mode, Stat};
 
 use super::tree::{self, Entry, Files};
-use super::{BString, Error, IoContext, Pathspec, Repo, Result, Runner, View};
+use super::{BString, Error, IoContext, Overrides, Pathspec, Repo, Result, Runner, View};
 use crate::os;
+use rules::Rules;
 use walk::{Found, Walk};
 
 #[derive(Clone, Debug, Default)]
@@ -29,35 +31,25 @@ pub struct Scanner {
     git: Runner,
     keeps_blobs: bool,
     hash: gix::hash::Kind,
-    ignores: gix::ignore::Search,
-    case: Case,
-    trusts_modes: bool,
+    overrides: Overrides,
+    /// The checkout that the rules were read in.
+    git_dir: PathBuf,
+    rules: Rules,
+    rules_may_vary: bool,
+    nested_workspace: Option<PathBuf>,
 }
 
 impl Repo {
     pub fn scanner(&self) -> Result<Scanner> {
-        let config = &self.config;
-        let excludes = self
-            .excludes_file
-            .clone()
-            .or_else(|| gix::path::env::xdg_config("ignore", &mut |name| std::env::var_os(name)));
-        let ignores = gix::ignore::Search::from_git_dir(
-            &self.common_dir,
-            excludes,
-            &mut Vec::new(),
-            Default::default(),
-        );
         Ok(Scanner {
             git: self.git.clone(),
             keeps_blobs: false,
             hash: self.hash(),
-            ignores: ignores.reading(&self.common_dir.join("info/exclude"))?,
-            case: if config.boolean("core.ignoreCase")? == Some(true) {
-                Case::Fold
-            } else {
-                Case::Sensitive
-            },
-            trusts_modes: config.boolean("core.fileMode")?.unwrap_or(true),
+            overrides: self.overrides.clone(),
+            git_dir: self.git_dir.clone(),
+            rules: Rules::of(self)?,
+            rules_may_vary: Rules::may_vary(self),
+            nested_workspace: self.nested_jj_workspace(),
         })
     }
 }
@@ -75,6 +67,12 @@ impl Scanner {
         top: &Path,
         pathspec: &Pathspec,
     ) -> Result<Content> {
+        // Whoever asks from there means the files around them, and would be told of others.
+        if let Some(workspace) = self.nested_workspace.as_ref().filter(|_| git_dir == self.git_dir)
+        {
+            return Err(Error::NestedWorkspace(workspace.clone()));
+        }
+        let rules = self.rules_in(git_dir, top)?;
         let index_path = git_dir.join("index");
         // Taken first: if git replaces the index meanwhile, more files are hashed, never fewer.
         let index_time =
@@ -96,7 +94,7 @@ impl Scanner {
                 tracked.push((path, entry));
             }
         }
-        let walk = Walk { scanner: self, top, index_time, tracked };
+        let walk = Walk { scanner: self, rules: &rules, top, index_time, tracked };
         let Found { mut files, mut suspects, dirty_submodule, .. } = walk.run(pathspec)?;
         suspects.retain(|(path, _)| !outside_sparse.contains_key(path));
         files.extend(outside_sparse);
@@ -104,6 +102,13 @@ impl Scanner {
             files.extend(self.ask_git(git_dir, top, suspects)?);
         }
         Ok(Content { files: files.into_iter().collect(), dirty_submodule })
+    }
+
+    fn rules_in(&self, git_dir: &Path, top: &Path) -> Result<Cow<'_, Rules>> {
+        if git_dir == self.git_dir || !self.rules_may_vary {
+            return Ok(Cow::Borrowed(&self.rules));
+        }
+        Rules::of(&Repo::open_trusted(git_dir, top, &self.overrides)?).map(Cow::Owned)
     }
 
     fn read_index(&self, path: &Path) -> Result<gix::index::File> {
@@ -160,6 +165,8 @@ impl Scanner {
             .clone()
             .in_worktree(git_dir, top)
             .without_hooks()
+            // The filter of Git LFS keeps a copy of each file that it is shown.
+            .config(format!("lfs.storage={}", scratch.path().join("lfs").display()))
             .variable("GIT_INDEX_FILE", &index_path);
         let git = switched_off.iter().fold(git, |git, key| git.config(format!("core.{key}=false")));
         let update = git.command(["update-index", "--add", "--remove", "--replace"]);

@@ -7,13 +7,13 @@ use std::sync::Arc;
 
 use gix::index::entry::{Flags, Mode, Stage, Stat};
 
-use super::Scanner;
+use super::{Rules, Scanner};
 use crate::git::tree::{self, Entry};
 use crate::git::worktree::git_dir_of;
 use crate::git::{
     BStr, BString, ByteSlice, IoContext, ObjectKind, Oid, Overrides, Pathspec, Repo, Result, View,
 };
-use crate::os;
+use crate::os::{self, OrLog as _};
 
 /// Larger files are not hashed here to see if they are clean, since git streams them.
 const HASH_LIMIT: u64 = 8 << 20;
@@ -23,6 +23,7 @@ const WORTH_THREADS: usize = 4000;
 
 pub struct Walk<'a> {
     pub scanner: &'a Scanner,
+    pub rules: &'a Rules,
     pub top: &'a Path,
     pub index_time: (i64, i64),
     /// Sorted by path.
@@ -38,11 +39,24 @@ struct Folder {
     ignores: Arc<gix::ignore::Search>,
 }
 
+/// How a tracked file compares with its entry in the index.
+enum Likeness {
+    /// Git would not even read it.
+    Untouched,
+    /// It has the bytes of its blob, which an attribute may yet tell git to convert.
+    SameBytes {
+        has_crlf: bool,
+    },
+    Doubtful,
+}
+
 #[derive(Default)]
 pub struct Found {
     pub files: Vec<(BString, Entry)>,
     /// Files that may differ from the index, each with its entry there.
     pub suspects: Vec<(BString, Option<Entry>)>,
+    /// The files that are [`Likeness::SameBytes`], and whether each has CRLF in it.
+    same_bytes: Vec<(BString, Entry, bool)>,
     folders: Vec<Folder>,
     pub dirty_submodule: bool,
 }
@@ -51,6 +65,7 @@ impl Found {
     fn add(&mut self, more: Self) {
         self.files.extend(more.files);
         self.suspects.extend(more.suspects);
+        self.same_bytes.extend(more.same_bytes);
         self.folders.extend(more.folders);
         self.dirty_submodule |= more.dirty_submodule;
     }
@@ -60,7 +75,7 @@ impl<'a> Walk<'a> {
     /// Reads the folders a level at a time, on every core if there are many.
     pub fn run(&self, pathspec: &Pathspec) -> Result<Found> {
         let mut found = Found::default();
-        let ignores = Arc::new(self.scanner.ignores.clone());
+        let ignores = Arc::new(self.rules.ignores.clone());
         found.folders.push(Folder { path: BString::default(), is_ignored: false, ignores });
         let batch = if self.tracked.len() > WORTH_THREADS { 8 } else { usize::MAX };
         while !found.folders.is_empty() {
@@ -69,7 +84,25 @@ impl<'a> Walk<'a> {
             let add = |more: Result<Found>| more.map(|more| found.add(more));
             os::in_parallel(&level, batch, || pathspec.clone(), visit, add)?;
         }
+        self.sort_same_bytes(&mut found);
         Ok(found)
+    }
+
+    /// A file with its blob's bytes is clean, unless git would convert it on the way in.
+    fn sort_same_bytes(&self, found: &mut Found) {
+        if found.same_bytes.is_empty() {
+            return;
+        }
+        let mut attributes = self.rules.attributes(self.top).or_log("reading attributes");
+        for (path, entry, has_crlf) in std::mem::take(&mut found.same_bytes) {
+            let may_convert = attributes.as_mut().and_then(|attributes| {
+                attributes.may_convert(path.as_ref(), has_crlf).or_log("reading attributes")
+            });
+            match may_convert {
+                Some(false) => found.files.push((path, entry)),
+                _ => found.suspects.push((path, Some(entry))),
+            }
+        }
     }
 
     fn on_disk(&self, path: &[u8]) -> PathBuf {
@@ -85,7 +118,7 @@ impl<'a> Walk<'a> {
 
     fn is_ignored(&self, folder: &Folder, path: &BStr, is_dir: bool) -> bool {
         let rule =
-            || folder.ignores.pattern_matching_relative_path(path, Some(is_dir), self.scanner.case);
+            || folder.ignores.pattern_matching_relative_path(path, Some(is_dir), self.rules.case);
         folder.is_ignored || rule().is_some_and(|rule| !rule.pattern.is_negative())
     }
 
@@ -101,13 +134,14 @@ impl<'a> Walk<'a> {
                             ErrorKind::NotFound | ErrorKind::PermissionDenied
                         ) =>
                 {
+                    tracing::debug!(%error, ?dir, "passing over a folder");
                     return Ok(found);
                 }
                 result => result.reading(&dir)?,
             };
-        let named = entries
-            .iter()
-            .filter_map(|entry| Some((entry.file_name(), entry.file_type().ok()?, entry)));
+        let named = entries.iter().filter_map(|entry| {
+            Some((entry.file_name(), entry.file_type().or_log("reading a file's type")?, entry))
+        });
         let mut entries: Vec<_> = named.filter(|(name, ..)| name != ".git").collect();
         // Sorted runs make the final sort cheap.
         entries.sort_unstable_by(|a, b| a.0.cmp(&b.0));
@@ -115,8 +149,10 @@ impl<'a> Walk<'a> {
             Folder { path: folder.path.clone(), ignores: folder.ignores.clone(), ..*folder };
         if entries.iter().any(|(name, kind, _)| name == ".gitignore" && kind.is_file()) {
             let file = dir.join(".gitignore");
-            let (ignores, patterns) =
-                (Arc::make_mut(&mut folder.ignores), fs::read(&file).unwrap_or_default());
+            let (ignores, patterns) = (
+                Arc::make_mut(&mut folder.ignores),
+                fs::read(&file).or_log("reading .gitignore").unwrap_or_default(),
+            );
             ignores
                 .add_patterns_buffer(&patterns, &file, Some(self.top), Default::default())
                 .reading(&file)?;
@@ -132,18 +168,20 @@ impl<'a> Walk<'a> {
             if kind.is_dir() && (is_selected || pathspec.may_match_under(path.as_ref())) {
                 self.sort_dir(&folder, &path, tracked(), is_selected, &mut found)?;
             } else if (kind.is_file() || kind.is_symlink()) && is_selected {
-                let tracked = tracked();
-                let old = tracked.map(|entry| Entry { mode: entry.mode.bits(), id: entry.id });
-                match tracked.zip(old) {
-                    Some((tracked, old))
-                        if entry
-                            .metadata()
-                            .is_ok_and(|now| self.is_clean(&path, tracked, &now)) =>
-                    {
-                        found.files.push((path, old))
+                let Some(tracked) = tracked() else {
+                    if !self.is_ignored(&folder, path.as_ref(), false) {
+                        found.suspects.push((path, None));
                     }
-                    None if self.is_ignored(&folder, path.as_ref(), false) => {}
-                    _ => found.suspects.push((path, old)),
+                    continue;
+                };
+                let old = Entry { mode: tracked.mode.bits(), id: tracked.id };
+                let now = entry.metadata();
+                match now.map_or(Likeness::Doubtful, |now| self.compare(&path, tracked, &now)) {
+                    Likeness::Untouched => found.files.push((path, old)),
+                    Likeness::SameBytes { has_crlf } => {
+                        found.same_bytes.push((path, old, has_crlf))
+                    }
+                    Likeness::Doubtful => found.suspects.push((path, Some(old))),
                 }
             }
         }
@@ -176,9 +214,13 @@ impl<'a> Walk<'a> {
                 ignores: parent.ignores.clone(),
             });
         } else if is_selected {
-            let nested =
-                nested.and_then(|git_dir| Repo::open(&git_dir, &top, &Overrides::default()).ok());
-            let head = nested.as_ref().and_then(|repo| repo.refs.head().ok()?.commit);
+            let nested = nested.map(|git_dir| Repo::open(&git_dir, &top, &Overrides::default()));
+            // Nothing says that a submodule is clean if we cannot look into it.
+            found.dirty_submodule |= submodule.is_some() && matches!(nested, Some(Err(_)));
+            let nested = nested.and_then(|repo| repo.or_log("opening a nested repository"));
+            let head = nested
+                .as_ref()
+                .and_then(|repo| repo.refs.head().or_log("reading a nested HEAD")?.commit);
             if let (Some(repo), Some(head), Some(_)) = (&nested, head, submodule) {
                 found.dirty_submodule |= is_dirty(repo, head, &top)?;
             }
@@ -190,18 +232,18 @@ impl<'a> Walk<'a> {
     }
 
     /// Assume-unchanged is disregarded: it is a promise that people break.
-    fn is_clean(&self, path: &[u8], entry: &gix::index::Entry, now: &Metadata) -> bool {
+    fn compare(&self, path: &[u8], entry: &gix::index::Entry, now: &Metadata) -> Likeness {
         let mode = match entry.mode {
             _ if now.is_symlink() => Mode::SYMLINK,
-            Mode::FILE_EXECUTABLE if !self.scanner.trusts_modes => Mode::FILE_EXECUTABLE,
-            _ if self.scanner.trusts_modes && os::is_executable(now) => Mode::FILE_EXECUTABLE,
+            Mode::FILE_EXECUTABLE if !self.rules.trusts_modes => Mode::FILE_EXECUTABLE,
+            _ if self.rules.trusts_modes && os::is_executable(now) => Mode::FILE_EXECUTABLE,
             _ => Mode::FILE,
         };
         if mode != entry.mode
             || entry.stage() != Stage::Unconflicted
             || entry.flags.contains(Flags::INTENT_TO_ADD)
         {
-            return false;
+            return Likeness::Doubtful;
         }
         let Stat { mtime, ctime, ino, size, .. } = entry.stat;
         let times = [mtime, ctime].map(|time| (i64::from(time.secs), i64::from(time.nsecs)));
@@ -209,10 +251,10 @@ impl<'a> Walk<'a> {
             && (ino, size) == (os::file_id(now).1 as u32, now.len() as u32);
         // A file changed in the same tick as the index was written looks unchanged.
         if is_same && times[0] < self.index_time {
-            return true;
+            return Likeness::Untouched;
         }
         if now.len() > HASH_LIMIT || (size != 0 && u64::from(size) != now.len()) {
-            return false;
+            return Likeness::Doubtful;
         }
         let file = self.on_disk(path);
         let data = if now.is_symlink() {
@@ -220,10 +262,13 @@ impl<'a> Walk<'a> {
         } else {
             fs::read(file)
         };
-        data.is_ok_and(|data| {
-            gix::objs::compute_hash(self.scanner.hash, ObjectKind::Blob, &data)
-                .is_ok_and(|id| id == entry.id)
-        })
+        let hash = |data: &[u8]| gix::objs::compute_hash(self.scanner.hash, ObjectKind::Blob, data);
+        match data {
+            Ok(data) if hash(&data).is_ok_and(|id| id == entry.id) => {
+                Likeness::SameBytes { has_crlf: data.contains_str("\r\n") }
+            }
+            _ => Likeness::Doubtful,
+        }
     }
 }
 
