@@ -1,5 +1,6 @@
 //! A task's status, and the gate on closing it.
 
+use std::collections::BTreeMap;
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
@@ -8,6 +9,7 @@ use super::change::{Context, Kind};
 use super::evidence::{Evidence, Freshness, Verdict};
 use super::{
     Actor, Brief, Conflict, EventId, Field, Record, Refusal, State, TaskId, Timestamp, limits,
+    secrets,
 };
 
 /// Where a task is in its life.
@@ -154,10 +156,10 @@ impl Record {
     pub fn unmet(
         &self,
         unclosed_children: &[TaskId],
-        configured_command: impl Fn(&str) -> Option<Vec<String>>,
+        configured_commands: &BTreeMap<&str, Vec<String>>,
     ) -> Vec<Unmet> {
         let requirements = self.requirements.iter().filter_map(|name| {
-            let reason = lack(self.newest_evidence(name), configured_command(name))?;
+            let reason = lack(self.newest_evidence(name), configured_commands.get(name.as_str()))?;
             Some(Unmet::Requirement { name: name.clone(), reason })
         });
         let open = self.findings.iter().filter(|finding| finding.resolution.is_none());
@@ -168,12 +170,13 @@ impl Record {
     }
 }
 
-fn lack(evidence: Option<&Evidence>, configured: Option<Vec<String>>) -> Option<Lack> {
+fn lack(evidence: Option<&Evidence>, configured: Option<&Vec<String>>) -> Option<Lack> {
     let Some(evidence) = evidence else { return Some(Lack::Missing) };
     if evidence.result == Verdict::Failed {
         return Some(Lack::Failed);
     }
-    if configured.is_some_and(|command| !evidence.observed || command != evidence.command) {
+    let ran = |command| evidence.observed && secrets::is_recording_of(&evidence.command, command);
+    if configured.is_some_and(|command| !ran(command)) {
         return Some(Lack::OtherCommand);
     }
     match evidence.freshness {

@@ -1,10 +1,12 @@
 //! What a task's evidence is compared with, and what then stands in the way of closing it.
 
+use std::collections::BTreeMap;
+
 use super::Workit;
 use crate::Result;
 use crate::git::{Oid, View};
 use crate::model::lifecycle::Unmet;
-use crate::model::{Record, State, TaskId, secrets};
+use crate::model::{Record, State, TaskId};
 use crate::review::{ContentSource, FreshnessChecker};
 use crate::store::{CheckoutBinding, checkout_id};
 
@@ -14,27 +16,13 @@ impl Workit {
         record: &Record,
         unclosed_children: &[TaskId],
     ) -> Result<Vec<Unmet>> {
-        let command = |name: &String| {
-            Ok(self.store.settings().check_command(name)?.map(|words| (name.clone(), words)))
-        };
-        let commands: Vec<_> = record
-            .requirements
-            .iter()
-            .filter_map(|name| command(name).transpose())
-            .collect::<Result<_>>()?;
-        let find = |name: &str| {
-            commands.iter().find(|(known, _)| known == name).map(|(_, words)| words.clone())
-        };
-        // Masking is slow to start, and needed only where the command holds a secret.
-        let as_recorded = |name: &str| {
-            find(name).map(|words| match record.newest_evidence(name) {
-                Some(evidence) if evidence.observed && evidence.command != words => {
-                    secrets::mask_arguments(&words)
-                }
-                _ => words,
-            })
-        };
-        Ok(record.unmet(unclosed_children, as_recorded))
+        let mut commands = BTreeMap::new();
+        for name in &record.requirements {
+            if let Some(command) = self.store.settings().check_command(name)? {
+                commands.insert(name.as_str(), command);
+            }
+        }
+        Ok(record.unmet(unclosed_children, &commands))
     }
 
     pub(super) fn set_freshness_here(

@@ -1,4 +1,4 @@
-//! Masks well-known shapes of secrets in text that is about to be published.
+//! How the first release masked a command. Stored evidence is compared with it, so it never changes.
 
 use std::sync::LazyLock;
 
@@ -26,7 +26,7 @@ const SHAPES: &[&str] = &[
 ];
 
 /// `output` with each secret replaced by `[masked]`.
-pub fn mask_bytes(output: &[u8]) -> Vec<u8> {
+fn mask_bytes(output: &[u8]) -> Vec<u8> {
     static PATTERNS: LazyLock<Vec<Regex>> = LazyLock::new(|| {
         let compile = |shape: &&str| RegexBuilder::new(shape).unicode(false).build();
         SHAPES.iter().map(compile).collect::<Result<_, _>>().expect("the shapes are constants")
@@ -37,7 +37,7 @@ pub fn mask_bytes(output: &[u8]) -> Vec<u8> {
 }
 
 /// `text` with well-known shapes of secrets replaced by `[masked]`.
-pub fn mask(text: &str) -> String {
+fn mask(text: &str) -> String {
     String::from_utf8_lossy(&mask_bytes(text.as_bytes())).into_owned()
 }
 

@@ -1,0 +1,125 @@
+//! Masks well-known shapes of secrets in what is about to be published.
+//!
+//! The bytes are read in every way that could hide a shape (`encoding`, `escapes`). Each reading is
+//! searched (`tokens`, `labelled`, `private_keys`), and only the bytes of what is found are replaced.
+//! Every search is linear, and plain text compiles no regular expression.
+
+mod encoding;
+mod escapes;
+mod first_release;
+mod labelled;
+mod private_keys;
+mod tokens;
+mod words;
+
+use std::ops::Range;
+
+use encoding::Encoding;
+use escapes::Unescaped;
+
+const MASK: &str = "[masked]";
+
+/// Where a secret lies.
+#[derive(Clone, Debug)]
+pub struct Secret {
+    pub bytes: Range<usize>,
+    encoding: Encoding,
+}
+
+impl Secret {
+    /// This secret, or a part of it, in another place.
+    pub fn moved_to(&self, bytes: Range<usize>) -> Self {
+        Self { bytes, encoding: self.encoding }
+    }
+}
+
+/// The secrets in `bytes`, in order and apart from each other.
+pub fn find(bytes: &[u8]) -> Vec<Secret> {
+    let mut secrets = Vec::new();
+    for (encoding, offset) in Encoding::candidates(bytes) {
+        let place = |character: usize| offset + character * encoding.width();
+        for found in find_in_text(&encoding.narrow(&bytes[offset..]), &escapes::LAYERS) {
+            secrets.push(Secret { bytes: place(found.start)..place(found.end), encoding });
+        }
+    }
+    join_overlapping(secrets)
+}
+
+/// Searches `text` as it is, and again after taking off each layer of escapes.
+fn find_in_text(text: &[u8], layers: &[escapes::Layer]) -> Vec<Range<usize>> {
+    let mut found = [tokens::find(text), labelled::find(text), private_keys::find(text)].concat();
+    for (depth, &layer) in layers.iter().enumerate() {
+        if let Some(plain) = Unescaped::new(text, layer) {
+            let inner = find_in_text(&plain.text, &layers[depth + 1..]);
+            found.extend(inner.into_iter().map(|range| plain.source_of(range)));
+            break;
+        }
+    }
+    found
+}
+
+fn join_overlapping(mut secrets: Vec<Secret>) -> Vec<Secret> {
+    secrets.sort_by_key(|secret| secret.bytes.start);
+    secrets.dedup_by(|next, kept| {
+        let overlaps = next.bytes.start <= kept.bytes.end;
+        if overlaps {
+            kept.bytes.end = kept.bytes.end.max(next.bytes.end);
+        }
+        overlaps
+    });
+    secrets
+}
+
+/// `bytes` with `[masked]` in place of each of `secrets`, which may overlap.
+pub fn replace(bytes: &[u8], secrets: Vec<Secret>) -> Vec<u8> {
+    let (mut masked, mut done) = (Vec::with_capacity(bytes.len()), 0);
+    for secret in join_overlapping(secrets) {
+        masked.extend_from_slice(&bytes[done..secret.bytes.start]);
+        secret.encoding.write(MASK, &mut masked);
+        // Wide text is also found in the other byte order, a zero byte further on.
+        masked.resize(masked.len() + secret.bytes.len() % secret.encoding.width(), 0);
+        done = secret.bytes.end;
+    }
+    masked.extend_from_slice(&bytes[done..]);
+    masked
+}
+
+/// `bytes` with each secret replaced by `[masked]`, in the encoding that the secret was in.
+pub fn mask_bytes(bytes: &[u8]) -> Vec<u8> {
+    replace(bytes, find(bytes))
+}
+
+/// `text` with well-known shapes of secrets replaced by `[masked]`.
+pub fn mask(text: &str) -> String {
+    String::from_utf8_lossy(&mask_bytes(text.as_bytes())).into_owned()
+}
+
+/// Masks a command's arguments, where a secret may follow its flag as a word of its own.
+pub fn mask_arguments(arguments: &[String]) -> Vec<String> {
+    let previous = std::iter::once("").chain(arguments.iter().map(String::as_str));
+    let mask_after = |(flag, argument): (&str, &String)| {
+        let is_secret = labelled::is_secret_after_flag(flag.as_bytes(), argument.as_bytes());
+        if is_secret { MASK.into() } else { mask(argument) }
+    };
+    previous.zip(arguments).map(mask_after).collect()
+}
+
+/// Whether `recorded` is what this version, or an earlier one, stores for `command`.
+pub fn is_recording_of(recorded: &[String], command: &[String]) -> bool {
+    if recorded == command {
+        return true;
+    }
+    recorded.iter().any(|word| word.contains(MASK))
+        && (recorded == mask_arguments(command)
+            || recorded == first_release::mask_arguments(command))
+}
+
+/// How many bytes at the start of `text` are `wanted`.
+fn count_while(text: &[u8], wanted: impl Fn(u8) -> bool) -> usize {
+    text.iter().position(|&byte| !wanted(byte)).unwrap_or(text.len())
+}
+
+/// Neither a space nor a control character.
+fn is_visible(byte: u8) -> bool {
+    byte > b' ' && byte != 0x7f
+}

@@ -1,0 +1,96 @@
+//! Telling what people write from what is drawn at random.
+
+use gix::bstr::ByteSlice;
+
+use super::{MASK, count_while};
+
+/// A longer row of letters is taken to be random.
+const LONGEST_WORD: usize = 15;
+const LONGEST_PLACEHOLDER: usize = 128;
+
+/// What messages and type declarations say where a secret could stand.
+const STOCK_WORDS: &str = "\
+    argument assertion boolean cannot changed command default denied disabled doesn't empty \
+    enabled error expected expired failed failure false flag found from function hidden ignored \
+    incorrect instead integer invalid malformed mismatch missing must none null number object \
+    option optional parameter passed provided redacted required requires should skipped string \
+    success that timeout true unable unauthorized undefined unexpected unknown unsupported value \
+    warning when will with without";
+
+pub fn is_stock_word(text: &[u8]) -> bool {
+    STOCK_WORDS.split(' ').any(|word| text.eq_ignore_ascii_case(word.as_bytes()))
+}
+
+/// Whether `text` is words and short numbers, such as `system-overview-v2` or `nextToken`.
+pub fn is_words(text: &[u8]) -> bool {
+    text.split(|byte| !byte.is_ascii_alphanumeric()).all(|part| {
+        let (letters, digits) = part.split_at(count_while(part, |byte| byte.is_ascii_alphabetic()));
+        digits.len() <= 8 && digits.iter().all(u8::is_ascii_digit) && is_word(letters)
+    })
+}
+
+/// `word`, `WORD`, or several in camel case.
+fn is_word(letters: &[u8]) -> bool {
+    if !letters.iter().any(u8::is_ascii_lowercase) {
+        return letters.len() <= LONGEST_WORD;
+    }
+    let humps = || letters.split(u8::is_ascii_uppercase).map(<[u8]>::len);
+    humps().all(|length| length <= LONGEST_WORD) && humps().skip(1).all(|length| length >= 2)
+}
+
+/// Whether `text` stands in for a secret: `$TOKEN`, `${{ secrets.X }}`, `<password>`, `****`.
+pub fn is_placeholder(text: &[u8]) -> bool {
+    let is_variable = |name: &[u8]| {
+        is_words(name) && name.iter().all(|&byte| byte.is_ascii_uppercase() || byte == b'_')
+    };
+    let is_name = |name: &[u8]| is_words(name) && !name.iter().any(u8::is_ascii_digit);
+    match text {
+        _ if text.len() > LONGEST_PLACEHOLDER => false,
+        [b'$', b'{' | b'(', name @ ..] | [b'{', b'{', name @ ..] => is_name(name),
+        [b'<', name @ .., b'>'] | [b'{', name @ .., b'}'] => is_name(name),
+        [b'$', name @ ..] | [b'%', name @ .., b'%'] => is_variable(name),
+        _ => text == MASK.as_bytes() || text.find_not_byteset("*.xX").is_none(),
+    }
+}
+
+/// Whether `text` begins as a call, an index, a path or a generic type does.
+pub fn is_expression(text: &[u8]) -> bool {
+    if has_noise(text) {
+        return false;
+    }
+    let openings = ["&[", "{\"", "{'", "[\"", "['", "*const"];
+    if openings.iter().any(|opening| text.starts_with_str(opening)) {
+        return true;
+    }
+    let text = &text[count_while(text, |byte| b"&*!([<".contains(&byte))..];
+    let length = count_while(text, |byte| byte.is_ascii_alphanumeric() || b"_.".contains(&byte));
+    let (name, rest) = text.split_at(length);
+    let is_call = rest.starts_with_str("(") || rest.starts_with_str("::");
+    if is_call && ["()", ");", "),", ")?;"].iter().any(|end| rest.ends_with_str(end)) {
+        return true;
+    }
+    let is_applied = match rest {
+        [b'(' | b'[' | b'<', inner @ ..] | [b':', b':', inner @ ..] => is_code(inner),
+        [b'!', b'(' | b'[', ..] => true,
+        _ => name.starts_with(b"self.") || name.starts_with(b"this."),
+    };
+    is_applied
+        && name.len() >= 3
+        && name.first().is_some_and(|byte| !byte.is_ascii_digit())
+        && is_words(name)
+}
+
+/// Whether `text` has, before any string in it, what generated passwords have and code does not:
+/// odd symbols, or brackets that do not pair up.
+fn has_noise(text: &[u8]) -> bool {
+    let code = &text[..text.find_byteset("\"'").unwrap_or(text.len())];
+    let is_unclosed = |pair: &[u8; 2]| code.contains(&pair[0]) && !code.contains(&pair[1]);
+    let goes_on = code.len() < text.len() || code.last().is_some_and(|last| b"([<,".contains(last));
+    code.find_byteset("@#$%^+").is_some()
+        || (!goes_on && [b"()", b"[]", b"<>"].into_iter().any(is_unclosed))
+}
+
+/// Passwords have brackets too, but with a year or with noise after them.
+fn is_code(text: &[u8]) -> bool {
+    is_words(text) && count_while(text, |byte| byte.is_ascii_digit()) < 3
+}
