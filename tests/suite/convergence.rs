@@ -1,11 +1,13 @@
 //! The law of convergence, as a property of three replicas.
 
+use std::cell::RefCell;
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, AtomicU64, Ordering};
 
 use git_workit::*;
 use proptest::prelude::*;
-use proptest::test_runner::{Config, RngSeed};
+use proptest::test_runner::{Config, RngSeed, TestRunner};
 
 use crate::harness::{Dir, TestEnv};
 
@@ -32,6 +34,21 @@ struct Replicas {
 }
 
 impl Replicas {
+    fn new() -> Self {
+        let env = TestEnv::new();
+        let dirs = (0..3).map(|n| {
+            env.root().git(&format!("init -q --template= r{n}"));
+            let dir = env.root().at(format!("r{n}"));
+            dir.git("config workit.fsync false");
+            dir
+        });
+        Self {
+            dirs: dirs.collect(),
+            clock: Arc::new(1_800_000_000_000.into()),
+            ids: Arc::new(1.into()),
+        }
+    }
+
     fn open(&self, replica: usize) -> Workit {
         let (clock, ids) = (self.clock.clone(), self.ids.clone());
         let mut environment = Environment::default();
@@ -136,43 +153,80 @@ fn edit(workit: &Workit, task: &str, other: &str, kind: u8, value: u8) -> Result
     workit.edit(target, &edit)
 }
 
-proptest! {
-    #![proptest_config(Config { cases: 16, rng_seed: RngSeed::Fixed(1), failure_persistence: None, max_shrink_iters: 50, ..Config::default() })]
+fn events(workit: &Workit, task: &str) -> BTreeSet<EventId> {
+    workit.log(Some(task), None).unwrap().iter().map(|entry| entry.id).collect()
+}
 
-    #[test]
-    fn any_interleaving_of_edits_and_merges_folds_to_one_state(steps in prop::collection::vec(step(), 30..70)) {
-        let env = TestEnv::new();
-        let dirs = (0..3).map(|n| {
-            env.root().sh(&format!("git init -q --template= r{n} && git -C r{n} config workit.fsync false"));
-            env.root().at(format!("r{n}"))
-        });
-        let replicas = Replicas { dirs: dirs.collect(), clock: Arc::new(1_800_000_000_000.into()), ids: Arc::new(1.into()) };
-        let [task, other] = ["task", "other"].map(|title| replicas.open(0).add(&NewTask::new(title)).unwrap().id.to_string());
-        replicas.merge(1, 0);
-        replicas.merge(2, 0);
-        let mut written = std::collections::BTreeSet::new();
-        for step in steps {
-            match step {
-                Step::Merge { into, from } => replicas.merge(into, from),
-                Step::Edit { replica, kind, value, clock_jump } => {
-                    replicas.clock.fetch_add(clock_jump, Ordering::Relaxed);
-                    let workit = replicas.open(replica);
-                    if let Err(error) = edit(&workit, &task, &other, kind, value) {
-                        prop_assert!(error.code().exit_code() == 3 || [Code::NotFound, Code::InvalidInput].contains(&error.code()), "{error}");
+/// What the cases have exercised. Replicas that refuse every edit agree too, and prove nothing.
+#[derive(Default)]
+struct Coverage {
+    accepted_kinds: BTreeSet<u8>,
+    cases_with_conflicts: usize,
+}
+
+fn converge(steps: Vec<Step>, coverage: &mut Coverage) -> Result<(), TestCaseError> {
+    let replicas = Replicas::new();
+    let [task, other] = ["task", "other"]
+        .map(|title| replicas.open(0).add(&NewTask::new(title)).unwrap().id.to_string());
+    replicas.merge(1, 0);
+    replicas.merge(2, 0);
+    let mut written = events(&replicas.open(0), &task);
+    for step in steps {
+        match step {
+            Step::Merge { into, from } => replicas.merge(into, from),
+            Step::Edit { replica, kind, value, clock_jump } => {
+                replicas.clock.fetch_add(clock_jump, Ordering::Relaxed);
+                let workit = replicas.open(replica);
+                let before = events(&workit, &task);
+                let result = edit(&workit, &task, &other, kind, value);
+                let added = &events(&workit, &task) - &before;
+                match result {
+                    Ok(answer) if answer.changed_nothing => prop_assert!(added.is_empty()),
+                    Ok(answer) => {
+                        let is_another_task = answer.id.to_string() != task;
+                        if is_another_task || !added.is_empty() {
+                            coverage.accepted_kinds.insert(kind);
+                        }
                     }
-                    written.extend(workit.log(Some(&task), None).unwrap().iter().map(|entry| entry.id));
+                    Err(error) => {
+                        let is_refusal = error.code().exit_code() == 3
+                            || [Code::NotFound, Code::InvalidInput].contains(&error.code());
+                        prop_assert!(is_refusal && added.is_empty(), "{error}");
+                    }
                 }
+                written.extend(added);
             }
         }
-        for (into, from) in [(0, 1), (1, 2), (2, 0), (0, 1), (1, 2)] {
-            replicas.merge(into, from);
-        }
-        let expected = replicas.state(0, &task);
-        prop_assert_eq!(expected["event_count"].as_u64(), Some(written.len().max(1) as u64));
-        for replica in 0..3 {
-            prop_assert_eq!(&replicas.state(replica, &task), &expected);
-            std::fs::remove_dir_all(replicas.dirs[replica].path.join(".git/workit/cache")).unwrap();
-            prop_assert_eq!(&replicas.state(replica, &task), &expected, "with no snapshot");
-        }
     }
+    for (into, from) in [(0, 1), (1, 2), (2, 0), (0, 1), (1, 2)] {
+        replicas.merge(into, from);
+    }
+    let expected = replicas.state(0, &task);
+    prop_assert_eq!(expected["event_count"].as_u64(), Some(written.len() as u64));
+    for replica in 0..3 {
+        prop_assert_eq!(&events(&replicas.open(replica), &task), &written);
+        prop_assert_eq!(&replicas.state(replica, &task), &expected);
+        std::fs::remove_dir_all(replicas.dirs[replica].path.join(".git/workit/cache")).unwrap();
+        prop_assert_eq!(&replicas.state(replica, &task), &expected, "with no snapshot");
+    }
+    coverage.cases_with_conflicts += usize::from(expected["conflicts"][0].is_object());
+    Ok(())
+}
+
+#[test]
+fn any_interleaving_of_edits_and_merges_folds_to_one_state() {
+    let mut runner = TestRunner::new(Config {
+        cases: 16,
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        max_shrink_iters: 50,
+        ..Config::default()
+    });
+    let coverage = RefCell::new(Coverage::default());
+    let cases = prop::collection::vec(step(), 30..70);
+    runner.run(&cases, |steps| converge(steps, &mut coverage.borrow_mut())).unwrap();
+
+    let coverage = coverage.into_inner();
+    assert_eq!(coverage.accepted_kinds, (0..EDITS).collect(), "some edits were never accepted");
+    assert!(coverage.cases_with_conflicts >= 4, "too few cases had concurrent edits of one field");
 }
