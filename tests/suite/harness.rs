@@ -149,7 +149,11 @@ impl Dir {
         if let Err(error) = std::os::unix::fs::symlink(program, &link) {
             assert_eq!(error.kind(), std::io::ErrorKind::AlreadyExists);
         }
-        Some(Self { binary: link.to_str().unwrap().into(), ..self.clone() })
+        Some(self.with_binary(&link))
+    }
+
+    pub fn with_binary(&self, binary: &Path) -> Self {
+        Self { binary: binary.to_str().unwrap().into(), ..self.clone() }
     }
 
     pub fn session(&self, id: &str) -> Self {

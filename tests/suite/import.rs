@@ -17,7 +17,7 @@ fn with(mut record: Value, changes: Value) -> Value {
     record
 }
 
-fn bead(id: &str, changes: Value) -> Value {
+pub fn bead(id: &str, changes: Value) -> Value {
     let times = json!({ "created_at": "2026-01-01T02:00:00.123456789+02:00", "updated_at": "2026-01-02T00:00:00Z" });
     with(
         with(
@@ -234,7 +234,7 @@ fn a_bad_record_is_named_before_anything_is_written() {
     repo.refuses("import beads nonesuch", 2, "invalid_input");
 }
 
-fn chef(id: &str, changes: Value) -> Value {
+pub fn chef(id: &str, changes: Value) -> Value {
     let instruction = format!(
         "Do the thing.\n\nUse $taskchef-executor to execute and report this assignment.\n<!-- taskchef_id={id} -->"
     );
@@ -307,7 +307,7 @@ fn taskchef_turns_arrive_from_every_schema() {
 
 const OLD: &str = "0ddba11a-0000-4000-8000-000000000001";
 
-fn workit_record() -> Value {
+pub fn workit_record() -> Value {
     let entry = |n: u8, data: Value| json!({ "id": format!("e0000000-0000-4000-8000-00000000000{n}"), "recordedAt": "2090-01-01T00:00:01Z", "provenance": { "host": "cursor" }, "data": data });
     json!({
         "schemaVersion": 1, "id": OLD, "createdAt": "2090-01-01T00:00:00Z", "updatedAt": "2090-01-01T00:00:02Z", "status": "active", "closure": null,
