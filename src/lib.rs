@@ -37,6 +37,9 @@
 mod environment;
 mod error;
 mod exchange;
+#[cfg(feature = "fuzzing")]
+#[doc(hidden)]
+pub mod fuzzing;
 mod git;
 mod model;
 mod os;

@@ -13,7 +13,7 @@ const LIBRARY: &[&[&str]] = &[
     &["store"],
     &["exchange", "review", "sync"],
     &["workit"],
-    &["lib"],
+    &["fuzzing", "lib"],
 ];
 const BINARY: &[&[&str]] =
     &[&["failure", "render"], &["board", "hook", "mcp"], &["cli"], &["main"]];
