@@ -23,6 +23,7 @@ pub const LAYERS: [Layer; 5] =
 
 /// An escape's length, and the byte that it stands for, if any.
 type Escape = (usize, Option<u8>);
+type ReadEscape = fn(&[u8]) -> Option<Escape>;
 
 pub struct Unescaped {
     pub text: Vec<u8>,
@@ -38,7 +39,7 @@ struct Edit {
 impl Unescaped {
     /// `None` if `source` has no escape of this layer.
     pub fn new(source: &[u8], layer: Layer) -> Option<Self> {
-        let (starts, read): (&[u8], fn(&[u8]) -> Option<Escape>) = match layer {
+        let (starts, read): (&[u8], ReadEscape) = match layer {
             Layer::Terminal => (&[ESC, 0xc2], terminal_escape),
             Layer::Quoting => (b"\\%", quoting_escape),
         };
