@@ -56,6 +56,26 @@ fn a_first_publication_stops_if_code_goes_elsewhere() {
 }
 
 #[test]
+fn a_remote_that_is_only_read_and_one_that_is_only_written_both_count() {
+    let (origin, fork, a) = with_fork();
+    a.sh("git config remote.origin.pushurl ../fork.git; git config workit.remote origin");
+    let id = origin.id("add upstream");
+    assert_eq!(counts(&a.json("sync")), [1, 0, 1]);
+    fork.json(&format!("note there -t {id}"));
+    a.json(&format!("note here -t {id}"));
+    assert_eq!(counts(&a.json("sync")), [0, 1, 1]);
+    assert_eq!((counts(&a.idles("sync")), fork.notes(&id).len()), ([0; 3], 2));
+}
+
+#[test]
+fn a_push_url_is_shown_without_its_credentials() {
+    let (_, _, a) = with_fork();
+    a.git("config remote.origin.pushurl https://token:word@127.0.0.1:1/fork.git");
+    a.json("add plan");
+    assert!(a.refuses("sync", 2, "invalid_input").ends_with("https://127.0.0.1:1/fork.git"));
+}
+
+#[test]
 fn another_way_to_the_same_repository_is_not_elsewhere() {
     let (origin, _, a) = with_fork();
     a.git(&format!("config remote.origin.pushurl file://{}/", origin.path.display()));
@@ -92,6 +112,10 @@ fn mains_remote_comes_before_origin() {
     a.git("config branch.main.remote fork");
     a.git("switch -qc topic");
     a.json("add plan");
+    for setting in ["push.autoSetupRemote=true", "push.default=current"] {
+        let output = a.git_status(&format!("-c {setting} workit --json sync"));
+        assert!(output.error(2, "invalid_input").contains("origin.git"));
+    }
     assert_eq!((a.json("sync")["remote"].take(), fork.tips()), (json!("fork"), a.tips()));
 }
 

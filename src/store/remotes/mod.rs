@@ -71,8 +71,23 @@ impl<'a> Remotes<'a> {
             let both = tracked.into_iter().chain(pushed);
             settings.extend(both.filter(|(_, remote)| Some(remote) != stranger.as_ref()));
         }
+        if config.string("remote.pushDefault").is_none()
+            && names.iter().any(|name| name == "origin")
+        {
+            settings.extend(self.pushes_new_branches().map(|key| (key.into(), "origin".into())));
+        }
         settings.retain(|(_, remote)| remote != ".");
         settings
+    }
+
+    /// The setting by which `git push` sends a branch that tracks nothing to `origin`.
+    fn pushes_new_branches(&self) -> Option<&'static str> {
+        let config = &self.store.repo.config;
+        if config.boolean("push.autoSetupRemote").is_ok_and(|on| on == Some(true)) {
+            return Some("push.autoSetupRemote");
+        }
+        let mode = config.string("push.default")?;
+        ["current", "matching"].contains(&mode.as_str()).then_some("push.default")
     }
 
     pub(super) fn home(&self) -> Option<String> {
