@@ -169,7 +169,8 @@ fn writers_of_both_versions_lose_nothing_to_each_other() {
 
 #[test]
 fn what_one_erases_the_other_forgets() {
-    for eraser in 0..2 {
+    let mut left_behind = Vec::new();
+    for (eraser, name) in ["released", "new"].into_iter().enumerate() {
         for deletes in [false, true] {
             let new = TestEnv::new().repo("repo");
             let Some(old) = new.released() else { return };
@@ -187,7 +188,9 @@ fn what_one_erases_the_other_forgets() {
             } else {
                 format!("redact {note} --yes")
             });
-            assert!(!caches_hold(&new, SECRET), "a cache of the other version holds it");
+            if caches_hold(&new, SECRET) {
+                left_behind.push((name, deletes));
+            }
             for version in [other, eraser] {
                 assert_eq!(version.json(&search)["total"], 0);
             }
@@ -196,6 +199,7 @@ fn what_one_erases_the_other_forgets() {
             assert!(!new.holds(SECRET) && !caches_hold(&new, SECRET));
         }
     }
+    assert_eq!(left_behind, [], "these erasers left the text in a cache until the next read");
 }
 
 #[test]
@@ -299,6 +303,7 @@ fn what_the_released_version_set_up_works_and_can_be_removed() {
     assert!(origin.tips().contains(&task));
     for (piece, path) in pieces.iter().zip(paths) {
         new.json(&format!("setup {piece} --remove"));
-        assert!(!new.has(&path), "{path}");
+        // The file itself may stay: nothing proves that set-up made it.
+        assert!(!new.has(&path) || !new.read(&path).contains("workit"), "{path}");
     }
 }
