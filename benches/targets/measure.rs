@@ -37,6 +37,14 @@ pub fn timed(processes: impl IntoIterator<Item = Process>) -> Side {
     side(move |meter| processes.iter().try_for_each(|process| meter.run(process).map(drop)))
 }
 
+/// Runs `work` on so many threads, and fails if any does.
+pub fn at_once(threads: usize, work: impl Fn() -> Result + Sync) -> Result {
+    std::thread::scope(|scope| {
+        let threads: Vec<_> = (0..threads).map(|_| scope.spawn(&work)).collect();
+        threads.into_iter().try_for_each(|thread| thread.join().expect("it never panics"))
+    })
+}
+
 #[derive(Default)]
 pub struct Meter {
     elapsed: Duration,

@@ -26,16 +26,26 @@ pub struct Store {
     pub tasks: usize,
     events_per_task: usize,
     is_reftable: bool,
+    /// Whether its events start and finish turns, in place of notes and the like.
+    has_turns: bool,
 }
 
 impl Store {
-    pub const USUAL: Self =
-        Self { name: "usual", tasks: 10_000, events_per_task: 10, is_reftable: false };
+    pub const USUAL: Self = Self {
+        name: "usual",
+        tasks: 10_000,
+        events_per_task: 10,
+        is_reftable: false,
+        has_turns: false,
+    };
     pub const EMPTY: Self = Self { name: "empty", tasks: 0, ..Self::USUAL };
     pub const SMALL: Self = Self { name: "small", tasks: 10, ..Self::USUAL };
     pub const PEER: Self = Self { name: "peer", tasks: 1_000, ..Self::USUAL };
     pub const HUGE: Self = Self { name: "huge", tasks: 100_000, ..Self::USUAL };
     pub const LONG: Self = Self { name: "long", tasks: 1, events_per_task: 100_000, ..Self::USUAL };
+    pub const TURNS: Self = Self { name: "turns", has_turns: true, ..Self::LONG };
+    pub const FEWER_TURNS: Self =
+        Self { name: "fewer-turns", events_per_task: 10_000, ..Self::TURNS };
     pub const REFTABLE: Self = Self { name: "reftable", is_reftable: true, ..Self::USUAL };
 
     /// A copy that workit has never seen.
@@ -96,6 +106,7 @@ impl Store {
                 let change = match position {
                     1 => Change::opened(&mut dice),
                     _ if is_closed && position == self.events_per_task => Change::closed(&mut dice),
+                    _ if self.has_turns => Change::turn(position),
                     _ => Change::progress(&mut dice, number),
                 };
                 change.commit(stream, dice.uuid(), task)?;
@@ -130,6 +141,13 @@ impl Change {
     fn closed(dice: &mut Dice) -> Self {
         let data = json!({"outcome": "done", "summary": dice.words(8)});
         Self { kind: "closed", headline: "done".into(), data }
+    }
+
+    fn turn(position: usize) -> Self {
+        let headline = format!("turn {}", position / 2);
+        let kind = if position.is_multiple_of(2) { "turn_started" } else { "turn_finished" };
+        let data = json!({"ref": headline, "status": "completed", "summary": "Done"});
+        Self { kind, headline, data }
     }
 
     /// A task needs only earlier ones, so there is no cycle.

@@ -4,8 +4,8 @@ use super::Row;
 use super::everyday::NOTE;
 use crate::Result;
 use crate::beds::store::{Store, TASK_REFS};
-use crate::lab::Lab;
-use crate::measure::{Trial, side, timed};
+use crate::lab::{Lab, Repo};
+use crate::measure::{Side, Trial, at_once, side, timed};
 use crate::report::Target::{Megabytes, Ratio};
 
 pub fn rows() -> Vec<Row> {
@@ -22,6 +22,11 @@ pub fn rows() -> Vec<Row> {
     };
     let mut rows = Vec::from([Store::USUAL, Store::REFTABLE, Store::HUGE].map(list_all));
     rows.extend([Store::USUAL, Store::HUGE, Store::LONG].map(rebuild));
+    rows.push(Row::new("rebuild/16-readers", "one reader", [Ratio(1.5)], cold_readers));
+    rows.push(Row::new("rebuild/turns", "a tenth of the turns", [Ratio(15.0)], |lab| {
+        let (many, few) = (Store::TURNS.untouched(lab)?, Store::FEWER_TURNS.untouched(lab)?);
+        Ok(Trial { ours: cold_lists(many, 1), baseline: cold_lists(few, 1) })
+    }));
     rows.push(Row::new("import", "`git fast-import`", [Ratio(1.0)], import));
     rows.push(Row::new("after-gc", "the same `list`, undisturbed", [], after_gc));
     rows
@@ -39,11 +44,21 @@ fn list_all(lab: &Lab, store: Store) -> Result<Trial> {
 fn rebuild(lab: &Lab, store: Store) -> Result<Trial> {
     let repo = store.untouched(lab)?;
     let baseline = timed([repo.git(&["log", "--format=%H %P%n%B", "--glob", TASK_REFS])]);
-    let ours = side(move |meter| {
+    Ok(Trial { ours: cold_lists(repo, 1), baseline })
+}
+
+fn cold_readers(lab: &Lab) -> Result<Trial> {
+    let repo = Store::USUAL.untouched(lab)?;
+    Ok(Trial { ours: cold_lists(repo.clone(), 16), baseline: cold_lists(repo, 1) })
+}
+
+/// Several `list`s at once, with no index.
+fn cold_lists(repo: Repo, readers: usize) -> Side {
+    side(move |meter| {
         repo.drop_cache()?;
-        meter.run(&repo.workit(&["list"])).map(drop)
-    });
-    Ok(Trial { ours, baseline })
+        let list = meter.watch(&repo.workit(&["list"]));
+        meter.time(|| at_once(readers, || list.run().map(drop)))
+    })
 }
 
 fn import(lab: &Lab) -> Result<Trial> {

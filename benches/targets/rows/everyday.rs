@@ -1,6 +1,5 @@
 //! The commands that an agent runs on every turn, at every size of store.
 
-use std::thread;
 use std::time::Duration;
 
 use serde_json::json;
@@ -10,7 +9,7 @@ use crate::Result;
 use crate::beds::code::Project;
 use crate::beds::store::{COMMON_WORD, Store};
 use crate::lab::{Lab, Repo};
-use crate::measure::{Side, Trial, side, timed};
+use crate::measure::{Side, Trial, at_once, side, timed};
 use crate::process::Process;
 use crate::report::Target;
 
@@ -138,12 +137,7 @@ fn writers(lab: &Lab) -> Result<Trial> {
     let ours = side(move |meter| {
         let note = meter.watch(&note);
         let write = || (0..NOTES_PER_WRITER).try_for_each(|_| note.run().map(drop));
-        meter.time(|| {
-            thread::scope(|scope| {
-                let writers: Vec<_> = (0..WRITERS).map(|_| scope.spawn(write)).collect();
-                writers.into_iter().try_for_each(|writer| writer.join().expect("it never panics"))
-            })
-        })
+        meter.time(|| at_once(WRITERS, write))
     });
     Ok(Trial { ours, baseline })
 }
