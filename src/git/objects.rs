@@ -70,6 +70,11 @@ impl Objects {
         Self::new(dir, self.hash, disk, git, self.format)
     }
 
+    /// Unmaps the packs. What has been read of them counts as our memory until then.
+    pub fn release(&self) {
+        self.database.take();
+    }
+
     pub fn dir(&self) -> &Path {
         &self.dir
     }

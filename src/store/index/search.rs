@@ -12,7 +12,7 @@ use unicode_normalization::char::is_combining_mark;
 
 use super::refresh::Refresh;
 use super::row::{self, LISTED, UNCLOSED};
-use crate::git::View;
+use crate::git::{Objects, View};
 use crate::model::TaskId;
 use crate::os::OrLog as _;
 use crate::store::Log;
@@ -23,6 +23,9 @@ const SCHEMA: &str = "CREATE TABLE IF NOT EXISTS words (word UNIQUE, tasks);
     CREATE TABLE IF NOT EXISTS prose (n INTEGER PRIMARY KEY, words)";
 /// A word that every closed task has, and that no text or search can.
 const CLOSED: &str = "-closed";
+
+/// A first search reads every log, and would otherwise end with every pack in memory.
+const EVENTS_PER_MAPPING: usize = 4000;
 
 pub fn is_behind(db: &Connection) -> Result<bool> {
     let query = "SELECT EXISTS (SELECT 1 FROM tasks WHERE searched = 0)
@@ -43,13 +46,17 @@ pub fn catch_up(Refresh { store, view, .. }: Refresh, db: &Connection) -> Result
     let behind = select.query_map([], read)?.collect::<Result<Vec<(u32, _, _, bool)>, _>>()?;
 
     let interpretation = view.interpretation;
-    let read = |objects: &mut _, &(n, task, tip, is_unclosed): &(_, _, Option<_>, bool)| {
+    view.objects.release();
+    let read = |(objects, events): &mut (Objects, usize),
+                &(n, task, tip, is_unclosed): &(_, _, Option<_>, bool)| {
+        if *events > EVENTS_PER_MAPPING {
+            objects.release();
+            *events = 0;
+        }
         let log = tip.map(|tip| Log::outline(View::new(objects, interpretation), task, tip));
-        let words = log
-            .transpose()
-            .or_log("reading a log to search")?
-            .map(|log| words_of(&prose(&log)))
-            .unwrap_or_default();
+        let log = log.transpose().or_log("reading a log to search")?;
+        *events += log.as_ref().map_or(0, |log| log.commits.len());
+        let words = log.map(|log| words_of(&prose(&log))).unwrap_or_default();
         Some((n, if is_unclosed { words } else { format!("{words} {CLOSED}") }))
     };
     // For each word, the tasks that have gained or lost it.
@@ -71,7 +78,7 @@ pub fn catch_up(Refresh { store, view, .. }: Refresh, db: &Connection) -> Result
         }
         Ok(replace.execute(params![n, new]).map(drop)?)
     };
-    os::in_parallel(&behind, 64, || view.objects.clone(), read, store)?;
+    os::in_parallel(&behind, 64, || (view.objects.clone(), 0), read, store)?;
 
     let mut replace = db.prepare("REPLACE INTO words VALUES (?, ?)")?;
     for (word, changed) in changes {
