@@ -44,6 +44,7 @@ mod git;
 mod model;
 mod os;
 mod review;
+mod setup;
 mod store;
 mod sync;
 mod workit;
@@ -78,9 +79,9 @@ pub use review::{
     BranchReview, ChangedFile, Delta, Deltas, Drift, DriftCommit, DriftFile, Merge, Op, Overlap,
     Reach, Review, ReviewOptions, ReviewState, SpecDrift, SpecOp,
 };
+pub use setup::{SetupChange, SetupFile};
 pub use store::doctor::{Diagnosis, Problem, ProblemKind};
 pub use store::gc::{Collected, Sizes};
 pub use store::index::Unreadable;
-pub use sync::setup::{SetupChange, SetupFile};
 pub use sync::{Direction, Rejection, SyncOptions, SyncReport};
 pub use workit::*;

@@ -158,7 +158,8 @@ fn remove_ours(dir: &Path, name: &Path) {
             | objects/( [0-9a-f]{2}/([0-9a-f]{38,} | tmp_obj_\w+) | pack/pack-[0-9a-f]+\.(pack|idx|rev) )
             | refs/heads | refs/workit/tasks/[0-9a-f-]{36}
             | reftable/( tables\.list | 0x[0-9a-fx-]+\.ref )
-            | workit/( cache/\w+\.sqlite(-\w+)? | recent-tasks/[0-9a-f]{16} | remote-tips | lost-events | own-packs )
+            | workit/( cache/\w+\.sqlite(-\w+)? | recent-tasks/[0-9a-f]{16} | remote-(tips|history)
+                       | lost-events | own-packs | setup-made | git-hook )
         )$";
         RegexBuilder::new(pattern).unicode(false).build().expect("the pattern is a constant")
     });

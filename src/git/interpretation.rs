@@ -94,9 +94,6 @@ pub struct View<'a> {
 }
 
 impl<'a> View<'a> {
-    /// Raised whenever a cache's layout or meaning changes.
-    const CACHE_SCHEMA: u32 = 4;
-
     pub fn new(objects: &'a Objects, interpretation: &'a Interpretation) -> Self {
         Self { objects, interpretation }
     }
@@ -106,16 +103,11 @@ impl<'a> View<'a> {
         Self::new(objects, &RAW)
     }
 
-    /// The identity that keys every cache: equal only where all history reads the same.
+    /// Equal only where all history reads the same.
     pub fn identity(self) -> String {
         let Interpretation { replacements, grafts, shallow } = self.interpretation;
         let mut hasher = Sha256::new();
-        hasher.update(format!(
-            "{} {} {}\n",
-            Self::CACHE_SCHEMA,
-            env!("CARGO_PKG_VERSION"),
-            self.objects.hash()
-        ));
+        hasher.update(self.objects.hash().to_string());
         let mut line = |tag: u8, first: &Oid, rest: &[Oid]| {
             hasher.update([tag]);
             hasher.update((rest.len() as u64).to_be_bytes());

@@ -12,6 +12,7 @@ mod merge_tree;
 mod objects;
 mod pack;
 mod pathspec;
+pub mod pre_push;
 mod preferences;
 pub mod refs;
 pub mod remote;

@@ -4,7 +4,7 @@ use std::ffi::OsStr;
 use std::fs::{File, Metadata};
 use std::io::{self, Write as _};
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::MetadataExt;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::Path;
 use std::process::{Command, ExitStatus, Stdio};
@@ -34,6 +34,10 @@ pub fn change_times(metadata: &Metadata) -> [(i64, i64); 2] {
 
 pub fn is_executable(metadata: &Metadata) -> bool {
     metadata.mode() & 0o100 != 0
+}
+
+pub fn make_executable(path: &Path) -> io::Result<()> {
+    std::fs::set_permissions(path, std::fs::Permissions::from_mode(0o755))
 }
 
 /// Makes a rename or a new name in `dir` survive a power cut.

@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde::Serialize;
 
 use super::Store;
-use super::cache::{Cache, Wait};
+use super::cache::{self, Cache, Wait};
 use super::packs::OwnObjects;
 use crate::Result;
 use crate::os::{self, OrLog as _};
@@ -86,7 +86,7 @@ fn sizes(store: &Store) -> Sizes {
 
 /// Those that are damaged, of another interpretation, or of an older version.
 fn stale_caches(store: &Store) -> Result<Vec<Cache<'_>>> {
-    let identity = store.repo.interpreted(|view| Ok::<_, crate::Error>(view.identity()))?;
+    let identity = store.repo.interpreted(|view| Ok::<_, crate::Error>(cache::identity(view)))?;
     // Without the lock, one in the middle of a checkpoint would look damaged.
     let is_stale = |cache: &Cache| {
         cache.exists()

@@ -111,6 +111,7 @@ pub fn merge_incoming(
         let tips = (pending.len() > 8).then(|| store.tasks().tips()).transpose()?;
         let (mut moves, mut moving) = (Vec::new(), Vec::new());
         for theirs in pending.drain(..) {
+            store.environment.check_cancelled()?;
             let old = tips.as_ref().map_or_else(
                 || store.tasks().tip(theirs.task),
                 |tips| Ok(tips.get(&theirs.task).copied()),

@@ -38,12 +38,7 @@ impl<'a> Writer<'a> {
             // NFS locks only what is open for writing.
             Err(_) => {
                 let path = dir.join("workit-writer");
-                File::options()
-                    .create(true)
-                    .append(true)
-                    .open(&path)
-                    .and_then(queue_for)
-                    .writing(&path)?
+                store.repo.disk.open_in_place(&path).and_then(queue_for).writing(&path)?
             }
             Ok(lock) => lock,
         };

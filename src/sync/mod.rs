@@ -4,7 +4,6 @@ mod pull;
 mod push;
 mod report;
 mod route;
-pub mod setup;
 
 use std::collections::BTreeMap;
 use std::time::Duration;

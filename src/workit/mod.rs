@@ -11,6 +11,7 @@ mod queue;
 mod record;
 mod review;
 mod scope;
+mod setup;
 mod show;
 mod status;
 mod sync;

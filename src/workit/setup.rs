@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use crate::error::Fault;
-use crate::sync::setup::{SetupChange, SetupFile, follow_links, git_hook};
+use crate::setup::{SetupChange, SetupFile, follow_links, git_hook};
 use crate::workit::Workit;
 use crate::{Error, Result};
 

@@ -1,7 +1,5 @@
 //! Exchanging tasks with a remote.
 
-mod setup;
-
 use super::Workit;
 use crate::sync::{self, SyncOptions, SyncReport};
 use crate::{Error, Result};

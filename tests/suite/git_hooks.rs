@@ -5,7 +5,7 @@ use crate::remotes::with_fork;
 
 const HOOK: &str = ".git/hooks/pre-push";
 
-/// As version 0.1 wrote it, after the `#!` line.
+/// As version 0.1.0 wrote it, after the `#!` line.
 const FIRST_VERSION: &str = r#"# git workit: begin
 workit_refs=$(cat)
 case $workit_refs in

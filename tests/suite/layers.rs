@@ -11,7 +11,7 @@ const LIBRARY: &[&[&str]] = &[
     &["git", "model"],
     &["environment", "error"],
     &["store"],
-    &["exchange", "review", "sync"],
+    &["exchange", "review", "setup", "sync"],
     &["workit"],
     &["fuzzing", "lib"],
 ];

@@ -135,7 +135,7 @@ fn a_clone_with_only_remote_tips_keeps_its_remote() {
     let (origin, fork, a) = with_fork();
     a.json("add plan");
     a.json("sync fork");
-    // Version 0.1 wrote the same tips, and no history.
+    // Version 0.1.0 wrote the same tips, and no history.
     a.sh("rm .git/workit/remote-history; git config remote.pushDefault origin");
     a.json("sync origin");
     a.json("add more");

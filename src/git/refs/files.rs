@@ -273,6 +273,10 @@ impl Storage for Files {
         updates.iter().enumerate().map(swap).collect()
     }
 
+    fn is_our_lock(&self, lock: &Path) -> bool {
+        self.locks.is_ours(lock)
+    }
+
     fn loose_count(&self, prefix: &str) -> usize {
         self.loose_names(prefix).or_log("counting loose refs").map_or(0, |names| names.len())
     }

@@ -50,15 +50,6 @@ fn is_same_file(a: &Path, b: &Path) -> bool {
     id(a).is_some_and(|a| Some(a) == id(b))
 }
 
-/// Whether a lock has an owner file, under any folder of the repository.
-pub fn is_our_lock(common_dir: &Path, lock: &Path) -> bool {
-    let name =
-        lock.strip_prefix(common_dir).ok().and_then(|name| name.to_str()?.strip_suffix(".lock"));
-    let Some(name) = name else { return false };
-    let mut owners = entries_of(common_dir).map(|folder| folder.path().join(OWNERS));
-    owners.any(|owners| is_same_file(lock, &owner_path(&owners, name)))
-}
-
 impl Locks {
     pub fn new(common_dir: &Path, own_folder: Option<&str>, disk: Disk) -> Self {
         let owners = own_folder.map(|folder| common_dir.join(folder).join(OWNERS));
@@ -68,6 +59,17 @@ impl Locks {
     /// The folder of owner files, unless it is a link to one whose files we did not make.
     fn owners(&self) -> Option<&Path> {
         self.owners.as_deref().filter(|owners| !owners.is_symlink())
+    }
+
+    /// Whether a lock has an owner file.
+    pub fn is_ours(&self, lock: &Path) -> bool {
+        let name = lock
+            .strip_prefix(&self.common_dir)
+            .ok()
+            .and_then(|name| name.to_str()?.strip_suffix(".lock"));
+        self.owners()
+            .zip(name)
+            .is_some_and(|(owners, name)| is_same_file(lock, &owner_path(owners, name)))
     }
 
     /// Frees the locks of our own dead writers. Whatever else is among the owner files stays.

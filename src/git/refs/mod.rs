@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{BString, Oid, Result, Runner};
 use crate::os::Disk;
-pub use lock::is_our_lock;
+
 use recent::Recent;
 pub use reflog::{ReflogAction, ReflogEntry};
 
@@ -100,6 +100,11 @@ pub trait Storage {
     fn swap(&self, updates: &[Update]) -> Result<Vec<bool>>;
     /// How many refs under `prefix` have a file each.
     fn loose_count(&self, prefix: &str) -> usize;
+
+    /// Whether a lock file is known to be of our making.
+    fn is_our_lock(&self, _: &Path) -> bool {
+        false
+    }
 
     /// Follows symbolic refs.
     fn read(&self, name: &[u8]) -> Result<Option<RefTarget>> {

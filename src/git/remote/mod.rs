@@ -1,7 +1,7 @@
 //! Listing, fetching and pushing through the user's git, with nothing else changed.
 
 mod messages;
-pub mod pre_push;
+
 mod urls;
 
 use std::collections::BTreeMap;

@@ -8,7 +8,7 @@ use super::facts::Facts;
 use crate::git::{LineRange, Oid, OidMap, View};
 use crate::os::OrLog as _;
 use crate::store::Store;
-use crate::store::cache::{Cache, Wait};
+use crate::store::cache::{self, Cache, Wait};
 
 const SCHEMA: &str = "CREATE TABLE meta (identity, stamp);
     CREATE TABLE parents (id UNIQUE, parents);
@@ -37,7 +37,7 @@ impl<'a> FactCache<'a> {
     pub fn load(store: &'a Store, view: View) -> Self {
         let mut cache = Self {
             store,
-            identity: view.identity(),
+            identity: cache::identity(view),
             old: CachedFacts::default(),
             new: CachedFacts::default(),
             is_usable: false,

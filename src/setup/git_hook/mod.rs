@@ -9,7 +9,7 @@ use self::script::{SET_ASIDE, SHEBANG, Section, USED_BY};
 use super::file::file_error;
 use super::links::is_in_checkout;
 use super::{SetupChange, SetupFile, follow_links, is_ours, set_ours};
-use crate::git::remote::pre_push::{Layout, Manager, is_runnable, text_of};
+use crate::git::pre_push::{Layout, Manager, is_runnable, text_of};
 use crate::git::{IoContext as _, Repo};
 use crate::store::Store;
 use crate::{Error, Result};
@@ -113,7 +113,7 @@ fn add_lines(store: &Store, layout: &Layout) -> Result<SetupChange> {
     let section = Section { is_guarded: !is_private, runs_lfs: is_in_place_of_lfs, users };
     let mut change = file.write(&script::with_section(&text, &section.text()))?;
     if is_new {
-        make_executable(&file.real).map_err(|error| file_error("write", path, error))?;
+        crate::os::make_executable(&file.real).map_err(|error| file_error("write", path, error))?;
     }
     if change.changed && !is_private {
         change.notes.push(
@@ -171,10 +171,4 @@ fn user_line(store: &Store) -> String {
 fn has_lfs() -> bool {
     let path = std::env::var_os("PATH").unwrap_or_default();
     std::env::split_paths(&path).any(|dir| is_runnable(&dir.join("git-lfs")))
-}
-
-#[cfg(unix)]
-fn make_executable(path: &Path) -> std::io::Result<()> {
-    use std::os::unix::fs::PermissionsExt as _;
-    fs::set_permissions(path, fs::Permissions::from_mode(0o755))
 }

@@ -1,6 +1,6 @@
 //! The text of the hook.
 
-use crate::sync::setup::section::{self, Found};
+use crate::setup::section::{self, Found};
 
 pub const SHEBANG: &str = "#!/bin/sh\n";
 /// Where a hook that is no shell script goes.
@@ -51,7 +51,7 @@ pub fn find(text: &str) -> Option<Found<'_>> {
     section::find(text, &format!("{BEGIN}{END}"))
 }
 
-/// Whether version 0.1 wrote the section. It kept no record of the files that it made.
+/// Whether version 0.1.0 wrote the section. It kept no record of the files that it made.
 pub fn is_first_version(section: &str) -> bool {
     !section.contains("WORKIT_CODE_URL")
 }

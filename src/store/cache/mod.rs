@@ -16,14 +16,21 @@ pub use update_lock::{UpdateLock, Wait};
 
 use super::Store;
 use crate::Result;
-use crate::git::IoContext;
+use crate::git::{IoContext, View};
 use crate::os::{self, Disk, OrLog as _};
 
+/// Raised whenever a cache's layout or meaning changes.
+const CACHE_SCHEMA: u32 = 5;
 /// What stands after a cache's name in the names of its files, the lock apart.
 const SUFFIXES: [&str; 4] = ["", "-wal", "-shm", database::CHECKPOINT_MARK];
 const UNPUBLISHED: &str = "-new";
-/// Version 0.1 keeps its caches under these names. It may be in use beside us.
+/// Version 0.1.0 keeps its caches under these names. It may be in use beside us.
 const OLDER_CACHES: [&str; 2] = ["index.sqlite", "history.sqlite"];
+
+/// What a cache must have been made under: this program, and this reading of history.
+pub fn identity(view: View) -> String {
+    format!("{CACHE_SCHEMA} {} {}", env!("CARGO_PKG_VERSION"), view.identity())
+}
 
 /// The place of one cache, whether or not anything is there.
 pub struct Cache<'a> {
@@ -56,7 +63,7 @@ impl<'a> Cache<'a> {
         self.store.repo.disk.unsynced()
     }
 
-    /// Begins to read it, if it is whole and was made under the interpretation `identity`.
+    /// Begins to read it, if it is whole and has this [`identity`].
     pub fn read(&self, identity: &str) -> Option<Database> {
         Database::connect(&self.path)?.read(identity)
     }

@@ -103,7 +103,7 @@ fn locks(store: &Store) -> Vec<Problem> {
                 (
                     path.clone(),
                     (os::file_id(&file), os::change_times(&file)[0]),
-                    crate::git::refs::is_our_lock(dir, &path),
+                    store.repo.refs.is_our_lock(&path),
                 )
             })
             .collect()

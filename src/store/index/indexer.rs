@@ -11,7 +11,7 @@ use super::Index;
 use super::refresh::{Applied, Plan, Refresh};
 use crate::error::Fault;
 use crate::store::Store;
-use crate::store::cache::{Cache, Database, UpdateLock, Wait};
+use crate::store::cache::{self, Cache, Database, UpdateLock, Wait};
 use crate::{Code, Result};
 
 /// Whether the words of each task have to be current too.
@@ -82,7 +82,7 @@ impl Indexer {
     }
 
     fn read(&self, refresh: Refresh) -> Option<Database> {
-        let identity = refresh.view.identity();
+        let identity = cache::identity(refresh.view);
         let kept = self.connection.take().and_then(|file| file.read(&identity));
         kept.or_else(|| Cache::of_tasks(refresh.store).read(&identity))
     }
@@ -149,7 +149,7 @@ fn apply_to_copy(refresh: Refresh, plan: Plan, copy: Connection) -> Result<Curre
 }
 
 fn begin_reading(refresh: Refresh, file: Database) -> Result<Current> {
-    let file = file.read(&refresh.view.identity());
+    let file = file.read(&cache::identity(refresh.view));
     Ok(Current::File(file.ok_or_else(|| Fault::Index("it was removed while in use".into()))?))
 }
 

@@ -10,8 +10,8 @@ use super::{Index, Prose, search};
 use crate::git::refs::{Mark, RefTarget};
 use crate::git::{Oid, View};
 use crate::model::{EventId, TaskId};
-use crate::store::Store;
 use crate::store::task_refs::MovedTasks;
+use crate::store::{Store, cache};
 use crate::{Result, os};
 
 const SCHEMA: &str = include_str!("schema.sql");
@@ -79,7 +79,7 @@ impl Refresh<'_> {
         // The version starts at random, so that a plan for an earlier file never fits this one.
         db.execute(
             "INSERT INTO meta (identity, mark, seen, digest, version) VALUES (?, ?, ?, ?, random() >> 1)",
-            params![self.view.identity(), to_json(&mark), self.store.remote_tips().version(), digest],
+            params![cache::identity(self.view), to_json(&mark), self.store.remote_tips().version(), digest],
         )?;
         load_seen(self.store, db)?;
         self.add_new(db, &tasks)?;

@@ -1,6 +1,6 @@
 //! Which named remotes this clone has published tasks to, and which it has only fetched from.
 //!
-//! Version 0.1 kept no such file. A remote that has tips in `remote-tips` and no line here was
+//! Version 0.1.0 kept no such file. A remote that has tips in `remote-tips` and no line here was
 //! synced by that version, and counts as published to.
 
 use crate::git::remote::{Url, Urls};
@@ -83,7 +83,7 @@ impl<'a> SyncHistory<'a> {
         self.fetched.contains(&name) || self.published.iter().any(|then| then.name == name)
     }
 
-    /// The remotes that version 0.1 synced with.
+    /// The remotes that version 0.1.0 synced with.
     fn inherited(&self) -> Vec<String> {
         let names = self.remotes.iter().map(|(name, _)| name.clone());
         self.store.remote_tips().known(names.filter(|name| !self.has_line(name)).collect())

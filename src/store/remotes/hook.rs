@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use crate::Result;
-use crate::git::remote::pre_push::{Layout, Manager, is_runnable, lefthook_configuration, text_of};
+use crate::git::pre_push::{Layout, Manager, is_runnable, lefthook_configuration, text_of};
 use crate::store::Store;
 
 #[derive(Clone, Copy)]
@@ -30,7 +30,7 @@ impl<'a> PushHook<'a> {
     pub fn lapse(self) -> Result<Option<String>> {
         let repo = &self.store.repo;
         let layout = Layout::of(repo)?;
-        // Version 0.1 left no trace but its lines.
+        // Version 0.1.0 left no trace but its lines.
         let has_lines = |path: &PathBuf| {
             path.starts_with(&repo.common_dir) && text_of(path).contains("# git workit: begin")
         };
