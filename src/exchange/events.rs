@@ -11,9 +11,9 @@ use super::lines::{Flaw, parse};
 use crate::Result;
 use crate::error::Fault;
 use crate::git::{Commit, ObjectKind, Objects, Oid, View};
-use crate::model::{StoredEvent, TaskId, text};
+use crate::model::{StoredEvent, TaskId, limits, text};
 use crate::store::commit::{self, stage_attachments, stage_merge};
-use crate::store::{Attachment, Incoming, Log};
+use crate::store::{Attachment, Incoming, Log, join};
 
 pub const VERSION: u64 = 1;
 
@@ -114,6 +114,7 @@ pub struct Rebuild {
     is_opened: bool,
     /// Whether it has an erasure, or a file that the log has yet to be checked for.
     needs_a_look: bool,
+    bytes: u64,
 }
 
 impl Rebuild {
@@ -133,6 +134,7 @@ impl Rebuild {
             None => stage_merge(objects, parents.clone())?,
             Some(event) => {
                 self.is_opened |= event.opens_a_log();
+                self.bytes += event.bytes();
                 self.needs_a_look |= event.is_erasure() || attachments.len() > 1;
                 let (tree, author) =
                     (stage_attachments(objects, attachments)?, signature(line.author, &event));
@@ -169,7 +171,14 @@ impl Rebuild {
         if !self.is_opened {
             return Err(format!("no event opens task {task}").into());
         }
-        Ok(Incoming { task, tip: stage_merge(objects, self.tips)?, is_plain: !self.needs_a_look })
+        let tip = stage_merge(objects, self.tips)?;
+        // The merge would set such a log aside, but one that was stored here must come back in.
+        if self.needs_a_look && self.bytes > limits::LOG_BYTES {
+            let log = Log::read_whole(View::raw(objects), task, tip)?;
+            log.validate(View::raw(objects))?;
+            return Ok(Incoming { task, tip: join(objects, &log, None)?.tip, is_plain: true });
+        }
+        Ok(Incoming { task, tip, is_plain: !self.needs_a_look })
     }
 }
 

@@ -84,7 +84,11 @@ pub fn move_into(store: &Store, top: &Path, rebind: impl FnOnce(&Key) -> Result<
     let receipt = format!("{:?} {}", os::file_id(&folder), dir.display());
     let marker = dir.join(MARKER);
     let is_pending = || marker.exists() || store.local().read(RECEIPT) == receipt;
-    if !is_pending() || !is_private(store, top)? {
+    if !is_pending() {
+        return Ok(());
+    }
+    if !is_private(store, top)? || (marker.exists() && !was_made_in_place(&dir)) {
+        tracing::info!(?dir, "leaving alone a standalone store that came as content");
         return Ok(());
     }
     // The old store's own lock keeps out its writers, and a second mover.
@@ -124,6 +128,13 @@ fn is_private(store: &Store, top: &Path) -> Result<bool> {
         }
     }
     Ok(true)
+}
+
+/// `git init` leaves empty folders, which no commit and no patch can carry.
+fn was_made_in_place(dir: &Path) -> bool {
+    let is_empty =
+        |name| fs::read_dir(dir.join(name)).is_ok_and(|mut files| files.next().is_none());
+    ["objects/info", "objects/pack", "refs/tags"].into_iter().any(is_empty)
 }
 
 fn copy_tasks(old: &Store, new: &Store) -> Result<()> {

@@ -231,7 +231,7 @@ impl<'a> Invocation<'a> {
         let limit = child.silence_limit.or(child.time_limit).unwrap_or_default();
         let (mut stdout, mut stderr) = (Vec::new(), Vec::new());
         // The arguments stay out of the log: a URL may hold a password.
-        let _span = tracing::debug_span!("git", command = name).entered();
+        let started = std::time::Instant::now();
         let ending = child.run(command, &mut |stream, chunk| match stream {
             Stream::Out => stdout.extend_from_slice(chunk),
             Stream::Err => {
@@ -242,6 +242,7 @@ impl<'a> Invocation<'a> {
                 }
             }
         });
+        tracing::debug!(took = ?started.elapsed(), code = ending.as_ref().ok().map(Ending::exit_code), "git {name}");
         match ending.map_err(|source| Error::Io { action: "run", path: "git".into(), source })? {
             Ending::Exited(status) => Ok(Output {
                 name,

@@ -193,8 +193,7 @@ impl StoredEvent {
     /// The event within a few thousand bytes: with its texts and lists cut short, or failing
     /// that as a redaction would leave it.
     pub fn abridged(self) -> Self {
-        const SHORT: usize = 4 << 10;
-        if self.json.len() <= SHORT {
+        if self.json.len() <= limits::SMALL_EVENT_BYTES {
             return self;
         }
         let mut event: Value = serde_json::from_str(&self.json).unwrap_or_default();
@@ -205,7 +204,7 @@ impl StoredEvent {
             .for_each(|event| event.retain(|key, _| known.contains(&&**key)));
         text::shorten_json(&mut event, limits::NAME_CHARS, 8);
         for dispensable in ["data", "actor"] {
-            if event.to_string().len() > SHORT {
+            if event.to_string().len() > limits::SMALL_EVENT_BYTES {
                 event[dispensable] = Value::Null;
             }
         }

@@ -10,6 +10,8 @@ pub const COMMIT_BYTES: usize = EVENT_BYTES + (64 << 10);
 pub const LOG_BYTES: u64 = 64 << 20;
 /// A log stops growing here, which leaves room to close its task and for others' events to merge.
 pub const FULL_LOG_BYTES: u64 = LOG_BYTES - (4 << 20);
+/// An event above this size is a large one. Most are a tenth of it.
+pub const SMALL_EVENT_BYTES: usize = 4 << 10;
 /// Bytes of one attachment.
 pub const ATTACHMENT_BYTES: usize = 16 << 20;
 /// Levels of arrays and objects in an event.

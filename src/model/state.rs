@@ -74,7 +74,9 @@ pub struct Record {
     pub event_count: u64,
     /// The size of all its events.
     pub bytes: u64,
-    /// Whether any of them was folded with its texts cut short.
+    /// The size of those of them that are large.
+    pub large_bytes: u64,
+    /// Whether any of its texts was cut short or left out.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_abridged: bool,
     pub last_event: Option<EventId>,
@@ -87,11 +89,45 @@ impl State {
         Self { brief, record, ..Self::default() }
     }
 
+    /// Whether it may be too large to hold for many tasks at once.
+    pub fn is_heavy(&self) -> bool {
+        self.record.large_bytes > 8 << 20
+    }
+
+    /// The state, or if it is heavy, only what lists and look-ups need.
+    pub fn for_snapshot(self) -> Self {
+        if !self.is_heavy() {
+            return self;
+        }
+        let Self { mut brief, mut record, .. } = self;
+        let mut bytes = 0;
+        brief.progress.blockers.retain(|blocker| {
+            bytes += blocker.len();
+            bytes <= limits::EVENT_BYTES
+        });
+        record.sessions.retain(|session| session.len() <= limits::SMALL_EVENT_BYTES);
+        let record = Record {
+            evidence: Vec::from_iter(record.evidence.pop()),
+            turns: Vec::new(),
+            requirements: BTreeSet::new(),
+            decisions: Vec::new(),
+            findings: Vec::new(),
+            conflicts: Vec::new(),
+            is_abridged: true,
+            ..record
+        };
+        Self::from_snapshot(brief, record)
+    }
+
+    pub fn is_full(&self) -> bool {
+        self.record.bytes > limits::FULL_LOG_BYTES
+    }
+
     /// A full log takes only what ends the work on it.
     pub fn check_room(&self, change: &Change) -> Result<(), Refusal> {
         let ends_work =
             matches!(change, Change::Closed(_) | Change::Released(_) | Change::Unbound(_));
-        if self.record.bytes > limits::FULL_LOG_BYTES && !ends_work {
+        if self.is_full() && !ends_work {
             return Err(Refusal::LogFull);
         }
         Ok(())
@@ -119,6 +155,9 @@ impl State {
         brief.updated_at = event.at.max(brief.created_at);
         record.event_count += 1;
         record.bytes += event.bytes();
+        if event.bytes() > limits::SMALL_EVENT_BYTES as u64 {
+            record.large_bytes += event.bytes();
+        }
         record.is_abridged |= event.is_abridged();
         record.last_event = Some(event.id);
         record.clock = clock;

@@ -121,3 +121,6 @@ impl Drop for Watchdog {
         let _ = self.process.wait();
     }
 }
+
+/// The SQLite file layer that takes no locks of its own.
+pub const SQLITE_WITHOUT_LOCKS: &str = "unix-none";

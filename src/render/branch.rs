@@ -20,6 +20,13 @@ pub fn state(row: &BranchReview) -> Span {
     span(style, in_words(row.state()))
 }
 
+/// Its name, or its path if another row has the same name.
+fn distinct_name(review: &Review, row: &BranchReview) -> String {
+    let has_namesake =
+        review.worktrees.iter().any(|other| other.row != row.row && other.name() == row.name());
+    row.path.as_ref().filter(|_| has_namesake).map_or_else(|| row.name(), ToString::to_string)
+}
+
 pub fn distance(row: &BranchReview) -> String {
     row.ahead
         .zip(row.behind)
@@ -96,7 +103,7 @@ pub fn table(page: &mut Page, review: &Review) {
         let title = row.task.as_ref().map(|task| headline(&task.title, 80)).unwrap_or_default();
         let specs = if row.ops.is_empty() { String::new() } else { count(row.ops.len(), "spec") };
         vec![
-            span(BRANCH, row.name()),
+            span(BRANCH, distinct_name(review, row)),
             state(row),
             span(DIM, distance(row)),
             span(DIM, size(row)),

@@ -5,7 +5,7 @@ use serde::Serialize;
 use super::{BranchReview, Merge, Review};
 use crate::error::Fault;
 use crate::model::{Waiting, display_as_json};
-use crate::{Error, Result};
+use crate::{Error, Result, os};
 
 /// Where a row stands: the first of these that fits.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -58,9 +58,18 @@ impl BranchReview {
 }
 
 impl Review {
-    /// Keeps only the rows that are called `name`. Their overlaps still name the others.
+    /// Keeps only the rows that are called `name`, or else whose folder's path ends with it. Their
+    /// overlaps still name the others.
     pub fn narrow_to(&mut self, name: &str) -> Result<()> {
-        self.worktrees.retain(|row| row.name() == name);
+        let is_called = |row: &BranchReview| row.name() == name;
+        let is_at = |row: &BranchReview| {
+            let folder = row.path.as_ref().map(|path| os::path_from_bytes(path.as_bytes()));
+            !name.is_empty() && folder.is_some_and(|folder| folder.ends_with(name))
+        };
+        match self.worktrees.iter().any(is_called) {
+            true => self.worktrees.retain(is_called),
+            false => self.worktrees.retain(is_at),
+        }
         if self.worktrees.is_empty() {
             return Err(Error::unknown("worktree", name));
         }

@@ -3,12 +3,15 @@
 use super::commit::{Attachment, event_json};
 use crate::error::Fault;
 use crate::git::refs::RefTarget;
-use crate::git::{ObjectKind, Oid, OidMap, View, tree};
+use crate::git::{ObjectKind, Oid, OidMap, OidSet, View, tree};
 use crate::model::{EventGraph, EventNode, Malformed, StoredEvent, TaskId, limits};
 use crate::{Error, Result};
 
 /// More files than this in one event are taken for somebody's source tree.
 const MOST_ATTACHMENTS: usize = 16;
+
+/// What each parent after a commit's second counts towards the size of its log.
+const PARENT_BYTES: u64 = 64;
 
 pub struct Log {
     pub task: TaskId,
@@ -27,6 +30,16 @@ struct Frame {
     tree: Oid,
     unread_parents: Vec<Oid>,
     node: EventNode,
+}
+
+impl Frame {
+    fn abridge(&mut self) {
+        self.node.event = self.node.event.take().map(StoredEvent::abridged);
+        let mut met = OidSet::default();
+        self.unread_parents.retain(|&parent| met.insert(parent));
+        self.unread_parents.shrink_to_fit();
+        self.node.parents.shrink_to(self.unread_parents.len());
+    }
 }
 
 /// What a walk does about the size of a log.
@@ -85,9 +98,10 @@ impl Log {
         let mut read = |id| -> Result<Frame> {
             let mut frame = read_frame(view, task, id)?;
             bytes += frame.node.event.as_ref().map_or(0, StoredEvent::bytes);
+            bytes += frame.unread_parents.len().saturating_sub(2) as u64 * PARENT_BYTES;
             match size {
                 Size::AtMost(limit) if bytes > limit => return Err(Fault::Oversized(task).into()),
-                Size::Abridged => frame.node.event = frame.node.event.map(StoredEvent::abridged),
+                Size::Abridged => frame.abridge(),
                 _ => {}
             }
             Ok(frame)

@@ -97,6 +97,11 @@ impl Writer<'_> {
             repo.objects.remove_loose(&written);
         }
         let made = made?;
+        tracing::debug!(
+            tasks = moves.len(),
+            won = made.iter().filter(|&&won| won).count(),
+            "moved refs"
+        );
         // A reader may have built it again meanwhile.
         if moves.iter().any(|step| !step.new.erased.is_empty()) {
             index::discard(self.store);

@@ -109,9 +109,12 @@ impl Workit {
         };
         let mut filter = self.filter(index, query)?;
         filter.ready = true;
-        // A task of a newer version must not hold up the queue.
-        let is_writable =
-            |row: &&Row| index.load(row.id).is_ok_and(|task| !task.state.record.needs_newer_reader);
+        // A task that is full, or of a newer version, must not hold up the queue.
+        let is_writable = |row: &&Row| {
+            index
+                .snapshot(row.id)
+                .is_ok_and(|task| !task.state.record.needs_newer_reader && !task.state.is_full())
+        };
         for limit in [Some(1), None] {
             filter.limit = limit;
             if let Some(row) = index.list(&filter, self.now())?.rows.iter().find(is_writable) {

@@ -3,9 +3,10 @@
 use super::Workit;
 use super::show::Related;
 use crate::Result;
+use crate::error::Fault;
 use crate::git::View;
 use crate::model::TaskId;
-use crate::review::{self, Deltas, Drift, Member, Reach, Review, ReviewOptions, Roster};
+use crate::review::{self, Deltas, Drift, Member, Merge, Reach, Review, ReviewOptions, Roster};
 use crate::store::CheckoutBinding;
 use crate::store::index::{Index, Link};
 
@@ -79,7 +80,7 @@ impl Workit {
             let mut tasks = store.index(|index| {
                 let related = |(member, checkouts): (&Member, &Vec<CheckoutBinding>)| {
                     self.task_of(index, view, member, checkouts)?
-                        .map(|task| Related::read(index, index.load(task)?))
+                        .map(|task| Related::read(index, index.load_outline(task)?))
                         .transpose()
                 };
                 roster.members.iter().zip(&checkouts).map(related).collect::<Result<Vec<_>>>()
@@ -90,6 +91,13 @@ impl Workit {
                 .collect();
             let mut review = review::review(store, view, roster, &mut records)?;
             for ((row, task), checkouts) in review.worktrees.iter_mut().zip(tasks).zip(&checkouts) {
+                // What was cut from an outline may be what is in the way.
+                if let Some(task) =
+                    task.as_ref().filter(|task| task.loaded.state.record.is_abridged)
+                {
+                    row.delta.error = Some(Fault::Oversized(task.loaded.id).to_string());
+                    row.merge = Merge::Unknown;
+                }
                 row.task = task
                     .map(|task| self.assemble(task, checkouts.first(), self.now()))
                     .transpose()?;

@@ -139,12 +139,12 @@ fn update_lock(repo: &Dir) -> fs::File {
 fn readers_do_not_wait_for_a_writer_that_is_stuck() {
     let (repo, first) = store(&TestEnv::new());
     repo.forge_event(&first, json!({ "kind": "edited", "data": { "title": "changed" } }));
-    // All that a writer holds half way through its update of the index.
+    // All that a writer holds half way through a checkpoint of the index.
     let writers = fs::File::open(repo.path.join(".git")).unwrap();
     writers.lock().unwrap();
     let lock = update_lock(&repo);
-    let index = rusqlite::Connection::open(repo.path.join(INDEX)).unwrap();
-    index.execute_batch("BEGIN IMMEDIATE; DELETE FROM tasks").unwrap();
+    let index = fs::File::open(repo.path.join(INDEX)).unwrap();
+    index.lock().unwrap();
 
     let mut writer = repo.spawn("note queued");
     race(3, |n| {
@@ -177,7 +177,7 @@ fn the_index_outlasts_writes_checkpoints_and_a_copy() {
     }
     assert!(size() > before, "there was no checkpoint");
     // It depends on nothing that a restart of the machine, or a restored CI cache, would change.
-    repo.sh("cp -a . ../restored && rm ../restored/.git/workit/cache/*-shm");
+    repo.sh("cp -a . ../restored");
     assert_eq!(builds(&repo.at("../restored"), "status"), 0);
     assert_eq!(answers(&repo), uncached(&repo));
 }
@@ -185,13 +185,50 @@ fn the_index_outlasts_writes_checkpoints_and_a_copy() {
 #[test]
 fn a_log_that_is_lost_or_cut_short_changes_no_answer() {
     let (repo, first) = store(&TestEnv::new());
-    for (n, damage) in
-        ["rm $0-wal", "truncate -s -5000 $0-wal", "rm $0-shm", "echo > $0-shm"].iter().enumerate()
+    for (n, damage) in [
+        "rm $0-wal",
+        "truncate -s -5000 $0-wal",
+        "sed -i s/walrus/narwal/g $0-wal",
+        "touch -d '1 minute ago' $0-checkpoint; sed -i s/second/SECOND/g $0",
+    ]
+    .iter()
+    .enumerate()
     {
         repo.json(&format!("edit {first} --title 'walrus {n}'"));
         repo.sh(&damage.replace("$0", INDEX));
         assert_eq!(answers(&repo), uncached(&repo), "{damage}");
     }
+}
+
+#[test]
+fn damage_during_a_check_loses_neither_its_evidence_nor_an_answer() {
+    let (repo, _) = store(&TestEnv::new());
+    for damage in [
+        format!(
+            "sed s/first/wrong/g {INDEX}-wal > ../log; cat ../log > {INDEX}-wal; git workit list > ../seen"
+        ),
+        "truncate -s 0 .git/workit/cache/*; git workit list > ../seen".into(),
+    ] {
+        assert_eq!(
+            repo.task(&format!("check --name c -- sh -c '{damage}'"))["evidence"][0]["result"],
+            "passed"
+        );
+        assert!(repo.read("../seen").contains("first walrus"));
+        assert_eq!(set(repo.titles("list")), set(["first walrus", "second", "main"]));
+    }
+}
+
+#[test]
+fn a_reader_that_is_stuck_holds_up_no_writer() {
+    let (repo, _) = store(&TestEnv::new());
+    let reader = fs::File::open(repo.path.join(INDEX)).unwrap();
+    reader.lock_shared().unwrap();
+    let before = fs::read(repo.path.join(INDEX)).unwrap();
+    for n in 0..4 {
+        assert_eq!(builds(&repo, &format!("decide {n}{}", "x".repeat(100_000))), 0);
+    }
+    assert!(fs::read(repo.path.join(INDEX)).unwrap() == before, "a checkpoint ran under a reader");
+    assert_eq!(answers(&repo), uncached(&repo));
 }
 
 #[test]
@@ -231,6 +268,11 @@ fn two_users_share_one_index() {
     for (user, line) in [(1002, "add second"), (1001, "search second"), (1002, "list")] {
         assert_eq!(run(user, line), "", "{line}");
     }
+
+    // Files that only root may write cost one build, and not one for each command.
+    repo.sh("chown root .git/workit/cache/* && chmod 644 .git/workit/cache/*");
+    assert!(run(1001, "add third").contains("building the index"));
+    assert_eq!(run(1001, "add fourth"), "");
 }
 
 #[test]

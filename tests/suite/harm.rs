@@ -23,6 +23,7 @@ fn a_checkout_that_poses_as_a_standalone_store_loses_nothing() {
         "cp -r ../real/.workit .; git add -f .workit/config; git commit -qm a".into(),
         "ln -s ../real/.workit .workit; git add -A; git commit -qm a".into(),
         "cp -r ../real/.workit .; git init -q .workit".into(),
+"cp -r ../real/.workit .; git add -f .workit; rm -r .workit; git checkout -q .; git reset -q".into(),
     ].iter().enumerate() {
         let repo = env.repo(&format!("repo{n}"));
         repo.sh(layout);
@@ -81,6 +82,8 @@ fn picking_worktrees_by_a_name_that_two_have_shows_both() {
         assert!(shown.contains("other, wt, wt"), "{shown}");
     }
     assert_eq!(items(&repo.json("review -w wt")["worktrees"]).len(), 2);
+    assert!(text(&repo.json("review -w c/wt")["worktrees"][0]["path"]).ends_with("/c/wt"));
+    assert!(repo.run("review").ok().contains("/b/wt "));
 }
 
 /// Writes a task with git alone, and returns its id.
@@ -109,7 +112,10 @@ fn decisions(megabytes: usize) -> impl Iterator<Item = (&'static str, String)> {
 #[test]
 fn a_log_past_the_limit_is_set_aside_by_name_and_one_that_is_here_still_opens() {
     let (remote, clone, _) = TestEnv::new().team();
-    let large = generate(&remote, decisions(68));
+    let large = generate(
+        &remote,
+        decisions(68).chain([("redacted", json!({ "event": uuid::Uuid::new_v4() }).to_string())]),
+    );
     let small = remote.id("add Small");
     // Less than it takes to fold the log whole.
     let capped = |dir: &Dir, line: &str| {
@@ -132,8 +138,57 @@ fn a_log_past_the_limit_is_set_aside_by_name_and_one_that_is_here_still_opens() 
     assert_eq!(Vec::from_iter(whole.decisions.iter().map(|d| d.text.len())), [1_000_000; 68]);
     remote.run(&format!("--json note more -t {large}")).error(2, "too_large");
 
+    assert_eq!(remote.id("claim --next"), small, "the full task is the older, and is passed over");
+    assert_eq!(
+        TestEnv::new().repo("copy").pipe("import events -", exported.as_bytes())["imported"],
+        2
+    );
+
+    remote.forge_event(&large, json!({ "kind": "bound", "data": { "key": "topic" } }));
+    remote.git("branch topic main");
+    capped(&remote, "review topic --check").error(1, "partial");
+
     capped(&remote, &format!("delete {large} --yes")).ok();
-    assert_eq!(clone.json("fetch")["fetched"], 1);
+    assert_eq!(
+        set(items(&clone.json("fetch")["fetched_tasks"]).iter().map(text)),
+        set([large, small])
+    );
+}
+
+#[test]
+fn a_heavy_task_within_the_limit_is_light_in_the_index_and_whole_when_shown() {
+    let repo = TestEnv::new().repo("repo");
+    let blocker = |n| {
+        (
+            "note",
+            json!({ "text": "", "blockers": [format!("{n}{}", "a".repeat(999_999))] }).to_string(),
+        )
+    };
+    let task =
+        generate(&repo, (0..9).map(blocker).chain([("finding", r#"{"text":"Kept"}"#.into())]));
+    assert_eq!(repo.json("list --waiting")["total"], 1);
+    assert!(repo.path.join(".git/workit/cache/tasks.sqlite").metadata().unwrap().len() < 3 << 20);
+    assert_eq!(items(&repo.task(&format!("note more -t {task}"))["progress"]["blockers"]).len(), 9);
+    repo.run(&format!("--json close {task}")).error(3, "requirements_unmet");
+    repo.json("doctor");
+}
+
+#[test]
+fn parents_count_towards_the_size_of_a_log() {
+    let (remote, clone, _) = TestEnv::new().team();
+    let task = remote.id("add Wide");
+    let (root, tree) =
+        (remote.git(&format!("rev-parse refs/workit/tasks/{task}")), remote.git("mktree"));
+    let (mut tip, parents) = (root.clone(), format!("parent {root}\n").repeat(550_000));
+    for _ in 0..2 {
+        let merge = format!(
+            "tree {tree}\nparent {tip}\n{parents}author A <> 0 +0000\ncommitter A <> 0 +0000\n\nMerge\n"
+        );
+        tip = remote.exec("git", "hash-object -w -t commit --stdin", merge.as_bytes()).ok();
+    }
+    remote.git(&format!("update-ref refs/workit/tasks/{task} {tip}"));
+    assert!(text(&clone.run("--json fetch").json()["rejected"][0]["reason"]).contains("64 MiB"));
+    assert_eq!(remote.titles("list"), ["Wide"]);
 }
 
 #[test]

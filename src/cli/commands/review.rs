@@ -46,7 +46,7 @@ pub enum Command {
 pub struct ReviewArgs {
     #[command(flatten)]
     options: RowArgs,
-    /// Only the worktree of this branch, in detail, with its uncommitted files and overlaps
+    /// Only the worktree of this branch or folder, in detail, with its uncommitted files and overlaps
     #[arg(short, long, value_name = "BRANCH", conflicts_with = "revisions")]
     worktree: Option<String>,
     /// Write it for a terminal, or as a pull request comment

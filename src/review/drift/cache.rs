@@ -74,7 +74,7 @@ impl<'a> FactCache<'a> {
             add(db)
         };
         let saved = match cache.read(&self.identity).filter(|_| self.is_usable) {
-            Some(file) => file.update(&lock, add),
+            Some(mut file) => file.update(&lock, add),
             None => cache.build(&lock, start).map(drop),
         };
         saved.or_log("saving the facts of commits");

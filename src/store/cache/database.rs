@@ -1,10 +1,13 @@
-//! A connection to a cache, which notices when another program has changed the file.
+//! A connection to a cache: a snapshot of it, as it was when the connection was made.
 //!
-//! SQLite checks the pages of its log, but not those of the database file. Only a checkpoint writes
-//! to that file, so after each one we store the file's size and time, by way of the log. A file
-//! that no longer fits that stamp is damaged, or has lost its log.
+//! Deviation: connections do not share SQLite's map of the write-ahead log. With it, only the first
+//! would check the log's checksums, and a map that is cut short kills every process that has it.
+//! Each reads the log for itself, and an OS lock on the database keeps checkpoints from readers.
+//!
+//! The database file has no checksums. Only a checkpoint writes to it, so after each one we store
+//! its size and time, by way of the log. A file that no longer fits is damaged, or has lost its log.
 
-use std::fs::{self, Metadata};
+use std::fs::{self, File, Metadata};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -13,31 +16,37 @@ use rusqlite::{Connection, OpenFlags};
 
 use super::{UpdateLock, beside};
 use crate::Result;
+use crate::error::Fault;
 use crate::git::IoContext;
 use crate::os::{self, OrLog as _};
 
 /// Names a file that is there from the start of a checkpoint until its stamp is stored.
 pub const CHECKPOINT_MARK: &str = "-checkpoint";
-/// The first process to open the database reads all of the log, so that is kept short.
-const LONGEST_LOG: u64 = 256 << 10;
-/// For another process's reading of the log as it opens the database.
-const PATIENCE: Duration = Duration::from_secs(1);
-/// For readers of the log to finish. If they do not, the next update tries again.
-const CHECKPOINT_PATIENCE: Duration = Duration::from_millis(10);
+/// A change to the database later than this after the mark is not taken for the checkpoint's.
+const CHECKPOINT_TIME: Duration = Duration::from_millis(500);
+/// Every connection reads all of the log, so past this size it is emptied into the database.
+const LONG_LOG: u64 = 128 << 10;
+/// Past this size, a reader that prevents that for a second gets the file to itself.
+const TOO_LONG_LOG: u64 = 8 << 20;
+/// Readers and checkpoints mostly take a millisecond or two.
+const PATIENCE: Duration = Duration::from_millis(10);
 
 pub struct Database {
     pub db: Connection,
+    /// Locked shared while we read, and exclusively for a checkpoint.
+    file: File,
     path: PathBuf,
-    file_id: (u64, u64),
+    /// Of the log that this connection has read.
+    log_stamp: Option<String>,
 }
 
 fn open(path: &Path) -> rusqlite::Result<Connection> {
     // SQLite falls back to reading if the file cannot be written.
     let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
-    let db = Connection::open_with_flags(path, flags)?;
+    let db = Connection::open_with_flags_and_vfs(path, flags, os::SQLITE_WITHOUT_LOCKS)?;
     db.set_prepared_statement_cache_capacity(64);
-    db.busy_timeout(PATIENCE)?;
     db.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
+    db.execute_batch("PRAGMA locking_mode = EXCLUSIVE")?;
     Ok(db)
 }
 
@@ -46,10 +55,15 @@ fn stamp(file: &Metadata) -> String {
     format!("{} {seconds}.{nanos:09}", file.len())
 }
 
+fn log_stamp(database: &Path) -> String {
+    beside(database, "-wal").metadata().map(|log| stamp(&log)).unwrap_or_default()
+}
+
 impl Database {
-    pub(super) fn connect(path: &Path) -> Option<Self> {
-        let file_id = os::file_id(&path.symlink_metadata().ok().filter(Metadata::is_file)?);
-        Some(Self { db: open(path).or_log("opening a cache")?, path: path.into(), file_id })
+    pub(super) fn connect(path: &Path) -> Result<Self> {
+        // NFS locks exclusively only what is open for writing.
+        let file = File::options().read(true).write(true).open(path).or_else(|_| File::open(path));
+        Ok(Self { file: file.reading(path)?, db: open(path)?, path: path.into(), log_stamp: None })
     }
 
     /// Fills a file that nobody else knows of, and so needs no journal.
@@ -64,23 +78,30 @@ impl Database {
 
     /// Vouches for a file that we have just written.
     pub(super) fn adopt(path: &Path) -> Result<Self> {
-        let file_id = os::file_id(&path.metadata().reading(path)?);
-        let database = Self { db: open(path)?, path: path.into(), file_id };
+        let mut database = Self::connect(path)?;
         database.prepare_to_write()?;
         database.store_stamp()?;
         Ok(database)
     }
 
-    /// Begins a transaction, which sees no later update. `None` if the file is damaged, has been
-    /// replaced or is of another interpretation, and also during another process's checkpoint.
-    pub fn read(self, identity: &str) -> Option<Self> {
-        let stored = self.db.execute_batch("BEGIN").and_then(|()| {
-            let mut select = self.db.prepare_cached("SELECT identity, stamp FROM meta")?;
-            select.query_row([], |row| <(String, Option<String>)>::try_from(row))
-        });
+    /// Begins to read. `None` if the file is damaged or has another identity, or has changed since
+    /// this connection was made, and also during another process's long checkpoint.
+    pub fn read(mut self, identity: &str) -> Option<Self> {
+        let is_locked = os::lock_within(PATIENCE, || self.file.try_lock_shared());
+        is_locked.or_log("locking a cache")?.then_some(())?;
+        // Taken before the log is first read, so that an update in between is noticed later.
+        let log = log_stamp(&self.path);
+        if *self.log_stamp.get_or_insert_with(|| log.clone()) != log {
+            return None;
+        }
+        let stored =
+            self.db.prepare_cached("SELECT identity, stamp FROM meta").and_then(|mut select| {
+                select.query_row([], |row| <(String, Option<String>)>::try_from(row))
+            });
         let (stored_identity, stored_stamp) = stored.or_log("reading a cache")?;
-        let file = self.path.metadata().ok()?;
-        let is_whole = os::file_id(&file) == self.file_id && stored_stamp == Some(stamp(&file));
+        let (opened, named) = (self.file.metadata().ok()?, self.path.metadata().ok()?);
+        let is_whole =
+            os::file_id(&opened) == os::file_id(&named) && stored_stamp == Some(stamp(&named));
         let is_usable = is_whole && stored_identity == identity;
         if !is_usable {
             tracing::debug!(path = ?self.path, is_whole, "the cache is not usable");
@@ -88,9 +109,9 @@ impl Database {
         is_usable.then_some(self)
     }
 
-    /// Ends the transaction and keeps the connection, whose schema and statements are parsed.
+    /// Lets checkpoints in, and keeps the connection, whose schema and statements are parsed.
     pub fn rest(self) -> Option<Self> {
-        self.db.execute_batch("ROLLBACK").or_log("ending a read").map(|()| self)
+        self.file.unlock().or_log("unlocking a cache").map(|()| self)
     }
 
     pub fn is_writable(&self) -> bool {
@@ -106,46 +127,54 @@ impl Database {
 
     /// Makes all of `change` or none of it. The read must have begun under the same lock.
     pub fn update<T>(
-        &self,
+        &mut self,
         _: &UpdateLock,
         change: impl FnOnce(&Connection) -> Result<T>,
     ) -> Result<T> {
-        self.db.execute_batch("ROLLBACK")?;
         self.prepare_to_write()?;
-        let transaction = self.db.unchecked_transaction()?;
-        let changed = change(&self.db)?;
+        let transaction = self.db.transaction()?;
+        let changed = change(&transaction)?;
         transaction.commit()?;
-        if beside(&self.path, "-wal").metadata().is_ok_and(|log| log.len() > LONGEST_LOG) {
-            self.checkpoint().or_log("a checkpoint of a cache");
+        self.log_stamp = Some(log_stamp(&self.path));
+        match beside(&self.path, "-wal").metadata().map_or(0, |log| log.len()) {
+            ..=LONG_LOG => {}
+            ..=TOO_LONG_LOG => drop(self.checkpoint(PATIENCE).or_log("a checkpoint of a cache")),
+            _ => self.checkpoint(PATIENCE * 100)?,
         }
         Ok(changed)
     }
 
-    fn checkpoint(&self) -> Result<()> {
-        let mark = beside(&self.path, CHECKPOINT_MARK);
-        if !mark.exists() {
-            fs::File::create_new(&mark).writing(&mark)?;
+    fn checkpoint(&mut self, patience: Duration) -> Result<()> {
+        if !os::lock_within(patience, || self.file.try_lock()).writing(&self.path)? {
+            return Err(Fault::Index("a reader keeps its log from being emptied".into()).into());
         }
-        self.db.busy_timeout(CHECKPOINT_PATIENCE)?;
+        let mark = beside(&self.path, CHECKPOINT_MARK);
+        os::remove_if_present(&mark).and_then(|()| File::create_new(&mark)).writing(&mark)?;
         self.db.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |_| Ok(()))?;
-        self.db.busy_timeout(PATIENCE)?;
         self.store_stamp()?;
         Ok(fs::remove_file(&mark).writing(&mark)?)
     }
 
     /// A checkpoint that was cut short has changed the file, and lost nothing: the log has it all.
     pub(super) fn finish_checkpoint(path: &Path, lock: &UpdateLock) {
-        if beside(path, CHECKPOINT_MARK).exists()
-            && let Some(database) = Self::connect(path)
+        let modified = |path: &Path| path.metadata().and_then(|file| file.modified()).ok();
+        let Some(began) = modified(&beside(path, CHECKPOINT_MARK)) else { return };
+        if modified(path).is_some_and(|changed| (began..began + CHECKPOINT_TIME).contains(&changed))
         {
-            let finish = || database.prepare_to_write().map(|()| database.checkpoint())?;
+            let finish = || {
+                let mut database = Self::connect(path)?;
+                database.prepare_to_write()?;
+                database.checkpoint(PATIENCE * 100)
+            };
             lock.while_working(finish).or_log("finishing a checkpoint");
         }
     }
 
-    fn store_stamp(&self) -> Result<()> {
-        let stamp = stamp(&self.path.metadata().reading(&self.path)?);
-        Ok(self.db.execute("UPDATE meta SET stamp = ?", [stamp]).map(drop)?)
+    fn store_stamp(&mut self) -> Result<()> {
+        let stamp = stamp(&self.file.metadata().reading(&self.path)?);
+        self.db.execute("UPDATE meta SET stamp = ?", [stamp])?;
+        self.log_stamp = Some(log_stamp(&self.path));
+        Ok(())
     }
 
     pub fn copy_to_memory(&self) -> rusqlite::Result<Connection> {

@@ -22,7 +22,7 @@ use crate::os::{self, Disk, OrLog as _};
 /// Raised whenever a cache's layout or meaning changes.
 const CACHE_SCHEMA: u32 = 5;
 /// What stands after a cache's name in the names of its files, the lock apart.
-const SUFFIXES: [&str; 4] = ["", "-wal", "-shm", database::CHECKPOINT_MARK];
+const SUFFIXES: [&str; 3] = ["", "-wal", database::CHECKPOINT_MARK];
 const UNPUBLISHED: &str = "-new";
 /// Version 0.1.0 keeps its caches under these names. It may be in use beside us.
 const OLDER_CACHES: [&str; 2] = ["index.sqlite", "history.sqlite"];
@@ -65,7 +65,8 @@ impl<'a> Cache<'a> {
 
     /// Begins to read it, if it is whole and has this [`identity`].
     pub fn read(&self, identity: &str) -> Option<Database> {
-        Database::connect(&self.path)?.read(identity)
+        self.path.symlink_metadata().ok().filter(|file| file.is_file())?;
+        Database::connect(&self.path).or_log("opening a cache")?.read(identity)
     }
 
     /// `None` if another process is stuck with the lock, or if nothing can be written here.

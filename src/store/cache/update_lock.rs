@@ -87,5 +87,11 @@ fn open(path: &Path, disk: Disk) -> io::Result<File> {
             created => drop(created?),
         }
     }
-    File::options().append(true).open(path)
+    match File::options().append(true).open(path) {
+        // Another user, such as root, has left it in a folder that is ours to change.
+        Err(error) if error.kind() == ErrorKind::PermissionDenied => {
+            tempfile::tempfile_in(dir).and_then(|_| File::open(path))
+        }
+        opened => opened,
+    }
 }

@@ -23,7 +23,7 @@ struct Reading {
 fn read(view: View, task: TaskId, tip: Oid) -> Result<Reading> {
     let log = Log::read(view, task, tip)?;
     log.validate(view)?;
-    let state = log.graph.fold();
+    let state = log.graph.fold().for_snapshot();
     let is_erased = |event: &crate::model::StoredEvent| {
         state.record.redacted.contains(&event.id) && event.data().is_some() && !event.is_erasure()
     };
@@ -138,7 +138,7 @@ pub fn problems(store: &Store) -> Result<Vec<Problem>> {
 
 fn lost_events(task: TaskId, count: usize, repair: Repair) -> Problem {
     let message = format!(
-        "task {task} has events that its ref does not reach ({count}): git deleted or rewound it, or a write was cut short"
+        "task {task} has events that its ref does not reach ({count}): git deleted or rewound it, a write was cut short, or `git clone` copied them from a folder"
     );
     Problem::mendable(ProblemKind::LostEvents, Some(task), message, repair)
 }
@@ -163,8 +163,9 @@ fn index_problems(store: &Store, states: &[(TaskId, Oid, State)]) -> Result<Vec<
         let mut problems = Vec::new();
         let is_raw = index.view.identity() == store.raw().identity();
         for (task, tip, raw) in states.iter().filter(|(.., state)| !state.record.deleted) {
-            let interpreted = (!is_raw)
-                .then(|| Log::outline(index.view, *task, *tip).map(|log| log.graph.fold()));
+            let interpreted = (!is_raw).then(|| {
+                Log::outline(index.view, *task, *tip).map(|log| log.graph.fold().for_snapshot())
+            });
             let state = match &interpreted {
                 Some(Err(error)) => {
                     problems.push(Problem::manual(
@@ -178,7 +179,7 @@ fn index_problems(store: &Store, states: &[(TaskId, Oid, State)]) -> Result<Vec<
                 Some(Ok(state)) => state,
                 None => raw,
             };
-            let is_wrong = match index.load_outline(*task) {
+            let is_wrong = match index.snapshot(*task) {
                 Ok(cached) => {
                     cached.tip == *tip
                         && (cached.state.brief != state.brief

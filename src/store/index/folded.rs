@@ -9,7 +9,7 @@ use crate::error::Fault;
 use crate::git::refs::RefTarget;
 use crate::git::{Oid, View};
 use crate::model::lifecycle::{Outcome, Status};
-use crate::model::{Brief, EventId, Record, State, TaskId, Timestamp, Waiting, limits};
+use crate::model::{Brief, EventId, Record, State, TaskId, Timestamp, Waiting};
 use crate::store::Log;
 use crate::store::lost::Extent;
 
@@ -35,7 +35,7 @@ impl Folded {
                     _ => Failure::Newer,
                 })?;
             events.extend(log.graph.events().map(|(_, event)| event.id));
-            Ok(log.graph.fold())
+            Ok(log.graph.fold().for_snapshot())
         });
         Self { task, tip, state, events }
     }
@@ -62,7 +62,8 @@ impl Folded {
             state.extend(event);
             events.push(event.id);
         }
-        let is_sound = events.len() == log.commits.len() && state.record.bytes <= limits::LOG_BYTES;
+        let is_sound =
+            events.len() == log.commits.len() && !state.is_heavy() && !state.record.is_abridged;
         Ok(is_sound.then_some(Self { task, tip: Some(tip), state: Some(Ok(state)), events }))
     }
 
@@ -108,7 +109,7 @@ impl Folded {
         let (lease_from, lease_until) = lease(brief).unzip();
         let mut update = db.prepare_cached(
             "UPDATE tasks SET tip = ?1, searched = 0, waiting = ?, updated = ?, lease_from = ?,
-             lease_until = ?, brief = ?, summary = ? WHERE n = ? AND unsynced AND ?1 NOT IN seen",
+             lease_until = ?, brief = ?, summary = ? WHERE n = ? AND unsynced AND ?1 NOT IN remote_tips",
         )?;
         let values = params![
             tip.as_bytes(),
@@ -146,7 +147,7 @@ impl Folded {
             "INSERT OR REPLACE INTO tasks
                (n, id, tip, standing, waiting, priority, created, updated,
              lease_from, lease_until, brief, summary, unsynced)
-             VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?3 NOT NULL AND ?3 NOT IN seen)",
+             VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?3 NOT NULL AND ?3 NOT IN remote_tips)",
         )?;
         let n = insert.insert(params![
             old,

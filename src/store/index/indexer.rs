@@ -96,12 +96,11 @@ impl Indexer {
 
     fn update(&self, refresh: Refresh) -> Result<Current> {
         let mut plan = None;
+        // This connection ends here: it would hold up the checkpoint of whoever we wait for.
         if let Some(file) = self.read(refresh) {
             if plan.insert(refresh.plan(&file.db)?).is_empty() {
                 return Ok(Current::File(file));
             }
-            // A read that went on would hold up the checkpoint of whoever we wait for.
-            self.connection.set(file.rest());
         }
         let lock = match &plan {
             Some(plan) if !plan.changes_answers() => Cache::of_tasks(refresh.store).lock(Wait::No),
@@ -115,8 +114,9 @@ impl Indexer {
             Some(plan) if plan.still_fits(&file.db)? => plan,
             _ => refresh.plan(&file.db)?,
         };
-        match lock.filter(|_| file.is_writable() && !plan.is_empty()) {
-            Some(lock) => apply_to_file(refresh, plan, file, lock),
+        match lock.filter(|_| !plan.is_empty()) {
+            Some(lock) if file.is_writable() => apply_to_file(refresh, plan, file, lock),
+            Some(lock) => rebuild(refresh, Some(lock)),
             None if plan.changes_answers() => apply_to_copy(refresh, plan, file.copy_to_memory()?),
             None => Ok(Current::File(file)),
         }
@@ -126,12 +126,13 @@ impl Indexer {
 fn apply_to_file(
     refresh: Refresh,
     plan: Plan,
-    file: Database,
+    mut file: Database,
     lock: UpdateLock,
 ) -> Result<Current> {
-    let is_large = plan.is_large();
-    let update = || file.update(&lock, |db| refresh.apply(plan, db));
-    let applied = if is_large { lock.while_working(update) } else { update() };
+    let applied = match plan.is_large() {
+        true => lock.while_working(|| file.update(&lock, |db| refresh.apply(plan, db, None))),
+        false => file.update(&lock, |db| refresh.apply(plan, db, Some(&lock))),
+    };
     match applied? {
         Applied::Done => begin_reading(refresh, file),
         Applied::TextWasErased => {
@@ -143,7 +144,7 @@ fn apply_to_file(
 
 fn apply_to_copy(refresh: Refresh, plan: Plan, copy: Connection) -> Result<Current> {
     let transaction = copy.unchecked_transaction()?;
-    refresh.apply(plan, &copy)?;
+    refresh.apply(plan, &copy, None)?;
     transaction.commit()?;
     Ok(Current::Memory(copy))
 }

@@ -9,7 +9,7 @@ use serde::Serialize;
 use super::Index;
 use super::row::{self, Failure, IndexedTask, LISTED, Link, Standing, UNCLOSED};
 use crate::error::Fault;
-use crate::git::Oid;
+use crate::git::{Oid, View};
 
 use crate::model::{Brief, CommitId, Summary, TaskId, Timestamp};
 use crate::store::{LoadedTask, Log};
@@ -83,15 +83,28 @@ impl Index<'_> {
 
     /// A task that exists, can be read and is not deleted.
     pub fn load(&self, id: TaskId) -> Result<LoadedTask> {
-        let mut task = self.load_outline(id)?;
-        if task.state.record.is_abridged {
-            task.state = Log::read_whole(self.view, id, task.tip)?.graph.fold();
-        }
-        Ok(task)
+        self.load_by(id, Log::read_whole)
     }
 
     /// As [`Self::load`], but a log that is past the limit has its long texts cut short.
     pub fn load_outline(&self, id: TaskId) -> Result<LoadedTask> {
+        self.load_by(id, Log::outline)
+    }
+
+    fn load_by(
+        &self,
+        id: TaskId,
+        read: fn(View, TaskId, Oid) -> Result<Log>,
+    ) -> Result<LoadedTask> {
+        let mut task = self.snapshot(id)?;
+        if task.state.record.is_abridged {
+            task.state = read(self.view, id, task.tip)?.graph.fold();
+        }
+        Ok(task)
+    }
+
+    /// The task as the index holds it, which for a heavy one is only a part.
+    pub fn snapshot(&self, id: TaskId) -> Result<LoadedTask> {
         match IndexedTask::find(self.db, id)? {
             Some(known @ IndexedTask { tip: Some(tip), is_readable: true, .. }) => {
                 match known.state(self.db)? {

@@ -10,8 +10,9 @@ use super::{Index, Prose, search};
 use crate::git::refs::{Mark, RefTarget};
 use crate::git::{Oid, View};
 use crate::model::{EventId, TaskId};
+use crate::store::Store;
+use crate::store::cache::{self, UpdateLock};
 use crate::store::task_refs::MovedTasks;
-use crate::store::{Store, cache};
 use crate::{Result, os};
 
 const SCHEMA: &str = include_str!("schema.sql");
@@ -33,7 +34,7 @@ pub struct Plan {
     mark: Option<Mark>,
     stale: Vec<(TaskId, Option<RefTarget>)>,
     /// The new version of the remotes' tips, likewise.
-    seen: Option<String>,
+    remote_tips: Option<String>,
     needs_prose: bool,
 }
 
@@ -46,12 +47,12 @@ pub enum Applied {
 
 impl Plan {
     pub fn changes_answers(&self) -> bool {
-        !self.stale.is_empty() || self.seen.is_some() || self.needs_prose
+        !self.stale.is_empty() || self.remote_tips.is_some() || self.needs_prose
     }
 
     /// Whether it is more than everyday writes make.
     pub fn is_large(&self) -> bool {
-        self.stale.len() > 8 || self.seen.is_some() || self.needs_prose
+        self.stale.len() > 8 || self.remote_tips.is_some() || self.needs_prose
     }
 
     pub fn is_empty(&self) -> bool {
@@ -78,10 +79,10 @@ impl Refresh<'_> {
         });
         // The version starts at random, so that a plan for an earlier file never fits this one.
         db.execute(
-            "INSERT INTO meta (identity, mark, seen, digest, version) VALUES (?, ?, ?, ?, random() >> 1)",
+            "INSERT INTO meta (identity, mark, remote_tips, digest, version) VALUES (?, ?, ?, ?, random() >> 1)",
             params![cache::identity(self.view), to_json(&mark), self.store.remote_tips().version(), digest],
         )?;
-        load_seen(self.store, db)?;
+        load_remote_tips(self.store, db)?;
         self.add_new(db, &tasks)?;
         db.execute_batch(indexes)?;
         recount(db, self.view)?;
@@ -93,8 +94,8 @@ impl Refresh<'_> {
 
     pub fn plan(self, db: &Connection) -> Result<Plan> {
         let Self { store, view, prose } = self;
-        let (stored, seen, version): (Mark, String, i64) = db
-            .prepare_cached("SELECT mark, seen, version FROM meta")?
+        let (stored, remote_tips, version): (Mark, String, i64) = db
+            .prepare_cached("SELECT mark, remote_tips, version FROM meta")?
             .query_row([], |row| Ok((row::json(row, 0)?, row.get(1)?, row.get(2)?)))?;
         let (mark, moved) = store.tasks().moved_since(Some(&stored))?;
         let mut stale = stale_tasks(db, moved)?;
@@ -113,14 +114,15 @@ impl Refresh<'_> {
             mark: Some(mark).filter(|mark| *mark != stored),
             needs_prose: prose == Prose::Current && (!stale.is_empty() || search::is_behind(db)?),
             stale,
-            seen: Some(store.remote_tips().version()).filter(|now| *now != seen),
+            remote_tips: Some(store.remote_tips().version()).filter(|now| *now != remote_tips),
         })
     }
 
-    pub fn apply(self, plan: Plan, db: &Connection) -> Result<Applied> {
-        let follows_links = plan.stale.len() <= FEW && plan.seen.is_none();
-        if plan.seen.is_some() {
-            load_seen(self.store, db)?;
+    /// `lock` is given signs of life while a whole log is read, which can be long in any plan.
+    pub fn apply(self, plan: Plan, db: &Connection, lock: Option<&UpdateLock>) -> Result<Applied> {
+        let follows_links = plan.stale.len() <= FEW && plan.remote_tips.is_none();
+        if plan.remote_tips.is_some() {
+            load_remote_tips(self.store, db)?;
         }
         let mut digest: i64 = db.query_row("SELECT digest FROM meta", [], |row| row.get(0))?;
         let (mut new, mut lost, mut applied) = (Vec::new(), Vec::new(), Applied::Done);
@@ -141,7 +143,9 @@ impl Refresh<'_> {
                 _ => None,
             };
             let is_extended = extended.is_some();
-            let folded = extended.unwrap_or_else(|| Folded::read(self.view, task, target));
+            let read = || Folded::read(self.view, task, target);
+            let folded =
+                extended.unwrap_or_else(|| lock.map_or_else(read, |lock| lock.while_working(read)));
             if let Some(old) = old.as_ref().filter(|_| !is_extended) {
                 lost.extend(folded.falls_short_of(&old.record).map(|extent| (task, extent)));
             }
@@ -174,8 +178,8 @@ impl Refresh<'_> {
             search::catch_up(self, db)?;
         }
         db.execute(
-            "UPDATE meta SET mark = coalesce(?, mark), seen = coalesce(?, seen), digest = ?, version = version + 1",
-            params![plan.mark.as_ref().map(to_json), plan.seen, digest],
+            "UPDATE meta SET mark = coalesce(?, mark), remote_tips = coalesce(?, remote_tips), digest = ?, version = version + 1",
+            params![plan.mark.as_ref().map(to_json), plan.remote_tips, digest],
         )?;
         Ok(applied)
     }
@@ -242,16 +246,16 @@ fn add_events(db: &Connection, events: impl Iterator<Item = (EventId, i64)>) -> 
     Ok(())
 }
 
-fn load_seen(store: &Store, db: &Connection) -> Result<()> {
+fn load_remote_tips(store: &Store, db: &Connection) -> Result<()> {
     let mut tips = store.remote_tips().anywhere();
     tips.sort_unstable();
-    db.execute("DELETE FROM seen", [])?;
-    let mut insert = db.prepare("INSERT OR IGNORE INTO seen VALUES (?)")?;
+    db.execute("DELETE FROM remote_tips", [])?;
+    let mut insert = db.prepare("INSERT OR IGNORE INTO remote_tips VALUES (?)")?;
     for tip in tips {
         insert.execute([tip.as_bytes()])?;
     }
     db.execute(
-        "UPDATE tasks SET unsynced = NOT unsynced WHERE tip NOT NULL AND unsynced = (tip IN seen)",
+        "UPDATE tasks SET unsynced = NOT unsynced WHERE tip NOT NULL AND unsynced = (tip IN remote_tips)",
         [],
     )?;
     Ok(())

@@ -1,6 +1,6 @@
 -- Every command parses this when it opens the index, so it is kept short. `row.rs` names the numbers.
 CREATE TABLE meta (
-  identity, stamp, mark, seen, digest, version,
+  identity, stamp, mark, remote_tips, digest, version,
   listed DEFAULT 0, unclosed DEFAULT 0, queued DEFAULT 0, unsynced DEFAULT 0
 );
 CREATE TABLE tasks (
@@ -11,7 +11,7 @@ CREATE TABLE records (n INTEGER PRIMARY KEY, record);
 -- Without its type, a join on `n` cannot use an index.
 CREATE TABLE links (kind, value, n INTEGER, PRIMARY KEY (kind, value, n)) WITHOUT ROWID;
 CREATE TABLE events (id, n INTEGER, PRIMARY KEY (id, n)) WITHOUT ROWID;
-CREATE TABLE seen (tip PRIMARY KEY) WITHOUT ROWID;
+CREATE TABLE remote_tips (tip PRIMARY KEY) WITHOUT ROWID;
 -- after the first rows
 CREATE INDEX links_of ON links (n);
 CREATE INDEX latest ON tasks (updated, id) WHERE standing < 5;
