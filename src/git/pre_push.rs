@@ -55,16 +55,21 @@ impl Layout {
     }
 }
 
-/// The text of all of lefthook's configuration files.
-pub fn lefthook_configuration(repo: &Repo) -> String {
-    let Some(top) = &repo.work_dir else { return String::new() };
+/// Lefthook's configuration files, each with its text.
+pub fn lefthook_configuration(repo: &Repo) -> Vec<(PathBuf, String)> {
+    let Some(top) = &repo.work_dir else { return Vec::new() };
     let names = ["lefthook", ".lefthook", ".config/lefthook"]
         .iter()
         .flat_map(|start| ["", "-local"].map(|end| format!("{start}{end}")));
     let files = names.flat_map(|name| {
         ["yml", "yaml", "toml", "json", "jsonc"].map(|ending| top.join(format!("{name}.{ending}")))
     });
-    files.map(|file| text_of(&file) + "\n").collect()
+    files.filter(|file| file.is_file()).map(|file| (file.clone(), text_of(&file))).collect()
+}
+
+/// Whether version 0.1.0 wrote these lines of ours. They do not say where the code is going.
+pub fn is_first_version(lines: &str) -> bool {
+    !lines.contains("WORKIT_CODE_URL")
 }
 
 /// Empty unless `path` is a plain file: a link in the checkout could lead to a device.

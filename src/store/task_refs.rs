@@ -44,6 +44,12 @@ impl<'a> TaskRefs<'a> {
         Ok(by_task(self.refs.list(TASKS)?))
     }
 
+    /// As [`Self::tips`], or `None` if a ref that is no task lies among them.
+    pub fn tips_unless_strays(self) -> Result<Option<BTreeMap<TaskId, RefTarget>>> {
+        let refs = self.refs.list(TASKS)?.into_iter();
+        Ok(refs.map(|(name, target)| Some((task_of(&name)?, target))).collect())
+    }
+
     /// Also gives the mark to ask with next time.
     pub fn moved_since(self, mark: Option<&Mark>) -> Result<(Mark, MovedTasks)> {
         let (mark, moved) = self.refs.survey(TASKS, mark)?;

@@ -11,6 +11,7 @@ use std::time::Duration;
 use self::report::Tally;
 pub use self::report::{Rejection, SyncReport};
 pub use self::route::Route;
+use self::route::logged;
 use crate::error::Fault;
 use crate::git::remote::{Remote, Url};
 use crate::git::{self, Objects, Runner};
@@ -49,7 +50,7 @@ pub enum Direction {
 #[non_exhaustive]
 pub struct SyncOptions<'a> {
     /// A remote's name, a URL or a bundle. The default is `workit.remote`, else the remote that
-    /// this clone publishes tasks to, else the main branch's, `origin` or the only one.
+    /// this clone syncs tasks with, else the main branch's, `origin` or the only one.
     pub remote: Option<String>,
     /// Which way tasks go.
     pub direction: Direction,
@@ -101,7 +102,7 @@ pub fn sync(store: &Store, options: &SyncOptions) -> Result<SyncReport> {
         }
     }
     if route.is_named && route.direction != Direction::Fetch && !options.dry_run {
-        route.remember(store);
+        store.remotes().history().note_choice(&route.name);
     }
     Ok(tally.report(store, &route.name, options.dry_run))
 }
@@ -165,8 +166,16 @@ impl<'a> RemoteSync<'a> {
         let before = self.seen.clone();
         let outcome = self.run();
         self.store.repo().objects.discard();
-        if !self.dry_run {
-            self.record(self.seen != before);
+        for (task, reason) in &self.tally.rejected {
+            tracing::debug!("task {task} is set aside: {}", secrets::mask(reason));
+        }
+        if let Err(error) = &outcome {
+            tracing::debug!("the sync stopped: {}", secrets::mask(&error.to_string()));
+        }
+        let tips_changed = self.seen != before;
+        let has_answered = outcome.is_ok() || tips_changed || !self.tally.pushed.is_empty();
+        if has_answered && !self.dry_run {
+            self.record(tips_changed);
         }
         if !self.tally.pushed.is_empty() {
             self.tally.published_to.push(self.push_url.to_string());
@@ -175,12 +184,13 @@ impl<'a> RemoteSync<'a> {
     }
 
     fn record(&self, tips_changed: bool) {
-        if !self.tally.pushed.is_empty() {
-            self.route.remember(self.store);
+        let history = self.store.remotes().history();
+        if self.tally.pushed.is_empty() {
+            history.note_contact(&self.route.name);
+        } else {
+            history.note_choice(&self.route.name);
         }
         if tips_changed {
-            // First, since tips alone are taken to mean that the clone publishes there.
-            self.store.remotes().history().note_fetch(&self.name);
             self.store.remote_tips().record(&self.name, &self.seen);
         }
     }
@@ -190,6 +200,15 @@ impl<'a> RemoteSync<'a> {
         let (mut last, mut still_rounds) = (None, 0);
         for round in 0..ROUNDS {
             let (theirs, outgoing) = self.pull()?;
+            tracing::debug!(
+                listed = theirs.len(),
+                fetched = self.tally.fetched.len(),
+                merged = self.tally.merged.len(),
+                to_push = outgoing.len(),
+                push_url = logged(self.push_url),
+                "round {}",
+                round + 1
+            );
             still_rounds = if last.as_ref() == Some(&theirs) { still_rounds + 1 } else { 0 };
             if still_rounds == STILL_ROUNDS {
                 for (_, reason) in raced.iter_mut().filter(|(task, _)| !theirs.contains_key(task)) {
@@ -201,17 +220,29 @@ impl<'a> RemoteSync<'a> {
                 return Ok(());
             }
             if !outgoing.is_empty() {
-                self.route.check_chosen(self.store)?;
+                self.check_chosen(&theirs)?;
             }
             raced = self.push(outgoing, &theirs)?;
             if raced.is_empty() {
                 return Ok(());
+            }
+            for (task, reason) in &raced {
+                tracing::debug!("task {task} lost a race: {}", secrets::mask(reason));
             }
             last = Some(theirs);
             self.back_off(round);
         }
         self.tally.rejected.extend(raced);
         Ok(())
+    }
+
+    /// Fails unless tasks may be published here.
+    fn check_chosen(&self, theirs: &Tips) -> Result<()> {
+        let Some(doubt) = self.route.doubt(self.store, theirs) else { return Ok(()) };
+        if !self.dry_run {
+            self.store.remotes().history().note_question(&self.route.name);
+        }
+        Err(self.route.unchosen(&doubt))
     }
 
     /// Keeps racers from meeting again in step.
@@ -238,10 +269,9 @@ impl<'a> RemoteSync<'a> {
         self.tally.rejected.get(&task)
     }
 
-    /// Notes a push that was made outside [`sync`].
+    /// Notes the push of a claim, which does not choose where other tasks go.
     pub fn record_push(mut self, task: TaskId, tip: git::Oid) {
         self.seen.insert(task, tip);
-        self.tally.pushed.insert(task);
         self.record(true);
     }
 

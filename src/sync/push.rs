@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use super::{NOT_KEPT, RemoteSync};
 use crate::Result;
 use crate::git::remote::{Cause, Push, PushAnswer, Pushed};
-use crate::model::TaskId;
+use crate::model::{TaskId, secrets};
 use crate::os::OrLog as _;
-use crate::store::{TASKS, Tips, task_of};
+use crate::store::{Tips, task_of};
 
 /// Git compares each ref that a push names with every ref on both sides.
 const BATCH: usize = 100;
@@ -67,6 +67,8 @@ impl RemoteSync<'_> {
             let results = match self.push_batch(&batch)? {
                 Ok(results) => results,
                 Err(failure) => {
+                    let reason = secrets::mask(&failure.message);
+                    tracing::debug!(tasks = batch.len(), "a push failed: {reason}");
                     round.failures += usize::from(is_alone);
                     let is_hopeless = is_alone
                         && round.failures >= HOPELESS_FAILURES.min(before)
@@ -184,8 +186,9 @@ impl RemoteSync<'_> {
         outgoing: &BTreeMap<TaskId, Push>,
         theirs: &Tips,
     ) -> Result<bool> {
-        Ok(self.store.repo().refs.list(TASKS)?.iter().all(|(name, target)| {
-            let Some((task, tip)) = task_of(name).zip(target.id()) else { return false };
+        let Some(ours) = self.store.tasks().tips_unless_strays()? else { return Ok(false) };
+        Ok(ours.into_iter().all(|(task, target)| {
+            let Some(tip) = target.id() else { return false };
             outgoing.get(&task).map_or(theirs.get(&task) == Some(&tip), |push| push.new == tip)
         }))
     }

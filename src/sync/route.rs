@@ -4,7 +4,7 @@ use super::{Direction, SyncOptions};
 use crate::error::Fault;
 use crate::git::remote::{Url, Urls};
 use crate::model::secrets;
-use crate::store::Store;
+use crate::store::{Store, Tips};
 use crate::{Error, Result};
 
 pub struct Route {
@@ -19,8 +19,8 @@ pub struct Route {
 
 impl Route {
     pub fn choose(store: &Store, options: &SyncOptions) -> Result<Self> {
-        let name = match &options.remote {
-            Some(name) => name.clone(),
+        let (name, why) = match &options.remote {
+            Some(name) => (name.clone(), "the caller named it"),
             None => store.remotes().default()?.ok_or(Fault::NoRemote)?,
         };
         let urls = store.repo().urls(&name);
@@ -35,6 +35,13 @@ impl Route {
             (false, direction) => direction,
         };
         let is_named = options.remote.is_some() || store.remotes().configured().is_some();
+        tracing::debug!(
+            fetch = logged(&urls.fetch),
+            push = ?urls.push.iter().map(logged).collect::<Vec<_>>(),
+            ?direction,
+            "the remote is {}, since {why}",
+            if store.remotes().names().contains(&name) { secrets::mask(&name) } else { logged(&urls.fetch) },
+        );
         Ok(Self { name, urls, direction, is_named, code_url: options.code_url.clone() })
     }
 
@@ -59,7 +66,8 @@ impl Route {
     /// only its own listing says what it lacks.
     pub(super) fn visits(&self, store: &Store) -> Vec<(Option<&Url>, Direction)> {
         // An unchosen URL is not even read. The conversation stops before it pushes.
-        if self.direction == Direction::Fetch || !self.is_split() || self.doubt(store).is_some() {
+        let is_unchosen = || !self.is_named && self.unchosen_push_url(store).is_some();
+        if self.direction == Direction::Fetch || !self.is_split() || is_unchosen() {
             return vec![(None, self.direction)];
         }
         let is_home = |url: &Url| url.is_same_repository(&self.urls.fetch);
@@ -69,17 +77,8 @@ impl Route {
         fetch.into_iter().chain(self.urls.push.iter().map(visit)).collect()
     }
 
-    /// Fails unless tasks may be published here.
-    pub(super) fn check_chosen(&self, store: &Store) -> Result<()> {
-        self.doubt(store).map_or(Ok(()), |doubt| Err(self.unchosen(&doubt)))
-    }
-
-    pub(super) fn remember(&self, store: &Store) {
-        store.remotes().history().note_publication(&self.name);
-    }
-
-    /// Why the default remote may not be where the user wants tasks.
-    fn doubt(&self, store: &Store) -> Option<String> {
+    /// Why the default remote, which holds `theirs`, may not be where the user wants tasks.
+    pub(super) fn doubt(&self, store: &Store, theirs: &Tips) -> Option<String> {
         if self.is_named {
             return None;
         }
@@ -88,7 +87,7 @@ impl Route {
             return Some(doubt);
         }
         let history = remotes.history();
-        if history.has_published_to(name) {
+        if history.is_chosen(&self.urls) {
             return None;
         }
         let is_ours = |url: &Url| self.urls.push.iter().any(|ours| ours.is_same_repository(url));
@@ -101,22 +100,26 @@ impl Route {
                 return Some(format!("{key} sends your code to {url}"));
             }
         }
-        history
-            .source_other_than(name)
-            .map(|source| format!("this clone got its tasks from {source}"))
+        let source = history.source_other_than(name).filter(|_| theirs.is_empty());
+        source.map(|source| format!("this clone got its tasks from {source}"))
     }
 
     fn unchosen_push_url(&self, store: &Store) -> Option<String> {
         let url = self.urls.pushed_elsewhere()?;
-        let is_chosen = store.remotes().history().has_same_push_urls(&self.name);
+        let is_chosen = store.remotes().history().is_chosen(&self.urls);
         (!is_chosen)
             .then(|| format!("git fetches it from {} and pushes it to {url}", self.urls.fetch))
     }
 
-    fn unchosen(&self, doubt: &str) -> Error {
+    pub(super) fn unchosen(&self, doubt: &str) -> Error {
         Error::invalid(
             secrets::mask(&format!("no task was published to {}, since {doubt}", self.name)),
             "choose where tasks go: run `git workit sync REMOTE` once, or `git config workit.remote REMOTE`",
         )
     }
+}
+
+/// A URL as the log may show it.
+pub(super) fn logged(url: &Url) -> String {
+    secrets::mask(&url.to_string())
 }

@@ -89,6 +89,30 @@ fn for_lefthook_it_says_what_to_add() {
     );
     a.json("setup git-hook");
     assert!(!doctor_notices(&a) && !a.read(HOOK).contains("workit"));
+
+    assert!(text(&refusal.json()["error"]["hint"]).contains("merge"));
+    a.write(
+        "lefthook-local.yml",
+        format!("pre-push:\n  piped: true\n{}", a.read("lefthook-local.yml")),
+    );
+    assert!(a.json("setup git-hook")["notes"].to_string().contains("twice"));
+    assert!(doctor_notices(&a));
+}
+
+#[test]
+fn doctor_says_how_to_renew_the_first_versions_hook() {
+    for folder in [".git/hooks", "../shared"] {
+        let (_, a, _) = TestEnv::new().team();
+        a.git(&format!("config core.hooksPath {folder}"));
+        a.script(&format!("{folder}/pre-push"), FIRST_VERSION);
+        let notes = || items(&a.json("doctor")["notes"]).iter().map(text).collect::<Vec<_>>();
+        let renewal = || notes().into_iter().find(|note| note.contains("setup git-hook"));
+        for command in renewal().unwrap().split('`').skip(1).step_by(2) {
+            a.sh(command);
+        }
+        assert_eq!(renewal(), None, "{folder}");
+        assert!(a.read(&format!("{folder}/pre-push")).contains("WORKIT_CODE_URL"));
+    }
 }
 
 #[test]

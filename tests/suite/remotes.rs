@@ -130,17 +130,150 @@ fn a_fetch_chooses_nothing() {
     assert_eq!(a.json("sync")["remote"], "origin");
 }
 
+/// Leaves what version 0.1.0 would have: the same tips, and no history.
+fn as_first_version(clone: &Dir, line: &str) {
+    clone.json(line);
+    clone.sh("rm .git/workit/remote-history");
+}
+
 #[test]
-fn a_clone_with_only_remote_tips_keeps_its_remote() {
-    let (origin, fork, a) = with_fork();
+fn the_first_versions_tips_choose_only_the_usual_remote() {
+    for line in ["fetch fork", "sync fork"] {
+        let (origin, fork, a) = with_fork();
+        fork.json("add theirs");
+        as_first_version(&a, line);
+        let secret = a.id("add secret");
+        for _ in 0..2 {
+            assert!(a.refuses("sync", 2, "invalid_input").contains("from fork"), "{line}");
+        }
+        assert!(origin.tips().is_empty() && !fork.tips().contains(&secret), "{line}");
+    }
+    let (origin, _, a) = with_fork();
     a.json("add plan");
+    as_first_version(&a, "sync");
+    a.git("config remote.pushDefault fork");
     a.json("sync fork");
-    // Version 0.1.0 wrote the same tips, and no history.
-    a.sh("rm .git/workit/remote-history; git config remote.pushDefault origin");
-    a.json("sync origin");
     a.json("add more");
-    assert_eq!(a.json("sync")["remote"], "fork");
-    assert_eq!((fork.tips(), origin.tips().lines().count()), (a.tips(), 1));
+    a.json("sync");
+    assert_eq!(origin.tips(), a.tips());
+}
+
+#[test]
+fn the_first_versions_tips_choose_no_push_url() {
+    let (_, fork, a) = with_fork();
+    a.json("add plan");
+    as_first_version(&a, "sync");
+    a.git("config remote.origin.pushurl ../fork.git");
+    a.json("sync");
+    a.json("add more");
+    assert!(a.refuses("sync", 2, "invalid_input").contains("fork.git"));
+    assert_eq!(fork.tips(), "");
+}
+
+#[test]
+fn an_idle_sync_remembers_the_repository() {
+    for (line, was_published) in [("sync", false), ("fetch", false), ("sync", true)] {
+        let (origin, fork, a) = with_fork();
+        if was_published {
+            a.json("add plan");
+            as_first_version(&a, "sync");
+        } else {
+            origin.json("add plan");
+        }
+        a.json(line);
+        a.sh("git remote rename origin upstream; git remote rename fork origin");
+        a.git("push -qu origin main");
+        assert_eq!(a.json("sync")["remote"], "upstream");
+        a.json("add more");
+        assert_eq!(a.run("sync").code, if was_published { 0 } else { 2 });
+        assert_eq!(fork.tips(), "");
+    }
+}
+
+#[test]
+fn using_another_remote_once_leaves_the_default() {
+    let claim = "claim --next --remote fork";
+    for lines in [["sync", claim], ["sync", "sync fork"], ["fetch origin", claim]] {
+        let (origin, fork, a) = with_fork();
+        origin.json("add plan");
+        lines.iter().for_each(|line| drop(a.json(line)));
+        let secret = a.id("add secret");
+        a.json("sync");
+        assert!(origin.tips().contains(&secret) && !fork.tips().contains(&secret), "{lines:?}");
+    }
+}
+
+#[test]
+fn a_claim_chooses_nothing() {
+    let (_, fork, a) = with_fork();
+    a.json("add plan");
+    a.json("claim --next --remote fork");
+    let secret = a.id("add secret");
+    assert!(a.refuses("sync", 2, "invalid_input").contains("published to origin"));
+    assert!(!fork.tips().contains(&secret));
+}
+
+#[test]
+fn the_answer_to_a_stop_becomes_the_default() {
+    let (origin, fork, a) = with_fork();
+    a.git("config remote.pushDefault fork");
+    a.json("sync");
+    a.json("add plan");
+    a.refuses("sync", 2, "invalid_input");
+    a.json("sync fork");
+    a.json("add more");
+    a.json("sync");
+    assert_eq!((origin.tips(), fork.tips()), (String::new(), a.tips()));
+}
+
+#[test]
+fn a_teammates_remote_or_a_new_url_raises_no_question() {
+    let (origin, fork, a) = with_fork();
+    origin.json("add ours");
+    fork.json("add theirs");
+    a.json("fetch fork");
+    a.json("sync");
+    assert_eq!(origin.tips(), a.tips());
+    a.sh("git init -q --bare ../moved.git; git remote set-url origin ../moved.git");
+    a.json("sync");
+    assert_eq!(a.at("../moved.git").tips(), a.tips());
+}
+
+#[test]
+fn the_log_tells_the_route_the_rounds_and_the_rejections() {
+    let (origin, _, a) = with_fork();
+    let (a, id) = (a.with("WORKIT_LOG", "git_workit::sync=debug"), a.id("add plan"));
+    origin.script("hooks/pre-receive", "exit 1");
+    let log = a.run("sync").stderr;
+    for part in ["the remote is origin, since", "round 1", &format!("{id} is set aside")] {
+        assert!(log.contains(part), "{log}");
+    }
+    a.git("config protocol.https.allow never");
+    let log = a.run("sync https://me:sesame@127.0.0.1/tasks.git").stderr;
+    assert!(log.contains("the sync stopped") && !log.contains("sesame"), "{log}");
+}
+
+#[test]
+fn a_ref_that_is_no_task_stays_out_of_a_large_push() {
+    let (origin, _, a) = with_fork();
+    a.sh("for n in $(seq 101); do git workit add task$n; done");
+    let tasks = a.tips();
+    a.git("update-ref refs/workit/tasks/code HEAD");
+    a.json("sync");
+    assert_eq!(origin.tips(), tasks);
+}
+
+#[test]
+fn a_standalone_store_syncs_with_a_remote_that_is_named() {
+    let env = TestEnv::new();
+    let origin = env.remote();
+    env.root().sh("mkdir plain");
+    let plain = env.root().at("plain");
+    plain.json("init --standalone");
+    let id = plain.id("add plan");
+    plain.refuses("sync", 5, "remote");
+    plain.json("sync ../origin.git");
+    assert!(origin.tips().contains(&id));
 }
 
 #[test]

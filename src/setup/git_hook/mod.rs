@@ -9,13 +9,14 @@ use self::script::{SET_ASIDE, SHEBANG, Section, USED_BY};
 use super::file::file_error;
 use super::links::is_in_checkout;
 use super::{SetupChange, SetupFile, follow_links, is_ours, set_ours};
-use crate::git::pre_push::{Layout, Manager, is_runnable, text_of};
+use crate::git::pre_push::{Layout, Manager, is_first_version, is_runnable, text_of};
 use crate::git::{IoContext as _, Repo};
 use crate::store::Store;
 use crate::{Error, Result};
 
 const FOR_LEFTHOOK: &str = "add `pre-push: {commands: {git-workit: {run: 'WORKIT_CODE_URL=\"{2}\" git workit push || true'}}}` \
-    to lefthook-local.yml, then run `git workit setup git-hook` again";
+    to lefthook-local.yml. If that file already has `pre-push:`, merge the two: put only `git-workit` \
+    under its `commands`. Then run `git workit setup git-hook` again";
 const ABOUT_LFS: &str = "Git LFS installs its hook only where there is none, so from now on run \
     `git lfs install --skip-repo`. Pushes still upload LFS files.";
 
@@ -90,7 +91,7 @@ fn add_lines(store: &Store, layout: &Layout) -> Result<SetupChange> {
     let (is_new, found) = (!file.real.exists(), script::find(file.text()));
     let is_private = file.real.starts_with(&repo.common_dir);
     let is_shared = !is_private && !is_in_checkout(repo, &file.real);
-    if let Some(found) = found.as_ref().filter(|found| script::is_first_version(found.section)) {
+    if let Some(found) = found.as_ref().filter(|found| is_first_version(found.section)) {
         // Other clones may rely on these lines, and have no switch to show for it.
         if !is_private {
             return file.write(file.text());
@@ -155,8 +156,9 @@ fn remove_lines(store: &Store, path: &Path) -> Result<SetupChange> {
     }
     // Managers move the file that we made to `pre-push.legacy` or `pre-push.old`.
     let first_place = file.real.with_extension("");
+    // Version 0.1.0 kept no record of the files that it made.
     let is_made = is_ours(store, &first_place)
-        || (script::is_first_version(found.section) && !is_in_checkout(store.repo(), &file.real));
+        || (is_first_version(found.section) && !is_in_checkout(store.repo(), &file.real));
     if is_made {
         set_ours(store, &first_place, false);
         set_ours(store, &file.real, true);

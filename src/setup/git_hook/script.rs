@@ -51,11 +51,6 @@ pub fn find(text: &str) -> Option<Found<'_>> {
     section::find(text, &format!("{BEGIN}{END}"))
 }
 
-/// Whether version 0.1.0 wrote the section. It kept no record of the files that it made.
-pub fn is_first_version(section: &str) -> bool {
-    !section.contains("WORKIT_CODE_URL")
-}
-
 pub fn users(section: &str) -> Vec<String> {
     section.split_inclusive('\n').filter(|line| line.starts_with(USED_BY)).map(Into::into).collect()
 }

@@ -6,6 +6,7 @@ use std::time::Duration;
 use super::{Problem, ProblemKind, Repair};
 use crate::git::Config;
 use crate::model::secrets;
+use crate::os::OrLog as _;
 use crate::store::{Store, TASKS};
 use crate::{Result, os};
 
@@ -83,7 +84,9 @@ pub fn notes(store: &Store) -> Vec<String> {
             "this many tasks slow your own `git fetch`; `git config --add fetch.hideRefs refs/workit` spares it most of that",
         ),
     ];
-    notes.into_iter().filter(|(applies, _)| *applies).map(|(_, note)| note.into()).collect()
+    let renewal = store.remotes().push_hook().renewal().or_log("reading the pre-push hook");
+    let notes = notes.into_iter().filter(|(applies, _)| *applies).map(|(_, note)| note.into());
+    notes.chain(renewal.flatten()).collect()
 }
 
 fn locks(store: &Store) -> Vec<Problem> {

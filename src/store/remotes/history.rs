@@ -1,155 +1,153 @@
-//! Which named remotes this clone has published tasks to, and which it has only fetched from.
-//!
-//! Version 0.1.0 kept no such file. A remote that has tips in `remote-tips` and no line here was
-//! synced by that version, and counts as published to.
+//! Which remote this clone syncs tasks with, and where its user has chosen to publish them.
+
+use std::collections::BTreeSet;
+
+use serde::{Deserialize, Serialize};
 
 use crate::git::remote::{Url, Urls};
 use crate::os::OrLog as _;
 use crate::store::Store;
 use crate::store::remote_tips::label;
 
-/// A line for each remote, oldest first: `fetched <name>`, or `published <name> <repository>
-/// <push repositories>`. Each value is a digest, since a URL may hold a password.
 const FILE: &str = "remote-history";
 
-#[derive(Clone, PartialEq)]
-struct Published {
-    name: String,
-    repository: String,
-    pushed_to: String,
+/// What came of talking to a remote.
+#[derive(Clone, Copy, PartialEq)]
+enum Contact {
+    Reached,
+    Asked,
+    Chosen,
 }
 
-impl Published {
-    fn new(name: &str, urls: &Urls) -> Self {
-        let pushed_to: Vec<_> = urls.push.iter().map(Url::repository).collect();
-        Self {
-            name: label(name),
-            repository: label(&urls.fetch.repository()),
-            pushed_to: label(&pushed_to.join("\n")),
-        }
+/// Names and repositories are kept as digests, since a URL may hold a password.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+struct Record {
+    default: Option<Identity>,
+    /// Whether the next remote to be chosen answers a question, and so becomes the default.
+    is_asking: bool,
+    /// Each is a [`destination`].
+    chosen: BTreeSet<String>,
+}
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+struct Identity {
+    name: String,
+    repository: String,
+}
+
+impl Identity {
+    fn of(store: &Store, remote: &str) -> Self {
+        Self { name: label(remote), repository: label(&store.repo.urls(remote).fetch.repository()) }
     }
+}
+
+/// The repository that a remote is fetched from, with any others that its pushes go to.
+fn destination(urls: &Urls) -> String {
+    let others = urls.push.iter().filter(|url| !url.is_same_repository(&urls.fetch));
+    let all: Vec<_> = [&urls.fetch].into_iter().chain(others).map(Url::repository).collect();
+    label(&all.join("\n"))
 }
 
 pub struct SyncHistory<'a> {
     store: &'a Store,
-    fetched: Vec<String>,
-    published: Vec<Published>,
-    /// The remotes as they are set up now.
-    remotes: Vec<(String, Published)>,
+    record: Record,
+    is_stored: bool,
 }
 
 impl<'a> SyncHistory<'a> {
     pub(super) fn new(store: &'a Store) -> Self {
-        let (mut fetched, mut published) = (Vec::new(), Vec::new());
-        for line in store.local().read(FILE).lines() {
-            match line.split(' ').collect::<Vec<_>>()[..] {
-                ["fetched", name] => fetched.push(name.into()),
-                ["published", name, repository, pushed_to] => published.push(Published {
-                    name: name.into(),
-                    repository: repository.into(),
-                    pushed_to: pushed_to.into(),
-                }),
-                _ => tracing::debug!("{FILE} has a line that is not understood"),
-            }
-        }
-        let describe = |name: String| {
-            let urls = store.repo.urls(&name);
-            let now = Published::new(&name, &urls);
-            (!store.repo.is_bundle(&urls.fetch)).then_some((name, now))
+        let text = Some(store.local().read(FILE)).filter(|text| !text.is_empty());
+        let stored: Option<Record> = text.and_then(|text| serde_json::from_str(&text).or_log(FILE));
+        let is_stored = stored.is_some();
+        Self { store, record: stored.or_else(|| inherited(store)).unwrap_or_default(), is_stored }
+    }
+
+    /// The remote that this clone syncs with. A repository counts for more than a name: making a
+    /// fork often renames `origin` to `upstream`, and gives the fork the old name.
+    pub fn default_remote(&self) -> Option<String> {
+        let then = self.record.default.as_ref()?;
+        let likeness = |remote: &String| {
+            let now = Identity::of(self.store, remote);
+            (now.repository == then.repository, now.name == then.name)
         };
-        let remotes = store.remotes().names().into_iter().filter_map(describe).collect();
-        Self { store, fetched, published, remotes }
+        let names = self.store.remotes().names().into_iter();
+        names.filter(|remote| likeness(remote) != (false, false)).max_by_key(likeness)
     }
 
-    /// A repository counts for more than a name: making a fork often renames `origin` to
-    /// `upstream`, and gives the fork the old name.
-    fn remote_of(&self, then: &Published) -> Option<&(String, Published)> {
-        let likeness = |now: &Published| (now.repository == then.repository, now.name == then.name);
-        let alike = self.remotes.iter().filter(|(_, now)| likeness(now) != (false, false));
-        alike.max_by_key(|(_, now)| likeness(now))
+    pub fn is_chosen(&self, urls: &Urls) -> bool {
+        self.record.chosen.contains(&destination(urls))
     }
 
-    fn position(&self, remote: &str) -> Option<usize> {
-        let is_remote = |then| self.remote_of(then).is_some_and(|(name, _)| name == remote);
-        self.published.iter().position(is_remote)
-    }
-
-    fn now(&self, remote: &str) -> Option<&Published> {
-        self.remotes.iter().find(|(name, _)| name == remote).map(|(_, now)| now)
-    }
-
-    fn has_line(&self, remote: &str) -> bool {
-        let name = label(remote);
-        self.fetched.contains(&name) || self.published.iter().any(|then| then.name == name)
-    }
-
-    /// The remotes that version 0.1.0 synced with.
-    fn inherited(&self) -> Vec<String> {
-        let names = self.remotes.iter().map(|(name, _)| name.clone());
-        self.store.remote_tips().known(names.filter(|name| !self.has_line(name)).collect())
-    }
-
-    /// Publishing somewhere else once does not change the default, so the first remote counts.
-    pub fn first_published(&self) -> Option<String> {
-        if let Some((name, _)) = self.published.iter().find_map(|then| self.remote_of(then)) {
-            return Some(name.clone());
-        }
-        let mut inherited = self.inherited();
-        if inherited.len() > 1 {
-            let usual = self.store.remotes().usual().or_log("finding main's remote").flatten();
-            inherited.retain(|name| Some(name) == usual.as_ref());
-        }
-        inherited.pop()
-    }
-
-    pub fn has_published_to(&self, remote: &str) -> bool {
-        self.position(remote).is_some() || self.inherited().iter().any(|name| name == remote)
-    }
-
-    /// Whether pushes to `remote` go where they went when tasks were last published to it.
-    pub fn has_same_push_urls(&self, remote: &str) -> bool {
-        match self.position(remote).zip(self.now(remote)) {
-            Some((n, now)) => self.published[n].pushed_to == now.pushed_to,
-            None => self.has_published_to(remote),
-        }
-    }
-
-    /// Another remote that tasks have come from, if none ever came from `remote`.
+    /// A remote other than `remote` that tasks came from, unless the default is already settled.
     pub fn source_other_than(&self, remote: &str) -> Option<String> {
-        let names = self.remotes.iter().map(|(name, _)| name.clone()).collect();
-        let mut sources = self.store.remote_tips().known(names);
-        if sources.iter().any(|name| name == remote) { None } else { sources.pop() }
+        if self.default_remote().is_some() && !self.record.is_asking {
+            return None;
+        }
+        let mut others = self.store.remotes().names();
+        others.retain(|name| name != remote);
+        self.store.remote_tips().known(others).pop()
     }
 
-    /// To be called before the first tips of `remote` are recorded.
-    pub fn note_fetch(mut self, remote: &str) {
-        if self.now(remote).is_some() && !self.has_line(remote) && !self.has_published_to(remote) {
-            self.fetched.push(label(remote));
-            self.save();
+    /// `remote` answered; a fetch or a claim is never more than that. Call this before recording
+    /// its tips, or they would pass for those of version 0.1.0.
+    pub fn note_contact(self, remote: &str) {
+        self.note(remote, Contact::Reached);
+    }
+
+    /// Publishing to `remote` stopped, and the user is asked to choose.
+    pub fn note_question(self, remote: &str) {
+        self.note(remote, Contact::Asked);
+    }
+
+    /// A sync published to `remote`, or the user named it for one.
+    pub fn note_choice(self, remote: &str) {
+        self.note(remote, Contact::Chosen);
+    }
+
+    fn note(self, remote: &str, contact: Contact) {
+        let mut record = self.record.clone();
+        if self.becomes_default(remote, contact) {
+            (record.default, record.is_asking) = (Some(Identity::of(self.store, remote)), false);
+        }
+        match contact {
+            Contact::Reached => {}
+            Contact::Asked => record.is_asking = true,
+            Contact::Chosen => record.chosen.extend([destination(&self.store.repo.urls(remote))]),
+        }
+        if (record != self.record || !self.is_stored)
+            && let Some(text) = serde_json::to_string(&record).or_log(FILE)
+        {
+            self.store.local().write(FILE, &text);
         }
     }
 
-    pub fn note_publication(mut self, remote: &str) {
-        let Some(now) = self.now(remote).cloned() else { return };
-        let before = self.published.clone();
-        // An inherited default stays the first.
-        let inherited = self.first_published().filter(|name| self.position(name).is_none());
-        let inherited = inherited.and_then(|name| self.now(&name).cloned());
-        self.published.extend(inherited);
-        match self.position(remote) {
-            Some(n) => self.published[n] = now,
-            None => self.published.push(now),
+    /// Syncing with another remote now and then does not change the default.
+    fn becomes_default(&self, remote: &str, contact: Contact) -> bool {
+        let (repo, names) = (&self.store.repo, self.store.remotes().names());
+        if !names.iter().any(|name| name == remote) || repo.is_bundle(&repo.urls(remote).fetch) {
+            return false;
         }
-        if self.published != before {
-            self.save();
+        match (self.default_remote(), contact) {
+            (None, Contact::Chosen) => true,
+            (None, _) => usual(self.store).is_some_and(|usual| usual == remote),
+            (Some(default), Contact::Chosen) => default == remote || self.record.is_asking,
+            (Some(_), _) => false,
         }
     }
+}
 
-    fn save(&self) {
-        let fetched = self.fetched.iter().map(|name| format!("fetched {name}\n"));
-        let published = self.published.iter().map(|Published { name, repository, pushed_to }| {
-            format!("published {name} {repository} {pushed_to}\n")
-        });
-        self.store.local().write(FILE, &fetched.chain(published).collect::<String>());
+/// Version 0.1.0 kept only each remote's tips, which a mere fetch left too. So they count as a
+/// choice only for the usual remote, and not for a push URL of it that leads elsewhere.
+fn inherited(store: &Store) -> Option<Record> {
+    let remote = store.remote_tips().known(vec![usual(store)?]).pop()?;
+    let fetch = store.repo.urls(&remote).fetch;
+    if store.repo.is_bundle(&fetch) {
+        return None;
     }
+    let chosen = [destination(&Urls { push: vec![fetch.clone()], fetch })].into();
+    Some(Record { default: Some(Identity::of(store, &remote)), is_asking: false, chosen })
+}
+
+fn usual(store: &Store) -> Option<String> {
+    store.remotes().usual().or_log("finding main's remote").flatten()
 }

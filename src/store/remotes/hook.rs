@@ -3,8 +3,12 @@
 use std::path::{Path, PathBuf};
 
 use crate::Result;
-use crate::git::pre_push::{Layout, Manager, is_runnable, lefthook_configuration, text_of};
+use crate::git::pre_push::{
+    Layout, Manager, is_first_version, is_runnable, lefthook_configuration, text_of,
+};
 use crate::store::Store;
+
+const BEGIN: &str = "# git workit: begin";
 
 #[derive(Clone, Copy)]
 pub struct PushHook<'a> {
@@ -23,7 +27,37 @@ impl<'a> PushHook<'a> {
     }
 
     pub fn is_in_lefthook(self) -> bool {
-        publishes(&lefthook_configuration(&self.store.repo))
+        lefthook_configuration(&self.store.repo).iter().any(|(_, text)| publishes(text))
+    }
+
+    /// Lefthook fails every push if a file has a key twice, as when our lines were appended to it.
+    fn lefthook_duplicate(self) -> Option<String> {
+        let keys = |text: &str| text.lines().filter(|line| line.starts_with("pre-push:")).count();
+        let files = lefthook_configuration(&self.store.repo);
+        let (path, _) = files.iter().find(|(_, text)| keys(text) > 1)?;
+        Some(format!("{} has `pre-push:` twice, and needs the two merged", path.display()))
+    }
+
+    /// What to do about a hook that runs as version 0.1.0 wrote it.
+    pub fn renewal(self) -> Result<Option<String>> {
+        let repo = &self.store.repo;
+        let layout = Layout::of(repo)?;
+        let is_old = |path: &&PathBuf| {
+            text_of(path).split_once(BEGIN).is_some_and(|(_, lines)| is_first_version(lines))
+        };
+        let Some(path) = [&layout.script, &layout.entry].into_iter().find(is_old) else {
+            return Ok(None);
+        };
+        // Set-up leaves such lines alone where other clones may rely on them.
+        let how = if *path == layout.script && !path.starts_with(&repo.common_dir) {
+            "run `git workit setup git-hook --remove`, then `git workit setup git-hook` again in each clone that uses it"
+        } else {
+            "run `git workit setup git-hook` again"
+        };
+        Ok(Some(format!(
+            "{} is from version 0.1.0, so it does not notice a push to a fork, and may keep Git LFS from uploading; {how}",
+            path.display()
+        )))
     }
 
     /// Why a hook that was set up in this clone no longer runs.
@@ -31,9 +65,8 @@ impl<'a> PushHook<'a> {
         let repo = &self.store.repo;
         let layout = Layout::of(repo)?;
         // Version 0.1.0 left no trace but its lines.
-        let has_lines = |path: &PathBuf| {
-            path.starts_with(&repo.common_dir) && text_of(path).contains("# git workit: begin")
-        };
+        let has_lines =
+            |path: &PathBuf| path.starts_with(&repo.common_dir) && text_of(path).contains(BEGIN);
         let was_set_up = self.switch().exists() || layout.candidates(repo).iter().any(has_lines);
         Ok(if was_set_up { self.obstacle(&layout) } else { None })
     }
@@ -50,9 +83,8 @@ impl<'a> PushHook<'a> {
         };
         match layout.manager {
             _ if runs(&layout.entry) => None,
-            Some(Manager::Lefthook) => {
-                (!self.is_in_lefthook()).then(|| format!("lefthook has replaced {entry}"))
-            }
+            Some(Manager::Lefthook) if self.is_in_lefthook() => self.lefthook_duplicate(),
+            Some(Manager::Lefthook) => Some(format!("lefthook has replaced {entry}")),
             Some(Manager::PreCommit) if runs(&layout.script) && !is_runnable(&layout.script) => {
                 Some(format!("{script} is not executable"))
             }

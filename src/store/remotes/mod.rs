@@ -30,12 +30,16 @@ impl<'a> Remotes<'a> {
         PushHook::new(self.store)
     }
 
-    /// `workit.remote`, else the remote that this clone publishes to, else [`Self::usual`].
-    pub fn default(&self) -> Result<Option<String>> {
-        match self.configured().or_else(|| self.history().first_published()) {
-            None => self.usual(),
-            chosen => Ok(chosen),
+    /// `workit.remote`, else the remote that this clone syncs with, else [`Self::usual`]. It comes
+    /// with the reason, for the log.
+    pub fn default(&self) -> Result<Option<(String, &'static str)>> {
+        if let Some(name) = self.configured() {
+            return Ok(Some((name, "workit.remote names it")));
         }
+        if let Some(name) = self.history().default_remote() {
+            return Ok(Some((name, "this clone syncs with it")));
+        }
+        Ok(self.usual()?.map(|name| (name, "it is main's remote, origin or the only one")))
     }
 
     pub fn configured(&self) -> Option<String> {
