@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::change::{Context, Kind};
+use super::secrets::Recording;
 use super::{
     Actor, CommitId, EventId, GitPath, Record, Refusal, State, Timestamp, limits, lossless,
 };
@@ -50,6 +51,9 @@ pub struct Evidence {
     pub summary: String,
     /// The command and its arguments, with secrets masked.
     pub command: Vec<String>,
+    /// If masking changed the command: whether it was exactly the one in `workit.check.<name>`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub configured: Option<bool>,
     /// The command's exit code, if it had one.
     pub exit_code: Option<i32>,
     /// The commit that was checked out.
@@ -67,6 +71,14 @@ pub struct Evidence {
     pub at: Timestamp,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) content: Option<Fingerprint>,
+}
+
+impl Evidence {
+    /// Whether `check` observed a run of `command`.
+    pub(crate) fn is_run_of(&self, command: &[String]) -> bool {
+        let recording = Recording { words: self.command.clone(), configured: self.configured };
+        self.observed && recording.is_of(command)
+    }
 }
 
 /// Why evidence is stale.
@@ -130,6 +142,8 @@ pub struct Recorded {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub command: Vec<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub configured: Option<bool>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub exit_code: Option<i32>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub head: Option<CommitId>,
@@ -148,6 +162,7 @@ impl Recorded {
             observed: false,
             summary: summary.into(),
             command: Vec::new(),
+            configured: None,
             exit_code: None,
             head: None,
             scope: Vec::new(),
@@ -158,8 +173,18 @@ impl Recorded {
 
 impl Kind for Recorded {
     fn apply(self, state: &mut State, event: &Context) {
-        let Self { name, result, observed, summary, command, exit_code, head, scope, content } =
-            self;
+        let Self {
+            name,
+            result,
+            observed,
+            summary,
+            command,
+            configured,
+            exit_code,
+            head,
+            scope,
+            content,
+        } = self;
         state.record.evidence.push(Evidence {
             id: event.id,
             name,
@@ -167,6 +192,7 @@ impl Kind for Recorded {
             observed,
             summary,
             command,
+            configured,
             exit_code,
             head,
             scope,

@@ -9,7 +9,6 @@ use super::change::{Context, Kind};
 use super::evidence::{Evidence, Freshness, Verdict};
 use super::{
     Actor, Brief, Conflict, EventId, Field, Record, Refusal, State, TaskId, Timestamp, limits,
-    secrets,
 };
 
 /// Where a task is in its life.
@@ -175,8 +174,7 @@ fn lack(evidence: Option<&Evidence>, configured: Option<&Vec<String>>) -> Option
     if evidence.result == Verdict::Failed {
         return Some(Lack::Failed);
     }
-    let ran = |command| evidence.observed && secrets::is_recording_of(&evidence.command, command);
-    if configured.is_some_and(|command| !ran(command)) {
+    if configured.is_some_and(|command| !evidence.is_run_of(command)) {
         return Some(Lack::OtherCommand);
     }
     match evidence.freshness {

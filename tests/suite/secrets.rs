@@ -36,6 +36,25 @@ const SHAPES: &[&str] = &[
     "{\"apiKey\":\"~\"}",
     "'client_secret' => '~'",
     "--password ~",
+    "password: Some(\"~\"),",
+    "password: Some(\n    \"~\",\n),",
+    "\"password\": String(\"~\"),",
+    "{\"token\": [\"~\", \"~\"]}",
+    "x(password=SecretStr('~'), a=1)",
+    "PASSWORD=ab\\n~",
+    "Authorization: Api-Key ~",
+    "Authorization: SSWS ~",
+    "Authorization: Home-Made ~",
+    "Authorization: Hawk id=\"me\", mac=\"~\"",
+    "Bearer \"~\"",
+    "map[Authorization:[Basic ~]]",
+    "'set-cookie': [ 'a=1; Path=/', 'sid=~' ]",
+    "Cookie: a=1; flag; sid=~",
+    "Cookie: g={\"a\":1}; sid=~",
+    "<password>~</password>",
+    "Server=x;Pwd=~;",
+    "curl -s -u admin:~ example.com",
+    "-----BEGIN+PRIVATE|+KEY-----%0A~%0A-----END+PRIVATE|+KEY-----",
     "--github-token '~'",
     "-----BEGIN RSA PRIVATE| KEY-----\n~\n~\n-----END RSA PRIVATE| KEY-----",
     "-----BEGIN PRIVATE| KEY-----\r\n  web-1 > ~\r\n  web-1 > ~",
@@ -51,6 +70,14 @@ const ORDINARY: &[&str] = &[
     "test token::parse ... ok",
     "task-management-system-overview",
     "task-550e8400-e29b-41d4-a716-446655440000",
+    "sh task-runner-k8s-integration.sh task-runner-i18n-translations.sh",
+    "helpdesk-api-7d9f8b6c5d-x2k4p",
+    "disk-usage-report-2024-01-01T12-00-00Z.json",
+    "    token: Token,",
+    "token = os.environ[\"GITHUB_TOKEN\"]",
+    "PWD=/home/me/project",
+    "docker run -u 1000:1000 image",
+    "authorization: request denied",
     "network_test_configurationLoader",
     "token = next_token()",
     "let token = self.tokens[index];",
@@ -212,6 +239,22 @@ fn passwords_that_people_choose_are_masked() {
 }
 
 #[test]
+fn a_value_that_could_be_a_name_is_masked() {
+    let wrappers = ["~", "Some(\"~\")", "Some(~)", "['~']", "b'~'", "Key { value: \"~\" }"];
+    for label in ["token: ", "password: ", "secret = ", "api_key=", "\"token\":"] {
+        for wrapper in wrappers {
+            for end in ["", ", a: 1 }", ");"] {
+                for value in ["dtepplajkrlr", "SuperHorse", "hunter22", "83920174"] {
+                    let line = filled(&format!("{{ {label}{wrapper}{end}"), value);
+                    assert!(!mask(&line).contains(value), "{line}");
+                }
+            }
+        }
+    }
+    assert!(!mask("{password: SuperSecret, user: bob}").contains("Super"));
+}
+
+#[test]
 fn a_secret_that_the_tail_cuts_is_masked() {
     let (repo, secret) = (TestEnv::new().repo("repo"), made_up(&mut Random(4)));
     let lines = format!("  log: {secret}\n").repeat(200);
@@ -264,4 +307,44 @@ fn a_command_as_any_version_masked_it_meets_its_requirement() {
         let task = repo.task(&format!("check --name tests -- true {arguments}"));
         assert_eq!(&task["unmet"][0]["reason"], lack, "{arguments}");
     }
+}
+
+#[test]
+fn commands_that_differ_only_in_a_masked_part_are_told_apart() {
+    let mut random = Random(8);
+    for shape in ["DB_PASS=~", "TOKEN=~", "curl -u admin:~", "Cookie:a=123456\\;sid=~ DB_PASS=~"] {
+        let repo = TestEnv::new().repo("repo");
+        let secrets = [made_up(&mut random), made_up(&mut random)];
+        let [ours, other] = secrets.each_ref().map(|secret| filled(shape, secret));
+        repo.git(&format!("config workit.check.tests 'true {ours}'"));
+        repo.json("require tests");
+        repo.json(&format!("check --name tests -- true {other}"));
+        assert!(repo.refuses("close", 3, "requirements_unmet").contains("configured command"));
+        repo.json(&format!("check --name tests -- true {ours}"));
+        assert_eq!(repo.task("close")["outcome"], "verified");
+        assert!(secrets.iter().all(|secret| !repo.holds(secret)));
+    }
+}
+
+#[test]
+fn a_masked_run_does_not_count_for_a_command_that_is_configured_later() {
+    let repo = TestEnv::new().repo("repo");
+    repo.json("require tests");
+    repo.json("check --name tests -- true DB_PASS=first-one");
+    repo.git("config workit.check.tests 'true DB_PASS=second-one'");
+    assert!(repo.refuses("close", 3, "requirements_unmet").contains("configured command"));
+}
+
+#[test]
+fn each_release_accepts_the_masked_command_of_the_other() {
+    let repo = TestEnv::new().repo("repo");
+    let Some(released) = repo.released() else { return };
+    repo.git(r#"config workit.check.tests "sh -c 'API_TOKEN=\"abcdef123456\" true'""#);
+    repo.json("require tests");
+    for (checker, closer) in [(&repo, &released), (&released, &repo)] {
+        checker.json("check --name tests");
+        assert_eq!(closer.task("close")["outcome"], "verified");
+        closer.json("reopen");
+    }
+    assert!(!repo.holds("abcdef123456"));
 }

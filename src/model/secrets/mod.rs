@@ -4,16 +4,21 @@
 //! searched (`tokens`, `labelled`, `private_keys`), and only the bytes of what is found are replaced.
 //! Every search is linear, and plain text compiles no regular expression.
 
+mod commands;
 mod encoding;
 mod escapes;
 mod first_release;
+mod headers;
 mod labelled;
 mod private_keys;
+mod syntax;
 mod tokens;
 mod words;
+mod wrapped;
 
 use std::ops::Range;
 
+pub use commands::{Recording, mask_arguments};
 use encoding::Encoding;
 use escapes::Unescaped;
 
@@ -92,26 +97,6 @@ pub fn mask_bytes(bytes: &[u8]) -> Vec<u8> {
 /// `text` with well-known shapes of secrets replaced by `[masked]`.
 pub fn mask(text: &str) -> String {
     String::from_utf8_lossy(&mask_bytes(text.as_bytes())).into_owned()
-}
-
-/// Masks a command's arguments, where a secret may follow its flag as a word of its own.
-pub fn mask_arguments(arguments: &[String]) -> Vec<String> {
-    let previous = std::iter::once("").chain(arguments.iter().map(String::as_str));
-    let mask_after = |(flag, argument): (&str, &String)| {
-        let is_secret = labelled::is_secret_after_flag(flag.as_bytes(), argument.as_bytes());
-        if is_secret { MASK.into() } else { mask(argument) }
-    };
-    previous.zip(arguments).map(mask_after).collect()
-}
-
-/// Whether `recorded` is what this version, or an earlier one, stores for `command`.
-pub fn is_recording_of(recorded: &[String], command: &[String]) -> bool {
-    if recorded == command {
-        return true;
-    }
-    recorded.iter().any(|word| word.contains(MASK))
-        && (recorded == mask_arguments(command)
-            || recorded == first_release::mask_arguments(command))
 }
 
 /// How many bytes at the start of `text` are `wanted`.

@@ -11,8 +11,9 @@ use super::words::is_words;
 /// How far apart two lines of a key may be: room for a log's prefix, or for the key's headers.
 const WIDEST_GAP: usize = 400;
 
+/// A form writes `+` for a space.
 static MARKER: LazyLock<Regex> =
-    LazyLock::new(|| compile(r"(?-u)-----(?:BEGIN|END) [A-Z0-9 ]*PRIVATE KEY[A-Z ]*-----"));
+    LazyLock::new(|| compile(r"(?-u)-----(?:BEGIN|END)[ +][A-Z0-9 +]*PRIVATE[ +]KEY[A-Z +]*-----"));
 static BASE64: LazyLock<Regex> = LazyLock::new(|| compile(r"(?-u)[A-Za-z0-9+/=]+"));
 
 fn compile(pattern: &str) -> Regex {
@@ -20,7 +21,7 @@ fn compile(pattern: &str) -> Regex {
 }
 
 pub fn find(text: &[u8]) -> Vec<Range<usize>> {
-    if !text.contains_str("PRIVATE KEY") {
+    if !text.contains_str("PRIVATE KEY") && !text.contains_str("PRIVATE+KEY") {
         return Vec::new();
     }
     let markers: Vec<_> = MARKER.find_iter(text).map(|marker| marker.range()).collect();

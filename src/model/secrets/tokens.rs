@@ -4,7 +4,8 @@ use std::ops::Range;
 
 use gix::bstr::ByteSlice;
 
-use super::words::{is_placeholder, is_words};
+use super::syntax::{JUDGED_BYTES, first};
+use super::words::{is_placeholder, is_readable, is_words};
 use super::{count_while, is_visible};
 
 /// A prefix, and then letters and digits.
@@ -32,15 +33,25 @@ const SHAPES: &[Shape] = &[
     shape("npm_ hf_", "", 30),
     shape("pypi-AgE", "_-", 20),
     Shape { is_secret: is_no_name, ..shape("sk-", "_-", 20) },
-    Shape { is_secret: is_no_name, ..shape("sk_live_ sk_test_ rk_live_ rk_test_", "", 16) },
+    Shape {
+        is_secret: |_, body| !is_readable(body),
+        ..shape("sk_live_ sk_test_ rk_live_ rk_test_", "", 16)
+    },
 ];
 
-/// `sk` also ends words, as in `task-management-system` and `disk-<uuid>`.
+/// `sk` also ends words, as in `task-runner-k8s` and `disk-<uuid>`. There it takes a real key's shape.
 fn is_no_name(before: Option<u8>, body: &[u8]) -> bool {
-    let is_id = |part: &[u8]| part.iter().all(u8::is_ascii_hexdigit);
-    let ends_a_word = before.is_some_and(|byte| b"aeiou".contains(&byte.to_ascii_lowercase()));
-    let mut parts = body.split(|byte| b"_-".contains(byte));
-    !parts.all(|part| is_words(part) || (ends_a_word && is_id(part)))
+    let Some(letter) = before.filter(u8::is_ascii_alphabetic) else { return !is_readable(body) };
+    let ends_a_word = b"aeiou".contains(&letter.to_ascii_lowercase());
+    // The longest keys have dashes here and there.
+    let shortest = if body.len() >= 80 { 16 } else { 32 };
+    let is_key = |part: &[u8]| {
+        let is_mixed =
+            part.iter().any(u8::is_ascii_uppercase) && part.iter().any(u8::is_ascii_lowercase);
+        let is_no_id = is_mixed || !ends_a_word || body.starts_with(b"or-v1-");
+        part.len() >= shortest && is_no_id && !is_words(part)
+    };
+    body.split(|byte| b"_-".contains(byte)).any(is_key)
 }
 
 pub fn find(text: &[u8]) -> Vec<Range<usize>> {
@@ -64,9 +75,10 @@ impl Shape {
             if body <= end {
                 continue;
             }
-            end = end_of_run(text, body, self.punctuation);
+            let judged = end_of_run(first(text, body + 2 * JUDGED_BYTES), body, self.punctuation);
             let before = text[..start].last().copied();
-            if end - body >= self.shortest && (self.is_secret)(before, &text[body..end]) {
+            if judged - body >= self.shortest && (self.is_secret)(before, &text[body..judged]) {
+                end = end_of_run(text, judged, self.punctuation);
                 found.push(start..end);
             }
         }

@@ -17,6 +17,31 @@ const STOCK_WORDS: &str = "\
     success that timeout true unable unauthorized undefined unexpected unknown unsupported value \
     warning when will with without";
 
+/// The consonants that often follow each other in English and in code.
+const CONSONANT_PAIRS: &str = "\
+    bb bj bl br bs bt cc ch ck cl cr cs ct dd dg dl dr ds dt ff fl fr fs ft gg gh gl gm gn gr gs gt \
+    hm hr hs ht kl kn ks lb lc ld lf lg lk ll lm lp ls lt lv mb ml mm mn mp ms nc nd nf ng nk nl nm \
+    nn np nr ns nt nv pd ph pl pp pr ps pt rb rc rd rf rg rk rl rm rn rp rr rs rt rv rw sc sf sh sk \
+    sl sm sn sp sq ss st sw tc tf th tl tm tp tr ts tt tw wh wl wn wr ws xc xp xt";
+
+/// Whether `text` is words that one could say, and numbers of no more than three digits.
+pub fn is_readable(text: &[u8]) -> bool {
+    let is_consonant = |byte: &u8| byte.is_ascii_alphabetic() && !b"aeiouy".contains(byte);
+    let is_common = |pair: &[u8]| {
+        !pair.iter().all(is_consonant) || CONSONANT_PAIRS.as_bytes().contains_str(pair)
+    };
+    // A short word may be an abbreviation.
+    let can_be_said =
+        |word: &[u8]| word.len() < 6 || word.to_ascii_lowercase().windows(2).all(is_common);
+    let is_same_word = |a: &u8, b: &u8| {
+        a.is_ascii_alphabetic()
+            && (b.is_ascii_lowercase() || (a.is_ascii_uppercase() && b.is_ascii_uppercase()))
+    };
+    is_words(text)
+        && text.split(|byte| !byte.is_ascii_digit()).all(|number| number.len() <= 3)
+        && text.chunk_by(is_same_word).all(can_be_said)
+}
+
 pub fn is_stock_word(text: &[u8]) -> bool {
     STOCK_WORDS.split(' ').any(|word| text.eq_ignore_ascii_case(word.as_bytes()))
 }
@@ -46,8 +71,10 @@ pub fn is_placeholder(text: &[u8]) -> bool {
     let is_name = |name: &[u8]| is_words(name) && !name.iter().any(u8::is_ascii_digit);
     match text {
         _ if text.len() > LONGEST_PLACEHOLDER => false,
+        // The default in `${TOKEN:-default}` is a value.
+        _ if text.split_once_str(":-").is_some_and(|(_, default)| default.len() > 6) => false,
         [b'$', b'{' | b'(', name @ ..] | [b'{', b'{', name @ ..] => is_name(name),
-        [b'<', name @ .., b'>'] | [b'{', name @ .., b'}'] => is_name(name),
+        [b'<', name @ .., b'>'] | [b'{', name @ .., b'}'] => is_name(name) && is_readable(name),
         [b'$', name @ ..] | [b'%', name @ .., b'%'] => is_variable(name),
         _ => text == MASK.as_bytes() || text.find_not_byteset("*.xX").is_none(),
     }
@@ -55,7 +82,7 @@ pub fn is_placeholder(text: &[u8]) -> bool {
 
 /// Whether `text` begins as a call, an index, a path or a generic type does.
 pub fn is_expression(text: &[u8]) -> bool {
-    if has_noise(text) {
+    if has_noise(text) || has_random_argument(text) {
         return false;
     }
     let openings = ["&[", "{\"", "{'", "[\"", "['", "*const"];
@@ -88,6 +115,14 @@ fn has_noise(text: &[u8]) -> bool {
     let goes_on = code.len() < text.len() || code.last().is_some_and(|last| b"([<,".contains(last));
     code.find_byteset("@#$%^+").is_some()
         || (!goes_on && [b"()", b"[]", b"<>"].into_iter().any(is_unclosed))
+}
+
+/// Whether something long and unreadable stands after a bracket, before any string.
+fn has_random_argument(text: &[u8]) -> bool {
+    let code = &text[..text.find_byteset("\"'").unwrap_or(text.len())];
+    let arguments = &code[code.find_byteset("([{<:").unwrap_or(code.len())..];
+    let mut parts = arguments.split(|byte| !byte.is_ascii_alphanumeric());
+    parts.any(|part| part.len() >= 8 && !is_readable(part))
 }
 
 /// Passwords have brackets too, but with a year or with noise after them.

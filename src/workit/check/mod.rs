@@ -99,7 +99,8 @@ impl Workit {
         let run = run::run(words, dir, check, self.environment())?;
         // The result is worth keeping even if the command left the checkout unreadable.
         let content = before.compare_with_now(self.repo()).or_log("fingerprint after a check");
-        let evidence = NewEvidence::observed(&check.name, &before, &run, content);
+        let evidence =
+            NewEvidence::observed(&check.name, &before, &run, configured.as_deref(), content);
         Ok(Checked { task: self.record_evidence(&target, &evidence)?, exit_code: run.exit_code })
     }
 

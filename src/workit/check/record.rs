@@ -26,12 +26,15 @@ impl NewEvidence {
         name: &str,
         before: &Snapshot,
         run: &Run,
+        configured: Option<&[String]>,
         content: Option<Fingerprint>,
     ) -> Self {
         let verdict = if run.exit_code == 0 { Verdict::Passed } else { Verdict::Failed };
+        let command = secrets::Recording::new(&run.command, configured);
         let recorded = Recorded {
             observed: true,
-            command: secrets::mask_arguments(&run.command),
+            command: command.words,
+            configured: command.configured,
             exit_code: Some(run.exit_code),
             head: before.head(),
             content: content.map(Box::new),
