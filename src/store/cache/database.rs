@@ -137,8 +137,10 @@ impl Database {
         transaction.commit()?;
         self.log_stamp = Some(log_stamp(&self.path));
         match beside(&self.path, "-wal").metadata().map_or(0, |log| log.len()) {
-            ..=LONG_LOG => {}
-            ..=TOO_LONG_LOG => drop(self.checkpoint(PATIENCE).or_log("a checkpoint of a cache")),
+            ..LONG_LOG => {}
+            LONG_LOG..TOO_LONG_LOG => {
+                self.checkpoint(PATIENCE).or_log("a checkpoint of a cache");
+            }
             _ => self.checkpoint(PATIENCE * 100)?,
         }
         Ok(changed)

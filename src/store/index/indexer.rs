@@ -97,10 +97,10 @@ impl Indexer {
     fn update(&self, refresh: Refresh) -> Result<Current> {
         let mut plan = None;
         // This connection ends here: it would hold up the checkpoint of whoever we wait for.
-        if let Some(file) = self.read(refresh) {
-            if plan.insert(refresh.plan(&file.db)?).is_empty() {
-                return Ok(Current::File(file));
-            }
+        if let Some(file) = self.read(refresh)
+            && plan.insert(refresh.plan(&file.db)?).is_empty()
+        {
+            return Ok(Current::File(file));
         }
         let lock = match &plan {
             Some(plan) if !plan.changes_answers() => Cache::of_tasks(refresh.store).lock(Wait::No),
