@@ -1,7 +1,7 @@
 //! Links the binary at a fixed address on Linux.
 //!
-//! Otherwise the loader patches some 37,000 pointers at each start, which is a quarter of the time
-//! of an everyday command. The stack, the heap and the shared libraries are still placed at random.
+//! Otherwise the loader patches some 37,000 pointers at each start. The stack, the heap and the
+//! shared libraries are still placed at random.
 
 fn main() {
     let target = |key: &str| std::env::var(format!("CARGO_CFG_TARGET_{key}")).unwrap_or_default();
