@@ -5,7 +5,7 @@
 //! ```
 
 use git_workit::text::headline;
-use git_workit::{Merge, ReviewOptions, Workit};
+use git_workit::{ReviewOptions, Workit};
 
 fn main() -> git_workit::Result<()> {
     let mut arguments = std::env::args().skip(1);
@@ -14,24 +14,18 @@ fn main() -> git_workit::Result<()> {
     options.revisions = arguments.collect();
     let review = workit.review(&options)?;
 
-    for row in &review.worktrees {
-        let verdict = match row.merge {
-            Merge::Conflict => "conflicts with main",
-            Merge::Clean if row.is_blocked() => "is not ready",
-            Merge::Clean if row.ahead == Some(0) => "has nothing to land",
-            Merge::Clean => "can land",
-            _ => "could not be reviewed",
-        };
-        println!("{} {verdict}", row.name());
+    for row in review.rows() {
+        println!("{}: {}", row.name(), row.state);
 
         // Stored text is anyone's, so it goes through `headline` on its way to a terminal.
         let say = |line: String| println!("  {}", headline(&line, 100));
-        row.error.iter().for_each(|error| say(error.clone()));
-        row.objections().for_each(|unmet| say(unmet.to_string()));
+        row.obstacles.iter().for_each(|obstacle| say(obstacle.to_string()));
+        row.conflicts_with.iter().for_each(|other| say(format!("conflicts with {other}")));
         row.ops.iter().for_each(|op| say(format!("{} spec {}", op.op, op.node)));
         for overlap in row.overlaps.iter().filter(|overlap| !overlap.specs.is_empty()) {
             say(format!("shares {} with {}", overlap.specs.join(", "), overlap.name()));
         }
     }
+    println!("order: {}", review.order().join(" "));
     Ok(())
 }

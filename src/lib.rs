@@ -61,6 +61,7 @@ pub use environment::Environment;
 pub use error::{Candidate, Code, Error, Facts, Result};
 pub use exchange::{Import, ImportReport, Input, System};
 pub use git::LineRange;
+pub use model::approval::{Approval, Patch};
 pub use model::binding::Key;
 pub use model::claim::Claim;
 pub use model::decision::Decision;
@@ -68,7 +69,9 @@ pub use model::details::{InvalidPriority, Origin, Priority};
 pub use model::evidence::{Evidence, Freshness, Staleness, Verdict};
 pub use model::finding::{Finding, Resolution};
 pub use model::lifecycle::{Closure, Lack, Outcome, Status, Unmet};
+pub use model::obstacle::{Notice, Obstacle, Shortfall};
 pub use model::progress::{Note, Progress};
+pub use model::stage::{Stage, Submission};
 pub use model::turn::{NewTurn, Turn, TurnResult, TurnStatus};
 pub use model::{
     Actor, CheckoutId, CommitId, Conflict, Counts, EventId, Field, FormerTask, GitPath, InvalidId,
@@ -76,8 +79,8 @@ pub use model::{
 };
 pub use os::Cancellation;
 pub use review::{
-    BranchReview, ChangedFile, Delta, Deltas, Drift, DriftCommit, DriftFile, Merge, Op, Overlap,
-    Reach, Review, ReviewOptions, ReviewState, SpecDrift, SpecOp,
+    BranchReview, ChangedFile, CheckResult, Delta, Deltas, Drift, DriftCommit, DriftFile, Merge,
+    Op, Overlap, Reach, Review, ReviewOptions, ReviewState, SpecDrift, SpecOp,
 };
 pub use setup::{SetupChange, SetupFile};
 pub use store::doctor::{Diagnosis, Problem, ProblemKind};

@@ -9,10 +9,10 @@ use git_workit::{
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 use sha2::{Digest, Sha256};
 
-use crate::render::branch::{distance, problems, size, state};
+use crate::render::branch::{distance, problems, remarks, size, state};
 use crate::render::page::{BAD, GOOD, Span, WARN, escape};
 use crate::render::review::flags;
-use crate::render::{in_words, some_of, standing, verdict};
+use crate::render::{finding_text, in_words, some_of, standing, verdict};
 
 const STYLE: &str = include_str!("board.css");
 const SCRIPT: &str = include_str!("board.js");
@@ -173,13 +173,13 @@ fn worktrees(review: &Review, links: &Links) -> Markup {
             h2 { "Worktrees " small { "against " (escape(&review.main_name)) } }
             div.scroll tabindex="0" { table {
                 thead { tr { @for name in ["Branch", "State", "Commits", "Changes", "Task", "In the way", "Overlaps"] { th scope="col" { (name) } } } }
-                tbody { @for row in &review.worktrees { tr {
+                tbody { @for row in review.rows() { tr {
                     th scope="row" { (escape(&row.name())) }
                     td { (badge(state(row))) }
                     td.tight { (distance(row)) }
                     td { (size(row)) }
                     td { @if let Some(task) = &row.task { (links.to(task)) @if let Some(next) = &task.progress.next { small { "Next: " (escape(next)) } } } }
-                    td { (prose(&problems(row).join("\n"))) }
+                    td { (prose(&problems(row).join("\n"))) @for remark in remarks(review, row) { small { (escape(&remark)) } } }
                     td { (escape(&some_of(&others(row), 4))) }
                 } } }
             } }
@@ -240,7 +240,7 @@ fn detail(TaskPage { task, events }: &TaskPage, graph: &Graph, links: &Links) ->
                 .into_iter()
                 .map(|evidence| ("Evidence", format!("{} {}", evidence.name, verdict(evidence).1))),
         )
-        .chain(task.open_findings().map(|finding| ("Finding", finding.text.clone())))
+        .chain(task.open_findings().map(|finding| ("Finding", finding_text(finding))))
         .chain(
             task.decisions
                 .iter()

@@ -4,6 +4,7 @@ use serde::Serialize;
 
 use super::{Error, Fault};
 use crate::model::lifecycle::{Status, Unmet};
+use crate::model::obstacle::{Obstacle, with_messages};
 use crate::model::{Actor, Refusal, TaskId, Timestamp};
 
 /// The facts behind an [`Error`].
@@ -21,6 +22,12 @@ pub enum Facts {
     /// These stand in the way of a close.
     #[non_exhaustive]
     Unmet { unmet: Vec<Unmet> },
+    /// These stand in the way of a submission.
+    #[non_exhaustive]
+    Obstacles {
+        #[serde(serialize_with = "with_messages")]
+        obstacles: Vec<Obstacle>,
+    },
     /// Each of these tasks would wait for the next.
     #[non_exhaustive]
     Cycle { tasks: Vec<TaskId> },
@@ -89,6 +96,7 @@ impl Error {
             Fault::Deleted(task) | Fault::Oversized(task) | Fault::Damaged { task, .. } => {
                 Facts::Task { task: *task }
             }
+            Fault::CannotSubmit(obstacles) => Facts::Obstacles { obstacles: obstacles.clone() },
             Fault::Remote { remote, .. } => Facts::Remote { remote: remote.clone() },
             Fault::Refused(refusal) => return refusal_facts(refusal),
             _ => return None,

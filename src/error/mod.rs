@@ -11,6 +11,7 @@ pub use self::facts::{Candidate, Facts};
 use self::git_advice::git_advice;
 use crate::git;
 use crate::model::lifecycle::{Lack, Status, Unmet};
+use crate::model::obstacle::Obstacle;
 use crate::model::text::some_of;
 use crate::model::{Refusal, TaskId, display_as_json, limits};
 
@@ -126,6 +127,8 @@ pub(crate) enum Fault {
     Busy(String),
     #[error("not ready to land: {}", some_of(.0, 5))]
     CannotLand(Vec<String>),
+    #[error("not ready to submit: {}", .0.iter().map(Obstacle::to_string).collect::<Vec<_>>().join("; "))]
+    CannotSubmit(Vec<Obstacle>),
     #[error("could not review {}", some_of(.0, 5))]
     Unreviewed(Vec<String>),
     #[error("there is no remote to sync with")]
@@ -187,6 +190,7 @@ impl Error {
                     .first()
                     .map_or(waiver.into(), |first| format!("{}, or {waiver}", remedy(first)))
             }
+            Fault::CannotSubmit(obstacles) if let Some(first) = obstacles.first() => first.hint(),
             _ => self.advice().1.into(),
         }
     }
@@ -246,7 +250,7 @@ impl Error {
                 (RevisionConflict, "read it again with `git workit show`, then retry")
             }
             Fault::Busy(_) => (Busy, "try again in a moment"),
-            Fault::CannotLand(_) => {
+            Fault::CannotLand(_) | Fault::CannotSubmit(_) => {
                 (RequirementsUnmet, "mend what the review lists as in the way, then run it again")
             }
             Fault::Unreviewed(_) => (Partial, "fetch enough history to reach the merge base"),
@@ -305,6 +309,13 @@ fn refusal_advice(refusal: &Refusal) -> (Code, &'static str) {
         Refusal::Cycle(_) => {
             (Cycle, "first drop a link with `git workit dep rm` or `git workit edit --parent ''`")
         }
+        Refusal::OwnWork => {
+            (InvalidTransition, "have a reviewer approve it, from another checkout and session")
+        }
+        Refusal::NoBranch { .. } => (
+            InvalidTransition,
+            "switch to the branch with its work, and run `git workit adopt TASK`; `git fetch` brings a teammate's",
+        ),
         Refusal::RedactErasure => {
             (InvalidInput, "an erasure holds no text, and it is what keeps the erased text away")
         }

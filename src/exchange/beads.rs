@@ -115,10 +115,8 @@ pub fn read(json: &str, warn: &mut impl FnMut(String)) -> Result<Option<SourceTa
         (Some(outcome), reason) => {
             let summary =
                 reason.filter(|reason| !reason.is_empty()).map(|reason| task.fit(&reason));
-            task.closure = Some((
-                issue.closed_at.unwrap_or(updated_at),
-                Closed { outcome, summary, waived: Vec::new() },
-            ));
+            task.closure =
+                Some((issue.closed_at.unwrap_or(updated_at), Closed::new(outcome, summary)));
         }
         (None, reason) => {
             task.rest.extend(reason.map(|reason| ("close_reason".into(), reason.into())))

@@ -223,7 +223,7 @@ impl SourceTask {
         let mut changes: Vec<_> = changes.into_iter().map(|change| (now, change)).collect();
         match (&self.binding, brief.binding.as_ref().map(|binding| &binding.key)) {
             (Some((at, key)), old) if old != Some(key) => {
-                changes.push((*at, Bound { key: key.clone() }.into()))
+                changes.push((*at, Bound::to(key).into()))
             }
             (None, Some(old)) if may_remove => {
                 changes.push((now, Unbound { key: old.clone() }.into()))

@@ -160,10 +160,7 @@ pub fn read(json: &str, project: Option<&str>) -> Result<Option<SourceTask>, Fla
     task.status = if record.status == Stage::Completed { Status::Closed } else { Status::Active };
     if record.status == Stage::Completed {
         let summary = record.summary.map(|summary| task.fit(&summary));
-        task.closure = Some((
-            record.updated_at,
-            Closed { outcome: Outcome::Done, summary, waived: Vec::new() },
-        ));
+        task.closure = Some((record.updated_at, Closed::new(Outcome::Done, summary)));
     }
     let mut references = Vec::new();
     for turn in turns {

@@ -84,6 +84,16 @@ impl Commit {
         signature_time(&self.committer)
     }
 
+    /// The author's time in seconds, which a rebase, an amend and a cherry-pick all keep.
+    pub fn author_time(&self) -> i64 {
+        signature_time(&self.author)
+    }
+
+    /// What a commit has in common with its rewritten copies: its author, time and subject.
+    pub fn authorship(&self) -> (BString, String) {
+        (self.author.clone(), self.subject())
+    }
+
     /// The values of the trailers called `name`, in any case.
     pub fn trailers(&self, name: &str) -> Vec<String> {
         let message = self.message.replace("\r\n", "\n");

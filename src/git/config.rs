@@ -184,6 +184,12 @@ impl Config {
         self.0.boolean(key).map_err(|_| Error::setting(key, "it must be true or false"))
     }
 
+    /// All that these sections set, as text that changes whenever one of their settings does.
+    pub fn text_of(&self, sections: &[&str]) -> Vec<u8> {
+        let named = sections.iter().filter_map(|name| self.0.sections_by_name(name)).flatten();
+        named.flat_map(|section| Vec::from(section.to_bstring())).collect()
+    }
+
     /// The names of a section's subsections, such as the remotes.
     pub fn subsections(&self, section: &str) -> Vec<String> {
         let sections = self.0.sections_by_name(section).into_iter().flatten();

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use super::tree::Entry;
 use super::{BString, ByteSlice, Error, Oid, Result, Runner, parse_oid};
+use crate::os;
 
 /// The old tree and the new.
 pub type Pair = (Oid, Oid);
@@ -78,6 +79,13 @@ pub fn diff(
         pending = &pending[answered..];
     }
     Ok(diffs)
+}
+
+/// As [`diff`], on every core. Neighbours stay together, since they have most objects in common.
+pub fn diff_in_parallel(git: &Runner, pairs: &[Pair], arguments: &[&str]) -> Result<Diffs> {
+    let work = |(): &mut (), share: &&[Pair]| diff(git, share.iter().copied(), arguments);
+    let shares = os::map_in_parallel(&os::split(pairs), 1, || (), work);
+    Ok(shares.into_iter().collect::<Result<Vec<_>>>()?.into_iter().flatten().collect())
 }
 
 /// `None` if the frame is cut short or garbled, and `Some(None)` if git skipped the pair.

@@ -26,6 +26,12 @@ static RAW: Interpretation = Interpretation {
     shallow: BTreeSet::new(),
 };
 
+impl Interpretation {
+    pub(super) fn replaces(&self, id: Oid) -> bool {
+        self.replacements.contains_key(&id)
+    }
+}
+
 impl Repo {
     pub fn interpretation(&self) -> Result<Interpretation> {
         let hash = self.hash();
@@ -120,7 +126,11 @@ impl<'a> View<'a> {
     }
 
     pub fn is_replaced(self, id: Oid) -> bool {
-        self.interpretation.replacements.contains_key(&id)
+        self.interpretation.replaces(id)
+    }
+
+    pub fn has_replacements(self) -> bool {
+        !self.interpretation.replacements.is_empty()
     }
 
     /// The commits whose parents were left out of a shallow clone.

@@ -2,6 +2,7 @@
 
 use super::{BString, ByteSlice, Oid, Result, Runner};
 
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Trial {
     /// With the resulting tree.
     Clean(Oid),

@@ -4,7 +4,9 @@ use std::cell::RefCell;
 
 use gix::pathspec::{Defaults, Search};
 
-use super::{BStr, Error, Result};
+use super::{BStr, ByteSlice, Error, Result};
+
+const LITERAL: &str = ":(literal)";
 
 /// Git pathspecs, relative to the top of the checkout.
 #[derive(Clone)]
@@ -22,7 +24,7 @@ impl Pathspec {
             paths
                 .iter()
                 .filter(|_| !is_everything)
-                .map(|path| format!(":(literal){path}"))
+                .map(|path| format!("{LITERAL}{path}"))
                 .collect(),
         )
     }
@@ -59,6 +61,18 @@ impl Pathspec {
         let found =
             search.pattern_matching_relative_path(path, Some(false), &mut |_, _, _, _| false);
         found.is_some_and(|found| !found.is_excluded())
+    }
+
+    /// As [`Self::matches`], for a submodule, whose commit also stands for a path named inside it.
+    pub fn matches_submodule(&self, path: &BStr) -> bool {
+        let is_inside = |named: &str| {
+            named
+                .as_bytes()
+                .strip_prefix(path.as_bytes())
+                .is_some_and(|rest| rest.starts_with(b"/"))
+        };
+        self.matches(path)
+            || self.specs.iter().filter_map(|spec| spec.strip_prefix(LITERAL)).any(is_inside)
     }
 
     /// False only if nothing under `dir` can match.

@@ -11,7 +11,7 @@ use super::refs::Refs;
 use super::{
     ByteSlice, Config, Error, IoContext, Objects, Oid, Overrides, Result, Runner, parse_oid,
 };
-use crate::os::{self, Disk};
+use crate::os::{self, Disk, OrLog as _};
 
 /// One checkout of a repository, or a bare repository.
 ///
@@ -187,6 +187,15 @@ impl Repo {
 
     pub fn hash(&self) -> gix::hash::Kind {
         self.objects.hash()
+    }
+
+    /// The settings and the top-level attributes that bear on diffs and merges, as text to compare.
+    pub fn diff_settings(&self) -> Vec<u8> {
+        let files = [self.common_dir.join("info/attributes")].into_iter();
+        let files = files.chain(self.work_dir.as_ref().map(|top| top.join(".gitattributes")));
+        let attributes =
+            files.filter_map(|file| os::read_if_present(&file).or_log("attributes")?);
+        attributes.flatten().chain(self.config.text_of(&["diff", "merge"])).collect()
     }
 
     /// An object folder outside the repository that can see the repository's own.

@@ -125,7 +125,9 @@ impl Runner {
     }
 
     pub(super) fn storing_in(self, objects: &Path) -> Self {
-        self.variable("GIT_OBJECT_DIRECTORY", objects).config("core.fsync=none")
+        // Deflating a merged file takes longer than merging it.
+        let runner = self.config("core.fsync=none").config("core.looseCompression=0");
+        runner.variable("GIT_OBJECT_DIRECTORY", objects)
     }
 
     pub(super) fn also_reading(self, objects: &Path) -> Self {

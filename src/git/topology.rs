@@ -1,7 +1,9 @@
 //! The union of some commits' histories, from one `git rev-list --parents --stdin`.
 
 use std::cmp::Reverse;
-use std::collections::BinaryHeap;
+use std::collections::{BTreeSet, BinaryHeap};
+
+use serde::{Deserialize, Serialize};
 
 use super::{ByteSlice, Error, Oid, OidMap, Result, Runner, View, isolate_failures, parse_oid};
 
@@ -24,6 +26,15 @@ pub struct Topology {
     order: std::sync::OnceLock<(Vec<Node>, bool)>,
 }
 
+/// A [`Topology`] as a cache keeps it.
+#[derive(Serialize, Deserialize)]
+pub struct Packed {
+    #[serde(with = "serde_bytes")]
+    ids: Vec<u8>,
+    spans: Vec<(u32, u32)>,
+    edges: Vec<u32>,
+}
+
 /// Which of some sets of tips reach each node.
 pub struct Ancestors {
     sets: usize,
@@ -43,23 +54,71 @@ impl Ancestors {
 impl Topology {
     /// `tips` must be commits that exist. One whose history is damaged costs the others nothing.
     pub fn walk(git: &Runner, tips: impl IntoIterator<Item = Oid>) -> Result<Self> {
-        let mut tips: Vec<_> = tips.into_iter().collect();
-        tips.sort();
-        tips.dedup();
         let mut topology = Self::default();
-        let broken = isolate_failures(&tips, &mut |tips| {
+        topology.extend(git, tips)?;
+        Ok(topology)
+    }
+
+    /// Adds the histories of more tips, and walks none that it has.
+    pub fn extend(&mut self, git: &Runner, tips: impl IntoIterator<Item = Oid>) -> Result<()> {
+        let new: BTreeSet<_> =
+            tips.into_iter().filter(|tip| !self.nodes.contains_key(tip)).collect();
+        if new.is_empty() {
+            return Ok(());
+        }
+        let mut is_tip = vec![true; self.len()];
+        self.edges.iter().for_each(|&parent| is_tip[parent as Node] = false);
+        let known = self.ids.iter().zip(is_tip).filter(|&(_, is_tip)| is_tip);
+        let known: String = known.map(|(tip, _)| format!("^{tip}\n")).collect();
+        let new = Vec::from_iter(new);
+        let broken = isolate_failures(&new, &mut |tips| {
             // The input is a language of its own, so it gets nothing but full ids.
             let input: String = tips.iter().map(|tip| format!("{tip}\n")).collect();
             // Into a pipe, git otherwise flushes after every commit.
             let git = git.clone().variable("GIT_FLUSH", "0");
-            let output = git.command(["rev-list", "--parents", "--stdin"]).input(input).output()?;
+            // A known tip may have been pruned since.
+            let command = git.command(["rev-list", "--parents", "--ignore-missing", "--stdin"]);
+            let output = command.input(input + &known).output()?;
             match output.code {
-                0 => topology.add(tips[0].kind(), &output.stdout).map(Ok),
+                0 => self.add(tips[0].kind(), &output.stdout).map(Ok),
                 _ => Ok(Err(output.error().to_string())),
             }
         })?;
-        topology.broken = broken.into_iter().map(|(tip, reason)| (*tip, reason)).collect();
-        Ok(topology)
+        self.broken.extend(broken.into_iter().map(|(tip, reason)| (*tip, reason)));
+        self.order.take();
+        Ok(())
+    }
+
+    /// The part that `tips` reach. Its numbers follow from them alone.
+    pub fn reached_from(&self, tips: &[Oid]) -> Self {
+        let mut part = Self { broken: self.broken.clone(), ..Self::default() };
+        part.nodes.reserve(self.len());
+        for &tip in tips.iter().filter(|&tip| self.nodes.contains_key(tip)) {
+            part.intern(tip);
+        }
+        let mut node = 0;
+        while let Some(id) = part.ids.get(node) {
+            let parents = self.parents(self.nodes[id]).map(|parent| self.id(parent));
+            part.set_parents(node, parents);
+            node += 1;
+        }
+        part
+    }
+
+    pub fn pack(&self) -> Packed {
+        let ids = self.ids.iter().flat_map(|id| id.as_bytes()).copied().collect();
+        Packed { ids, spans: self.spans.clone(), edges: self.edges.clone() }
+    }
+
+    /// `None` if the parts do not fit together.
+    pub fn unpack(hash: gix::hash::Kind, Packed { ids, spans, edges }: Packed) -> Option<Self> {
+        let ids = ids.chunks(hash.len_in_bytes()).map(|id| Oid::try_from(id).ok());
+        let ids: Vec<_> = ids.collect::<Option<_>>()?;
+        let nodes: OidMap<_> = ids.iter().copied().zip(0..).collect();
+        let is_sound = (nodes.len(), spans.len()) == (ids.len(), ids.len())
+            && spans.iter().all(|&(start, end)| start <= end && end as usize <= edges.len())
+            && edges.iter().all(|&parent| (parent as Node) < ids.len());
+        is_sound.then(|| Self { ids, nodes, spans, edges, ..Self::default() })
     }
 
     /// One commit's history, for a caller that already knows most parents.
@@ -70,24 +129,19 @@ impl Topology {
         let mut topology = Self::default();
         let mut node = topology.intern(tip);
         while let Some(&id) = topology.ids.get(node) {
-            topology.set_parents(node, parents_of(id)?.into_iter().map(Ok))?;
+            topology.set_parents(node, parents_of(id)?);
             node += 1;
         }
         Ok(topology)
     }
 
-    fn set_parents(
-        &mut self,
-        node: Node,
-        parents: impl Iterator<Item = Result<Oid>>,
-    ) -> Result<()> {
+    fn set_parents(&mut self, node: Node, parents: impl IntoIterator<Item = Oid>) {
         let start = self.edges.len() as u32;
         for parent in parents {
-            let parent = self.intern(parent?);
+            let parent = self.intern(parent);
             self.edges.push(parent as u32);
         }
         self.spans[node] = (start, self.edges.len() as u32);
-        Ok(())
     }
 
     pub(crate) fn add(&mut self, hash: gix::hash::Kind, listing: &[u8]) -> Result<()> {
@@ -98,7 +152,7 @@ impl Topology {
             });
             let Some(commit) = ids.next() else { continue };
             let node = self.intern(commit?);
-            self.set_parents(node, ids)?;
+            self.set_parents(node, ids.collect::<Result<Vec<_>>>()?);
         }
         Ok(())
     }
@@ -143,6 +197,24 @@ impl Topology {
             }
         }
         reached
+    }
+
+    /// What `tip` reaches, itself included, that is not marked in `excluded`. The cost follows the
+    /// answer, so `excluded` must hold the ancestors of all that it holds.
+    pub fn only_in(&self, tip: Node, excluded: &[bool]) -> BTreeSet<Node> {
+        let (mut reached, mut pending) = (BTreeSet::new(), vec![tip]);
+        while let Some(node) = pending.pop() {
+            if !excluded[node] && reached.insert(node) {
+                pending.extend(self.parents(node));
+            }
+        }
+        reached
+    }
+
+    /// One of `nodes` that is the parent of none of the others.
+    pub fn newest_of(&self, nodes: impl Iterator<Item = Node> + Clone) -> Option<Node> {
+        let parents: BTreeSet<_> = nodes.clone().flat_map(|node| self.parents(node)).collect();
+        nodes.filter(|node| !parents.contains(node)).min_by_key(|&node| self.id(node))
     }
 
     /// As [`Self::ancestors`] for many sets of tips. Each set is one bit, handed up from children

@@ -1,6 +1,6 @@
 //! Trees as flat lists of files.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use gix::objs::tree::EntryMode;
@@ -17,7 +17,7 @@ pub const DIR: u32 = 0o40000;
 /// Git refuses deeper trees too.
 const DEEPEST: usize = 2048;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Entry {
     pub mode: u32,
     pub id: Oid,
@@ -63,7 +63,9 @@ pub(super) fn files_under(
         }
         for (name, entry) in read(tree)?.iter() {
             let mut path = BString::from([&dir[..], name].concat());
-            if entry.mode != DIR {
+            if entry.mode == SUBMODULE {
+                files.extend(pathspec.matches_submodule(path.as_ref()).then_some((path, *entry)));
+            } else if entry.mode != DIR {
                 files.extend(pathspec.matches(path.as_ref()).then_some((path, *entry)));
             } else if pathspec.may_match_under(path.as_ref()) {
                 path.push(b'/');
@@ -96,16 +98,44 @@ impl Reader {
         files_under(tree, "".into(), pathspec, |tree| self.folder(view, tree))
     }
 
+    /// The paths of the files that differ between two trees.
+    pub fn changed_paths(&mut self, view: View, old: Oid, new: Oid) -> Result<BTreeSet<BString>> {
+        let (mut paths, mut pending) = (BTreeSet::new(), vec![(BString::default(), [old, new])]);
+        while let Some((dir, [old, new])) = pending.pop() {
+            if dir.len() > 2 * DEEPEST {
+                return Err(Error::BadObject { id: new, reason: "it is nested too deeply".into() });
+            }
+            let (old, new) = (self.folder(view, old)?, self.folder(view, new)?);
+            let only_old = old.iter().filter(|(name, _)| find(&new, name).is_none());
+            for (name, _) in new.iter().chain(only_old) {
+                let sides = [find(&old, name), find(&new, name)];
+                if sides[0] == sides[1] {
+                    continue;
+                }
+                let path = BString::from([&dir[..], name].concat());
+                let trees = sides.map(|side| side.filter(|it| it.mode == DIR).map(|it| it.id));
+                if trees != [None; 2] {
+                    let trees = trees.map(|tree| tree.unwrap_or(view.objects.empty_tree()));
+                    pending.push(([&path[..], b"/"].concat().into(), trees));
+                }
+                paths.extend(sides.iter().flatten().any(|it| it.mode != DIR).then_some(path));
+            }
+        }
+        Ok(paths)
+    }
+
     pub fn file(&mut self, view: View, tree: Oid, path: &BStr) -> Result<Option<Entry>> {
         let mut found = Some(Entry { mode: DIR, id: tree });
         for name in path.split_str("/") {
             let Some(dir) = found.filter(|entry| entry.mode == DIR) else { return Ok(None) };
-            let folder = self.folder(view, dir.id)?;
-            found =
-                folder.binary_search_by(|(entry, _)| entry[..].cmp(name)).ok().map(|n| folder[n].1);
+            found = find(&self.folder(view, dir.id)?, name);
         }
         Ok(found.filter(|entry| entry.mode != DIR))
     }
+}
+
+fn find(sorted: &Folder, name: &[u8]) -> Option<Entry> {
+    sorted.binary_search_by(|(entry, _)| entry[..].cmp(name)).ok().map(|n| sorted[n].1)
 }
 
 /// The paths at which two lists differ, each with what `new` has there.

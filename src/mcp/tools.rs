@@ -11,7 +11,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use crate::failure::{Failure, Result};
-use crate::render::branch::{problems, state};
+use crate::render::branch::{problems, remarks, state};
 
 const MOST_ROWS: usize = 50;
 
@@ -53,6 +53,7 @@ enum Action {
     TurnFinish,
     Pause,
     Resume,
+    Submit,
     Close,
 }
 
@@ -133,7 +134,7 @@ pub fn list() -> Vec<Tool> {
         ),
         tool::<Review>(
             "review",
-            "Which branches are ready, conflict with main, or overlap in specs and files.",
+            "Which branches can land, in which order, and what is in the way of the others.",
             true,
         ),
     ]
@@ -247,6 +248,7 @@ fn record(workit: &Workit, record: Record) -> Result<Task> {
         }
         Action::Pause => workit.pause(&target),
         Action::Resume => workit.resume(&target),
+        Action::Submit => workit.submit(&target).map(|report| report.task),
         Action::Close => {
             let mut close = Close::default();
             (close.outcome, close.summary) =
@@ -277,12 +279,12 @@ fn review(workit: &Workit, Review { revisions }: Review) -> Result<Value> {
         json!({
             "branch": row.name(), "state": state(row).text, "ahead": row.ahead, "behind": row.behind, "merge": row.merge,
             "task": row.task.as_ref().map(|task| json!({ "id": task.id, "title": task.title })),
-            "problems": problems(row), "files": row.files.len(),
+            "problems": problems(row), "notes": remarks(&review, row), "files": row.files.len(),
             "specs": row.ops.iter().map(|op| format!("{} {}", op.op, op.node)).collect::<Vec<_>>(),
             "overlaps": row.overlaps.iter().map(|other| other.name()).collect::<Vec<_>>(),
         })
     };
     Ok(
-        json!({ "main": review.main_name, "total": review.worktrees.len(), "worktrees": review.worktrees.iter().map(row).collect::<Vec<_>>() }),
+        json!({ "main": review.main_name, "total": review.worktrees.len(), "worktrees": review.worktrees.iter().map(row).collect::<Vec<_>>(), "branches": review.branches().iter().map(row).collect::<Vec<_>>(), "order": review.order() }),
     )
 }

@@ -8,7 +8,7 @@ use super::change::{Context, Kind};
 use super::{Brief, CheckoutId, Field, State, Timestamp};
 
 /// What binds a task to a checkout. No branch name holds a colon, so the forms cannot collide.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Key(String);
 
 impl Key {
@@ -33,6 +33,11 @@ impl Key {
     /// The branch, unless the key is that of a detached or standalone checkout.
     pub fn branch(&self) -> Option<&str> {
         self.0.split(':').next().filter(|name| !name.is_empty())
+    }
+
+    /// The branch, unless that is main.
+    pub(crate) fn own_branch(&self) -> Option<&str> {
+        self.branch().filter(|branch| *branch == self.0)
     }
 
     /// The branch, or else the whole key: what tasks are looked up by.
@@ -73,6 +78,11 @@ impl Brief {
         claimed.or(self.binding.as_ref())
     }
 
+    /// Its own binding, and its claim's, even if that has lapsed.
+    pub fn bindings(&self) -> impl Iterator<Item = &Binding> {
+        self.binding.iter().chain(self.claim.iter().flat_map(|claim| &claim.binding))
+    }
+
     fn drop_claim_binding(&mut self) {
         if let Some(claim) = &mut self.claim {
             claim.binding = None;
@@ -83,6 +93,19 @@ impl Brief {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Bound {
     pub key: Key,
+    /// It only keeps the binding of a claim that ends, so its writer is not thereby a worker.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub kept: bool,
+}
+
+impl Bound {
+    pub fn to(key: &Key) -> Self {
+        Self { key: key.clone(), kept: false }
+    }
+
+    pub fn keeping(binding: &Binding) -> Self {
+        Self { key: binding.key.clone(), kept: true }
+    }
 }
 
 impl Kind for Bound {

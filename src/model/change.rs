@@ -2,6 +2,7 @@
 
 use serde::Serialize;
 
+use super::approval::{ApprovalRevoked, Approved};
 use super::binding::{Bound, Renamed, Unbound};
 use super::claim::{Claimed, Released};
 use super::decision::{Decided, Revoked};
@@ -11,6 +12,7 @@ use super::evidence::{Recorded, Required, Unrequired};
 use super::finding::{Found, Resolved};
 use super::lifecycle::{Closed, Paused, Reopened, Resumed};
 use super::progress::Note;
+use super::stage::{Landed, Submitted};
 use super::turn::{TurnFinished, TurnStarted};
 use super::{Actor, EventId, Refusal, State, Timestamp};
 
@@ -121,6 +123,10 @@ kinds! {
     "decision_revoked" => Revoked,
     "finding" => Found,
     "finding_resolved" => Resolved,
+    "approved" => Approved,
+    "approval_revoked" => ApprovalRevoked,
+    "submitted" => Submitted,
+    "landed" => Landed,
     "redacted" => Redacted,
     "deleted" => Deleted,
 }

@@ -47,7 +47,16 @@ impl Claim {
         }
     }
 
-    fn refusal(&self) -> Refusal {
+    /// The same lease again. One that has lapsed was not settled on any remote since.
+    pub(crate) fn renewal(&self, now: Timestamp) -> Claimed {
+        Claimed {
+            ttl_ms: self.expires_at.millis().abs_diff(self.at.millis()),
+            key: self.binding.as_ref().map(|binding| binding.key.clone()),
+            remote: self.remote && now < self.expires_at,
+        }
+    }
+
+    pub(crate) fn refusal(&self) -> Refusal {
         Refusal::Claimed { holder: Box::new(self.holder.clone()), until: self.expires_at }
     }
 }
@@ -144,6 +153,7 @@ impl Kind for Released {
         if state.brief.claim.take_if(|claim| claim.id == self.claim).is_some() {
             state.settle(Field::Claim);
         }
+        state.withdraw(Field::Claim, self.claim);
     }
 
     fn describe(&self) -> String {

@@ -70,6 +70,13 @@ impl State {
         }
     }
 
+    /// Forgets a setting that was taken back, so that it conflicts with nothing.
+    pub(super) fn withdraw(&mut self, field: Field, event: EventId) {
+        for list in [&mut self.settings, &mut self.record.conflicts] {
+            list.retain(|setting| (setting.field, setting.event) != (field, event));
+        }
+    }
+
     pub(super) fn settle(&mut self, field: Field) {
         self.record.conflicts.retain(|conflict| conflict.field != field);
     }

@@ -32,6 +32,7 @@ pub struct Decided {
 
 impl Kind for Decided {
     fn apply(self, state: &mut State, event: &Context) {
+        state.note_reply(event, false);
         let Self { text, why } = self;
         let (id, actor, at) = (event.id, event.actor.clone(), event.at);
         state.record.decisions.push(Decision { id, text, why, revoked: false, actor, at });

@@ -3,7 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use super::change::{Context, Kind};
-use super::{Change, EventId, State, StoredEvent};
+use super::trail::place_hash;
+use super::{Change, CommitId, EventId, Record, State, StoredEvent};
 
 impl Change {
     pub fn is_erasure(&self) -> bool {
@@ -39,11 +40,38 @@ impl Kind for Redacted {
 
 /// A tombstone: a root commit that beats any history of its task.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Deleted {}
+pub struct Deleted {
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub open_findings: Option<Whereabouts>,
+}
+
+/// Where a deleted task's work lies, with none of its text.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Whereabouts {
+    /// The [`place_hash`] of each branch.
+    pub places: Vec<String>,
+    pub commits: Vec<CommitId>,
+}
+
+impl Deleted {
+    /// Deleting a task must not be a way past its findings.
+    pub fn of(record: &Record) -> Self {
+        const MOST: usize = 100;
+        let places = record.trail.stays.keys().map(|key| place_hash(key.lookup_name()));
+        let commits = record.open_findings().filter_map(|finding| finding.commit.as_ref());
+        let whereabouts = Whereabouts {
+            places: places.take(MOST).collect(),
+            commits: commits.chain(record.last_commit()).take(MOST).cloned().collect(),
+        };
+        let is_placed = !whereabouts.places.is_empty() || !whereabouts.commits.is_empty();
+        Self { open_findings: (is_placed && record.has_open_findings()).then_some(whereabouts) }
+    }
+}
 
 impl Kind for Deleted {
     fn apply(self, state: &mut State, _: &Context) {
         state.record.deleted = true;
+        state.record.deleted_findings = self.open_findings;
     }
 
     fn describe(&self) -> String {

@@ -1,12 +1,18 @@
 //! Requirements, and the evidence that meets them.
 
+use std::collections::{BTreeMap, HashSet};
+
 use serde::{Deserialize, Serialize};
 
 use super::change::{Context, Kind};
+use super::obstacle::Shortfall;
 use super::secrets::Recording;
 use super::{
     Actor, CommitId, EventId, GitPath, Record, Refusal, State, Timestamp, limits, lossless,
 };
+
+/// The exit code of a check that was cancelled.
+pub const INTERRUPTED: i32 = 130;
 
 /// Whether a check passed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -65,6 +71,12 @@ pub struct Evidence {
     /// Why it does not, for the newest evidence of each name.
     #[serde(skip_deserializing)]
     pub stale: Option<Staleness>,
+    /// Why a fresh pass will not count at the gate, if main's rules ask for more.
+    #[serde(skip_deserializing, skip_serializing_if = "Option::is_none")]
+    pub shortfall: Option<Shortfall>,
+    /// Whether its command has both passed and failed on this content, in this task.
+    #[serde(default)]
+    pub flaky: bool,
     /// Who recorded it.
     pub actor: Actor,
     /// When.
@@ -79,6 +91,50 @@ impl Evidence {
         let recording = Recording { words: self.command.clone(), configured: self.configured };
         self.observed && recording.is_of(command)
     }
+
+    /// Whether its result says something about the content, unlike a run that was interrupted.
+    pub(crate) fn is_conclusive(&self) -> bool {
+        self.observed && self.exit_code != Some(INTERRUPTED)
+    }
+}
+
+impl Record {
+    /// The evidence that counts for each name: the newest, unless the content has since gone back
+    /// to what an earlier run of the same scope tested.
+    pub fn counting_evidence(&self) -> BTreeMap<&str, &Evidence> {
+        // A run that changed the content, or that cannot be judged, may be about this content.
+        let may_hold = |evidence: &&Evidence| {
+            evidence.freshness != Freshness::Stale
+                || !evidence.content.as_ref().is_some_and(Fingerprint::is_steady)
+        };
+        let mut counting = newest_of_each_name(self.evidence.iter());
+        for (name, earlier) in newest_of_each_name(self.evidence.iter().filter(may_hold)) {
+            if earlier.freshness == Freshness::Fresh && earlier.scope == counting[name].scope {
+                counting.insert(name, earlier);
+            }
+        }
+        counting
+    }
+}
+
+fn newest_of_each_name<'a>(
+    all: impl Iterator<Item = &'a Evidence>,
+) -> BTreeMap<&'a str, &'a Evidence> {
+    all.map(|evidence| (evidence.name.as_str(), evidence)).collect()
+}
+
+/// Marks the runs of one command that had both results on one content.
+pub fn mark_flaky(all: &mut [Evidence]) {
+    fn run(evidence: &Evidence) -> Option<(&str, &[String], &str)> {
+        let content = evidence.content.as_ref().filter(|_| evidence.is_conclusive())?;
+        Some((&evidence.name, &evidence.command, &content.digest))
+    }
+    let (passed, failed): (Vec<_>, Vec<_>) = all.iter().partition(|e| e.result == Verdict::Passed);
+    let [passed, failed] =
+        [passed, failed].map(|runs| HashSet::<_>::from_iter(runs.into_iter().filter_map(run)));
+    let is_flaky = |e| run(e).is_some_and(|run| passed.contains(&run) && failed.contains(&run));
+    let marks: Vec<_> = all.iter().map(is_flaky).collect();
+    all.iter_mut().zip(marks).for_each(|(evidence, flaky)| evidence.flaky = flaky);
 }
 
 /// Why evidence is stale.
@@ -115,6 +171,37 @@ pub struct Fingerprint {
     /// The first paths that changed during the run.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub changed: Vec<String>,
+    /// A digest of the paths that git counts and the disk lacks. The first release wrote none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub absent: Option<String>,
+    /// Whether some of those were files, as in a sparse checkout, and not only submodules.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub sparse: bool,
+    /// The same run, in the scope that main gives the check, if the task's own is narrower.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub wider: Option<Box<Wider>>,
+}
+
+impl Fingerprint {
+    /// Whether the digest names all that was tested, from the start of the run to its end.
+    pub fn is_steady(&self) -> bool {
+        self.digest_after.is_none() && !self.dirty_submodule
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Wider {
+    pub scope: Vec<String>,
+    pub content: Fingerprint,
+}
+
+impl Evidence {
+    /// Each scope in which its content is known.
+    pub(crate) fn fingerprints(&self) -> impl Iterator<Item = (&[String], &Fingerprint)> {
+        let own = self.content.iter().map(|content| (&self.scope[..], content));
+        let wider = self.content.iter().filter_map(|content| content.wider.as_deref());
+        own.chain(wider.map(|wider| (&wider.scope[..], &wider.content)))
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -122,13 +209,6 @@ pub struct DirtyPath {
     pub path: String,
     /// `<mode> <id>`, or `None` for a deleted file.
     pub entry: Option<String>,
-}
-
-impl Record {
-    /// The newest evidence of a name is the one that counts.
-    pub fn newest_evidence(&self, name: &str) -> Option<&Evidence> {
-        self.evidence.iter().rfind(|evidence| evidence.name == name)
-    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -198,6 +278,8 @@ impl Kind for Recorded {
             scope,
             freshness: Freshness::Unknown,
             stale: None,
+            shortfall: None,
+            flaky: false,
             actor: event.actor.clone(),
             at: event.at,
             content: content.map(|content| *content),
@@ -220,8 +302,13 @@ pub struct Required {
 }
 
 impl Kind for Required {
-    fn apply(self, state: &mut State, _: &Context) {
-        state.record.requirements.insert(self.name);
+    fn apply(self, state: &mut State, event: &Context) {
+        let record = &mut state.record;
+        if let Some(checkout) = &event.actor.checkout {
+            record.required_by.entry(self.name.clone()).or_insert_with(|| checkout.clone());
+        }
+        record.dropped.remove(&self.name);
+        record.requirements.insert(self.name);
     }
 
     fn describe(&self) -> String {
@@ -233,14 +320,34 @@ impl Kind for Required {
     }
 }
 
+/// What dropping a requirement means at the gate.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Dropped {
+    Lifted,
+    /// Those who do the work dropped what somebody else had asked of them, so it still applies.
+    Dodged,
+}
+
+impl Record {
+    pub fn dropping(&self, name: &str, actor: &Actor) -> Dropped {
+        let asker = self.required_by.get(name);
+        let is_anothers = asker.is_some() && asker != actor.checkout.as_ref();
+        if is_anothers && self.trail.is_worker(actor) { Dropped::Dodged } else { Dropped::Lifted }
+    }
+}
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Unrequired {
     pub name: String,
 }
 
 impl Kind for Unrequired {
-    fn apply(self, state: &mut State, _: &Context) {
-        state.record.requirements.remove(&self.name);
+    fn apply(self, state: &mut State, event: &Context) {
+        let record = &mut state.record;
+        if record.requirements.remove(&self.name) || record.dropped.contains_key(&self.name) {
+            let how = record.dropping(&self.name, event.actor);
+            record.dropped.insert(self.name, how);
+        }
     }
 
     fn describe(&self) -> String {

@@ -3,7 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use super::change::{Context, Kind};
-use super::{Actor, EventId, Refusal, State, Timestamp, limits};
+use super::stage::Stage;
+use super::{Actor, CommitId, EventId, Record, Refusal, State, Timestamp, limits};
 
 /// A review finding. While it is open, the task cannot close plainly.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -13,10 +14,20 @@ pub struct Finding {
     pub id: EventId,
     /// What was found.
     pub text: String,
+    /// The file that it is about, from the top.
+    pub file: Option<String>,
+    /// The line of that file, from 1.
+    pub line: Option<u32>,
+    /// The commit that the task's branch was at.
+    pub commit: Option<CommitId>,
     /// `None` while it is open.
     pub resolution: Option<Resolution>,
     /// The reason for the resolution.
     pub why: Option<String>,
+    /// The commit that the branch was at when it was resolved.
+    pub resolved_commit: Option<CommitId>,
+    /// Whether the checkout or session that did the work resolved it.
+    pub resolved_by_author: bool,
     /// Who found it.
     pub actor: Actor,
     /// When.
@@ -38,16 +49,48 @@ pub enum Resolution {
 
 display_as_json!(Resolution);
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+impl Record {
+    pub fn open_findings(&self) -> impl Iterator<Item = &Finding> {
+        self.findings.iter().filter(|finding| finding.resolution.is_none())
+    }
+
+    /// Those that a redaction has left without text count too.
+    pub fn has_open_findings(&self) -> bool {
+        self.open_finding_count > 0 || !self.redacted_findings.is_empty()
+    }
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Found {
     pub text: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub file: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub line: Option<u32>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub commit: Option<CommitId>,
 }
 
 impl Kind for Found {
     fn apply(self, state: &mut State, event: &Context) {
-        let (id, actor, at) = (event.id, event.actor.clone(), event.at);
-        let finding = Finding { id, text: self.text, resolution: None, why: None, actor, at };
-        state.record.findings.push(finding);
+        let Self { text, file, line, commit } = self;
+        state.record.findings.push(Finding {
+            id: event.id,
+            text,
+            file,
+            line,
+            commit,
+            resolution: None,
+            why: None,
+            resolved_commit: None,
+            resolved_by_author: false,
+            actor: event.actor.clone(),
+            at: event.at,
+        });
+        state.record.open_finding_count += 1;
+        if state.brief.stage == Some(Stage::Submitted) {
+            state.brief.stage = Some(Stage::Returned);
+        }
     }
 
     fn describe(&self) -> String {
@@ -68,26 +111,33 @@ pub struct Resolved {
     pub finding: EventId,
     pub resolution: Resolution,
     pub why: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub commit: Option<CommitId>,
 }
 
 impl Resolved {
     /// A deferred finding can still be fixed or dismissed.
-    pub fn decide(finding: &Finding, resolution: Resolution, why: &str) -> Result<Self, Refusal> {
-        match finding.resolution {
-            Some(old) if old != Resolution::Deferred || old == resolution => {
+    pub fn check_follows(&self, old: Option<Resolution>) -> Result<(), Refusal> {
+        match old {
+            Some(old) if old != Resolution::Deferred || old == self.resolution => {
                 Err(Refusal::Settled { what: "finding", state: "resolved" })
             }
-            _ => Ok(Self { finding: finding.id, resolution, why: why.into() }),
+            _ => Ok(()),
         }
     }
 }
 
 impl Kind for Resolved {
-    fn apply(self, state: &mut State, _: &Context) {
-        let findings = &mut state.record.findings;
+    fn apply(self, state: &mut State, event: &Context) {
+        let Record { findings, open_finding_count, redacted_findings, trail, .. } =
+            &mut state.record;
+        redacted_findings.remove(&self.finding);
         if let Some(finding) = state.positions.findings.find(findings, &self.finding, |f| f.id) {
+            *open_finding_count -= usize::from(finding.resolution.is_none());
             finding.resolution = Some(self.resolution);
             finding.why = Some(self.why);
+            finding.resolved_commit = self.commit;
+            finding.resolved_by_author = trail.is_worker(event.actor);
         }
     }
 

@@ -133,7 +133,7 @@ impl fmt::Display for CommitId {
 }
 
 /// The random name that a checkout takes at its first write.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct CheckoutId(String);
 
 impl CheckoutId {

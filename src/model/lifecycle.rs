@@ -1,4 +1,4 @@
-//! A task's status, and the gate on closing it.
+//! A task's status, and the rules for closing it.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::change::{Context, Kind};
 use super::evidence::{Evidence, Freshness, Verdict};
+use super::stage::Stage;
 use super::{
     Actor, Brief, Conflict, EventId, Field, Record, Refusal, State, TaskId, Timestamp, limits,
 };
@@ -53,6 +54,9 @@ pub struct Closure {
     pub summary: Option<String>,
     /// What a `limited` close left unmet.
     pub waived: Vec<Unmet>,
+    /// Why a plain close gave `done`, although main has checks.
+    #[serde(default)]
+    pub unverified: Vec<String>,
     /// Whether the task was under a claim that the closer did not hold, or no longer held.
     pub late: bool,
     /// Who closed it.
@@ -157,13 +161,15 @@ impl Record {
         unclosed_children: &[TaskId],
         configured_commands: &BTreeMap<&str, Vec<String>>,
     ) -> Vec<Unmet> {
+        let counting = self.counting_evidence();
         let requirements = self.requirements.iter().filter_map(|name| {
-            let reason = lack(self.newest_evidence(name), configured_commands.get(name.as_str()))?;
+            let evidence = counting.get(name.as_str()).copied();
+            let reason = lack(evidence, configured_commands.get(name.as_str()))?;
             Some(Unmet::Requirement { name: name.clone(), reason })
         });
-        let open = self.findings.iter().filter(|finding| finding.resolution.is_none());
+
         requirements
-            .chain(open.map(|finding| Unmet::Finding { id: finding.id }))
+            .chain(self.open_findings().map(|finding| Unmet::Finding { id: finding.id }))
             .chain(unclosed_children.iter().map(|&id| Unmet::Child { id }))
             .collect()
     }
@@ -191,39 +197,51 @@ pub struct Closed {
     pub summary: Option<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub waived: Vec<Unmet>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub unverified: Vec<String>,
+}
+
+/// What a close rests on.
+pub enum Proof {
+    /// Every requirement, of at least one, was met by a run that main's rules accept.
+    Verified,
+    /// With each of main's checks that falls short, in words.
+    Unverified(Vec<String>),
 }
 
 impl Closed {
-    /// The gate. Only `limited` and `stopped` can be asked for; the other outcomes are earned.
+    pub fn new(outcome: Outcome, summary: Option<String>) -> Self {
+        Self { outcome, summary, waived: Vec::new(), unverified: Vec::new() }
+    }
+
+    /// For work that is not given up. Only `limited` can be asked for; the rest is earned.
     pub fn decide(
-        state: &State,
+        brief: &Brief,
         asked: Option<Outcome>,
         summary: Option<String>,
         unmet: Vec<Unmet>,
+        proof: Proof,
     ) -> Result<Self, Refusal> {
-        state.brief.expect_unclosed("close")?;
-        let record = &state.record;
-        let observed = |name: &String| record.newest_evidence(name).is_some_and(|e| e.observed);
-        let is_verified =
-            !record.requirements.is_empty() && record.requirements.iter().all(observed);
-        let (outcome, waived) = match asked {
-            Some(Outcome::Stopped) => (Outcome::Stopped, Vec::new()),
-            Some(Outcome::Limited) => {
-                let summary = summary.as_deref().unwrap_or_default();
-                limits::check_present("summary that a limited close needs", summary)?;
-                (Outcome::Limited, unmet)
+        brief.expect_unclosed("close")?;
+        Ok(match (asked, proof) {
+            (Some(Outcome::Limited), _) => {
+                let why = summary.as_deref().unwrap_or_default();
+                limits::check_present("summary that a limited close needs", why)?;
+                Self { waived: unmet, ..Self::new(Outcome::Limited, summary) }
             }
             _ if !unmet.is_empty() => return Err(Refusal::Unmet(unmet)),
-            _ if is_verified => (Outcome::Verified, unmet),
-            _ => (Outcome::Done, unmet),
-        };
-        Ok(Self { outcome, summary, waived })
+            (_, Proof::Verified) => Self::new(Outcome::Verified, summary),
+            (_, Proof::Unverified(unverified)) => {
+                Self { unverified, ..Self::new(Outcome::Done, summary) }
+            }
+        })
     }
 }
 
 impl Kind for Closed {
     fn apply(self, state: &mut State, event: &Context) {
-        let Self { outcome, summary, waived } = self;
+        let Self { outcome, summary, waived, unverified } = self;
+        state.brief.stage.take_if(|stage| *stage != Stage::Landed);
         state.set(Field::Status, format!("closed as {outcome}"), event);
         state.settle(Field::Claim);
         let mut late = false;
@@ -241,7 +259,8 @@ impl Kind for Closed {
             }
         }
         let (actor, at) = (event.actor.clone(), event.at);
-        state.brief.closure = Some(Box::new(Closure { outcome, summary, waived, late, actor, at }));
+        state.brief.closure =
+            Some(Box::new(Closure { outcome, summary, waived, unverified, late, actor, at }));
     }
 
     fn describe(&self) -> String {
@@ -304,6 +323,7 @@ impl Kind for Reopened {
         brief.closure = None;
         brief.paused = false;
         brief.started = brief.binding.is_some();
+        brief.stage = None;
         state.set(Field::Status, state.brief.own_status(), event);
         state.settle(Field::Claim);
     }

@@ -16,6 +16,7 @@ macro_rules! display_as_json {
 pub(crate) use display_as_json;
 
 mod actor;
+pub mod approval;
 pub mod binding;
 mod change;
 pub mod claim;
@@ -30,15 +31,18 @@ mod graph;
 mod id;
 pub mod lifecycle;
 pub mod limits;
+pub mod obstacle;
 mod path;
 mod positions;
 pub mod progress;
 mod refusal;
 pub mod secrets;
+pub mod stage;
 mod state;
 mod task;
 pub mod text;
 mod time;
+pub mod trail;
 pub mod turn;
 
 pub use actor::Actor;

@@ -14,6 +14,7 @@ pub struct Positions {
     pub latest_turns: ByKey<Option<String>>,
     pub findings: ByKey<EventId>,
     pub decisions: ByKey<EventId>,
+    pub approvals: ByKey<EventId>,
     pub blockers: ByKey<String>,
 }
 

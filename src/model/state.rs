@@ -1,21 +1,27 @@
 //! What a log folds to. It does not depend on the time of reading, so it can be cached.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
+use super::approval::Approval;
 use super::binding::Binding;
 use super::change::Context;
 use super::claim::Claim;
 use super::decision::Decision;
 use super::details::{Origin, Priority};
-use super::evidence::Evidence;
+use super::erasure::Whereabouts;
+use super::evidence::{Dropped, Evidence};
 use super::finding::Finding;
 use super::lifecycle::Closure;
 use super::positions::Positions;
 use super::progress::Progress;
+use super::stage::{Stage, Submission};
+use super::trail::Trail;
 use super::turn::Turn;
-use super::{Change, Conflict, EventId, Refusal, StoredEvent, TaskId, Timestamp, limits};
+use super::{
+    Change, CheckoutId, Conflict, EventId, Refusal, StoredEvent, TaskId, Timestamp, limits,
+};
 
 /// A folded log, in two halves so that a list need not load the long one.
 #[derive(Clone, Debug, Default)]
@@ -48,6 +54,11 @@ pub struct Brief {
     pub claim: Option<Box<Claim>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub turn: Option<Box<Turn>>,
+    /// Whether somebody has replied since the latest turn asked a question.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_answered: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stage: Option<Stage>,
     pub started: bool,
     pub paused: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -63,9 +74,25 @@ pub struct Record {
     pub scope: Vec<String>,
     pub turns: Vec<Turn>,
     pub requirements: BTreeSet<String>,
+    /// The checkout that added each requirement.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub required_by: BTreeMap<String, CheckoutId>,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub dropped: BTreeMap<String, Dropped>,
     pub evidence: Vec<Evidence>,
     pub decisions: Vec<Decision>,
     pub findings: Vec<Finding>,
+    pub open_finding_count: usize,
+    /// Findings that were redacted and not resolved.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub redacted_findings: BTreeSet<EventId>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub deleted_findings: Option<Whereabouts>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub approvals: Vec<Approval>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub submission: Option<Submission>,
+    pub trail: Trail,
     pub conflicts: Vec<Conflict>,
     pub sessions: BTreeSet<String>,
     pub redacted: BTreeSet<EventId>,
@@ -106,10 +133,14 @@ impl State {
             bytes <= limits::EVENT_BYTES
         });
         record.sessions.retain(|session| session.len() <= limits::SMALL_EVENT_BYTES);
+        record.trail.keep_small();
         let record = Record {
             evidence: Vec::from_iter(record.evidence.pop()),
             turns: Vec::new(),
             requirements: BTreeSet::new(),
+            required_by: BTreeMap::new(),
+            dropped: BTreeMap::new(),
+            approvals: Vec::new(),
             decisions: Vec::new(),
             findings: Vec::new(),
             conflicts: Vec::new(),
@@ -169,6 +200,9 @@ impl State {
             if is_redacted && event.kind() == "opened" && brief.title.is_empty() {
                 brief.title = "(redacted)".into();
             }
+            if is_redacted && event.kind() == "finding" {
+                record.redacted_findings.insert(event.id);
+            }
             return;
         };
         let actor = event.actor();
@@ -179,6 +213,12 @@ impl State {
         if let Some(claim) = &mut brief.claim {
             claim.renew(&context);
         }
+        record.trail.note_worker(&change, &actor);
+        let keys = || Vec::from_iter(brief.bindings().map(|binding| binding.key.clone()));
+        let keys_before = change.may_move_task().then(keys);
         Change::apply(change, self, &context);
+        if let Some(keys) = keys_before {
+            self.record.trail.note_move(&keys, &self.brief, &context);
+        }
     }
 }

@@ -1,16 +1,20 @@
 //! A task as callers see it at one moment.
 
+use std::collections::BTreeSet;
+
 use serde::Serialize;
 
+use super::approval::Approval;
 use super::claim::Claim;
 use super::decision::Decision;
 use super::details::{Origin, Priority};
-use super::evidence::Evidence;
+use super::evidence::{self, Evidence};
 use super::finding::Finding;
 use super::lifecycle::{Closure, Lack, Outcome, Status, Unmet};
 use super::progress::Progress;
+use super::stage::{Stage, Submission};
 use super::turn::{Turn, TurnStatus};
-use super::{Brief, CommitId, Conflict, State, TaskId, Timestamp};
+use super::{Brief, CommitId, Conflict, EventId, State, TaskId, Timestamp};
 
 /// A task as a row in a list.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -26,6 +30,8 @@ pub struct Summary {
     pub status: Status,
     /// How it ended, if it has.
     pub outcome: Option<Outcome>,
+    /// How far it has got towards main, once it is submitted.
+    pub stage: Option<Stage>,
     /// The branch that it is bound to.
     pub branch: Option<String>,
     /// Its labels, sorted.
@@ -38,6 +44,8 @@ pub struct Summary {
     pub needs: Vec<TaskId>,
     /// The lease on it, unless that has lapsed.
     pub claim: Option<Box<Claim>>,
+    /// The branch that it had under a claim that has lapsed.
+    pub lapsed_on: Option<String>,
     /// The latest turn.
     pub turn: Option<Box<Turn>>,
     /// Where it was imported from.
@@ -58,6 +66,8 @@ impl Summary {
 
     pub(crate) fn new(id: TaskId, revision: CommitId, brief: Brief, now: Timestamp) -> Self {
         let is_claimed = brief.claim_at(now).is_some();
+        let lapsed =
+            brief.claim.as_ref().filter(|_| !is_claimed).and_then(|claim| claim.binding.as_ref());
         Self {
             id,
             revision,
@@ -67,6 +77,8 @@ impl Summary {
                 .binding_at(now)
                 .and_then(|binding| binding.key.branch())
                 .map(String::from),
+            stage: brief.stage,
+            lapsed_on: lapsed.and_then(|binding| binding.key.branch()).map(String::from),
             title: brief.title,
             labels: brief.labels.into_iter().collect(),
             priority: brief.priority,
@@ -100,6 +112,14 @@ pub enum Waiting {
 
 display_as_json!(Waiting);
 
+impl Brief {
+    /// As [`Summary::waiting`], but a question that has had its answer holds nothing up.
+    pub fn held_up_by(&self) -> Option<Waiting> {
+        let waiting = Waiting::of(&self.progress, self.turn.as_deref());
+        waiting.filter(|&why| why != Waiting::NeedsInput || !self.is_answered)
+    }
+}
+
 impl Waiting {
     pub(crate) fn of(progress: &Progress, turn: Option<&Turn>) -> Option<Self> {
         match turn.and_then(|turn| turn.result.as_ref()).map(|result| result.status) {
@@ -132,6 +152,10 @@ pub struct Task {
     pub decisions: Vec<Decision>,
     /// Its findings, oldest first.
     pub findings: Vec<Finding>,
+    /// Its approvals, oldest first, whether or not they still count.
+    pub approvals: Vec<Approval>,
+    /// The latest request to land it.
+    pub submission: Option<Submission>,
     /// Values that lost to concurrent edits.
     pub conflicts: Vec<Conflict>,
     /// How many events its log holds.
@@ -157,6 +181,8 @@ pub struct Task {
     /// Whether the write that returned it found its work done already.
     #[serde(skip)]
     pub changed_nothing: bool,
+    #[serde(skip)]
+    pub(crate) counting: BTreeSet<EventId>,
 }
 
 /// A task that a checkout has no more.
@@ -196,6 +222,8 @@ impl Task {
     /// The parts that depend on other tasks start out empty.
     pub(crate) fn new(id: TaskId, revision: CommitId, state: State, now: Timestamp) -> Self {
         let State { brief, mut record, .. } = state;
+        evidence::mark_flaky(&mut record.evidence);
+        let counting = record.counting_evidence().into_values().map(|found| found.id).collect();
         record.evidence.iter_mut().for_each(|evidence| evidence.content = None);
         Self {
             closure: brief.closure.clone(),
@@ -213,6 +241,8 @@ impl Task {
             evidence: record.evidence,
             decisions: record.decisions,
             findings: record.findings,
+            approvals: record.approvals,
+            submission: record.submission,
             conflicts: record.conflicts,
             event_count: record.event_count,
             unmet: Vec::new(),
@@ -222,10 +252,11 @@ impl Task {
             opened_after: None,
             changed_nothing: false,
             children: Vec::new(),
+            counting,
         }
     }
 
-    /// Keeps only the newest `keep` turns, evidence, decisions and findings.
+    /// Keeps only the newest `keep` turns, evidence, decisions, findings and approvals.
     #[must_use]
     pub fn abridge(mut self, keep: usize) -> Self {
         fn newest<T>(list: &mut Vec<T>, keep: usize) {
@@ -235,12 +266,16 @@ impl Task {
         newest(&mut self.evidence, keep);
         newest(&mut self.decisions, keep);
         newest(&mut self.findings, keep);
+        newest(&mut self.approvals, keep);
         self
     }
 
-    /// The evidence that counts: the newest of each name, sorted by name.
+    /// The evidence that counts for each name, sorted by name: the newest, unless the content has
+    /// gone back to what an earlier run tested.
     pub fn latest_evidence(&self) -> Vec<&Evidence> {
-        let by_name = self.evidence.iter().map(|evidence| (&evidence.name, evidence));
+        let counting = self.evidence.iter().filter(|evidence| self.counting.contains(&evidence.id));
+        let by_name =
+            self.evidence.iter().chain(counting).map(|evidence| (&evidence.name, evidence));
         by_name.collect::<std::collections::BTreeMap<_, _>>().into_values().collect()
     }
 

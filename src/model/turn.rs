@@ -93,7 +93,20 @@ impl State {
     }
 
     fn show_latest_turn(&mut self) {
-        self.brief.turn = self.record.turns.last().cloned().map(Box::new);
+        let latest = self.record.turns.last().cloned().map(Box::new);
+        self.brief.is_answered &= latest == self.brief.turn;
+        self.brief.turn = latest;
+    }
+
+    /// A note or a decision from anyone but the asker answers the latest turn's question.
+    pub(super) fn note_reply(&mut self, event: &Context, is_explicit: bool) {
+        let Some(turn) = self.brief.turn.as_deref() else { return };
+        let is_asker = match &turn.session {
+            Some(_) => turn.session == event.actor.session,
+            None => self.record.trail.is_worker(event.actor),
+        };
+        self.brief.is_answered |=
+            turn.status() == Some(TurnStatus::NeedsInput) && (is_explicit || !is_asker);
     }
 }
 

@@ -15,5 +15,5 @@ pub use cancel::Cancellation;
 pub use child::{Child, Ending, Stream};
 pub use disk::{Disk, Mapped, Stamp, lock_within, map, read_if_present, remove_if_present};
 pub use logging::OrLog;
-pub use parallel::{in_parallel, map_alongside, map_in_parallel};
+pub use parallel::{in_parallel, map_alongside, map_in_parallel, split};
 pub use unix::*;

@@ -4,6 +4,15 @@ use std::sync::mpsc;
 
 const MOST_THREADS: usize = 8;
 
+fn threads() -> usize {
+    std::thread::available_parallelism().map_or(1, usize::from).min(MOST_THREADS)
+}
+
+/// Cuts `items` into a share for each core. A few are not worth a second process.
+pub fn split<T>(items: &[T]) -> Vec<&[T]> {
+    items.chunks(items.len().div_ceil(threads()).max(4)).collect()
+}
+
 /// Maps `items` through `work` and hands the results to `consume` in order, holding few at once.
 /// Each thread takes `batch` items at a time, and has a state of its own from `prepare`.
 pub fn in_parallel<T: Sync, S: Send, R: Send, E>(
@@ -18,8 +27,7 @@ pub fn in_parallel<T: Sync, S: Send, R: Send, E>(
         let mut state = prepare();
         return items.iter().try_for_each(|item| consume(work(&mut state, item)));
     }
-    let threads =
-        std::thread::available_parallelism().map_or(1, usize::from).min(MOST_THREADS).min(batches);
+    let threads = threads().min(batches);
     std::thread::scope(|scope| {
         let start = |first| {
             let (sender, results) = mpsc::sync_channel::<Vec<R>>(4);

@@ -1,7 +1,9 @@
 //! Reviews: a table of all rows, or the detail of one.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use git_workit::text::headline;
-use git_workit::{BranchReview, Merge, Review, ReviewState, Timestamp};
+use git_workit::{BranchReview, Review, ReviewState, Timestamp};
 
 use super::page::{BAD, BRANCH, DIM, GOOD, Overflow, PLAIN, Page, Span, WARN, plain, span};
 use super::review::{op, spec_rows};
@@ -10,20 +12,50 @@ use super::{count, in_words, some_of};
 
 /// Where a row stands, in a word or two.
 pub fn state(row: &BranchReview) -> Span {
-    let style = match row.state() {
+    let style = match row.state {
         ReviewState::Error | ReviewState::Conflict => BAD,
         ReviewState::Landed | ReviewState::NoChanges => DIM,
         ReviewState::Dirty => PLAIN,
         ReviewState::Ready => GOOD,
         _ => WARN,
     };
-    span(style, in_words(row.state()))
+    span(style, in_words(row.state))
+}
+
+/// What there is to know of a row beside its obstacles.
+pub fn remarks(review: &Review, row: &BranchReview) -> Vec<String> {
+    let mut remarks = Vec::new();
+    if row.state == ReviewState::Ready && !row.checks.is_empty() && !row.merge_checked {
+        remarks.push(format!("ready, not yet tested with {}", review.main_name));
+    }
+    remarks.extend(row.stacked_on.as_ref().map(|base| format!("stacked on {base}")));
+    for other in row.overlaps.iter().filter(|other| !other.conflicts.is_empty()) {
+        let is_first = |name: &String| review.order().contains(name);
+        let is_passed_over =
+            row.state == ReviewState::Ready && !is_first(&row.name()) && is_first(&other.name());
+        let sequel = if is_passed_over { ", which lands first" } else { "" };
+        remarks.push(format!(
+            "conflicts in {} with {}{sequel}",
+            some_of(&other.conflicts, 3),
+            other.name()
+        ));
+    }
+    remarks.extend(row.notices.iter().map(ToString::to_string));
+    remarks
+}
+
+/// The landing order, in a line.
+pub fn order(review: &Review) -> String {
+    match review.order() {
+        [] => "No branch can land.".into(),
+        names => format!("Can land, in this order: {}", names.join(", ")),
+    }
 }
 
 /// Its name, or its path if another row has the same name.
 fn distinct_name(review: &Review, row: &BranchReview) -> String {
     let has_namesake =
-        review.worktrees.iter().any(|other| other.row != row.row && other.name() == row.name());
+        review.rows().any(|other| other.row != row.row && other.name() == row.name());
     row.path.as_ref().filter(|_| has_namesake).map_or_else(|| row.name(), ToString::to_string)
 }
 
@@ -52,21 +84,13 @@ pub fn size(row: &BranchReview) -> String {
 
 /// What keeps a row from landing.
 pub fn problems(row: &BranchReview) -> Vec<String> {
-    let conflict = (row.merge == Merge::Conflict)
-        .then(|| format!("conflicts in {}", some_of(&row.conflicts, 3)));
-    row.error
-        .iter()
-        .cloned()
-        .chain(conflict)
-        .chain(row.objections().map(ToString::to_string))
-        .collect()
+    row.obstacles.iter().map(ToString::to_string).collect()
 }
 
 /// Each set of rows that touches the same things, with those things: specs first, then files.
 pub fn overlaps(review: &Review) -> Vec<(String, Vec<String>)> {
-    use std::collections::{BTreeMap, BTreeSet};
     let mut rows_of: BTreeMap<(bool, String), BTreeSet<_>> = BTreeMap::new();
-    for row in &review.worktrees {
+    for row in review.rows() {
         for overlap in &row.overlaps {
             let is_spec = |path: &&git_workit::GitPath| {
                 row.ops.iter().any(|op| op.path == **path || op.from.as_ref() == Some(*path))
@@ -98,6 +122,23 @@ pub fn overlaps(review: &Review) -> Vec<(String, Vec<String>)> {
         .collect()
 }
 
+/// The first few lines about each row, under its name.
+fn by_row(review: &Review, lines: impl Fn(&BranchReview) -> Vec<String>) -> Vec<Vec<Span>> {
+    const MOST: usize = 4;
+    let mut table = Vec::new();
+    for row in review.rows() {
+        let mut lines = lines(row);
+        if lines.len() > MOST {
+            let more = lines.split_off(MOST - 1).len();
+            lines.push(format!("and {more} more"));
+        }
+        let names =
+            [distinct_name(review, row)].into_iter().chain(std::iter::repeat(String::new()));
+        table.extend(names.zip(lines).map(|(name, line)| vec![span(BRANCH, name), plain(line)]));
+    }
+    table
+}
+
 pub fn table(page: &mut Page, review: &Review) {
     let summary = |row: &BranchReview| {
         let title = row.task.as_ref().map(|task| headline(&task.title, 80)).unwrap_or_default();
@@ -111,19 +152,11 @@ pub fn table(page: &mut Page, review: &Review) {
             plain(title),
         ]
     };
-    page.table("", review.worktrees.iter().map(summary).collect(), Overflow::Clip);
-    let problems = review
-        .worktrees
-        .iter()
-        .map(|row| (row, problems(row)))
-        .filter(|(_, problems)| !problems.is_empty());
-    page.section(
-        "In the way",
-        problems
-            .map(|(row, problems)| vec![span(BRANCH, row.name()), plain(problems.join("; "))])
-            .collect(),
-        Overflow::Wrap,
-    );
+    page.table("", review.rows().map(summary).collect(), Overflow::Clip);
+    page.gap();
+    page.paragraph(if review.order().is_empty() { DIM } else { GOOD }, order(review));
+    page.section("In the way", by_row(review, problems), Overflow::Wrap);
+    page.section("Notes", by_row(review, |row| remarks(review, row)), Overflow::Wrap);
     let overlaps = overlaps(review);
     let title = if overlaps.len() > 20 {
         format!("Overlaps (20 of {}; `--json` has all)", overlaps.len())
@@ -161,11 +194,14 @@ pub fn detail(
         state(row),
         span(DIM, format!("  {} against {}  {}", distance(row), review.main_name, size(row))),
     ]);
-    page.table(
-        "  ",
-        problems(row).into_iter().map(|problem| vec![span(WARN, problem)]).collect(),
-        Overflow::Wrap,
-    );
+    let mut hints = BTreeSet::new();
+    for obstacle in &row.obstacles {
+        let hint = Some(obstacle.hint()).filter(|hint| hints.insert(hint.clone()));
+        page.table("  ", vec![vec![span(WARN, obstacle)]], Overflow::Wrap);
+        page.table("    ", Vec::from_iter(hint.map(|hint| vec![span(DIM, hint)])), Overflow::Wrap);
+    }
+    let remarks = remarks(review, row).into_iter().map(|remark| vec![plain(remark)]);
+    page.table("  ", remarks.collect(), Overflow::Wrap);
     if let Some(task) = &row.task {
         page.gap();
         TaskView { task, related, now, depth: Depth::Status }.render(page);

@@ -1,8 +1,9 @@
 //! Lists of tasks and of events.
 
-use git_workit::{Listing, LogEntry, Summary, Timestamp};
+use git_workit::{Listing, LogEntry, Summary, TaskFinding, Timestamp};
 
 use super::page::{BAD, BOLD, BRANCH, DIM, ID, Overflow, PLAIN, Page, Span, WARN, plain, span};
+use super::task::finding_row;
 use super::{in_words, relative, standing};
 
 pub fn tasks(page: &mut Page, listing: &Listing, now: Timestamp, if_none: &str) {
@@ -19,7 +20,10 @@ pub fn tasks(page: &mut Page, listing: &Listing, now: Timestamp, if_none: &str) 
             span(urgency, task.priority),
             task.waiting().map_or_else(|| standing(task), |why| span(WARN, in_words(why))),
             span(DIM, relative(task.updated_at, now)),
-            span(BRANCH, task.branch.clone().or(holder).unwrap_or_default()),
+            span(
+                BRANCH,
+                task.branch.clone().or(holder).or(task.lapsed_on.clone()).unwrap_or_default(),
+            ),
             plain(format!("{}{labels}", task.title)),
         ]
     };
@@ -31,6 +35,18 @@ pub fn tasks(page: &mut Page, listing: &Listing, now: Timestamp, if_none: &str) 
             DIM,
             format!("{} of {}; `--limit 0` shows all", listing.tasks.len(), listing.total),
         )]);
+    }
+}
+
+pub fn findings(page: &mut Page, findings: &[TaskFinding]) {
+    let row = |TaskFinding { task, finding, .. }: &TaskFinding| {
+        let mut row = finding_row(finding, str::to_owned);
+        row.insert(1, span(DIM, format!("on {}", task.short())));
+        row
+    };
+    page.table("", findings.iter().map(row).collect(), Overflow::Wrap);
+    if findings.is_empty() {
+        page.paragraph(DIM, "No findings.");
     }
 }
 

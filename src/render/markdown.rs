@@ -5,7 +5,7 @@ use std::fmt::{Display, Write as _};
 use git_workit::text::clip;
 use git_workit::{BranchReview, Review};
 
-use super::branch::{distance, overlaps, problems, size, state};
+use super::branch::{distance, order, overlaps, problems, remarks, size, state};
 use super::page::escape;
 use super::review::flags;
 use super::{some_of, verdict};
@@ -15,8 +15,11 @@ const MOST_FILES: usize = 100;
 
 /// Stored text as text: no markup, no link, no mention, and no end to its line or cell.
 fn text(stored: impl Display) -> String {
-    let line: Vec<_> =
-        escape(&clip(&stored.to_string(), 500).replace(['\r', '\n'], " ")).chars().collect();
+    text_of_any_length(&clip(&stored.to_string(), 800))
+}
+
+fn text_of_any_length(stored: &str) -> String {
+    let line: Vec<_> = escape(&stored.replace(['\r', '\n'], " ")).chars().collect();
     let mut safe = String::new();
     for (n, &c) in line.iter().enumerate() {
         let is_in_word = n > 0
@@ -43,7 +46,7 @@ pub fn review(review: &Review) -> String {
         "## Review against {}\n\n| Branch | State | Commits | Changes | Task |\n|---|---|---|---|---|\n",
         text(&review.main_name)
     );
-    for row in &review.worktrees {
+    for row in review.rows() {
         let title = row.task.as_ref().map(|task| text(&task.title)).unwrap_or_default();
         let _ = writeln!(
             out,
@@ -54,15 +57,16 @@ pub fn review(review: &Review) -> String {
             size(row)
         );
     }
+    let _ = writeln!(out, "\n{}", text_of_any_length(&order(review)));
     // A row that stands alone may overlap rows that were left out.
-    let shared = (review.worktrees.len() > 1)
+    let shared = (review.rows().count() > 1)
         .then(|| overlaps(review))
         .into_iter()
         .flatten()
         .map(|(things, rows)| format!("- In {}: {}\n", text(things), text(some_of(&rows, 8))));
     section(&mut out, "Overlaps", &shared.collect::<String>());
-    for row in &review.worktrees {
-        section(&mut out, &text(row.name()), &detail(row));
+    for row in review.rows() {
+        section(&mut out, &text(row.name()), &detail(review, row));
     }
     out
 }
@@ -74,19 +78,19 @@ fn section(out: &mut String, title: &str, body: &str) {
 }
 
 /// Each line begins with words of ours, so that stored text cannot begin a block.
-fn detail(row: &BranchReview) -> String {
+fn detail(review: &Review, row: &BranchReview) -> String {
     let mut lines: Vec<_> =
         problems(row).into_iter().map(|problem| ("In the way", problem)).collect();
+    lines.extend(remarks(review, row).into_iter().map(|remark| ("Note", remark)));
     if let Some(task) = &row.task {
         lines.extend(task.progress.summary.clone().map(|summary| ("Progress", summary)));
         lines.extend(task.progress.next.clone().map(|next| ("Next", next)));
-        lines.extend(task.progress.blockers.iter().map(|blocker| ("Blocked", blocker.clone())));
+
         lines.extend(
             task.latest_evidence()
                 .iter()
                 .map(|evidence| ("Evidence", format!("{} {}", evidence.name, verdict(evidence).1))),
         );
-        lines.extend(task.open_findings().map(|finding| ("Finding", finding.text.clone())));
     }
     lines.extend(
         row.ops.iter().map(|op| ("Spec", format!("{} {} ({})", op.node, op.op, flags(op)))),

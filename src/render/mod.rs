@@ -8,7 +8,9 @@ pub mod review;
 pub mod task;
 
 pub use git_workit::text::some_of;
-use git_workit::{Evidence, Freshness, Outcome, Status, Summary, TaskId, Timestamp, Verdict};
+use git_workit::{
+    Evidence, Finding, Freshness, Outcome, Stage, Status, Summary, TaskId, Timestamp, Verdict,
+};
 
 use page::{BAD, DIM, GOOD, PLAIN, Span, WARN, span};
 
@@ -44,11 +46,14 @@ pub fn some_tasks(tasks: &[TaskId], most: usize) -> String {
     some_of(&tasks.iter().map(TaskId::short).collect::<Vec<_>>(), most)
 }
 
-/// The status, or for a closed task its outcome.
+/// The outcome of a closed task, else its stage, else its status.
 pub fn standing(task: &Summary) -> Span {
     match (task.status, task.outcome) {
         (_, Some(outcome @ (Outcome::Limited | Outcome::Stopped))) => span(WARN.dimmed(), outcome),
         (_, Some(outcome)) => span(DIM, outcome),
+        _ if task.stage == Some(Stage::Returned) => span(WARN, Stage::Returned),
+        _ if let Some(stage) = task.stage => span(GOOD, stage),
+        (Status::Open, _) if task.lapsed_on.is_some() => span(WARN, "lapsed"),
         (Status::Active, _) => span(GOOD, task.status),
         (Status::Paused, _) => span(WARN, task.status),
         _ => span(PLAIN, task.status),
@@ -58,6 +63,7 @@ pub fn standing(task: &Summary) -> Span {
 /// A mark for evidence, and the words that go with it.
 pub fn verdict(evidence: &Evidence) -> (Span, String) {
     let mark = match (evidence.result, evidence.freshness) {
+        (Verdict::Passed, _) if evidence.shortfall.is_some() => span(WARN, "!"),
         (Verdict::Passed, Freshness::Fresh) => span(GOOD, "✓"),
         (Verdict::Passed, Freshness::Stale) => span(WARN, "!"),
         (Verdict::Passed, _) => span(DIM, "?"),
@@ -83,5 +89,22 @@ pub fn verdict(evidence: &Evidence) -> (Span, String) {
         );
     }
     let why = if reasons.is_empty() { String::new() } else { format!(": {}", reasons.join("; ")) };
-    (mark, format!("{}{how}, {freshness}{why}", evidence.result))
+    let flaky = if evidence.flaky { ", flaky" } else { "" };
+    let shortfall =
+        evidence.shortfall.map(|it| format!("; it will not count on main, since it {it}"));
+    (
+        mark,
+        format!(
+            "{}{how}, {freshness}{flaky}{why}{}",
+            evidence.result,
+            shortfall.unwrap_or_default()
+        ),
+    )
+}
+
+/// A finding's text, after its place if it has one.
+pub fn finding_text(finding: &Finding) -> String {
+    let line = finding.line.map(|line| format!(":{line}")).unwrap_or_default();
+    let place = finding.file.as_ref().map(|file| format!("{file}{line}: ")).unwrap_or_default();
+    format!("{place}{}", finding.text)
 }

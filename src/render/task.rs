@@ -4,13 +4,14 @@ use std::collections::{HashMap, HashSet};
 
 use git_workit::text::{clip, headline};
 use git_workit::{
-    Evidence, FormerTask, Lack, Parting, Summary, Task, TaskId, Timestamp, Turn, TurnStatus, Unmet,
+    Approval, Evidence, Finding, FormerTask, Lack, Parting, Stage, Summary, Task, TaskId,
+    Timestamp, Turn, TurnStatus, Unmet,
 };
 
 use super::page::{
     BAD, BOLD, BRANCH, DIM, GOOD, ID, Overflow, PLAIN, Page, Span, WARN, plain, span,
 };
-use super::{count, in_words, relative, standing, verdict};
+use super::{count, finding_text, in_words, relative, standing, verdict};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Depth {
@@ -55,6 +56,7 @@ fn relations(task: &Task, depth: Depth) -> impl Iterator<Item = (&'static str, T
 
 /// One line that says what a write did.
 pub fn confirm(page: &mut Page, verb: &str, task: &Task) {
+    let verb = if task.changed_nothing { "Nothing to change on" } else { verb };
     page.line([
         plain(format!("{verb} ")),
         span(ID, task.id.short()),
@@ -82,6 +84,7 @@ impl TaskView<'_> {
         }
         self.list(page, "Evidence", self.evidence());
         self.list(page, "Findings", self.findings());
+        self.list(page, "Approved at", self.approvals());
         self.list(page, "Decisions", self.decisions());
         self.list(page, "Related", self.relations());
         if self.depth != Depth::Status {
@@ -144,6 +147,26 @@ impl TaskView<'_> {
                 &format!("by {}; lapses {}", claim.holder, relative(claim.expires_at, now)),
             );
         }
+        if let (Some(stage), Some(submission)) = (task.stage, &task.submission) {
+            let when = format!("{} at {}", relative(submission.at, now), submission.head.short());
+            match stage {
+                Stage::Returned => {
+                    let step = if task.open_findings().next().is_some() {
+                        "resolve its findings, then "
+                    } else {
+                        ""
+                    };
+                    field(
+                        "Returned",
+                        WARN,
+                        &format!(
+                            "since it was submitted {when}; {step}run `git workit submit` again"
+                        ),
+                    );
+                }
+                _ => field("Submitted", PLAIN, &when),
+            }
+        }
         if let Some(turn) = task.turn.as_ref().filter(|_| self.depth == Depth::Status) {
             let (state, words) = turn_state(turn);
             field("Turn", state.style, [state.text, words].join(": ").trim_end_matches(": "));
@@ -158,6 +181,7 @@ impl TaskView<'_> {
                 &format!("{} by {}{late}{summary}", relative(closure.at, now), closure.actor),
             );
             closure.waived.iter().for_each(|unmet| field("Waived", WARN, &unmet.to_string()));
+            closure.unverified.iter().for_each(|why| field("Unverified", WARN, why));
         }
         if !task.scope.is_empty() {
             field("Scope", PLAIN, &task.scope.join(", "));
@@ -188,7 +212,8 @@ impl TaskView<'_> {
         let row = |evidence: &Evidence| {
             let (mut mark, mut words) = verdict(evidence);
             let is_latest = latest.iter().any(|newest| newest.id == evidence.id);
-            if is_latest && task.lack(&evidence.name) == Some(Lack::OtherCommand) {
+            let is_other = task.lack(&evidence.name) == Some(Lack::OtherCommand);
+            if is_latest && is_other && evidence.shortfall.is_none() {
                 (mark, words) = (span(WARN, "!"), format!("{words}; not the configured command"));
             }
             if !is_latest {
@@ -208,10 +233,8 @@ impl TaskView<'_> {
         } else {
             task.evidence.iter().collect()
         };
-        let missing = task
-            .requirements
-            .iter()
-            .filter(|name| latest.iter().all(|evidence| evidence.name != **name));
+        let missing =
+            task.requirements.iter().filter(|name| task.lack(name) == Some(Lack::Missing));
         let missing = missing.map(|name| {
             vec![span(WARN, "○"), plain(""), plain(name), plain(""), plain("required, not run yet")]
         });
@@ -224,14 +247,13 @@ impl TaskView<'_> {
             .findings
             .iter()
             .filter(|finding| self.depth != Depth::Status || finding.resolution.is_none());
-        let rows = findings.map(|finding| {
-            let state =
-                finding.resolution.map_or(span(BAD, "open"), |resolution| span(DIM, resolution));
-            vec![
-                span(ID, finding.id.short()),
-                state,
-                plain(self.with_reason(&finding.text, &finding.why)),
-            ]
+        findings.map(|finding| finding_row(finding, |text| self.prose(text))).collect()
+    }
+
+    fn approvals(&self) -> Vec<Vec<Span>> {
+        let standing = self.task.approvals.iter().filter(|approval| !approval.revoked);
+        let rows = standing.map(|Approval { change, actor, at, .. }| {
+            vec![span(ID, change.head.short()), span(DIM, relative(*at, self.now)), plain(actor)]
         });
         rows.collect()
     }
@@ -301,6 +323,16 @@ impl TaskView<'_> {
     }
 }
 
+pub fn finding_row(finding: &Finding, shorten: impl Fn(&str) -> String) -> Vec<Span> {
+    let commit = finding.resolved_commit.as_ref().map(|commit| format!(" at {}", commit.short()));
+    let state = match finding.resolution {
+        Some(resolution) => span(DIM, format!("{resolution}{}", commit.unwrap_or_default())),
+        None => span(BAD, "open"),
+    };
+    let why = finding.why.as_ref().map(|why| format!(" ({why})")).unwrap_or_default();
+    vec![span(ID, finding.id.short()), state, plain(shorten(&(finding_text(finding) + &why)))]
+}
+
 fn turn_state(turn: &Turn) -> (Span, String) {
     let Some(result) = &turn.result else {
         return (plain("open"), turn.request.clone().unwrap_or_default());
@@ -326,7 +358,9 @@ pub fn former(FormerTask { task, parting, .. }: &FormerTask) -> String {
             format!("{id} {title} was {state} here; `git workit reopen {id}` goes on with it.")
         }
         Parting::Lapsed => {
-            format!("The claim on {id} {title} lapsed; `git workit claim {id}` takes it again.")
+            format!(
+                "The claim on {id} {title} lapsed; your next write here, or `git workit claim {id}`, takes it again."
+            )
         }
         _ => format!(
             "{id} {title} is no longer bound here, and is {state}; `git workit log {id}` says why."

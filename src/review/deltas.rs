@@ -7,6 +7,7 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
+use super::branch::Landing;
 use super::node;
 use super::roster::{Member, ReviewOptions, Roster};
 use crate::git::diff_tree::{self, Change};
@@ -14,6 +15,7 @@ use crate::git::tree::{self, Files};
 use crate::git::{self, BStr, Oid, Pathspec, Scanner, Scratch, View};
 use crate::model::{CommitId, GitPath, display_as_json, lossless};
 use crate::store::Store;
+use crate::store::cache::Memo;
 use crate::{Result, os};
 
 /// The spec changes of every row.
@@ -28,6 +30,8 @@ pub struct Deltas<Row = Delta> {
     pub interpretation: String,
     /// A row for each worktree or revision.
     pub worktrees: Vec<Row>,
+    #[serde(flatten)]
+    pub(crate) landing: Option<Landing<Row>>,
 }
 
 /// The spec changes of one worktree or revision.
@@ -87,7 +91,11 @@ display_as_json!(Op);
 
 impl Op {
     pub(super) fn of(change: &Change) -> Self {
-        match change.status {
+        Self::of_letter(change.status)
+    }
+
+    pub(super) fn of_letter(status: u8) -> Self {
+        match status {
             b'A' => Self::Added,
             b'D' => Self::Deleted,
             b'R' => Self::Moved,
@@ -117,7 +125,9 @@ struct Specs {
 
 pub fn deltas(store: &Store, view: View, options: &ReviewOptions) -> Result<Deltas> {
     let mut roster = Roster::gather(store, view, options)?;
-    roster.find_bases(store, view, None)?;
+    let memo = Memo::open(store, view);
+    roster.find_bases(store, view, &memo, None)?;
+    memo.save();
     spec_changes(store, view, &roster, &store.repo().scratch()?)
 }
 
@@ -156,7 +166,7 @@ pub(super) fn spec_changes(
     let diffs = diff_tree::diff(&scratch.reader, pairs.iter().flatten().copied(), &arguments)?;
 
     let mut trees = tree::Reader::default();
-    let main = trees.files(view, view.commit(roster.main)?.tree, &pathspec)?;
+    let main = trees.files(view, view.commit(roster.main.commit)?.tree, &pathspec)?;
     let row = |((member, specs), pair): ((&Member, Result<Specs, String>), Result<_, String>)| {
         let ops = pair.and_then(|pair| {
             let changes = diffs[&pair].as_ref().map_err(String::clone)?;
@@ -185,8 +195,9 @@ pub(super) fn spec_changes(
         }
     };
     Ok(Deltas {
-        main: CommitId::new(roster.main),
-        main_name: roster.main_name.clone(),
+        main: CommitId::new(roster.main.commit),
+        main_name: roster.main.name.clone(),
+        landing: None,
         interpretation: view.identity(),
         worktrees: roster.members.iter().zip(specs).zip(pairs).map(row).collect(),
     })

@@ -1,6 +1,6 @@
 //! Whether evidence still speaks of the content that is there.
 
-use std::cell::RefCell;
+use std::cell::{OnceCell, RefCell};
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::path::PathBuf;
 use std::rc::Rc;
@@ -11,6 +11,7 @@ use crate::git::tree::{self, Files};
 use crate::git::{self, BString, Content, Oid, Pathspec, Scanner, View, parse_oid};
 use crate::model::evidence::{DirtyPath, Evidence, Fingerprint, Freshness, Staleness};
 use crate::model::{GitPath, Record, text};
+use crate::os::OrLog as _;
 
 /// How many paths an event or an explanation lists.
 const MOST_PATHS: usize = 50;
@@ -23,6 +24,12 @@ pub struct ContentSource {
     pub checkout: Option<(PathBuf, PathBuf)>,
 }
 
+impl ContentSource {
+    pub fn commit(head: Oid) -> Self {
+        Self { head: Some(head), checkout: None }
+    }
+}
+
 /// Reads each scope of one place once.
 pub struct FreshnessChecker<'a> {
     view: View<'a>,
@@ -33,16 +40,54 @@ pub struct FreshnessChecker<'a> {
 
 pub struct Reading {
     pub content: Content,
-    pub digest: String,
+    digest: OnceCell<String>,
+}
+
+/// The digest of one content in each of some scopes. A scope that no digest can stand for is left out.
+pub type Digests = HashMap<Vec<String>, String>;
+
+pub fn digest(files: &Files) -> String {
+    let mut hasher = Sha256::new();
+    for (path, entry) in files {
+        hasher.update(entry.mode.to_be_bytes());
+        hasher.update(entry.id.as_bytes());
+        hasher.update(path);
+        hasher.update([0]);
+    }
+    text::hex(&hasher.finalize())
 }
 
 impl Reading {
+    fn digest(&self) -> &String {
+        self.digest.get_or_init(|| digest(&self.content.files))
+    }
+
+    fn has_dirty_repo(&self) -> bool {
+        !self.content.dirty_repos.is_empty()
+    }
+
+    /// Names the paths that git counts and the disk lacks.
+    fn absent(&self) -> String {
+        let Content { files, absent, .. } = &self.content;
+        let entries = absent.iter().filter_map(|path| Some((path.clone(), *files.get(path)?)));
+        if absent.is_empty() { String::new() } else { digest(&entries.collect()) }
+    }
+
+    fn is_sparse(&self) -> bool {
+        let Content { files, absent, .. } = &self.content;
+        absent.iter().any(|path| files.get(path).is_some_and(|entry| entry.mode != tree::SUBMODULE))
+    }
+
     /// Adds to this reading's fingerprint how a later reading differs.
     pub fn note_changes(&self, after: &Self, fingerprint: &mut Fingerprint) {
         let changed = tree::differences(&self.content.files, &after.content.files);
         fingerprint.changed = changed.keys().take(MOST_PATHS).map(ToString::to_string).collect();
-        fingerprint.digest_after = (after.digest != self.digest).then(|| after.digest.clone());
-        fingerprint.dirty_submodule |= after.content.dirty_submodule;
+        // A check may check submodules out, but files that vanish under it were not tested.
+        let has_changed = after.digest() != self.digest()
+            || !after.content.absent.is_subset(&self.content.absent);
+        fingerprint.digest_after = has_changed.then(|| after.digest().clone());
+        fingerprint.dirty_submodule |= after.has_dirty_repo();
+        fingerprint.absent = Some(after.absent());
     }
 }
 
@@ -72,25 +117,40 @@ impl<'a> FreshnessChecker<'a> {
                 self.scanner.scan(self.view, git_dir, top, &Pathspec::literal(scope)?)?
             }
             None => {
-                Content { files: self.files_of(self.source.head, scope)?, dirty_submodule: false }
+                Content { files: self.files_of(self.source.head, scope)?, ..Content::default() }
             }
         };
-        let mut hasher = Sha256::new();
-        for (path, entry) in &content.files {
-            hasher.update(entry.mode.to_be_bytes());
-            hasher.update(entry.id.as_bytes());
-            hasher.update(path);
-            hasher.update([0]);
-        }
-        Ok(Reading { digest: text::hex(&hasher.finalize()), content })
+        Ok(Reading { content, digest: OnceCell::new() })
     }
 
-    /// The paths in scope that differ from the head, each with what is there now.
-    pub fn uncommitted(
-        &self,
-        scope: &[String],
-    ) -> git::Result<Vec<(BString, Option<tree::Entry>)>> {
-        self.differences_from_head(scope, &*self.read(scope)?)
+    pub fn digests<'s>(&self, scopes: impl IntoIterator<Item = &'s [String]>) -> Digests {
+        if self.is_disguised().or_log("reading a commit as it is stored") != Some(false) {
+            return Digests::new();
+        }
+        let digest = |scope: &[String]| {
+            let reading =
+                self.read(scope).or_log("reading a scope").filter(|it| !it.has_dirty_repo())?;
+            Some((scope.into(), reading.digest().clone()))
+        };
+        scopes.into_iter().filter_map(digest).collect()
+    }
+
+    /// Whether replace refs give the head other files than a push of it would carry.
+    fn is_disguised(&self) -> git::Result<bool> {
+        let Some(head) = self.source.head.filter(|_| self.view.has_replacements()) else {
+            return Ok(false);
+        };
+        let raw = View::raw(self.view.objects);
+        let stored = tree::files(raw, raw.commit(head)?.tree, &Pathspec::literal(&[])?)?;
+        Ok(stored != self.files_of(Some(head), &[])?)
+    }
+
+    /// The paths that differ from the head, and the nested repositories that have such paths.
+    pub fn uncommitted(&self) -> git::Result<Vec<GitPath>> {
+        let reading = self.read(&[])?;
+        let changed = self.differences_from_head(&[], &reading)?;
+        let paths = changed.iter().map(|(path, _)| path).chain(&reading.content.dirty_repos);
+        Ok(BTreeSet::from_iter(paths).into_iter().map(|path| GitPath::new(path)).collect())
     }
 
     fn differences_from_head(
@@ -113,12 +173,15 @@ impl<'a> FreshnessChecker<'a> {
         };
         Ok(Fingerprint {
             algorithm: self.view.objects.hash().to_string(),
-            digest: reading.digest.clone(),
+            digest: reading.digest().clone(),
             digest_after: None,
-            dirty_submodule: reading.content.dirty_submodule,
+            dirty_submodule: reading.has_dirty_repo(),
             dirty: dirty.iter().take(MOST_PATHS).map(describe).collect(),
             truncated: dirty.len() > MOST_PATHS,
             changed: Vec::new(),
+            absent: Some(reading.absent()),
+            sparse: reading.is_sparse(),
+            wider: None,
         })
     }
 
@@ -135,13 +198,24 @@ impl<'a> FreshnessChecker<'a> {
                 continue;
             };
             let Ok(now) = self.read(&evidence.scope) else { continue };
-            let is_fresh = tested.digest == now.digest
-                && tested.digest_after.is_none()
-                && !tested.dirty_submodule
-                && !now.content.dirty_submodule;
-            evidence.stale = (is_newest && !is_fresh)
-                .then(|| self.explain(evidence, tested, &now.content.files, unseen));
-            evidence.freshness = if is_fresh { Freshness::Fresh } else { Freshness::Stale };
+            evidence.freshness = self.compare(tested, &now);
+            evidence.stale = (is_newest && evidence.freshness == Freshness::Stale)
+                .then(|| self.explain(evidence, tested, &now.content, unseen));
+        }
+    }
+
+    fn compare(&self, tested: &Fingerprint, now: &Reading) -> Freshness {
+        if tested.digest != *now.digest() || !tested.is_steady() || now.has_dirty_repo() {
+            return Freshness::Stale;
+        }
+        match &tested.absent {
+            // A commit has no disk that could lack anything.
+            _ if self.source.checkout.is_none() => Freshness::Fresh,
+            // All of it was tested, and a sparse checkout has not deleted what it leaves out.
+            Some(absent) if absent.is_empty() && now.content.is_sparse_checkout => Freshness::Fresh,
+            Some(absent) if *absent != now.absent() => Freshness::Stale,
+            None if now.is_sparse() => Freshness::Unknown,
+            _ => Freshness::Fresh,
         }
     }
 
@@ -150,9 +224,10 @@ impl<'a> FreshnessChecker<'a> {
         &self,
         evidence: &Evidence,
         tested: &Fingerprint,
-        now: &Files,
+        content: &Content,
         unseen: &dyn Fn(Oid, Oid) -> Option<u64>,
     ) -> Staleness {
+        let now = &content.files;
         let commit = evidence
             .head
             .as_ref()
@@ -180,6 +255,10 @@ impl<'a> FreshnessChecker<'a> {
             .into_iter()
             .filter(|(path, entry)| now.get(path).map(ToString::to_string) != **entry);
         files.extend(changed.map(|(path, _)| path));
+        files.extend(content.dirty_repos.iter().cloned());
+        if files.is_empty() && tested.absent.as_deref() == Some("") {
+            files.extend(content.absent.iter().cloned());
+        }
         let commits = commit.zip(self.source.head).filter(|_| committed.is_some());
         Staleness {
             files: files.iter().take(MOST_PATHS).map(|path| GitPath::new(path)).collect(),

@@ -1,10 +1,15 @@
 //! The rows of a review: worktrees or revisions, each with its head and its merge base.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
+use super::ancestry;
 use crate::Result;
 use crate::git::{BString, Oid, Topology, View, Worktree};
-use crate::store::Store;
+use crate::model::{CommitId, State, TaskId};
+use crate::store::cache::Memo;
+use crate::store::index::{Index, Link};
+use crate::store::{CheckoutBinding, Main, Store};
 
 /// What to review.
 #[derive(Clone, Debug, Default)]
@@ -17,9 +22,10 @@ pub struct ReviewOptions {
 }
 
 pub struct Roster {
-    pub main_name: String,
-    pub main: Oid,
+    pub main: Main,
     pub members: Vec<Member>,
+    /// How many of them, at the end, are there only because they are submitted.
+    pub submitted: usize,
 }
 
 pub struct Member {
@@ -29,9 +35,70 @@ pub struct Member {
     pub head: Option<Oid>,
     /// The merge base, or why this row has no answer.
     pub base: Result<Oid, String>,
+    /// For a branch that was found by way of its task and has no worktree: that task.
+    pub found_by: Option<(TaskId, CheckoutBinding)>,
 }
 
 impl Member {
+    fn of_worktree(worktree: Worktree) -> Self {
+        let base = match worktree.git_dir {
+            Some(_) => worktree.head.commit.ok_or("its branch has no commit yet"),
+            None => Err("its folder is gone, or is no longer this worktree"),
+        };
+        Self {
+            name: worktree.head.branch.clone(),
+            head: worktree.head.commit,
+            base: base.map_err(String::from),
+            worktree: Some(worktree),
+            found_by: None,
+        }
+    }
+
+    fn of_revision(name: &str, head: Option<Oid>) -> Self {
+        let name =
+            name.strip_prefix("refs/heads/").or(name.strip_prefix("refs/remotes/")).unwrap_or(name);
+        let base = head.ok_or_else(|| "it names no commit here".into());
+        Self { worktree: None, name: Some(name.into()), head, base, found_by: None }
+    }
+
+    /// Where a task's work is: the one of `worktrees` that it is bound to, else its branch, local or
+    /// a remote's. `None` for a task that is bound to nothing, unless it is submitted.
+    pub fn of_task(
+        store: &Store,
+        worktrees: &[(Worktree, CheckoutBinding)],
+        task: TaskId,
+        state: &State,
+    ) -> Result<Option<Self>> {
+        let (submission, stay) = (state.record.submission.as_ref(), state.record.trail.last_stay());
+        let stay = stay.filter(|stay| stay.ended.is_none() || submission.is_some());
+        let Some(binding) = stay.map(|stay| &stay.binding) else { return Ok(None) };
+        let is_its = |(worktree, checkout): &&(Worktree, CheckoutBinding)| {
+            worktree.git_dir.is_some() && checkout.holds(binding)
+        };
+        if let Some((worktree, _)) = worktrees.iter().find(is_its) {
+            return Ok(Some(Self::of_worktree(worktree.clone())));
+        }
+        let local = store.bindings().branch_holding(binding)?;
+        let Some(name) = local.as_ref().and_then(CheckoutBinding::branch).or(binding.key.branch())
+        else {
+            return Ok(None);
+        };
+        let folders =
+            store.remotes().names().into_iter().map(|remote| format!("refs/remotes/{remote}/"));
+        let mut tips = Vec::new();
+        for folder in local.iter().map(|_| "refs/heads/".to_owned()).chain(folders) {
+            tips.extend(store.repo().refs.find(format!("{folder}{name}"))?);
+        }
+        let is_submitted = |tip: &&Oid| submission.is_some_and(|it| it.head == CommitId::new(tip));
+        let head = tips.iter().find(is_submitted).or(tips.first()).copied();
+        let checkout = local.clone().unwrap_or_else(|| CheckoutBinding::remote_branch(name));
+        Ok(Some(Self {
+            base: head.ok_or_else(|| "its branch is not here; `git fetch` may bring it".into()),
+            found_by: Some((task, checkout)),
+            ..Self::of_revision(name, head)
+        }))
+    }
+
     pub fn is_merging(&self, hash: gix::hash::Kind) -> bool {
         self.worktree.as_ref().is_some_and(|worktree| !worktree.merge_heads(hash).is_empty())
     }
@@ -47,40 +114,41 @@ impl Member {
 impl Roster {
     /// The members, with no bases yet.
     pub fn gather(store: &Store, view: View, options: &ReviewOptions) -> Result<Self> {
-        let (main_name, main) = store.main_branch().commit(view, options.main.as_deref())?;
-        let unplaced = |reason: &str| Err(reason.to_owned());
+        let main = store.main_branch().find(view, options.main.as_deref())?;
         let members = if options.revisions.is_empty() {
-            let member = |worktree: Worktree| Member {
-                name: worktree.head.branch.clone(),
-                head: worktree.head.commit,
-                base: match &worktree {
-                    Worktree { git_dir: None, .. } => {
-                        unplaced("its folder is gone, or is no longer this worktree")
-                    }
-                    _ => worktree
-                        .head
-                        .commit
-                        .map_or_else(|| unplaced("its branch has no commit yet"), Ok),
-                },
-                worktree: Some(worktree),
-            };
-            store.repo().worktrees()?.into_iter().map(member).collect()
+            store.repo().worktrees()?.into_iter().map(Member::of_worktree).collect()
         } else {
             let names: Vec<_> = options.revisions.iter().map(String::as_str).collect();
-            let member = |(name, head): (&&str, Option<Oid>)| Member {
-                worktree: None,
-                name: Some(
-                    name.strip_prefix("refs/heads/")
-                        .or(name.strip_prefix("refs/remotes/"))
-                        .unwrap_or(name)
-                        .into(),
-                ),
-                head,
-                base: head.map_or_else(|| unplaced("it names no commit here"), Ok),
-            };
-            names.iter().zip(store.repo().resolve_commits(view, &names)?).map(member).collect()
+            let heads = store.repo().resolve_commits(view, &names)?;
+            names.iter().zip(heads).map(|(name, head)| Member::of_revision(name, head)).collect()
         };
-        Ok(Self { main_name, main, members })
+        Ok(Self { main, members, submitted: 0 })
+    }
+
+    /// Adds the branches of submitted tasks that are in none of the members' worktrees.
+    pub fn add_submitted(&mut self, store: &Store) -> Result<()> {
+        let submitted = |index: &Index| {
+            let tasks = index.linked_tasks(Link::Submitted, "")?;
+            tasks.into_iter().map(|task| index.snapshot(task)).collect::<Result<Vec<_>>>()
+        };
+        let mut tasks = store.index(submitted)?;
+        if tasks.is_empty() {
+            return Ok(());
+        }
+        tasks.sort_by_key(|task| (task.state.record.submission.as_ref().map(|it| it.at), task.id));
+        let worktrees = self.members.iter().filter_map(|member| member.worktree.clone());
+        let worktrees = store.bindings().of_worktrees(worktrees)?;
+        let mut names = BTreeSet::new();
+        // Of several tasks on one branch, the latest speaks for it.
+        let mut members = Vec::new();
+        for task in tasks.iter().rev() {
+            let member = Member::of_task(store, &worktrees, task.id, &task.state)?;
+            members
+                .extend(member.filter(|it| it.worktree.is_none() && names.insert(it.name.clone())));
+        }
+        self.submitted = members.len();
+        self.members.extend(members.into_iter().rev());
+        Ok(())
     }
 
     /// Walks the union of all histories once, `extra` tips included, and finds each merge base.
@@ -88,6 +156,7 @@ impl Roster {
         &mut self,
         store: &Store,
         view: View,
+        memo: &Memo,
         extra: impl IntoIterator<Item = Oid>,
     ) -> Result<Topology> {
         let sides = |member: &Member| -> Vec<Oid> {
@@ -100,11 +169,11 @@ impl Roster {
         let sides: Vec<_> = self.members.iter().map(sides).collect();
         let tips =
             sides.iter().flatten().copied().chain(extra).filter(|&tip| view.commit(tip).is_ok());
-        let topology = Topology::walk(&store.repo().git, tips.chain([self.main]))?;
-        let main = topology.node(self.main)?;
+        let topology = ancestry::of(store, memo, [self.main.commit].into_iter().chain(tips))?;
+        let main = topology.node(self.main.commit)?;
         let unrelated = match view.shallow_boundary().next() {
-            Some(_) => format!("it meets {} beyond this shallow clone, if at all", self.main_name),
-            None => format!("it shares no history with {}", self.main_name),
+            Some(_) => format!("it meets {} beyond this shallow clone, if at all", self.main.name),
+            None => format!("it shares no history with {}", self.main.name),
         };
         for (member, sides) in
             self.members.iter_mut().zip(sides).filter(|(member, _)| member.base.is_ok())

@@ -4,25 +4,28 @@ use serde::Serialize;
 
 use super::{BranchReview, Merge, Review};
 use crate::error::Fault;
-use crate::model::{Waiting, display_as_json};
+use crate::model::display_as_json;
+use crate::model::obstacle::Obstacle;
 use crate::{Error, Result, os};
 
 /// Where a row stands: the first of these that fits.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum ReviewState {
     /// It could not be read.
     Error,
+    /// Its commits have reached main, and it has nothing uncommitted.
+    Landed,
+    /// One of its tasks was given up.
+    Stopped,
     /// It does not merge into main.
     Conflict,
-    /// Git could not tell whether it does.
+    /// Something that the answer depends on could not be found out.
     Unknown,
-    /// Main has all that it changes.
-    Landed,
-    /// A requirement is unmet, or a finding is open.
+    /// A check, a finding or a lack of approvals is in the way.
     NotReady,
-    /// Its task has a blocker.
+    /// One of its tasks has a blocker.
     Blocked,
     /// Its agent has asked a question.
     NeedsInput,
@@ -38,22 +41,37 @@ pub enum ReviewState {
 
 display_as_json!(ReviewState);
 
-impl BranchReview {
-    /// Where it stands.
-    pub fn state(&self) -> ReviewState {
-        match self.task.as_ref().and_then(|task| task.waiting()) {
-            _ if self.error.is_some() => ReviewState::Error,
-            _ if self.merge == Merge::Conflict => ReviewState::Conflict,
-            _ if self.merge == Merge::Unknown => ReviewState::Unknown,
-            _ if self.is_blocked() => ReviewState::NotReady,
-            _ if self.landed && self.uncommitted.is_empty() => ReviewState::Landed,
-            Some(Waiting::Blocked) => ReviewState::Blocked,
-            Some(Waiting::NeedsInput) => ReviewState::NeedsInput,
-            Some(Waiting::TurnFailed) => ReviewState::TurnFailed,
-            None if !self.uncommitted.is_empty() => ReviewState::Dirty,
-            None if self.ahead == Some(0) => ReviewState::NoChanges,
-            None => ReviewState::Ready,
+impl ReviewState {
+    pub(super) fn of(row: &BranchReview) -> Self {
+        let has_changes = row.inner.has_own_commits;
+        // A new branch is not to blame for what the local main has yet to pass.
+        let is_its_own = |obstacle: &&Obstacle| {
+            has_changes || !row.tasks.is_empty() || !matches!(obstacle, Obstacle::Check { .. })
+        };
+        let landed = (row.landed && row.uncommitted.is_empty()).then_some(Self::Landed);
+        let clear = if has_changes { Self::Ready } else { Self::NoChanges };
+        row.obstacles.iter().filter(is_its_own).map(Self::with).chain(landed).fold(clear, Self::min)
+    }
+
+    fn with(obstacle: &Obstacle) -> Self {
+        match obstacle {
+            Obstacle::Error { .. } => Self::Error,
+            Obstacle::Stopped { .. } => Self::Stopped,
+            Obstacle::Conflict { .. } => Self::Conflict,
+            Obstacle::Unknown { .. } => Self::Unknown,
+            Obstacle::Check { .. }
+            | Obstacle::Finding { .. }
+            | Obstacle::Deleted { .. }
+            | Obstacle::Approval { .. } => Self::NotReady,
+            Obstacle::Blocked { .. } => Self::Blocked,
+            Obstacle::NeedsInput { .. } => Self::NeedsInput,
+            Obstacle::TurnFailed { .. } => Self::TurnFailed,
+            Obstacle::Dirty { .. } => Self::Dirty,
         }
+    }
+
+    pub(super) fn sort(obstacles: &mut [Obstacle]) {
+        obstacles.sort_by_key(Self::with);
     }
 }
 
@@ -66,31 +84,40 @@ impl Review {
             let folder = row.path.as_ref().map(|path| os::path_from_bytes(path.as_bytes()));
             !name.is_empty() && folder.is_some_and(|folder| folder.ends_with(name))
         };
-        match self.worktrees.iter().any(is_called) {
-            true => self.worktrees.retain(is_called),
-            false => self.worktrees.retain(is_at),
-        }
-        if self.worktrees.is_empty() {
+        let is_known = self.rows().any(is_called);
+        let is_it = |row: &BranchReview| if is_known { is_called(row) } else { is_at(row) };
+        self.worktrees.retain(is_it);
+        self.landing.iter_mut().for_each(|landing| landing.branches.retain(is_it));
+        if self.rows().next().is_none() {
             return Err(Error::unknown("worktree", name));
         }
         Ok(())
     }
 
-    /// The gate of `review --check`: it fails on a conflict, an unmet requirement or an open
-    /// finding, and on a revision that could not be reviewed. A worktree whose folder is gone passes.
+    /// The verdict of `review --strict`: it fails if any row has an obstacle.
+    pub fn check_strictly(&self) -> Result<()> {
+        let names = names(self.rows().filter(|row| !row.obstacles.is_empty()));
+        names.map_or(Ok(()), |names| Err(Fault::CannotLand(names).into()))
+    }
+
+    /// The verdict of `review --check`. Unless main sets `workit.strict`, it fails only on a
+    /// worktree or revision that [is blocked](BranchReview::is_blocked), or that has history and
+    /// could not be reviewed.
     pub fn check(&self) -> Result<()> {
-        let names = |is_named: fn(&&BranchReview) -> bool| {
-            let names: Vec<_> =
-                self.worktrees.iter().filter(is_named).map(|row| row.name()).collect();
-            (!names.is_empty()).then_some(names)
-        };
-        if let Some(names) = names(|row| row.is_blocked()) {
+        if self.landing.as_ref().is_some_and(|landing| landing.is_strict) {
+            return self.check_strictly();
+        }
+        if let Some(names) = names(self.worktrees.iter().filter(|row| row.is_blocked())) {
             return Err(Fault::CannotLand(names).into());
         }
-        match names(|row| row.merge == Merge::Unknown && (row.path.is_none() || row.base.is_some()))
-        {
-            Some(names) => Err(Fault::Unreviewed(names).into()),
-            None => Ok(()),
-        }
+        let is_unreviewed = |row: &&BranchReview| {
+            row.merge == Merge::Unknown && (row.path.is_none() || row.base.is_some())
+        };
+        let names = names(self.worktrees.iter().filter(is_unreviewed));
+        names.map_or(Ok(()), |names| Err(Fault::Unreviewed(names).into()))
     }
+}
+
+fn names<'a>(rows: impl Iterator<Item = &'a BranchReview>) -> Option<Vec<String>> {
+    Some(Vec::from_iter(rows.map(|row| row.name()))).filter(|names| !names.is_empty())
 }

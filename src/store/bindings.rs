@@ -1,6 +1,6 @@
 //! Which tasks belong to a checkout or a branch.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::time::SystemTime;
 
@@ -12,6 +12,7 @@ use crate::Result;
 use crate::git::refs::ReflogAction;
 use crate::git::{Worktree, is_jj_workspace};
 use crate::model::binding::{Binding, Key};
+use crate::model::trail::{Stay, Trail, place_hash};
 use crate::model::{Actor, CheckoutId, TaskId, Timestamp, text};
 
 /// A file for each key, naming the task that this clone last wrote to.
@@ -67,6 +68,15 @@ impl<'a> Bindings<'a> {
                 Ok(checkout.left_branch.take().map_or(checkout, |branch| *branch))
             }
         }
+    }
+
+    pub fn of_worktrees(
+        &self,
+        worktrees: impl IntoIterator<Item = Worktree>,
+    ) -> Result<Vec<(Worktree, CheckoutBinding)>> {
+        let with_binding =
+            |worktree| self.of_worktree(&worktree).map(|binding| (worktree, binding));
+        worktrees.into_iter().map(with_binding).collect()
     }
 
     fn of_detached(&self, git_dir: Option<&Path>, top: Option<&Path>) -> Result<CheckoutBinding> {
@@ -339,15 +349,36 @@ impl CheckoutBinding {
         std::iter::once(self).chain(self.left_branch.as_deref())
     }
 
+    /// What its tasks are looked up by.
+    fn lookup_names(&self) -> impl Iterator<Item = &str> {
+        let keys = self.key.iter().chain(&self.aliases).map(Key::lookup_name);
+        keys.chain(self.former.iter().map(|(name, _)| name.as_str()))
+    }
+
+    /// Each task that was ever bound here, deleted or not, and perhaps some of an earlier branch of
+    /// the same name.
+    pub fn past_candidates(&self, index: &Index) -> Result<BTreeSet<TaskId>> {
+        let mut tasks = BTreeSet::new();
+        for name in self.and_left_branch().flat_map(Self::lookup_names) {
+            tasks.extend(index.linked_tasks(Link::Place, &place_hash(name))?);
+        }
+        Ok(tasks)
+    }
+
+    /// The task's latest stay here, if it had one.
+    pub fn stay_of<'t>(&self, trail: &'t Trail) -> Option<&'t Stay> {
+        let is_here = |stay: &&Stay| self.and_left_branch().any(|place| place.holds(&stay.binding));
+        trail.stays.values().filter(is_here).max_by_key(|stay| (stay.ended.is_none(), stay.ended))
+    }
+
+    /// When the branch was made, if its reflog tells.
+    pub fn born(&self) -> Option<Timestamp> {
+        self.born
+    }
+
     fn candidates(&self, index: &Index, link: Link) -> Result<Vec<Row>> {
-        let names = self
-            .key
-            .iter()
-            .chain(&self.aliases)
-            .map(Key::lookup_name)
-            .chain(self.former.iter().map(|(name, _)| name.as_str()));
         let mut rows = BTreeMap::new();
-        for name in names {
+        for name in self.lookup_names() {
             rows.extend(index.linked(link, name)?.into_iter().map(|row| (row.id, row)));
         }
         Ok(rows.into_values().collect())

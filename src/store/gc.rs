@@ -93,7 +93,9 @@ fn stale_caches(store: &Store) -> Result<Vec<Cache<'_>>> {
             && cache.read(&identity).is_none()
             && cache.lock(Wait::No).is_some_and(|_lock| cache.read(&identity).is_none())
     };
-    let own = [Cache::of_tasks(store), Cache::of_commits(store)].into_iter().filter(is_stale);
+    let own = [Cache::of_tasks(store), Cache::of_commits(store), Cache::of_reviews(store)]
+        .into_iter()
+        .filter(is_stale);
     Ok(own.chain(Cache::older(store)).collect())
 }
 

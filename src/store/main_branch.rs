@@ -1,8 +1,22 @@
 //! The branch that everybody shares.
 
 use super::Store;
-use crate::git::{Oid, View};
-use crate::{Error, Result};
+use super::settings::{MAIN_KEY, committed_settings};
+use crate::git::{Oid, View, refs};
+use crate::os::OrLog as _;
+use crate::{Code, Error, Result};
+
+/// The commit that branches are compared with.
+#[derive(Clone, Debug)]
+pub struct Main {
+    /// The name that it was found by, such as `origin/main`.
+    pub name: String,
+    pub commit: Oid,
+    /// That name without its remote's.
+    pub branch: String,
+    /// The local branch's tip, if main is a remote's and the two differ.
+    pub local: Option<Oid>,
+}
 
 #[derive(Clone, Copy)]
 pub struct MainBranch<'a> {
@@ -21,14 +35,7 @@ impl<'a> MainBranch<'a> {
             named => named,
         };
         Ok(match named {
-            Some(name) => {
-                self.store
-                    .remotes()
-                    .branch_of(&name)
-                    .or(name.strip_prefix("refs/heads/"))
-                    .unwrap_or(&name)
-                    == branch
-            }
+            Some(name) => self.short(&name) == branch,
             None => {
                 branch == "main"
                     || (branch == "master"
@@ -37,21 +44,66 @@ impl<'a> MainBranch<'a> {
         })
     }
 
+    fn short<'n>(&self, name: &'n str) -> &'n str {
+        self.store.remotes().branch_of(name).or(name.strip_prefix("refs/heads/")).unwrap_or(name)
+    }
+
     /// What a review compares with: `asked`, `workit.main`, the remote's HEAD, `main` or `master`.
-    pub fn commit(&self, view: View, asked: Option<&str>) -> Result<(String, Oid)> {
-        let home = self.store.remotes().home();
-        if let Some(name) = asked.map(String::from).or(self.store.settings().main_name()?) {
-            // A checkout made for CI often has the team's main branch only as the remote's.
-            let tracking =
-                home.filter(|_| asked.is_none()).map(|remote| format!("{remote}/{name}"));
-            let names: Vec<_> = [name.as_str()].into_iter().chain(tracking.as_deref()).collect();
-            let found = names
-                .iter()
-                .zip(self.store.repo.resolve_commits(view, &names)?)
-                .find_map(|(name, id)| Some((name.to_string(), id?)));
-            return found.ok_or_else(|| Error::unknown("main branch", &name));
+    pub fn find(&self, view: View, asked: Option<&str>) -> Result<Main> {
+        let (name, commit) = match asked {
+            Some(name) => self.resolve(view, name, None)?,
+            None => self.configured(view)?,
+        };
+        let branch = self.short(&name).to_owned();
+        let local_name = format!("refs/heads/{branch}");
+        let local = match asked.is_none() && refs::is_valid_name(local_name.as_bytes()) {
+            true => self.store.repo.refs.find(local_name)?.filter(|&local| local != commit),
+            false => None,
+        };
+        Ok(Main { name, commit, branch, local })
+    }
+
+    /// As [`Self::find`], where a repository may have no main, or no commit yet.
+    pub fn find_if_any(&self, view: View) -> Result<Option<Main>> {
+        match self.find(view, None) {
+            Err(error) if error.code() == Code::NotFound => Ok(None),
+            found => found.map(Some),
         }
-        let usual = ["main", "master"];
+    }
+
+    fn configured(&self, view: View) -> Result<(String, Oid)> {
+        let settings = self.store.settings();
+        let (mut name, usual) = (settings.main_name()?, self.usual()?);
+        let is_set_here = !self.store.repo.config.local_strings(MAIN_KEY).is_empty();
+        // A branch that could name main in its own `.gitworkit` could choose its own rules.
+        if let Some((place, commit)) = usual.as_ref().filter(|_| !is_set_here)
+            && let Some(Some(file)) =
+                committed_settings(&self.store.repo, *commit, place).or_log("main's settings")
+        {
+            let team = file.string(MAIN_KEY).filter(|name| !name.is_empty());
+            if team.is_some() || settings.is_main_named_by_checkout()? {
+                name = team;
+            }
+        }
+        match name {
+            // A checkout made for CI often has the team's main branch only as the remote's.
+            Some(name) => self.resolve(view, &name, self.store.remotes().home()),
+            None => usual.ok_or_else(|| Error::unknown("main branch", "main")),
+        }
+    }
+
+    fn resolve(&self, view: View, name: &str, remote: Option<String>) -> Result<(String, Oid)> {
+        let tracking = remote.map(|remote| format!("{remote}/{name}"));
+        let names: Vec<_> = [name].into_iter().chain(tracking.as_deref()).collect();
+        let found = names
+            .iter()
+            .zip(self.store.repo.resolve_commits(view, &names)?)
+            .find_map(|(name, id)| Some((name.to_string(), id?)));
+        found.ok_or_else(|| Error::unknown("main branch", name))
+    }
+
+    fn usual(&self) -> Result<Option<(String, Oid)>> {
+        let (usual, home) = (["main", "master"], self.store.remotes().home());
         let candidates =
             (self.store.remotes().head()?.into_iter().map(|name| ("refs/remotes/", name)))
                 .chain(usual.map(|name| ("refs/heads/", name.to_owned())))
@@ -60,9 +112,9 @@ impl<'a> MainBranch<'a> {
                 }));
         for (prefix, name) in candidates {
             if let Some(commit) = self.store.repo.refs.find(format!("{prefix}{name}"))? {
-                return Ok((name, commit));
+                return Ok(Some((name, commit)));
             }
         }
-        Err(Error::unknown("main branch", "main"))
+        Ok(None)
     }
 }

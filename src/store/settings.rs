@@ -3,10 +3,11 @@
 use std::cell::OnceCell;
 use std::collections::BTreeMap;
 
-use crate::git::{Config, IoContext, ObjectKind, Pathspec, Repo, View, tree};
+use crate::git::{Config, IoContext, ObjectKind, Oid, Pathspec, Repo, View, tree};
 use crate::{Error, Result, os};
 
-const TEAM_FILE: &str = ".gitworkit";
+pub const TEAM_FILE: &str = ".gitworkit";
+pub(super) const MAIN_KEY: &str = "workit.main";
 const DEFAULT_SPECS: [&str; 3] = [".spec/**/spec.md", "specs/**/spec.md", "openspec/**/spec.md"];
 
 #[derive(Clone, Copy)]
@@ -38,10 +39,7 @@ impl<'a> Settings<'a> {
             && may_be_left_out
             && let Some(head) = repo.refs.head()?.commit
         {
-            let view = View::raw(&repo.objects);
-            let entry =
-                tree::Reader::default().file(view, view.commit(head)?.tree, TEAM_FILE.into())?;
-            text = entry.map(|entry| view.read(entry.id, ObjectKind::Blob)).transpose()?;
+            text = committed_team_file(repo, head)?;
         }
         let settings = Config::parse(TEAM_FILE, &text.unwrap_or_default())?;
         Ok(self.team_file.get_or_init(|| settings))
@@ -56,35 +54,18 @@ impl<'a> Settings<'a> {
         if values.is_empty() {
             values = self.repo.config.strings(key);
         }
-        let start = values.iter().rposition(String::is_empty).map_or(0, |reset| reset + 1);
-        Ok(values.split_off(start))
+        Ok(after_last_reset(values))
     }
 
     /// What every new task requires.
     pub fn default_requirements(&self) -> Result<Vec<String>> {
-        let values = self.shared("workit.require")?;
-        let names = values.iter().flat_map(|value| value.split(',')).map(str::trim);
-        Ok(names.filter(|name| !name.is_empty()).map(String::from).collect())
+        Ok(split_names(&self.shared("workit.require")?))
     }
 
     /// The command that `workit.check.<name>` sets, split into words as a shell would.
     pub fn check_command(&self, name: &str) -> Result<Option<Vec<String>>> {
-        let key = format!("workit.check.{name}");
-        let split = |command: String| {
-            let words = shell_words::split(&command).map_err(|error| {
-                Error::invalid(format!("{key} is not a command: {error}"), "close its quotes")
-            })?;
-            // Run with no shell, `true && false` would pass.
-            let is_bare = |word: &str| command.split_whitespace().any(|typed| typed == word);
-            match words.iter().find(|word| is_shell_operator(word) && is_bare(word)) {
-                Some(word) => Err(Error::invalid(
-                    format!("{key} has {word:?}, and runs with no shell"),
-                    "write it as `sh -c '...'`",
-                )),
-                None => Ok(words),
-            }
-        };
-        Ok(self.shared(&key)?.pop().map(split).transpose()?.filter(|words| !words.is_empty()))
+        let key = check_key(name);
+        split_command(&key, self.shared(&key)?)
     }
 
     /// The names that have a command, in order.
@@ -104,7 +85,57 @@ impl<'a> Settings<'a> {
 
     /// The name that the shared branch is given, if any.
     pub fn main_name(&self) -> Result<Option<String>> {
-        Ok(self.shared("workit.main")?.pop())
+        Ok(self.shared(MAIN_KEY)?.pop())
+    }
+
+    /// Whether that name comes from the checkout's `.gitworkit`, which any branch can edit.
+    pub fn is_main_named_by_checkout(&self) -> Result<bool> {
+        Ok(self.repo.config.local_strings(MAIN_KEY).is_empty()
+            && !self.team_settings()?.strings(MAIN_KEY).is_empty())
+    }
+}
+
+/// The text of a commit's `.gitworkit`. Replace refs, which are local, have no say in it.
+fn committed_team_file(repo: &Repo, commit: Oid) -> Result<Option<Vec<u8>>> {
+    let view = View::raw(&repo.objects);
+    let entry = tree::Reader::default().file(view, view.commit(commit)?.tree, TEAM_FILE.into())?;
+    Ok(entry.map(|entry| view.read(entry.id, ObjectKind::Blob)).transpose()?)
+}
+
+/// The settings in a commit's `.gitworkit`, if it has one. `place` is what errors call the commit.
+pub(super) fn committed_settings(repo: &Repo, commit: Oid, place: &str) -> Result<Option<Config>> {
+    let parse = |text: Vec<u8>| Config::parse(&format!("{TEAM_FILE} on {place}"), &text);
+    Ok(committed_team_file(repo, commit)?.map(parse).transpose()?)
+}
+
+pub(super) fn after_last_reset(mut values: Vec<String>) -> Vec<String> {
+    let start = values.iter().rposition(String::is_empty).map_or(0, |reset| reset + 1);
+    values.split_off(start)
+}
+
+pub(super) fn split_names(values: &[String]) -> Vec<String> {
+    let names = values.iter().flat_map(|value| value.split(',')).map(str::trim);
+    names.filter(|name| !name.is_empty()).map(String::from).collect()
+}
+
+pub(super) fn check_key(name: &str) -> String {
+    format!("workit.check.{name}")
+}
+
+/// The words of the last of a key's values.
+pub(super) fn split_command(key: &str, mut values: Vec<String>) -> Result<Option<Vec<String>>> {
+    let Some(command) = values.pop() else { return Ok(None) };
+    let words = shell_words::split(&command).map_err(|error| {
+        Error::invalid(format!("{key} is not a command: {error}"), "close its quotes")
+    })?;
+    // Run with no shell, `true && false` would pass.
+    let is_bare = |word: &str| command.split_whitespace().any(|typed| typed == word);
+    match words.iter().find(|word| is_shell_operator(word) && is_bare(word)) {
+        Some(word) => Err(Error::invalid(
+            format!("{key} has {word:?}, and runs with no shell"),
+            "write it as `sh -c '...'`",
+        )),
+        None => Ok(Some(words).filter(|words| !words.is_empty())),
     }
 }
 

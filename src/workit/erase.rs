@@ -38,11 +38,12 @@ impl Workit {
                 }
                 _ => check_revision(tip, target)?,
             }
+            let record = log.iter().flatten().next().map(|log| log.graph.fold().record);
             let tombstone = LogBuilder::root(&self.repo().objects, task).push(
                 self.event_id(target),
                 self.now(),
                 &actor,
-                Deleted {}.into(),
+                Deleted::of(&record.unwrap_or_default()).into(),
             )?;
             let gone = log
                 .and_then(Result::ok)

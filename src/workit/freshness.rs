@@ -1,30 +1,16 @@
-//! What a task's evidence is compared with, and what then stands in the way of closing it.
-
-use std::collections::BTreeMap;
+//! What a task's evidence is compared with.
 
 use super::Workit;
 use crate::Result;
-use crate::git::{Oid, View};
-use crate::model::lifecycle::Unmet;
-use crate::model::{Record, State, TaskId};
+use crate::model::State;
+use crate::model::evidence::{Evidence, Freshness, Verdict};
+use crate::os::OrLog as _;
+use crate::review::gate::checks;
 use crate::review::{ContentSource, FreshnessChecker};
 use crate::store::{CheckoutBinding, checkout_id};
 
 impl Workit {
-    pub(super) fn unmet(
-        &self,
-        record: &Record,
-        unclosed_children: &[TaskId],
-    ) -> Result<Vec<Unmet>> {
-        let mut commands = BTreeMap::new();
-        for name in &record.requirements {
-            if let Some(command) = self.store.settings().check_command(name)? {
-                commands.insert(name.as_str(), command);
-            }
-        }
-        Ok(record.unmet(unclosed_children, &commands))
-    }
-
+    /// Compares a task's evidence with the task's own checkout or branch.
     pub(super) fn set_freshness_here(
         &self,
         state: &mut State,
@@ -33,24 +19,32 @@ impl Workit {
         if state.record.evidence.iter().all(|evidence| evidence.content.is_none()) {
             return Ok(());
         }
-        let repo = self.repo();
+        let Some(source) = self.source_of(state, checkout)? else { return Ok(()) };
+        let (repo, scanner) = (self.repo(), self.repo().scanner()?);
         let unseen = |tested, head| repo.count_since(tested, head);
-        repo.interpreted(|view| self.set_freshness(view, state, checkout, None, &unseen))
+        repo.interpreted(|view| {
+            let checker = FreshnessChecker::new(view, &scanner, source.clone());
+            checker.set_freshness(&mut state.record, &unseen);
+            self.mark_shortfalls(&mut state.record.evidence, &checker).or_log("main's rules");
+            Ok(())
+        })
     }
 
-    /// Compares a task's evidence with `source`, or else against the task's own checkout or branch.
-    pub(super) fn set_freshness(
-        &self,
-        view: View,
-        state: &mut State,
-        checkout: &CheckoutBinding,
-        source: Option<ContentSource>,
-        unseen: &dyn Fn(Oid, Oid) -> Option<u64>,
-    ) -> Result<()> {
-        let source = if source.is_some() { source } else { self.source_of(state, checkout)? };
-        if let Some(source) = source {
-            FreshnessChecker::new(view, &self.repo().scanner()?, source)
-                .set_freshness(&mut state.record, unseen);
+    /// Notes on each fresh pass why main's rules will not accept it, if they will not.
+    fn mark_shortfalls(&self, all: &mut [Evidence], checker: &FreshnessChecker) -> Result<()> {
+        let is_green =
+            |it: &&mut Evidence| (it.result, it.freshness) == (Verdict::Passed, Freshness::Fresh);
+        let green: Vec<_> = all.iter_mut().filter(is_green).collect();
+        if green.is_empty() {
+            return Ok(());
+        }
+        let rules = self.rules()?;
+        for evidence in green {
+            let rule = rules.check(&evidence.name, None)?;
+            if rule.is_mains {
+                let digests = checker.digests(evidence.fingerprints().map(|(scope, _)| scope));
+                evidence.shortfall = checks::shortfall(&rule, evidence, &digests);
+            }
         }
         Ok(())
     }
@@ -65,13 +59,14 @@ impl Workit {
 
     /// The checkout that a task is bound to, else its branch. One that is bound to nothing belongs
     /// where its latest evidence was recorded.
-    fn source_of(
+    pub(super) fn source_of(
         &self,
         state: &State,
         checkout: &CheckoutBinding,
     ) -> Result<Option<ContentSource>> {
         let store = &self.store;
-        let binding = state.brief.binding_at(self.now());
+        // A claim that has lapsed still says where the work is.
+        let binding = state.brief.binding_at(self.now()).or(state.brief.bindings().next());
         let recorded_in =
             state.record.evidence.last().and_then(|evidence| evidence.actor.checkout.as_ref());
         let is_recorded_in =
@@ -101,6 +96,6 @@ impl Workit {
             return Ok(None);
         };
         let tip = self.repo().refs.find(format!("refs/heads/{branch}"))?;
-        Ok(tip.map(|tip| ContentSource { head: Some(tip), checkout: None }))
+        Ok(tip.map(ContentSource::commit))
     }
 }

@@ -66,8 +66,9 @@ impl Workit {
         })
     }
 
-    /// The tasks that can be taken up, the most urgent first: open, unclaimed, with no unclosed
-    /// child, and with every need closed other than as stopped.
+    /// The tasks that can be started, the most urgent first: open and unclaimed, with no blocker,
+    /// open question or unclosed child, and with every need closed other than as stopped. A task
+    /// below one that is paused, stopped or waiting on a need is left out too.
     pub fn ready(&self, query: &Query) -> Result<Listing> {
         self.store.index(|index| {
             self.listing(index, &Filter { ready: true, ..self.filter(index, query)? })

@@ -1,9 +1,14 @@
 //! The face that every front end uses. Each file adds the methods of one subject.
 
+mod approve;
 mod check;
+mod close;
 mod erase;
 mod exchange;
+mod findings;
 mod freshness;
+mod handover;
+mod lease;
 mod list;
 mod lock;
 mod log;
@@ -14,6 +19,7 @@ mod scope;
 mod setup;
 mod show;
 mod status;
+mod submit;
 mod sync;
 mod tasks;
 mod upkeep;
@@ -23,13 +29,17 @@ mod write;
 use std::path::{Path, PathBuf};
 
 pub use check::{Check, Checked, KeptEvidence, Report};
+pub use close::Close;
+pub use findings::{NewFinding, TaskFinding};
+pub use handover::EarlierWork;
 pub use list::{Listing, Query};
 pub use lock::{Action, ActionState, Lock};
 pub use log::LogEntry;
 pub use queue::ClaimOptions;
 pub use record::{NewDecision, TurnEnd};
 pub use status::CheckoutStatus;
-pub use tasks::{Close, Edit, NewTask};
+pub use submit::SubmitReport;
+pub use tasks::{Edit, NewTask};
 pub use version::Version;
 pub use write::Target;
 
@@ -38,7 +48,7 @@ use crate::exchange::standalone;
 use crate::git::{IoContext, Repo};
 use crate::model::Timestamp;
 use crate::os::OrLog as _;
-use crate::store::Store;
+use crate::store::{Main, Rules, Store};
 use crate::{Environment, Error, Result};
 
 /// The tasks of one repository, seen from one checkout.
@@ -94,6 +104,17 @@ impl Workit {
 
     fn environment(&self) -> &Environment {
         self.store.environment()
+    }
+
+    fn main(&self) -> Result<Option<Main>> {
+        if self.store.is_standalone() {
+            return Ok(None);
+        }
+        self.store.main_branch().find_if_any(self.store.raw())
+    }
+
+    fn rules(&self) -> Result<Rules<'_>> {
+        Rules::of(&self.store, self.main()?.as_ref())
     }
 
     /// The top of the checkout, unless the repository is bare.

@@ -1,10 +1,10 @@
-//! The record of the work: turns, requirements, decisions and findings.
+//! The record of the work: turns, requirements and decisions.
 
 use super::Workit;
 use super::write::{Fallback, Target};
 use crate::model::decision::{Decided, Revoked};
-use crate::model::evidence::{Required, Unrequired};
-use crate::model::finding::{Found, Resolution, Resolved};
+use crate::model::evidence::{Dropped, Required, Unrequired};
+
 use crate::model::turn::{NewTurn, TurnFinished, TurnStarted, TurnStatus};
 use crate::model::{Change, Task, secrets};
 use crate::store::{Draft, pick_by_prefix};
@@ -114,11 +114,15 @@ impl Workit {
         })
     }
 
-    /// Drops a requirement.
+    /// Drops a requirement. The gate still asks for one that main has, or that those who do the work
+    /// drop although somebody else added it.
     pub fn drop_requirement(&self, target: &Target, name: &str) -> Result<Task> {
         let target = &target.writing(&["unrequired"]);
         self.write(target, Fallback::Fail, |step| {
-            let is_there = step.state.record.requirements.contains(name);
+            let (record, me) = (&step.state.record, self.store.identity().reader());
+            let lifts = record.dropped.get(name) == Some(&Dropped::Dodged)
+                && record.dropping(name, &me) == Dropped::Lifted;
+            let is_there = record.requirements.contains(name) || lifts;
             Ok(Vec::from_iter(is_there.then(|| Unrequired { name: name.into() }.into())))
         })
     }
@@ -148,46 +152,6 @@ impl Workit {
                 );
             }
             Ok(drafts)
-        })
-    }
-
-    /// Records a review finding.
-    ///
-    /// ```
-    /// use git_workit::{Resolution, Target};
-    ///
-    /// # let (workit, _sh) = include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/scene.rs"));
-    /// let here = Target::current();
-    /// let finding = workit.add_finding(&here, "Entries never expire")?.findings[0].id;
-    /// let task = workit.resolve_finding(&here, &finding.to_string(), Resolution::Fixed, "Hourly")?;
-    /// assert_eq!(task.open_findings().count(), 0);
-    /// # Ok::<(), git_workit::Error>(())
-    /// ```
-    pub fn add_finding(&self, target: &Target, text: &str) -> Result<Task> {
-        let target = &target.writing(&["finding"]);
-        self.write(target, Fallback::Create, |_| Ok(vec![Found { text: text.into() }.into()]))
-    }
-
-    /// Resolves the finding whose id begins with `id`, in whichever task it is.
-    pub fn resolve_finding(
-        &self,
-        target: &Target,
-        id: &str,
-        resolution: Resolution,
-        why: &str,
-    ) -> Result<Task> {
-        let target = &target.writing(&["finding_resolved"]);
-        let mut target = target.clone();
-        if target.task.is_none() {
-            let owner = self.store.index(|index| self.store.lookup(index).event(None, id));
-            target.task = owner.ok().map(|(task, _)| task.to_string());
-        }
-        self.write(&target, Fallback::Fail, |step| {
-            let finding =
-                pick_by_prefix("finding", id, step.state.record.findings.iter(), |finding| {
-                    finding.id
-                })?;
-            Ok(vec![Resolved::decide(finding, resolution, why)?.into()])
         })
     }
 }

@@ -3,12 +3,12 @@
 use super::Workit;
 use super::show::Related;
 use crate::Result;
-use crate::error::Fault;
 use crate::git::View;
-use crate::model::TaskId;
-use crate::review::{self, Deltas, Drift, Member, Merge, Reach, Review, ReviewOptions, Roster};
-use crate::store::CheckoutBinding;
-use crate::store::index::{Index, Link};
+use crate::model::Refusal;
+use crate::review::{
+    self, BranchReview, Deltas, Drift, Member, Reach, Review, ReviewOptions, Roster,
+};
+use crate::store::LoadedTask;
 
 impl Workit {
     /// What each worktree or revision changes in the specs. A row's own error does not fail the rest.
@@ -54,7 +54,8 @@ impl Workit {
         self.read_history(|view| review::drift(&self.store, view))
     }
 
-    /// As [`Self::deltas`], with each row's task, distance from main, files, trial merge and overlaps.
+    /// Which branches can land, in which order, and what is in the way of the others. Each row also
+    /// has its [deltas](Self::deltas), task, files and overlaps.
     ///
     /// ```
     /// use git_workit::{Merge, ReviewOptions};
@@ -69,41 +70,45 @@ impl Workit {
     /// # Ok::<(), git_workit::Error>(())
     /// ```
     pub fn review(&self, options: &ReviewOptions) -> Result<Review> {
-        let store = &self.store;
         self.read_history(|view| {
-            let roster = Roster::gather(store, view, options)?;
-            let checkouts = roster
-                .members
-                .iter()
-                .map(|member| self.bindings_of(member))
-                .collect::<Result<Vec<_>>>()?;
-            let mut tasks = store.index(|index| {
-                let related = |(member, checkouts): (&Member, &Vec<CheckoutBinding>)| {
-                    self.task_of(index, view, member, checkouts)?
-                        .map(|task| Related::read(index, index.load_outline(task)?))
-                        .transpose()
-                };
-                roster.members.iter().zip(&checkouts).map(related).collect::<Result<Vec<_>>>()
-            })?;
-            let mut records: Vec<_> = tasks
-                .iter_mut()
-                .map(|task| task.as_mut().map(|task| &mut task.loaded.state.record))
-                .collect();
-            let mut review = review::review(store, view, roster, &mut records)?;
-            for ((row, task), checkouts) in review.worktrees.iter_mut().zip(tasks).zip(&checkouts) {
-                // What was cut from an outline may be what is in the way.
-                if let Some(task) =
-                    task.as_ref().filter(|task| task.loaded.state.record.is_abridged)
-                {
-                    row.delta.error = Some(Fault::Oversized(task.loaded.id).to_string());
-                    row.merge = Merge::Unknown;
-                }
-                row.task = task
-                    .map(|task| self.assemble(task, checkouts.first(), self.now()))
-                    .transpose()?;
+            let mut roster = Roster::gather(&self.store, view, options)?;
+            if options.revisions.is_empty() {
+                roster.add_submitted(&self.store)?;
+            }
+            let (mut review, tasks) = review::review(&self.store, view, roster)?;
+            for (row, task) in review.rows_mut().zip(tasks) {
+                let Some((loaded, checkout)) = task else { continue };
+                let related = self.store.index(|index| Related::read(index, loaded.clone()))?;
+                row.task = Some(self.assemble(related, checkout.as_ref(), self.now())?);
             }
             Ok(review)
         })
+    }
+
+    /// Where a task's work is, if it is bound.
+    pub(super) fn work_of(&self, task: &LoadedTask) -> Result<Option<Member>> {
+        let store = &self.store;
+        if store.is_standalone() || task.state.record.trail.stays.is_empty() {
+            return Ok(None);
+        }
+        let worktrees = store.bindings().of_worktrees(self.repo().worktrees()?)?;
+        Member::of_task(store, &worktrees, task.id, &task.state)
+    }
+
+    /// The gate's answer for a task's branch, which `action` needs it to have.
+    pub(super) fn review_branch_of(
+        &self,
+        task: &LoadedTask,
+        action: &'static str,
+    ) -> Result<BranchReview> {
+        let row = self.read_history(|view| {
+            let member = self.work_of(task)?.filter(|it| it.name.is_some() && it.head.is_some());
+            let Some(member) = member else { return Ok(None) };
+            let main = self.store.main_branch().find(view, None)?;
+            let roster = Roster { main, members: vec![member], submitted: 0 };
+            Ok(review::review(&self.store, view, roster)?.0.worktrees.pop())
+        })?;
+        Ok(row.filter(|row| !row.inner.is_main).ok_or(Refusal::NoBranch { action })?)
     }
 
     /// A child git that is cancelled looks like one that failed, and must not pass for an answer.
@@ -111,70 +116,5 @@ impl Workit {
         let answer = self.repo().interpreted(read);
         self.environment().check_cancelled()?;
         answer
-    }
-
-    /// Where a row's task may be bound, the likeliest first. A revision that is no branch, such as
-    /// a pull request's ref, goes by the branches that are at its commit.
-    fn bindings_of(&self, member: &Member) -> Result<Vec<CheckoutBinding>> {
-        let (store, refs) = (&self.store, &self.repo().refs);
-        if let Some(worktree) = &member.worktree {
-            return Ok(vec![store.bindings().of_worktree(worktree)?]);
-        }
-        let (Some(name), Some(head)) = (member.name.as_ref().map(ToString::to_string), member.head)
-        else {
-            return Ok(Vec::new());
-        };
-        if refs.find(format!("refs/heads/{name}"))?.is_some() {
-            return Ok(vec![store.bindings().of_branch(name.as_bytes())?]);
-        }
-        if name == "HEAD" && self.repo().head()?.branch.is_some() {
-            return Ok(vec![store.bindings().here()?]);
-        }
-        let mut checkouts =
-            Vec::from_iter(store.remotes().branch_of(&name).map(CheckoutBinding::remote_branch));
-        if checkouts.is_empty() {
-            let at_head = |prefix| {
-                Ok::<_, crate::Error>(
-                    refs.list(prefix)?
-                        .into_iter()
-                        .filter(|(_, target)| target.id() == Some(head))
-                        .map(|(name, _)| name),
-                )
-            };
-            checkouts.extend(at_head("refs/remotes/")?.filter_map(|name| {
-                store.remotes().branch_of(&name).map(CheckoutBinding::remote_branch)
-            }));
-            checkouts
-                .extend(at_head("refs/heads/")?.map(|name| CheckoutBinding::remote_branch(&name)));
-        }
-        Ok(checkouts)
-    }
-
-    fn task_of(
-        &self,
-        index: &Index,
-        view: View,
-        member: &Member,
-        checkouts: &[CheckoutBinding],
-    ) -> Result<Option<TaskId>> {
-        for checkout in checkouts {
-            if let Some(task) = self.store.bindings().latest_task(index, checkout)? {
-                return Ok(Some(task));
-            }
-        }
-        // CI may have fetched the commit alone. Its task is then the one that was tested on it, or
-        // on the side that a pull request's merge commit brings in.
-        let head = member.head.filter(|_| member.worktree.is_none() && checkouts.is_empty());
-        let merged = head.and_then(|head| view.commit(head).ok()?.parents.get(1).copied());
-        for commit in head.into_iter().chain(merged) {
-            if let Some(row) = index
-                .linked(Link::Tested, &commit.to_string())?
-                .iter()
-                .max_by_key(|row| row.brief.updated_at)
-            {
-                return Ok(Some(row.id));
-            }
-        }
-        Ok(None)
     }
 }

@@ -97,8 +97,11 @@ impl Workit {
         } = related;
         let is_waived =
             state.brief.closure.as_ref().is_some_and(|end| end.outcome == Outcome::Limited);
-        let unmet =
-            if is_waived { Vec::new() } else { self.unmet(&state.record, &unclosed_children)? };
+        let mut unmet =
+            if is_waived { Vec::new() } else { self.unmet(&state, &unclosed_children)? };
+        if !children.is_empty() {
+            self.spare_parent(&state, &mut unmet)?;
+        }
         // The log learns of a branch's new name only at the next write.
         let checkout = checkout.filter(|checkout| {
             state.brief.binding_at(now).is_some_and(|binding| checkout.holds(binding))

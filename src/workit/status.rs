@@ -16,7 +16,7 @@ use crate::store::index::{Index, Unreadable};
 pub struct CheckoutStatus {
     /// Its key. A detached checkout has none until its first write.
     pub key: Option<Key>,
-    /// Its current task.
+    /// Its current task, or one that was closed here and has had a finding since.
     pub task: Option<Task>,
     /// Other unclosed tasks with the same key, as a sync can bring.
     pub others: Vec<TaskId>,
@@ -50,7 +50,14 @@ impl Workit {
                 .iter()
                 .map(|&task| Ok(usize::from(!index.has(task)?)))
                 .sum::<Result<_>>()?;
-            let current = store.bindings().current_task(index, &checkout)?;
+            // One whose claim has lapsed is free for anyone, until a write here takes it again.
+            let is_closed = |task: &TaskId| {
+                index.row(*task).is_ok_and(|row| row.is_some_and(|row| row.brief.closure.is_some()))
+            };
+            let current = match store.bindings().current_task(index, &checkout)? {
+                None => self.task_here(index, &checkout)?.filter(is_closed),
+                current => current,
+            };
             let others = store
                 .bindings()
                 .tasks_at(index, &checkout)?
@@ -78,7 +85,7 @@ impl Workit {
     /// The task that a write with no task named would go to, if it exists yet.
     pub fn current_task(&self) -> Result<Option<TaskId>> {
         let checkout = self.store.bindings().here()?;
-        self.store.index(|index| self.store.bindings().current_task(index, &checkout))
+        self.store.index(|index| self.task_here(index, &checkout))
     }
 
     /// The task that this checkout had last and has no more.

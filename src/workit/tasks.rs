@@ -1,13 +1,13 @@
-//! Opening, changing and ending tasks.
+//! Opening and changing tasks.
 
 use super::Workit;
 use super::write::{Fallback, Step, Subject, Target, Transaction};
 use crate::model::binding::{Bound, Key, Unbound};
 use crate::model::details::{Edited, Labeled, NeedAdded, NeedRemoved, Opened, Priority, Unlabeled};
-use crate::model::lifecycle::{Closed, Outcome, Paused, Reopened, Resumed, Status};
+use crate::model::lifecycle::{Paused, Reopened, Resumed, Status};
 use crate::model::progress::Note;
 use crate::model::{EventId, IdPrefix, Refusal, Task, TaskId};
-use crate::review::ContentSource;
+
 use crate::store::index::{Index, Link};
 use crate::store::{Draft, pick_by_prefix};
 use crate::{Error, Result};
@@ -61,18 +61,6 @@ pub struct Edit {
     pub parent: Option<String>,
 }
 
-/// How to close a task.
-#[derive(Clone, Debug, Default)]
-#[non_exhaustive]
-pub struct Close {
-    /// `Limited` or `Stopped`, which pass the gate. The other outcomes have to be earned.
-    pub outcome: Option<Outcome>,
-    /// Closing words, which `Limited` must have.
-    pub summary: Option<String>,
-    /// The commit to judge the evidence against, in place of the task's checkout or branch.
-    pub at: Option<String>,
-}
-
 impl Workit {
     /// Opens an active task and binds it to this checkout. The task that was bound here stays unclosed.
     pub fn start(&self, new: &NewTask) -> Result<Task> {
@@ -119,7 +107,7 @@ impl Workit {
             |step| {
                 let mut drafts =
                     vec![Opened { title: new.title.clone(), body: new.body.clone() }.into()];
-                drafts.extend(key.map(|key| Bound { key: key.clone() }.into()));
+                drafts.extend(key.map(|key| Bound::to(key).into()));
                 drafts.extend(self.edits(step, &edit)?);
                 let parent = new
                     .parent
@@ -262,7 +250,7 @@ impl Workit {
                         .conflicts
                         .iter()
                         .any(|conflict| conflict.field == crate::model::Field::Binding);
-            Ok(Vec::from_iter((!is_settled).then(|| Bound { key: transaction.key.clone() }.into())))
+            Ok(Vec::from_iter((!is_settled).then(|| Bound::to(&transaction.key).into())))
         })?;
         if force {
             transaction.unbind_others(task)?;
@@ -274,7 +262,7 @@ impl Workit {
     pub(super) fn rebind(&self, old: &Key) -> Result<()> {
         let transaction = self.transaction()?;
         for row in self.store.index(|index| index.linked(Link::Key, old.lookup_name()))? {
-            let bind = |_: &Step| Ok(vec![Bound { key: transaction.key.clone() }.into()]);
+            let bind = |_: &Step| Ok(vec![Bound::to(&transaction.key).into()]);
             transaction.append(&Target::current(), |_| Ok(Subject::Existing(row.id)), bind)?;
         }
         Ok(())
@@ -314,35 +302,6 @@ impl Workit {
                 }
             }
             Ok(drafts)
-        })
-    }
-
-    /// Ends a task. A plain close is refused while a requirement lacks fresh passing evidence, or
-    /// a finding or a child is open.
-    pub fn close(&self, target: &Target, close: &Close) -> Result<Task> {
-        let target = &target.writing(&["closed"]);
-        if matches!(close.outcome, Some(Outcome::Verified | Outcome::Done)) {
-            return Err(Error::invalid(
-                "that outcome cannot be asked for",
-                "a plain close earns it",
-            ));
-        }
-        let store = &self.store;
-        let (checkout, interpretation) = (store.bindings().here()?, self.repo().interpretation()?);
-        let view = crate::git::View::new(&self.repo().objects, &interpretation);
-        let at = close.at.as_deref().map(|name| {
-            self.repo().resolve_commits(view, &[name])?[0]
-                .ok_or_else(|| Error::unknown("revision", name))
-        });
-        let at = at.transpose()?.map(|commit| ContentSource { head: Some(commit), checkout: None });
-        self.write(target, Fallback::LapsedClaim, |step| {
-            let mut state = step.state.clone();
-            if !state.record.requirements.is_empty() && close.outcome != Some(Outcome::Stopped) {
-                self.set_freshness(view, &mut state, &checkout, at.clone(), &|_, _| None)?;
-            }
-            let unmet =
-                self.unmet(&state.record, &step.index.linked_ids(Link::Parent, step.task, true)?)?;
-            Ok(vec![Closed::decide(&state, close.outcome, close.summary.clone(), unmet)?.into()])
         })
     }
 }

@@ -54,6 +54,8 @@ impl Target {
 pub(super) enum Fallback {
     Fail,
     Create,
+    /// The task that was closed last on this branch, unless that is main.
+    ClosedBranchOrCreate,
     LastClosed,
     LapsedClaim,
 }
@@ -129,10 +131,13 @@ impl Workit {
         let store = &self.store;
         let found = match (name, fallback) {
             (Some(name), _) => Some(store.lookup(index).task(name)?),
-            (None, _) if let Some(task) = store.bindings().current_task(index, checkout)? => {
-                Some(task)
-            }
+            (None, _) if let Some(task) = self.task_here(index, checkout)? => Some(task),
             (None, Fallback::Create) => return Ok(Subject::Implicit),
+            (None, Fallback::ClosedBranchOrCreate) => {
+                let is_own = checkout.key.as_ref().is_some_and(|key| key.own_branch().is_some());
+                let closed = store.bindings().last_closed_task(index, checkout)?.filter(|_| is_own);
+                return Ok(closed.map_or(Subject::Implicit, Subject::Existing));
+            }
             (None, Fallback::LastClosed) => store.bindings().last_closed_task(index, checkout)?,
             (None, Fallback::LapsedClaim) => store.bindings().lapsed_task(index, checkout)?,
             (None, Fallback::Fail) => None,
@@ -170,6 +175,21 @@ impl Workit {
         }
     }
 
+    pub(super) fn show_earlier_attempt(&self, target: &Target) -> Result<Option<Task>> {
+        let task = self.store.index(|index| self.earlier_attempt(index, target))?;
+        task.map(|task| self.show(Some(&task.to_string()))).transpose()
+    }
+
+    /// Settles which task a write goes to, for one that has long work to do before it.
+    pub(super) fn pin(&self, target: &Target, fallback: Fallback) -> Result<(LoadedTask, Target)> {
+        let checkout = self.store.bindings().here()?;
+        let task = self
+            .store
+            .index(|index| self.load(index, &checkout, target.task.as_deref(), fallback))?;
+        let target = Target { task: Some(task.id.to_string()), ..target.clone() };
+        Ok((task, target))
+    }
+
     pub(super) fn event_id(&self, target: &Target) -> EventId {
         target.event_id.unwrap_or_else(|| self.environment().new_event_id())
     }
@@ -185,7 +205,7 @@ impl Workit {
 }
 
 impl Transaction<'_> {
-    fn store(&self) -> &Store {
+    pub fn store(&self) -> &Store {
         &self.workit.store
     }
 
@@ -250,8 +270,13 @@ impl Transaction<'_> {
         for draft in self.prelude(&subject, &log.state, now)? {
             push(&mut log, None, draft)?;
         }
+        let step = Step { index, task, state: &log.state, now };
+        let drafts = decide(&step)?;
+        for (actor, draft) in self.lease_events(&step, &drafts)? {
+            log.push(environment.new_event_id(), now, &actor, draft)?;
+        }
         let mut tip = None;
-        for draft in decide(&Step { index, task, state: &log.state, now })? {
+        for draft in drafts {
             log.state.check_room(&draft.change)?;
             tip = Some(push(&mut log, target.event_id.filter(|_| tip.is_none()), draft)?);
         }
@@ -282,7 +307,7 @@ impl Transaction<'_> {
                 title: text::clip(&title, limits::TITLE_CHARS).into(),
                 ..Opened::default()
             };
-            return Ok([opened.into(), Bound { key }.into()]
+            return Ok([opened.into(), Bound::to(&key).into()]
                 .into_iter()
                 .chain(self.workit.default_requirements()?)
                 .collect());

@@ -140,7 +140,7 @@ fn in_a_browser() {
         [format!("file://{}", repo.path.with_file_name("board.html").display()), url.clone()]
     {
         browser.send("Page.navigate", json!({ "url": address }));
-        browser.shows("conflicts in README");
+        browser.shows("conflicts with main in README");
         browser.shows(markup);
         assert_eq!(browser.eval("[document.querySelectorAll('img, b').length, document.querySelector('.overlap th').innerText]"), json!([0, "auth 2 worktrees"]));
         assert_ne!(browser.background("light"), browser.background("dark"));

@@ -11,7 +11,7 @@ use proptest::test_runner::{Config, RngSeed, TestRunner};
 
 use crate::harness::{Dir, TestEnv};
 
-const EDITS: u8 = 24;
+const EDITS: u8 = 27;
 
 #[derive(Clone, Debug)]
 enum Step {
@@ -36,8 +36,11 @@ struct Replicas {
 impl Replicas {
     fn new() -> Self {
         let env = TestEnv::new();
+        let seed = env.repo("seed");
+        seed.git("switch -qc topic");
+        seed.commit("work", "to submit and approve");
         let dirs = (0..3).map(|n| {
-            env.root().git(&format!("init -q --template= r{n}"));
+            env.root().git(&format!("clone -q --template= -c workit.main=origin/main seed r{n}"));
             let dir = env.root().at(format!("r{n}"));
             dir.git("config workit.fsync false");
             dir
@@ -97,7 +100,7 @@ fn edit(workit: &Workit, task: &str, other: &str, kind: u8, value: u8) -> Result
         0 => edit.title = Some(word),
         1 => (edit.body, edit.priority) = (Some(word), value.try_into().ok()),
         2 => edit.add_labels = vec![word],
-        3 => edit.remove_labels = vec![word],
+        3 => edit.remove_labels = [word].into_iter().chain(now.labels.first().cloned()).collect(),
         4 => edit.parent = Some(if value == 0 { String::new() } else { other.into() }),
         5 => {
             let mut note = Note::new(&word);
@@ -143,6 +146,9 @@ fn edit(workit: &Workit, task: &str, other: &str, kind: u8, value: u8) -> Result
                 &word,
             );
         }
+        23 => return Ok(workit.submit(target)?.task),
+        24 => return workit.approve(target),
+        25 => return workit.approve(target).and_then(|_| workit.revoke_approval(target)),
         _ => {
             return workit.redact(
                 target,

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::{Value, json};
 
 use crate::deltas::spec;
+use crate::gate;
 use crate::harness::*;
 use crate::review::busy_project;
 
@@ -183,6 +184,21 @@ fn reviews(shapes: &mut Shapes, repo: &Dir) {
     }
 }
 
+fn landing(shapes: &mut Shapes) {
+    let lead = gate::project(&TestEnv::new());
+    let agent = gate::branch(&lead, "work", "echo more >> README");
+    shapes.run(&agent, "submit work");
+    agent.json("check");
+    shapes.run(&agent, "submit");
+    for line in
+        ["approve: work", "finding add: Slow --at README:1 -t work", "finding list", "review"]
+    {
+        shapes.run(&lead, line);
+    }
+    lead.git("worktree remove ../work");
+    shapes.run(&lead, "review");
+}
+
 #[test]
 fn every_command_keeps_its_keys() {
     let (mut shapes, env) = (Shapes::default(), TestEnv::new());
@@ -190,6 +206,7 @@ fn every_command_keeps_its_keys() {
     tasks(&mut shapes, &a);
     machines(&mut shapes, &env, &a, &b);
     reviews(&mut shapes, &busy_project(&env));
+    landing(&mut shapes);
 
     let reference = include_str!("../../docs/commands.md");
     for command in reference.lines().filter_map(|line| line.strip_prefix("## git workit ")) {

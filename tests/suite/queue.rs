@@ -193,10 +193,9 @@ fn a_lapsed_claim_still_speaks_for_its_branch() {
     assert!(work.run("status").ok().contains(&way_back));
     assert!(work.run("hook session-start").ok().contains("has lapsed"));
 
-    let note = work.run("note late --json");
-    assert!(note.json()["task"]["id"] != id && note.stderr.contains(&way_back), "{note:?}");
-    assert_eq!(work.run("note again").stderr, "");
-    assert_eq!(work.id("close"), repo.id("show topic"));
+    let task = work.task("note late");
+    assert_eq!((text(&task["id"]), text(&task["status"])), (id, "active".into()));
+    assert_eq!(repo.titles("list"), ["work"]);
 }
 
 #[test]

@@ -45,9 +45,15 @@ fn one_view_of_every_worktree() {
     rival  dirty       ↑0 ↓1  1 dirty        1 spec
     stale  not ready   ↑1 ↓0  1 file +1 -12  1 spec  Use tokens
 
+    Can land, in this order: ready
+
     In the way
-      clash  conflicts in README
+      clash  conflicts with main in README
+      rival  not committed: specs/auth/spec.md
       stale  tests is stale
+
+    Notes
+      ready  ready, not yet tested with main
 
     Overlaps
       spec auth  rival, stale
@@ -58,6 +64,7 @@ fn one_view_of_every_worktree() {
     assert_snapshot!(seen(&repo, "review stale"), @r"
     stale  not ready  ↑1 ↓0 against main  1 file +1 -12
       tests is stale
+        run `git workit check --name tests -- COMMAND`
 
     <id....> Use tokens
     active · P2 · stale · updated just now
@@ -178,10 +185,11 @@ fn stored_text_stays_text_in_markdown() {
     |---|---|---|---|---|
     | work | not ready | ↑1 ↓0 | 1 file +0 -0 | &lt;img src=x&gt; \| \[link\](https:&#8203;//example.com) \@&#8203;team \#&#8203;1 \`code\` \#&#8203; heading |
 
+    No branch can land.
+
     ### work
 
-    - **In the way:** finding <id....> is open
-    - **Finding:** &lt;/details&gt; \*\*bold\*\*
+    - **In the way:** finding <id....> is open: “&lt;/details&gt; \*\*bold\*\*”
 
     <details><summary>1 file +0 -0</summary>
 
@@ -218,8 +226,8 @@ fn it_writes_nothing_and_starts_no_process_for_a_clean_worktree() {
         };
         repo.json("review");
         let (review, deltas) = (commands("review").len(), commands("deltas"));
-        for once in ["diff-tree", "rev-list"] {
-            assert_eq!(deltas.iter().filter(|command| *command == once).count(), 1, "{deltas:?}");
+        for (name, times) in [("diff-tree", 1), ("rev-list", 0)] {
+            assert_eq!(deltas.iter().filter(|it| *it == name).count(), times, "{deltas:?}");
         }
         for n in 0..4 {
             let worktree = repo.worktree(&format!("more{n}"));

@@ -43,7 +43,7 @@ pub struct CheckArgs {
     /// The requirement that it speaks to [default: each workit.check.<name>, in turn]
     #[arg(long)]
     name: Option<String>,
-    /// A file or folder that it covers (repeatable) [default: the task's scope, else everything]
+    /// A file or folder that it covers (repeatable) [default: the task's scope, else main's for it, else everything]
     #[arg(long, value_name = "PATH")]
     scope: Vec<String>,
     /// End it and record a failure after this long
@@ -220,10 +220,12 @@ impl CheckArgs {
 
 fn tell_result(context: &Context, task: &Task, name: &str) -> Result<()> {
     mention_opening(context, task);
+    let evidence = task.evidence.iter().rfind(|evidence| evidence.name == name);
     if task.lack(name) == Some(Lack::OtherCommand) {
         context.ui.warn(format!("only the command in workit.check.{name} meets the requirement"));
+    } else if let Some(shortfall) = evidence.and_then(|evidence| evidence.shortfall) {
+        context.ui.warn(format!("this run will not count by main's rules: {name} {shortfall}; `git workit review HEAD` says what does"));
     }
-    let evidence = task.evidence.iter().rfind(|evidence| evidence.name == name);
     if let Some(evidence) = evidence.filter(|_| !context.ui.is_json) {
         let (mark, words) = verdict(evidence);
         let detail = format!(

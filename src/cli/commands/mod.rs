@@ -70,7 +70,7 @@ struct TaskAnswer {
 /// The answer of every write: the task, or a line that says what was done to it.
 fn wrote(context: &Context, verb: &str, task: Task) -> Result<ExitCode> {
     mention_opening(context, &task);
-    let verb = if task.changed_nothing { "Nothing to change on" } else { verb };
+
     let answer = TaskAnswer { task: task.abridge(SHOWN) };
     context.ui.answer_briefly(&answer, |page| confirm(page, verb, &answer.task))
 }

@@ -1,16 +1,19 @@
-//! Commands for turns, decisions, findings and the checkout's lock.
+//! Commands for turns, decisions, findings, approvals and the checkout's lock.
 
+use std::collections::BTreeMap;
 use std::process::ExitCode;
 use std::time::Duration;
 
 use clap::{Args, Subcommand};
 use git_workit::{
-    Action, EventId, Lock, NewDecision, NewTurn, Resolution, TurnEnd, TurnStatus, Workit,
+    Action, EventId, Lock, NewDecision, NewFinding, NewTurn, Resolution, TurnEnd, TurnStatus,
+    Workit,
 };
 
 use super::wrote;
-use crate::cli::input::{self, Text, WriteArgs, one_of, optional};
+use crate::cli::input::{self, TaskArgs, TaskWriteArgs, Text, WriteArgs, one_of, optional};
 use crate::cli::{Context, Result, terminal};
+use crate::render::list;
 
 #[derive(Subcommand)]
 #[command(defer = true)]
@@ -29,9 +32,17 @@ pub enum Command {
         #[command(flatten)]
         write: WriteArgs,
     },
-    /// Record or resolve a review finding
+    /// Record, list or resolve review findings
     #[command(subcommand)]
     Finding(Finding),
+    /// Approve what a task's branch changes, as its reviewer
+    Approve {
+        #[command(flatten)]
+        task: TaskWriteArgs,
+        /// Take your approval back instead
+        #[arg(long)]
+        revoke: bool,
+    },
     /// Record an agent's turns
     #[command(subcommand)]
     Turn(Turn),
@@ -41,14 +52,19 @@ pub enum Command {
 
 #[derive(Subcommand)]
 pub enum Finding {
-    /// Record a finding, which blocks a plain close
+    /// Record a finding, which keeps the task from closing and its branch from landing
     Add {
         /// What was found
         #[arg(allow_hyphen_values = true)]
         text: Text,
+        /// The file, and perhaps the line, that it is about
+        #[arg(long, value_name = "FILE[:LINE]")]
+        at: Option<String>,
         #[command(flatten)]
         write: WriteArgs,
     },
+    /// List a task's findings; in a checkout with no task, all that are open
+    List(TaskArgs),
     /// Say what became of a finding
     Resolve {
         /// The finding's id, or a prefix of it
@@ -126,8 +142,30 @@ impl Command {
                     task,
                 )
             }
-            Self::Finding(Finding::Add { text, write }) => {
-                let task = workit.add_finding(&write.target(), &text.read()?)?;
+            Self::Approve { task, revoke: true } => {
+                ("Took back your approval of".into(), workit.revoke_approval(&task.target())?)
+            }
+            Self::Approve { task, .. } => {
+                let task = workit.approve(&task.target())?;
+                let commit =
+                    task.approvals.last().map_or("", |approval| approval.change.head.short());
+                (format!("Approved commit {commit} of"), task)
+            }
+            Self::Finding(Finding::List(task)) => {
+                let findings = workit.findings(task.name())?;
+                return context.ui.answer(
+                    workit,
+                    &BTreeMap::from([("findings", &findings)]),
+                    |page| {
+                        list::findings(page, &findings);
+                        Ok(())
+                    },
+                );
+            }
+            Self::Finding(Finding::Add { text, at, write }) => {
+                let mut finding = NewFinding::new(text.read()?);
+                finding.at = at;
+                let task = workit.record_finding(&write.target(), &finding)?;
                 (
                     format!(
                         "Recorded finding {} on",

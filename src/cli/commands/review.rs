@@ -6,7 +6,7 @@ use std::process::ExitCode;
 
 use clap::{Args, Subcommand};
 use git_workit::text::decode;
-use git_workit::{Code, ReviewOptions, Workit};
+use git_workit::{Code, Review, ReviewOptions, Workit};
 
 use crate::cli::{Context, Failure, Result, input};
 use crate::render::{branch, count, markdown, review, task};
@@ -14,7 +14,7 @@ use crate::render::{branch, count, markdown, review, task};
 #[derive(Subcommand)]
 #[command(defer = true)]
 pub enum Command {
-    /// Show which worktrees are ready, which conflict, and which overlap
+    /// Show which branches can land, in which order, and what is in the way of the others
     Review(ReviewArgs),
     /// Count the commits that changed each spec's code since the spec was updated
     Drift {
@@ -55,6 +55,9 @@ pub struct ReviewArgs {
     /// Exit 3 on a conflict, an unmet requirement or an open finding
     #[arg(long)]
     check: bool,
+    /// Exit 3 on anything that keeps a branch from landing, by main's rules
+    #[arg(long)]
+    strict: bool,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, clap::ValueEnum)]
@@ -144,25 +147,25 @@ impl ReviewArgs {
         if let Some(name) = &self.worktree {
             review.narrow_to(name)?;
         }
-        for row in review
-            .worktrees
-            .iter()
-            .filter(|row| self.check && row.path.is_none() && row.task.is_none())
-        {
-            ui.warn(format!("{} has no task here, so nothing is required of it; `git workit fetch` brings tasks", row.name()));
+        let verdict = match (self.strict, self.check) {
+            (true, _) => review.check_strictly(),
+            (_, true) => review.check(),
+            _ => Ok(()),
+        };
+        if self.check && verdict.is_ok() {
+            warn_of_leniency(context, &review);
         }
-        let failure = self.check.then(|| review.check().err()).flatten().map(Failure::from);
+        let failure = verdict.err().map(Failure::from);
         if ui.is_json {
             review
-                .worktrees
-                .iter_mut()
+                .rows_mut()
                 .for_each(|row| row.task = row.task.take().map(|task| task.abridge(task::SHOWN)));
         } else if self.format == Format::Markdown {
             let code = ui.print(markdown::review(&review).as_bytes())?;
             return failure.map_or(Ok(code), Err);
         }
         ui.answer_or_fail(workit, &review, failure, |page| {
-            match &review.worktrees[..] {
+            match Vec::from_iter(review.rows())[..] {
                 [row] => {
                     let ids =
                         row.task.as_ref().map(|task| task::related(task, task::Depth::Status));
@@ -173,6 +176,20 @@ impl ReviewArgs {
             }
             Ok(())
         })
+    }
+}
+
+fn warn_of_leniency(context: &Context, review: &Review) {
+    for row in review.rows() {
+        let name = row.name();
+        if let Some(first) = row.obstacles.first() {
+            context
+                .ui
+                .warn(format!("`--check` lets {name} pass, and `--strict` would not: {first}"));
+        }
+        if row.path.is_none() && row.task.is_none() {
+            context.ui.warn(format!("{name} has no task here; `git workit fetch` brings tasks"));
+        }
     }
 }
 

@@ -6,14 +6,15 @@ use std::time::Duration;
 use clap::{Args, Subcommand};
 use git_workit::text::decode;
 use git_workit::{
-    ClaimOptions, Close, Code, Edit, EventId, NewTask, Note, Outcome, Priority, Query, Target,
-    Workit,
+    ClaimOptions, Close, Code, EarlierWork, Edit, EventId, NewTask, Note, Outcome, Priority, Query,
+    Target, Task, Workit,
 };
 
 use super::wrote;
 use crate::cli::input::{self, TaskWriteArgs, Text, WriteArgs, one_of, optional};
 use crate::cli::{Context, Failure, Result, terminal};
 use crate::render::some_tasks;
+use crate::render::task::{SHOWN, confirm};
 
 #[derive(Subcommand)]
 #[command(defer = true)]
@@ -51,6 +52,8 @@ pub enum Command {
     Pause(TaskWriteArgs),
     /// Take a paused task up again
     Resume(TaskWriteArgs),
+    /// Say that a task is finished, and that its branch should land
+    Submit(TaskWriteArgs),
     /// End a task, once its requirements, findings and children allow
     Close(CloseArgs),
     /// Open a closed task again
@@ -215,6 +218,7 @@ impl Command {
             },
             Self::Pause(task) => ("Paused", workit.pause(&task.target())?),
             Self::Resume(task) => ("Resumed", workit.resume(&task.target())?),
+            Self::Submit(task) => return submit(context, workit, &task.target()),
             Self::Close(args) => return args.run(context, workit),
             Self::Reopen(task) => ("Reopened", workit.reopen(&task.target())?),
         };
@@ -257,7 +261,7 @@ impl EditArgs {
 }
 
 /// The first line is the title and the rest is the body. No line is a comment, as bodies are Markdown.
-fn in_editor(context: &Context, workit: &Workit, mut target: Target) -> Result<git_workit::Task> {
+fn in_editor(context: &Context, workit: &Workit, mut target: Target) -> Result<Task> {
     const HINT: &str = "give the change as flags, such as `--title` and `--body`";
     // A script that sets GIT_EDITOR means it; an editor from the user's profile would wait for ever.
     let may_edit = context.environment.interactive || std::env::var_os("GIT_EDITOR").is_some();
@@ -317,8 +321,32 @@ impl ClaimArgs {
         if !task.waiting_on.is_empty() {
             context.ui.warn(format!("it still waits for {}", some_tasks(&task.waiting_on, 5)));
         }
-        wrote(context, "Claimed", task)
+        let earlier_work = workit.earlier_work(&task)?;
+        for EarlierWork { task: whose, branch, .. } in &earlier_work {
+            context.ui.warn(match *whose == task.id {
+                true => format!("earlier work on it is on the branch {branch}"),
+                false => format!("it needs {}, which is closed but has not landed; that work is on the branch {branch}", whose.short()),
+            });
+        }
+        let answer = ClaimAnswer { task: task.abridge(SHOWN), earlier_work };
+
+        context.ui.answer_briefly(&answer, |page| confirm(page, "Claimed", &answer.task))
     }
+}
+
+#[derive(serde::Serialize)]
+struct ClaimAnswer {
+    task: Task,
+    earlier_work: Vec<EarlierWork>,
+}
+
+fn submit(context: &Context, workit: &Workit, target: &Target) -> Result<ExitCode> {
+    let mut report = workit.submit(target)?;
+    for obstacle in &report.obstacles {
+        context.ui.warn(format!("it cannot land yet: {obstacle}; {}", obstacle.hint()));
+    }
+    report.task = report.task.abridge(SHOWN);
+    context.ui.answer_briefly(&report, |page| confirm(page, "Submitted", &report.task))
 }
 
 impl CloseArgs {
@@ -327,9 +355,10 @@ impl CloseArgs {
         (close.outcome, close.summary, close.at) = (self.outcome, optional(self.summary)?, self.at);
         let task = workit.close(&self.task.target(), &close)?;
         if task.closure.as_ref().is_some_and(|closure| closure.late) {
-            context.ui.warn(
-                "the claim had lapsed, or was not this checkout's, so the close is flagged as late",
-            );
+            context.ui.warn("this checkout's claim had lapsed, so the close is flagged as late");
+        }
+        for why in task.closure.iter().flat_map(|closure| &closure.unverified) {
+            context.ui.warn(format!("it is not verified by main's rules: {why}"));
         }
         let verb = task.outcome.map_or("Closed".into(), |outcome| format!("Closed as {outcome}:"));
         wrote(context, &verb, task)

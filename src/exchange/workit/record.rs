@@ -113,14 +113,7 @@ pub fn convert(Replayed { record: raw, key, notes, log }: Replayed) -> Result<So
             "stopped" => Outcome::Stopped,
             _ => Outcome::Done,
         };
-        task.closure = Some((
-            at,
-            Closed {
-                outcome,
-                summary: summary.map(|summary| task.fit(&summary)),
-                waived: Vec::new(),
-            },
-        ));
+        task.closure = Some((at, Closed::new(outcome, summary.map(|summary| task.fit(&summary)))));
     }
     add_notes(&mut task, &notes);
     record.evidence.iter().for_each(|entry| add_evidence(&mut task, entry));
@@ -244,6 +237,7 @@ fn add_finding(task: &mut SourceTask, Entry { id, recorded_at, provenance, data 
             "\n",
             "(no text)",
         )),
+        ..Found::default()
     };
     task.add(*id, *recorded_at, author(provenance), found);
     // The record does not say when it was resolved.
@@ -252,6 +246,7 @@ fn add_finding(task: &mut SourceTask, Entry { id, recorded_at, provenance, data 
             finding: *id,
             resolution,
             why: task.fit(&joined([text(&data["resolution"]["reason"])], "", "(no reason)")),
+            commit: None,
         };
         task.add(
             task.event_id(*recorded_at, &resolved),

@@ -1,10 +1,12 @@
 //! Lines of a reflog.
 
-use crate::git::ByteSlice;
 use crate::git::commit::signature_time;
+use crate::git::{ByteSlice, Oid};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ReflogEntry {
+    /// What the ref was set to.
+    pub new: Option<Oid>,
     pub seconds: i64,
     /// Milliseconds into that second, where the file system can tell.
     pub millis: Option<u32>,
@@ -59,6 +61,22 @@ impl ReflogEntry {
         }
     }
 
+    /// The commit, if the entry is that of a `git commit` which amended none.
+    pub fn first_commit(&self) -> Option<Oid> {
+        self.new.filter(|_| self.message.starts_with("commit: "))
+    }
+
+    /// The commit, if the entry is that of a command which made one.
+    pub fn made_commit(&self) -> Option<Oid> {
+        let commands = ["commit", "cherry-pick", "revert", "am:"];
+        self.new.filter(|_| commands.iter().any(|command| self.message.starts_with(command)))
+    }
+
+    /// Whether the entry is the end of a rebase, by `git rebase` or `git pull`.
+    pub fn ends_rebase(&self) -> bool {
+        self.message.contains(" (finish): ")
+    }
+
     /// Whether two refs' entries tell of one command.
     pub fn is_same_step(&self, other: &Self) -> bool {
         (self.seconds, &self.message) == (other.seconds, &other.message)
@@ -75,6 +93,7 @@ pub fn parse(log: &[u8]) -> Vec<ReflogEntry> {
     let entries = log.lines().filter_map(|line| {
         let (signature, message) = line.split_once_str("\t")?;
         Some(ReflogEntry {
+            new: signature.fields().nth(1).and_then(|hex| Oid::from_hex(hex).ok()),
             seconds: signature_time(signature),
             millis: None,
             message: message.to_str_lossy().into_owned(),

@@ -4,9 +4,11 @@
 //! changed go to git, which alone knows the filters, line endings and modes that apply to them.
 
 mod rules;
+mod sparse;
 mod walk;
 
 use std::borrow::Cow;
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -21,8 +23,13 @@ use walk::{Found, Walk};
 #[derive(Clone, Debug, Default)]
 pub struct Content {
     pub files: Files,
-    /// Whether a submodule has changes that its commit does not cover.
-    pub dirty_submodule: bool,
+    /// The submodules and other nested repositories that hold more than their commits tell.
+    pub dirty_repos: Vec<BString>,
+    /// Those of `files` that are not on the disk: submodules that are not checked out, and what a
+    /// sparse checkout leaves out.
+    pub absent: BTreeSet<BString>,
+    /// Whether `git sparse-checkout` is in use, and not only flags that were set by hand.
+    pub is_sparse_checkout: bool,
 }
 
 /// What a scan needs of a repository, in a form that other threads can use.
@@ -34,6 +41,7 @@ pub struct Scanner {
     overrides: Overrides,
     /// The checkout that the rules were read in.
     git_dir: PathBuf,
+    common_dir: PathBuf,
     rules: Rules,
     rules_may_vary: bool,
     nested_workspace: Option<PathBuf>,
@@ -47,6 +55,7 @@ impl Repo {
             hash: self.hash(),
             overrides: self.overrides.clone(),
             git_dir: self.git_dir.clone(),
+            common_dir: self.common_dir.clone(),
             rules: Rules::of(self)?,
             rules_may_vary: Rules::may_vary(self),
             nested_workspace: self.nested_jj_workspace(),
@@ -94,14 +103,25 @@ impl Scanner {
                 tracked.push((path, entry));
             }
         }
-        let walk = Walk { scanner: self, rules: &rules, top, index_time, tracked };
-        let Found { mut files, mut suspects, dirty_submodule, .. } = walk.run(pathspec)?;
-        suspects.retain(|(path, _)| !outside_sparse.contains_key(path));
-        files.extend(outside_sparse);
+        let interpretation = view.interpretation;
+        let walk = Walk { scanner: self, rules: &rules, interpretation, top, index_time, tracked };
+        let mut found = walk.run(pathspec)?;
+        sparse::add(&mut found, top, outside_sparse);
+        let Found { mut files, suspects, dirty_repos, absent, .. } = found;
         if !suspects.is_empty() {
             files.extend(self.ask_git(git_dir, top, suspects)?);
         }
-        Ok(Content { files: files.into_iter().collect(), dirty_submodule })
+        Ok(Content {
+            files: files.into_iter().collect(),
+            dirty_repos,
+            absent: absent.into_iter().collect(),
+            is_sparse_checkout: rules.is_sparse,
+        })
+    }
+
+    /// Whether a git folder is that of one of this repository's own checkouts.
+    fn is_own_checkout(&self, git_dir: &Path) -> bool {
+        git_dir == self.common_dir || git_dir.parent() == Some(&self.common_dir.join("worktrees"))
     }
 
     fn rules_in(&self, git_dir: &Path, top: &Path) -> Result<Cow<'_, Rules>> {

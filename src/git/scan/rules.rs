@@ -18,6 +18,7 @@ pub struct Rules {
     pub ignores: gix::ignore::Search,
     pub case: Case,
     pub trusts_modes: bool,
+    pub is_sparse: bool,
     user_attributes: Option<PathBuf>,
     info_attributes: PathBuf,
 }
@@ -37,6 +38,7 @@ impl Rules {
             ignores: ignores.reading(&repo.common_dir.join("info/exclude"))?,
             case: if ignores_case { Case::Fold } else { Case::Sensitive },
             trusts_modes: config.boolean("core.fileMode")?.unwrap_or(true),
+            is_sparse: config.boolean("core.sparseCheckout")? == Some(true),
             user_attributes: users_file(repo, "core.attributesFile", "attributes"),
             info_attributes: repo.common_dir.join("info/attributes"),
         })

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use gix::index::entry::{Flags, Mode, Stage, Stat};
 
 use super::{Rules, Scanner};
+use crate::git::interpretation::Interpretation;
 use crate::git::tree::{self, Entry};
 use crate::git::worktree::git_dir_of;
 use crate::git::{
@@ -24,6 +25,7 @@ const WORTH_THREADS: usize = 4000;
 pub struct Walk<'a> {
     pub scanner: &'a Scanner,
     pub rules: &'a Rules,
+    pub interpretation: &'a Interpretation,
     pub top: &'a Path,
     pub index_time: (i64, i64),
     /// Sorted by path.
@@ -58,7 +60,8 @@ pub struct Found {
     /// The files that are [`Likeness::SameBytes`], and whether each has CRLF in it.
     same_bytes: Vec<(BString, Entry, bool)>,
     folders: Vec<Folder>,
-    pub dirty_submodule: bool,
+    pub dirty_repos: Vec<BString>,
+    pub absent: Vec<BString>,
 }
 
 impl Found {
@@ -67,7 +70,8 @@ impl Found {
         self.suspects.extend(more.suspects);
         self.same_bytes.extend(more.same_bytes);
         self.folders.extend(more.folders);
-        self.dirty_submodule |= more.dirty_submodule;
+        self.dirty_repos.extend(more.dirty_repos);
+        self.absent.extend(more.absent);
     }
 }
 
@@ -126,13 +130,15 @@ impl<'a> Walk<'a> {
         let (dir, mut found) = (self.on_disk(&folder.path), Found::default());
         let entries =
             match fs::read_dir(&dir).and_then(Iterator::collect::<std::io::Result<Vec<_>>>) {
-                // Git passes over such a folder with a warning.
+                // Git passes over such a folder with a warning. So can we, unless a program that
+                // knows a name in it could still read that file.
                 Err(error)
                     if !folder.path.is_empty()
                         && matches!(
                             error.kind(),
                             ErrorKind::NotFound | ErrorKind::PermissionDenied
-                        ) =>
+                        )
+                        && dir.join(".").metadata().is_err() =>
                 {
                     tracing::debug!(%error, ?dir, "passing over a folder");
                     return Ok(found);
@@ -166,7 +172,7 @@ impl<'a> Walk<'a> {
                     .map(|(_, entry)| entry)
             };
             if kind.is_dir() && (is_selected || pathspec.may_match_under(path.as_ref())) {
-                self.sort_dir(&folder, &path, tracked(), is_selected, &mut found)?;
+                self.sort_dir(&folder, &path, tracked(), pathspec, &mut found)?;
             } else if (kind.is_file() || kind.is_symlink()) && is_selected {
                 let Some(tracked) = tracked() else {
                     if !self.is_ignored(&folder, path.as_ref(), false) {
@@ -194,7 +200,7 @@ impl<'a> Walk<'a> {
         parent: &Folder,
         path: &BString,
         tracked: Option<&gix::index::Entry>,
-        is_selected: bool,
+        pathspec: &Pathspec,
         found: &mut Found,
     ) -> Result<()> {
         let is_ignored = self.is_ignored(parent, path.as_ref(), true);
@@ -213,20 +219,27 @@ impl<'a> Walk<'a> {
                 is_ignored,
                 ignores: parent.ignores.clone(),
             });
-        } else if is_selected {
-            let nested = nested.map(|git_dir| Repo::open(&git_dir, &top, &Overrides::default()));
-            // Nothing says that a submodule is clean if we cannot look into it.
-            found.dirty_submodule |= submodule.is_some() && matches!(nested, Some(Err(_)));
-            let nested = nested.and_then(|repo| repo.or_log("opening a nested repository"));
-            let head = nested
-                .as_ref()
-                .and_then(|repo| repo.refs.head().or_log("reading a nested HEAD")?.commit);
-            if let (Some(repo), Some(head), Some(_)) = (&nested, head, submodule) {
-                found.dirty_submodule |= is_dirty(repo, head, &top)?;
-            }
-            found.files.extend(
-                head.or(submodule).map(|id| (path.clone(), Entry { mode: tree::SUBMODULE, id })),
-            );
+        } else if pathspec.matches_submodule(path.as_ref()) {
+            let commit = match nested {
+                Some(git_dir) if self.scanner.is_own_checkout(&git_dir) => submodule,
+                Some(git_dir) => {
+                    let (head, is_dirty) = inspect(&git_dir, &top)?;
+                    found.dirty_repos.extend(is_dirty.then(|| path.clone()));
+                    head.or(submodule)
+                }
+                None if fs::read_dir(&top).is_ok_and(|mut files| files.next().is_none()) => {
+                    found.absent.push(path.clone());
+                    submodule
+                }
+                // Git does not see files that lie where a submodule is not checked out.
+                None => {
+                    found.dirty_repos.push(path.clone());
+                    submodule
+                }
+            };
+            found
+                .files
+                .extend(commit.map(|id| (path.clone(), Entry { mode: tree::SUBMODULE, id })));
         }
         Ok(())
     }
@@ -242,6 +255,8 @@ impl<'a> Walk<'a> {
         if mode != entry.mode
             || entry.stage() != Stage::Unconflicted
             || entry.flags.contains(Flags::INTENT_TO_ADD)
+// Git checks out the replacement, and keeps the old id in the index.
+|| self.interpretation.replaces(entry.id)
         {
             return Likeness::Doubtful;
         }
@@ -249,8 +264,9 @@ impl<'a> Walk<'a> {
         let times = [mtime, ctime].map(|time| (i64::from(time.secs), i64::from(time.nsecs)));
         let is_same = times == os::change_times(now)
             && (ino, size) == (os::file_id(now).1 as u32, now.len() as u32);
-        // A file changed in the same tick as the index was written looks unchanged.
-        if is_same && times[0] < self.index_time {
+        // A file changed in the same tick as the index was written looks unchanged. Git looks out
+        // for that when it next writes the index, but not for an entry with this flag.
+        if is_same && times[0] < self.index_time && !entry.flags.contains(Flags::ASSUME_VALID) {
             return Likeness::Untouched;
         }
         if now.len() > HASH_LIMIT || (size != 0 && u64::from(size) != now.len()) {
@@ -272,9 +288,15 @@ impl<'a> Walk<'a> {
     }
 }
 
-fn is_dirty(submodule: &Repo, head: Oid, top: &Path) -> Result<bool> {
-    let (view, everything) = (View::raw(&submodule.objects), Pathspec::literal(&[])?);
-    let content = submodule.scanner()?.scan(view, &submodule.git_dir, top, &everything)?;
-    Ok(content.dirty_submodule
-        || content.files != tree::files(view, view.commit(head)?.tree, &everything)?)
+/// A nested repository's commit, and whether its files differ from that.
+fn inspect(git_dir: &Path, top: &Path) -> Result<(Option<Oid>, bool)> {
+    let repo = Repo::open(git_dir, top, &Overrides::default());
+    // Nothing says that it is clean if we cannot look into it.
+    let Some(repo) = repo.or_log("opening a nested repository") else { return Ok((None, true)) };
+    let head = repo.refs.head().or_log("reading a nested HEAD").and_then(|head| head.commit);
+    let (view, everything) = (View::raw(&repo.objects), Pathspec::literal(&[])?);
+    let content = repo.scanner()?.scan(view, git_dir, top, &everything)?;
+    let committed = head.map(|head| tree::files(view, view.commit(head)?.tree, &everything));
+    let is_dirty = content.files != committed.transpose()?.unwrap_or_default();
+    Ok((head, is_dirty || !content.dirty_repos.is_empty()))
 }

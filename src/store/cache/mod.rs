@@ -4,6 +4,7 @@
 //! wait for a writer. Whoever changes one holds its [`UpdateLock`], so the work is done once.
 
 mod database;
+mod memo;
 mod update_lock;
 
 use std::fs::{self, File};
@@ -12,6 +13,7 @@ use std::path::{Path, PathBuf};
 use rusqlite::Connection;
 
 pub use database::Database;
+pub use memo::Memo;
 pub use update_lock::{UpdateLock, Wait};
 
 use super::Store;
@@ -20,7 +22,7 @@ use crate::git::{IoContext, View};
 use crate::os::{self, Disk, OrLog as _};
 
 /// Raised whenever a cache's layout or meaning changes.
-const CACHE_SCHEMA: u32 = 5;
+const CACHE_SCHEMA: u32 = 6;
 /// What stands after a cache's name in the names of its files, the lock apart.
 const SUFFIXES: [&str; 3] = ["", "-wal", database::CHECKPOINT_MARK];
 const UNPUBLISHED: &str = "-new";
@@ -47,6 +49,11 @@ impl<'a> Cache<'a> {
     /// What commits of the code changed.
     pub fn of_commits(store: &'a Store) -> Self {
         Self { store, path: store.local().cache_dir().join("commits.sqlite") }
+    }
+
+    /// The diffs and trial merges of earlier reviews.
+    pub fn of_reviews(store: &'a Store) -> Self {
+        Self { store, path: store.local().cache_dir().join("reviews.sqlite") }
     }
 
     /// The caches of an older version that are here.

@@ -1,14 +1,19 @@
 //! Folding a task, from its log or from its snapshot, and storing the result.
 
+use std::collections::BTreeSet;
+
 use rusqlite::{Connection, params};
 
 use super::Row;
-use super::row::{Failure, IndexedTask, Link, Standing, to_json};
+use super::row::{Attention, Failure, IndexedTask, Link, Standing, to_json};
 use crate::Result;
 use crate::error::Fault;
 use crate::git::refs::RefTarget;
 use crate::git::{Oid, View};
+use crate::model::evidence::Evidence;
 use crate::model::lifecycle::{Outcome, Status};
+use crate::model::stage::Stage;
+use crate::model::trail::place_hash;
 use crate::model::{Brief, EventId, Record, State, TaskId, Timestamp, Waiting};
 use crate::store::Log;
 use crate::store::lost::Extent;
@@ -97,7 +102,9 @@ impl Folded {
     /// whether it applied.
     pub fn store_in_place(&self, db: &Connection, n: i64, old: &State) -> Result<bool> {
         let place = |state: &State| {
-            (standing(state), state.brief.priority, state.brief.created_at, links(state))
+            let State { brief, .. } = state;
+            let is_held_up = attention(brief) == Attention::Needed;
+            (standing(state), is_held_up, brief.priority, brief.created_at, links(state))
         };
         let (Some(state @ State { brief, record, .. }), Some(tip)) = (self.readable(), self.tip)
         else {
@@ -113,7 +120,7 @@ impl Folded {
         )?;
         let values = params![
             tip.as_bytes(),
-            is_waiting(brief),
+            attention(brief) as u8,
             brief.updated_at.millis(),
             lease_from,
             lease_until,
@@ -154,7 +161,7 @@ impl Folded {
             self.task.as_bytes(),
             self.tip.as_ref().map(|tip| tip.as_bytes()),
             standing as u8,
-            is_waiting(brief),
+            attention(brief) as u8,
             u8::from(brief.priority),
             brief.created_at.millis(),
             brief.updated_at.millis(),
@@ -204,30 +211,41 @@ fn standing(state: &State) -> Standing {
 
 fn links(State { brief, record, .. }: &State) -> Vec<(Link, String)> {
     if record.deleted {
-        return Vec::new();
+        let Some(work) = &record.deleted_findings else { return Vec::new() };
+        let places = work.places.iter().map(|place| (Link::Place, place.clone()));
+        return places.chain([(Link::OpenFinding, String::new())]).collect();
     }
     let key = if brief.closure.is_some() { Link::ClosedKey } else { Link::Key };
-    let bindings = brief.binding.iter().chain(brief.claim.iter().flat_map(|claim| &claim.binding));
+    let contents = record.evidence.iter().flat_map(Evidence::fingerprints);
+    let contents: BTreeSet<_> = contents.map(|(_, content)| &content.digest).collect();
+    let commits = record.commits();
+    let flags = [
+        (Link::OpenFinding, record.has_open_findings()),
+        (Link::Submitted, matches!(brief.stage, Some(Stage::Submitted | Stage::Returned))),
+    ];
     (brief.labels.iter().map(|label| (Link::Label, label.clone())))
         .chain(record.sessions.iter().map(|session| (Link::Session, session.clone())))
         .chain(brief.needs.iter().map(|need| (Link::Need, need.to_string())))
         .chain(brief.parent.map(|parent| (Link::Parent, parent.to_string())))
         .chain(brief.origin.iter().map(|origin| (Link::Origin, origin.id.clone())))
-        .chain(bindings.map(|binding| (key, binding.key.lookup_name().to_owned())))
+        .chain(brief.bindings().map(|binding| (key, binding.key.lookup_name().to_owned())))
         .chain(brief.claim.iter().map(|claim| (Link::Claimant, claim.holder.email.to_lowercase())))
         .chain(brief.binding.iter().map(|binding| (Link::Binder, binding.by.clone())))
+        .chain(commits.into_iter().map(|commit| (Link::Commit, commit.to_string())))
+        .chain(contents.into_iter().map(|digest| (Link::Content, digest.clone())))
+        .chain(record.trail.stays.keys().map(|key| (Link::Place, place_hash(key.lookup_name()))))
         .chain(
-            record
-                .evidence
-                .last()
-                .and_then(|last| last.head.as_ref())
-                .map(|head| (Link::Tested, head.to_string())),
+            flags.into_iter().filter_map(|(link, is_set)| is_set.then_some((link, String::new()))),
         )
         .collect()
 }
 
-fn is_waiting(brief: &Brief) -> bool {
-    Waiting::of(&brief.progress, brief.turn.as_deref()).is_some()
+fn attention(brief: &Brief) -> Attention {
+    match brief.held_up_by() {
+        Some(Waiting::Blocked | Waiting::NeedsInput) => Attention::Needed,
+        _ if Waiting::of(&brief.progress, brief.turn.as_deref()).is_some() => Attention::Wanted,
+        _ => Attention::None,
+    }
 }
 
 /// When a claim makes the task active, in milliseconds.

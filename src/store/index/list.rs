@@ -1,6 +1,7 @@
 //! Lists of tasks, at a cost that follows the page and not the store.
 
 use std::cmp::Reverse;
+use std::collections::BTreeSet;
 
 use roaring::RoaringBitmap;
 use rusqlite::params_from_iter;
@@ -44,6 +45,17 @@ struct Selection {
     values: Vec<Value>,
     /// The number of tasks that meet the condition, where `meta` holds it.
     total: Option<String>,
+}
+
+impl Selection {
+    fn leave_out(&mut self, numbers: &BTreeSet<i64>) {
+        if !numbers.is_empty() {
+            self.values.push(row::to_json(numbers).into());
+            self.condition +=
+                &format!(" AND n NOT IN (SELECT value FROM json_each(?{}))", self.values.len());
+            self.total = None;
+        }
+    }
 }
 
 impl Filter {
@@ -100,7 +112,10 @@ fn has_status(status: Status) -> String {
 
 impl Index<'_> {
     pub fn list(&self, filter: &Filter, now: Timestamp) -> Result<Listed> {
-        let selection = filter.selection(now);
+        let mut selection = filter.selection(now);
+        if filter.ready {
+            selection.leave_out(&self.held_back()?);
+        }
         if let Some(words) = &filter.words {
             let matches = search::matches(self.db, words, filter.takes_closed())?;
             return self.list_among(&matches, &selection, filter.limit);

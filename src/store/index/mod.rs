@@ -1,6 +1,7 @@
 //! A disposable SQLite index of every task, with a snapshot of each one's state.
 
 mod folded;
+mod held;
 mod indexer;
 mod list;
 mod query;

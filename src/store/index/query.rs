@@ -66,7 +66,7 @@ impl Index<'_> {
         Ok(select.query_map(parameters, Row::read)?.collect::<Result<_, _>>()?)
     }
 
-    fn ids(&self, query: &str, parameters: impl Params) -> Result<Vec<TaskId>> {
+    pub(super) fn ids(&self, query: &str, parameters: impl Params) -> Result<Vec<TaskId>> {
         let mut select = self.db.prepare_cached(query)?;
         Ok(select
             .query_map(parameters, |row| row.get(0).map(TaskId::from_bytes))?
@@ -119,7 +119,7 @@ impl Index<'_> {
         }
     }
 
-    fn is(&self, task: TaskId, condition: impl std::fmt::Display) -> Result<bool> {
+    pub(super) fn is(&self, task: TaskId, condition: impl std::fmt::Display) -> Result<bool> {
         Ok(!self
             .ids(&format!("SELECT id FROM tasks WHERE id = ? AND {condition}"), [task.as_bytes()])?
             .is_empty())
@@ -173,6 +173,21 @@ impl Index<'_> {
 
     pub fn linked(&self, link: Link, value: &str) -> Result<Vec<Row>> {
         self.rows(LINKED, params![link as u8, value])
+    }
+
+    /// As [`Self::linked`], with only the ids.
+    pub fn linked_tasks(&self, link: Link, value: &str) -> Result<Vec<TaskId>> {
+        self.ids(&format!("SELECT id FROM {LINKED}"), params![link as u8, value])
+    }
+
+    /// As [`Self::load_outline`], but a deleted task is read too.
+    pub fn load_remains(&self, id: TaskId) -> Result<LoadedTask> {
+        match IndexedTask::find(self.db, id)? {
+            Some(known @ IndexedTask { tip: Some(tip), .. }) if self.is_deleted(id)? => {
+                Ok(LoadedTask { id, tip, state: known.state(self.db)? })
+            }
+            _ => self.load_outline(id),
+        }
     }
 
     /// The tasks that have `task` as a need or as their parent.

@@ -27,8 +27,27 @@ pub enum Standing {
 pub const UNCLOSED: &str = "standing < 3";
 pub const LISTED: &str = "standing < 5";
 pub const READABLE: &str = "standing < 6";
-/// Ready, unless it is claimed.
-pub const QUEUED: &str = "standing = 0 AND blocked = 0";
+/// Ready, unless it is claimed or an ancestor holds it back.
+pub const QUEUED: &str = "standing = 0 AND blocked = 0 AND waiting < 2";
+
+/// The column `blocked`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Blocked {
+    No = 0,
+    /// By a need, or by a child.
+    Yes = 1,
+    /// It has an unclosed child, and is paused, stopped or waiting on a need.
+    WithChildren = 2,
+}
+
+/// The column `waiting`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Attention {
+    None = 0,
+    /// A person should look, but the work can go on.
+    Wanted = 1,
+    Needed = 2,
+}
 
 /// As a condition in SQL.
 impl fmt::Display for Standing {
@@ -52,8 +71,16 @@ pub enum Link {
     Claimant = 7,
     /// The email address of whoever bound it.
     Binder = 8,
-    /// The commit that the latest evidence was recorded on.
-    Tested = 9,
+    /// A commit of the code that one of its events names.
+    Commit = 9,
+    /// The digest of a content that it has evidence for.
+    Content = 10,
+    /// The hash of a place that it was ever bound to.
+    Place = 11,
+    /// With no value: it has, or was deleted with, an open finding.
+    OpenFinding = 12,
+    /// With no value: it is submitted or returned.
+    Submitted = 13,
 }
 
 /// As a condition in SQL.

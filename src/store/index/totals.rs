@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use rusqlite::{Connection, params};
 
 use super::Index;
-use super::row::{LISTED, Link, QUEUED, UNCLOSED};
+use super::row::{Blocked, LISTED, Link, QUEUED, Standing, UNCLOSED};
 use crate::Result;
 use crate::git::View;
 use crate::model::TaskId;
@@ -74,9 +74,18 @@ pub fn recount_around(
 }
 
 fn set_blocked(index: &Index, task: TaskId) -> Result<()> {
-    let is_blocked = index.has_unclosed_child(task)? || !index.unmet_needs(task)?.is_empty();
+    let waits = !index.unmet_needs(task)?.is_empty();
+    let is_halted = || {
+        let (paused, stopped) = (Standing::Paused, Standing::Stopped);
+        index.is(task, format_args!("({paused} OR {stopped} OR {UNCLOSED} AND {waits})"))
+    };
+    let blocked = match index.has_unclosed_child(task)? {
+        true if is_halted()? => Blocked::WithChildren,
+        false if !waits => Blocked::No,
+        _ => Blocked::Yes,
+    };
     let mut update =
         index.db.prepare_cached("UPDATE tasks SET blocked = ?1 WHERE id = ?2 AND blocked != ?1")?;
-    update.execute(params![is_blocked, task.as_bytes()])?;
+    update.execute(params![blocked as u8, task.as_bytes()])?;
     Ok(())
 }

@@ -1,7 +1,7 @@
 //! Evidence that somebody reports.
 
 use super::record::{Destination, NewEvidence};
-use super::snapshot::Snapshot;
+use super::snapshot::{Scopes, Snapshot};
 use crate::Result;
 use crate::model::evidence::Verdict;
 use crate::model::{Task, limits};
@@ -39,11 +39,12 @@ impl Workit {
             report.attachment.as_ref().map_or(0, Vec::len),
             limits::ATTACHMENT_BYTES,
         )?;
-        if let Some(task) = self.store.index(|index| self.earlier_attempt(index, target))? {
-            return self.show(Some(&task.to_string()));
+        if let Some(task) = self.show_earlier_attempt(target)? {
+            return Ok(task);
         }
         let Destination { target, scope } = self.destination(target, &[])?;
-        let snapshot = Snapshot::take(self.repo(), self.source_here()?, scope)?;
+        let scopes = Scopes::by_default(scope, &self.rule_for(&report.name));
+        let snapshot = Snapshot::take(self.repo(), self.source_here()?, scopes)?;
         let content = snapshot.fingerprint(self.repo())?;
         self.record_evidence(&target, &NewEvidence::reported(report, &snapshot, content))
     }

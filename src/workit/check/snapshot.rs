@@ -2,21 +2,51 @@
 
 use crate::git::Repo;
 use crate::model::CommitId;
-use crate::model::evidence::Fingerprint;
+use crate::model::evidence::{Fingerprint, Wider};
+use crate::os::OrLog as _;
 use crate::review::{ContentSource, FreshnessChecker, Reading};
+use crate::store::CheckRule;
 use crate::{Error, Result};
+
+/// What a piece of evidence covers.
+pub struct Scopes {
+    own: Vec<String>,
+    /// What the gate asks for, if that is more.
+    wider: Option<Vec<String>>,
+}
+
+impl Scopes {
+    pub fn exactly(own: Vec<String>) -> Self {
+        Self { own, wider: None }
+    }
+
+    /// The task's scope, else the rule's. The command runs on the whole checkout either way, so a
+    /// narrow task does not keep its evidence from counting at the gate.
+    pub fn by_default(of_task: Vec<String>, rule: &CheckRule) -> Self {
+        let own = if of_task.is_empty() { rule.scope.clone() } else { of_task };
+        Self { wider: (!rule.is_covered_by(&own)).then(|| rule.scope.clone()), own }
+    }
+}
 
 /// What one checkout held in one scope, at one moment.
 pub struct Snapshot {
     source: ContentSource,
     scope: Vec<String>,
     reading: Reading,
+    wider: Option<Box<Snapshot>>,
 }
 
 impl Snapshot {
-    pub fn take(repo: &Repo, source: ContentSource, scope: Vec<String>) -> Result<Self> {
+    pub fn take(
+        repo: &Repo,
+        source: ContentSource,
+        Scopes { own: scope, wider }: Scopes,
+    ) -> Result<Self> {
         let reading = with_checker(repo, &source, |checker| checker.read_anew(&scope))?;
-        Ok(Self { source, scope, reading })
+        let wider = wider.map(|wider| Self::take(repo, source.clone(), Scopes::exactly(wider)));
+        let wider = wider.and_then(|wider| wider.or_log("reading beyond the scope"));
+        let wider = wider.filter(|wider| wider.check_covers_files().is_ok()).map(Box::new);
+        Ok(Self { source, scope, reading, wider })
     }
 
     pub fn head(&self) -> Option<CommitId> {
@@ -39,15 +69,33 @@ impl Snapshot {
     }
 
     pub fn fingerprint(&self, repo: &Repo) -> Result<Fingerprint> {
-        with_checker(repo, &self.source, |checker| checker.fingerprint(&self.scope, &self.reading))
+        self.in_each_scope(|snapshot| snapshot.own_fingerprint(repo))
     }
 
     /// The fingerprint, with whatever has changed in the checkout since the snapshot.
     pub fn compare_with_now(&self, repo: &Repo) -> Result<Fingerprint> {
-        let now = Self::take(repo, self.source.clone(), self.scope.clone())?;
-        let mut fingerprint = self.fingerprint(repo)?;
-        self.reading.note_changes(&now.reading, &mut fingerprint);
-        Ok(fingerprint)
+        self.in_each_scope(|snapshot| {
+            let now =
+                with_checker(repo, &snapshot.source, |checker| checker.read_anew(&snapshot.scope))?;
+            let mut fingerprint = snapshot.own_fingerprint(repo)?;
+            snapshot.reading.note_changes(&now, &mut fingerprint);
+            Ok(fingerprint)
+        })
+    }
+
+    fn own_fingerprint(&self, repo: &Repo) -> Result<Fingerprint> {
+        with_checker(repo, &self.source, |checker| checker.fingerprint(&self.scope, &self.reading))
+    }
+
+    fn in_each_scope(
+        &self,
+        fingerprint: impl Fn(&Self) -> Result<Fingerprint>,
+    ) -> Result<Fingerprint> {
+        let wider = self.wider.as_ref().and_then(|wider| {
+            let content = fingerprint(wider).or_log("reading beyond the scope")?;
+            Some(Box::new(Wider { scope: wider.scope.clone(), content }))
+        });
+        Ok(Fingerprint { wider, ..fingerprint(self)? })
     }
 }
 

@@ -98,7 +98,7 @@ impl Record for Log {
         let seconds = input.varint()?.try_into().unwrap_or(i64::MAX);
         let _zone = input.take(2)?;
         let message = input.text()?.trim_ascii_end().to_str_lossy().into_owned();
-        let entry = ReflogEntry { seconds, millis: None, message };
+        let entry = ReflogEntry { new: Some(new), seconds, millis: None, message };
         Some(Self((!old.is_null() || !new.is_null()).then_some(entry)))
     }
 }

@@ -1,0 +1,297 @@
+//! What the gate says of a branch: what is in its way, and what a reviewer should know.
+
+use std::fmt;
+
+use serde::{Serialize, Serializer};
+
+use super::text::{headline, some_of};
+use super::{CommitId, EventId, GitPath, TaskId, lossless};
+
+/// How much of a stored text a message quotes.
+const QUOTED_CHARS: usize = 300;
+
+/// Why no evidence counts for a check.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Shortfall {
+    /// There is none.
+    Missing,
+    /// The newest result is a failure.
+    Failed,
+    /// It is for other content.
+    Stale,
+    /// It cannot be compared with this content.
+    Unknown,
+    /// It came from another command than the one that the rules give.
+    OtherCommand,
+    /// Somebody reported it, and no `check` observed it.
+    Reported,
+    /// It covers less than the rules ask.
+    NarrowScope,
+    /// Files that it should cover were left out of the checkout.
+    Sparse,
+}
+
+/// It reads on from the check's name.
+impl fmt::Display for Shortfall {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Missing => "has no evidence",
+            Self::Failed => "failed",
+            Self::Stale => "is stale",
+            Self::Unknown => "cannot be judged here",
+            Self::OtherCommand => "did not come from its configured command",
+            Self::Reported => "was reported, and not run by `check`",
+            Self::NarrowScope => "passed on only a part of the files",
+            Self::Sparse => "ran in a checkout that leaves files out",
+        })
+    }
+}
+
+/// One thing that keeps a branch from landing. It displays as a sentence.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "each variant documents its fields")]
+pub enum Obstacle {
+    /// The branch could not be read.
+    #[non_exhaustive]
+    Error { reason: String },
+    /// One of its tasks was given up.
+    #[non_exhaustive]
+    Stopped { task: TaskId, summary: Option<String> },
+    /// It does not merge into `main`, at these paths.
+    #[non_exhaustive]
+    Conflict {
+        main: String,
+        #[serde(flatten, serialize_with = "lossless::files")]
+        files: Vec<GitPath>,
+    },
+    /// Something that the answer depends on could not be found out.
+    #[non_exhaustive]
+    Unknown { reason: String },
+    /// No evidence counts for a check. `evidence` is the nearest there is, and `command` the one
+    /// that would count. A task's `waived` close or its having `dropped` the check does not help.
+    #[non_exhaustive]
+    Check {
+        name: String,
+        reason: Shortfall,
+        evidence: Option<EventId>,
+        command: Option<Vec<String>>,
+        waived: Option<String>,
+        dropped: bool,
+    },
+    /// An open finding, even if a close has `waived` it.
+    #[non_exhaustive]
+    Finding {
+        task: TaskId,
+        id: EventId,
+        text: String,
+        file: Option<String>,
+        line: Option<u32>,
+        waived: Option<String>,
+    },
+    /// One of its tasks was deleted while it had an open finding.
+    #[non_exhaustive]
+    Deleted { task: TaskId },
+    /// It, or the `base` that it builds on, has too few approvals. An edit has voided `outdated`.
+    #[non_exhaustive]
+    Approval { base: Option<String>, have: usize, need: usize, outdated: usize },
+    /// A note names this blocker.
+    #[non_exhaustive]
+    Blocked { task: TaskId, text: String },
+    /// An agent has asked this.
+    #[non_exhaustive]
+    NeedsInput { task: TaskId, text: String },
+    /// An agent's last turn failed so.
+    #[non_exhaustive]
+    TurnFailed { task: TaskId, text: String },
+    /// These files are not committed.
+    #[non_exhaustive]
+    Dirty {
+        #[serde(flatten, serialize_with = "lossless::files")]
+        files: Vec<GitPath>,
+    },
+}
+
+fn quoted(text: &str) -> String {
+    format!("“{}”", headline(text, QUOTED_CHARS))
+}
+
+fn write_waiver(f: &mut fmt::Formatter<'_>, waived: &Option<String>) -> fmt::Result {
+    waived.iter().try_for_each(|why| write!(f, ", though a close waived it: {}", quoted(why)))
+}
+
+impl fmt::Display for Obstacle {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Error { reason } | Self::Unknown { reason } => f.write_str(reason),
+            Self::Stopped { task, summary } => {
+                write!(f, "task {} was given up", task.short())?;
+                summary.iter().try_for_each(|why| write!(f, ": {}", quoted(why)))
+            }
+            Self::Conflict { main, files } => {
+                write!(f, "conflicts with {main} in {}", some_of(files, 3))
+            }
+            Self::Check { name, reason, command, waived, dropped, .. } => {
+                write!(f, "{name} {reason}")?;
+                if let (Shortfall::OtherCommand, Some(command)) = (reason, command) {
+                    write!(f, ", `{}`", shell_words::join(command))?;
+                }
+                if *dropped {
+                    f.write_str(", though its task dropped the requirement")?;
+                }
+                write_waiver(f, waived)
+            }
+            Self::Finding { id, text, file, line, waived, .. } => {
+                write!(f, "finding {} is open", id.short())?;
+                file.iter().try_for_each(|file| write!(f, " at {file}"))?;
+                line.iter().try_for_each(|line| write!(f, ":{line}"))?;
+                write!(f, ": {}", quoted(text))?;
+                write_waiver(f, waived)
+            }
+            Self::Deleted { task } => {
+                write!(f, "task {} was deleted with an open finding", task.short())
+            }
+            Self::Approval { base, have, need, outdated } => {
+                base.iter().try_for_each(|base| write!(f, "its base {base} "))?;
+                write!(f, "has {have} of {need} approvals")?;
+                if *outdated > 0 {
+                    write!(f, ", since it changed after {outdated}")?;
+                }
+                Ok(())
+            }
+            Self::Blocked { task, text } => {
+                write!(f, "task {} is blocked: {}", task.short(), quoted(text))
+            }
+            Self::NeedsInput { task, text } => {
+                write!(f, "task {} asks: {}", task.short(), quoted(text))
+            }
+            Self::TurnFailed { task, text } => {
+                write!(f, "a turn of task {} failed: {}", task.short(), quoted(text))
+            }
+            Self::Dirty { files } => write!(f, "not committed: {}", some_of(files, 3)),
+        }
+    }
+}
+
+impl Obstacle {
+    /// What to do about it, in terms of the command line.
+    pub fn hint(&self) -> String {
+        match self {
+            Self::Error { .. } | Self::Unknown { .. } => {
+                "fetch what is missing, or see `git workit doctor`".into()
+            }
+            Self::Stopped { task, .. } => {
+                format!("run `git workit reopen {}` if the work is wanted after all", task.short())
+            }
+            Self::Conflict { main, .. } => format!("rebase it on {main}, or merge {main} into it"),
+            Self::Check { name, reason, command, .. } => check_hint(name, *reason, command),
+            Self::Finding { id, .. } => {
+                format!("run `git workit finding resolve {} --as fixed --why WHY`", id.short())
+            }
+            Self::Deleted { .. } | Self::Approval { .. } => {
+                "have a reviewer run `git workit approve BRANCH` in a checkout of their own".into()
+            }
+            Self::Blocked { task, .. } => {
+                format!("run `git workit note --unblock -t {}` once it is cleared", task.short())
+            }
+            Self::NeedsInput { task, .. } => {
+                format!("answer with `git workit note ANSWER -t {}`", task.short())
+            }
+            Self::TurnFailed { .. } => "let the agent finish another turn".into(),
+            Self::Dirty { .. } => "commit the changes, or remove them".into(),
+        }
+    }
+}
+
+fn check_hint(name: &str, reason: Shortfall, command: &Option<Vec<String>>) -> String {
+    let check = format!("git workit check --name {}", shell_words::quote(name));
+    match (reason, command) {
+        (Shortfall::Sparse, _) => format!("run `git sparse-checkout disable`, then `{check}`"),
+        (Shortfall::OtherCommand, Some(command)) => {
+            format!("run `{check} -- {}`", shell_words::join(command))
+        }
+        (_, None) => format!("run `{check} -- COMMAND`"),
+        _ => format!("run `{check}`"),
+    }
+}
+
+/// Something that does not keep a branch from landing, but must not go unseen.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "each variant documents its fields")]
+pub enum Notice {
+    /// The branch changes `.gitworkit`.
+    RulesChanged,
+    /// A check has both passed and failed on this content.
+    #[non_exhaustive]
+    Flaky { name: String },
+    /// A task's own requirement was met by a report, since no command is configured for it.
+    #[non_exhaustive]
+    Reported { name: String },
+    /// A task dropped a requirement.
+    #[non_exhaustive]
+    Dropped { task: TaskId, name: String },
+    /// A task was closed as `limited`.
+    #[non_exhaustive]
+    Waived { task: TaskId, summary: String },
+    /// A finding was dismissed or deferred by those who did the work.
+    #[non_exhaustive]
+    SetAside { task: TaskId, id: EventId, text: String, why: String },
+    /// The branch is no longer at the commit that was submitted.
+    #[non_exhaustive]
+    Moved { task: TaskId, submitted: CommitId },
+    /// Git could not try its merge with this other branch.
+    #[non_exhaustive]
+    Untried { branch: String },
+}
+
+impl fmt::Display for Notice {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::RulesChanged => {
+                f.write_str("changes .gitworkit, which counts once it has landed")
+            }
+            Self::Flaky { name } => {
+                write!(f, "{name} is flaky: it has passed and failed on this content")
+            }
+            Self::Reported { name } => write!(f, "{name} {}", Shortfall::Reported),
+            Self::Dropped { task, name } => {
+                write!(f, "task {} dropped the requirement {name}", task.short())
+            }
+            Self::Waived { task, summary } => {
+                write!(f, "task {} was closed as limited: {}", task.short(), quoted(summary))
+            }
+            Self::SetAside { id, text, why, .. } => {
+                let (id, text, why) = (id.short(), quoted(text), quoted(why));
+                write!(f, "its author set finding {id} aside: {text}, because {why}")
+            }
+            Self::Moved { task, submitted } => {
+                write!(
+                    f,
+                    "has changed since {} was submitted at {}",
+                    task.short(),
+                    submitted.short()
+                )
+            }
+            Self::Untried { branch } => write!(f, "could not be merged with {branch} on trial"),
+        }
+    }
+}
+
+/// For `#[serde(serialize_with)]`: each item's facts, with the sentence that people read.
+pub fn with_messages<S: Serializer, T: Serialize + fmt::Display>(
+    items: &[T],
+    out: S,
+) -> Result<S::Ok, S::Error> {
+    #[derive(Serialize)]
+    struct Said<'a, T> {
+        #[serde(flatten)]
+        facts: &'a T,
+        message: String,
+    }
+    out.collect_seq(items.iter().map(|facts| Said { facts, message: facts.to_string() }))
+}

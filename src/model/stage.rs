@@ -1,0 +1,68 @@
+//! A task between finished and landed.
+
+use serde::{Deserialize, Serialize};
+
+use super::change::{Context, Kind};
+use super::{CommitId, State, Timestamp};
+
+/// How far finished work has got on its way to main.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Stage {
+    /// It is finished, and waits to land.
+    Submitted,
+    /// It was submitted, and a finding has sent it back.
+    Returned,
+    /// It has reached main.
+    Landed,
+}
+
+display_as_json!(Stage);
+
+/// The latest request to land a task's work.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Submission {
+    /// The commit that was offered.
+    pub head: CommitId,
+    /// When.
+    pub at: Timestamp,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Submitted {
+    pub head: CommitId,
+}
+
+impl Kind for Submitted {
+    fn apply(self, state: &mut State, event: &Context) {
+        if state.brief.closure.is_some() {
+            return;
+        }
+        // After a merge, a finding that the submitter never saw can sort first.
+        let is_returned = state.record.open_finding_count > 0;
+        state.brief.stage = Some(if is_returned { Stage::Returned } else { Stage::Submitted });
+        state.record.submission = Some(Submission { head: self.head, at: event.at });
+    }
+
+    fn describe(&self) -> String {
+        self.head.short().into()
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Landed {
+    /// A commit of main that holds the work.
+    pub commit: CommitId,
+}
+
+impl Kind for Landed {
+    fn apply(self, state: &mut State, _: &Context) {
+        state.brief.stage = Some(Stage::Landed);
+    }
+
+    fn describe(&self) -> String {
+        self.commit.short().into()
+    }
+}

@@ -1,0 +1,107 @@
+//! Where a task has been worked on, and by whom. No later event takes any of it back.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize};
+
+use super::binding::{Binding, Key};
+use super::change::Context;
+use super::limits::SMALL_EVENT_BYTES;
+use super::{Actor, Brief, Change, CheckoutId, CommitId, Record, Timestamp};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Trail {
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub stays: BTreeMap<Key, Stay>,
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    checkouts: BTreeSet<CheckoutId>,
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    sessions: BTreeSet<String>,
+}
+
+/// The time that a task spent bound to one key.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Stay {
+    /// The latest binding to that key.
+    pub binding: Binding,
+    pub began: Timestamp,
+    /// When an event took the key away. Neither a lapse nor the holder's close does.
+    pub ended: Option<Timestamp>,
+}
+
+impl Trail {
+    /// Whether the actor's checkout or session did any of the work.
+    pub fn is_worker(&self, actor: &Actor) -> bool {
+        actor.checkout.as_ref().is_some_and(|checkout| self.checkouts.contains(checkout))
+            || actor.session.as_ref().is_some_and(|session| self.sessions.contains(session))
+    }
+
+    pub fn last_stay(&self) -> Option<&Stay> {
+        self.stays.values().max_by_key(|stay| (stay.ended.is_none(), stay.binding.since))
+    }
+
+    /// Drops the names that are too long to be real.
+    pub(super) fn keep_small(&mut self) {
+        self.stays
+            .retain(|key, stay| key.as_str().len() + stay.binding.by.len() <= SMALL_EVENT_BYTES);
+        self.sessions.retain(|session| session.len() <= SMALL_EVENT_BYTES);
+        self.checkouts.retain(|checkout| checkout.to_string().len() <= SMALL_EVENT_BYTES);
+    }
+
+    pub(super) fn note_worker(&mut self, change: &Change, actor: &Actor) {
+        let Some(checkout) = &actor.checkout else { return };
+        match change {
+            Change::Found(_) | Change::Approved(_) | Change::ApprovalRevoked(_) => return,
+            Change::Bound(bound) if bound.kept => {}
+            Change::Bound(_) | Change::Claimed(_) => drop(self.checkouts.insert(checkout.clone())),
+            _ => {}
+        }
+        if let Some(session) = &actor.session
+            && self.checkouts.contains(checkout)
+            && !self.sessions.contains(session)
+        {
+            self.sessions.insert(session.clone());
+        }
+    }
+
+    /// Follows an event that may have moved the task from the keys `before`.
+    pub(super) fn note_move(&mut self, before: &[Key], brief: &Brief, event: &Context) {
+        for key in before {
+            self.stays.entry(key.clone()).and_modify(|stay| stay.ended = Some(event.at));
+        }
+        for binding in brief.bindings() {
+            let began = self.stays.get(&binding.key).map_or(binding.since, |stay| stay.began);
+            let stay = Stay { binding: binding.clone(), began, ended: None };
+            self.stays.insert(binding.key.clone(), stay);
+        }
+    }
+}
+
+impl Change {
+    pub(super) fn may_move_task(&self) -> bool {
+        use Change::*;
+        matches!(self, Bound(_) | Renamed(_) | Unbound(_) | Claimed(_) | Released(_) | Closed(_))
+    }
+}
+
+impl Record {
+    /// The commits of the code that its events name.
+    pub fn commits(&self) -> BTreeSet<&CommitId> {
+        let tested = self.evidence.iter().filter_map(|evidence| evidence.head.as_ref());
+        let reviewed = self.findings.iter().filter_map(|finding| finding.commit.as_ref());
+        tested.chain(reviewed).chain(self.submission.iter().map(|offer| &offer.head)).collect()
+    }
+
+    /// The last commit that its work is known to have reached.
+    pub fn last_commit(&self) -> Option<&CommitId> {
+        let tested = self.evidence.iter().rev().find_map(|run| Some((run.at, run.head.as_ref()?)));
+        let submitted = self.submission.as_ref().map(|offer| (offer.at, &offer.head));
+        tested.into_iter().chain(submitted).max_by_key(|&(at, _)| at).map(|(_, commit)| commit)
+    }
+}
+
+/// Stands for a branch's name where the name itself must not be kept, as in a tombstone.
+pub fn place_hash(lookup_name: &str) -> String {
+    format!("{:016x}", xxhash_rust::xxh3::xxh3_64(lookup_name.as_bytes()))
+}

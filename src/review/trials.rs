@@ -1,0 +1,145 @@
+//! Trial merges. Their results are kept between runs, and their objects only during one.
+
+use std::cell::RefCell;
+use std::collections::{BTreeSet, HashMap};
+
+use serde::{Deserialize, Serialize};
+
+use super::history::History;
+use crate::git::tree::{self, Files};
+use crate::git::{Commit, Node, ObjectKind, Oid, Trial, View, trial_merges};
+use crate::{Result, os};
+
+type Pair = (Oid, Oid);
+
+/// A file as it is in a base, and on two sides.
+pub type Versions = [Files; 3];
+
+/// A [`Trial`] that did not fail, as the cache keeps it.
+#[derive(Serialize, Deserialize)]
+enum Kept {
+    Clean(Vec<u8>),
+    Conflict(Vec<Vec<u8>>),
+}
+
+pub struct Trials<'a> {
+    history: &'a History<'a>,
+    /// Those that git made in this run, whose trees are in the scratch folder.
+    made: RefCell<HashMap<Pair, Trial>>,
+}
+
+impl<'a> Trials<'a> {
+    pub fn new(history: &'a History<'a>) -> Self {
+        Self { history, made: RefCell::default() }
+    }
+
+    fn id(&self, node: Node) -> Oid {
+        self.history.topology.id(node)
+    }
+
+    /// How each pair merges.
+    pub fn merge(&self, pairs: &[(Node, Node)]) -> Result<Vec<Trial>> {
+        let pairs: Vec<_> = pairs.iter().map(|&(a, b)| (self.id(a), self.id(b))).collect();
+        self.recall("merge", &pairs, |open| {
+            self.make(&Vec::from_iter(open.iter().map(|&&pair| pair)))
+        })
+    }
+
+    /// How each pair merges once both are on the target, so that what main changed between their
+    /// bases counts for neither. All must merge cleanly with the target.
+    pub fn merge_on_target(&self, pairs: &[(Node, Node)]) -> Result<Vec<Trial>> {
+        let target = self.id(self.history.target);
+        let questions: Vec<_> =
+            pairs.iter().map(|&(a, b)| (target, self.id(a), self.id(b))).collect();
+        self.recall("merge on target", &questions, |open| {
+            let heads: BTreeSet<_> = open.iter().flat_map(|&&(_, a, b)| [a, b]).collect();
+            let landed = self.land_each(&Vec::from_iter(heads))?;
+            let pair = |&&(_, a, b): &&(Oid, Oid, Oid)| (landed[&a], landed[&b]);
+            self.make(&Vec::from_iter(open.iter().map(pair)))
+        })
+    }
+
+    /// How each file merges, apart from any history.
+    pub fn merge_files(&self, questions: &[&Versions]) -> Result<Vec<Trial>> {
+        let objects = &self.history.scratch.objects;
+        let view = View::new(objects, self.history.view.interpretation);
+        let stage = |files: &Files, parents: Vec<Oid>| {
+            let tree = tree::edit(view, None, tree::differences(&Files::new(), files))?;
+            self.stage(tree.unwrap_or(objects.empty_tree()), parents)
+        };
+        let pair = |[base, ours, theirs]: &Versions| {
+            let base = stage(base, Vec::new())?;
+            Ok((stage(ours, vec![base])?, stage(theirs, vec![base])?))
+        };
+        self.recall("merge of files", questions, |open| {
+            let pairs = open.iter().map(|versions| pair(versions)).collect::<Result<Vec<_>>>()?;
+            objects.flush()?;
+            self.make(&pairs)
+        })
+    }
+
+    /// The tree of each head's merge with the target, readable in the scratch folder.
+    pub fn merged_trees(&self, heads: &[Oid]) -> Result<Vec<Option<Oid>>> {
+        let target = self.id(self.history.target);
+        let trials = self.make(&Vec::from_iter(heads.iter().map(|&head| (target, head))))?;
+        let tree = |trial| if let Trial::Clean(tree) = trial { Some(tree) } else { None };
+        Ok(trials.into_iter().map(tree).collect())
+    }
+
+    /// For each head, a scratch commit that merges it into the target, or else the head itself.
+    fn land_each(&self, heads: &[Oid]) -> Result<HashMap<Oid, Oid>> {
+        let (target, mut landed) = (self.id(self.history.target), HashMap::new());
+        for (&head, tree) in heads.iter().zip(self.merged_trees(heads)?) {
+            landed
+                .insert(head, tree.map_or(Ok(head), |tree| self.stage(tree, vec![target, head]))?);
+        }
+        self.history.scratch.objects.flush()?;
+        Ok(landed)
+    }
+
+    fn stage(&self, tree: Oid, parents: Vec<Oid>) -> Result<Oid> {
+        // Git finds merge bases by date, and is slow to if a commit is older than its parents.
+        let author = Commit::signature(b"", b"", i32::MAX.into());
+        let commit =
+            Commit { tree, parents, committer: author.clone(), author, message: "".into() };
+        Ok(self.history.scratch.objects.stage(ObjectKind::Commit, commit.to_bytes())?)
+    }
+
+    fn make(&self, pairs: &[Pair]) -> Result<Vec<Trial>> {
+        let mut made = self.made.borrow_mut();
+        let open: BTreeSet<_> =
+            pairs.iter().filter(|pair| !made.contains_key(pair)).copied().collect();
+        let open = Vec::from_iter(open);
+        let shares = os::split(&open);
+        let git = &self.history.scratch.git;
+        let results = os::map_in_parallel(&shares, 1, || (), |(), share| trial_merges(git, share));
+        for (share, trials) in shares.into_iter().zip(results) {
+            made.extend(share.iter().copied().zip(trials?));
+        }
+        Ok(pairs.iter().map(|pair| made[pair].clone()).collect())
+    }
+
+    fn recall<Q: std::fmt::Debug>(
+        &self,
+        subject: &str,
+        questions: &[Q],
+        work: impl FnOnce(&[&Q]) -> Result<Vec<Trial>>,
+    ) -> Result<Vec<Trial>> {
+        let keep = |trial| match trial {
+            Trial::Clean(tree) => Ok(Kept::Clean(tree.as_bytes().into())),
+            Trial::Conflict(paths) => {
+                Ok(Kept::Conflict(paths.into_iter().map(Vec::from).collect()))
+            }
+            Trial::Failed => Err(String::new()),
+        };
+        let restore = |kept| match kept {
+            Ok(Kept::Clean(tree)) => Oid::try_from(&tree[..]).map_or(Trial::Failed, Trial::Clean),
+            Ok(Kept::Conflict(paths)) => {
+                Trial::Conflict(paths.into_iter().map(Into::into).collect())
+            }
+            Err(_) => Trial::Failed,
+        };
+        let work = |open: &[&Q]| Ok(work(open)?.into_iter().map(keep).collect());
+        Ok(self.history.memo.recall(subject, questions, work)?.into_iter().map(restore).collect())
+    }
+}

@@ -1,0 +1,166 @@
+//! What a reviewer objects to, and what becomes of it.
+
+use serde::Serialize;
+
+use super::Workit;
+use super::write::{Fallback, Step, Target};
+use crate::model::finding::{Finding, Found, Resolution, Resolved};
+use crate::model::{CommitId, State, Task, TaskId};
+use crate::store::index::{Index, Link};
+use crate::store::{CheckoutBinding, pick_by_prefix};
+use crate::{Code, Error, Result};
+
+/// A finding to record.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct NewFinding {
+    /// What was found.
+    pub text: String,
+    /// Where: `FILE` or `FILE:LINE`. A column, or the end of a range, after the line is ignored.
+    pub at: Option<String>,
+}
+
+impl NewFinding {
+    /// A finding about no file in particular.
+    pub fn new(text: impl Into<String>) -> Self {
+        Self { text: text.into(), at: None }
+    }
+}
+
+/// A finding in a list.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct TaskFinding {
+    /// The task that has it.
+    pub task: TaskId,
+    /// The finding.
+    #[serde(flatten)]
+    pub finding: Finding,
+}
+
+impl Workit {
+    /// Records a review finding.
+    ///
+    /// ```
+    /// use git_workit::{Resolution, Target};
+    ///
+    /// # let (workit, _sh) = include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/scene.rs"));
+    /// let here = Target::current();
+    /// let finding = workit.add_finding(&here, "Entries never expire")?.findings[0].id;
+    /// let task = workit.resolve_finding(&here, &finding.to_string(), Resolution::Fixed, "Hourly")?;
+    /// assert_eq!(task.open_findings().count(), 0);
+    /// # Ok::<(), git_workit::Error>(())
+    /// ```
+    pub fn add_finding(&self, target: &Target, text: &str) -> Result<Task> {
+        self.record_finding(target, &NewFinding::new(text))
+    }
+
+    /// As [`Self::add_finding`], perhaps on a file or a line. It returns a submitted task.
+    pub fn record_finding(&self, target: &Target, finding: &NewFinding) -> Result<Task> {
+        let target = &target.writing(&["finding"]);
+        let (file, line) = finding.at.as_deref().map(|at| self.location(at)).transpose()?.unzip();
+        let found = Found { text: finding.text.clone(), file, line: line.flatten(), commit: None };
+        self.write(target, Fallback::ClosedBranchOrCreate, |step| {
+            Ok(vec![Found { commit: self.commit_of_work(step)?, ..found.clone() }.into()])
+        })
+    }
+
+    fn location(&self, typed: &str) -> Result<(String, Option<u32>)> {
+        let invalid = || {
+            Error::invalid(
+                format!("{typed:?} is no place in a file"),
+                "give FILE or FILE:LINE, with lines from 1",
+            )
+        };
+        let is_position = |rest: &str| {
+            rest.starts_with(|c: char| c.is_ascii_digit())
+                && rest.chars().all(|c| c.is_ascii_digit() || ":-".contains(c))
+        };
+        let mut splits = typed.match_indices(':').map(|(at, _)| (&typed[..at], &typed[at + 1..]));
+        let (file, position) = splits.find(|(_, rest)| is_position(rest)).unzip();
+        let line = position.and_then(|position| position.split([':', '-']).next());
+        let line = line
+            .map(|line| line.parse().ok().filter(|&line| line > 0).ok_or_else(invalid))
+            .transpose()?;
+        let mut paths = self.scope_paths(&[file.unwrap_or(typed).into()]).map_err(|_| invalid())?;
+        Ok((paths.pop().ok_or_else(invalid)?, line))
+    }
+
+    /// The commit that a task's work is at, as far as this clone knows.
+    fn commit_of_work(&self, step: &Step) -> Result<Option<CommitId>> {
+        let State { brief, record, .. } = step.state;
+        let checkout = self.store.bindings().here()?;
+        let head = match brief.bindings().any(|binding| checkout.holds(binding)) {
+            true if self.store.is_standalone() => None,
+            true => self.repo().refs.head()?.commit,
+            false => self.work_of(&step.index.snapshot(step.task)?)?.and_then(|work| work.head),
+        };
+        Ok(head.map(CommitId::new).or(record.last_commit().cloned()))
+    }
+
+    /// Resolves the finding whose id begins with `id`, in whichever task it is.
+    pub fn resolve_finding(
+        &self,
+        target: &Target,
+        id: &str,
+        resolution: Resolution,
+        why: &str,
+    ) -> Result<Task> {
+        let mut target = target.writing(&["finding_resolved"]);
+        if target.task.is_none() {
+            let owner = self.store.index(|index| self.store.lookup(index).event(None, id));
+            target.task = owner.ok().map(|(task, _)| task.to_string());
+        }
+        self.write(&target, Fallback::Fail, |step| {
+            let record = &step.state.record;
+            let known = record.findings.iter().map(|finding| (finding.id, finding.resolution));
+            let all = known.chain(record.redacted_findings.iter().map(|&id| (id, None)));
+            let (finding, old) = pick_by_prefix("finding", id, all, |&(id, _)| id)?;
+            let resolved = Resolved {
+                finding,
+                resolution,
+                why: why.into(),
+                commit: self.commit_of_work(step)?,
+            };
+            resolved.check_follows(old)?;
+            Ok(vec![resolved.into()])
+        })
+    }
+
+    /// The findings of the task that `name` finds, or of the checkout's, oldest first. Where the
+    /// checkout has no task, the open findings of all tasks.
+    pub fn findings(&self, name: Option<&str>) -> Result<Vec<TaskFinding>> {
+        let checkout = self.store.bindings().here()?;
+        let mut findings = self.store.index(|index| self.findings_for(index, &checkout, name))?;
+        findings.sort_by_key(|found| found.finding.at);
+        Ok(findings)
+    }
+
+    fn findings_for(
+        &self,
+        index: &Index,
+        checkout: &CheckoutBinding,
+        name: Option<&str>,
+    ) -> Result<Vec<TaskFinding>> {
+        let in_task = |task| move |finding| TaskFinding { task, finding };
+        match self.load(index, checkout, name, Fallback::Fail) {
+            Ok(task) => Ok(task.state.record.findings.into_iter().map(in_task(task.id)).collect()),
+            Err(error) if name.is_none() && error.code() == Code::NotFound => {
+                let mut open = Vec::new();
+                for task in index.linked_tasks(Link::OpenFinding, "")? {
+                    open.extend(
+                        index
+                            .load_remains(task)?
+                            .state
+                            .record
+                            .open_findings()
+                            .cloned()
+                            .map(in_task(task)),
+                    );
+                }
+                Ok(open)
+            }
+            Err(error) => Err(error),
+        }
+    }
+}

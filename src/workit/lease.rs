@@ -1,0 +1,69 @@
+//! The events that keep a lease right when somebody other than its holder writes, or it has lapsed.
+//!
+//! They are of kinds that every version folds alike, so old and new clones agree on who holds what.
+
+use super::write::{Step, Transaction};
+use crate::Result;
+use crate::model::binding::Bound;
+use crate::model::claim::{Claim, Released};
+use crate::model::{Actor, Change};
+use crate::store::Draft;
+
+impl Transaction<'_> {
+    /// What has to go before `drafts`, and in whose name.
+    pub(super) fn lease_events(
+        &self,
+        step: &Step,
+        drafts: &[Draft],
+    ) -> Result<Vec<(Actor, Draft)>> {
+        let (Some(claim), Some(first)) = (step.state.brief.claim.as_deref(), drafts.first()) else {
+            return Ok(Vec::new());
+        };
+        Ok(match first.change {
+            Change::Closed(_) => {
+                self.ending(step, claim).into_iter().map(|it| (self.actor.clone(), it)).collect()
+            }
+            Change::Claimed(_)
+            | Change::Released(_)
+            | Change::Submitted(_)
+            | Change::Paused(_)
+            | Change::Bound(_)
+            | Change::Unbound(_) => Vec::new(),
+            _ => Vec::from_iter(
+                self.renewer(step, claim)?.map(|it| (it, claim.renewal(step.now).into())),
+            ),
+        })
+    }
+
+    /// A close under another's claim is late only if the closer had the task before and lost it.
+    fn ending(&self, step: &Step, claim: &Claim) -> Vec<Draft> {
+        let is_outsider = !step.state.record.trail.is_worker(&self.actor);
+        let is_colleague = claim.holder.checkout == self.actor.checkout;
+        if claim.holder.is_same_worker(&self.actor) || !(is_outsider || is_colleague) {
+            return Vec::new();
+        }
+        // The closed task keeps its branch.
+        let kept = claim.binding.as_ref().map(|binding| Bound::keeping(binding).into());
+        kept.into_iter().chain([Released { claim: claim.id }.into()]).collect()
+    }
+
+    /// In whose name the claim is to be made again, if the fold would not renew it.
+    fn renewer(&self, step: &Step, claim: &Claim) -> Result<Option<Actor>> {
+        let is_holder = claim.holder.is_same_worker(&self.actor);
+        if claim.is_paused {
+            return Ok(None);
+        }
+        if step.state.brief.claim_at(step.now).is_some() {
+            let is_colleague = !is_holder && claim.holder.checkout == self.actor.checkout;
+            return Ok(is_colleague.then(|| claim.holder.clone()));
+        }
+        let goes_on = match &claim.binding {
+            Some(binding) => {
+                self.checkout.holds(binding)
+                    && self.store().bindings().tasks_at(step.index, &self.checkout)?.is_empty()
+            }
+            None => is_holder,
+        };
+        Ok(goes_on.then(|| self.actor.clone()))
+    }
+}

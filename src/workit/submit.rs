@@ -1,0 +1,83 @@
+//! Offering finished work for landing.
+
+use serde::Serialize;
+
+use super::Workit;
+use super::write::{Fallback, Target};
+use crate::Result;
+use crate::error::Fault;
+use crate::model::binding::Bound;
+use crate::model::claim::Released;
+use crate::model::obstacle::{Obstacle, with_messages};
+use crate::model::stage::{Stage, Submitted};
+use crate::model::{Refusal, State, Task};
+use crate::store::Draft;
+
+/// A task that was submitted.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct SubmitReport {
+    /// The task, at its new stage.
+    pub task: Task,
+    /// What does not refuse a submission and still keeps the branch from landing, such as a
+    /// conflict with main or a lack of approvals.
+    #[serde(serialize_with = "with_messages")]
+    pub obstacles: Vec<Obstacle>,
+}
+
+impl Workit {
+    /// Says that a task's branch is finished and should land. It is refused while the checkout is
+    /// dirty, or a check or a finding is in the way. The lease ends, and the task stays bound and
+    /// unclosed, so that it is not handed out again and the tasks that need it go on waiting.
+    ///
+    /// ```
+    /// use git_workit::{NewTask, ReviewOptions, Stage, Target};
+    ///
+    /// # let (workit, sh) = include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/scene.rs"));
+    /// sh("git switch -qc greeting && echo hi >> README");
+    /// workit.start(&NewTask::new("Greet"))?;
+    /// assert!(workit.submit(&Target::current()).is_err());
+    ///
+    /// sh("git commit -qam Greet");
+    /// assert_eq!(workit.submit(&Target::current())?.task.stage, Some(Stage::Submitted));
+    /// assert_eq!(workit.review(&ReviewOptions::default())?.order(), ["greeting"]);
+    /// # Ok::<(), git_workit::Error>(())
+    /// ```
+    pub fn submit(&self, target: &Target) -> Result<SubmitReport> {
+        let target = &target.writing(&["submitted"]);
+        if let Some(task) = self.show_earlier_attempt(target)? {
+            return Ok(SubmitReport { task, obstacles: Vec::new() });
+        }
+        let (task, target) = self.pin(target, Fallback::LastClosed)?;
+        task.state.brief.expect_unclosed("submit")?;
+        let row = self.review_branch_of(&task, "submit")?;
+        let head = row.head.clone().ok_or(Refusal::NoBranch { action: "submit" })?;
+        let (refusals, obstacles): (Vec<_>, _) =
+            row.obstacles.into_iter().partition(refuses_submission);
+        if !refusals.is_empty() {
+            return Err(Fault::CannotSubmit(refusals).into());
+        }
+        let task = self.write(&target, Fallback::Fail, |step| {
+            let State { brief, record, .. } = step.state;
+            brief.expect_unclosed("submit")?;
+            let is_same = record.submission.as_ref().is_some_and(|last| last.head == head);
+            if is_same && brief.stage == Some(Stage::Submitted) && brief.claim.is_none() {
+                return Ok(Vec::new());
+            }
+            let mut drafts: Vec<Draft> = vec![Submitted { head: head.clone() }.into()];
+            // These two also keep a version that knows no stages from handing the task out.
+            if let Some(claim) = &brief.claim {
+                drafts.extend(claim.binding.as_ref().map(|binding| Bound::keeping(binding).into()));
+                drafts.push(Released { claim: claim.id }.into());
+            }
+            Ok(drafts)
+        })?;
+        Ok(SubmitReport { task, obstacles })
+    }
+}
+
+/// The rest is for a reviewer, or for whoever lands it, to see to.
+fn refuses_submission(obstacle: &Obstacle) -> bool {
+    use Obstacle::*;
+    matches!(obstacle, Error { .. } | Unknown { .. } | Check { .. } | Finding { .. } | Dirty { .. })
+}

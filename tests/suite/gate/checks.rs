@@ -1,0 +1,243 @@
+//! Which evidence counts.
+
+use super::*;
+
+#[test]
+fn a_branch_is_ready_once_mains_check_has_passed_on_its_content() {
+    for format in formats() {
+        let lead = project(&TestEnv::of(format));
+        let f = branch(&lead, "f", EXTEND);
+        assert_eq!(verdict(&row(&lead, "f")), "not_ready missing");
+        f.json("check");
+        assert_eq!((verdict(&row(&lead, "f")), exits(&f)), ("ready".into(), (0, 0)));
+        assert_eq!(verdict(&row(&lead, "main")), "no_changes");
+        commit(&f, EXTEND);
+        assert_eq!(verdict(&row(&lead, "f")), "not_ready stale");
+        f.git("reset -q --hard HEAD^");
+        f.sh("echo new > untracked");
+        assert_eq!(verdict(&row(&lead, "f")), "not_ready stale dirty");
+    }
+}
+
+#[test]
+fn mains_rules_apply_with_no_task_and_to_a_branch_that_is_older() {
+    let lead = project_with(&TestEnv::new(), "");
+    let f = lead.worktree("f");
+    commit(&f, EXTEND);
+    assert_eq!(exits(&f), (0, 0));
+    commit(&lead, RULES);
+    lead.git("push -q");
+    assert_eq!(exits(&f), (0, 3));
+    assert!(f.run("review HEAD --check").stderr.contains("tests has no evidence"));
+    f.json("check");
+    assert_eq!(exits(&f), (0, 0));
+
+    commit(&f, EXTEND);
+    commit(&lead, "git config -f .gitworkit workit.strict true");
+    lead.git("push -q");
+    assert_eq!(exits(&f), (3, 3));
+}
+
+#[test]
+fn a_branch_cannot_choose_its_own_rules() {
+    for edit in [
+        "git config -f .gitworkit workit.check.tests true",
+        "git config -f .gitworkit workit.check.tests true; git config -f .gitworkit workit.main f",
+    ] {
+        let lead = project(&TestEnv::new());
+        let f = branch(&lead, "f", &format!("{BREAK}; {edit}"));
+        assert!(f.run("check").stderr.contains("will not count"), "{edit}");
+        assert_eq!(exits(&f), (3, 3), "{edit}");
+        assert_eq!(notices(&row(&f, "f")), ["rules_changed"]);
+        let closed = f.run("close --json");
+        assert_eq!(closed.json()["task"]["outcome"], "done");
+        assert!(closed.stderr.contains("tests did not come from its configured command"));
+    }
+}
+
+#[test]
+fn local_config_supplies_only_the_names_that_main_leaves_open() {
+    let lead = project(&TestEnv::new());
+    let f = branch(&lead, "f", BREAK);
+    f.sh("git config workit.check.tests true; git config workit.require lint; git config workit.check.lint 'ls code'");
+    f.json("check");
+    let row = row(&lead, "f");
+    assert_eq!((verdict(&row), exits(&f)), ("not_ready other_command".into(), (0, 3)));
+    assert_eq!(column(&row["checks"], "shortfall"), ["null", "other_command"]);
+}
+
+#[test]
+fn mains_command_runs_at_the_top_whatever_the_checkout_says() {
+    let lead = project(&TestEnv::new());
+    let f =
+        branch(&lead, "f", &format!("{BREAK}; rm .gitworkit; mkdir sub; echo true > sub/test.sh"));
+    assert_eq!(f.at("sub").run("check --name tests -- sh test.sh").code, 1);
+}
+
+#[test]
+fn a_pass_that_is_reported_narrow_or_sparse_does_not_count() {
+    for (escape, reason) in [
+        ("git workit evidence add --name tests --result passed --summary Trust", "reported"),
+        ("git workit check --scope README", "narrow_scope"),
+        ("git update-index --skip-worktree README; rm README; git workit check", "sparse"),
+    ] {
+        let lead = project(&TestEnv::new());
+        let f = branch(&lead, "f", EXTEND);
+        f.sh(escape);
+        assert_eq!(verdict(&row(&lead, "f")), format!("not_ready {reason}"));
+        assert_eq!(f.task("status")["evidence"][0]["shortfall"], reason);
+        assert_ne!(f.run("close --json").json()["task"]["outcome"], "verified");
+    }
+}
+
+#[test]
+fn a_tasks_scope_does_not_narrow_what_the_gate_sees() {
+    let lead = project(&TestEnv::new());
+    let f = branch(&lead, "f", EXTEND);
+    f.json("edit --scope README");
+    f.json("check");
+    assert_eq!(verdict(&row(&lead, "f")), "ready");
+    commit(&f, BREAK);
+    assert_eq!(f.task("status")["evidence"][0]["freshness"], "fresh");
+    assert_eq!(verdict(&row(&lead, "f")), "not_ready stale");
+    assert_eq!(f.task("close")["outcome"], "done");
+}
+
+#[test]
+fn main_can_give_a_check_a_scope() {
+    let scope = "git config -f .gitworkit workit.checks.tests.scope ./code";
+    let lead = project_with(&TestEnv::new(), &format!("{RULES}; {scope}"));
+    let f = checked(&lead, "f", EXTEND);
+    commit(&f, EXTEND);
+    assert_eq!(verdict(&row(&lead, "f")), "ready");
+    commit(&f, BREAK);
+    assert_eq!(verdict(&row(&lead, "f")), "not_ready stale");
+}
+
+#[test]
+fn evidence_counts_by_content_in_any_task() {
+    let lead = project(&TestEnv::new());
+    let f = checked(&lead, "f", EXTEND);
+    commit(&f, BREAK);
+    assert_eq!(f.run("check").code, 1);
+    assert_eq!(verdict(&row(&lead, "f")), "not_ready failed");
+    f.git("revert --no-edit HEAD");
+    assert_eq!(verdict(&row(&lead, "f")), "ready");
+    assert_eq!(f.task("status")["unmet"], serde_json::json!([]));
+
+    let twin = branch(&lead, "twin", EXTEND);
+    assert_eq!(exits(&twin), (0, 0));
+    assert_eq!(twin.task("close")["outcome"], "verified");
+}
+
+#[test]
+fn the_newest_result_on_a_content_counts_and_two_results_are_flaky() {
+    let lead =
+        project_with(&TestEnv::new(), &format!("{RULES}; echo 'test -z \"$FAIL\"' > test.sh"));
+    let f = checked(&lead, "f", EXTEND);
+    let twin = branch(&lead, "twin", EXTEND);
+    assert_eq!(twin.with("FAIL", 1).run("check").code, 1);
+    assert_eq!(verdict(&row(&lead, "f")), "not_ready failed");
+    twin.json("check");
+    let row = row(&lead, "f");
+    assert_eq!((verdict(&row), notices(&row)), ("ready".into(), vec!["flaky".into()]));
+    assert_eq!(column(&twin.task("show")["evidence"], "flaky"), ["true", "true"]);
+    assert_eq!(column(&f.task("show")["evidence"], "flaky"), ["false"]);
+}
+
+#[test]
+fn a_failure_that_nobody_asked_for_is_in_the_way() {
+    let lead = project(&TestEnv::new());
+    let f = checked(&lead, "f", EXTEND);
+    f.run("check --name lint -- false");
+    assert_eq!((verdict(&row(&lead, "f")), exits(&f)), ("not_ready failed".into(), (0, 3)));
+    f.json("check --name lint -- true");
+    assert_eq!(exits(&f), (0, 0));
+}
+
+#[test]
+fn a_waiver_or_a_dropped_requirement_is_shown() {
+    let lead = project(&TestEnv::new());
+    let f = branch(&lead, "f", BREAK);
+    f.run("check");
+    f.json("require tests --drop");
+    assert_eq!(row(&lead, "f")["obstacles"][0]["dropped"], true);
+    f.json("require tests");
+    f.json("close --outcome limited --summary 'Only a flake'");
+    assert_eq!(
+        (row(&lead, "f")["obstacles"][0]["waived"].clone(), exits(&f)),
+        ("Only a flake".into(), (0, 3))
+    );
+}
+
+#[test]
+fn only_somebody_else_can_lift_what_somebody_else_required() {
+    let lead = project(&TestEnv::new());
+    let f = checked(&lead, "f", EXTEND);
+    lead.json("require demo -t f");
+    f.sh("git workit require typo; git workit require typo --drop; git workit require demo --drop");
+    assert_eq!(column(&row(&lead, "f")["obstacles"], "name"), ["demo"]);
+    lead.json("require demo --drop -t f");
+    let row = row(&lead, "f");
+    assert_eq!(
+        (verdict(&row), notices(&row).join(" ")),
+        ("ready".into(), "dropped dropped".into())
+    );
+}
+
+#[test]
+fn rules_or_tasks_that_cannot_be_read_make_the_answer_unknown() {
+    let lead = project(&TestEnv::new());
+    let f = checked(&lead, "f", EXTEND);
+    let damaged = lead.id("add Other");
+    lead.forge(&damaged, "no event");
+    assert_eq!(verdict(&row(&lead, "f")), "unknown unknown");
+    lead.json(&format!("delete {damaged} --yes"));
+    commit(&lead, "git config -f .gitworkit workit.approvals many");
+    lead.git("push -q");
+    assert_eq!((verdict(&row(&lead, "f")), exits(&f).1), ("unknown unknown".into(), 3));
+}
+
+#[test]
+fn the_recipe_for_ci_works_from_a_clone_of_depth_one() {
+    let manual =
+        std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/docs/review.md")).unwrap();
+    let recipe = manual
+        .split("## In CI")
+        .nth(1)
+        .unwrap()
+        .split("```sh\n")
+        .nth(1)
+        .unwrap()
+        .split("```")
+        .next()
+        .unwrap();
+    let env = TestEnv::new();
+    let lead = project(&env);
+    let f = checked(&lead, "f", EXTEND);
+    commit(&f, "echo 1 > second");
+    commit(&lead, "echo 1 > other");
+    lead.git("push -q origin main f");
+    let job = |name: &str| {
+        f.json("sync");
+        env.root().git(&format!("clone -q --no-local --depth 1 --branch f origin.git {name}"));
+        env.root().at(name).exec("sh", "-e", recipe.as_bytes()).code
+    };
+    assert_eq!(job("stale"), 3);
+    f.json("check");
+    assert_eq!(job("fresh"), 0);
+    add_finding(&lead, "Unsafe -t f");
+    assert_eq!(job("found"), 3);
+}
+
+#[test]
+fn a_replaced_object_does_not_lend_its_pass_to_the_real_one() {
+    for object in [":code", "^{tree}"] {
+        let lead = project(&TestEnv::new());
+        let f = branch(&lead, "f", BREAK);
+        f.sh(&format!("git replace HEAD{object} main{object}; rm code; git reset -q --hard"));
+        f.json("check");
+        assert_eq!(exits(&f).1, 3, "{object}");
+        assert_ne!(row(&lead, "f")["state"], "ready", "{object}");
+    }
+}

@@ -1,0 +1,146 @@
+//! Which tasks a branch answers for.
+
+use super::*;
+
+#[test]
+fn a_finding_stays_in_the_way_whatever_becomes_of_its_task() {
+    for escape in [
+        "git workit release",
+        "git workit start Other",
+        "git workit close --outcome limited --summary Later; git workit start Other",
+        "git workit release; cd ../lead; git worktree add -q -b g ../g; cd ../g; git workit claim --next",
+        "git workit start Other; git reset -q --soft main; echo 1 > README; git commit -qam anew",
+        "git workit redact $(git workit finding list | cut -c1-8) --yes",
+        "git workit delete f --yes",
+        "git switch -qc copy; git branch -qD f",
+        "git switch -qc copy; git branch -qD f; echo 1 >> README; git commit -qa --amend --no-edit",
+        "git switch -qc squash main; git merge -q --squash f; git commit -qm anew; git branch -qD f",
+        "git switch -q --detach",
+    ] {
+        let lead = project(&TestEnv::new());
+        let f = checked(&lead, "f", EXTEND);
+        add_finding(&lead, "'Leaks the key' -t f");
+        f.sh(escape);
+        f.json("check");
+        assert_eq!(exits(&f).1, 3, "{escape}");
+        let said = f.run("review HEAD").ok();
+        assert!(said.contains("Leaks the key") || escape.contains("--yes"), "{escape}: {said}");
+    }
+}
+
+#[test]
+fn an_erased_finding_can_be_got_past() {
+    let lead = project(&TestEnv::new());
+    let f = checked(&lead, "f", EXTEND);
+    let finding = add_finding(&lead, "'The key is hunter2' -t f");
+    lead.json(&format!("redact {finding} --yes"));
+    f.json(&format!("finding resolve {finding} --as fixed --why Rotated"));
+    assert_eq!(exits(&f), (0, 0));
+
+    add_finding(&lead, "'So is hunter3' -t f");
+    lead.json("delete f --yes");
+    f.json("check");
+    assert_eq!(verdict(&row(&lead, "f")), "not_ready deleted");
+    lead.json("approve f");
+    assert_eq!(verdict(&row(&lead, "f")), "ready");
+}
+
+#[test]
+fn a_failure_is_not_hidden_when_another_takes_the_lapsed_task() {
+    let lead = project(&TestEnv::new());
+    let f = branch(&lead, "f", BREAK);
+    f.run("check");
+    lead.worktree("g").later(120).json("claim --next");
+    assert_eq!(exits(&f.later(120)), (3, 3));
+}
+
+#[test]
+fn a_task_that_left_before_any_work_is_not_the_branchs() {
+    let lead = project(&TestEnv::new());
+    let (f, g) = (lead.worktree("f"), lead.worktree("g"));
+    let mistake = lead.id("add Mistake");
+    f.json(&format!("claim {mistake}"));
+    f.json("release");
+    g.json(&format!("claim {mistake}"));
+    commit(&g, "echo 1 > g");
+    g.json("note --blocker 'No data'");
+    add_finding(&lead, "Wrong -t g");
+    f.sh("git workit start Real; echo 1 > f; git add f; git commit -qm f --date=\"@$(($(date +%s) + 5))\"; git workit check");
+    assert_eq!(verdict(&row(&lead, "f")), "ready");
+}
+
+#[test]
+fn a_finding_on_one_branch_leaves_its_base_and_its_rivals_alone() {
+    let lead = project(&TestEnv::new());
+    let base = checked(&lead, "base", EXTEND);
+    checked(&lead, "rival", "echo rival >> README");
+    checked(&base, "top", "echo top >> README");
+    checked(&base, "sibling", "echo 1 > sibling");
+    add_finding(&lead, "Wrong -t top");
+    let states = || ["base", "rival", "top", "sibling"].map(|name| verdict(&row(&lead, name)));
+    assert_eq!(states(), ["ready", "ready", "not_ready finding", "ready"]);
+    base.sh("echo 1 > extra; git add -A; git commit -q --amend -m reworked; git workit check");
+    assert_eq!(states()[..2], ["ready", "ready"]);
+}
+
+#[test]
+fn a_stacked_branch_answers_for_its_base() {
+    let lead = project(&TestEnv::new());
+    let base = checked(&lead, "base", EXTEND);
+    let top = checked(&base, "top", "echo 1 > top");
+    commit(&base, "echo 1 > later");
+    let finding = add_finding(&lead, "'Do not ship this' -t base");
+    assert_eq!((verdict(&row(&lead, "top")), exits(&top)), ("not_ready finding".into(), (3, 3)));
+    lead.json(&format!("finding resolve {finding} --as dismissed --why Fine"));
+    base.json("close --outcome stopped --summary 'Wrong approach'");
+    assert_eq!(verdict(&row(&lead, "top")), "stopped stopped");
+
+    top.sh("git rebase -q --onto main HEAD^; git workit check");
+    assert_eq!(verdict(&row(&lead, "top")), "ready");
+}
+
+#[test]
+fn what_a_task_waits_for_is_quoted() {
+    let lead = project(&TestEnv::new());
+    let f = checked(&lead, "f", EXTEND);
+    f.sh("git workit turn start; git workit turn finish --status needs_input --summary 'Which digest?'");
+    assert_eq!(row(&lead, "f")["obstacles"][0]["text"], "Which digest?");
+    f.json("note 'Still thinking'");
+    assert_eq!(verdict(&row(&lead, "f")), "needs_input needs_input");
+    lead.json("note SHA-256 -t f");
+    assert_eq!(verdict(&row(&lead, "f")), "ready");
+    f.json("note --blocker 'No data'");
+    assert_eq!(verdict(&row(&lead, "f")), "blocked blocked");
+}
+
+#[test]
+fn a_finding_has_a_place_and_the_commit_that_resolved_it() {
+    let lead = project(&TestEnv::new());
+    let f = checked(&lead, "f", "mkdir src; echo 1 > src/a.rs");
+    let finding = add_finding(&f.at("src"), "'Off by one' --at a.rs:12:5");
+    for place in ["a.rs:0", "../../outside", ":3"] {
+        f.refuses(&format!("finding add Wrong --at {place}"), 2, "invalid_input");
+    }
+    assert!(lead.run("review").ok().contains("at src/a.rs:12: “Off by one”"));
+    assert_eq!(column(&lead.json("finding list")["findings"], "id"), [&*finding]);
+
+    let mend = f.commit("src/a.rs", "2");
+    f.json(&format!("finding resolve {finding} --as dismissed --why Intended"));
+    assert_eq!(lead.json("finding list f")["findings"][0]["resolved_commit"], mend);
+    assert_eq!(lead.json("finding list")["findings"], serde_json::json!([]));
+    assert_eq!(notices(&row(&lead, "f")), ["set_aside"]);
+}
+
+#[test]
+fn a_finding_outlives_a_copy_an_edit_and_a_squash() {
+    let lead = project(&TestEnv::new());
+    let f = branch(&lead, "f", "seq 4 > work");
+    add_finding(&lead, "Unsafe -t f");
+    f.sh(
+        "git switch -qc copy; seq 2 9 > work; git reset -q --soft origin/main; git commit -qam new",
+    );
+    f.sh("git reflog expire --expire=now --all; git workit check");
+    assert_eq!(verdict(&row(&lead, "copy")), "not_ready finding");
+    checked(&lead, "other", "seq 4 9 > work");
+    assert_eq!(verdict(&row(&lead, "other")), "ready");
+}
