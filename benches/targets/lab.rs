@@ -131,13 +131,17 @@ impl Repo {
     }
 
     pub fn drop_cache(&self) -> Result {
-        remove_dir(&self.path.join(".git/workit/cache"))
+        self.drop_from_git_dir("workit/cache")
+    }
+
+    pub fn drop_from_git_dir(&self, folder: &str) -> Result {
+        remove_dir(&self.path.join(".git").join(folder))
     }
 
     /// Removes the loose task refs and the local files that an earlier run left in a bed.
     pub fn drop_workit(&self) -> Result {
-        remove_dir(&self.path.join(".git/refs/workit"))?;
-        remove_dir(&self.path.join(".git/workit"))
+        self.drop_from_git_dir("refs/workit")?;
+        self.drop_from_git_dir("workit")
     }
 
     /// Waits until stat stamps can be trusted, and lets git record them.

@@ -2,7 +2,8 @@
 //!
 //! `cargo bench -- FILTER...` runs the row of that name, or else the rows whose names contain it,
 //! and `--list` only names them. `WORKIT_BENCH_BINARY` times another build of `git-workit`.
-//! Peak memory needs GNU `time` on the `PATH`, and the `grite/` rows need `grite`.
+//! Peak memory needs GNU `time` on the `PATH`, and the `grite/` rows need `grite`. The `real/` rows
+//! need `WORKIT_BENCH_REPOSITORY`, and those that review need worktrunk's `wt`.
 //!
 //! Beds are kept in `target/tmp/bench/beds`. Delete that folder after changing how one is built.
 

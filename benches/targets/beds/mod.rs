@@ -3,6 +3,7 @@
 
 pub mod code;
 mod dice;
+pub mod real;
 pub mod store;
 mod stream;
 

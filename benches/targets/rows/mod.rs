@@ -3,6 +3,7 @@
 mod bulk;
 mod everyday;
 mod peers;
+mod real;
 mod remote;
 mod review;
 mod user_git;
@@ -36,7 +37,14 @@ impl Row {
 }
 
 pub fn all() -> Vec<Row> {
-    let groups =
-        [everyday::rows, bulk::rows, remote::rows, review::rows, peers::rows, user_git::rows];
+    let groups = [
+        everyday::rows,
+        bulk::rows,
+        remote::rows,
+        review::rows,
+        real::rows,
+        peers::rows,
+        user_git::rows,
+    ];
     groups.into_iter().flat_map(|rows| rows()).collect()
 }

@@ -8,12 +8,16 @@ use crate::lab::{Lab, Repo};
 use crate::measure::{Side, Trial, side, timed};
 use crate::report::Target::Ratio;
 
+pub const GIT_LOOP: &str = "`merge-base`, `status` and three `diff`s a worktree";
+
 const PAIRS: usize = 10_000;
 
 pub fn rows() -> Vec<Row> {
-    let (each, cold) = ("`merge-base`, `status` and three `diff`s a worktree", "its own cold run");
+    let cold = "its own cold run";
     vec![
-        Row::new("deltas/worktrees", each, [Ratio(0.2)], deltas),
+        Row::new("deltas/worktrees", GIT_LOOP, [Ratio(0.2)], |lab| {
+            Ok(deltas_of(Project::WORKTREES.worktrees(lab)?, SPEC_ROOT))
+        }),
         Row::new("deltas/wide", "`git status` in each worktree", [], deltas_wide),
         Row::new("reach", "`git rev-list --parents`", [Ratio(1.5)], reach),
         Row::new("drift/cold", "`git log --raw`", [], drift_cold),
@@ -24,19 +28,20 @@ pub fn rows() -> Vec<Row> {
     ]
 }
 
-fn deltas(lab: &Lab) -> Result<Trial> {
-    let worktrees = Project::WORKTREES.worktrees(lab)?;
+pub fn deltas_of(worktrees: Vec<Repo>, specs: &'static str) -> Trial {
     let ours = timed([worktrees[0].workit(&["deltas", "--json"])]);
-    let baseline = side(move |meter| meter.time(|| worktrees.iter().try_for_each(deltas_with_git)));
-    Ok(Trial { ours, baseline })
+    let baseline = side(move |meter| {
+        meter.time(|| worktrees.iter().try_for_each(|worktree| deltas_with_git(worktree, specs)))
+    });
+    Trial { ours, baseline }
 }
 
-fn deltas_with_git(worktree: &Repo) -> Result {
+fn deltas_with_git(worktree: &Repo, specs: &str) -> Result {
     let base = worktree.git(&["merge-base", "main", "HEAD"]).text()?;
-    worktree.git(&["status", "--porcelain", "--untracked-files=all", "--", SPEC_ROOT]).run()?;
+    worktree.git(&["status", "--porcelain", "--untracked-files=all", "--", specs]).run()?;
     for sides in [&[&base, "HEAD"][..], &[&base, "main"], &[&base]] {
         let diff = worktree.git(&["diff", "--name-status", "--find-renames"]);
-        diff.args(sides).args(&["--", SPEC_ROOT]).run()?;
+        diff.args(sides).args(&["--", specs]).run()?;
     }
     Ok(())
 }
