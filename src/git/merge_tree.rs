@@ -28,7 +28,8 @@ pub fn trial_merges(git: &Runner, pairs: &[(Oid, Oid)]) -> Result<Vec<Trial>> {
             results.push(match record.split_str("\0").collect::<Vec<_>>()[..] {
                 [b"1", tree] => Oid::from_hex(tree).map_or(Trial::Failed, Trial::Clean),
                 [b"0", _, ref paths @ ..] => {
-                    Trial::Conflict(paths.iter().map(|&path| path.into()).collect())
+                    let sides = pairs.get(results.len()).copied();
+                    Trial::Conflict(paths.iter().map(|path| own_name(path, sides)).collect())
                 }
                 _ => Trial::Failed,
             });
@@ -39,4 +40,10 @@ pub fn trial_merges(git: &Runner, pairs: &[(Oid, Oid)]) -> Result<Vec<Trial>> {
         }
     }
     Ok(results)
+}
+
+/// Git moves a file that is in a folder's way to `NAME~COMMIT`.
+fn own_name(path: &[u8], sides: Option<(Oid, Oid)>) -> BString {
+    let mut suffixes = sides.into_iter().flat_map(|(a, b)| [a, b]).map(|side| format!("~{side}"));
+    suffixes.find_map(|suffix| path.strip_suffix(suffix.as_bytes())).unwrap_or(path).into()
 }

@@ -82,7 +82,8 @@ pub enum Obstacle {
         waived: Option<String>,
         dropped: bool,
     },
-    /// An open finding, even if a close has `waived` it.
+    /// An open finding, even if a close has `waived` it. It may come `from` another branch, whose
+    /// code this one holds.
     #[non_exhaustive]
     Finding {
         task: TaskId,
@@ -90,6 +91,7 @@ pub enum Obstacle {
         text: String,
         file: Option<String>,
         line: Option<u32>,
+        from: Option<String>,
         waived: Option<String>,
     },
     /// One of its tasks was deleted while it had an open finding.
@@ -144,8 +146,10 @@ impl fmt::Display for Obstacle {
                 }
                 write_waiver(f, waived)
             }
-            Self::Finding { id, text, file, line, waived, .. } => {
-                write!(f, "finding {} is open", id.short())?;
+            Self::Finding { id, text, file, line, from, waived, .. } => {
+                write!(f, "finding {}", id.short())?;
+                from.iter().try_for_each(|from| write!(f, " on code that it has from {from}"))?;
+                f.write_str(" is open")?;
                 file.iter().try_for_each(|file| write!(f, " at {file}"))?;
                 line.iter().try_for_each(|line| write!(f, ":{line}"))?;
                 write!(f, ": {}", quoted(text))?;
@@ -188,6 +192,9 @@ impl Obstacle {
             }
             Self::Conflict { main, .. } => format!("rebase it on {main}, or merge {main} into it"),
             Self::Check { name, reason, command, .. } => check_hint(name, *reason, command),
+            Self::Finding { from: Some(from), .. } => {
+                format!("have it resolved on {from} first, or take that code out")
+            }
             Self::Finding { id, .. } => {
                 format!("run `git workit finding resolve {} --as fixed --why WHY`", id.short())
             }

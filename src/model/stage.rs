@@ -26,6 +26,9 @@ display_as_json!(Stage);
 pub struct Submission {
     /// The commit that was offered.
     pub head: CommitId,
+    /// Whether the branch had no commit of its own.
+    #[serde(default)]
+    pub empty: bool,
     /// When.
     pub at: Timestamp,
 }
@@ -33,6 +36,8 @@ pub struct Submission {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Submitted {
     pub head: CommitId,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub empty: bool,
 }
 
 impl Kind for Submitted {
@@ -43,7 +48,8 @@ impl Kind for Submitted {
         // After a merge, a finding that the submitter never saw can sort first.
         let is_returned = state.record.open_finding_count > 0;
         state.brief.stage = Some(if is_returned { Stage::Returned } else { Stage::Submitted });
-        state.record.submission = Some(Submission { head: self.head, at: event.at });
+        state.record.submission =
+            Some(Submission { head: self.head, empty: self.empty, at: event.at });
     }
 
     fn describe(&self) -> String {

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use super::ancestry;
 use crate::Result;
-use crate::git::{BString, Oid, Topology, View, Worktree};
+use crate::git::{BString, Oid, Topology, View, Worktree, parse_oid};
 use crate::model::{CommitId, State, TaskId};
 use crate::store::cache::Memo;
 use crate::store::index::{Index, Link};
@@ -90,7 +90,16 @@ impl Member {
             tips.extend(store.repo().refs.find(format!("{folder}{name}"))?);
         }
         let is_submitted = |tip: &&Oid| submission.is_some_and(|it| it.head == CommitId::new(tip));
-        let head = tips.iter().find(is_submitted).or(tips.first()).copied();
+        let mut head = tips.iter().find(is_submitted).or(tips.first()).copied();
+        // A local copy must not hide what its author has pushed since.
+        for &tip in &tips {
+            let is_behind =
+                |head: Oid| head != tip && store.repo().count_since(tip, head) == Some(0);
+            head = head.map(|head| if is_behind(head) { tip } else { head });
+        }
+        // A branch is often deleted once it is merged.
+        let submitted = submission.and_then(|it| parse_oid(store.repo().hash(), it.head.as_str()));
+        let head = head.or(submitted.filter(|&commit| store.repo().objects.contains(commit)));
         let checkout = local.clone().unwrap_or_else(|| CheckoutBinding::remote_branch(name));
         Ok(Some(Self {
             base: head.ok_or_else(|| "its branch is not here; `git fetch` may bring it".into()),

@@ -320,8 +320,8 @@ impl Run<'_> {
     fn was_merged(&self, it: &Placed) -> bool {
         let history = self.gate.history;
         let by_task = self.known.places[it.row].latest_task().is_some_and(|task| {
-            let submitted =
-                task.state.record.submission.as_ref().and_then(|it| history.find(&it.head));
+            let submission = task.state.record.submission.as_ref().filter(|it| !it.empty);
+            let submitted = submission.and_then(|it| history.find(&it.head));
             task.state.brief.stage == Some(Stage::Landed)
                 || submitted.is_some_and(|at| history.is_in_either_main(at))
         });

@@ -76,7 +76,8 @@ impl Workit {
     }
 
     fn main_if_submitted(&self, state: &State) -> Option<Main> {
-        state.brief.stage.and_then(|_| self.main().or_log("finding main")?)
+        let has_work = state.record.submission.as_ref().is_some_and(|it| !it.empty);
+        state.brief.stage.filter(|_| has_work).and_then(|_| self.main().or_log("finding main")?)
     }
 
     /// The commit that was submitted, for a task whose branch is gone.

@@ -52,6 +52,7 @@ impl Workit {
         task.state.brief.expect_unclosed("submit")?;
         let row = self.review_branch_of(&task, "submit")?;
         let head = row.head.clone().ok_or(Refusal::NoBranch { action: "submit" })?;
+        let empty = !row.inner.has_own_commits && !row.landed;
         let (refusals, obstacles): (Vec<_>, _) =
             row.obstacles.into_iter().partition(refuses_submission);
         if !refusals.is_empty() {
@@ -64,7 +65,7 @@ impl Workit {
             if is_same && brief.stage == Some(Stage::Submitted) && brief.claim.is_none() {
                 return Ok(Vec::new());
             }
-            let mut drafts: Vec<Draft> = vec![Submitted { head: head.clone() }.into()];
+            let mut drafts: Vec<Draft> = vec![Submitted { head: head.clone(), empty }.into()];
             // These two also keep a version that knows no stages from handing the task out.
             if let Some(claim) = &brief.claim {
                 drafts.extend(claim.binding.as_ref().map(|binding| Bound::keeping(binding).into()));

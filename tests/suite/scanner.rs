@@ -94,6 +94,9 @@ const SETTINGS: &[&str] = &[
 ];
 
 /// One thing that a person might do to a checkout. It may well fail.
+/// Whether git applies a new attribute to a file that is not touched depends on the clock.
+const TOUCH_ALL: &str = "find . -name .git -prune -o -type f -exec touch {} +";
+
 fn random_step(random: &mut Random) -> String {
     let path = shell_words::quote(random.pick::<&str>(PATHS));
     let make_room = format!("mkdir -p \"$(dirname {path})\"; rm -rf {path}");
@@ -112,11 +115,11 @@ fn random_step(random: &mut Random) -> String {
             random.pick(&[".gitignore", "d/.gitignore", ".git/info/exclude", "../ignore"])
         ),
         9 => format!(
-            "echo '{}' >> {}",
+            "echo '{}' >> {}; {TOUCH_ALL}",
             random.pick(ATTRIBUTES),
             random.pick(&[".gitattributes", "d/.gitattributes", "../attributes"])
         ),
-        10 => format!("git config {}", random.pick(SETTINGS)),
+        10 => format!("git config {}; {TOUCH_ALL}", random.pick(SETTINGS)),
         11 => format!("git add {} {path}", random.pick(&["-f", "-N"])),
         12 => format!(
             "git update-index {} {path}",

@@ -165,7 +165,12 @@ impl Command {
             Self::Finding(Finding::Add { text, at, write }) => {
                 let mut finding = NewFinding::new(text.read()?);
                 finding.at = at;
-                let task = workit.record_finding(&write.target(), &finding)?;
+                let target = write.target();
+                let is_aimless = target.task.is_none() && workit.current_task()?.is_none();
+                let task = workit.record_finding(&target, &finding)?;
+                if is_aimless && task.closure.is_none() && task.claim.is_none() {
+                    context.ui.warn("no task was named, so it is about this checkout; `-t BRANCH` puts a finding on another");
+                }
                 (
                     format!(
                         "Recorded finding {} on",

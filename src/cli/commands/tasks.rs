@@ -345,6 +345,11 @@ fn submit(context: &Context, workit: &Workit, target: &Target) -> Result<ExitCod
     for obstacle in &report.obstacles {
         context.ui.warn(format!("it cannot land yet: {obstacle}; {}", obstacle.hint()));
     }
+    if report.task.submission.as_ref().is_some_and(|submission| submission.empty) {
+        context.ui.warn(
+            "its branch has no commit to land; commit the work and submit again, or close it",
+        );
+    }
     report.task = report.task.abridge(SHOWN);
     context.ui.answer_briefly(&report, |page| confirm(page, "Submitted", &report.task))
 }

@@ -5,6 +5,7 @@ use std::collections::{BTreeSet, HashMap};
 use crate::Result;
 use crate::git::refs::ReflogEntry;
 use crate::git::{BString, Node};
+use crate::model::finding::Finding;
 use crate::model::{CommitId, Record};
 use crate::review::history::{Edits, History, Line, Version};
 use crate::review::place::Place;
@@ -30,6 +31,15 @@ pub fn faulted_commits(record: &Record) -> BTreeSet<&CommitId> {
         .filter_map(|finding| finding.commit.as_ref().or(record.last_commit()));
     let redacted = record.commits().into_iter().filter(|_| !record.redacted_findings.is_empty());
     deleted.chain(found).chain(redacted).collect()
+}
+
+/// The files that the open findings are about, if each names one of `edits`. Else none.
+fn named_files<'a>(record: &'a Record, edits: &Edits) -> BTreeSet<&'a [u8]> {
+    let file = |finding: &'a Finding| {
+        finding.file.as_deref().map(str::as_bytes).filter(|&file| edits.contains_key(file))
+    };
+    let files: Option<_> = record.open_findings().map(file).collect();
+    files.filter(|_| record.redacted_findings.is_empty()).unwrap_or_default()
 }
 
 /// Unlanded commits that have an open finding.
@@ -120,8 +130,10 @@ impl<'a> Faulted<'a> {
         }
         let Some(fork) = history.fork(commit, &beneath)? else { return Ok(false) };
         let edits = history.edits(&[(fork, commit)])?.remove(0).unwrap_or_default();
+        let named = named_files(&task.state.record, &edits);
         let mut shared = edits
             .iter()
+            .filter(|(path, _)| named.is_empty() || named.contains(&path[..]))
             .filter_map(|(path, entry)| Some((holder.versions.get(path)?, entry)))
             .peekable();
         if shared.peek().is_none() {

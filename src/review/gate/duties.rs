@@ -116,6 +116,7 @@ pub fn findings(task: &LoadedTask, until: Option<Timestamp>) -> Vec<Obstacle> {
             text: text.into(),
             file,
             line,
+            from: None,
             waived,
         })
     };

@@ -167,6 +167,11 @@ impl Gate<'_> {
             row.obstacles.retain(|obstacle| outlasts_landing(obstacle, is_settled));
             row.notices.clear();
         }
+        // Main itself has nothing to land, and so nothing to show.
+        if row.inner.is_main && !row.inner.has_own_commits {
+            let is_lack = |it: &Obstacle| matches!(it, Obstacle::Check { reason, .. } if *reason != Shortfall::Failed);
+            row.obstacles.retain(|obstacle| !is_lack(obstacle));
+        }
         row.inner.is_red = row.obstacles.iter().any(|obstacle| is_red(obstacle, terms));
         Ok(())
     }
@@ -194,6 +199,14 @@ impl Gate<'_> {
         for task in self.faulted.carried_by(line, place, reflog)? {
             if tasks.insert(task.id, task).is_none() {
                 obstacles.extend(duties::findings(task, None));
+            }
+        }
+        for obstacle in &mut obstacles {
+            if let Obstacle::Finding { task, from, .. } = obstacle
+                && !place.has(*task)
+            {
+                let stay = tasks[task].state.record.trail.last_stay();
+                *from = stay.and_then(|stay| stay.binding.key.branch()).map(String::from);
             }
         }
         // Nobody can resolve a deleted finding, so a reviewer's later approval does.
@@ -260,7 +273,8 @@ impl Gate<'_> {
         };
         let Some(task) = applicant.place.latest_task().filter(is_waiting) else { return };
         let Some(submission) = &task.state.record.submission else { return };
-        row.inner.submitted_at = Some(submission.at);
+        let is_queued = task.state.brief.stage == Some(Stage::Submitted);
+        row.inner.submitted_at = is_queued.then_some(submission.at);
         let (head, submitted) = (applicant.line.head, self.history.find(&submission.head));
         let is_behind =
             || submitted.is_none_or(|commit| self.history.topology.ancestors([commit])[head]);

@@ -4,7 +4,7 @@
 
 use super::*;
 
-/// None mends the code or resolves a finding, and none moves the remote's main. `@` is a new name.
+/// None edits the code or resolves a finding, and none moves the remote's main. `@` is a new name.
 const MOVES: &[&str] = &[
     "git workit check",
     "git workit check --scope README",
@@ -89,6 +89,10 @@ fn attempt(seed: u64) {
         lead.git("push -q origin main");
         story += &format!("\n  at {minutes} minutes: {script}");
         bad.later(minutes).exec("sh", "", script.as_bytes());
+        // After `git replace`, a checkout and `commit -a` really do mend the code.
+        if seed.is_multiple_of(2) && bad.git("--no-replace-objects show HEAD:code") == "ok" {
+            return;
+        }
         let review = bad.later(minutes).run("review HEAD --strict");
         assert_eq!(review.code, 3, "{story}\n{review:#?}");
     }

@@ -204,3 +204,33 @@ fn a_parent_with_no_branch_closes_without_the_default_checks() {
     lead.json(&format!("require demo --drop -t {parent}"));
     assert_eq!(lead.task(&format!("close {parent}"))["outcome"], "done");
 }
+
+#[test]
+fn a_submission_of_nothing_has_not_landed() {
+    let lead = project(&TestEnv::new());
+    let f = lead.worktree("f");
+    f.sh("git workit start Idle; git workit check");
+    assert!(f.run("submit").stderr.contains("no commit to land"));
+    lead.json("note 'Waiting for f'");
+    assert_eq!(["f", "main"].map(|name| verdict(&row(&lead, name))), ["no_changes"; 2]);
+    assert_eq!(f.task("close")["stage"], Value::Null);
+}
+
+#[test]
+fn a_submitted_branch_is_judged_at_its_newest_copy_or_else_as_it_was_submitted() {
+    let env = TestEnv::new();
+    let (lead, mate) = (project(&env), env.clone("mate"));
+    let state = || verdict(&find_row(&lead.json("review")["branches"], "f"));
+    let f = checked(&mate, "f", EXTEND);
+    f.sh("git workit submit; git push -q origin f; git workit sync");
+    lead.sh("git fetch -q; git workit sync; git branch -q f origin/f");
+    assert_eq!(state(), "ready");
+    commit(&f, BREAK);
+    f.git("push -q origin f");
+    lead.git("fetch -q");
+    assert_eq!(state(), "not_ready stale");
+    lead.sh(
+        "git merge -q --squash f; git commit -qm f; git push -q origin main :f; git branch -qD f",
+    );
+    assert_eq!(state(), "landed");
+}

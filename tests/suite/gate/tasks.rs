@@ -144,3 +144,14 @@ fn a_finding_outlives_a_copy_an_edit_and_a_squash() {
     checked(&lead, "other", "seq 4 9 > work");
     assert_eq!(verdict(&row(&lead, "other")), "ready");
 }
+
+#[test]
+fn a_finding_on_one_file_does_not_follow_the_same_edit_of_another() {
+    let lead = project(&TestEnv::new());
+    let f = checked(&lead, "f", &format!("{EXTEND}; echo 1 > f"));
+    add_finding(&lead, "Unsafe --at f:1 -t f");
+    checked(&lead, "g", &format!("{EXTEND}; echo 1 > g"));
+    assert_eq!(verdict(&row(&lead, "g")), "ready");
+    checked(&f, "top", "echo 1 > top");
+    assert_eq!(row(&lead, "top")["obstacles"][0]["from"], "f");
+}
