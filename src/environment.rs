@@ -40,6 +40,8 @@ pub struct Environment {
     git: Overrides,
     /// The token of the `lock` inside whose command we run.
     pub(crate) held_lock: Option<String>,
+    /// Whether we run inside a check that counts against `workit.jobs`.
+    pub(crate) is_in_job: bool,
 }
 
 impl Default for Environment {
@@ -56,6 +58,7 @@ impl Default for Environment {
             cancellation: Cancellation::default(),
             git: Overrides::default(),
             held_lock: None,
+            is_in_job: false,
         }
     }
 }
@@ -81,6 +84,7 @@ impl Environment {
             clock: Arc::new(move || Timestamp::from(SystemTime::now()).plus_millis(offset)),
             git: Overrides::from_variables(variable),
             held_lock: text("WORKIT_LOCK"),
+            is_in_job: text("WORKIT_JOB").is_some(),
             ..Self::default()
         }
     }

@@ -69,9 +69,9 @@ pub use model::details::{InvalidPriority, Origin, Priority};
 pub use model::evidence::{Evidence, Freshness, Staleness, Verdict};
 pub use model::finding::{Finding, Resolution};
 pub use model::lifecycle::{Closure, Lack, Outcome, Status, Unmet};
-pub use model::obstacle::{Notice, Obstacle, Shortfall};
+pub use model::obstacle::{CheckFailure, Notice, Obstacle, Shortfall};
 pub use model::progress::{Note, Progress};
-pub use model::stage::{Stage, Submission};
+pub use model::stage::{Landed, Stage, Submission};
 pub use model::turn::{NewTurn, Turn, TurnResult, TurnStatus};
 pub use model::{
     Actor, CheckoutId, CommitId, Conflict, Counts, EventId, Field, FormerTask, GitPath, InvalidId,

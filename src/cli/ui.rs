@@ -132,6 +132,11 @@ impl Ui {
         self.tell([[span(WARN.bold(), "warning: "), plain(message)]]);
     }
 
+    /// A step of long work, on standard error.
+    pub fn mention(&self, message: &str) {
+        self.tell([[span(DIM, message), plain("")]]);
+    }
+
     pub fn fail(&self, failure: &Failure) -> ExitCode {
         if self.is_json {
             let _ = self.json(&serde_json::json!({ "error": failure }));

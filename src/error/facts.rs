@@ -97,7 +97,9 @@ impl Error {
                 Facts::Task { task: *task }
             }
             Fault::CannotSubmit(obstacles) => Facts::Obstacles { obstacles: obstacles.clone() },
-            Fault::Remote { remote, .. } => Facts::Remote { remote: remote.clone() },
+            Fault::Remote { remote, .. } | Fault::CodeRemote { remote, .. } => {
+                Facts::Remote { remote: remote.clone() }
+            }
             Fault::Refused(refusal) => return refusal_facts(refusal),
             _ => return None,
         })

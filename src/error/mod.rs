@@ -103,6 +103,8 @@ pub(crate) enum Fault {
     NoCurrentTask,
     #[error("no task is ready")]
     NothingReady,
+    #[error("no task is ready: the next needs {}, whose work is not on main here", .0.short())]
+    NeedOffMain(TaskId),
     #[error("no {what} matches {name:?}")]
     Unknown { what: &'static str, name: String },
     #[error("{name:?} could be any of: {}", facts::list(candidates))]
@@ -129,6 +131,14 @@ pub(crate) enum Fault {
     CannotLand(Vec<String>),
     #[error("not ready to submit: {}", .0.iter().map(Obstacle::to_string).collect::<Vec<_>>().join("; "))]
     CannotSubmit(Vec<Obstacle>),
+    #[error("did not land: {}", some_of(.0, 5))]
+    NotLanded(Vec<String>),
+    #[error("workit.worktree.setup failed: {0}")]
+    SetupFailed(String),
+    #[error("the disk is full, so {0} could not run")]
+    DiskFull(String),
+    #[error("cannot exchange code with {remote}: {reason}")]
+    CodeRemote { remote: String, reason: String },
     #[error("could not review {}", some_of(.0, 5))]
     Unreviewed(Vec<String>),
     #[error("there is no remote to sync with")]
@@ -216,7 +226,7 @@ impl Error {
                 (NotFound, "`git workit start TITLE` begins one, and `--task` names another")
             }
             Fault::NothingReady => (NotFound, "`git workit list` shows what is claimed or waiting"),
-            Fault::Unknown { what: "revision", .. } => {
+            Fault::Unknown { what: "revision" | "branch or task", .. } => {
                 (NotFound, "check the name, or bring it here with `git fetch`")
             }
             Fault::Unknown { what: "main branch", .. } => (
@@ -252,6 +262,17 @@ impl Error {
             Fault::Busy(_) => (Busy, "try again in a moment"),
             Fault::CannotLand(_) | Fault::CannotSubmit(_) => {
                 (RequirementsUnmet, "mend what the review lists as in the way, then run it again")
+            }
+            Fault::NeedOffMain(_) => {
+                (NotFound, "land that task, or bring main up to date with `git pull`")
+            }
+            Fault::NotLanded(_) => (RequirementsUnmet, "mend what is in the way, then land again"),
+            Fault::SetupFailed(_) => {
+                (InvalidInput, "mend that command and try again; nothing was made")
+            }
+            Fault::DiskFull(_) => (Storage, "free some space and land again; no branch was blamed"),
+            Fault::CodeRemote { .. } => {
+                (Remote, "check that `git fetch` and `git push` work, then land again")
             }
             Fault::Unreviewed(_) => (Partial, "fetch enough history to reach the merge base"),
             Fault::NoRemote => (

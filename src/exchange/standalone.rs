@@ -170,7 +170,8 @@ fn remove_ours(dir: &Path, name: &Path) {
             | refs/heads | refs/workit/tasks/[0-9a-f-]{36}
             | reftable/( tables\.list | 0x[0-9a-fx-]+\.ref )
             | workit/( cache/\w+\.sqlite(-\w+)? | recent-tasks/[0-9a-f]{16} | remote-(tips|history)
-                       | lost-events | own-packs | setup-made | git-hook )
+                       | lost-events | own-packs | setup-made | git-hook
+                       | runs/[0-9a-f]{64} | locks/job-[0-9]+ )
         )$";
         RegexBuilder::new(pattern).unicode(false).build().expect("the pattern is a constant")
     });

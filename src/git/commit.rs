@@ -37,6 +37,13 @@ impl Commit {
         })
     }
 
+    /// A commit that only gives a trial merge a tree and a history.
+    pub fn stand_in(tree: Oid, parents: Vec<Oid>) -> Self {
+        // Git finds merge bases by date, and is slow to if a commit is older than its parents.
+        let author = Self::signature(b"", b"", i32::MAX.into());
+        Self { tree, parents, committer: author.clone(), author, message: "".into() }
+    }
+
     /// The tree and the parents of a commit, without parsing the rest.
     pub(super) fn links(hash: gix::hash::Kind, bytes: &[u8]) -> impl Iterator<Item = Oid> {
         bytes.lines().map_while(move |line| {
@@ -103,6 +110,21 @@ impl Commit {
             .filter(|trailer| trailer.token.eq_ignore_ascii_case(name.as_bytes()))
             .map(|trailer| trailer.value.to_string())
             .collect()
+    }
+
+    /// Its message, with those of the lines `trailers` that it lacks at the end.
+    pub fn message_with(&self, trailers: &[String]) -> BString {
+        let mut message = BString::from(self.message.trim_end());
+        let body = gix::objs::commit::MessageRef::from_bytes(&self.message).body();
+        let mut gap =
+            if body.is_some_and(|body| body.trailers().next().is_some()) { "\n" } else { "\n\n" };
+        for trailer in
+            trailers.iter().filter(|it| self.message.lines().all(|line| line != it.as_bytes()))
+        {
+            message.extend(std::mem::replace(&mut gap, "\n").bytes().chain(trailer.bytes()));
+        }
+        message.push(b'\n');
+        message
     }
 
     pub fn subject(&self) -> String {

@@ -148,9 +148,7 @@ impl Config {
 
     /// A setting that names a file, with `~` spelled out.
     pub(super) fn path(&self, key: &str) -> Option<PathBuf> {
-        let home = gix::path::env::home_dir();
-        let context = interpolate::Context { home_dir: home.as_deref(), ..Default::default() };
-        self.0.path(key).filter(|path| !path.is_empty())?.interpolate(context).or_log(key)
+        expand_home(self.0.string(key).filter(|path| !path.is_empty())?.as_ref())
     }
 
     pub fn string(&self, key: &str) -> Option<String> {
@@ -220,4 +218,13 @@ fn parts_worktrees(pattern: &str) -> bool {
     let pattern = pattern.to_lowercase();
     let is_folder = pattern.ends_with('/') || pattern.ends_with("/**");
     !is_folder || pattern.contains(".git/") || pattern.contains("worktrees")
+}
+
+/// A path from a setting, with `~` read as git reads it.
+pub fn expand_home(path: &[u8]) -> Option<PathBuf> {
+    let home = gix::path::env::home_dir();
+    let context = interpolate::Context { home_dir: home.as_deref(), ..Default::default() };
+    gix::config::Path::from(path.as_bstr().to_owned())
+        .interpolate(context)
+        .or_log("a path in a setting")
 }

@@ -48,6 +48,18 @@ impl Error {
         Self::Setting { name: name.to_string(), reason: reason.to_string() }
     }
 
+    /// Whether git refused to update a checkout over changes that are not committed.
+    pub fn would_lose_work(&self) -> bool {
+        let signs = [
+            "would be overwritten",
+            "would be removed",
+            "would lose",
+            "unmerged files",
+            "not concluded",
+        ];
+        matches!(self, Self::Command { stderr, .. } if signs.iter().any(|sign| stderr.contains(sign)))
+    }
+
     pub fn is_read_only(&self) -> bool {
         use io::ErrorKind::{PermissionDenied, ReadOnlyFilesystem};
         match self {

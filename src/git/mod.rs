@@ -1,6 +1,8 @@
 //! Objects, refs, processes, interpretation, topology and tree diffs. It knows nothing of tasks.
 
+mod checkouts;
 mod commit;
+mod compose;
 mod config;
 pub mod diff_tree;
 mod error;
@@ -33,8 +35,10 @@ use std::io::ErrorKind;
 use std::path::Path;
 
 use crate::os::OrLog as _;
+pub use checkouts::Start;
 pub use commit::Commit;
-pub use config::{Config, Overrides, OwnNames};
+pub use compose::Composer;
+pub use config::{Config, Overrides, OwnNames, expand_home};
 pub use error::{Error, IoContext, Result};
 pub use gix::ObjectId as Oid;
 pub use gix::bstr::{BStr, BString, ByteSlice};
@@ -46,7 +50,7 @@ pub use merge_tree::{Trial, trial_merges};
 pub use objects::Objects;
 pub use pathspec::Pathspec;
 pub use repo::{Repo, Scratch};
-pub use runner::Runner;
+pub use runner::{Runner, forget_checkout};
 pub use scan::{Content, Scanner};
 pub use topology::{Node, Topology};
 pub use worktree::Worktree;

@@ -40,6 +40,13 @@ impl Repo {
         Ok(commits)
     }
 
+    /// Whether `tip` is `ancestor` or reaches it, in history as it is stored.
+    pub fn is_ancestor(&self, ancestor: Oid, tip: Oid) -> bool {
+        let ask = self.git.clone().raw().command(["merge-base", "--is-ancestor"]);
+        let ask = ask.args([ancestor, tip].map(|commit| commit.to_string()));
+        ancestor == tip || ask.output().or_log("comparing commits").is_some_and(|it| it.code == 0)
+    }
+
     /// How many commits `tip` reaches that `base` does not.
     pub fn count_since(&self, base: Oid, tip: Oid) -> Option<u64> {
         let count = self.git.command(["rev-list", "--count", &format!("{base}..{tip}"), "--"]);

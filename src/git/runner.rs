@@ -1,11 +1,12 @@
 //! The one place where git is started. Only this layer can make a command of a [`Runner`].
 
 use std::ffi::{OsStr, OsString};
+use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
-use super::{ByteSlice, Error, Overrides, Result};
+use super::{ByteSlice, Error, IoContext, Overrides, Result};
 use crate::os::{self, Cancellation, Child, Ending, OrLog as _, Stream};
 
 /// No local command may take longer.
@@ -31,6 +32,13 @@ const CLEARED: &[&str] = &[
     "GIT_ICASE_PATHSPECS",
     "GIT_DIFF_OPTS",
 ];
+
+/// Has a git that `command` starts find the repository by its folder alone.
+pub fn forget_checkout(command: &mut Command) {
+    for name in CLEARED {
+        command.env_remove(name);
+    }
+}
 
 /// The hooks that our commands could set off.
 const HOOK_EVENTS: [&str; 4] =
@@ -159,9 +167,7 @@ impl Runner {
     ) -> Invocation<'a> {
         let mut command = Command::new("git");
         command.current_dir(&self.dir);
-        for name in CLEARED {
-            command.env_remove(name);
-        }
+        forget_checkout(&mut command);
         // Some failures are told apart by their English wording.
         command.env("LANGUAGE", "en").env("GIT_OPTIONAL_LOCKS", "0");
         command.envs(self.variables.iter().map(|(name, value)| (name, value)));
@@ -174,7 +180,7 @@ impl Runner {
             cancellation: self.cancellation.clone(),
             ..Child::default()
         };
-        Invocation { name: name.unwrap_or_default(), command, child, on_stderr: None }
+        Invocation { name: name.unwrap_or_default(), command, child, on_stderr: None, held: None }
     }
 }
 
@@ -184,6 +190,7 @@ pub struct Invocation<'a> {
     command: Command,
     child: Child<'a>,
     on_stderr: Option<&'a dyn Fn(&str)>,
+    held: Option<File>,
 }
 
 pub struct Output {
@@ -225,11 +232,22 @@ impl<'a> Invocation<'a> {
         self
     }
 
+    /// For a command that must not be cut short. It has `lock` as its standard input, and so holds
+    /// it until it ends.
+    pub(super) fn outliving_us(mut self, lock: &File) -> Result<Self> {
+        self.child = Child { outlives_us: true, ..Child::default() };
+        self.held = Some(lock.try_clone().reading(Path::new("a lock"))?);
+        Ok(self)
+    }
+
     /// Runs the command, whatever its exit code.
     pub fn output(self) -> Result<Output> {
-        let Self { name, mut command, child, on_stderr } = self;
+        let Self { name, mut command, child, on_stderr, held } = self;
         let stdin = if child.input.is_empty() { Stdio::null() } else { Stdio::piped() };
-        command.stdin(stdin).stdout(Stdio::piped()).stderr(Stdio::piped());
+        command
+            .stdin(held.map_or(stdin, Stdio::from))
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped());
         let limit = child.silence_limit.or(child.time_limit).unwrap_or_default();
         let (mut stdout, mut stderr) = (Vec::new(), Vec::new());
         // The arguments stay out of the log: a URL may hold a password.

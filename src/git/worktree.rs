@@ -6,6 +6,9 @@ use super::refs::Head;
 use super::{BString, ByteSlice, Oid, Repo, Result, parse_oid};
 use crate::os::{self, OrLog as _};
 
+/// The reason that a scratch worktree is locked with, by which it is known.
+pub(super) const SCRATCH_REASON: &str = "git workit land runs checks here";
+
 #[derive(Clone, Debug)]
 pub struct Worktree {
     pub top: PathBuf,
@@ -13,6 +16,8 @@ pub struct Worktree {
     pub git_dir: Option<PathBuf>,
     /// In the middle of a rebase or a bisect, the branch is the one that it began on.
     pub head: Head,
+    pub is_locked: bool,
+    is_scratch: bool,
 }
 
 impl Repo {
@@ -21,8 +26,22 @@ impl Repo {
         Ok(self.with_pending_branch(self.refs.head()?, Some(&self.git_dir)))
     }
 
-    /// Every checkout, the main one first.
+    /// Every checkout of the user's, the main one first.
     pub fn worktrees(&self) -> Result<Vec<Worktree>> {
+        Ok(self.all_worktrees()?.into_iter().filter(|it| !it.is_scratch).collect())
+    }
+
+    pub fn scratch_worktree(&self) -> Result<Option<Worktree>> {
+        Ok(self.all_worktrees()?.into_iter().find(|it| it.is_scratch))
+    }
+
+    /// The top of the main checkout, or the folder of a bare repository.
+    pub fn home(&self) -> PathBuf {
+        let is_inside = self.common_dir.ends_with(".git");
+        self.main_top(self.common_dir.parent().filter(|_| is_inside).unwrap_or(&self.common_dir))
+    }
+
+    fn all_worktrees(&self) -> Result<Vec<Worktree>> {
         let listing = self.git.command(["worktree", "list", "--porcelain", "-z"]).read()?;
         let mut worktrees = Vec::new();
         for (n, record) in listing.split_str("\0\0").enumerate() {
@@ -49,6 +68,8 @@ impl Repo {
                 head: self.with_pending_branch(head, git_dir.as_deref()),
                 top,
                 git_dir,
+                is_locked: field("locked").is_some(),
+                is_scratch: field("locked ") == Some(SCRATCH_REASON.as_bytes()),
             });
         }
         Ok(worktrees)
@@ -83,6 +104,12 @@ impl Repo {
 }
 
 impl Worktree {
+    /// Whether a merge, a rebase, a bisect or the like is under way.
+    pub fn is_busy(&self) -> bool {
+        let signs = ["MERGE_HEAD", "rebase-merge", "rebase-apply", "sequencer", "BISECT_START"];
+        self.git_dir.iter().any(|dir| signs.iter().any(|sign| dir.join(sign).exists()))
+    }
+
     /// The other sides of a merge that is not committed yet.
     pub fn merge_heads(&self, hash: gix::hash::Kind) -> Vec<Oid> {
         let text = self.git_dir.as_ref().and_then(|dir| read_state(dir, "MERGE_HEAD"));

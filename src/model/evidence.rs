@@ -77,12 +77,30 @@ pub struct Evidence {
     /// Whether its command has both passed and failed on this content, in this task.
     #[serde(default)]
     pub flaky: bool,
+    /// If nothing was run because this content had passed: the evidence of that run.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reused_from: Option<EventId>,
     /// Who recorded it.
     pub actor: Actor,
     /// When.
     pub at: Timestamp,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) content: Option<Fingerprint>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) conditions: Option<Box<Conditions>>,
+}
+
+/// What bears on a run, beside its command and its content.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Conditions {
+    pub platform: String,
+    /// The folder that it ran in, from the top.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub dir: String,
+    /// A hash of each variable that the check declares, or `None` if that was not set.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub env: BTreeMap<String, Option<String>>,
 }
 
 impl Evidence {
@@ -231,6 +249,10 @@ pub struct Recorded {
     pub scope: Vec<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub content: Option<Box<Fingerprint>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub conditions: Option<Box<Conditions>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reused_from: Option<EventId>,
 }
 
 impl Recorded {
@@ -247,6 +269,8 @@ impl Recorded {
             head: None,
             scope: Vec::new(),
             content: None,
+            conditions: None,
+            reused_from: None,
         }
     }
 }
@@ -264,6 +288,8 @@ impl Kind for Recorded {
             head,
             scope,
             content,
+            conditions,
+            reused_from,
         } = self;
         state.record.evidence.push(Evidence {
             id: event.id,
@@ -283,6 +309,8 @@ impl Kind for Recorded {
             actor: event.actor.clone(),
             at: event.at,
             content: content.map(|content| *content),
+            conditions,
+            reused_from,
         });
     }
 

@@ -20,6 +20,9 @@ pub struct Finding {
     pub line: Option<u32>,
     /// The commit that the task's branch was at.
     pub commit: Option<CommitId>,
+    /// Whether `land` made it. The next `submit` or `land` of another commit resolves such a one.
+    #[serde(default)]
+    pub from_landing: bool,
     /// `None` while it is open.
     pub resolution: Option<Resolution>,
     /// The reason for the resolution.
@@ -54,6 +57,19 @@ impl Record {
         self.findings.iter().filter(|finding| finding.resolution.is_none())
     }
 
+    /// Resolves what `land` found wrong with other commits than `head`, since it will try again.
+    pub fn outdated_returns(&self, head: &CommitId) -> impl Iterator<Item = Resolved> {
+        let outdated = self
+            .open_findings()
+            .filter(move |it| it.from_landing && it.commit.as_ref() != Some(head));
+        outdated.map(|finding| Resolved {
+            finding: finding.id,
+            resolution: Resolution::Fixed,
+            why: "the branch has changed since".into(),
+            commit: Some(head.clone()),
+        })
+    }
+
     /// Those that a redaction has left without text count too.
     pub fn has_open_findings(&self) -> bool {
         self.open_finding_count > 0 || !self.redacted_findings.is_empty()
@@ -69,17 +85,20 @@ pub struct Found {
     pub line: Option<u32>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub commit: Option<CommitId>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub from_landing: bool,
 }
 
 impl Kind for Found {
     fn apply(self, state: &mut State, event: &Context) {
-        let Self { text, file, line, commit } = self;
+        let Self { text, file, line, commit, from_landing } = self;
         state.record.findings.push(Finding {
             id: event.id,
             text,
             file,
             line,
             commit,
+            from_landing,
             resolution: None,
             why: None,
             resolved_commit: None,

@@ -115,6 +115,44 @@ pub enum Obstacle {
         #[serde(flatten, serialize_with = "lossless::files")]
         files: Vec<GitPath>,
     },
+    /// From `land`: it has no commit that main lacks.
+    NoChanges,
+    /// From `land`: the branch got other commits while it was being tested.
+    Moved,
+    /// From `land --all`: it is stacked on `base`, whose task is not submitted.
+    #[non_exhaustive]
+    UnfinishedBase { base: String },
+    /// From `land`: the `.gitworkit` that it would give main cannot be read.
+    #[non_exhaustive]
+    BadRules { reason: String },
+    /// From `land`: it cannot be rebased, since a merge commit of its own makes a change.
+    NotLinear,
+    /// From `land`: a check failed on its merge with main, and passed on main alone.
+    Failed(CheckFailure),
+    /// From `land`: a check fails on main itself, and the branch does not mend that.
+    MainRed(CheckFailure),
+    /// From `land`: the checkout that has main cannot take it without losing work.
+    #[non_exhaustive]
+    MainInUse { reason: String },
+    /// From `land`: the remote would not let main be pushed.
+    #[non_exhaustive]
+    MainProtected { reason: String },
+}
+
+/// A run of a check that failed, on a commit that `land` made.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct CheckFailure {
+    /// The check, or `setup` if the worktree could not be made ready for it.
+    pub name: String,
+    /// How it ended, in a few words.
+    pub summary: String,
+    /// The last lines of its output, with secrets masked.
+    pub output: String,
+}
+
+impl CheckFailure {
+    pub(crate) const SETUP: &str = "setup";
 }
 
 fn quoted(text: &str) -> String {
@@ -176,6 +214,25 @@ impl fmt::Display for Obstacle {
                 write!(f, "a turn of task {} failed: {}", task.short(), quoted(text))
             }
             Self::Dirty { files } => write!(f, "not committed: {}", some_of(files, 3)),
+            Self::NoChanges => f.write_str("it has no commit that main lacks"),
+            Self::Moved => f.write_str("it changed while it was being tested"),
+            Self::UnfinishedBase { base } => {
+                write!(f, "it holds work of {base}, which is not submitted")
+            }
+            Self::BadRules { reason } => write!(f, "it would break main's rules: {reason}"),
+            Self::NotLinear => {
+                f.write_str("a rebase would lose what one of its merge commits changes")
+            }
+            Self::Failed(CheckFailure { name, summary, .. }) => {
+                write!(f, "{name} failed on its merge with main: {summary}")
+            }
+            Self::MainRed(CheckFailure { name, summary, .. }) => {
+                write!(f, "main is red: {name} fails on main itself: {summary}")
+            }
+            Self::MainInUse { reason } => write!(f, "main cannot move: {reason}"),
+            Self::MainProtected { reason } => {
+                write!(f, "the remote refused the push of main, which may be protected: {reason}")
+            }
         }
     }
 }
@@ -209,6 +266,22 @@ impl Obstacle {
             }
             Self::TurnFailed { .. } => "let the agent finish another turn".into(),
             Self::Dirty { .. } => "commit the changes, or remove them".into(),
+            Self::NoChanges => "commit its work, or close its task".into(),
+            Self::Moved => "land it again".into(),
+            Self::UnfinishedBase { base } => {
+                format!("wait for {base}, or land this branch by name")
+            }
+            Self::BadRules { .. } => "mend .gitworkit, and submit it again".into(),
+            Self::MainRed(failure) if failure.name == CheckFailure::SETUP => {
+                "mend workit.worktree.setup, or what it needs".into()
+            }
+            Self::NotLinear => "rebase it by hand, or land it with another `--strategy`".into(),
+            Self::Failed(_) => "merge main into it, mend the failure, and submit it again".into(),
+            Self::MainRed(_) => "land a branch that mends main first".into(),
+            Self::MainInUse { .. } => "commit or stash the work there, then land again".into(),
+            Self::MainProtected { .. } => {
+                "merge it by pull request, then run `git fetch` and `git workit prune`".into()
+            }
         }
     }
 }

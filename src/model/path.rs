@@ -86,5 +86,5 @@ pub mod lossless {
         )*};
     }
 
-    fields!(path, from, files, uncommitted, conflicts);
+    fields!(path, from, files, uncommitted, conflicts, worktree);
 }

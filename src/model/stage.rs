@@ -12,7 +12,7 @@ use super::{CommitId, State, Timestamp};
 pub enum Stage {
     /// It is finished, and waits to land.
     Submitted,
-    /// It was submitted, and a finding has sent it back.
+    /// It was submitted, and a finding or a failed landing has sent it back.
     Returned,
     /// It has reached main.
     Landed,
@@ -57,15 +57,24 @@ impl Kind for Submitted {
     }
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+/// How a task's work reached main.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Landed {
     /// A commit of main that holds the work.
     pub commit: CommitId,
+    /// The commit of its branch that landed.
+    #[serde(default)]
+    pub head: Option<CommitId>,
+    /// The commit of main that `land` ran the checks on: that one, or a later one of its batch.
+    #[serde(default)]
+    pub tested: Option<CommitId>,
 }
 
 impl Kind for Landed {
     fn apply(self, state: &mut State, _: &Context) {
         state.brief.stage = Some(Stage::Landed);
+        state.record.landed = Some(self);
     }
 
     fn describe(&self) -> String {

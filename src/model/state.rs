@@ -16,7 +16,7 @@ use super::finding::Finding;
 use super::lifecycle::Closure;
 use super::positions::Positions;
 use super::progress::Progress;
-use super::stage::{Stage, Submission};
+use super::stage::{Landed, Stage, Submission};
 use super::trail::Trail;
 use super::turn::Turn;
 use super::{
@@ -92,6 +92,8 @@ pub struct Record {
     pub approvals: Vec<Approval>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub submission: Option<Submission>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub landed: Option<Landed>,
     pub trail: Trail,
     pub conflicts: Vec<Conflict>,
     pub sessions: BTreeSet<String>,

@@ -12,7 +12,7 @@ use super::evidence::{self, Evidence};
 use super::finding::Finding;
 use super::lifecycle::{Closure, Lack, Outcome, Status, Unmet};
 use super::progress::Progress;
-use super::stage::{Stage, Submission};
+use super::stage::{Landed, Stage, Submission};
 use super::turn::{Turn, TurnStatus};
 use super::{Brief, CommitId, Conflict, EventId, State, TaskId, Timestamp};
 
@@ -156,6 +156,8 @@ pub struct Task {
     pub approvals: Vec<Approval>,
     /// The latest request to land it.
     pub submission: Option<Submission>,
+    /// How it last reached main.
+    pub landed: Option<Landed>,
     /// Values that lost to concurrent edits.
     pub conflicts: Vec<Conflict>,
     /// How many events its log holds.
@@ -224,7 +226,10 @@ impl Task {
         let State { brief, mut record, .. } = state;
         evidence::mark_flaky(&mut record.evidence);
         let counting = record.counting_evidence().into_values().map(|found| found.id).collect();
-        record.evidence.iter_mut().for_each(|evidence| evidence.content = None);
+        record
+            .evidence
+            .iter_mut()
+            .for_each(|evidence| (evidence.content, evidence.conditions) = (None, None));
         Self {
             closure: brief.closure.clone(),
             summary: Summary::new(id, revision, brief, now),
@@ -243,6 +248,7 @@ impl Task {
             findings: record.findings,
             approvals: record.approvals,
             submission: record.submission,
+            landed: record.landed,
             conflicts: record.conflicts,
             event_count: record.event_count,
             unmet: Vec::new(),

@@ -90,7 +90,9 @@ impl Record {
     pub fn commits(&self) -> BTreeSet<&CommitId> {
         let tested = self.evidence.iter().filter_map(|evidence| evidence.head.as_ref());
         let reviewed = self.findings.iter().filter_map(|finding| finding.commit.as_ref());
-        tested.chain(reviewed).chain(self.submission.iter().map(|offer| &offer.head)).collect()
+        let submitted = self.submission.iter().map(|offer| &offer.head);
+        let landed = self.landed.iter().flat_map(|landed| &landed.head);
+        tested.chain(reviewed).chain(submitted).chain(landed).collect()
     }
 
     /// The last commit that its work is known to have reached.

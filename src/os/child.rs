@@ -8,7 +8,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use super::Cancellation;
-use super::unix::{Watchdog, terminate, tie_to_us};
+use super::unix::{Watchdog, prepare, terminate};
 
 const TICK: Duration = Duration::from_millis(20);
 /// How long a child that was asked to end may take to clean up.
@@ -55,6 +55,8 @@ pub struct Child<'a> {
     pub detach: bool,
     /// With `detach`, also end what it leaves running when it exits by itself.
     pub end_strays: bool,
+    /// Run it in a session of its own, and let it finish even if we are killed.
+    pub outlives_us: bool,
 }
 
 impl Child<'_> {
@@ -63,7 +65,7 @@ impl Child<'_> {
         mut command: Command,
         output: &mut dyn FnMut(Stream, &[u8]),
     ) -> io::Result<Ending> {
-        tie_to_us(&mut command, self.detach);
+        prepare(&mut command, self.detach || self.outlives_us, !self.outlives_us);
         let _watchdog = self.detach.then(|| Watchdog::guard(&mut command).ok());
         let mut child = command.spawn()?;
         // Writing all input before reading any output deadlocks once both pipes are full.

@@ -40,6 +40,15 @@ pub fn make_executable(path: &Path) -> io::Result<()> {
     std::fs::set_permissions(path, std::fs::Permissions::from_mode(0o755))
 }
 
+/// Copies a file with its mode, or a symbolic link as a link, over whatever file is at `to`.
+pub fn copy_file(from: &Path, to: &Path) -> io::Result<()> {
+    super::remove_if_present(to)?;
+    match from.read_link() {
+        Ok(target) => std::os::unix::fs::symlink(target, to),
+        Err(_) => std::fs::copy(from, to).map(drop),
+    }
+}
+
 /// Makes a rename or a new name in `dir` survive a power cut.
 pub fn sync_dir(dir: &Path) -> io::Result<()> {
     match File::open(dir)?.sync_all() {
@@ -65,16 +74,16 @@ pub fn shell(script: &str) -> Command {
     command
 }
 
-/// Has the child end when we do. With `detach` it also leads a session of its own, which has no
-/// terminal to prompt on and can be signalled as a whole.
+/// With `detach` the child leads a session of its own, which has no terminal to prompt on and can
+/// be signalled as a whole.
 #[allow(unsafe_code, reason = "std has no safe way to run a system call between fork and exec")]
-pub(super) fn tie_to_us(command: &mut Command, detach: bool) {
+pub(super) fn prepare(command: &mut Command, detach: bool, ends_with_us: bool) {
     let prepare = move || {
         if detach {
             rustix::process::setsid()?;
         }
         #[cfg(target_os = "linux")]
-        rustix::process::set_parent_process_death_signal(Some(Signal::TERM))?;
+        rustix::process::set_parent_process_death_signal(ends_with_us.then_some(Signal::TERM))?;
         Ok(())
     };
     // SAFETY: the closure makes two async-signal-safe system calls and allocates nothing.
@@ -100,7 +109,7 @@ pub(super) struct Watchdog {
 impl Watchdog {
     /// It starts first, and the child gives it its own id before it runs anything. Started
     /// afterwards, it would miss a kill that came in between.
-    #[allow(unsafe_code, reason = "as for `tie_to_us`")]
+    #[allow(unsafe_code, reason = "as for `prepare`")]
     pub(super) fn guard(leader: &mut Command) -> io::Result<Self> {
         // The second `read` returns when our end closes. TERM first lets git drop its locks.
         let script =

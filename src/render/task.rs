@@ -151,10 +151,10 @@ impl TaskView<'_> {
             let when = format!("{} at {}", relative(submission.at, now), submission.head.short());
             match stage {
                 Stage::Returned => {
-                    let step = if task.open_findings().next().is_some() {
-                        "resolve its findings, then "
-                    } else {
-                        ""
+                    let step = match task.open_findings().map(|it| it.from_landing).min() {
+                        Some(true) => "merge main, mend and commit what its finding says, then ",
+                        Some(false) => "resolve its findings, then ",
+                        None => "",
                     };
                     field(
                         "Returned",
@@ -166,6 +166,9 @@ impl TaskView<'_> {
                 }
                 _ => field("Submitted", PLAIN, &when),
             }
+        }
+        if let Some(landed) = task.landed.as_ref().filter(|_| task.stage == Some(Stage::Landed)) {
+            field("Landed", PLAIN, &format!("in {}", landed.commit.short()));
         }
         if let Some(turn) = task.turn.as_ref().filter(|_| self.depth == Depth::Status) {
             let (state, words) = turn_state(turn);

@@ -7,6 +7,7 @@ use crate::git::Oid;
 use crate::model::lifecycle::Unmet;
 use crate::model::obstacle::{Notice, Obstacle, with_messages};
 use crate::model::{GitPath, Task, TaskId, Timestamp, display_as_json, lossless};
+use crate::store::CheckRule;
 
 /// The review of every row.
 pub type Review = Deltas<BranchReview>;
@@ -109,6 +110,12 @@ pub(crate) struct Inner {
     /// The commit that its own change starts from: where it left main, or its base.
     pub start: Option<Oid>,
     pub submitted_at: Option<Timestamp>,
+    /// The checks that it must pass, with their rules.
+    pub rules: Vec<(String, CheckRule)>,
+    /// A commit of main that holds it, if it has landed.
+    pub landed_at: Option<Oid>,
+    /// Those of its commits that a squash or a rebase has brought to main already.
+    pub absorbed: Vec<Oid>,
 }
 
 /// The result of a trial merge.

@@ -58,16 +58,16 @@ pub fn digest(files: &Files) -> String {
 }
 
 impl Reading {
-    fn digest(&self) -> &String {
+    pub fn digest(&self) -> &String {
         self.digest.get_or_init(|| digest(&self.content.files))
     }
 
-    fn has_dirty_repo(&self) -> bool {
+    pub fn has_dirty_repo(&self) -> bool {
         !self.content.dirty_repos.is_empty()
     }
 
     /// Names the paths that git counts and the disk lacks.
-    fn absent(&self) -> String {
+    pub fn absent(&self) -> String {
         let Content { files, absent, .. } = &self.content;
         let entries = absent.iter().filter_map(|path| Some((path.clone(), *files.get(path)?)));
         if absent.is_empty() { String::new() } else { digest(&entries.collect()) }

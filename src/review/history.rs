@@ -54,7 +54,10 @@ impl<'a> History<'a> {
         topology: Topology,
         main: &Main,
     ) -> Result<Self> {
-        let local = main.local.and_then(|local| topology.node(local).ok());
+        let local = main
+            .local
+            .filter(|_| !main.is_local_set_aside)
+            .and_then(|local| topology.node(local).ok());
         let main = topology.node(main.commit)?;
         let in_main = topology.ancestors([main]);
         let unpushed = local.filter(|&local| !in_main[local]);

@@ -11,6 +11,7 @@ use crate::git::refs::ReflogEntry;
 use crate::git::{Node, Oid, Trial, View};
 use crate::os::OrLog as _;
 use crate::store::cache::Memo;
+use crate::store::index::{Index, Link};
 use crate::store::{Main, Store};
 
 /// How far two machines' clocks are taken to differ, in seconds.
@@ -33,6 +34,25 @@ pub fn landing_of(store: &Store, view: View, main: &Main, commit: Oid) -> Result
     let landing = found.get(&tip).map(|&node| history.topology.id(node));
     memo.save();
     Ok(landing)
+}
+
+/// Those of `commits` that a task says have landed, each with its commit in main.
+pub fn recorded(
+    index: &Index,
+    history: &History,
+    commits: &BTreeSet<Node>,
+) -> Result<HashMap<Node, Node>> {
+    let mut found = HashMap::new();
+    for &commit in commits {
+        for task in index.linked_tasks(Link::Commit, &history.topology.id(commit).to_string())? {
+            let Some(landed) = index.snapshot(task)?.state.record.landed else { continue };
+            let is_it = landed.head.and_then(|head| history.find(&head)) == Some(commit);
+            let at =
+                history.find(&landed.commit).filter(|&at| is_it && history.is_in_either_main(at));
+            found.extend(at.map(|at| (commit, at)));
+        }
+    }
+    Ok(found)
 }
 
 /// For each of `tips` that has landed, a commit of main into which merging it would change nothing.

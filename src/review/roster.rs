@@ -26,8 +26,11 @@ pub struct Roster {
     pub members: Vec<Member>,
     /// How many of them, at the end, are there only because they are submitted.
     pub submitted: usize,
+    /// Whether to find their overlaps and conflicts with each other, which the gate does not need.
+    pub compares_rows: bool,
 }
 
+#[derive(Clone)]
 pub struct Member {
     pub worktree: Option<Worktree>,
     /// The branch, or a revision as it was typed.
@@ -40,7 +43,7 @@ pub struct Member {
 }
 
 impl Member {
-    fn of_worktree(worktree: Worktree) -> Self {
+    pub fn of_worktree(worktree: Worktree) -> Self {
         let base = match worktree.git_dir {
             Some(_) => worktree.head.commit.ok_or("its branch has no commit yet"),
             None => Err("its folder is gone, or is no longer this worktree"),
@@ -54,7 +57,7 @@ impl Member {
         }
     }
 
-    fn of_revision(name: &str, head: Option<Oid>) -> Self {
+    pub fn of_revision(name: &str, head: Option<Oid>) -> Self {
         let name =
             name.strip_prefix("refs/heads/").or(name.strip_prefix("refs/remotes/")).unwrap_or(name);
         let base = head.ok_or_else(|| "it names no commit here".into());
@@ -93,16 +96,16 @@ impl Member {
         let mut head = tips.iter().find(is_submitted).or(tips.first()).copied();
         // A local copy must not hide what its author has pushed since.
         for &tip in &tips {
-            let is_behind =
-                |head: Oid| head != tip && store.repo().count_since(tip, head) == Some(0);
-            head = head.map(|head| if is_behind(head) { tip } else { head });
+            head = head.map(|head| if store.repo().is_ancestor(head, tip) { tip } else { head });
         }
         // A branch is often deleted once it is merged.
         let submitted = submission.and_then(|it| parse_oid(store.repo().hash(), it.head.as_str()));
         let head = head.or(submitted.filter(|&commit| store.repo().objects.contains(commit)));
         let checkout = local.clone().unwrap_or_else(|| CheckoutBinding::remote_branch(name));
         Ok(Some(Self {
-            base: head.ok_or_else(|| "its branch is not here; `git fetch` may bring it".into()),
+            base: head.ok_or_else(|| {
+                "its branch is not here; `git fetch` brings it once it is pushed".into()
+            }),
             found_by: Some((task, checkout)),
             ..Self::of_revision(name, head)
         }))
@@ -131,7 +134,11 @@ impl Roster {
             let heads = store.repo().resolve_commits(view, &names)?;
             names.iter().zip(heads).map(|(name, head)| Member::of_revision(name, head)).collect()
         };
-        Ok(Self { main, members, submitted: 0 })
+        Ok(Self { compares_rows: true, ..Self::for_gate(main, members) })
+    }
+
+    pub fn for_gate(main: Main, members: Vec<Member>) -> Self {
+        Self { main, members, submitted: 0, compares_rows: false }
     }
 
     /// Adds the branches of submitted tasks that are in none of the members' worktrees.

@@ -213,9 +213,11 @@ impl Run<'_> {
             gate::conclude(row);
             tasks.push(task.map(|task| (task, place.checkouts.first().cloned())));
         }
-        let mut heads = vec![None; rows.len()];
-        placed.iter().for_each(|it| heads[it.row] = Some(it.line.head));
-        overlaps::find(history, &self.trials, rows, &heads)?;
+        if self.roster.compares_rows {
+            let mut heads = vec![None; rows.len()];
+            placed.iter().for_each(|it| heads[it.row] = Some(it.line.head));
+            overlaps::find(history, &self.trials, rows, &heads)?;
+        }
         Ok(tasks)
     }
 
@@ -290,7 +292,12 @@ impl Run<'_> {
             .iter()
             .zip(stacks.iter())
             .flat_map(|(it, stack)| stack.commits_to_look_for(&it.line).chain([it.line.head]));
-        let landings = landed::landings(history, &self.trials, tips)?;
+        let own = placed.iter().flat_map(|it| it.line.own.iter().copied());
+        let own = BTreeSet::from_iter(own);
+        let recorded = self.gate.store.index(|index| landed::recorded(index, history, &own))?;
+        let tips = tips.filter(|tip| !recorded.contains_key(tip));
+        let mut landings = landed::landings(history, &self.trials, tips)?;
+        landings.extend(&recorded);
         let mut pushed = BTreeSet::new();
         for (it, stack) in placed.iter().zip(stacks) {
             let (row, head) = (&mut rows[it.row], it.line.head);
@@ -304,7 +311,10 @@ impl Run<'_> {
             });
             row.landed = landing.is_some();
             pushed.extend(landing.filter(|&at| history.is_in_main(at)).map(|_| it.row));
-            stack.drop_landed(&landings);
+            row.inner.landed_at = landing.map(|at| history.topology.id(at));
+            let absorbed = it.line.own.iter().copied().filter(|it| recorded.contains_key(it));
+            let absorbed = absorbed.chain(stack.drop_landed(&landings));
+            row.inner.absorbed = absorbed.map(|commit| history.topology.id(commit)).collect();
             let base = stack.bases.last().filter(|_| !row.landed);
             row.stacked_on = base.map(|base| base.branch.name.clone());
             let start = match base.filter(|base| base.fork != head) {

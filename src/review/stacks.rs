@@ -130,10 +130,13 @@ impl<'a> Stack<'a> {
         all.filter(|branch| branch.line.has(line)).map(|branch| branch.line.head)
     }
 
-    pub fn drop_landed(&mut self, landings: &HashMap<Node, Node>) {
+    /// Returns the newest commit that it shares with the bases that have landed.
+    pub fn drop_landed(&mut self, landings: &HashMap<Node, Node>) -> Option<Node> {
         let landed = self.bases.iter().rposition(|base| landings.contains_key(&base.fork));
+        let fork = landed.map(|last| self.bases[last].fork);
         let gone = self.bases.drain(..landed.map_or(0, |last| last + 1));
         self.others.extend(gone.map(|base| base.branch));
+        fork
     }
 }
 

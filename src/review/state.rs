@@ -59,14 +59,11 @@ impl ReviewState {
             Obstacle::Stopped { .. } => Self::Stopped,
             Obstacle::Conflict { .. } => Self::Conflict,
             Obstacle::Unknown { .. } => Self::Unknown,
-            Obstacle::Check { .. }
-            | Obstacle::Finding { .. }
-            | Obstacle::Deleted { .. }
-            | Obstacle::Approval { .. } => Self::NotReady,
             Obstacle::Blocked { .. } => Self::Blocked,
             Obstacle::NeedsInput { .. } => Self::NeedsInput,
             Obstacle::TurnFailed { .. } => Self::TurnFailed,
             Obstacle::Dirty { .. } => Self::Dirty,
+            _ => Self::NotReady,
         }
     }
 

@@ -98,10 +98,7 @@ impl<'a> Trials<'a> {
     }
 
     fn stage(&self, tree: Oid, parents: Vec<Oid>) -> Result<Oid> {
-        // Git finds merge bases by date, and is slow to if a commit is older than its parents.
-        let author = Commit::signature(b"", b"", i32::MAX.into());
-        let commit =
-            Commit { tree, parents, committer: author.clone(), author, message: "".into() };
+        let commit = Commit::stand_in(tree, parents);
         Ok(self.history.scratch.objects.stage(ObjectKind::Commit, commit.to_bytes())?)
     }
 

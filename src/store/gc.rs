@@ -13,6 +13,8 @@ use crate::os::{self, OrLog as _};
 
 /// A temporary file this old has no live writer.
 const ABANDONED_AFTER: Duration = Duration::from_secs(3600);
+/// Nobody has content this old any more, and if they do its check only runs again.
+const RUNS_KEPT_FOR: Duration = Duration::from_secs(30 * 24 * 3600);
 
 /// What `gc` did.
 #[derive(Clone, Debug, Serialize)]
@@ -99,15 +101,17 @@ fn stale_caches(store: &Store) -> Result<Vec<Cache<'_>>> {
     Ok(own.chain(Cache::older(store)).collect())
 }
 
-/// Only files that have the name of a temporary file of ours.
+/// Files that have the name of a temporary file of ours, and the logs of old runs.
 fn abandoned_files(store: &Store) -> Vec<PathBuf> {
     let is_temporary = |path: &PathBuf| {
         path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"tmp_obj_"))
     };
-    let is_old = |path: &PathBuf| {
+    let is_older = |path: &PathBuf, limit| {
         let modified = path.symlink_metadata().and_then(|file| file.modified());
-        modified.is_ok_and(|time| time.elapsed().is_ok_and(|age| age > ABANDONED_AFTER))
+        modified.is_ok_and(|time| time.elapsed().is_ok_and(|age| age > limit))
     };
+    let runs = files(&store.local().path(super::run_log::FOLDER));
     let all = files(&store.local().cache_dir()).chain(files(&store.local().path("")));
-    all.filter(is_temporary).filter(is_old).collect()
+    let temporaries = all.filter(|path| is_temporary(path) && is_older(path, ABANDONED_AFTER));
+    temporaries.chain(runs.filter(|path| is_older(path, RUNS_KEPT_FOR))).collect()
 }

@@ -68,6 +68,10 @@ impl<'a> Identity<'a> {
         self.author.get_or_init(find).as_ref()
     }
 
+    pub fn author_or_fail(&self) -> Result<&'a Author> {
+        Ok(self.author().ok_or(Fault::NoIdentity)?)
+    }
+
     /// The actor as far as it is known without writing anything.
     pub fn reader(&self) -> Actor {
         let (name, email) = self.author().cloned().unwrap_or_default();

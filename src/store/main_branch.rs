@@ -16,6 +16,8 @@ pub struct Main {
     pub branch: String,
     /// The local branch's tip, if main is a remote's and the two differ.
     pub local: Option<Oid>,
+    /// Whether that tip counts only for its rules, and not as a place where work has landed.
+    pub is_local_set_aside: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -60,7 +62,7 @@ impl<'a> MainBranch<'a> {
             true => self.store.repo.refs.find(local_name)?.filter(|&local| local != commit),
             false => None,
         };
-        Ok(Main { name, commit, branch, local })
+        Ok(Main { name, commit, branch, local, is_local_set_aside: false })
     }
 
     /// As [`Self::find`], where a repository may have no main, or no commit yet.

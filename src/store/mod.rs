@@ -10,6 +10,7 @@ mod incoming;
 pub mod index;
 mod join;
 mod local;
+mod locks;
 mod log;
 mod lookup;
 mod lost;
@@ -18,6 +19,7 @@ mod packs;
 mod remote_tips;
 mod remotes;
 mod rules;
+mod run_log;
 mod settings;
 mod task_refs;
 mod writer;
@@ -32,6 +34,7 @@ pub use incoming::{
 };
 pub use join::{Joined, join};
 pub use local::LocalFiles;
+pub use locks::{Locks, Waiter};
 pub use log::Log;
 pub use lookup::{FoundEvent, Lookup, pick_by_prefix};
 pub use lost::LostEvents;
@@ -39,6 +42,7 @@ pub use main_branch::{Main, MainBranch};
 pub use remote_tips::{RemoteTips, Tips};
 pub use remotes::Remotes;
 pub use rules::{CheckRule, Rules};
+pub use run_log::{RunLog, Seen};
 pub use settings::{Settings, TEAM_FILE};
 pub use task_refs::{TASKS, TaskRefs, ref_name, task_of};
 pub use writer::{Move, Writer};
@@ -114,6 +118,10 @@ impl Store {
 
     pub fn local(&self) -> LocalFiles<'_> {
         LocalFiles::new(&self.repo)
+    }
+
+    pub fn locks(&self) -> Locks<'_> {
+        Locks::new(self)
     }
 
     pub fn remote_tips(&self) -> RemoteTips<'_> {

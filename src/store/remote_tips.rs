@@ -52,6 +52,10 @@ impl<'a> RemoteTips<'a> {
         read.map(|()| String::from_utf8_lossy(&start).into_owned()).unwrap_or_default()
     }
 
+    pub fn has_any(&self) -> bool {
+        !self.lines().is_empty()
+    }
+
     pub(super) fn anywhere(&self) -> Vec<Oid> {
         let lines = self.lines();
         lines

@@ -1,18 +1,21 @@
 //! What main asks of every branch. It is read from main's tip, so that no branch can change it.
 
 use std::collections::BTreeSet;
+use std::time::Duration;
 
 use super::settings::{
-    after_last_reset, check_key, committed_settings, split_command, split_names,
+    after_last_reset, check_key, committed_settings, parse_duration, split_command, split_names,
 };
-use super::{Main, Store};
+use super::{Main, Settings, Store, TEAM_FILE};
 use crate::git::{Config, Oid, Repo};
 use crate::{Error, Result};
 
 const REQUIRE_KEY: &str = "workit.require";
+const MOST_JOBS: usize = 256;
 
 pub struct Rules<'a> {
     repo: &'a Repo,
+    settings: Settings<'a>,
     /// Main's `.gitworkit`, then that of a local main with commits that are not pushed. The second
     /// can only add.
     files: Vec<Config>,
@@ -29,6 +32,9 @@ pub struct CheckRule {
     pub is_mains: bool,
     /// Whether this repository's own config has `check` run another command than main's.
     pub is_overridden: bool,
+    /// The names of the variables that bear on its result, sorted.
+    pub variables: Vec<String>,
+    pub timeout: Option<Duration>,
 }
 
 impl<'a> Rules<'a> {
@@ -37,11 +43,62 @@ impl<'a> Rules<'a> {
         let mut files = Vec::new();
         if let Some(main) = main {
             files.extend(committed_settings(&store.repo, main.commit, &main.name)?);
-            if let Some(local) = main.local {
-                files.extend(committed_settings(&store.repo, local, &main.branch)?);
+            if let Some(local) = main.local
+                && let Some(file) = committed_settings(&store.repo, local, &main.branch)?
+            {
+                let text = |file: &Config| file.text_of(&["workit"]);
+                // One that is only behind may have a rule that the team has dropped.
+                let is_news = files.first().map(text) != Some(text(&file))
+                    && !store.repo.is_ancestor(local, main.commit);
+                files.extend(is_news.then_some(file));
             }
         }
-        Ok(Self { repo: &store.repo, files })
+        Ok(Self { repo: &store.repo, settings: store.settings(), files })
+    }
+
+    /// As they would be if main's `.gitworkit` had this text.
+    pub fn proposed(store: &'a Store, text: &[u8]) -> Result<Self> {
+        let files = vec![Config::parse(TEAM_FILE, text)?];
+        let rules = Self { repo: &store.repo, settings: store.settings(), files };
+        rules.approvals().and(rules.is_strict()).and(rules.jobs())?;
+        Ok(rules)
+    }
+
+    /// The values of a key that is a matter of taste or of the machine: those in the repository's
+    /// config, else main's, else the user's. A branch has no say.
+    pub fn preference(&self, key: &str) -> Vec<String> {
+        let config = &self.repo.config;
+        let all = [config.local_strings(key), self.mains(key), config.strings(key)];
+        after_last_reset(all.into_iter().find(|values| !values.is_empty()).unwrap_or_default())
+    }
+
+    /// How many checks may run at once in this clone.
+    pub fn jobs(&self) -> Result<Option<usize>> {
+        let Some(text) = self.preference("workit.jobs").pop() else { return Ok(None) };
+        match text.parse() {
+            Ok(0) => Ok(None),
+            Ok(jobs @ ..=MOST_JOBS) => Ok(Some(jobs)),
+            _ => Err(Error::invalid(
+                format!("workit.jobs is {text:?}"),
+                "make it a number up to 256, or 0 for no limit",
+            )),
+        }
+    }
+
+    /// Whether a pass on another machine stands in for a run here.
+    pub fn trusts_team(&self) -> bool {
+        self.mains("workit.reuse").last().is_some_and(|whose| whose == "team")
+    }
+
+    /// What a commit must pass to become main: the checks that are required, or if none is, all
+    /// that main gives a command.
+    pub fn for_landing(&self) -> BTreeSet<String> {
+        let mut names = self.required();
+        if self.required_by_main().next().is_none() {
+            let defined = self.files.iter().flat_map(|file| file.names("workit", "check"));
+            names.extend(defined.filter(|name| !self.mains(&check_key(name)).is_empty()));
+        }
+        names
     }
 
     /// The values of a key in the first of main's files that sets it.
@@ -85,20 +142,33 @@ impl<'a> Rules<'a> {
             values = config.strings(&key);
         }
         let command = split_command(&key, after_last_reset(values))?;
-        Ok(CheckRule { command, scope: self.scope(name)?, is_mains, is_overridden })
+        let describe = |what: &str, only_by_main: bool| -> Result<(String, Vec<String>)> {
+            let key = format!("workit.checks.{name}.{what}");
+            let values = match self.mains(&key) {
+                values if values.is_empty() && !only_by_main => self.settings.shared(&key)?,
+                values => values,
+            };
+            Ok((key, values))
+        };
+        let (key, paths) = describe("scope", is_mains)?;
+        let scope = Self::scope(&key, paths)?;
+        let variables = BTreeSet::from_iter(split_names(&describe("env", false)?.1));
+        let (key, times) = describe("timeout", false)?;
+        let timeout = times.last().map(|text| parse_duration(&key, text)).transpose()?;
+        let (variables, timeout) = (Vec::from_iter(variables), timeout.filter(|it| !it.is_zero()));
+        Ok(CheckRule { command, scope, is_mains, is_overridden, variables, timeout })
     }
 
     /// As evidence stores a scope: paths from the top, sorted, and none for everything.
-    fn scope(&self, name: &str) -> Result<Vec<String>> {
-        let key = format!("workit.checks.{name}.scope");
+    fn scope(key: &str, values: Vec<String>) -> Result<Vec<String>> {
         let mut paths = BTreeSet::new();
-        for value in self.mains(&key) {
+        for value in values {
             let parts: Vec<_> =
                 value.split('/').filter(|part| !matches!(*part, "" | ".")).collect();
             // A scope that matches nothing would never go stale.
             if value.contains(['*', '?']) || parts.contains(&"..") {
                 return Err(Error::invalid(
-                    format!("{key} on main is {value:?}, which is no file or folder"),
+                    format!("{key} is {value:?}, which is no file or folder"),
                     "give a path from the top of the checkout, and repeat the key for more",
                 ));
             }

@@ -2,12 +2,14 @@
 
 use std::cell::OnceCell;
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use crate::git::{Config, IoContext, ObjectKind, Oid, Pathspec, Repo, View, tree};
 use crate::{Error, Result, os};
 
 pub const TEAM_FILE: &str = ".gitworkit";
 pub(super) const MAIN_KEY: &str = "workit.main";
+const DEFAULT_SILENCE_LIMIT: Duration = Duration::from_secs(30);
 const DEFAULT_SPECS: [&str; 3] = [".spec/**/spec.md", "specs/**/spec.md", "openspec/**/spec.md"];
 
 #[derive(Clone, Copy)]
@@ -46,7 +48,7 @@ impl<'a> Settings<'a> {
     }
 
     /// The values of a key that a team may share. An empty value drops those before it.
-    fn shared(&self, key: &str) -> Result<Vec<String>> {
+    pub(super) fn shared(&self, key: &str) -> Result<Vec<String>> {
         let mut values = self.repo.config.local_strings(key);
         if values.is_empty() {
             values = self.team_settings()?.strings(key);
@@ -76,6 +78,13 @@ impl<'a> Settings<'a> {
         let names: BTreeMap<_, _> = names.map(|name| (name.to_lowercase(), name)).collect();
         let with_command = |name: String| Ok(self.check_command(&name)?.map(|_| name));
         names.into_values().map(with_command).filter_map(Result::transpose).collect()
+    }
+
+    /// How long a transfer may say nothing, where nobody is there to answer a prompt.
+    pub fn silence_limit(&self) -> Result<Duration> {
+        const KEY: &str = "workit.sync.timeout";
+        let limit = self.repo.config.string(KEY).map(|text| parse_duration(KEY, &text));
+        limit.unwrap_or(Ok(DEFAULT_SILENCE_LIMIT))
     }
 
     pub fn spec_paths(&self) -> Result<Pathspec> {
@@ -116,6 +125,13 @@ pub(super) fn after_last_reset(mut values: Vec<String>) -> Vec<String> {
 pub(super) fn split_names(values: &[String]) -> Vec<String> {
     let names = values.iter().flat_map(|value| value.split(',')).map(str::trim);
     names.filter(|name| !name.is_empty()).map(String::from).collect()
+}
+
+pub(super) fn parse_duration(key: &str, text: &str) -> Result<Duration> {
+    let time = text.parse().map(Duration::from_secs).or_else(|_| humantime::parse_duration(text));
+    time.map_err(|_| {
+        Error::invalid(format!("{key} is not a duration"), "give seconds, or a time such as 2m")
+    })
 }
 
 pub(super) fn check_key(name: &str) -> String {

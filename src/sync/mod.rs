@@ -22,7 +22,6 @@ use crate::{Error, Result};
 
 /// Some pusher wins every round, so this many can race on one task.
 const ROUNDS: usize = 40;
-const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
 /// Set for our pushes, so that a `pre-push` hook that syncs does not call itself for ever.
 const SYNCING: &str = "WORKIT_SYNCING";
 
@@ -125,18 +124,8 @@ impl<'a> RemoteSync<'a> {
         remote.push_options = config.strings("workit.sync.pushOption");
         remote.runs_pre_push = config.boolean("workit.sync.verify")?.unwrap_or(false);
         remote.progress = options.progress.unwrap_or(&|_| {});
-        let timeout = config.string("workit.sync.timeout").map(|text| {
-            let seconds =
-                text.parse().map(Duration::from_secs).or_else(|_| humantime::parse_duration(&text));
-            seconds.map_err(|_| {
-                Error::invalid(
-                    "workit.sync.timeout is not a duration",
-                    "give seconds, or a time such as 2m",
-                )
-            })
-        });
-        remote.silence_limit = (!store.environment().interactive)
-            .then_some(timeout.transpose()?.unwrap_or(DEFAULT_TIMEOUT));
+        remote.silence_limit =
+            (!store.environment().interactive).then_some(store.settings().silence_limit()?);
         Ok(Self {
             seen: store.remote_tips().on(&name),
             direction: options.direction,

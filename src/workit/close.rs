@@ -7,7 +7,7 @@ use super::write::{Fallback, Step, Target};
 use crate::git::{View, parse_oid};
 use crate::model::binding::Key;
 use crate::model::lifecycle::{Closed, Lack, Outcome, Proof, Unmet};
-use crate::model::stage::Landed;
+use crate::model::stage::{Landed, Stage};
 use crate::model::{CommitId, State, Task, TaskId};
 use crate::os::OrLog as _;
 use crate::review::gate::checks::{self, Runs};
@@ -62,22 +62,28 @@ impl Workit {
             };
             let (unmet, proof) = self.weigh(step, view, source.clone())?;
             let closed = Closed::decide(brief, close.outcome, summary, unmet, proof)?;
-            let landed =
-                match source.and_then(|source| source.head).zip(self.main_if_submitted(step.state))
-                {
-                    Some((head, main)) if closed.waived.is_empty() => {
-                        landing_of(&self.store, view, &main, head)?
-                    }
-                    _ => None,
-                };
-            let landed = landed.map(|commit| Draft::from(Landed { commit: CommitId::new(commit) }));
+            let head = source.and_then(|source| source.head);
+            let landed = match head.zip(self.main_if_submitted(step.state)) {
+                Some((head, main)) if closed.waived.is_empty() => {
+                    landing_of(&self.store, view, &main, head)?
+                }
+                _ => None,
+            };
+            let landed = landed.map(|commit| {
+                let (commit, head) = (CommitId::new(commit), head.map(CommitId::new));
+                Draft::from(Landed { commit, head, tested: None })
+            });
             Ok([closed.into()].into_iter().chain(landed).collect())
         })
     }
 
     fn main_if_submitted(&self, state: &State) -> Option<Main> {
         let has_work = state.record.submission.as_ref().is_some_and(|it| !it.empty);
-        state.brief.stage.filter(|_| has_work).and_then(|_| self.main().or_log("finding main")?)
+        state
+            .brief
+            .stage
+            .filter(|&stage| has_work && stage != Stage::Landed)
+            .and_then(|_| self.main().or_log("finding main")?)
     }
 
     /// The commit that was submitted, for a task whose branch is gone.

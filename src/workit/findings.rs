@@ -59,7 +59,8 @@ impl Workit {
     pub fn record_finding(&self, target: &Target, finding: &NewFinding) -> Result<Task> {
         let target = &target.writing(&["finding"]);
         let (file, line) = finding.at.as_deref().map(|at| self.location(at)).transpose()?.unzip();
-        let found = Found { text: finding.text.clone(), file, line: line.flatten(), commit: None };
+        let found =
+            Found { text: finding.text.clone(), file, line: line.flatten(), ..Found::default() };
         self.write(target, Fallback::ClosedBranchOrCreate, |step| {
             Ok(vec![Found { commit: self.commit_of_work(step)?, ..found.clone() }.into()])
         })

@@ -2,8 +2,10 @@
 
 use super::Workit;
 use crate::Result;
+use crate::git::parse_oid;
 use crate::model::State;
 use crate::model::evidence::{Evidence, Freshness, Verdict};
+use crate::model::stage::Stage;
 use crate::os::OrLog as _;
 use crate::review::gate::checks;
 use crate::review::{ContentSource, FreshnessChecker};
@@ -58,13 +60,20 @@ impl Workit {
     }
 
     /// The checkout that a task is bound to, else its branch. One that is bound to nothing belongs
-    /// where its latest evidence was recorded.
+    /// where its latest evidence was recorded, and one that `land` closed at the commit that it tested.
     pub(super) fn source_of(
         &self,
         state: &State,
         checkout: &CheckoutBinding,
     ) -> Result<Option<ContentSource>> {
         let store = &self.store;
+        let landed =
+            state.record.landed.as_ref().filter(|_| state.brief.stage == Some(Stage::Landed));
+        let tested =
+            landed.and_then(|it| parse_oid(self.repo().hash(), it.tested.as_ref()?.as_str()));
+        if let Some(tested) = tested.filter(|_| state.brief.closure.is_some()) {
+            return Ok(self.repo().objects.contains(tested).then(|| ContentSource::commit(tested)));
+        }
         // A claim that has lapsed still says where the work is.
         let binding = state.brief.binding_at(self.now()).or(state.brief.bindings().next());
         let recorded_in =

@@ -10,7 +10,7 @@ use crate::model::stage::Stage;
 use crate::model::{CommitId, State, Task, TaskId};
 use crate::review::landing_of;
 use crate::store::index::Index;
-use crate::store::{CheckoutBinding, LoadedTask};
+use crate::store::{CheckoutBinding, LoadedTask, Main};
 
 /// A branch that whoever takes a task up should know of.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -43,7 +43,7 @@ impl Workit {
             let stay =
                 need.state.record.trail.last_stay().filter(|stay| !checkout.holds(&stay.binding));
             if let Some(branch) = stay.and_then(|stay| stay.binding.key.own_branch())
-                && self.is_unlanded(need)?
+                && self.is_unlanded(need, self.main()?.as_ref())?
             {
                 found.push(EarlierWork { task: need.id, branch: branch.into() });
             }
@@ -51,13 +51,16 @@ impl Workit {
         Ok(found)
     }
 
-    fn is_unlanded(&self, task: &LoadedTask) -> Result<bool> {
-        if task.state.brief.stage == Some(Stage::Landed) {
-            return Ok(false);
-        }
-        let head = self.work_of(task)?.and_then(|work| work.head);
-        match head.or_else(|| self.oid(task.state.record.last_commit()?)) {
-            Some(head) => Ok(!self.has_landed(head)?),
+    pub(super) fn is_unlanded(&self, task: &LoadedTask, main: Option<&Main>) -> Result<bool> {
+        let State { brief, record, .. } = &task.state;
+        // It may have landed on a main that is not fetched yet.
+        let landed = record.landed.as_ref().filter(|_| brief.stage == Some(Stage::Landed));
+        let head = match landed {
+            Some(landed) => self.oid(&landed.commit),
+            None => self.work_of(task)?.and_then(|work| work.head),
+        };
+        match head.or_else(|| self.oid(record.last_commit()?)) {
+            Some(head) => Ok(!self.has_landed(head, main)?),
             None => Ok(false),
         }
     }
@@ -66,9 +69,9 @@ impl Workit {
         parse_oid(self.repo().hash(), commit.as_str())
     }
 
-    fn has_landed(&self, commit: Oid) -> Result<bool> {
-        let Some(main) = self.main()? else { return Ok(true) };
-        Ok(self.repo().interpreted(|view| landing_of(&self.store, view, &main, commit))?.is_some())
+    fn has_landed(&self, commit: Oid, main: Option<&Main>) -> Result<bool> {
+        let Some(main) = main else { return Ok(true) };
+        Ok(self.repo().interpreted(|view| landing_of(&self.store, view, main, commit))?.is_some())
     }
 
     /// The task that a write with no task named goes to: the checkout's own, else the one whose
@@ -104,6 +107,6 @@ impl Workit {
         let commit = finding.resolved_commit.as_ref().or(finding.commit.as_ref());
         commit
             .and_then(|commit| self.oid(commit))
-            .map_or(Ok(false), |commit| Ok(!self.has_landed(commit)?))
+            .map_or(Ok(false), |commit| Ok(!self.has_landed(commit, self.main()?.as_ref())?))
     }
 }

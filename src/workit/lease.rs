@@ -16,23 +16,20 @@ impl Transaction<'_> {
         step: &Step,
         drafts: &[Draft],
     ) -> Result<Vec<(Actor, Draft)>> {
-        let (Some(claim), Some(first)) = (step.state.brief.claim.as_deref(), drafts.first()) else {
+        let Some(claim) = step.state.brief.claim.as_deref().filter(|_| !drafts.is_empty()) else {
             return Ok(Vec::new());
         };
-        Ok(match first.change {
-            Change::Closed(_) => {
-                self.ending(step, claim).into_iter().map(|it| (self.actor.clone(), it)).collect()
-            }
-            Change::Claimed(_)
-            | Change::Released(_)
-            | Change::Submitted(_)
-            | Change::Paused(_)
-            | Change::Bound(_)
-            | Change::Unbound(_) => Vec::new(),
-            _ => Vec::from_iter(
-                self.renewer(step, claim)?.map(|it| (it, claim.renewal(step.now).into())),
-            ),
-        })
+        let has = |is_it: fn(&Change) -> bool| drafts.iter().any(|draft| is_it(&draft.change));
+        if has(|change| matches!(change, Change::Closed(_))) {
+            let ending = self.ending(step, claim).into_iter();
+            return Ok(ending.map(|draft| (self.actor.clone(), draft)).collect());
+        }
+        if has(sees_to_lease) {
+            return Ok(Vec::new());
+        }
+        Ok(Vec::from_iter(
+            self.renewer(step, claim)?.map(|it| (it, claim.renewal(step.now).into())),
+        ))
     }
 
     /// A close under another's claim is late only if the closer had the task before and lost it.
@@ -66,4 +63,9 @@ impl Transaction<'_> {
         };
         Ok(goes_on.then(|| self.actor.clone()))
     }
+}
+
+fn sees_to_lease(change: &Change) -> bool {
+    use Change::*;
+    matches!(change, Claimed(_) | Released(_) | Submitted(_) | Paused(_) | Bound(_) | Unbound(_))
 }

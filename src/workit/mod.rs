@@ -8,6 +8,7 @@ mod exchange;
 mod findings;
 mod freshness;
 mod handover;
+mod land;
 mod lease;
 mod list;
 mod lock;
@@ -24,6 +25,7 @@ mod sync;
 mod tasks;
 mod upkeep;
 mod version;
+mod worktrees;
 mod write;
 
 use std::path::{Path, PathBuf};
@@ -32,6 +34,7 @@ pub use check::{Check, Checked, KeptEvidence, Report};
 pub use close::Close;
 pub use findings::{NewFinding, TaskFinding};
 pub use handover::EarlierWork;
+pub use land::{Land, LandReport, LandStrategy, LandedBranch, RefusedBranch};
 pub use list::{Listing, Query};
 pub use lock::{Action, ActionState, Lock};
 pub use log::LogEntry;
@@ -41,6 +44,9 @@ pub use status::CheckoutStatus;
 pub use submit::SubmitReport;
 pub use tasks::{Edit, NewTask};
 pub use version::Version;
+pub use worktrees::{
+    HandOut, KeptBecause, KeptBranch, PruneReport, PrunedBranch, SetupOutput, Workplace,
+};
 pub use write::Target;
 
 use crate::error::Fault;

@@ -105,14 +105,14 @@ impl Workit {
             let member = self.work_of(task)?.filter(|it| it.name.is_some() && it.head.is_some());
             let Some(member) = member else { return Ok(None) };
             let main = self.store.main_branch().find(view, None)?;
-            let roster = Roster { main, members: vec![member], submitted: 0 };
+            let roster = Roster::for_gate(main, vec![member]);
             Ok(review::review(&self.store, view, roster)?.0.worktrees.pop())
         })?;
         Ok(row.filter(|row| !row.inner.is_main).ok_or(Refusal::NoBranch { action })?)
     }
 
     /// A child git that is cancelled looks like one that failed, and must not pass for an answer.
-    fn read_history<T>(&self, read: impl FnMut(View) -> Result<T>) -> Result<T> {
+    pub(super) fn read_history<T>(&self, read: impl FnMut(View) -> Result<T>) -> Result<T> {
         let answer = self.repo().interpreted(read);
         self.environment().check_cancelled()?;
         answer

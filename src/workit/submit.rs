@@ -44,7 +44,7 @@ impl Workit {
     /// # Ok::<(), git_workit::Error>(())
     /// ```
     pub fn submit(&self, target: &Target) -> Result<SubmitReport> {
-        let target = &target.writing(&["submitted"]);
+        let target = &target.writing(&["submitted", "finding_resolved"]);
         if let Some(task) = self.show_earlier_attempt(target)? {
             return Ok(SubmitReport { task, obstacles: Vec::new() });
         }
@@ -53,8 +53,13 @@ impl Workit {
         let row = self.review_branch_of(&task, "submit")?;
         let head = row.head.clone().ok_or(Refusal::NoBranch { action: "submit" })?;
         let empty = !row.inner.has_own_commits && !row.landed;
+        // A conflict that sent it back has to be mended first.
+        let has_conflict = row.obstacles.iter().any(|it| matches!(it, Obstacle::Conflict { .. }));
+        let mended: Vec<_> =
+            task.state.record.outdated_returns(&head).filter(|_| !has_conflict).collect();
+        let stands = |obstacle: &Obstacle| !matches!(obstacle, Obstacle::Finding { id, .. } if mended.iter().any(|it| it.finding == *id));
         let (refusals, obstacles): (Vec<_>, _) =
-            row.obstacles.into_iter().partition(refuses_submission);
+            row.obstacles.into_iter().filter(stands).partition(refuses_submission);
         if !refusals.is_empty() {
             return Err(Fault::CannotSubmit(refusals).into());
         }
@@ -65,7 +70,8 @@ impl Workit {
             if is_same && brief.stage == Some(Stage::Submitted) && brief.claim.is_none() {
                 return Ok(Vec::new());
             }
-            let mut drafts: Vec<Draft> = vec![Submitted { head: head.clone(), empty }.into()];
+            let mut drafts: Vec<Draft> = mended.iter().cloned().map(Draft::from).collect();
+            drafts.push(Submitted { head: head.clone(), empty }.into());
             // These two also keep a version that knows no stages from handing the task out.
             if let Some(claim) = &brief.claim {
                 drafts.extend(claim.binding.as_ref().map(|binding| Bound::keeping(binding).into()));

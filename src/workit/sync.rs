@@ -1,7 +1,7 @@
 //! Exchanging tasks with a remote.
 
 use super::Workit;
-use crate::sync::{self, SyncOptions, SyncReport};
+use crate::sync::{self, Direction, SyncOptions, SyncReport};
 use crate::{Error, Result};
 
 impl Workit {
@@ -34,5 +34,15 @@ impl Workit {
             *name = path.to_string_lossy().into_owned();
         }
         sync::sync(&self.store, &options)
+    }
+
+    pub(super) fn fetch_tasks(&self, remote: Option<&String>) -> Result<()> {
+        let (remote, direction) = (remote.cloned(), Direction::Fetch);
+        self.sync(&SyncOptions { remote, direction, ..SyncOptions::default() }).map(drop)
+    }
+
+    /// Whether tasks have come from a remote or gone to one, so that it is no surprise if more do.
+    pub(super) fn shares_tasks(&self) -> bool {
+        self.store.remotes().configured().is_some() || self.store.remote_tips().has_any()
     }
 }

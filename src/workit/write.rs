@@ -13,7 +13,7 @@ use crate::store::{
     CheckoutBinding, Draft, FoundEvent, Joined, LoadedTask, LogBuilder, Move, Store, Writer,
     keeps_moving,
 };
-use crate::{Error, Result};
+use crate::{Code, Error, Result};
 
 /// Our own writers take turns, so only another program's can make an attempt fail.
 const ATTEMPTS: usize = 200;
@@ -236,6 +236,32 @@ impl Transaction<'_> {
             last = Some(task);
         }
         Err(keeps_moving(last.expect("there was an attempt")))
+    }
+
+    /// As [`Self::append`] for many tasks, with one wait for the disk. Returns those that refused.
+    pub fn append_to_each(
+        &self,
+        tasks: &[TaskId],
+        mut decide: impl FnMut(&Step) -> Result<Vec<Draft>>,
+    ) -> Result<Vec<(TaskId, Error)>> {
+        let (target, mut refused) = (Target::current(), Vec::new());
+        let moves = self.store().index(|index| {
+            self.workit.repo().objects.discard();
+            let mut moves = Vec::new();
+            refused.clear();
+            for &task in tasks {
+                match self.prepare(index, &target, Subject::Existing(task), &mut decide) {
+                    Ok((_, step)) => moves.extend(step.map(|(step, _)| step)),
+                    Err(error) if error.code() == Code::Storage => return Err(error),
+                    Err(error) => refused.push((task, error)),
+                }
+            }
+            Ok(moves)
+        })?;
+        for (step, _) in moves.iter().zip(self.writer.advance(&moves)?).filter(|(_, won)| !won) {
+            self.append(&target, |_| Ok(Subject::Existing(step.task)), &mut decide)?;
+        }
+        Ok(refused)
     }
 
     /// Stages the commits, and says whether the task is then bound here.

@@ -197,6 +197,16 @@ fn landing(shapes: &mut Shapes) {
     }
     lead.git("worktree remove ../work");
     shapes.run(&lead, "review");
+    for line in ["land: work", "land: work --waive Hurry", "start: Other --worktree", "add: Next"] {
+        shapes.run(&lead, line);
+    }
+    shapes.run(&lead, "claim: --next --worktree");
+    let other = lead.at("../lead.worktrees/other");
+    other.commit("other", "1");
+    other.json("check");
+    shapes.run(&other, "check: --reuse");
+    shapes.run(&other, "land");
+    shapes.run(&other, "prune");
 }
 
 #[test]

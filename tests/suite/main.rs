@@ -23,6 +23,7 @@ mod import;
 mod interpretation;
 #[cfg(feature = "board")]
 mod json_keys;
+mod land;
 mod layers;
 mod libgit2;
 mod looks;

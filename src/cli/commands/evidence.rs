@@ -46,9 +46,12 @@ pub struct CheckArgs {
     /// A file or folder that it covers (repeatable) [default: the task's scope, else main's for it, else everything]
     #[arg(long, value_name = "PATH")]
     scope: Vec<String>,
-    /// End it and record a failure after this long
+    /// End it and record a failure after this long [default: workit.checks.<name>.timeout]
     #[arg(long, value_name = "DURATION", value_parser = input::duration)]
     timeout: Option<Duration>,
+    /// Run nothing if this content has already passed, in any task or worktree
+    #[arg(long)]
+    reuse: bool,
     #[command(flatten)]
     write: WriteArgs,
     /// The program and its arguments, run with no shell [default: workit.check.<name>]
@@ -181,7 +184,10 @@ impl CheckArgs {
         let to_stderr = |bytes: &[u8]| drop(io::stderr().write_all(bytes));
         let to_stdout =
             |bytes: &[u8]| drop(io::stdout().write_all(bytes).and_then(|()| io::stdout().flush()));
+        let mention = |line: &str| ui.mention(line);
         let mut check = Check::default();
+        check.reuse = self.reuse;
+        check.progress = Some(&mention);
         (check.command, check.scope, check.timeout) = (self.command, self.scope, self.timeout);
         check.cancel = Some(&interrupted);
         check.on_stdout = Some(if ui.is_json { &to_stderr } else { &to_stdout });

@@ -3,6 +3,7 @@
 mod agents;
 mod evidence;
 mod exchange;
+mod land;
 mod read;
 mod record;
 mod review;
@@ -31,6 +32,8 @@ pub enum Command {
     #[command(flatten)]
     Review(review::Command),
     #[command(flatten)]
+    Land(land::Command),
+    #[command(flatten)]
     Sync(sync::Command),
     #[command(flatten)]
     Exchange(exchange::Command),
@@ -54,6 +57,7 @@ impl Command {
             Self::Evidence(command) => command.run(context),
             Self::Record(command) => command.run(context),
             Self::Review(command) => command.run(context),
+            Self::Land(command) => command.run(context),
             Self::Upkeep(command) => command.run(context),
             Self::Exchange(command) => command.run(context),
             Self::Agents(command) => command.run(context),

@@ -1,18 +1,20 @@
 //! Commands that open, change, claim and end tasks.
 
+use std::io::Write as _;
 use std::process::ExitCode;
 use std::time::Duration;
 
 use clap::{Args, Subcommand};
 use git_workit::text::decode;
 use git_workit::{
-    ClaimOptions, Close, Code, EarlierWork, Edit, EventId, NewTask, Note, Outcome, Priority, Query,
-    Target, Task, Workit,
+    ClaimOptions, Close, Code, EarlierWork, Edit, EventId, HandOut, NewTask, Note, Outcome,
+    Priority, Query, Target, Task, Workit, Workplace,
 };
 
 use super::wrote;
 use crate::cli::input::{self, TaskWriteArgs, Text, WriteArgs, one_of, optional};
 use crate::cli::{Context, Failure, Result, terminal};
+use crate::render::page::{BRANCH, plain, span};
 use crate::render::some_tasks;
 use crate::render::task::{SHOWN, confirm};
 
@@ -20,7 +22,13 @@ use crate::render::task::{SHOWN, confirm};
 #[command(defer = true)]
 pub enum Command {
     /// Begin a task on this checkout
-    Start(NewArgs),
+    Start {
+        #[command(flatten)]
+        new: NewArgs,
+        /// Begin it on a new branch from main, in a new worktree
+        #[arg(long)]
+        worktree: bool,
+    },
     /// Open a task for later, bound to no checkout
     Add(NewArgs),
     /// Record progress; this creates the checkout's task if it has none
@@ -168,6 +176,9 @@ pub struct ClaimArgs {
     /// Settle the claim on this remote, so that one machine wins
     #[arg(long)]
     remote: Option<String>,
+    /// Give it a worktree of its own: on its branch if it has one, else on a new one from main
+    #[arg(long)]
+    worktree: bool,
 }
 
 #[derive(Args)]
@@ -189,7 +200,11 @@ impl Command {
     pub fn run(self, context: &Context) -> Result<ExitCode> {
         let workit = &context.open()?;
         let (verb, task) = match self {
-            Self::Start(args) => ("Started", workit.start(&args.read()?)?),
+            Self::Start { new, worktree: false } => ("Started", workit.start(&new.read()?)?),
+            Self::Start { new, .. } => {
+                let hand_out = workit.start_in_worktree(&new.read()?, Some(&to_stderr))?;
+                return taken(context, "Started", TakenAnswer::of(hand_out));
+            }
             Self::Add(args) => ("Added", workit.add(&args.read()?)?),
             Self::Note(args) => {
                 let mut note = Note::new(optional(args.text)?.unwrap_or_default());
@@ -310,8 +325,20 @@ impl ClaimArgs {
         let mut options = ClaimOptions::default();
         (options.next, options.ttl, options.remote) =
             (self.next.then_some(query), self.ttl, self.remote);
-        let task = workit.claim(&self.task.target(), &options)?;
-        if let Some(current) = workit.current_task()?.filter(|&current| current != task.id) {
+        let target = self.task.target();
+        let mut answer = match self.worktree {
+            true => {
+                TakenAnswer::of(workit.claim_in_worktree(&target, &options, Some(&to_stderr))?)
+            }
+            false => TakenAnswer {
+                task: workit.claim(&target, &options)?,
+                earlier_work: None,
+                place: None,
+            },
+        };
+        let task = &answer.task;
+        if let Some(current) = workit.current_task()?.filter(|&it| it != task.id && !self.worktree)
+        {
             context.ui.warn(format!(
                 "this checkout keeps its task {}; use `--task {}` for the claimed one",
                 current.short(),
@@ -321,23 +348,49 @@ impl ClaimArgs {
         if !task.waiting_on.is_empty() {
             context.ui.warn(format!("it still waits for {}", some_tasks(&task.waiting_on, 5)));
         }
-        let earlier_work = workit.earlier_work(&task)?;
+        let mut earlier_work = workit.earlier_work(task)?;
+        earlier_work.retain(|work| !self.worktree || Some(&work.branch) != task.branch.as_ref());
         for EarlierWork { task: whose, branch, .. } in &earlier_work {
             context.ui.warn(match *whose == task.id {
                 true => format!("earlier work on it is on the branch {branch}"),
                 false => format!("it needs {}, which is closed but has not landed; that work is on the branch {branch}", whose.short()),
             });
         }
-        let answer = ClaimAnswer { task: task.abridge(SHOWN), earlier_work };
-
-        context.ui.answer_briefly(&answer, |page| confirm(page, "Claimed", &answer.task))
+        answer.earlier_work = Some(earlier_work);
+        taken(context, "Claimed", answer)
     }
 }
 
 #[derive(serde::Serialize)]
-struct ClaimAnswer {
+struct TakenAnswer {
     task: Task,
-    earlier_work: Vec<EarlierWork>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    earlier_work: Option<Vec<EarlierWork>>,
+    #[serde(flatten)]
+    place: Option<Workplace>,
+}
+
+impl TakenAnswer {
+    fn of(HandOut { task, place, .. }: HandOut) -> Self {
+        Self { task, earlier_work: None, place: Some(place) }
+    }
+}
+
+fn to_stderr(bytes: &[u8]) {
+    let _ = std::io::stderr().write_all(bytes);
+}
+
+/// The worktree's path stands alone on the last line, for `cd "$(... | tail -1)"`.
+fn taken(context: &Context, verb: &str, mut answer: TakenAnswer) -> Result<ExitCode> {
+    answer.task = answer.task.abridge(SHOWN);
+    context.ui.answer_briefly(&answer, |page| {
+        confirm(page, verb, &answer.task);
+        let Some(place) = &answer.place else { return };
+        let branch = answer.task.branch.as_deref().unwrap_or_default();
+        let how = if place.resumed { "Its earlier work is on" } else { "It has the new branch" };
+        page.line([plain(format!("{how} ")), span(BRANCH, branch), plain(", in:")]);
+        page.line([plain(&place.worktree)]);
+    })
 }
 
 fn submit(context: &Context, workit: &Workit, target: &Target) -> Result<ExitCode> {

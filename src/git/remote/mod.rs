@@ -1,12 +1,13 @@
 //! Listing, fetching and pushing through the user's git, with nothing else changed.
 
+mod branches;
 mod messages;
-
 mod urls;
 
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+pub use self::branches::RemoteBranch;
 pub use self::messages::{Cause, Failure, Pushed};
 pub use self::urls::{Url, Urls};
 use super::{ByteSlice, Oid, Repo, Result, Runner, parse_oid};

@@ -28,6 +28,9 @@ pub struct CheckResult {
     pub observed: bool,
     /// Whether it has both passed and failed on this content.
     pub flaky: bool,
+    /// Whether the evidence is for this very content.
+    #[serde(skip)]
+    pub(crate) is_current: bool,
 }
 
 /// The evidence that may bear on one content.
@@ -127,6 +130,7 @@ impl<'a> Runs<'a> {
             evidence: run.map(|run| run.evidence.id),
             task: run.map(|run| run.task),
             observed: run.is_some_and(|run| run.evidence.observed),
+            is_current: run.is_some_and(|run| self.is_on_content(&run)),
             flaky: results
                 .iter()
                 .any(|&(command, has_failed)| results.contains(&(command, !has_failed))),

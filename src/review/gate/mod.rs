@@ -231,6 +231,8 @@ impl Gate<'_> {
         let tasks = terms.whole_tasks();
         let runs = Runs::find(index, found.digests, &tasks)?;
         let mut checks = terms.checks.clone();
+        row.inner.rules =
+            checks.iter().map(|(name, (_, rule))| (name.clone(), rule.clone())).collect();
         // A failure on this very content is in the way even if nobody asked for that check.
         for name in runs.failing().into_iter().filter(|_| row.inner.has_own_commits) {
             checks.entry(name.into()).or_default();

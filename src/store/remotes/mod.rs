@@ -62,6 +62,12 @@ impl<'a> Remotes<'a> {
         Ok(mains.iter().find_map(remote_of).or_else(|| self.home()))
     }
 
+    /// The remote that a branch of code is shared through.
+    pub fn of_branch(&self, branch: &str) -> Option<String> {
+        let tracked = self.store.repo.config.string(&format!("branch.{branch}.remote"));
+        tracked.filter(|remote| self.names().contains(remote)).or_else(|| self.home())
+    }
+
     /// The settings that choose a remote for pushes of code, each with the remote that it names.
     pub fn push_settings(&self) -> Vec<(String, String)> {
         let (config, names) = (&self.store.repo.config, self.names());

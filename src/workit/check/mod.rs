@@ -3,26 +3,33 @@
 mod kept;
 mod record;
 mod report;
+mod reuse;
 mod run;
 mod snapshot;
 mod tail;
 
+use std::cell::Cell;
 use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 pub use kept::KeptEvidence;
-use record::{Destination, NewEvidence};
+use record::Destination;
+pub(super) use record::NewEvidence;
 pub use report::Report;
-pub(super) use run::cannot_run;
-use snapshot::{Scopes, Snapshot};
+use reuse::Miss;
+pub(super) use reuse::RunKey;
+pub(super) use run::{Job, Place, Run, cannot_run, run};
+use snapshot::Scopes;
+pub(super) use snapshot::Snapshot;
 
 use super::Workit;
 use super::write::Target;
 use crate::error::Fault;
 use crate::model::evidence::Verdict;
+use crate::model::text::some_of;
 use crate::model::{Task, limits};
 use crate::os::OrLog;
-use crate::store::CheckRule;
+use crate::store::{CheckRule, RunLog, Waiter};
 use crate::{Error, Result};
 
 type Sink<'a> = &'a dyn Fn(&[u8]);
@@ -38,8 +45,12 @@ pub struct Check<'a> {
     /// The files and folders that it covers. The default is the task's scope, else the one that
     /// main gives the check.
     pub scope: Vec<String>,
-    /// After this long it is ended, and fails.
+    /// After this long it is ended, and fails. The default is `workit.checks.<name>.timeout`.
     pub timeout: Option<Duration>,
+    /// Run nothing if this content has already passed, in any task or worktree.
+    pub reuse: bool,
+    /// Told why it waits, or why nothing could be reused.
+    pub progress: Option<&'a dyn Fn(&str)>,
     /// Once this is set it is ended, and fails.
     pub cancel: Option<&'a AtomicBool>,
     /// Given its standard output as it comes.
@@ -56,6 +67,8 @@ pub struct Checked {
     pub task: Task,
     /// The command's exit code: 124 if it ran out of time, 130 if it was cancelled.
     pub exit_code: i32,
+    /// Whether an earlier pass stood in for the run.
+    pub reused: bool,
 }
 
 impl Workit {
@@ -84,7 +97,10 @@ impl Workit {
         let target = &target.writing(&["evidence"]);
         let top = self.top().ok_or(Fault::NoWorktree("check"))?;
         limits::check_name("name", &check.name)?;
-        let rule = self.rule_for(&check.name);
+        // Rules that cannot be read must not stop a check. The gate reports them.
+        let rules = self.rules().or_log("main's rules");
+        let rule = rules.as_ref().and_then(|it| it.check(&check.name, None).or_log("main's rules"));
+        let rule = rule.unwrap_or_default();
         let mains = rule.command.as_ref().filter(|_| rule.is_mains);
         let configured = self.store.settings().check_command(&check.name)?.or(mains.cloned());
         let given = Some(&check.command).filter(|words| !words.is_empty());
@@ -103,14 +119,76 @@ impl Workit {
             Scopes::exactly(scope)
         };
 
-        let before = Snapshot::take(self.repo(), self.source_here()?, scopes)?;
-        before.check_covers_files()?;
-        let run = run::run(words, dir, check, self.environment())?;
+        let (name, expected) = (&check.name, mains.or(configured.as_ref()).map(Vec::as_slice));
+        let folder = dir.strip_prefix(top).unwrap_or(dir).to_string_lossy();
+        let look = || {
+            let snapshot = Snapshot::take(self.repo(), self.source_here()?, scopes.clone())?;
+            snapshot.check_covers_files()?;
+            let key = RunKey::new(words, &folder, &rule, snapshot.seeing());
+            let log = snapshot.is_whole().then(|| self.run_log(&key)).flatten();
+            Ok::<_, Error>((snapshot, key, log))
+        };
+        let (say, has_waited) = (check.progress.unwrap_or(&|_| {}), Cell::new(false));
+        let on_wait = || {
+            has_waited.set(true);
+            say(&format!("{name} waits for another check to end"));
+        };
+        let waiter = Waiter { on_wait: Some(&on_wait), cancel: check.cancel };
+
+        let (mut before, mut key, mut log) = look()?;
+        if let Some(log) = log.as_ref().filter(|_| check.reuse) {
+            log.wait_for_turn(waiter)?;
+            let trusts_team = rules.as_ref().is_some_and(|rules| rules.trusts_team());
+            match self.earlier_pass(name, &key, Some(log), trusts_team)? {
+                Ok(first) => {
+                    let (run, content) =
+                        (Run::reused(words, first), before.fingerprint(self.repo())?);
+                    let evidence =
+                        NewEvidence::observed(name, &before, &run, expected, Some(content));
+                    let task = self.record_evidence(&target, &evidence.under(&key, first))?;
+                    return Ok(Checked { task, exit_code: 0, reused: true });
+                }
+                Err(miss) => say(&self.explain_miss(&target, name, &miss)),
+            }
+        }
+        let job = rules.as_ref().map(|rules| Job::wait_for_one(&self.store, rules, waiter));
+        let job = job.transpose()?.unwrap_or_default();
+        // The files may have changed meanwhile. The old log keeps its lock, in case they have not.
+        let _turn = has_waited.get().then(|| log.take());
+        if has_waited.get() {
+            (before, key, log) = look()?;
+        }
+        log.iter().for_each(RunLog::take_turn_if_free);
+
+        let limits = Check { timeout: check.timeout.or(rule.timeout), ..check.clone() };
+        let run = run(words, Place::Here(dir), &job, &limits, self.environment())?;
+        drop(job);
         // The result is worth keeping even if the command left the checkout unreadable.
         let content = before.compare_with_now(self.repo()).or_log("fingerprint after a check");
-        let expected = mains.or(configured.as_ref()).map(Vec::as_slice);
-        let evidence = NewEvidence::observed(&check.name, &before, &run, expected, content);
-        Ok(Checked { task: self.record_evidence(&target, &evidence)?, exit_code: run.exit_code })
+        let is_steady = content.as_ref().is_some_and(|it| {
+            it.is_steady() && it.wider.as_ref().is_none_or(|it| it.content.is_steady())
+        });
+        if !run.has_passed() && !run.was_interrupted() {
+            log.iter().for_each(RunLog::note_failure);
+        }
+        let evidence = NewEvidence::observed(name, &before, &run, expected, content);
+        let task = self.record_evidence(&target, &evidence.under(&key, None))?;
+        if let Some(log) = log.filter(|_| run.has_passed() && is_steady) {
+            log.note_pass(task.evidence.last().map(|evidence| evidence.id));
+        }
+        Ok(Checked { task, exit_code: run.exit_code, reused: false })
+    }
+
+    fn explain_miss(&self, target: &Target, name: &str, miss: &Miss) -> String {
+        let changed = || {
+            let task = self.show(target.task.as_deref()).ok()?;
+            let last = task.evidence.into_iter().rfind(|evidence| evidence.name == name)?;
+            Some(last.stale?.files).filter(|files| !files.is_empty())
+        };
+        match matches!(miss, Miss::Content).then(changed).flatten() {
+            Some(files) => format!("{name} has to run: {} changed", some_of(&files, 3)),
+            None => format!("{name} has to run: {miss}"),
+        }
     }
 
     /// The names that `workit.check.<name>` gives a command, sorted. A check that main requires is
@@ -126,7 +204,6 @@ impl Workit {
         Ok(names)
     }
 
-    /// Rules that cannot be read must not stop a check. The gate reports them.
     fn rule_for(&self, name: &str) -> CheckRule {
         self.rules()
             .and_then(|rules| rules.check(name, None))
@@ -150,6 +227,7 @@ impl Workit {
         let exit_code = earlier.map_or(1, |evidence| {
             evidence.exit_code.unwrap_or(i32::from(evidence.result != Verdict::Passed))
         });
-        Ok(Some(Checked { task, exit_code }))
+        let reused = earlier.is_some_and(|evidence| evidence.reused_from.is_some());
+        Ok(Some(Checked { task, exit_code, reused }))
     }
 }

@@ -1,11 +1,15 @@
 //! Writing evidence into a task. Secrets are masked on the way.
 
+use serde::{Deserialize, Serialize};
+
 use super::report::Report;
+use super::reuse::RunKey;
 use super::run::Run;
 use super::snapshot::Snapshot;
 use crate::Result;
+use crate::git::Oid;
 use crate::model::evidence::{Fingerprint, Recorded, Verdict};
-use crate::model::{Task, secrets};
+use crate::model::{CommitId, EventId, Task, secrets};
 use crate::store::{Attachment, Draft, LogBuilder};
 use crate::workit::Workit;
 use crate::workit::write::{Fallback, Subject, Target, check_revision, check_writable};
@@ -19,7 +23,20 @@ pub struct Destination {
 }
 
 /// Evidence that is ready to be written, to any number of tasks.
-pub struct NewEvidence(Draft);
+#[derive(Clone, Serialize, Deserialize)]
+pub struct NewEvidence {
+    recorded: Recorded,
+    /// The journal of a landing does without it.
+    #[serde(skip)]
+    output: Option<Vec<u8>>,
+}
+
+impl From<NewEvidence> for Draft {
+    fn from(NewEvidence { recorded, output }: NewEvidence) -> Self {
+        let attachment = output.map(|content| Attachment { name: OUTPUT.into(), content });
+        Self { change: recorded.into(), attachment }
+    }
+}
 
 impl NewEvidence {
     pub fn observed(
@@ -55,8 +72,26 @@ impl NewEvidence {
     }
 
     fn new(recorded: Recorded, output: Option<Vec<u8>>) -> Self {
-        let attachment = output.map(|content| Attachment { name: OUTPUT.into(), content });
-        Self(Draft { change: recorded.into(), attachment })
+        Self { recorded, output }
+    }
+
+    /// With the conditions of the run, and the evidence that stood in for it if any did.
+    pub fn under(mut self, key: &RunKey, reused_from: Option<EventId>) -> Self {
+        self.recorded.conditions = Some(Box::new(key.conditions.clone()));
+        self.recorded.reused_from = reused_from;
+        self
+    }
+
+    /// For another commit with the same content.
+    pub fn at(mut self, commit: Oid) -> Self {
+        self.recorded.head = Some(CommitId::new(commit));
+        self
+    }
+
+    /// For a commit that no branch will ever have.
+    pub fn off_history(mut self) -> Self {
+        self.recorded.head = None;
+        self
     }
 }
 
@@ -85,6 +120,6 @@ impl Workit {
     }
 
     pub(super) fn record_evidence(&self, target: &Target, evidence: &NewEvidence) -> Result<Task> {
-        self.write(target, Fallback::Create, |_| Ok(vec![evidence.0.clone()]))
+        self.write(target, Fallback::Create, |_| Ok(vec![evidence.clone().into()]))
     }
 }

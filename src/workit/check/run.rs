@@ -1,5 +1,6 @@
 //! Running a check's command. It knows nothing of tasks.
 
+use std::fs::File;
 use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::Instant;
@@ -7,7 +8,11 @@ use std::time::Instant;
 use super::Check;
 use super::tail::Tail;
 use crate::environment::Environment;
+use crate::git::forget_checkout;
+use crate::model::EventId;
+use crate::model::evidence::INTERRUPTED;
 use crate::os::{Child, Ending, Stream};
+use crate::store::{Rules, Store, Waiter};
 use crate::{Error, Result};
 
 /// A command that has ended.
@@ -18,18 +23,79 @@ pub struct Run {
     pub tail: Tail,
 }
 
-/// Runs `words`, which must not be empty, in `dir`, with the limits and listeners of `check`.
-pub fn run(words: &[String], dir: &Path, check: &Check, environment: &Environment) -> Result<Run> {
+/// Where a command runs.
+#[derive(Clone, Copy)]
+pub enum Place<'a> {
+    /// A folder of the user's checkout.
+    Here(&'a Path),
+    /// The top of another checkout. It gets no input.
+    Elsewhere(&'a Path),
+}
+
+/// One of the places that `workit.jobs` allows, if it sets a limit.
+#[derive(Default)]
+pub struct Job(Option<File>);
+
+impl Job {
+    pub fn wait_for_one(store: &Store, rules: &Rules, waiter: Waiter) -> Result<Self> {
+        // A check that runs another would otherwise wait for itself.
+        let Some(jobs) = rules.jobs()?.filter(|_| !store.environment().is_in_job) else {
+            return Ok(Self(None));
+        };
+        let names: Vec<_> = (0..jobs).map(|n| format!("job-{n}")).collect();
+        Ok(Self(Some(store.locks().take_any(&names, waiter)?)))
+    }
+}
+
+impl Run {
+    /// A pass for which nothing was run. `first` is the evidence of the run that it rests on.
+    pub fn reused(command: &[String], first: Option<EventId>) -> Self {
+        let first = first.map_or("an earlier run".into(), |id| id.short());
+        Self { exit_code: 0, ..Self::failed(command, &format!("reused from {first}")) }
+    }
+
+    /// For a command that could not be run.
+    pub fn failed(command: &[String], summary: &str) -> Self {
+        Self {
+            command: command.into(),
+            exit_code: 127,
+            summary: summary.into(),
+            tail: Tail::default(),
+        }
+    }
+
+    /// Makes a pass a failure.
+    pub fn overrule(&mut self, why: &str) {
+        (self.exit_code, self.summary) = (1, why.into());
+    }
+
+    pub fn has_passed(&self) -> bool {
+        self.exit_code == 0
+    }
+
+    pub fn was_interrupted(&self) -> bool {
+        self.exit_code == INTERRUPTED
+    }
+}
+
+/// Runs `words`, which must not be empty, with the limits and listeners of `check`.
+pub fn run(
+    words: &[String],
+    place: Place,
+    job: &Job,
+    check: &Check,
+    environment: &Environment,
+) -> Result<Run> {
     environment.check_cancelled()?;
     let mut command = Command::new(&words[0]);
-    // Outside the terminal's process group, it could not read the terminal anyway.
-    let stdin = if environment.interactive { Stdio::null() } else { Stdio::inherit() };
-    command
-        .args(&words[1..])
-        .current_dir(dir)
-        .stdin(stdin)
-        .stdout(Stdio::piped())
-        .stderr(Stdio::piped());
+    command.args(&words[1..]).stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    command.envs(job.0.as_ref().map(|_| ("WORKIT_JOB", "1")));
+    match place {
+        // Outside the terminal's process group, it could not read the terminal anyway.
+        Place::Here(dir) if environment.interactive => drop(command.current_dir(dir)),
+        Place::Here(dir) => drop(command.current_dir(dir).stdin(Stdio::inherit())),
+        Place::Elsewhere(top) => forget_checkout(command.current_dir(top).env("PWD", top)),
+    }
     let child = Child {
         time_limit: check.timeout,
         cancel: check.cancel,

@@ -1,6 +1,7 @@
 //! The content that a piece of evidence speaks of.
 
-use crate::git::Repo;
+use super::reuse::Seeing;
+use crate::git::{Oid, Repo, View};
 use crate::model::CommitId;
 use crate::model::evidence::{Fingerprint, Wider};
 use crate::os::OrLog as _;
@@ -9,6 +10,7 @@ use crate::store::CheckRule;
 use crate::{Error, Result};
 
 /// What a piece of evidence covers.
+#[derive(Clone)]
 pub struct Scopes {
     own: Vec<String>,
     /// What the gate asks for, if that is more.
@@ -47,6 +49,27 @@ impl Snapshot {
         let wider = wider.and_then(|wider| wider.or_log("reading beyond the scope"));
         let wider = wider.filter(|wider| wider.check_covers_files().is_ok()).map(Box::new);
         Ok(Self { source, scope, reading, wider })
+    }
+
+    /// Of a commit as it is stored.
+    pub fn of_commit(repo: &Repo, commit: Oid, scope: &[String]) -> Result<Self> {
+        let (source, scanner) = (ContentSource::commit(commit), repo.scanner()?);
+        let checker = FreshnessChecker::new(View::raw(&repo.objects), &scanner, source.clone());
+        Ok(Self { source, scope: scope.into(), reading: checker.read_anew(scope)?, wider: None })
+    }
+
+    fn widest(&self) -> &Self {
+        self.wider.as_deref().unwrap_or(self)
+    }
+
+    pub fn seeing(&self) -> Seeing<'_> {
+        let Self { scope, reading, .. } = self.widest();
+        Seeing { scope, digest: reading.digest(), absent: reading.absent() }
+    }
+
+    /// Whether [`Self::seeing`] names all that a check would see.
+    pub fn is_whole(&self) -> bool {
+        !self.widest().reading.has_dirty_repo()
     }
 
     pub fn head(&self) -> Option<CommitId> {

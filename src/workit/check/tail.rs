@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 
 use crate::model::secrets::{self, Secret};
+use crate::model::text;
 use crate::os::Stream;
 
 /// How much is kept.
@@ -41,6 +42,16 @@ impl Tail {
             secret.moved_to(secret.bytes.start.saturating_sub(cut)..secret.bytes.end - cut)
         });
         secrets::replace(&mixed[cut..], kept.collect())
+    }
+
+    /// The end of [`Self::masked`], as text.
+    pub fn last_lines(&self, lines: usize, chars: usize) -> String {
+        let masked = self.masked();
+        let text = text::decode(&masked);
+        let text = text.trim_end();
+        let by_lines = text.rmatch_indices('\n').nth(lines - 1).map_or(0, |(at, _)| at + 1);
+        let by_chars = text.char_indices().nth_back(chars - 1).map_or(0, |(at, _)| at);
+        text[by_lines.max(by_chars)..].into()
     }
 
     /// The secrets of one stream, in the pieces that they make in `mixed`.

@@ -11,7 +11,7 @@ use serde_json::Value;
 
 use crate::harness::*;
 
-const RULES: &str = "git config -f .gitworkit workit.require tests
+pub const RULES: &str = "git config -f .gitworkit workit.require tests
     git config -f .gitworkit workit.check.tests 'sh test.sh'";
 const BREAK: &str = "echo broken > code";
 const EXTEND: &str = "echo more >> README";
@@ -21,7 +21,7 @@ pub fn project(env: &TestEnv) -> Dir {
     project_with(env, RULES)
 }
 
-fn project_with(env: &TestEnv, rules: &str) -> Dir {
+pub fn project_with(env: &TestEnv, rules: &str) -> Dir {
     env.remote();
     let lead = env.clone("lead");
     commit(&lead, &format!("echo 'grep -qx ok code' > test.sh; echo ok > code\n{rules}"));
@@ -29,7 +29,7 @@ fn project_with(env: &TestEnv, rules: &str) -> Dir {
     lead
 }
 
-fn commit(dir: &Dir, script: &str) {
+pub fn commit(dir: &Dir, script: &str) {
     dir.sh(&format!("{script}\ngit add -A; git commit -qm change"));
 }
 
@@ -55,12 +55,12 @@ fn find_row(rows: &Value, name: &str) -> Value {
         .unwrap_or_else(|| panic!("no row {name}"))
 }
 
-fn row(dir: &Dir, name: &str) -> Value {
+pub fn row(dir: &Dir, name: &str) -> Value {
     find_row(&dir.json("review")["worktrees"], name)
 }
 
 /// The state, then each obstacle's kind, or for a check its reason.
-fn verdict(row: &Value) -> String {
+pub fn verdict(row: &Value) -> String {
     let kind = |it: Value| text(if it["kind"] == "check" { &it["reason"] } else { &it["kind"] });
     let words =
         [text(&row["state"])].into_iter().chain(items(&row["obstacles"]).into_iter().map(kind));
@@ -76,6 +76,6 @@ fn exits(dir: &Dir) -> (i32, i32) {
     (dir.run("review HEAD --check").code, dir.run("review HEAD --strict").code)
 }
 
-fn add_finding(dir: &Dir, arguments: &str) -> String {
+pub fn add_finding(dir: &Dir, arguments: &str) -> String {
     column(&dir.task(&format!("finding add {arguments}"))["findings"], "id").pop().unwrap()
 }

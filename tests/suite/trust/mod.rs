@@ -70,3 +70,16 @@ fn files_hold(repo: &Dir, text: &str) -> bool {
     let dir = repo.git("rev-parse --git-common-dir");
     repo.exec("grep", &format!("-rqa {text} {dir}/workit"), b"").code == 0
 }
+
+/// A child git may still be finishing, or have left a lock. Only a person may take that one.
+/// Returns how many there were.
+pub fn clear_up_after_kill(root: &Dir) -> usize {
+    let top = root.path.canonicalize().unwrap();
+    wait_until("every child has ended", || {
+        let mut processes = std::fs::read_dir("/proc").into_iter().flatten().flatten();
+        !processes.any(|process| {
+            process.path().join("cwd").read_link().is_ok_and(|dir| dir.starts_with(&top))
+        })
+    });
+    root.sh("find . -path '*/reftable/*.lock' -print -delete").lines().count()
+}

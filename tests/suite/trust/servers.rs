@@ -323,5 +323,33 @@ fn gitea() {
     set_password(&b, PASSWORD);
     a.git("push -q origin main");
     work_through(&a, &b);
+    land_with_and_without_protection(&a, port);
     needs_the_right_password(&a);
+}
+
+fn land_with_and_without_protection(clone: &Dir, port: u16) {
+    use crate::land::{refusals, submitted};
+    let published = || clone.git("ls-remote origin refs/heads/main");
+    submitted(clone, "first", "echo 1 > first");
+    let main = text(&clone.json("land --all --push")["main"]);
+    assert!(published().starts_with(&main));
+
+    let (mut stream, rule) =
+        (TcpStream::connect(("127.0.0.1", port)).unwrap(), r#"{"rule_name":"main"}"#);
+    let login = BASE64_STANDARD.encode(format!("tester:{PASSWORD}"));
+    write!(
+        stream,
+        "POST /api/v1/repos/tester/project/branch_protections HTTP/1.0\r\nAuthorization: Basic {login}\r\n\
+         Content-Type: application/json\r\nContent-Length: {}\r\n\r\n{rule}",
+        rule.len()
+    )
+    .unwrap();
+    assert!(io::read_to_string(stream).unwrap().starts_with("HTTP/1.0 201"));
+
+    let second = submitted(clone, "second", "echo 1 > second");
+    let refused = clone.run("land --all --push --json");
+    assert_eq!((refused.code, refusals(&refused.json())), (3, "second: main_protected".into()));
+    assert!(refused.stdout.contains("protected branch main"), "{refused:#?}");
+    assert!(published().starts_with(&main) && clone.git("rev-parse main") == main);
+    assert_eq!(second.task("status")["stage"], "submitted");
 }

@@ -93,18 +93,9 @@ impl World {
         None
     }
 
-    /// A child git may still be finishing, or have left a lock. Only a person may take that one.
     fn clear_up_after_git(&mut self) {
         self.tally.kills += 1;
-        let root = self.env.root();
-        wait_until("every child has ended", || {
-            let mut processes = std::fs::read_dir("/proc").into_iter().flatten().flatten();
-            !processes.any(|process| {
-                process.path().join("cwd").read_link().is_ok_and(|dir| dir.starts_with(&root.path))
-            })
-        });
-        let locks = root.sh("find . -path '*/reftable/*.lock' -print -delete");
-        self.tally.locks_left_by_git += locks.lines().count();
+        self.tally.locks_left_by_git += clear_up_after_kill(self.env.root());
     }
 
     fn step(&mut self, step: usize) {

@@ -1,0 +1,81 @@
+//! Commands that move main, and clear away what has landed.
+
+use std::process::ExitCode;
+
+use clap::{Args, Subcommand};
+use git_workit::{Land, LandStrategy, Workit};
+
+use crate::cli::input::{Text, one_of, optional};
+use crate::cli::ui::Progress;
+use crate::cli::{Context, Failure, Result};
+use crate::render::land;
+
+#[derive(Subcommand)]
+#[command(defer = true)]
+pub enum Command {
+    /// Test the merge of branches with main, move main, and close their tasks
+    Land(LandArgs),
+    /// Remove the worktrees and local branches that have landed
+    Prune {
+        /// Say what would be removed, and change nothing
+        #[arg(long)]
+        dry_run: bool,
+    },
+}
+
+#[derive(Args)]
+pub struct LandArgs {
+    /// What to land [default: this checkout's branch]
+    #[arg(value_name = "BRANCH|TASK")]
+    names: Vec<String>,
+    /// Land every submitted task, the longest waiting first
+    #[arg(long, conflicts_with = "names")]
+    all: bool,
+    /// How its commits become main's [default: workit.land.strategy, else merge]
+    #[arg(long, value_parser = one_of::<LandStrategy>(&["merge", "squash", "rebase"]))]
+    strategy: Option<LandStrategy>,
+    /// Fetch first, and land on the remote's main
+    #[arg(long)]
+    push: bool,
+    /// Ask the gate and try the merges, but run no check and change nothing
+    #[arg(long)]
+    dry_run: bool,
+    /// Take one branch past its obstacles, and close it as limited; main's checks must still pass
+    #[arg(long, value_name = "WHY", allow_hyphen_values = true, conflicts_with = "all")]
+    waive: Option<Text>,
+}
+
+impl Command {
+    pub fn run(self, context: &Context) -> Result<ExitCode> {
+        let workit = &context.open()?;
+        match self {
+            Self::Land(args) => args.run(context, workit),
+            Self::Prune { dry_run } => {
+                let report = workit.prune(dry_run)?;
+                context.ui.answer_briefly(&report, |page| land::pruning(page, &report, dry_run))
+            }
+        }
+    }
+}
+
+impl LandArgs {
+    fn run(self, context: &Context, workit: &Workit) -> Result<ExitCode> {
+        let ui = &context.ui;
+        let progress = Progress::new();
+        // A check may run for minutes, and a spinner that nobody turns would never appear.
+        let say = |line: &str| if ui.is_json { progress.say(line) } else { ui.mention(line) };
+        let mut options = Land::default();
+        (options.names, options.all, options.strategy) = (self.names, self.all, self.strategy);
+        (options.push, options.dry_run) = (self.push, self.dry_run);
+        options.waive = optional(self.waive)?;
+        options.progress = Some(&say);
+        let mut report = workit.land(&options)?;
+        drop(progress);
+        report.warnings.iter().for_each(|warning| ui.warn(warning));
+        let failure = report.verdict().err().map(Failure::from);
+        ui.answer_or_fail(workit, &report, failure, |page| {
+            land::landing(page, &report, self.dry_run);
+            Ok(())
+        })
+    }
+}

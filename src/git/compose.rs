@@ -1,0 +1,118 @@
+//! Making merges, squashes and rebases with no checkout. They stay in a scratch folder until kept.
+
+use super::{
+    BString, ByteSlice, Commit, Error, ObjectKind, Oid, Repo, Result, Runner, Scratch, Trial, View,
+    parse_oid, tree, trial_merges,
+};
+
+pub struct Composer<'a> {
+    repo: &'a Repo,
+    scratch: Scratch,
+    git: Runner,
+    /// The user, now.
+    pub author: BString,
+    committer: BString,
+    signs: bool,
+}
+
+impl Repo {
+    /// `name` and `email` are the author's, and the committer's too if git knows of none.
+    pub fn composer(&self, name: &str, email: &str) -> Result<Composer<'_>> {
+        let git = self.git.clone().variable("GIT_AUTHOR_NAME", name);
+        let git = git.variable("GIT_AUTHOR_EMAIL", email);
+        let signature =
+            |name| Ok::<_, Error>(BString::from(git.command(["var", name]).read()?.trim()));
+        let author = signature("GIT_AUTHOR_IDENT")?;
+        let committer = signature("GIT_COMMITTER_IDENT").unwrap_or_else(|_| author.clone());
+        let (scratch, signs) = (self.scratch()?, self.config.boolean("commit.gpgSign")?);
+        let git = scratch.git.clone().raw();
+        Ok(Composer { repo: self, scratch, git, author, committer, signs: signs == Some(true) })
+    }
+
+    /// The commits that `tip` reaches and none of `others` does, parents first. `option` is one of
+    /// `git rev-list`.
+    pub fn commits_between(&self, others: &[Oid], tip: Oid, option: &str) -> Result<Vec<Oid>> {
+        let input: String = others.iter().map(|other| format!("^{other}\n")).collect();
+        let options = ["rev-list", "--reverse", "--topo-order", option, "--stdin"];
+        let listing =
+            self.git.clone().raw().command(options).input(format!("{tip}\n{input}")).read()?;
+        Ok(listing.lines().filter_map(|hex| parse_oid(self.hash(), hex)).collect())
+    }
+}
+
+impl Composer<'_> {
+    pub fn read(&self, commit: Oid) -> Result<Commit> {
+        self.scratch.objects.commit(commit)
+    }
+
+    pub fn file(&self, tree: Oid, path: &str) -> Result<Option<Vec<u8>>> {
+        let view = View::raw(&self.scratch.objects);
+        let entry = tree::Reader::default().file(view, tree, path.into())?;
+        entry.map(|entry| view.read(entry.id, ObjectKind::Blob)).transpose()
+    }
+
+    /// Merges `head` into `tip`, which is taken to hold the changes of the commits `absorbed`, as
+    /// it does after they were squashed into it.
+    pub fn merge(&self, tip: Oid, head: Oid, absorbed: &[Oid]) -> Result<Trial> {
+        let parents = [&[tip], absorbed].concat();
+        let ours =
+            if absorbed.is_empty() { tip } else { self.stand_in(self.read(tip)?.tree, parents)? };
+        self.try_merge(ours, head)
+    }
+
+    /// Applies to `tip` what `commit` changes. Git 2.39 cannot be told which merge base to use, so
+    /// a stand-in for `tip` has it as its parent.
+    pub fn pick(&self, tip: Oid, commit: Oid) -> Result<Trial> {
+        let ours = self.stand_in(self.read(tip)?.tree, self.read(commit)?.parents)?;
+        self.try_merge(ours, commit)
+    }
+
+    fn stand_in(&self, tree: Oid, parents: Vec<Oid>) -> Result<Oid> {
+        self.scratch.objects.stage(ObjectKind::Commit, Commit::stand_in(tree, parents).to_bytes())
+    }
+
+    fn try_merge(&self, ours: Oid, theirs: Oid) -> Result<Trial> {
+        self.scratch.objects.flush()?;
+        Ok(trial_merges(&self.git, &[(ours, theirs)])?.remove(0))
+    }
+
+    /// A commit by the user, signed if `commit.gpgSign` says so.
+    pub fn commit(
+        &self,
+        tree: Oid,
+        parents: Vec<Oid>,
+        author: BString,
+        message: BString,
+    ) -> Result<Oid> {
+        let commit = Commit { tree, parents, author, committer: self.committer.clone(), message };
+        if !self.signs {
+            return self.scratch.objects.stage(ObjectKind::Commit, commit.to_bytes());
+        }
+        self.scratch.objects.flush()?;
+        let mut git = self.git.clone();
+        for (role, signature) in [("AUTHOR", &commit.author), ("COMMITTER", &commit.committer)] {
+            let parts = signature.splitn(3, |byte| b"<>".contains(byte));
+            for (part, value) in ["NAME", "EMAIL", "DATE"].into_iter().zip(parts) {
+                git = git.variable(
+                    format!("GIT_{role}_{part}"),
+                    crate::os::path_from_bytes(value.trim()),
+                );
+            }
+        }
+        let parents = commit.parents.iter().flat_map(|parent| ["-p".into(), parent.to_string()]);
+        let sign = git.command(["commit-tree", "-S"]).args(parents).args([tree.to_string()]);
+        let id = sign.input(commit.message).line()?;
+        parse_oid(tree.kind(), &id).ok_or_else(|| Error::unreadable("a new commit's id", id))
+    }
+
+    /// Copies into the repository what was made here for `tip`, which was built on `base`.
+    pub fn keep(&self, base: Oid, tip: Oid) -> Result<()> {
+        self.scratch.objects.flush()?;
+        if base == tip {
+            return Ok(());
+        }
+        let pack = self.git.command(["pack-objects", "--quiet", "--revs", "--local", "--stdout"]);
+        let pack = pack.input(format!("{tip}\n^{base}\n")).read()?;
+        self.repo.git.clone().raw().command(["index-pack", "--stdin"]).input(pack).read().map(drop)
+    }
+}

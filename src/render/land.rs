@@ -1,0 +1,90 @@
+//! What `land` and `prune` did.
+
+use git_workit::{LandReport, Obstacle, PruneReport, TaskId};
+
+use super::page::{BRANCH, DIM, GOOD, ID, Overflow, Page, WARN, plain, span};
+use super::{count, some_tasks};
+
+/// How many of a failure's last lines are shown. Its finding has more.
+const OUTPUT_LINES: usize = 8;
+
+pub fn landing(page: &mut Page, report: &LandReport, dry_run: bool) {
+    let task = |task: Option<TaskId>| {
+        span(DIM, task.map(|it| format!("task {}", it.short())).unwrap_or_default())
+    };
+    let landed = report.landed.iter().map(|it| {
+        let commit = it.commit.as_ref().map(|commit| commit.short()).unwrap_or_default();
+        vec![span(BRANCH, &it.branch), span(ID, commit), task(it.task)]
+    });
+    page.section(
+        if dry_run { "Would be tested, and land" } else { "Landed" },
+        landed.collect(),
+        Overflow::Wrap,
+    );
+    let already = report.already_landed.iter().map(|branch| vec![span(BRANCH, branch)]);
+    page.section("On main already", already.collect(), Overflow::Wrap);
+
+    let (mut refused, mut last) = (Vec::new(), None);
+    for branch in &report.refused {
+        let mut name = branch.branch.as_str();
+        for obstacle in &branch.obstacles {
+            refused.push(vec![span(BRANCH, std::mem::take(&mut name)), span(WARN, obstacle)]);
+            if last.replace(obstacle) != Some(obstacle) {
+                let more = output(obstacle).into_iter().chain([obstacle.hint()]);
+                refused.extend(more.map(|line| vec![plain(""), span(DIM, line)]));
+            }
+        }
+    }
+    page.section(if dry_run { "Would be refused" } else { "Refused" }, refused, Overflow::Wrap);
+    page.gap();
+    let (main, runs) = (report.main.short(), count(report.runs, "run"));
+    match (&report.landed[..], &report.refused[..]) {
+        ([], []) if report.already_landed.is_empty() => {
+            page.paragraph(DIM, format!("Nothing is submitted. Main is at {main}."));
+        }
+        _ if dry_run => page.paragraph(DIM, "No check was run, and nothing was changed."),
+        ([], _) => page.paragraph(DIM, format!("Main is at {main}, after {runs} of checks.")),
+        _ => page.paragraph(GOOD, format!("Main is at {main}, after {runs} of checks.")),
+    }
+}
+
+fn output(obstacle: &Obstacle) -> Vec<String> {
+    let (Obstacle::Failed(failure) | Obstacle::MainRed(failure)) = obstacle else {
+        return Vec::new();
+    };
+    let text = anstream::adapter::strip_str(&failure.output).to_string();
+    let lines: Vec<_> = text.lines().filter(|line| !line.trim().is_empty()).collect();
+    lines[lines.len().saturating_sub(OUTPUT_LINES)..]
+        .iter()
+        .map(|line| format!("| {line}"))
+        .collect()
+}
+
+pub fn pruning(page: &mut Page, report: &PruneReport, dry_run: bool) {
+    if !report.closed.is_empty() {
+        let verb = if dry_run { "Would close" } else { "Closed" };
+        page.line([plain(format!(
+            "{verb} what has reached main: {}",
+            some_tasks(&report.closed, 10)
+        ))]);
+    }
+    let removed = report.removed.iter().map(|it| {
+        let worktree = it.worktree.as_ref().map(ToString::to_string).unwrap_or_default();
+        vec![
+            span(BRANCH, &it.branch),
+            span(DIM, format!("was {}", it.head.short())),
+            plain(worktree),
+        ]
+    });
+    page.section(
+        if dry_run { "Would remove" } else { "Removed" },
+        removed.collect(),
+        Overflow::Wrap,
+    );
+    let kept =
+        report.kept.iter().map(|it| vec![span(BRANCH, &it.branch.branch), span(WARN, &it.message)]);
+    page.section("Landed, and kept", kept.collect(), Overflow::Wrap);
+    if report.closed.is_empty() && report.removed.is_empty() && report.kept.is_empty() {
+        page.paragraph(DIM, "No local branch has landed.");
+    }
+}

@@ -1,0 +1,233 @@
+//! Moving main to what has passed, and making sure that the tasks learn of it.
+
+use super::{Lander, Round};
+use crate::Result;
+use crate::git::{Composer, Oid};
+use crate::model::CommitId;
+use crate::model::obstacle::Obstacle;
+use crate::model::stage::Landed;
+use crate::store::Rules;
+use crate::sync::STILL_ROUNDS;
+use crate::workit::land::batch::{Batch, Step};
+use crate::workit::land::queue::{Entry, Ticket};
+use crate::workit::land::record::{self, Arrival, Journal};
+use crate::workit::land::tester::Pass;
+use crate::workit::land::trunk::{Swap, Trunk};
+use crate::workit::land::{LandStrategy, LandedBranch, RefusedBranch};
+
+/// Every race has a winner, so this many landers can race.
+const MOST_RACES: usize = 100;
+
+impl Lander<'_> {
+    /// Fetches, and records a landing that was cut short after main had moved.
+    pub(super) fn catch_up(&mut self) -> Result<()> {
+        if self.options.dry_run {
+            return Ok(());
+        }
+        let journal = self.workit.journal();
+        if let Some(remote) =
+            self.remote.clone().or(journal.as_ref().and_then(|it| it.remote.clone()))
+        {
+            (self.say)(&format!("Fetching from {remote}"));
+            self.fetch_tasks()?;
+            self.workit.fetch_code(&remote)?;
+        }
+        match journal {
+            Some(journal) => self.record(self.workit.unrecorded_arrivals(journal)?),
+            None => Ok(()),
+        }
+    }
+
+    pub(super) fn fetch_tasks(&mut self) -> Result<()> {
+        if self.remote.is_none() {
+            return Ok(());
+        }
+        let fetched = self.workit.fetch_tasks(None);
+        self.warn_if_failed(
+            "the tasks were not fetched, so a new finding may have been missed",
+            fetched,
+        )
+    }
+
+    pub(super) fn deliver(&mut self, round: &Round, batch: &Batch, passes: &[Pass]) -> Result<()> {
+        let Some(last) = batch.steps.last() else { return Ok(()) };
+        let arrival = |step| self.arrival(round, step, last, passes);
+        let journal = Journal {
+            commit: CommitId::new(last.commit),
+            remote: self.remote.clone(),
+            arrivals: batch.steps.iter().map(arrival).collect(),
+        };
+        self.workit.write_journal(Some(&journal));
+        match self.swap(&round.trunk, last.commit)? {
+            None => {
+                let task =
+                    journal.arrivals.iter().find_map(|arrival| arrival.tasks.first().copied());
+                self.record(journal.arrivals)?;
+                task.into_iter().for_each(|task| {
+                    self.workit
+                        .point_runs_at(task, passes.iter().map(|it| (&it.test.name, &it.key)))
+                });
+                batch.steps.iter().for_each(|step| self.mention_notices(step.entry));
+                let Trunk { main, local, .. } = &round.trunk;
+                if main.is_local_set_aside
+                    && local.is_some_and(|it| self.workit.repo().is_ancestor(it, last.commit))
+                {
+                    self.warn(format!(
+                        "a branch was built on unpushed commits of {}, which went with it",
+                        main.branch
+                    ));
+                }
+            }
+            Some(obstacles) if obstacles.is_empty() => {}
+            Some(obstacles) => {
+                self.workit.write_journal(None);
+                batch.steps.iter().for_each(|step| self.refuse(step.entry, obstacles.clone()));
+            }
+        }
+        Ok(())
+    }
+
+    /// `None` if main has moved to `new`. Else what refused that, which is nothing after a lost race.
+    fn swap(&mut self, trunk: &Trunk, new: Oid) -> Result<Option<Vec<Obstacle>>> {
+        let lock = self.lock.as_ref().expect("a dry run moves nothing");
+        trunk.remote.iter().for_each(|remote| (self.say)(&format!("Pushing to {remote}")));
+        match self.workit.swap_main(trunk, new, lock)? {
+            Swap::Made => {
+                self.report.main = CommitId::new(new);
+                // Git updates the tracking ref only where the remote is set to have one.
+                if let Some(remote) = &trunk.remote
+                    && self.workit.trunk(Some(remote))?.main.commit != new
+                {
+                    self.workit.fetch_code(remote)?;
+                }
+                Ok(None)
+            }
+            Swap::Refused(obstacle) => Ok(Some(vec![obstacle])),
+            Swap::Doubtful(error) => {
+                // The journal tells whether it went through after all.
+                self.catch_up()?;
+                let tip = if trunk.remote.is_some() { trunk.main.commit } else { trunk.base };
+                self.lost_races.push(tip);
+                let still = self.lost_races.iter().filter(|&&it| it == tip).count();
+                if still >= STILL_ROUNDS || self.lost_races.len() >= MOST_RACES {
+                    return Err(error);
+                }
+                std::thread::sleep(std::time::Duration::from_millis(50) * still as u32);
+                Ok(Some(Vec::new()))
+            }
+        }
+    }
+
+    fn arrival(&self, round: &Round, step: &Step, last: &Step, passes: &[Pass]) -> Arrival {
+        let (entry, waiver) = (step.entry, self.options.waive.as_ref());
+        let tests = entry.tests(&round.teams_tests, waiver.is_some());
+        let passes = passes.iter().filter(|pass| tests.contains(&pass.test));
+        let is_merge_new =
+            !self.workit.repo().objects.commit(step.head).is_ok_and(|it| it.tree == last.tree);
+        let by_hand =
+            entry.row.checks.iter().filter(|check| tests.iter().all(|it| it.name != check.name));
+        let doubts = by_hand.filter(|check| is_merge_new || !check.observed);
+        let doubts = doubts
+            .map(|check| format!("{} has no command, so it was not run on the merge", check.name));
+        Arrival {
+            branch: entry.row.name(),
+            tasks: entry.tasks.iter().map(|task| task.id).collect(),
+            landed: Landed {
+                commit: CommitId::new(step.commit),
+                head: Some(CommitId::new(step.head)),
+                tested: (!tests.is_empty()).then(|| CommitId::new(last.commit)),
+            },
+            evidence: passes.map(|pass| pass.evidence.clone().at(last.commit)).collect(),
+            closed: match waiver {
+                Some(why) => record::waived(why, &entry.row.obstacles),
+                None => record::earned(
+                    !entry.row.checks.is_empty() || !tests.is_empty(),
+                    doubts.collect(),
+                ),
+            },
+        }
+    }
+
+    /// Writes arrivals into their tasks and into the report.
+    pub(super) fn record(&mut self, arrivals: Vec<Arrival>) -> Result<()> {
+        for Arrival { branch, tasks, landed, .. } in &arrivals {
+            (self.say)(&format!("Landed {branch}"));
+            let is_its = |ticket: &Ticket| match ticket {
+                Ticket::Branch(name) => name == branch,
+                Ticket::Task(task) => tasks.contains(task),
+            };
+            self.queue.retain(|ticket| !is_its(ticket));
+            let (task, commit) = (tasks.first().copied(), Some(landed.commit.clone()));
+            self.report.landed.push(LandedBranch { branch: branch.clone(), task, commit });
+        }
+        if !self.options.dry_run {
+            self.report.warnings.extend(self.workit.record_arrivals(&arrivals)?);
+            self.workit.write_journal(None);
+        }
+        Ok(())
+    }
+
+    fn mention_notices(&mut self, entry: &Entry) {
+        for notice in &entry.row.notices {
+            self.warn(format!("{}: {notice}", entry.row.name()));
+        }
+    }
+
+    /// Pushes what an earlier `land` without `--push` has left on the local main.
+    pub(super) fn publish_earlier_landings(&mut self, composer: &Composer) -> Result<()> {
+        let workit = self.workit;
+        loop {
+            let trunk = self.trunk()?;
+            let (Some(local), main) = (workit.unpushed_landings(&trunk)?, &trunk.main) else {
+                return Ok(());
+            };
+            let batch =
+                Batch::new(workit.repo(), composer, LandStrategy::Merge, &main.name, trunk.base);
+            let commit = match workit.repo().is_ancestor(trunk.base, local) {
+                true => Ok(local),
+                false => batch.reunite(local, &main.branch)?,
+            };
+            let rules = Rules::of(&workit.store, Some(main))?;
+            let obstacles = match commit {
+                Ok(commit) => match self.tester.test(
+                    &rules,
+                    commit,
+                    "earlier landings",
+                    &workit.teams_tests(&rules)?,
+                )? {
+                    Ok(_) => self.swap(&trunk, commit)?.unwrap_or_default(),
+                    Err(failure) => vec![Obstacle::Failed(failure.told)],
+                },
+                Err(obstacle) => vec![*obstacle],
+            };
+            if !obstacles.is_empty() {
+                self.report.refused.push(RefusedBranch {
+                    branch: trunk.main.branch,
+                    task: None,
+                    obstacles,
+                });
+                return Ok(());
+            }
+        }
+    }
+
+    /// Brings the local main up to the remote's, as `git merge --ff-only` would.
+    pub(super) fn follow_remote(&mut self) -> Result<()> {
+        let trunk = self.trunk()?;
+        let Trunk { main, local, .. } = &trunk;
+        let lock = self.lock.as_ref().expect("a dry run moves nothing");
+        if main.is_local_set_aside {
+            self.warn(format!(
+                "the local {} has commits that were not pushed; `git pull` brings it up to date",
+                main.branch
+            ));
+        } else if local.is_some_and(|local| local != main.commit) {
+            match self.workit.move_local_main(&trunk, main.commit, lock)? {
+                Swap::Made => {}
+                Swap::Doubtful(error) => return Err(error),
+                Swap::Refused(obstacle) => self.warn(format!("the local {obstacle}")),
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,230 @@
+//! The rounds of a landing. Each one lands some branches or refuses one, until none is left.
+
+mod admission;
+mod delivery;
+mod search;
+
+use std::collections::HashMap;
+use std::fs::File;
+
+use super::batch::{Batch, Step};
+use super::queue::{Entry, Ticket};
+use super::tester::{Failure, Test, Tester};
+use super::trunk::Trunk;
+use super::{Land, LandReport, LandStrategy, LandedBranch, RefusedBranch, record};
+use crate::git::{Composer, Oid};
+use crate::model::CommitId;
+use crate::model::obstacle::Obstacle;
+use crate::store::{Rules, Waiter};
+use crate::sync::SyncOptions;
+use crate::workit::{Version, Workit};
+use crate::{Code, Error, Result};
+
+const SHARED_BUILD_FOLDERS: [&str; 2] = ["CARGO_TARGET_DIR", "CARGO_BUILD_TARGET_DIR"];
+
+struct Lander<'a> {
+    workit: &'a Workit,
+    options: &'a Land<'a>,
+    say: &'a dyn Fn(&str),
+    /// One process at a time lands in a clone. A dry run needs no turn.
+    lock: Option<File>,
+    remote: Option<String>,
+    queue: Vec<Ticket>,
+    tester: Tester<'a>,
+    /// By tree, so that a batch that is built again is not bisected again.
+    failures: HashMap<Oid, Box<Failure>>,
+    /// Main's tip before each attempt to move it that did not go through.
+    lost_races: Vec<Oid>,
+    report: LandReport,
+}
+
+/// What one round goes by.
+struct Round<'a> {
+    trunk: Trunk,
+    rules: Rules<'a>,
+    teams_tests: Vec<Test>,
+    /// The state of the tasks before the gate was asked.
+    tasks: Version,
+    runs_before: usize,
+}
+
+pub fn land(workit: &Workit, options: &Land) -> Result<LandReport> {
+    let say = options.progress.unwrap_or(&|_| {});
+    let remote = options.push.then(|| workit.remote_of_main()).transpose()?;
+    let report = LandReport {
+        main: CommitId::new(workit.trunk(None)?.base),
+        landed: Vec::new(),
+        refused: Vec::new(),
+        already_landed: Vec::new(),
+        runs: 0,
+        warnings: Vec::new(),
+        failure: None,
+    };
+    let waiter =
+        Waiter { on_wait: Some(&|| say("Waiting for another `land` in this clone")), cancel: None };
+    let lock =
+        (!options.dry_run).then(|| workit.store.locks().take(record::LOCK, waiter)).transpose()?;
+    let mut lander = Lander {
+        workit,
+        options,
+        say,
+        lock,
+        remote,
+        queue: Vec::new(),
+        tester: Tester::new(workit, say),
+        failures: HashMap::new(),
+        lost_races: Vec::new(),
+        report,
+    };
+    let outcome = lander.run();
+    lander.finish(outcome)
+}
+
+impl Lander<'_> {
+    fn run(&mut self) -> Result<()> {
+        let workit = self.workit;
+        let author = workit.store.identity().author_or_fail()?;
+        self.catch_up()?;
+        self.queue = workit.tickets(self.options, &self.trunk()?.main)?;
+        let composer = || workit.repo().composer(&author.0, &author.1);
+        if self.remote.is_some() && !self.options.dry_run {
+            self.publish_earlier_landings(&composer()?)?;
+        }
+        while !self.queue.is_empty() {
+            self.round(&composer()?)?;
+            // A dry run goes on from commits that only its own round has.
+            if self.options.dry_run {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    fn finish(mut self, outcome: Result<()>) -> Result<LandReport> {
+        let has_news = !self.report.landed.is_empty() || !self.report.refused.is_empty();
+        if self.remote.is_some() && !self.options.dry_run {
+            if outcome.is_ok() {
+                let followed = self.follow_remote();
+                self.warn_if_failed("the local main was not updated", followed)?;
+            }
+            if has_news && self.workit.shares_tasks() {
+                (self.say)("Syncing tasks");
+                let synced = self.workit.sync(&SyncOptions::default()).map(drop);
+                self.warn_if_failed("the tasks were not synced", synced)?;
+            }
+        }
+        if self.tester.runs > 0 {
+            let shared = SHARED_BUILD_FOLDERS.into_iter().find(|name| {
+                std::env::var_os(name).is_some_and(|dir| {
+                    std::path::Path::new(&dir).is_absolute()
+                        || dir.as_encoded_bytes().starts_with(b"..")
+                })
+            });
+            self.report.warnings.extend(shared.map(|name| {
+                format!("{name} gives all worktrees one build folder, so a check may have run another's code; unset it")
+            }));
+        }
+        self.report.runs = self.tester.runs;
+        match outcome {
+            Err(error) if !has_news => Err(error),
+            outcome => Ok(LandReport { failure: outcome.err(), ..self.report }),
+        }
+    }
+
+    fn warn(&mut self, warning: String) {
+        if !self.report.warnings.contains(&warning) {
+            self.report.warnings.push(warning);
+        }
+    }
+
+    fn warn_if_failed(&mut self, what: &str, outcome: Result<()>) -> Result<()> {
+        match outcome {
+            Err(error) if error.code() != Code::Cancelled => self.warn(format!("{what}: {error}")),
+            outcome => outcome?,
+        }
+        Ok(())
+    }
+
+    fn trunk(&mut self) -> Result<Trunk> {
+        let trunk = self.workit.trunk(self.remote.as_deref())?;
+        self.report.main = CommitId::new(trunk.base);
+        Ok(trunk)
+    }
+
+    fn round(&mut self, composer: &Composer) -> Result<()> {
+        let (workit, trunk) = (self.workit, self.trunk()?);
+        let rules = Rules::of(&workit.store, Some(&trunk.main))?;
+        let (teams_tests, tasks) = (workit.teams_tests(&rules)?, workit.tasks_version()?);
+        let round = Round { trunk, rules, teams_tests, tasks, runs_before: self.tester.runs };
+        let entries = self.admit(&round)?;
+        let (main, base) = (&round.trunk.main, round.trunk.base);
+        let name = if base == main.commit { &main.name } else { &main.branch };
+        let strategy =
+            self.options.strategy.map_or_else(|| configured_strategy(&round.rules), Ok)?;
+        let mut batch = Batch::new(workit.repo(), composer, strategy, name, base);
+        self.fill(&round, &mut batch, &entries)?;
+        if self.options.dry_run {
+            let landed = |step: &Step| LandedBranch {
+                branch: step.entry.row.name(),
+                task: step.entry.task(),
+                commit: None,
+            };
+            self.report.landed.extend(batch.steps.iter().map(landed));
+            return Ok(());
+        }
+        if batch.steps.is_empty() {
+            return Ok(());
+        }
+        let tips = entries.iter().map(|entry| Ok((entry.ticket.clone(), workit.tips_of(entry)?)));
+        let tips: Vec<_> = tips.collect::<Result<_>>()?;
+        let Some((batch, passes)) = self.find_what_passes(&round, batch, &entries)? else {
+            return Ok(());
+        };
+        for step in &batch.steps {
+            if !tips.contains(&(step.entry.ticket.clone(), workit.tips_of(step.entry)?)) {
+                self.refuse(step.entry, vec![Obstacle::Moved]);
+                return Ok(());
+            }
+        }
+        if self.is_still_admitted(&round, &batch)? {
+            self.deliver(&round, &batch, &passes)?;
+        }
+        Ok(())
+    }
+
+    fn refuse(&mut self, entry: &Entry, obstacles: Vec<Obstacle>) {
+        self.queue.retain(|ticket| *ticket != entry.ticket);
+        self.report.refused.push(RefusedBranch {
+            branch: entry.row.name(),
+            task: entry.task(),
+            obstacles,
+        });
+    }
+
+    fn send_back(
+        &mut self,
+        entry: &Entry,
+        obstacle: Obstacle,
+        failure: Option<&Failure>,
+    ) -> Result<()> {
+        if !self.options.dry_run && !matches!(obstacle, Obstacle::Unknown { .. }) {
+            let told =
+                self.workit.send_back(entry, &obstacle, failure.and_then(|it| it.evidence.clone()));
+            self.warn_if_failed(&format!("the task of {} got no finding", entry.row.name()), told)?;
+        }
+        self.refuse(entry, vec![obstacle]);
+        Ok(())
+    }
+}
+
+fn configured_strategy(rules: &Rules) -> Result<LandStrategy> {
+    let Some(word) = rules.preference("workit.land.strategy").pop() else {
+        return Ok(LandStrategy::default());
+    };
+    serde_json::from_value(word.as_str().into()).map_err(|_| {
+        Error::invalid(
+            format!("workit.land.strategy is {word:?}"),
+            "make it merge, squash or rebase",
+        )
+    })
+}

@@ -1,0 +1,140 @@
+//! Landing branches: main moves only to a commit that has passed main's own checks.
+//!
+//! [`lander`] goes in rounds. Each asks the gate ([`queue`]), builds a [`batch`] on main's tip,
+//! has the [`tester`] try it in a [`scratch`] worktree, moves main ([`trunk`]), and writes what
+//! happened into the tasks ([`record`]).
+
+mod batch;
+mod lander;
+mod queue;
+mod record;
+mod scratch;
+mod tester;
+mod trunk;
+
+use serde::{Deserialize, Serialize};
+pub(super) use trunk::Trunk;
+
+use super::Workit;
+use crate::model::obstacle::{Obstacle, with_messages};
+use crate::model::{CommitId, TaskId, display_as_json, limits};
+use crate::{Error, Result};
+
+/// What to land, and how.
+#[derive(Clone, Default)]
+#[non_exhaustive]
+pub struct Land<'a> {
+    /// Branches or tasks. With none, and without `all`, this checkout's branch.
+    pub names: Vec<String>,
+    /// Every submitted task, the longest waiting first.
+    pub all: bool,
+    /// The default is `workit.land.strategy`, else a merge.
+    pub strategy: Option<LandStrategy>,
+    /// Land on the remote's main. Tasks are synced too, if this clone has synced before.
+    pub push: bool,
+    /// Ask the gate and try the merges, but run no check and change nothing.
+    pub dry_run: bool,
+    /// Why one branch may pass its obstacles. Main's checks must still pass on its merge.
+    pub waive: Option<String>,
+    /// Told what is going on, a line at a time.
+    pub progress: Option<&'a dyn Fn(&str)>,
+}
+
+/// How a branch's commits become main's.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum LandStrategy {
+    /// A merge commit, even where main could be fast-forwarded.
+    #[default]
+    Merge,
+    /// One new commit with the whole change.
+    Squash,
+    /// A copy of each commit.
+    Rebase,
+}
+
+display_as_json!(LandStrategy);
+
+/// What [`Workit::land`] did, or in a dry run would try.
+#[derive(Debug, Serialize)]
+#[non_exhaustive]
+pub struct LandReport {
+    /// Main's tip afterwards.
+    pub main: CommitId,
+    /// The branches that landed, in that order.
+    pub landed: Vec<LandedBranch>,
+    /// Those that did not.
+    pub refused: Vec<RefusedBranch>,
+    /// The names of those that were on main already, with their tasks closed.
+    pub already_landed: Vec<String>,
+    /// How many times a check was run.
+    pub runs: usize,
+    /// What went wrong beside the landing, or might.
+    pub warnings: Vec<String>,
+    /// What ended the work early, after some of it was done.
+    #[serde(skip)]
+    pub failure: Option<Error>,
+}
+
+/// A branch that has landed.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct LandedBranch {
+    /// Its name.
+    pub branch: String,
+    /// Its task.
+    pub task: Option<TaskId>,
+    /// The commit of main that brought it in. A dry run makes none.
+    pub commit: Option<CommitId>,
+}
+
+/// A branch that has not.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct RefusedBranch {
+    /// Its name.
+    pub branch: String,
+    /// Its task.
+    pub task: Option<TaskId>,
+    /// Why.
+    #[serde(serialize_with = "with_messages")]
+    pub obstacles: Vec<Obstacle>,
+}
+
+impl LandReport {
+    /// Fails if the work ended early, or any branch was refused.
+    pub fn verdict(&mut self) -> Result<()> {
+        let names: Vec<_> = self.refused.iter().map(|it| it.branch.clone()).collect();
+        let refusal = (!names.is_empty()).then(|| crate::error::Fault::NotLanded(names).into());
+        self.failure.take().or(refusal).map_or(Ok(()), Err)
+    }
+}
+
+impl Workit {
+    /// Tests the merge of branches with main, moves main to what has passed, and closes their tasks.
+    /// A branch that conflicts or fails is returned with a finding, and the rest still land. It can
+    /// be killed at any step, and running it again finishes the job.
+    ///
+    /// ```
+    /// use git_workit::{Land, NewTask, Stage};
+    ///
+    /// # let (workit, sh) = include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/scene.rs"));
+    /// sh("git switch -qc greeting && echo hi >> README && git commit -qam Greet");
+    /// workit.start(&NewTask::new("Greet"))?;
+    /// let report = workit.land(&Land::default())?;
+    /// assert_eq!(report.landed[0].commit, Some(report.main));
+    /// assert_eq!(workit.show(None)?.stage, Some(Stage::Landed));
+    /// # Ok::<(), git_workit::Error>(())
+    /// ```
+    pub fn land(&self, options: &Land) -> Result<LandReport> {
+        if let Some(why) = &options.waive {
+            limits::check_present("reason for the waiver", why)?;
+            limits::check_chars("reason for the waiver", why, limits::SUMMARY_CHARS)?;
+            if options.all || options.names.len() > 1 {
+                return Err(Error::invalid("a waiver is for one branch", "name that branch alone"));
+            }
+        }
+        lander::land(self, options)
+    }
+}

@@ -1,0 +1,173 @@
+//! Main, here and on the remote: what to build on, and moving it.
+
+use std::fs::File;
+
+use super::batch::TRAILERS;
+use crate::error::Fault;
+use crate::git::remote::{Pushed, RemoteBranch};
+use crate::git::{self, Oid, Worktree};
+use crate::model::obstacle::Obstacle;
+use crate::model::{GitPath, secrets};
+use crate::review::{ContentSource, FreshnessChecker};
+use crate::store::Main;
+use crate::store::index::Link;
+use crate::workit::Workit;
+use crate::{Error, Result};
+
+const REFLOG_MESSAGE: &str = "workit land";
+
+pub struct Trunk {
+    /// As the gate is to see it.
+    pub main: Main,
+    /// The commit that new ones are built on.
+    pub base: Oid,
+    /// The local branch's tip.
+    pub local: Option<Oid>,
+    /// The remote that is pushed to. Its tip is then `main.commit`.
+    pub remote: Option<String>,
+}
+
+/// What came of trying to move main.
+pub enum Swap {
+    Made,
+    /// Somebody else may have moved it first. If not, this is the error.
+    Doubtful(Error),
+    Refused(Obstacle),
+}
+
+impl Workit {
+    /// Main as it was last fetched.
+    pub(in crate::workit) fn trunk(&self, remote: Option<&str>) -> Result<Trunk> {
+        let (repo, mut main) =
+            (self.repo(), self.store.main_branch().find(self.store.raw(), None)?);
+        let local = repo.refs.find(format!("refs/heads/{}", main.branch))?;
+        if let Some(remote) = remote {
+            let name = format!("{remote}/{}", main.branch);
+            let tip = repo.refs.find(self.remote_branch(remote, &main.branch)?.tracking_ref())?;
+            let commit = tip.ok_or_else(|| Error::unknown("main branch", &name))?;
+            main = Main { name, commit, local: local.filter(|&it| it != commit), ..main };
+        }
+        let own = local.filter(|&local| !repo.is_ancestor(local, main.commit));
+        // A push must not publish what the user committed to main by hand.
+        main.is_local_set_aside = remote.is_some() && own.is_some();
+        let base = own.filter(|_| remote.is_none()).unwrap_or(main.commit);
+        Ok(Trunk { base, main, local, remote: remote.map(String::from) })
+    }
+
+    /// The local main, if all that the remote's lacks of it was put there by `land`.
+    pub(super) fn unpushed_landings(&self, trunk: &Trunk) -> Result<Option<Oid>> {
+        let Some(local) = trunk.local.filter(|_| trunk.main.is_local_set_aside) else {
+            return Ok(None);
+        };
+        Ok(self.are_all_landings(trunk.base, local)?.then_some(local))
+    }
+
+    fn are_all_landings(&self, from: Oid, to: Oid) -> Result<bool> {
+        for commit in self.repo().commits_between(&[from], to, "--first-parent")? {
+            let commit = self.repo().objects.commit(commit)?;
+            if TRAILERS.iter().all(|name| commit.trailers(name).is_empty()) {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
+    pub(super) fn remote_of_main(&self) -> Result<String> {
+        let main = self.store.main_branch().find(self.store.raw(), None)?;
+        let remotes = self.store.remotes();
+        let named =
+            remotes.names().into_iter().find(|it| main.name == format!("{it}/{}", main.branch));
+        named.or_else(|| remotes.of_branch(&main.branch)).ok_or_else(|| {
+            Error::invalid(
+                "main has no remote to push to",
+                "add one with `git remote add origin URL`, or leave `--push` out",
+            )
+        })
+    }
+
+    fn remote_branch<'a>(&'a self, remote: &'a str, branch: &'a str) -> Result<RemoteBranch<'a>> {
+        // Code takes longer than tasks do, and a hook may run tests before the push.
+        let limit = self.store.settings().silence_limit()? * 4;
+        let silence_limit = (!self.environment().interactive).then_some(limit);
+        Ok(RemoteBranch { repo: self.repo(), remote, branch, silence_limit })
+    }
+
+    pub(super) fn fetch_code(&self, remote: &str) -> Result<()> {
+        let main = self.store.main_branch().find(self.store.raw(), None)?;
+        let submitted = self.store.index(|index| index.linked(Link::Submitted, ""))?;
+        let bindings = submitted.iter().flat_map(|row| row.brief.bindings());
+        let wanted: Vec<_> = bindings.filter_map(|binding| binding.key.own_branch()).collect();
+        match self.remote_branch(remote, &main.branch)?.fetch(&wanted) {
+            Err(error @ git::Error::Cancelled) => Err(error.into()),
+            result => result.map_err(|error| unreachable(remote, &error.to_string())),
+        }
+    }
+
+    /// Moves main to `new`: on the remote if there is one to push to, and otherwise here.
+    pub(super) fn swap_main(&self, trunk: &Trunk, new: Oid, lock: &File) -> Result<Swap> {
+        let Some(remote) = &trunk.remote else { return self.move_local_main(trunk, new, lock) };
+        Ok(match self.remote_branch(remote, &trunk.main.branch)?.push(trunk.main.commit, new)? {
+            Pushed::Accepted => Swap::Made,
+            Pushed::Raced(reason) | Pushed::Unanswered(reason) => {
+                Swap::Doubtful(unreachable(remote, &reason))
+            }
+            Pushed::Refused(reason) => {
+                Swap::Refused(Obstacle::MainProtected { reason: secrets::mask(&reason) })
+            }
+        })
+    }
+
+    pub(super) fn move_local_main(&self, trunk: &Trunk, new: Oid, lock: &File) -> Result<Swap> {
+        let (repo, branch) = (self.repo(), &trunk.main.branch);
+        let is_unmoved =
+            || Ok::<_, Error>(repo.refs.find(format!("refs/heads/{branch}"))? == trunk.local);
+        let in_use = |reason| Ok(Swap::Refused(Obstacle::MainInUse { reason }));
+        let moved = match &self.checkouts_of_main(trunk)?[..] {
+            _ if !is_unmoved()? => {
+                return Ok(Swap::Doubtful(Fault::Busy(format!("{branch} keeps moving")).into()));
+            }
+            [] => repo.move_branch(branch, (trunk.local, new), REFLOG_MESSAGE, lock),
+            [checkout] if checkout.is_busy() => {
+                return in_use(format!(
+                    "a rebase, a merge or the like is under way in {}",
+                    checkout.top.display()
+                ));
+            }
+            [checkout] => repo.checkout_at(&checkout.top)?.fast_forward(new, REFLOG_MESSAGE, lock),
+            _ => return in_use("it is checked out in several worktrees".into()),
+        };
+        match moved {
+            Ok(()) => Ok(Swap::Made),
+            Err(error) if error.would_lose_work() && is_unmoved()? => in_use(error.to_string()),
+            Err(error) => Ok(Swap::Doubtful(error.into())),
+        }
+    }
+
+    fn checkouts_of_main(&self, trunk: &Trunk) -> Result<Vec<Worktree>> {
+        let has_main =
+            |it: &Worktree| it.head.branch.as_ref().is_some_and(|name| *name == trunk.main.branch);
+        Ok(self
+            .repo()
+            .worktrees()?
+            .into_iter()
+            .filter(|it| has_main(it) && it.git_dir.is_some())
+            .collect())
+    }
+
+    /// The files that a branch must leave alone for the local main to take it, and where they are.
+    pub(super) fn uncommitted_on_main(
+        &self,
+        trunk: &Trunk,
+    ) -> Result<Option<(Worktree, Vec<GitPath>)>> {
+        let Some(worktree) = self.checkouts_of_main(trunk)?.pop() else { return Ok(None) };
+        let checkout = worktree.git_dir.clone().map(|git_dir| (git_dir, worktree.top.clone()));
+        let (source, scanner) =
+            (ContentSource { head: trunk.local, checkout }, self.repo().scanner()?);
+        let files = FreshnessChecker::new(self.store.raw(), &scanner, source).uncommitted()?;
+        Ok(Some((worktree, files)))
+    }
+}
+
+fn unreachable(remote: &str, reason: &str) -> Error {
+    Fault::CodeRemote { remote: secrets::mask(remote), reason: secrets::mask(reason) }.into()
+}

@@ -1,0 +1,218 @@
+//! A worktree in the making. Unless a task moves in, all that was made for it is taken away again.
+
+use std::path::{Path, PathBuf};
+
+use super::{HandOut, SetupOutput, Workplace};
+use crate::Result;
+use crate::error::Fault;
+use crate::git::{Oid, Start, tree};
+use crate::model::{GitPath, Task};
+use crate::os::{self, OrLog as _};
+use crate::store::{LoadedTask, Rules, Store, Waiter};
+use crate::workit::land::Trunk;
+use crate::workit::{Check, Workit};
+
+/// How much of a title goes into a branch's name, in bytes.
+const NAME_BYTES: usize = 40;
+
+pub struct Site<'a> {
+    workit: &'a Workit,
+    rules: Rules<'a>,
+    top: PathBuf,
+    resumed: bool,
+    /// What was made, and is to be undone.
+    new_worktree: bool,
+    new_branch: Option<(String, Oid)>,
+}
+
+/// `Write the CSV header!` gives `write-the-csv-header`.
+fn branch_name(title: &str) -> String {
+    let (title, mut name) =
+        (title.lines().next().unwrap_or_default().to_lowercase(), String::new());
+    for word in title.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()) {
+        if !name.is_empty() && name.len() + word.len() >= NAME_BYTES {
+            break;
+        }
+        name.extend((!name.is_empty()).then_some('-'));
+        name += &word[..word.floor_char_boundary(NAME_BYTES)];
+    }
+    // Git would take these for a commit, or on some disks for HEAD.
+    match name.as_str() {
+        "" => "task".into(),
+        _ if name == "head" || name.chars().all(|c| c.is_ascii_hexdigit()) => {
+            format!("task-{name}")
+        }
+        _ => name,
+    }
+}
+
+/// `name`, `name-2`, `name-3` and so on.
+pub fn numbered(name: &str) -> impl Iterator<Item = String> {
+    [name.into()].into_iter().chain((2..).map(move |n| format!("{name}-{n}")))
+}
+
+impl Workit {
+    /// Git reads every worktree's files when it adds one, and fails on one that is half written.
+    pub(in crate::workit) fn lock_worktrees(&self) -> Result<std::fs::File> {
+        self.store.locks().take("worktrees", Waiter::default())
+    }
+
+    fn site(&self, trunk: &Trunk) -> Result<Site<'_>> {
+        let rules = Rules::of(&self.store, Some(&trunk.main))?;
+        let top = PathBuf::new();
+        Ok(Site { workit: self, rules, top, resumed: false, new_worktree: false, new_branch: None })
+    }
+
+    /// On a new branch from main.
+    pub(super) fn new_site(&self, title: &str, trunk: &Trunk) -> Result<Site<'_>> {
+        let (mut site, _lock) = (self.site(trunk)?, self.lock_worktrees()?);
+        let dir = self.make_worktrees_dir(&site.rules)?;
+        let taken = self.branch_names()?;
+        for name in numbered(&branch_name(title)) {
+            // An earlier branch of that name would lend its tasks to this one in other clones.
+            let had_task = self.store.index(|index| {
+                crate::store::CheckoutBinding::remote_branch(&name).past_candidates(index)
+            })?;
+            if !taken.contains(&name)
+                && name != trunk.main.branch
+                && had_task.is_empty()
+                && is_free(&dir.join(&name))
+            {
+                site.new_branch = Some((name.clone(), trunk.base));
+                site.add(dir.join(&name), &Start::NewBranch(&name, trunk.base))?;
+                break;
+            }
+        }
+        Ok(site)
+    }
+
+    /// The first part of the name of each branch, here or on a remote.
+    fn branch_names(&self) -> Result<Vec<String>> {
+        let (refs, remotes) = (&self.repo().refs, self.store.remotes());
+        let (local, remote) = (refs.list("refs/heads/")?, refs.list("refs/remotes/")?);
+        let names = local
+            .keys()
+            .map(String::as_str)
+            .chain(remote.keys().filter_map(|it| remotes.branch_of(it)));
+        Ok(names.filter_map(|name| Some(name.split('/').next()?.to_lowercase())).collect())
+    }
+
+    /// On the branch that has the task's work, unless another task has that now.
+    pub(super) fn site_for(&self, task: &LoadedTask, trunk: &Trunk) -> Result<Site<'_>> {
+        let title = &task.state.brief.title;
+        let Some(work) = self.work_of(task)? else { return self.new_site(title, trunk) };
+        let checkout = match (&work.worktree, &work.found_by) {
+            (Some(worktree), _) => self.store.bindings().of_worktree(worktree)?,
+            (_, found_by) => found_by.clone().map(|(_, checkout)| checkout).unwrap_or_default(),
+        };
+        let holders = self.store.index(|index| self.store.bindings().tasks_at(index, &checkout))?;
+        let branch = checkout.branch().filter(|&name| name != trunk.main.branch);
+        let (Some(branch), Some(head), true) =
+            (branch, work.head, holders.iter().all(|it| it.id == task.id))
+        else {
+            return self.new_site(title, trunk);
+        };
+        let mut site = self.site(trunk)?;
+        site.resumed = true;
+        if let Some(worktree) = work.worktree {
+            site.top = worktree.top;
+            return Ok(site);
+        }
+        let _lock = self.lock_worktrees()?;
+        self.forget_lost_worktree_of(branch)?;
+        let dir = self.make_worktrees_dir(&site.rules)?;
+        let folder = branch.replace('/', "-");
+        let top = numbered(&folder)
+            .map(|name| dir.join(name))
+            .find(|top| is_free(top))
+            .unwrap_or_default();
+        if self.repo().refs.find(format!("refs/heads/{branch}"))?.is_some() {
+            site.add(top, &Start::Branch(branch))?;
+            return Ok(site);
+        }
+        site.new_branch = Some((branch.into(), head));
+        let copies = self
+            .store
+            .remotes()
+            .names()
+            .into_iter()
+            .map(|remote| format!("refs/remotes/{remote}/{branch}"));
+        let copy = copies
+            .into_iter()
+            .find(|name| self.repo().refs.find(name).is_ok_and(|tip| tip == Some(head)));
+        site.add(
+            top,
+            &copy
+                .as_ref()
+                .map_or(Start::NewBranch(branch, head), |from| Start::Tracking(branch, from)),
+        )?;
+        Ok(site)
+    }
+
+    /// Git keeps a branch for a worktree whose folder was deleted.
+    fn forget_lost_worktree_of(&self, branch: &str) -> Result<()> {
+        for worktree in self.repo().worktrees()? {
+            if worktree.head.branch.is_some_and(|name| name == branch) && is_free(&worktree.top) {
+                self.repo().remove_worktree(&worktree.top, false)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+pub fn is_free(path: &Path) -> bool {
+    path.symlink_metadata().is_err()
+}
+
+impl Site<'_> {
+    fn add(&mut self, top: PathBuf, start: &Start) -> Result<()> {
+        (self.top, self.new_worktree) = (top, true);
+        Ok(self.workit.repo().add_worktree(&self.top, start)?)
+    }
+
+    /// Sets the worktree up, and has `bind` give it its task from inside it.
+    pub fn occupy(
+        mut self,
+        output: SetupOutput,
+        bind: impl FnOnce(&Workit) -> Result<Task>,
+    ) -> Result<HandOut> {
+        let (workit, top) = (self.workit, self.top.clone());
+        let checkout = workit.repo().checkout_at(&top)?;
+        if self.new_worktree {
+            let (view, head) = (workit.store.raw(), checkout.refs.head()?.commit);
+            let tree = head.map(|head| view.commit(head)).transpose()?.map(|head| head.tree);
+            let is_tracked = |path: &_| {
+                tree.is_some_and(|tree| {
+                    tree::Reader::default().file(view, tree, path).is_ok_and(|it| it.is_some())
+                })
+            };
+            let limits = Check { on_stdout: output, on_stderr: output, ..Check::default() };
+            if let Some(run) = workit.set_up(&checkout, &top, &self.rules, is_tracked, &limits)? {
+                return Err(Fault::SetupFailed(run.summary).into());
+            }
+        }
+        let there =
+            Workit { store: Store::new(checkout, workit.environment().clone(), false), dir: top };
+        let task = bind(&there)?;
+        (self.new_worktree, self.new_branch) = (false, None);
+        let worktree = GitPath::new(os::bytes_of(&there.dir));
+        Ok(HandOut { task, place: Workplace { worktree, resumed: self.resumed } })
+    }
+}
+
+impl Drop for Site<'_> {
+    fn drop(&mut self) {
+        // A cancellation must not stop this.
+        let Some(repo) =
+            self.new_worktree.then(|| self.workit.repo().beyond_cancellation()).flatten()
+        else {
+            return;
+        };
+        repo.remove_worktree(&self.top, true).or_log("removing a half-made worktree");
+        if let Some((name, tip)) = &self.new_branch {
+            repo.delete_branch(name, *tip).or_log("deleting a half-made branch");
+        }
+        // Only if it is empty.
+        self.top.parent().and_then(|dir| std::fs::remove_dir(dir).ok());
+    }
+}

@@ -1,0 +1,112 @@
+//! Handing a task out with a branch and a worktree of its own, and clearing those away.
+
+mod choice;
+mod making;
+mod prune;
+mod setup;
+
+use std::collections::BTreeSet;
+
+pub(super) use making::{is_free, numbered};
+pub use prune::{KeptBecause, KeptBranch, PruneReport, PrunedBranch};
+use serde::Serialize;
+
+use super::write::Target;
+use super::{ClaimOptions, NewTask, Workit};
+use crate::error::Fault;
+use crate::model::{GitPath, Task, limits, lossless};
+use crate::{Code, Error, Result, os};
+
+/// A task, and the worktree that it is bound in.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct HandOut {
+    /// The task.
+    pub task: Task,
+    /// Its worktree.
+    #[serde(flatten)]
+    pub place: Workplace,
+}
+
+/// The worktree of a [`HandOut`].
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Workplace {
+    /// Its absolute path.
+    #[serde(flatten, serialize_with = "lossless::worktree")]
+    pub worktree: GitPath,
+    /// Whether its branch was there already, with earlier work on the task.
+    pub resumed: bool,
+}
+
+/// Given the output of `workit.worktree.setup` as it comes.
+pub type SetupOutput<'a> = Option<&'a dyn Fn(&[u8])>;
+
+impl Workit {
+    /// As [`Self::start`], on a new branch from main, in a new worktree. A failure leaves neither.
+    pub fn start_in_worktree(&self, new: &NewTask, output: SetupOutput) -> Result<HandOut> {
+        limits::check_present("title", &new.title)?;
+        let mut retry = Target::current().writing(&["opened"]);
+        retry.event_id = new.event_id;
+        if let Some(earlier) = self.earlier_hand_out(&retry)? {
+            return Ok(earlier);
+        }
+        let new = NewTask { scope: self.scope_paths(&new.scope)?, ..new.clone() };
+        self.new_site(&new.title, &self.trunk(None)?)?.occupy(output, |there| there.start(&new))
+    }
+
+    /// As [`Self::claim`], in a worktree of the task's own. A task that has a branch is resumed on
+    /// it, and any other gets a new one from main. A failure leaves nothing half made.
+    ///
+    /// With [`ClaimOptions::next`] it takes returned and lapsed work first, passes over a task whose
+    /// needs are not on main, and prefers one whose scope no live claim touches.
+    pub fn claim_in_worktree(
+        &self,
+        target: &Target,
+        options: &ClaimOptions,
+        output: SetupOutput,
+    ) -> Result<HandOut> {
+        let target = &target.writing(&["claimed"]);
+        if let Some(earlier) = self.earlier_hand_out(target)? {
+            return Ok(earlier);
+        }
+        if let Some(remote) = &options.remote {
+            self.fetch_tasks(Some(remote))?;
+        }
+        let (trunk, mut passed_over) = (self.trunk(None)?, BTreeSet::new());
+        loop {
+            let task = match &options.next {
+                Some(query) => self.next_to_hand_out(query, &trunk, &passed_over)?,
+                None => self.named_to_hand_out(target)?,
+            };
+            passed_over.insert(task.id);
+            // Setting up takes long, and the claim comes after it, from the new worktree.
+            let lock = self.store.locks().try_take(&format!("task-{}", task.id.short()))?;
+            let busy = || Fault::Busy("another process is making that task's worktree".into());
+            let handed_out = lock.ok_or_else(|| busy().into()).and_then(|_lock| {
+                let mut target = target.clone();
+                target.task = Some(task.id.to_string());
+                let options = ClaimOptions { next: None, ..options.clone() };
+                self.expect_claimable(task.id)?;
+                self.site_for(&task, &trunk)?.occupy(output, |there| there.claim(&target, &options))
+            });
+            let is_lost =
+                |code| matches!(code, Code::Busy | Code::Claimed | Code::InvalidTransition);
+            match handed_out {
+                Err(error) if options.next.is_some() && is_lost(error.code()) => {}
+                result => return result,
+            }
+        }
+    }
+
+    /// What a write with the target's event id has handed out already.
+    fn earlier_hand_out(&self, target: &Target) -> Result<Option<HandOut>> {
+        let Some(task) = self.show_earlier_attempt(target)? else { return Ok(None) };
+        let work = self.work_of(&self.store.index(|index| index.snapshot(task.id))?)?;
+        let worktree = work
+            .and_then(|work| work.worktree)
+            .ok_or_else(|| Error::unknown("worktree", &task.id.short()))?;
+        let worktree = GitPath::new(os::bytes_of(&worktree.top));
+        Ok(Some(HandOut { task, place: Workplace { worktree, resumed: true } }))
+    }
+}

@@ -1,0 +1,79 @@
+//! Where new worktrees go, and making one ready for work.
+
+use std::path::{Path, PathBuf};
+
+use crate::Result;
+use crate::git::{BStr, IoContext, Repo, expand_home};
+use crate::os::{self, OrLog as _};
+use crate::store::Rules;
+use crate::workit::Workit;
+use crate::workit::check::{Check, Job, Place, Run, run};
+
+impl Workit {
+    /// `workit.worktree.dir`, from the main checkout, else `<that checkout>.worktrees` beside it.
+    pub(in crate::workit) fn worktrees_dir(&self, rules: &Rules) -> PathBuf {
+        let home = self.repo().home();
+        let configured = rules.preference("workit.worktree.dir").pop();
+        match configured.and_then(|dir| expand_home(dir.as_bytes())) {
+            Some(dir) => home.join(dir),
+            None => home.with_added_extension("worktrees"),
+        }
+    }
+
+    /// Makes that folder, and gives its real path. Inside a checkout, git is told to ignore it.
+    pub(in crate::workit) fn make_worktrees_dir(&self, rules: &Rules) -> Result<PathBuf> {
+        let dir = self.worktrees_dir(rules);
+        let is_new = !dir.exists();
+        std::fs::create_dir_all(&dir).writing(&dir)?;
+        let dir = dir.canonicalize().reading(&dir)?;
+        if is_new && dir.starts_with(self.repo().home()) {
+            std::fs::write(dir.join(".gitignore"), "*\n").or_log("ignoring the worktrees");
+        }
+        Ok(dir)
+    }
+
+    /// Checks submodules out, copies ignored files in, and runs `workit.worktree.setup`. Returns
+    /// that run if it failed.
+    pub(in crate::workit) fn set_up(
+        &self,
+        checkout: &Repo,
+        top: &Path,
+        rules: &Rules,
+        is_tracked: impl Fn(&BStr) -> bool,
+        limits: &Check,
+    ) -> Result<Option<Run>> {
+        checkout.update_submodules(self.environment().interactive)?;
+        self.copy_ignored_files(top, &rules.preference("workit.worktree.copy"), is_tracked)?;
+        let Some(script) = rules.preference("workit.worktree.setup").pop() else { return Ok(None) };
+        let words = ["sh".into(), "-c".into(), script];
+        let run = run(&words, Place::Elsewhere(top), &Job::default(), limits, self.environment())?;
+        Ok(Some(run).filter(|run| !run.has_passed()))
+    }
+
+    /// From the main checkout, where such files as `.env` are kept up, or else from this one.
+    fn copy_ignored_files(
+        &self,
+        to: &Path,
+        names: &[String],
+        is_tracked: impl Fn(&BStr) -> bool,
+    ) -> Result<()> {
+        if names.is_empty() {
+            return Ok(());
+        }
+        let main = self.repo().checkout_at(&self.repo().home()).ok();
+        let source = main.as_ref().unwrap_or(self.repo());
+        let Some(from) = &source.work_dir else { return Ok(()) };
+        let names: Vec<_> =
+            names.iter().flat_map(|it| it.split(',')).map(|it| it.trim().into()).collect();
+        for name in source.ignored_files(&names)? {
+            // A nested repository is listed as a folder.
+            if is_tracked(name.as_ref()) || name.ends_with(b"/") {
+                continue;
+            }
+            let (name, copy) = (os::path_from_bytes(&name), to.join(os::path_from_bytes(&name)));
+            std::fs::create_dir_all(copy.parent().unwrap_or(to)).writing(&copy)?;
+            os::copy_file(&from.join(name), &copy).writing(&copy)?;
+        }
+        Ok(())
+    }
+}
