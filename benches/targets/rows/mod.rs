@@ -2,6 +2,7 @@
 
 mod bulk;
 mod everyday;
+mod land;
 mod peers;
 mod real;
 mod remote;
@@ -43,6 +44,7 @@ pub fn all() -> Vec<Row> {
         remote::rows,
         review::rows,
         real::rows,
+        land::rows,
         peers::rows,
         user_git::rows,
     ];
