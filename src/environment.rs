@@ -7,6 +7,7 @@ use std::time::SystemTime;
 use uuid::Uuid;
 
 use crate::git::{self, Overrides, OwnNames};
+use crate::host::Host;
 use crate::model::{EventId, TaskId, Timestamp};
 use crate::os::Cancellation;
 
@@ -65,21 +66,28 @@ impl Default for Environment {
 
 impl Environment {
     /// What a git subcommand obeys: `GIT_DIR`, `git -c`, `GIT_AUTHOR_NAME` and their kin, and
-    /// `WORKIT_HOST`, `WORKIT_SESSION_ID` and `WORKIT_AGENT_ID`.
+    /// `WORKIT_HOST`, `WORKIT_SESSION_ID` and `WORKIT_AGENT_ID`. With no session among them, it is
+    /// that of the [`Host`] in whose shell the process runs.
     pub fn from_process() -> Self {
         let variable = |name: &str| std::env::var_os(name);
-        let text = |name| {
+        let text = |name: &str| {
             variable(name)
                 .and_then(|value: OsString| value.into_string().ok())
                 .filter(|value| !value.is_empty())
         };
         let offset =
             text("WORKIT_CLOCK_OFFSET_MS").and_then(|millis| millis.parse().ok()).unwrap_or(0);
+        let (named_host, named_session) = (text("WORKIT_HOST"), text("WORKIT_SESSION_ID"));
+        // A host that was started in another's shell has that one's variables too.
+        let named = named_host.as_deref().and_then(Host::named);
+        let is_meant =
+            |(host, _): &(Host, _)| named_session.is_none() && named.is_none_or(|it| it == *host);
+        let (host, session) = Host::of_shell(text).filter(is_meant).unzip();
         Self {
             name: text("GIT_AUTHOR_NAME"),
             email: text("GIT_AUTHOR_EMAIL"),
-            host: text("WORKIT_HOST"),
-            session: text("WORKIT_SESSION_ID"),
+            host: named_host.or(host.map(|host| host.name().into())),
+            session: named_session.or(session.flatten()),
             agent: text("WORKIT_AGENT_ID"),
             clock: Arc::new(move || Timestamp::from(SystemTime::now()).plus_millis(offset)),
             git: Overrides::from_variables(variable),
@@ -87,6 +95,10 @@ impl Environment {
             is_in_job: text("WORKIT_JOB").is_some(),
             ..Self::default()
         }
+    }
+
+    pub(crate) fn with_cancellation(&self, cancellation: Cancellation) -> Self {
+        Self { cancellation, ..self.clone() }
     }
 
     pub(crate) fn git(&self) -> Overrides {

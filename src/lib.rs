@@ -41,6 +41,7 @@ mod exchange;
 #[doc(hidden)]
 pub mod fuzzing;
 mod git;
+mod host;
 mod model;
 mod os;
 mod review;
@@ -61,6 +62,7 @@ pub use environment::Environment;
 pub use error::{Candidate, Code, Error, Facts, Result};
 pub use exchange::{Import, ImportReport, Input, System};
 pub use git::LineRange;
+pub use host::{HookEvent, Host};
 pub use model::approval::{Approval, Patch};
 pub use model::binding::Key;
 pub use model::claim::Claim;
@@ -82,6 +84,7 @@ pub use review::{
     BranchReview, ChangedFile, CheckResult, Delta, Deltas, Drift, DriftCommit, DriftFile, Merge,
     Op, Overlap, Reach, Review, ReviewOptions, ReviewState, SpecDrift, SpecOp,
 };
+pub use setup::hosts::HostSetup;
 pub use setup::{SetupChange, SetupFile};
 pub use store::doctor::{Diagnosis, Problem, ProblemKind};
 pub use store::gc::{Collected, Sizes};

@@ -15,12 +15,12 @@ use std::process::ExitCode;
 use clap::error::ErrorKind;
 use clap::{CommandFactory as _, Parser, Subcommand};
 use git_workit::text::is_control;
-use git_workit::{Code, Environment, Workit};
+use git_workit::{Code, Environment, Host, Workit};
 
 use crate::failure::{Failure, Result};
 use commands::Command;
 
-use ui::Ui;
+use ui::{Brevity, Ui};
 
 /// Task logs in git, synced through your remote, and a review of every worktree.
 #[derive(Parser)]
@@ -36,6 +36,10 @@ pub struct Cli<C: Subcommand = Command> {
     /// Print one JSON object and nothing else
     #[arg(long, global = true, display_order = 900)]
     json: bool,
+
+    /// As --json, with only what the next step needs; a write answers in 400 bytes at most
+    #[arg(long, global = true, display_order = 900)]
+    brief: bool,
 
     #[command(subcommand)]
     command: Option<C>,
@@ -74,8 +78,8 @@ fn parse(words: &[OsString], name: &str) -> Result<Cli, clap::Error> {
         group: fn(C) -> Command,
     ) -> Option<Cli> {
         let parsed = C::has_subcommand(name).then(|| Cli::<C>::try_parse_from(words))?;
-        let Cli { dirs, json, command } = parsed.ok()?;
-        Some(Cli { dirs, json, command: command.map(group) })
+        let Cli { dirs, json, brief, command } = parsed.ok()?;
+        Some(Cli { dirs, json, brief, command: command.map(group) })
     }
     within(words, name, Command::Read)
         .or_else(|| within(words, name, Command::Tasks))
@@ -98,7 +102,7 @@ fn without_leading_dirs(
         {
             dirs.push(dir.strip_prefix('=').unwrap_or(dir).into());
         } else {
-            let is_command = word != "--json";
+            let is_command = !asks_for_json(&word);
             rest.push(word);
             if is_command {
                 break;
@@ -109,15 +113,33 @@ fn without_leading_dirs(
     (dirs, rest)
 }
 
+fn asks_for_json(word: &OsString) -> bool {
+    word == "--json" || word == "--brief"
+}
+
 fn run(cli: Cli, mut dirs: Vec<PathBuf>) -> ExitCode {
     dirs.extend(cli.dirs);
     let mut environment = Environment::from_process();
     environment.interactive = terminal::is_attended();
-    let context = Context { ui: Ui::new(cli.json), environment };
+    let command = cli.command.unwrap_or_default();
+    let brevity = match cli.brief {
+        true if command.is_write() => Brevity::Bounded,
+        true => Brevity::Brief,
+        false => Brevity::Full,
+    };
+    let context = Context { ui: Ui { is_json: cli.json || cli.brief, brevity }, environment };
     logging::start(&context.ui);
-    match enter(&dirs).and_then(|()| cli.command.unwrap_or_default().run(&context)) {
+    match enter(&dirs).and_then(|()| command.run(&context)) {
         Ok(code) => code,
-        Err(failure) => context.ui.fail(&failure),
+        Err(mut failure) => {
+            let host = context.environment.host.as_deref().and_then(Host::named);
+            if let (Code::ReadOnly, Some(advice)) =
+                (failure.code, host.and_then(Host::sandbox_advice))
+            {
+                failure.hint = advice.into();
+            }
+            context.ui.fail(&failure)
+        }
     }
 }
 
@@ -134,7 +156,7 @@ fn enter(dirs: &[PathBuf]) -> Result<()> {
 }
 
 fn usage(error: &clap::Error, words: &[OsString]) -> ExitCode {
-    let wants_json = words.iter().take_while(|word| *word != "--").any(|word| word == "--json");
+    let wants_json = words.iter().take_while(|word| *word != "--").any(asks_for_json);
     // Clap would quote them raw.
     let has_controls =
         words.iter().any(|word| word.to_string_lossy().contains(|c| is_control(c) && c != '\n'));

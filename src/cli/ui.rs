@@ -12,10 +12,21 @@ use indicatif::{ProgressBar, ProgressStyle};
 use serde::Serialize;
 
 use super::{Failure, Result, terminal};
+use crate::render::brief;
 use crate::render::page::{BAD, DIM, Page, Span, WARN, plain, span};
 
 pub struct Ui {
     pub is_json: bool,
+    pub brevity: Brevity,
+}
+
+/// How much of an answer in JSON is printed.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Brevity {
+    Full,
+    Brief,
+    /// Brief, and within the limit for a write.
+    Bounded,
 }
 
 /// An answer and, if some of the work failed, the error beside its keys.
@@ -49,7 +60,11 @@ impl serde_json::ser::Formatter for Defusing {
 
 impl Ui {
     pub fn new(is_json: bool) -> Self {
-        Self { is_json }
+        Self { is_json, brevity: Brevity::Full }
+    }
+
+    pub fn is_brief(&self) -> bool {
+        self.brevity != Brevity::Full
     }
 
     /// Prints `answer` as JSON, or else what `render` makes of it, through the pager if it is long.
@@ -105,6 +120,18 @@ impl Ui {
     }
 
     pub fn json(&self, answer: &impl Serialize) -> Result<ExitCode> {
+        if !self.is_brief() {
+            return Self::print_json(answer);
+        }
+        let mut answer = serde_json::json!(answer);
+        brief::prune(&mut answer);
+        if self.brevity == Brevity::Bounded {
+            brief::fit(&mut answer);
+        }
+        Self::print_json(&answer)
+    }
+
+    fn print_json(answer: &impl Serialize) -> Result<ExitCode> {
         let mut stdout = io::BufWriter::with_capacity(64 << 10, io::stdout().lock());
         let written =
             answer.serialize(&mut serde_json::Serializer::with_formatter(&mut stdout, Defusing));

@@ -101,6 +101,10 @@ pub(crate) enum Fault {
     UnknownTask(String),
     #[error("this checkout has no task")]
     NoCurrentTask,
+    #[error("other sessions have claims in this checkout, so this could be for any of: {}", some_of(&Vec::from_iter(.0.iter().map(TaskId::short)), 5))]
+    WhichClaim(Vec<TaskId>),
+    #[error("this could be for any of these worktrees: {}", some_of(&Vec::from_iter(.0.iter().map(|top| top.display())), 5))]
+    WhichWorktree(Vec<PathBuf>),
     #[error("no task is ready")]
     NothingReady,
     #[error("no task is ready: the next needs {}, whose work is not on main here", .0.short())]
@@ -222,6 +226,10 @@ impl Error {
                 NotFound,
                 "`git workit list --all` shows the tasks here, and `git workit sync` fetches others",
             ),
+            Fault::WhichClaim(_) => {
+                (Ambiguous, "name it with `--task`, or make it yours with `git workit claim TASK`")
+            }
+            Fault::WhichWorktree(_) => (Ambiguous, "give the one that you work in as `cwd`"),
             Fault::NoCurrentTask => {
                 (NotFound, "`git workit start TITLE` begins one, and `--task` names another")
             }

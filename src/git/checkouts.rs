@@ -21,8 +21,9 @@ pub enum Start<'a> {
 }
 
 impl Repo {
-    pub fn add_worktree(&self, top: &Path, start: &Start) -> Result<()> {
-        let add = self.git.command(["worktree", "add", "--quiet"]);
+    pub fn add_worktree(&self, top: &Path, start: &Start, runs_hooks: bool) -> Result<()> {
+        let git = if runs_hooks { self.git.clone() } else { self.git.clone().without_hooks() };
+        let add = git.command(["worktree", "add", "--quiet"]);
         let add = match *start {
             Start::NewBranch(name, at) => {
                 add.args(["--no-track", "-b", name, "--"]).args([top]).args([at.to_string()])

@@ -1,8 +1,8 @@
 //! The five tools. Their list is sent with every request to a model, so its words are few.
 
 use git_workit::{
-    ClaimOptions, Close, Environment, EventId, NewDecision, NewTask, NewTurn, Note, Query, Report,
-    ReviewOptions, Target, Task, TurnEnd, Workit,
+    ClaimOptions, Close, Environment, EventId, NewDecision, NewTask, NewTurn, Note, Preparation,
+    Query, Report, ReviewOptions, Target, Task, TurnEnd, Workit,
 };
 use rmcp::model::{JsonObject, Tool, ToolAnnotations};
 use rmcp::schemars::{self, JsonSchema};
@@ -12,6 +12,7 @@ use serde_json::{Value, json};
 
 use crate::failure::{Failure, Result};
 use crate::render::branch::{problems, remarks, state};
+use crate::render::brief;
 
 const MOST_ROWS: usize = 50;
 
@@ -32,6 +33,8 @@ struct Find {
     /// Include closed tasks
     all: bool,
     mine: bool,
+    /// Only tasks that wait for a person
+    waiting: bool,
     labels: Vec<String>,
     parent: Option<String>,
     /// Default 20, at most 50
@@ -53,7 +56,9 @@ enum Action {
     TurnFinish,
     Pause,
     Resume,
+    Ask,
     Submit,
+    Approve,
     Close,
 }
 
@@ -61,7 +66,7 @@ enum Action {
 #[serde(deny_unknown_fields)]
 struct Record {
     action: Action,
-    /// The title, note, decision, finding, reason, request or summary
+    /// The title, note, decision, finding, question, reason, request or summary
     text: Option<String>,
     /// Default: this checkout's task. For start and add: the parent
     task: Option<String>,
@@ -76,6 +81,17 @@ struct Record {
     reference: Option<String>,
     /// resolve: fixed|dismissed|deferred. evidence: passed|failed. turn_finish: completed|failed|needs_input. close: none|limited|stopped
     result: Option<String>,
+    /// start, add: 0, the most urgent, to 4
+    priority: Option<u32>,
+    /// start, add
+    #[serde(default)]
+    labels: Vec<String>,
+    /// start, add: tasks that must close first
+    #[serde(default)]
+    needs: Vec<String>,
+    /// Answer in 400 bytes
+    #[serde(default)]
+    brief: bool,
     /// A UUID that makes a retry write nothing
     #[schemars(with = "Option<String>")]
     event_id: Option<EventId>,
@@ -92,6 +108,10 @@ struct Claim {
     minutes: Option<u32>,
     /// Give the claim up instead
     release: bool,
+    /// Make it a branch and a worktree. Run the answer's `setup` commands there yourself
+    worktree: bool,
+    /// Answer in 400 bytes
+    brief: bool,
 }
 
 #[derive(Default, Deserialize, JsonSchema)]
@@ -108,10 +128,9 @@ fn tool<Arguments: JsonSchema>(
 ) -> Tool {
     let mut schema = schemars::schema_for!(Arguments).as_object().cloned().unwrap_or_default();
     schema.retain(|key, _| !matches!(key.as_str(), "$schema" | "title"));
-    schema["properties"]["cwd"] =
-        json!({ "type": "string", "description": "The worktree, if not the server's" });
+    schema["properties"]["cwd"] = json!({ "type": "string", "description": "Your worktree. A write needs it if there are several" });
     Tool::new(name, description, schema)
-        .annotate(ToolAnnotations::new().read_only(reads_only).destructive(false))
+        .annotate(ToolAnnotations::new().read_only(reads_only).destructive(false).open_world(false))
 }
 
 pub fn list() -> Vec<Tool> {
@@ -124,7 +143,7 @@ pub fn list() -> Vec<Tool> {
         tool::<Find>("find", "List or search tasks.", true),
         tool::<Record>(
             "record",
-            "Write to a task's log. `start` opens a task on this checkout and `add` one for later. `evidence` is marked as reported, not observed.",
+            "Write to a task's log. `start` opens a task on this checkout and `add` one for later. `ask` waits for a person. `submit` offers the branch for landing. `evidence` is marked as reported, not observed.",
             false,
         ),
         tool::<Claim>(
@@ -146,21 +165,41 @@ pub fn call(
     mut arguments: JsonObject,
     environment: &Environment,
 ) -> Option<Result<Value>> {
-    let run: fn(&Workit, Value) -> Result<Value> = match name {
-        "status" => |workit, arguments| status(workit, parse(arguments)?),
-        "find" => |workit, arguments| find(workit, parse(arguments)?),
-        "record" => |workit, arguments| record(workit, parse(arguments)?).map(written),
-        "claim" => |workit, arguments| claim(workit, parse(arguments)?).map(written),
-        "review" => |workit, arguments| review(workit, parse(arguments)?),
+    let run: fn(&Site, Value) -> Result<Value> = match name {
+        "status" => |site, arguments| status(&site.for_reading()?, parse(arguments)?),
+        "find" => |site, arguments| find(&site.as_given()?, parse(arguments)?),
+        "record" => |site, arguments| record(site, parse(arguments)?),
+        "claim" => |site, arguments| claim(site, parse(arguments)?),
+        "review" => |site, arguments| review(&site.as_given()?, parse(arguments)?),
         _ => return None,
     };
     let dir = parse::<Option<String>>(arguments.remove("cwd").unwrap_or_default());
-    Some(dir.and_then(|dir| {
-        run(
-            &Workit::open_with(dir.as_deref().unwrap_or("."), environment.clone())?,
-            arguments.into(),
-        )
-    }))
+    Some(dir.and_then(|dir| run(&Site { dir, environment }, arguments.into())))
+}
+
+/// Where a call is made. A host leaves its server behind when the agent enters a worktree.
+struct Site<'a> {
+    dir: Option<String>,
+    environment: &'a Environment,
+}
+
+impl Site<'_> {
+    fn as_given(&self) -> Result<Workit> {
+        Ok(Workit::open_with(self.dir.as_deref().unwrap_or("."), self.environment.clone())?)
+    }
+
+    /// For a write that depends on the checkout.
+    fn for_certain(&self) -> Result<Workit> {
+        let workit = self.as_given()?;
+        match self.dir {
+            Some(_) => Ok(workit),
+            None => Ok(Workit::open_with(workit.session_checkout()?, self.environment.clone())?),
+        }
+    }
+
+    fn for_reading(&self) -> Result<Workit> {
+        self.for_certain().or_else(|_| self.as_given())
+    }
 }
 
 fn parse<T: DeserializeOwned>(value: Value) -> Result<T> {
@@ -168,8 +207,16 @@ fn parse<T: DeserializeOwned>(value: Value) -> Result<T> {
         .map_err(|error| Failure::invalid(error.to_string(), "see the tool's input schema"))
 }
 
-fn written(task: Task) -> Value {
-    json!({ "task": task.abridge(1) })
+/// `extra` is an object with the answer's other keys.
+fn written(task: Task, mut extra: Value, is_brief: bool) -> Value {
+    if is_brief {
+        let mut answer = brief::written(&task, extra);
+        brief::prune(&mut answer);
+        brief::fit(&mut answer);
+        return answer;
+    }
+    extra["task"] = json!(task.abridge(1));
+    extra
 }
 
 fn status(workit: &Workit, Status { task }: Status) -> Result<Value> {
@@ -186,6 +233,7 @@ fn find(workit: &Workit, find: Find) -> Result<Value> {
     let mut query = Query::default();
     (query.all, query.mine, query.labels, query.parent) =
         (find.all, find.mine, find.labels, find.parent);
+    query.waiting = find.waiting;
     query.limit = Some(find.limit.unwrap_or(20).clamp(1, MOST_ROWS));
     let listing = match (find.words, find.ready) {
         (Some(_), true) => {
@@ -198,13 +246,31 @@ fn find(workit: &Workit, find: Find) -> Result<Value> {
         (None, true) => workit.ready(&query)?,
         (None, false) => workit.list(&query)?,
     };
-    let row = |task: &git_workit::Summary| json!({ "id": task.id, "title": task.title, "status": task.status, "priority": task.priority, "branch": task.branch, "labels": task.labels });
+    let row = |task: &git_workit::Summary| json!({ "id": task.id, "title": task.title, "status": task.status, "priority": task.priority, "branch": task.branch, "labels": task.labels, "stage": task.stage, "waiting": task.waiting() });
     Ok(
         json!({ "tasks": listing.tasks.iter().map(row).collect::<Vec<_>>(), "total": listing.total }),
     )
 }
 
-fn record(workit: &Workit, record: Record) -> Result<Task> {
+fn record(site: &Site, record: Record) -> Result<Value> {
+    let workit = match (record.action, &record.task) {
+        (Action::Add, _) => site.for_reading()?,
+        // These bind a checkout, or read its files.
+        (Action::Start | Action::Evidence, _) | (_, None) => site.for_certain()?,
+        (_, Some(_)) => site.for_reading()?,
+    };
+    let (action, is_brief) = (record.action, record.brief);
+    let mut extra = json!({});
+    let task = write(&workit, record, &mut extra)?;
+    match action {
+        Action::Finding => extra["finding"] = json!(task.findings.last().map(|it| it.id)),
+        Action::TurnStart => extra["turn"] = json!(task.turn.as_ref().map(|it| &it.reference)),
+        _ => {}
+    }
+    Ok(written(task, extra, is_brief))
+}
+
+fn write(workit: &Workit, record: Record, extra: &mut Value) -> Result<Task> {
     let mut target = Target::current();
     (target.task, target.event_id) = (record.task, record.event_id);
     let text = record.text.as_deref().unwrap_or_default();
@@ -218,6 +284,8 @@ fn record(workit: &Workit, record: Record) -> Result<Task> {
             let mut new = NewTask::new(text);
             (new.body, new.parent, new.event_id) =
                 (record.detail.unwrap_or_default(), target.task, record.event_id);
+            (new.labels, new.needs) = (record.labels, record.needs);
+            new.priority = record.priority.map(|level| parse(level.into())).transpose()?;
             if matches!(action, Action::Start) { workit.start(&new) } else { workit.add(&new) }
         }
         Action::Note => {
@@ -248,7 +316,12 @@ fn record(workit: &Workit, record: Record) -> Result<Task> {
         }
         Action::Pause => workit.pause(&target),
         Action::Resume => workit.resume(&target),
-        Action::Submit => workit.submit(&target).map(|report| report.task),
+        Action::Ask => workit.ask(&target, text),
+        Action::Submit => workit.submit(&target).map(|report| {
+            extra["obstacles"] = report.obstacles.iter().map(ToString::to_string).collect();
+            report.task
+        }),
+        Action::Approve => workit.approve(&target),
         Action::Close => {
             let mut close = Close::default();
             (close.outcome, close.summary) =
@@ -258,17 +331,23 @@ fn record(workit: &Workit, record: Record) -> Result<Task> {
     }?)
 }
 
-fn claim(workit: &Workit, claim: Claim) -> Result<Task> {
+fn claim(site: &Site, claim: Claim) -> Result<Value> {
+    let needs_no_checkout = claim.worktree && !claim.release;
+    let workit = if needs_no_checkout { site.as_given()? } else { site.for_certain()? };
     let target = claim.task.as_ref().map_or_else(Target::current, Target::task);
     if claim.release {
-        return Ok(workit.release(&target, false)?);
+        return Ok(written(workit.release(&target, false)?, json!({}), claim.brief));
     }
     let (mut options, mut query) = (ClaimOptions::default(), Query::default());
     query.labels = claim.labels;
     options.next = claim.task.is_none().then_some(query);
     options.ttl =
         claim.minutes.map_or(options.ttl, |minutes| std::time::Duration::from_mins(minutes.into()));
-    Ok(workit.claim(&target, &options)?)
+    if claim.worktree {
+        let hand_out = workit.claim_in_worktree(&target, &options, Preparation::Name)?;
+        return Ok(written(hand_out.task, json!(hand_out.place), claim.brief));
+    }
+    Ok(written(workit.claim(&target, &options)?, json!({}), claim.brief))
 }
 
 fn review(workit: &Workit, Review { revisions }: Review) -> Result<Value> {

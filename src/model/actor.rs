@@ -33,6 +33,16 @@ pub struct Actor {
 }
 
 impl Actor {
+    /// Whether both are the same agent of one session, in any checkout.
+    pub(crate) fn is_same_session(&self, other: &Actor) -> bool {
+        match self.session {
+            Some(_) => {
+                Self { checkout: other.checkout.clone(), ..self.clone() }.is_same_worker(other)
+            }
+            None => self.is_same_worker(other),
+        }
+    }
+
     /// Whether both are the same agent in the same checkout, which is what holds a claim.
     pub(crate) fn is_same_worker(&self, other: &Actor) -> bool {
         self.email.eq_ignore_ascii_case(&other.email)

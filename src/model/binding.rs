@@ -40,6 +40,10 @@ impl Key {
         self.branch().filter(|branch| *branch == self.0)
     }
 
+    pub(crate) fn is_mains(&self) -> bool {
+        self.branch().is_some() && self.own_branch().is_none()
+    }
+
     /// The branch, or else the whole key: what tasks are looked up by.
     pub(crate) fn lookup_name(&self) -> &str {
         self.branch().unwrap_or(&self.0)

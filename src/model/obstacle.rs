@@ -264,7 +264,9 @@ impl Obstacle {
             Self::NeedsInput { task, .. } => {
                 format!("answer with `git workit note ANSWER -t {}`", task.short())
             }
-            Self::TurnFailed { .. } => "let the agent finish another turn".into(),
+            Self::TurnFailed { .. } => {
+                "let the agent finish another turn, or finish the work and submit it".into()
+            }
             Self::Dirty { .. } => "commit the changes, or remove them".into(),
             Self::NoChanges => "commit its work, or close its task".into(),
             Self::Moved => "land it again".into(),

@@ -45,6 +45,7 @@ impl Kind for Submitted {
         if state.brief.closure.is_some() {
             return;
         }
+        state.note_submission(event);
         // After a merge, a finding that the submitter never saw can sort first.
         let is_returned = state.record.open_finding_count > 0;
         state.brief.stage = Some(if is_returned { Stage::Returned } else { Stage::Submitted });

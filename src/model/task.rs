@@ -16,6 +16,9 @@ use super::stage::{Landed, Stage, Submission};
 use super::turn::{Turn, TurnStatus};
 use super::{Brief, CommitId, Conflict, EventId, State, TaskId, Timestamp};
 
+/// How long an unclaimed task can go with no event before its open turn is in doubt.
+const SILENCE_MS: i64 = 60 * 60 * 1000;
+
 /// A task as a row in a list.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[non_exhaustive]
@@ -56,19 +59,30 @@ pub struct Summary {
     pub created_at: Timestamp,
     /// The time of its last event.
     pub updated_at: Timestamp,
+    pub(crate) waiting: Option<Waiting>,
 }
 
 impl Summary {
     /// Why it is waiting for a person, if it is. A closed task waits for nobody.
     pub fn waiting(&self) -> Option<Waiting> {
-        Waiting::of(&self.progress, self.turn.as_deref()).filter(|_| self.outcome.is_none())
+        self.waiting
+    }
+
+    /// Whether an agent is expected to be at work on it.
+    pub(crate) fn is_underway(&self) -> bool {
+        !matches!(self.status, Status::Paused | Status::Closed)
+            && self.stage != Some(Stage::Submitted)
     }
 
     pub(crate) fn new(id: TaskId, revision: CommitId, brief: Brief, now: Timestamp) -> Self {
         let is_claimed = brief.claim_at(now).is_some();
         let lapsed =
             brief.claim.as_ref().filter(|_| !is_claimed).and_then(|claim| claim.binding.as_ref());
-        Self {
+        let waiting = Waiting::of(&brief.progress, brief.turn.as_deref());
+        let waiting = waiting.filter(|_| brief.closure.is_none());
+        let is_silent =
+            brief.has_open_turn() && !is_claimed && brief.updated_at.plus_millis(SILENCE_MS) <= now;
+        let mut summary = Self {
             id,
             revision,
             status: brief.status_at(now),
@@ -93,7 +107,11 @@ impl Summary {
             progress: brief.progress,
             created_at: brief.created_at,
             updated_at: brief.updated_at,
-        }
+            waiting,
+        };
+        summary.waiting =
+            waiting.or((is_silent && summary.is_underway()).then_some(Waiting::Silent));
+        summary
     }
 }
 
@@ -108,15 +126,27 @@ pub enum Waiting {
     NeedsInput,
     /// Its latest turn failed.
     TurnFailed,
+    /// Its agent's host, on this machine, asks a person to allow something.
+    Permission,
+    /// Its agent's host, on this machine, has died in the middle of a turn.
+    SessionGone,
+    /// A turn is open, yet nobody holds it and nothing has been written for an hour.
+    Silent,
 }
 
 display_as_json!(Waiting);
 
 impl Brief {
-    /// As [`Summary::waiting`], but a question that has had its answer holds nothing up.
+    /// Whether a session is, as far as the log tells, in the middle of a turn.
+    pub fn has_open_turn(&self) -> bool {
+        let is_open = |turn: &Turn| turn.result.is_none() && turn.session.is_some();
+        self.closure.is_none() && self.turn.as_deref().is_some_and(is_open)
+    }
+
+    /// What in the log keeps the work from going on. A turn that was dealt with does not.
     pub fn held_up_by(&self) -> Option<Waiting> {
         let waiting = Waiting::of(&self.progress, self.turn.as_deref());
-        waiting.filter(|&why| why != Waiting::NeedsInput || !self.is_answered)
+        waiting.filter(|&why| why == Waiting::Blocked || !self.is_answered)
     }
 }
 

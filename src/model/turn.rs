@@ -56,7 +56,7 @@ pub enum TurnStatus {
 display_as_json!(TurnStatus);
 
 impl Turn {
-    fn status(&self) -> Option<TurnStatus> {
+    pub(crate) fn status(&self) -> Option<TurnStatus> {
         self.result.as_ref().map(|result| result.status)
     }
 }
@@ -76,7 +76,7 @@ fn v7(native_id: &Option<String>) -> Option<Uuid> {
 
 impl State {
     /// The turns of one session, newest first.
-    fn turns_of(&self, session: &Option<String>) -> impl Iterator<Item = &Turn> + Clone {
+    pub fn turns_of(&self, session: &Option<String>) -> impl Iterator<Item = &Turn> + Clone {
         self.record.turns.iter().rev().filter(move |turn| turn.session == *session)
     }
 
@@ -96,6 +96,13 @@ impl State {
         let latest = self.record.turns.last().cloned().map(Box::new);
         self.brief.is_answered &= latest == self.brief.turn;
         self.brief.turn = latest;
+    }
+
+    /// A submission shows that somebody has gone on from a turn that failed, or answered it.
+    pub(super) fn note_submission(&mut self, event: &Context) {
+        let status = self.brief.turn.as_deref().and_then(Turn::status);
+        self.brief.is_answered |= status == Some(TurnStatus::Failed);
+        self.note_reply(event, false);
     }
 
     /// A note or a decision from anyone but the asker answers the latest turn's question.

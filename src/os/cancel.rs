@@ -8,6 +8,17 @@ use std::sync::atomic::{AtomicBool, Ordering};
 pub struct Cancellation(Arc<AtomicBool>);
 
 impl Cancellation {
+    /// One that cancels itself when the time is up.
+    pub(crate) fn after(time: std::time::Duration) -> Self {
+        let switch = Self::default();
+        let timer = switch.clone();
+        std::thread::spawn(move || {
+            std::thread::sleep(time);
+            timer.cancel();
+        });
+        switch
+    }
+
     /// Asks the work to stop. It may be called from any thread.
     pub fn cancel(&self) {
         self.0.store(true, Ordering::Relaxed);

@@ -133,3 +133,14 @@ impl Drop for Watchdog {
 
 /// The SQLite file layer that takes no locks of its own.
 pub const SQLITE_WITHOUT_LOCKS: &str = "unix-none";
+
+/// Names the processes whose ids this one can see: those of its machine, or of its sandbox.
+pub fn process_space() -> String {
+    let namespace = std::fs::read_link("/proc/self/ns/pid").unwrap_or_default();
+    format!("{} {}", rustix::system::uname().nodename().to_string_lossy(), namespace.display())
+}
+
+pub fn is_running(process: u32) -> bool {
+    let pid = i32::try_from(process).ok().and_then(Pid::from_raw);
+    pid.is_some_and(|pid| rustix::process::test_kill_process(pid) != Err(rustix::io::Errno::SRCH))
+}

@@ -1,6 +1,7 @@
 //! How each answer reads for people, on a terminal, in a comment or on the board.
 
 pub mod branch;
+pub mod brief;
 pub mod land;
 pub mod list;
 pub mod markdown;

@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use git_workit::text::{clip, headline};
 use git_workit::{
     Approval, Evidence, Finding, FormerTask, Lack, Parting, Stage, Summary, Task, TaskId,
-    Timestamp, Turn, TurnStatus, Unmet,
+    Timestamp, Turn, TurnStatus, Unmet, Waiting,
 };
 
 use super::page::{
@@ -173,6 +173,14 @@ impl TaskView<'_> {
         if let Some(turn) = task.turn.as_ref().filter(|_| self.depth == Depth::Status) {
             let (state, words) = turn_state(turn);
             field("Turn", state.style, [state.text, words].join(": ").trim_end_matches(": "));
+        }
+        match task.waiting() {
+            Some(Waiting::Permission) => field("Waiting", WARN, "its agent asks for a permission"),
+            Some(Waiting::SessionGone) => field("Waiting", WARN, "its agent's session has died"),
+            Some(Waiting::Silent) => {
+                field("Waiting", WARN, "its agent has been silent for an hour")
+            }
+            _ => {}
         }
         if let Some(closure) = &task.closure {
             let late = if closure.late { ", without holding its claim" } else { "" };

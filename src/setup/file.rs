@@ -50,10 +50,11 @@ impl<'a> SetupFile<'a> {
     pub fn write(&self, text: &str) -> Result<SetupChange> {
         let changed = text != self.text();
         if changed {
-            let new_dir = self.real.parent().filter(|dir| !dir.exists());
+            let new_dirs =
+                Vec::from_iter(self.real.ancestors().skip(1).take_while(|dir| !dir.exists()));
             replace(&self.real, text).map_err(|error| file_error("write", &self.path, error))?;
             let new_file = self.text.is_none().then_some(self.real.as_path());
-            new_dir.into_iter().chain(new_file).for_each(|made| set_ours(self.store, made, true));
+            new_dirs.into_iter().chain(new_file).for_each(|made| set_ours(self.store, made, true));
         }
         Ok(self.change(changed))
     }
@@ -63,45 +64,36 @@ impl<'a> SetupFile<'a> {
     pub fn leave(&self, rest: &str, is_blank: bool) -> Result<SetupChange> {
         let is_disposable = is_blank && rest != self.text() && is_ours(self.store, &self.real);
         let change = if is_disposable { self.delete()? } else { self.write(rest)? };
-        set_ours(self.store, &self.real, false);
+        // Another piece of ours may have yet to leave it.
+        if !rest.contains("workit") {
+            set_ours(self.store, &self.real, false);
+        }
         Ok(change)
     }
 
     /// Adds `section` at the end, or renews it. Its first and last lines mark it.
     pub fn add_section(&self, section: &str) -> Result<SetupChange> {
-        let (text, newline) = (self.text(), self.newline());
-        let section = section.replace('\n', newline);
-        self.write(&match section::find(text, &section) {
-            Some(found) => format!("{}{section}{}", found.before, found.after),
-            None if text.is_empty() => section,
-            None => format!("{text}{newline}{section}"),
-        })
+        self.write(&section::with(self.text(), section))
     }
 
     /// Undoes [`Self::add_section`].
     pub fn remove_section(&self, section: &str) -> Result<SetupChange> {
-        let Some(found) = section::find(self.text(), section) else {
-            return self.leave(self.text(), false);
-        };
-        let rest = match found.after {
-            "" => found.before.strip_suffix(self.newline()).unwrap_or(found.before).into(),
-            after => format!("{}{after}", found.before),
-        };
-        self.leave(&rest, rest.is_empty())
+        match section::without(self.text(), section) {
+            Some(rest) => self.leave(&rest, rest.is_empty()),
+            None => self.leave(self.text(), false),
+        }
     }
 
     pub(super) fn delete(&self) -> Result<SetupChange> {
         fs::remove_file(&self.real).map_err(|error| file_error("write", &self.path, error))?;
-        if let Some(dir) = self.real.parent().filter(|dir| is_ours(self.store, dir)) {
+        set_ours(self.store, &self.real, false);
+        for dir in self.real.ancestors().skip(1).take_while(|dir| is_ours(self.store, dir)) {
             // It fails, as it should, unless our file was all that the folder held.
-            fs::remove_dir(dir).or_log("removing a folder that set-up made");
-            set_ours(self.store, dir, false);
+            if fs::remove_dir(dir).or_log("removing a folder that set-up made").is_some() {
+                set_ours(self.store, dir, false);
+            }
         }
         Ok(self.change(true))
-    }
-
-    fn newline(&self) -> &'static str {
-        if self.text().contains("\r\n") { "\r\n" } else { "\n" }
     }
 
     fn change(&self, changed: bool) -> SetupChange {

@@ -2,6 +2,7 @@
 
 mod file;
 pub mod git_hook;
+pub mod hosts;
 mod links;
 mod section;
 

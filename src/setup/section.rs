@@ -28,3 +28,30 @@ pub fn find<'a>(text: &'a str, like: &str) -> Option<Found<'a>> {
     }
     None
 }
+
+/// The text with `section` at its end, or renewed where it is.
+pub fn with(text: &str, section: &str) -> String {
+    let section = section.replace('\n', newline(text));
+    match find(text, &section) {
+        Some(found) => format!("{}{section}{}", found.before, found.after),
+        None if text.is_empty() => section,
+        None => format!("{text}{}{section}", newline(text)),
+    }
+}
+
+/// Undoes [`with`]. `None` if the section is not there.
+pub fn without(text: &str, section: &str) -> Option<String> {
+    let found = find(text, section)?;
+    Some(match found.after {
+        "" => found.before.strip_suffix(newline(text)).unwrap_or(found.before).into(),
+        // One of the empty lines around it came with it.
+        after if found.before.lines().last().is_none_or(str::is_empty) => {
+            format!("{}{}", found.before, after.strip_prefix(newline(text)).unwrap_or(after))
+        }
+        after => format!("{}{after}", found.before),
+    })
+}
+
+fn newline(text: &str) -> &'static str {
+    if text.contains("\r\n") { "\r\n" } else { "\n" }
+}

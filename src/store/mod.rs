@@ -20,6 +20,7 @@ mod remote_tips;
 mod remotes;
 mod rules;
 mod run_log;
+mod sessions;
 mod settings;
 mod task_refs;
 mod writer;
@@ -43,11 +44,13 @@ pub use remote_tips::{RemoteTips, Tips};
 pub use remotes::Remotes;
 pub use rules::{CheckRule, Rules};
 pub use run_log::{RunLog, Seen};
+pub use sessions::{LocalTurn, Process, SessionFile, Sessions};
 pub use settings::{Settings, TEAM_FILE};
 pub use task_refs::{TASKS, TaskRefs, ref_name, task_of};
 pub use writer::{Move, Writer};
 
 use crate::git::{Config, Oid, Repo, View};
+use crate::host::Host;
 use crate::model::{State, TaskId};
 use crate::{Environment, Result};
 use index::{Index, Indexer, Prose};
@@ -72,14 +75,19 @@ pub struct LoadedTask {
 
 impl Store {
     pub fn new(repo: Repo, environment: Environment, is_standalone: bool) -> Self {
-        Self {
+        let mut store = Self {
             repo,
             environment,
             is_standalone,
             author: OnceCell::new(),
             team_file: OnceCell::new(),
             indexer: Indexer::default(),
+        };
+        let Environment { host, session, .. } = &store.environment;
+        if let (Some(host), None) = (host.as_deref().and_then(Host::named), session) {
+            store.environment.session = store.sessions().only_one_of(host);
         }
+        store
     }
 
     pub fn repo(&self) -> &Repo {
@@ -138,6 +146,10 @@ impl Store {
 
     pub fn bindings(&self) -> Bindings<'_> {
         Bindings::new(self)
+    }
+
+    pub fn sessions(&self) -> Sessions<'_> {
+        Sessions::new(self)
     }
 
     pub fn lookup<'a>(&'a self, index: &'a Index) -> Lookup<'a> {

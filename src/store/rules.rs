@@ -188,6 +188,13 @@ impl<'a> Rules<'a> {
         self.files.iter().try_fold(0, |most, file| Ok(number(file)?.max(most)))
     }
 
+    /// Whether the stop hook sends an agent back for the checks that it lacks.
+    pub fn gates_stops(&self) -> Result<bool> {
+        let configs = [&self.repo.config].into_iter().chain(&self.files);
+        let mut settings = configs.filter_map(|it| it.boolean("workit.hook.gate").transpose());
+        Ok(settings.next().transpose()? == Some(true))
+    }
+
     /// Whether `review --check` is to be as strict as `--strict`.
     pub fn is_strict(&self) -> Result<bool> {
         let mut configs = self.files.iter().chain([&self.repo.config]);

@@ -75,7 +75,8 @@ impl Workit {
     }
 
     /// The task that a write with no task named goes to: the checkout's own, else the one whose
-    /// claim has lapsed here, or that was closed here and has had a finding since.
+    /// claim has lapsed here, or that was closed here and has had a finding since, else the
+    /// session's only claim.
     pub(super) fn task_here(
         &self,
         index: &Index,
@@ -85,8 +86,12 @@ impl Workit {
         if let Some(task) = bindings.current_task(index, checkout)? {
             return Ok(Some(task));
         }
-        let Some(task) = bindings.lapsed_or_closed_task(index, checkout)? else { return Ok(None) };
-        Ok(self.is_unfinished(&index.load_outline(task)?.state)?.then_some(task))
+        if let Some(task) = bindings.lapsed_or_closed_task(index, checkout)?
+            && self.is_unfinished(&index.load_outline(task)?.state)?
+        {
+            return Ok(Some(task));
+        }
+        bindings.claim_elsewhere(index, checkout)
     }
 
     fn is_unfinished(&self, State { brief, record, .. }: &State) -> Result<bool> {

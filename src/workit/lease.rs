@@ -2,12 +2,39 @@
 //!
 //! They are of kinds that every version folds alike, so old and new clones agree on who holds what.
 
-use super::write::{Step, Transaction};
+use super::Workit;
+use super::write::{Step, Subject, Target, Transaction};
 use crate::Result;
 use crate::model::binding::Bound;
-use crate::model::claim::{Claim, Released};
-use crate::model::{Actor, Change};
-use crate::store::Draft;
+use crate::model::claim::{Claim, Claimed, Released};
+use crate::model::{Actor, Brief, Change};
+use crate::store::{Draft, LoadedTask};
+
+impl Workit {
+    /// Moves a claim from main as any write here would, for one that needs the branch beforehand.
+    pub(super) fn bring_claim_here(&self, task: LoadedTask, target: &Target) -> Result<LoadedTask> {
+        let bindings = self.store.bindings();
+        if target.expect.is_some() || !bindings.is_drawn_to(&task.state.brief, &bindings.here()?) {
+            return Ok(task);
+        }
+        let transaction = self.transaction()?;
+        transaction.append(
+            &Target::current(),
+            |_| Ok(Subject::Existing(task.id)),
+            |step| Ok(Vec::from_iter(transaction.moved_claim(step)?)),
+        )?;
+        self.store.index(|index| index.load(task.id))
+    }
+
+    /// The holder of the task's claim if this actor may go on with it, else this actor.
+    pub(super) fn acting_for(&self, brief: &Brief, actor: &Actor) -> Actor {
+        let holder = brief.claim.as_ref().map(|claim| &claim.holder);
+        holder
+            .filter(|holder| self.store.sessions().can_succeed(actor, holder))
+            .unwrap_or(actor)
+            .clone()
+    }
+}
 
 impl Transaction<'_> {
     /// What has to go before `drafts`, and in whose name.
@@ -27,9 +54,25 @@ impl Transaction<'_> {
         if has(sees_to_lease) {
             return Ok(Vec::new());
         }
+        if let Some(moved) = self.moved_claim(step)? {
+            return Ok(vec![(self.actor.clone(), moved)]);
+        }
         Ok(Vec::from_iter(
             self.renewer(step, claim)?.map(|it| (it, claim.renewal(step.now).into())),
         ))
+    }
+
+    /// The claim again, bound here, if this branch has no task and was made for it.
+    fn moved_claim(&self, step: &Step) -> Result<Option<Draft>> {
+        let (bindings, brief) = (self.store().bindings(), &step.state.brief);
+        let is_ours = |claim: &&Claim| {
+            claim.holder.checkout == self.actor.checkout
+                || claim.holder.is_same_session(&self.actor)
+        };
+        let Some(claim) = brief.claim_at(step.now).filter(is_ours) else { return Ok(None) };
+        let moves = bindings.is_drawn_to(brief, &self.checkout)
+            && bindings.tasks_at(step.index, &self.checkout)?.is_empty();
+        Ok(moves.then(|| Claimed { key: Some(self.key.clone()), ..claim.renewal(step.now) }.into()))
     }
 
     /// A close under another's claim is late only if the closer had the task before and lost it.

@@ -6,8 +6,8 @@ use serde_json::value::RawValue;
 use super::Workit;
 use crate::Result;
 use crate::model::lifecycle::Status;
-use crate::model::{Summary, TaskId, limits};
-use crate::store::index::{Filter, Index, Link, Unreadable};
+use crate::model::{Summary, TaskId, Waiting, limits};
+use crate::store::index::{Filter, Index, Link, Listed, Row, Unreadable};
 
 /// Which tasks to list. All conditions must hold.
 #[derive(Clone, Debug, Default)]
@@ -26,7 +26,7 @@ pub struct Query {
     /// Only those that this person has claimed, or else has bound to a checkout. A paused task
     /// stays its last claimant's.
     pub mine: bool,
-    /// Only those that are blocked, or whose latest turn failed or needs input.
+    /// Only those that are [waiting](Summary::waiting) for a person.
     pub waiting: bool,
     /// At most this many.
     pub limit: Option<usize>,
@@ -54,14 +54,16 @@ impl Workit {
     /// As [`Self::list`], with each task as the JSON of its [`Summary`]. With no limit, this
     /// is about twice as quick as listing thousands of tasks and serializing them.
     pub fn list_as_json(&self, query: &Query) -> Result<Listing<Box<RawValue>>> {
-        if query.limit.is_some() {
+        if query.limit.is_some() || query.waiting {
             let Listing { tasks, total, unreadable } = self.list(query)?;
             let to_json =
                 |task| serde_json::value::to_raw_value(task).expect("all keys are strings");
             return Ok(Listing { tasks: tasks.iter().map(to_json).collect(), total, unreadable });
         }
         self.store.index(|index| {
-            let tasks = index.list_all_as_json(&self.filter(index, query)?, self.now())?;
+            let annotate = |task| self.store.sessions().annotate(task);
+            let tasks =
+                index.list_all_as_json(&self.filter(index, query)?, self.now(), annotate)?;
             Ok(Listing { total: tasks.len() as u64, tasks, unreadable: index.unreadable()? })
         })
     }
@@ -103,7 +105,8 @@ impl Workit {
         let rows = self
             .store
             .index(|index| tasks.iter().map(|&task| index.row(task)).collect::<Result<Vec<_>>>())?;
-        Ok(rows.into_iter().flatten().map(|row| row.summary(self.now())).collect())
+        let summary = |row: Row| self.store.sessions().annotate(row.summary(self.now()));
+        Ok(rows.into_iter().flatten().map(summary).collect())
     }
 
     pub(super) fn filter(&self, index: &Index, query: &Query) -> Result<Filter> {
@@ -125,8 +128,18 @@ impl Workit {
 
     fn listing(&self, index: &Index, filter: &Filter) -> Result<Listing> {
         let now = self.now();
-        let listed = index.list(filter, now)?;
-        let tasks = listed.rows.into_iter().map(|row| row.summary(now)).collect();
-        Ok(Listing { tasks, total: listed.total, unreadable: index.unreadable()? })
+        // The index gives every task that may be waiting.
+        let limit = filter.limit.filter(|_| !filter.waiting);
+        let Listed { rows, mut total } = index.list(&Filter { limit, ..filter.clone() }, now)?;
+        let summary = |row: Row| self.store.sessions().annotate(row.summary(now));
+        let mut tasks: Vec<_> = rows.into_iter().map(summary).collect();
+        if filter.waiting {
+            tasks.retain(|task| {
+                Waiting::of(&task.progress, task.turn.as_deref()).or(task.waiting).is_some()
+            });
+            total = tasks.len() as u64;
+            tasks.truncate(filter.limit.unwrap_or(usize::MAX));
+        }
+        Ok(Listing { tasks, total, unreadable: index.unreadable()? })
     }
 }

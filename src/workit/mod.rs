@@ -17,6 +17,7 @@ mod queue;
 mod record;
 mod review;
 mod scope;
+mod session;
 mod setup;
 mod show;
 mod status;
@@ -40,12 +41,13 @@ pub use lock::{Action, ActionState, Lock};
 pub use log::LogEntry;
 pub use queue::ClaimOptions;
 pub use record::{NewDecision, TurnEnd};
+pub use session::{AgentSession, News, Prompt};
 pub use status::CheckoutStatus;
 pub use submit::SubmitReport;
 pub use tasks::{Edit, NewTask};
 pub use version::Version;
 pub use worktrees::{
-    HandOut, KeptBecause, KeptBranch, PruneReport, PrunedBranch, SetupOutput, Workplace,
+    HandOut, KeptBecause, KeptBranch, Preparation, PruneReport, PrunedBranch, Workplace,
 };
 pub use write::Target;
 
@@ -53,7 +55,6 @@ use crate::error::Fault;
 use crate::exchange::standalone;
 use crate::git::{IoContext, Repo};
 use crate::model::Timestamp;
-use crate::os::OrLog as _;
 use crate::store::{Main, Rules, Store};
 use crate::{Environment, Error, Result};
 
@@ -146,12 +147,5 @@ impl Workit {
     /// The folder in which git looks for this repository's hooks.
     pub fn hooks_dir(&self) -> Result<PathBuf> {
         Ok(self.repo().hooks_dir()?)
-    }
-
-    /// Whether hooks may record a summary of prompts and answers: `workit.hook.prompts`, on unless
-    /// it is set to anything but true.
-    pub fn keeps_prompts(&self) -> bool {
-        let setting = self.repo().config.boolean("workit.hook.prompts");
-        setting.or_log("keeping no prompts").is_some_and(|keeps| keeps != Some(false))
     }
 }

@@ -103,6 +103,7 @@ impl Workit {
         claimant: &Claimant,
     ) -> Result<TaskId> {
         let Some(query) = &options.next else {
+            self.expect_one_meant(index, &claimant.checkout, target)?;
             return Ok(self
                 .load(index, &claimant.checkout, target.task.as_deref(), Fallback::LapsedClaim)?
                 .id);
@@ -138,7 +139,7 @@ impl Workit {
             .is_empty()
             .then(|| claimant.key.clone());
         Ok(Claimed::new(options.ttl, key, options.remote.is_some())
-            .decide(brief, &claimant.actor, self.now())?
+            .decide(brief, &self.acting_for(brief, &claimant.actor), self.now())?
             .into())
     }
 
@@ -258,7 +259,7 @@ impl Workit {
         self.write(target, Fallback::LapsedClaim, |step| {
             let released = Released::decide(
                 &step.state.brief,
-                &self.store.identity().reader(),
+                &self.acting_for(&step.state.brief, &self.store.identity().reader()),
                 force,
                 step.now,
             )?;

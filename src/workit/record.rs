@@ -6,7 +6,7 @@ use crate::model::decision::{Decided, Revoked};
 use crate::model::evidence::{Dropped, Required, Unrequired};
 
 use crate::model::turn::{NewTurn, TurnFinished, TurnStarted, TurnStatus};
-use crate::model::{Change, Task, secrets};
+use crate::model::{Change, Task, limits, secrets};
 use crate::store::{Draft, pick_by_prefix};
 use crate::{Error, Result};
 
@@ -92,6 +92,7 @@ impl Workit {
         Change::from(TurnFinished { reference: String::new(), status, summary: summary.into() })
             .check()?;
         let summary = mask_within_limit(summary);
+        self.record_hosts_turn()?;
         // A turn often outlasts the `close` that it ran.
         self.write(target, Fallback::LastClosed, |step| {
             let finished = TurnFinished::decide(
@@ -103,6 +104,44 @@ impl Workit {
             )?;
             Ok(Vec::from_iter(finished.map(Draft::from)))
         })
+    }
+
+    /// Asks a person something, which makes the task wait until somebody else writes a note or a
+    /// decision. It ends this session's open turn, or else is a turn of its own.
+    pub fn ask(&self, target: &Target, question: &str) -> Result<Task> {
+        let target = &target.writing(&["turn_started", "turn_finished"]);
+        limits::check_present("question", question)?;
+        limits::check_chars("question", question, limits::SUMMARY_CHARS)?;
+        let (session, summary) = (&self.environment().session, mask_within_limit(question));
+        let start = TurnStarted::new(&NewTurn::default(), self.environment().new_uuid())?;
+        self.record_hosts_turn()?;
+        self.write(target, Fallback::Create, |step| {
+            step.state.brief.expect_unclosed("ask about")?;
+            // Only the task's latest turn makes it wait.
+            let latest = step.state.brief.turn.as_deref();
+            let open = latest.filter(|turn| turn.session == *session && turn.result.is_none());
+            let reference = open.map_or(&start.reference, |turn| &turn.reference).clone();
+            let end = TurnFinished {
+                reference,
+                status: TurnStatus::NeedsInput,
+                summary: summary.clone(),
+            };
+            Ok(open
+                .is_none()
+                .then(|| start.clone().into())
+                .into_iter()
+                .chain([end.into()])
+                .collect())
+        })
+    }
+
+    /// A hook may have seen the turn begin before there was a task to record it on.
+    fn record_hosts_turn(&self) -> Result<()> {
+        let session = self.environment().session.as_deref();
+        match session.and_then(|id| self.store.sessions().read(Some(id))) {
+            Some(_) => self.agent_session(None).record_turn(),
+            None => Ok(()),
+        }
     }
 
     /// Makes closing need fresh passing evidence of this name.
@@ -158,6 +197,6 @@ impl Workit {
 
 /// A mask can be longer than its secret, and must not push the text over the limit that it met.
 fn mask_within_limit(text: &str) -> String {
-    let limit = text.chars().count().max(crate::model::limits::REQUEST_CHARS);
+    let limit = text.chars().count().max(limits::REQUEST_CHARS);
     crate::model::text::clip(&secrets::mask(text), limit).into_owned()
 }

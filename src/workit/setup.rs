@@ -3,6 +3,8 @@
 use std::path::Path;
 
 use crate::error::Fault;
+use crate::host::Host;
+use crate::setup::hosts::{self, HostSetup};
 use crate::setup::{SetupChange, SetupFile, follow_links, git_hook};
 use crate::workit::Workit;
 use crate::{Error, Result};
@@ -17,6 +19,32 @@ impl Workit {
     /// Undoes [`Self::install_git_hook`].
     pub fn remove_git_hook(&self) -> Result<SetupChange> {
         git_hook::remove(&self.store)
+    }
+
+    /// Installs the hooks, the MCP server and the instructions in files that `host` reads. If one
+    /// of them cannot be merged, none is changed.
+    pub fn set_up_host(&self, host: Host) -> Result<HostSetup> {
+        hosts::set_up(&self.store, self.top().ok_or(Fault::NoWorktree("set up"))?, host, false)
+    }
+
+    /// Undoes [`Self::set_up_host`].
+    pub fn remove_host(&self, host: Host) -> Result<HostSetup> {
+        hosts::set_up(&self.store, self.top().ok_or(Fault::NoWorktree("set up"))?, host, true)
+    }
+
+    /// Whether the checkout has our hooks in the host's own settings.
+    pub fn has_hooks_for(&self, host: Host) -> bool {
+        self.top().is_some_and(|top| hosts::has_hooks(top, host))
+    }
+
+    /// Adds the instructions for agents to `AGENTS.md`.
+    pub fn add_instructions(&self) -> Result<SetupChange> {
+        self.setup_file("AGENTS.md")?.add_section(&hosts::instructions_section(None))
+    }
+
+    /// Undoes [`Self::add_instructions`].
+    pub fn remove_instructions(&self) -> Result<SetupChange> {
+        self.setup_file("AGENTS.md")?.remove_section(&hosts::instructions_section(None))
     }
 
     /// Opens the file `name`, from the top of the checkout, for set-up to edit. It is refused if a

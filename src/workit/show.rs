@@ -107,6 +107,7 @@ impl Workit {
             state.brief.binding_at(now).is_some_and(|binding| checkout.holds(binding))
         });
         let mut task = Task::new(id, CommitId::new(tip), state, now);
+        task.summary = self.store.sessions().annotate(task.summary);
         task.summary.branch =
             checkout.and_then(CheckoutBinding::branch).map(String::from).or(task.summary.branch);
         Ok(Task { unmet, children, waiting_on, cycle, ..task })

@@ -8,7 +8,7 @@ use crate::Result;
 use crate::model::binding::{Binding, Key};
 use crate::model::{FormerTask, Parting, Task, TaskId};
 use crate::store::CheckoutBinding;
-use crate::store::index::{Index, Unreadable};
+use crate::store::index::{Index, Row, Unreadable};
 
 /// Where a checkout stands.
 #[derive(Clone, Debug, Serialize)]
@@ -51,11 +51,14 @@ impl Workit {
                 .map(|&task| Ok(usize::from(!index.has(task)?)))
                 .sum::<Result<_>>()?;
             // One whose claim has lapsed is free for anyone, until a write here takes it again.
-            let is_closed = |task: &TaskId| {
-                index.row(*task).is_ok_and(|row| row.is_some_and(|row| row.brief.closure.is_some()))
+            let is_shown = |task: &TaskId| {
+                let is_it = |row: Row| {
+                    row.brief.closure.is_some() || row.brief.claim_at(self.now()).is_some()
+                };
+                index.row(*task).is_ok_and(|row| row.is_some_and(is_it))
             };
             let current = match store.bindings().current_task(index, &checkout)? {
-                None => self.task_here(index, &checkout)?.filter(is_closed),
+                None => self.task_here(index, &checkout)?.filter(is_shown),
                 current => current,
             };
             let others = store

@@ -10,7 +10,7 @@ use crate::model::binding::Bound;
 use crate::model::claim::Released;
 use crate::model::obstacle::{Obstacle, with_messages};
 use crate::model::stage::{Stage, Submitted};
-use crate::model::{Refusal, State, Task};
+use crate::model::{Refusal, State, Task, Waiting};
 use crate::store::Draft;
 
 /// A task that was submitted.
@@ -50,6 +50,7 @@ impl Workit {
         }
         let (task, target) = self.pin(target, Fallback::LastClosed)?;
         task.state.brief.expect_unclosed("submit")?;
+        let task = self.bring_claim_here(task, &target)?;
         let row = self.review_branch_of(&task, "submit")?;
         let head = row.head.clone().ok_or(Refusal::NoBranch { action: "submit" })?;
         let empty = !row.inner.has_own_commits && !row.landed;
@@ -67,7 +68,12 @@ impl Workit {
             let State { brief, record, .. } = step.state;
             brief.expect_unclosed("submit")?;
             let is_same = record.submission.as_ref().is_some_and(|last| last.head == head);
-            if is_same && brief.stage == Some(Stage::Submitted) && brief.claim.is_none() {
+            let has_failed = brief.held_up_by() == Some(Waiting::TurnFailed);
+            if is_same
+                && brief.stage == Some(Stage::Submitted)
+                && brief.claim.is_none()
+                && !has_failed
+            {
                 return Ok(Vec::new());
             }
             let mut drafts: Vec<Draft> = mended.iter().cloned().map(Draft::from).collect();

@@ -20,7 +20,11 @@ impl Workit {
     /// # Ok::<(), git_workit::Error>(())
     /// ```
     pub fn doctor(&self, fix: bool) -> Result<Diagnosis> {
-        doctor::diagnose(&self.store, fix)
+        let mut diagnosis = doctor::diagnose(&self.store, fix)?;
+        if let Some(top) = self.top() {
+            crate::setup::hosts::diagnose(&self.store, top, &mut diagnosis);
+        }
+        Ok(diagnosis)
     }
 
     /// Packs task refs and objects, and drops stale caches. It is safe beside writers, removes no

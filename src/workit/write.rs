@@ -104,6 +104,7 @@ impl Workit {
         let transaction = self.transaction()?;
         let mut opened_after = None;
         let choose = |index: &Index| {
+            self.expect_one_meant(index, &transaction.checkout, target)?;
             let subject =
                 self.subject(index, &transaction.checkout, target.task.as_deref(), fallback)?;
             opened_after = match subject {
@@ -119,6 +120,26 @@ impl Workit {
             |step: &Step| decide(step).inspect(|drafts| changed_nothing = drafts.is_empty());
         let task = transaction.append(target, choose, decide)?;
         Ok(Task { opened_after, changed_nothing, ..transaction.finish(task)? })
+    }
+
+    /// Refuses a write that names no task, where several agents have claims and none is the caller.
+    pub(super) fn expect_one_meant(
+        &self,
+        index: &Index,
+        checkout: &CheckoutBinding,
+        target: &Target,
+    ) -> Result<()> {
+        if target.task.is_some() {
+            return Ok(());
+        }
+        let current = self.store.bindings().current(index, checkout)?;
+        match current.rivals[..] {
+            [] => Ok(()),
+            _ => {
+                Err(Fault::WhichClaim(current.task.into_iter().chain(current.rivals).collect())
+                    .into())
+            }
+        }
     }
 
     pub(super) fn subject(
@@ -183,9 +204,10 @@ impl Workit {
     /// Settles which task a write goes to, for one that has long work to do before it.
     pub(super) fn pin(&self, target: &Target, fallback: Fallback) -> Result<(LoadedTask, Target)> {
         let checkout = self.store.bindings().here()?;
-        let task = self
-            .store
-            .index(|index| self.load(index, &checkout, target.task.as_deref(), fallback))?;
+        let task = self.store.index(|index| {
+            self.expect_one_meant(index, &checkout, target)?;
+            self.load(index, &checkout, target.task.as_deref(), fallback)
+        })?;
         let target = Target { task: Some(task.id.to_string()), ..target.clone() };
         Ok((task, target))
     }

@@ -197,7 +197,7 @@ fn remove_deletes_no_file_that_the_user_made() {
         ("agents-md", "AGENTS.md", ""),
         ("agents-md", "AGENTS.md", "<!-- git workit: begin -->\nMine\n"),
         ("claude", ".claude/settings.json", "{}"),
-        ("claude", ".claude/settings.json", "\u{feff}{\n  // mine\n}\n"),
+        ("gemini", ".gemini/settings.json", "\u{feff}{\n  // mine\n}\n"),
         ("git-hook", HOOK, "#!/bin/sh\n"),
     ] {
         let repo = TestEnv::new().repo("repo");

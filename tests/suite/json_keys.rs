@@ -99,6 +99,7 @@ fn tasks(shapes: &mut Shapes, repo: &Dir) {
         "turn start: --native-id n1 --request do",
         "turn finish: --status completed --summary done",
         "decide: LRU --why small",
+        "ask: Why?",
         "evidence add: --name manual --result passed --summary seen",
         &format!("evidence show: {evidence}"),
         "pause",

@@ -8,7 +8,7 @@ use regex::bytes::Regex;
 /// From the bottom up. A module may use those in the layers below its own, and no others.
 const LIBRARY: &[&[&str]] = &[
     &["os"],
-    &["git", "model"],
+    &["git", "host", "model"],
     &["environment", "error"],
     &["store"],
     &["exchange", "review", "setup", "sync"],

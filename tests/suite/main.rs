@@ -19,6 +19,7 @@ mod git_hooks;
 mod git_settings;
 mod harm;
 mod harness;
+mod hosts;
 mod import;
 mod interpretation;
 #[cfg(feature = "board")]

@@ -5,6 +5,7 @@ use std::process::ExitCode;
 use clap::Subcommand;
 
 use crate::cli::{Context, Result, completions, setup};
+#[cfg(feature = "board")]
 use crate::render::page::plain;
 
 #[derive(Subcommand)]
@@ -22,13 +23,13 @@ pub enum Command {
     },
     /// Handle an agent host's event, given as JSON on standard input; it always exits 0
     Hook {
-        /// session-start, prompt or stop; any other is ignored
+        /// session-start, prompt, tool, permission, answer, stop, failure or session-end; any other is ignored
         event: String,
     },
     /// Serve the Model Context Protocol on standard input and output
     #[cfg(feature = "mcp")]
     Mcp,
-    /// Install hooks, instructions for agents, or the manual page
+    /// Set an agent host up, or install the git hook or the manual page
     Setup {
         /// What to install
         what: setup::Piece,
@@ -44,6 +45,10 @@ pub enum Command {
 }
 
 impl Command {
+    pub fn is_write(&self) -> bool {
+        matches!(self, Self::Setup { .. })
+    }
+
     pub fn run(self, context: &Context) -> Result<ExitCode> {
         let ui = &context.ui;
         #[cfg(feature = "board")]
@@ -77,18 +82,18 @@ impl Command {
                     .map(|()| ExitCode::SUCCESS)
             }
             Self::Hook { event } => {
-                let facts =
+                let reply =
                     crate::hook::run(&event, context.environment.clone()).unwrap_or_else(|error| {
                         // Hooks that are set up for every folder also run outside git.
                         if error.code() != git_workit::Code::NoRepository {
                             ui.warn(error);
                         }
-                        String::new()
+                        Default::default()
                     });
                 let printed = if ui.is_json {
-                    ui.json(&serde_json::json!({ "context": facts }))
+                    ui.json(&serde_json::json!({ "context": reply.text }))
                 } else {
-                    ui.print(facts.as_bytes())
+                    ui.print(reply.output.as_bytes())
                 };
                 if let Err(failure) = printed {
                     tracing::debug!(reason = failure.message, "answering a hook");
@@ -97,20 +102,7 @@ impl Command {
             }
             #[cfg(feature = "mcp")]
             Self::Mcp => crate::mcp::serve(context.environment.clone()).map(|()| ExitCode::SUCCESS),
-            Self::Setup { what, remove } => {
-                let git_workit::SetupChange { path, changed, notes, .. } =
-                    setup::run(context, what, remove)?;
-                let verb = match (changed, remove) {
-                    (false, _) => "Nothing to change in",
-                    (true, false) => "Set up",
-                    (true, true) => "Removed from",
-                };
-                let answer = serde_json::json!({ "path": path.to_string_lossy(), "changed": changed, "notes": notes });
-                ui.answer_briefly(&answer, |page| {
-                    page.line([plain(format!("{verb} {}.", path.display()))]);
-                    notes.iter().for_each(|note| page.line([plain(note)]));
-                })
-            }
+            Self::Setup { what, remove } => setup::run(context, what, remove),
             Self::Completions { shell } if ui.is_json => {
                 ui.json(&serde_json::json!({ "script": completions::script(shell) }))
             }

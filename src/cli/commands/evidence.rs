@@ -92,6 +92,10 @@ pub enum Evidence {
 }
 
 impl Command {
+    pub fn is_write(&self) -> bool {
+        !matches!(self, Self::Evidence(Evidence::Show { .. }))
+    }
+
     pub fn run(self, context: &Context) -> Result<ExitCode> {
         let workit = &context.open()?;
         match self {
@@ -194,6 +198,7 @@ impl CheckArgs {
         check.on_stderr = Some(&to_stderr);
 
         let (mut last, mut outcome) = (None, Ok(0));
+        let mut failed = Vec::new();
         for name in names {
             check.name = name;
             let result = workit.check(&target, &check);
@@ -202,6 +207,7 @@ impl CheckArgs {
                 // A check may switch branches, and the rest still belong to this task.
                 target.task = Some(checked.task.id.to_string());
                 last = Some(checked.task.clone());
+                failed.extend((checked.exit_code != 0).then(|| check.name.clone()));
             }
             match result {
                 _ if matches!(outcome, Ok(0)) => outcome = result.map(|checked| checked.exit_code),
@@ -219,7 +225,14 @@ impl CheckArgs {
                 "run `git workit check --name NAME -- COMMAND`, or set `workit.check.<name>`",
             )
         })?;
-        ui.answer_briefly(&TaskAnswer { task: task.abridge(SHOWN) }, |_| {})?;
+        if ui.is_brief() {
+            ui.json(&crate::render::brief::written(
+                &task,
+                serde_json::json!({ "exit_code": exit_code, "failed": failed }),
+            ))?;
+        } else {
+            ui.answer_briefly(&TaskAnswer { task: task.abridge(SHOWN) }, |_| {})?;
+        }
         Ok(passed_on(exit_code))
     }
 }

@@ -73,6 +73,14 @@ impl LandArgs {
         drop(progress);
         report.warnings.iter().for_each(|warning| ui.warn(warning));
         let failure = report.verdict().err().map(Failure::from);
+        if ui.is_brief() {
+            return ui.answer_or_fail(
+                workit,
+                &crate::render::brief::landing(&report),
+                failure,
+                |_| Ok(()),
+            );
+        }
         ui.answer_or_fail(workit, &report, failure, |page| {
             land::landing(page, &report, self.dry_run);
             Ok(())

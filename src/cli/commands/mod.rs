@@ -15,8 +15,10 @@ use std::process::ExitCode;
 
 use clap::Subcommand;
 use git_workit::Task;
+use serde_json::{Value, json};
 
 use super::{Context, Result};
+use crate::render::brief;
 use crate::render::task::{SHOWN, confirm, former};
 
 #[derive(Subcommand)]
@@ -50,6 +52,19 @@ impl Default for Command {
 }
 
 impl Command {
+    pub fn is_write(&self) -> bool {
+        match self {
+            Self::Read(_) | Self::Review(_) => false,
+            Self::Evidence(command) => command.is_write(),
+            Self::Record(command) => {
+                !matches!(command, record::Command::Finding(record::Finding::List(_)))
+            }
+            Self::Upkeep(command) => !matches!(command, upkeep::Command::Doctor { fix: false }),
+            Self::Agents(command) => command.is_write(),
+            Self::Tasks(_) | Self::Land(_) | Self::Sync(_) | Self::Exchange(_) => true,
+        }
+    }
+
     pub fn run(self, context: &Context) -> Result<ExitCode> {
         match self {
             Self::Read(command) => command.run(context),
@@ -73,8 +88,15 @@ struct TaskAnswer {
 
 /// The answer of every write: the task, or a line that says what was done to it.
 fn wrote(context: &Context, verb: &str, task: Task) -> Result<ExitCode> {
-    mention_opening(context, &task);
+    made(context, verb, task, json!({}))
+}
 
+/// As [`wrote`]. `ids` names what the write made, which a brief answer would otherwise leave out.
+fn made(context: &Context, verb: &str, task: Task, ids: Value) -> Result<ExitCode> {
+    mention_opening(context, &task);
+    if context.ui.is_brief() {
+        return context.ui.json(&brief::written(&task, ids));
+    }
     let answer = TaskAnswer { task: task.abridge(SHOWN) };
     context.ui.answer_briefly(&answer, |page| confirm(page, verb, &answer.task))
 }

@@ -5,12 +5,14 @@ use std::process::ExitCode;
 use clap::{Args, Subcommand};
 use git_workit::{ActionState, CheckoutStatus, Listing, Query, Status, Task, Unreadable, Workit};
 
+use serde_json::json;
+
 use super::TaskAnswer;
 use crate::cli::input::{TaskArgs, Text, one_of};
 use crate::cli::{Context, Result};
 use crate::render::page::{DIM, PLAIN, Page, WARN, plain};
 use crate::render::task::{Depth, SHOWN, TaskView, former, related};
-use crate::render::{count, list, relative, some_tasks};
+use crate::render::{brief, count, list, relative, some_tasks};
 
 #[derive(Subcommand)]
 #[command(defer = true)]
@@ -74,7 +76,7 @@ pub struct QueryArgs {
     /// Only those that you have claimed, or else started or adopted
     #[arg(long)]
     mine: bool,
-    /// Only those that are blocked, or whose latest turn failed or needs input
+    /// Only those that wait for a person: blocked, asking, failed, or left by their agent
     #[arg(long)]
     waiting: bool,
     /// At most N rows; 0 is all
@@ -102,6 +104,9 @@ impl Command {
         let (workit, ui) = (&context.open()?, &context.ui);
         let listed = |listing: Listing, if_none| {
             warn_unreadable(context, &listing.unreadable);
+            if ui.is_brief() {
+                return ui.json(&brief::listing(&listing));
+            }
             ui.answer(workit, &listing, |page| {
                 list::tasks(page, &listing, workit.now(), if_none);
                 Ok(())
@@ -114,6 +119,11 @@ impl Command {
                     || workit.show(task.name()),
                     |revision| workit.show_at(task.name(), &revision),
                 )?;
+                if ui.is_brief() {
+                    let mut answer = brief::task(&task);
+                    answer["body"] = task.body.into();
+                    return ui.json(&json!({ "task": answer }));
+                }
                 let answer = TaskAnswer {
                     task: if ui.is_json && !full { task.abridge(SHOWN) } else { task },
                 };
@@ -123,6 +133,9 @@ impl Command {
             }
             Self::Log { task, limit } => {
                 let events = workit.log(task.name(), limit.filter(|&limit| limit > 0))?;
+                if ui.is_brief() {
+                    return ui.json(&brief::log(&events));
+                }
                 ui.answer(
                     workit,
                     &std::collections::BTreeMap::from([("events", &events)]),
@@ -132,7 +145,7 @@ impl Command {
                     },
                 )
             }
-            Self::List(query) if ui.is_json => {
+            Self::List(query) if ui.is_json && !ui.is_brief() => {
                 let listing = workit.list_as_json(&query.into())?;
                 warn_unreadable(context, &listing.unreadable);
                 ui.json(&listing)
@@ -179,6 +192,11 @@ fn status(context: &Context, workit: &Workit, task: Option<String>) -> Result<Ex
         let (lost, fix) =
             (some_tasks(&status.lost, 5), "`git workit doctor --fix` brings the events back");
         context.ui.warn(format!("git deleted or rewound the ref of {lost}; {fix}"));
+    }
+    if context.ui.is_brief() {
+        return context.ui.json(
+            &json!({ "task": status.task.as_ref().map(brief::task), "unsynced": status.unsynced }),
+        );
     }
     if context.ui.is_json {
         status.task = status.task.map(|task| task.abridge(SHOWN));

@@ -9,8 +9,9 @@ use git_workit::{
     Action, EventId, Lock, NewDecision, NewFinding, NewTurn, Resolution, TurnEnd, TurnStatus,
     Workit,
 };
+use serde_json::json;
 
-use super::wrote;
+use super::made;
 use crate::cli::input::{self, TaskArgs, TaskWriteArgs, Text, WriteArgs, one_of, optional};
 use crate::cli::{Context, Result, terminal};
 use crate::render::list;
@@ -18,6 +19,14 @@ use crate::render::list;
 #[derive(Subcommand)]
 #[command(defer = true)]
 pub enum Command {
+    /// Ask a person; the task waits until somebody answers with a note
+    Ask {
+        /// What you need to know
+        #[arg(allow_hyphen_values = true)]
+        question: Text,
+        #[command(flatten)]
+        write: WriteArgs,
+    },
     /// Record a decision, or take one back
     Decide {
         /// What was decided
@@ -126,13 +135,20 @@ impl Command {
     pub fn run(self, context: &Context) -> Result<ExitCode> {
         let workit = &context.open()?;
         let short = |id: Option<EventId>| id.map(|id| id.short()).unwrap_or_default();
+        let mut ids = json!({});
         let (verb, task) = match self {
+            Self::Ask { question, write } => {
+                ("Asked a question on".into(), workit.ask(&write.target(), &question.read()?)?)
+            }
             Self::Decide { text, why, revoke, write } => {
                 let mut decision = NewDecision::default();
                 (decision.text, decision.why, decision.revokes) =
                     (optional(text)?, optional(why)?, revoke);
                 let task = workit.decide(&write.target(), &decision)?;
                 let newest = short(task.decisions.last().map(|decision| decision.id));
+                if decision.text.is_some() {
+                    ids["decision"] = newest.clone().into();
+                }
                 (
                     if decision.text.is_some() {
                         format!("Recorded decision {newest} on")
@@ -171,13 +187,9 @@ impl Command {
                 if is_aimless && task.closure.is_none() && task.claim.is_none() {
                     context.ui.warn("no task was named, so it is about this checkout; `-t BRANCH` puts a finding on another");
                 }
-                (
-                    format!(
-                        "Recorded finding {} on",
-                        short(task.findings.last().map(|finding| finding.id))
-                    ),
-                    task,
-                )
+                let newest = short(task.findings.last().map(|finding| finding.id));
+                ids["finding"] = newest.clone().into();
+                (format!("Recorded finding {newest} on"), task)
             }
             Self::Finding(Finding::Resolve { id, resolution, why, write }) => (
                 format!("Resolved a finding as {resolution} on"),
@@ -190,7 +202,9 @@ impl Command {
                 let task = workit.start_turn(&write.target(), &turn)?;
                 let own =
                     task.turns.iter().rfind(|turn| turn.session == context.environment.session);
-                (format!("Started turn {} on", own.map_or("", |turn| &turn.reference)), task)
+                let reference = own.map_or("", |turn| &turn.reference);
+                ids["turn"] = reference.into();
+                (format!("Started turn {reference} on"), task)
             }
             Self::Turn(Turn::Finish { status, summary, reference, write }) => {
                 let mut end = TurnEnd::new(status, summary.read()?);
@@ -199,7 +213,7 @@ impl Command {
             }
             Self::Lock(args) => return args.run(context, workit),
         };
-        wrote(context, &verb, task)
+        made(context, &verb, task, ids)
     }
 }
 
@@ -220,7 +234,7 @@ impl LockArgs {
         lock.cancel = Some(&interrupted);
         lock.on_abandoned = Some(&warn);
         let exit_code = workit.lock(&lock)?;
-        ui.answer(workit, &serde_json::json!({ "exit_code": exit_code }), |_| Ok(()))?;
+        ui.answer(workit, &json!({ "exit_code": exit_code }), |_| Ok(()))?;
         Ok(super::evidence::passed_on(exit_code))
     }
 }

@@ -156,7 +156,14 @@ impl ReviewArgs {
             warn_of_leniency(context, &review);
         }
         let failure = verdict.err().map(Failure::from);
-        if ui.is_json {
+        if ui.is_brief() {
+            return ui.answer_or_fail(
+                workit,
+                &crate::render::brief::review(&review),
+                failure,
+                |_| Ok(()),
+            );
+        } else if ui.is_json {
             review
                 .rows_mut()
                 .for_each(|row| row.task = row.task.take().map(|task| task.abridge(task::SHOWN)));

@@ -8,15 +8,17 @@ use clap::{Args, Subcommand};
 use git_workit::text::decode;
 use git_workit::{
     ClaimOptions, Close, Code, EarlierWork, Edit, EventId, HandOut, NewTask, Note, Outcome,
-    Priority, Query, Target, Task, Workit, Workplace,
+    Preparation, Priority, Query, Target, Task, Workit, Workplace,
 };
+
+use serde_json::json;
 
 use super::wrote;
 use crate::cli::input::{self, TaskWriteArgs, Text, WriteArgs, one_of, optional};
 use crate::cli::{Context, Failure, Result, terminal};
 use crate::render::page::{BRANCH, plain, span};
-use crate::render::some_tasks;
 use crate::render::task::{SHOWN, confirm};
+use crate::render::{brief, some_tasks};
 
 #[derive(Subcommand)]
 #[command(defer = true)]
@@ -202,7 +204,8 @@ impl Command {
         let (verb, task) = match self {
             Self::Start { new, worktree: false } => ("Started", workit.start(&new.read()?)?),
             Self::Start { new, .. } => {
-                let hand_out = workit.start_in_worktree(&new.read()?, Some(&to_stderr))?;
+                let hand_out =
+                    workit.start_in_worktree(&new.read()?, Preparation::Run(&to_stderr))?;
                 return taken(context, "Started", TakenAnswer::of(hand_out));
             }
             Self::Add(args) => ("Added", workit.add(&args.read()?)?),
@@ -327,9 +330,11 @@ impl ClaimArgs {
             (self.next.then_some(query), self.ttl, self.remote);
         let target = self.task.target();
         let mut answer = match self.worktree {
-            true => {
-                TakenAnswer::of(workit.claim_in_worktree(&target, &options, Some(&to_stderr))?)
-            }
+            true => TakenAnswer::of(workit.claim_in_worktree(
+                &target,
+                &options,
+                Preparation::Run(&to_stderr),
+            )?),
             false => TakenAnswer {
                 task: workit.claim(&target, &options)?,
                 earlier_work: None,
@@ -382,6 +387,10 @@ fn to_stderr(bytes: &[u8]) {
 
 /// The worktree's path stands alone on the last line, for `cd "$(... | tail -1)"`.
 fn taken(context: &Context, verb: &str, mut answer: TakenAnswer) -> Result<ExitCode> {
+    if context.ui.is_brief() {
+        let place = answer.place.map_or(json!({}), |place| json!(place));
+        return context.ui.json(&brief::written(&answer.task, place));
+    }
     answer.task = answer.task.abridge(SHOWN);
     context.ui.answer_briefly(&answer, |page| {
         confirm(page, verb, &answer.task);
@@ -402,6 +411,13 @@ fn submit(context: &Context, workit: &Workit, target: &Target) -> Result<ExitCod
         context.ui.warn(
             "its branch has no commit to land; commit the work and submit again, or close it",
         );
+    }
+    if context.ui.is_brief() {
+        let obstacles = report.obstacles.iter().map(|it| json!({ "message": it.to_string() }));
+        return context.ui.json(&brief::written(
+            &report.task,
+            json!({ "obstacles": Vec::from_iter(obstacles) }),
+        ));
     }
     report.task = report.task.abridge(SHOWN);
     context.ui.answer_briefly(&report, |page| confirm(page, "Submitted", &report.task))

@@ -80,6 +80,10 @@ enum Repair {
 }
 
 impl Problem {
+    pub(crate) fn of_configuration(message: String, fix: String) -> Self {
+        Self::manual(ProblemKind::Configuration, None, message, fix)
+    }
+
     fn manual(
         kind: ProblemKind,
         task: Option<TaskId>,

@@ -182,11 +182,12 @@ impl Folded {
         Ok(n)
     }
 
-    /// The JSON that a list gives for it, unless a claim makes that depend on the time.
+    /// The JSON that a list gives for it, unless a claim or a turn makes that depend on the time.
     fn summary(&self) -> Option<String> {
         let brief = self.readable()?.brief.clone();
         let row = Row { id: self.task, tip: self.tip?, brief };
-        row.brief.claim.is_none().then(|| to_json(&row.summary(Timestamp::default())))
+        (row.brief.claim.is_none() && !row.brief.has_open_turn())
+            .then(|| to_json(&row.summary(Timestamp::default())))
     }
 
     pub fn parent(&self) -> Option<TaskId> {
@@ -219,6 +220,7 @@ fn links(State { brief, record, .. }: &State) -> Vec<(Link, String)> {
     let contents = record.evidence.iter().flat_map(Evidence::fingerprints);
     let contents: BTreeSet<_> = contents.map(|(_, content)| &content.digest).collect();
     let commits = record.commits();
+    let claimed_in = brief.claim.as_ref().and_then(|claim| claim.holder.checkout.as_ref());
     let flags = [
         (Link::OpenFinding, record.has_open_findings()),
         (Link::Submitted, matches!(brief.stage, Some(Stage::Submitted | Stage::Returned))),
@@ -230,6 +232,7 @@ fn links(State { brief, record, .. }: &State) -> Vec<(Link, String)> {
         .chain(brief.origin.iter().map(|origin| (Link::Origin, origin.id.clone())))
         .chain(brief.bindings().map(|binding| (key, binding.key.lookup_name().to_owned())))
         .chain(brief.claim.iter().map(|claim| (Link::Claimant, claim.holder.email.to_lowercase())))
+        .chain(claimed_in.map(|checkout| (Link::ClaimCheckout, checkout.to_string())))
         .chain(brief.binding.iter().map(|binding| (Link::Binder, binding.by.clone())))
         .chain(commits.into_iter().map(|commit| (Link::Commit, commit.to_string())))
         .chain(contents.into_iter().map(|digest| (Link::Content, digest.clone())))
@@ -244,6 +247,7 @@ fn attention(brief: &Brief) -> Attention {
     match brief.held_up_by() {
         Some(Waiting::Blocked | Waiting::NeedsInput) => Attention::Needed,
         _ if Waiting::of(&brief.progress, brief.turn.as_deref()).is_some() => Attention::Wanted,
+        _ if brief.has_open_turn() => Attention::Wanted,
         _ => Attention::None,
     }
 }

@@ -10,8 +10,8 @@ use serde_json::value::RawValue;
 
 use super::row::{self, LISTED, Link, QUEUED, Standing, UNCLOSED};
 use super::{Index, Row, search};
-use crate::model::Timestamp;
 use crate::model::lifecycle::Status;
+use crate::model::{Summary, Timestamp};
 use crate::{Result, os};
 
 /// Which tasks to list. All conditions must hold.
@@ -168,12 +168,22 @@ impl Index<'_> {
     }
 
     /// Every task that fits, as the JSON of its summary, which is mostly stored ready.
-    pub fn list_all_as_json(&self, filter: &Filter, now: Timestamp) -> Result<Vec<Box<RawValue>>> {
+    pub fn list_all_as_json(
+        &self,
+        filter: &Filter,
+        now: Timestamp,
+        annotate: impl Fn(Summary) -> Summary,
+    ) -> Result<Vec<Box<RawValue>>> {
         let text = |stored: &rusqlite::Row| match stored.get(3)? {
             Some(json) => Ok(json),
-            None => Ok(row::to_json(&Row::read(stored)?.summary(now))),
+            None => Ok(row::to_json(&annotate(Row::read(stored)?.summary(now)))),
         };
         self.list_all(&filter.selection(now), text, RawValue::from_string)
+    }
+
+    /// The tasks that a claim makes active.
+    pub fn leased(&self, now: Timestamp) -> Result<Vec<Row>> {
+        self.rows(&format!("tasks INDEXED BY leases WHERE {LEASED}"), [now.millis()])
     }
 
     /// Whether the ready JSON says what the snapshots do.
@@ -181,7 +191,8 @@ impl Index<'_> {
         let (all, now) = (Filter { with_closed: true, ..Filter::default() }, Timestamp::default());
         let made =
             self.list(&all, now)?.rows.into_iter().map(|row| row::to_json(&row.summary(now)));
-        Ok(made.eq(self.list_all_as_json(&all, now)?.iter().map(|json| json.get())))
+        Ok(made
+            .eq(self.list_all_as_json(&all, now, |summary| summary)?.iter().map(|json| json.get())))
     }
 
     /// The first of the tasks with these `numbers`. Few are looked up. Of many, the first page is

@@ -13,7 +13,7 @@ mod totals;
 use rusqlite::Connection;
 
 pub use indexer::{Indexer, Prose, discard};
-pub use list::Filter;
+pub use list::{Filter, Listed};
 pub use query::{Row, Unreadable};
 pub use row::Link;
 

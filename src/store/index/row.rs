@@ -44,7 +44,7 @@ pub enum Blocked {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Attention {
     None = 0,
-    /// A person should look, but the work can go on.
+    /// A person should look, but the work can go on. Of an open turn, only the time can tell.
     Wanted = 1,
     Needed = 2,
 }
@@ -81,6 +81,8 @@ pub enum Link {
     OpenFinding = 12,
     /// With no value: it is submitted or returned.
     Submitted = 13,
+    /// The checkout of the last claim's holder.
+    ClaimCheckout = 14,
 }
 
 /// As a condition in SQL.

@@ -6,13 +6,13 @@ use super::report::Report;
 use super::reuse::RunKey;
 use super::run::Run;
 use super::snapshot::Snapshot;
-use crate::Result;
 use crate::git::Oid;
 use crate::model::evidence::{Fingerprint, Recorded, Verdict};
 use crate::model::{CommitId, EventId, Task, secrets};
 use crate::store::{Attachment, Draft, LogBuilder};
 use crate::workit::Workit;
 use crate::workit::write::{Fallback, Subject, Target, check_revision, check_writable};
+use crate::{Error, Result};
 
 const OUTPUT: &str = "output";
 
@@ -101,7 +101,17 @@ impl Workit {
         self.repo().check_writable()?;
         let checkout = self.transaction()?.checkout;
         let task = self.store.index(|index| {
+            self.expect_one_meant(index, &checkout, target)?;
+            let may_be_astray = target.task.is_none() && checkout.is_main();
             match self.subject(index, &checkout, target.task.as_deref(), Fallback::Create)? {
+                Subject::Existing(task) if may_be_astray && self.store.bindings().current_task(index, &checkout)?.is_none()
+                    && self.store.bindings().claim_elsewhere(index, &checkout)? == Some(task) =>
+                {
+                    Err(Error::invalid(
+                        format!("this session's task {} is in another worktree, and these are main's files", task.short()),
+                        "run it in that worktree, which `git worktree list` shows",
+                    ))
+                }
                 Subject::Existing(task) => index.load(task).map(Some),
                 _ => Ok(None),
             }

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{HandOut, SetupOutput, Workplace};
+use super::{HandOut, Preparation, Workplace};
 use crate::Result;
 use crate::error::Fault;
 use crate::git::{Oid, Start, tree};
@@ -19,6 +19,7 @@ pub struct Site<'a> {
     workit: &'a Workit,
     rules: Rules<'a>,
     top: PathBuf,
+    runs_hooks: bool,
     resumed: bool,
     /// What was made, and is to be undone.
     new_worktree: bool,
@@ -57,15 +58,29 @@ impl Workit {
         self.store.locks().take("worktrees", Waiter::default())
     }
 
-    fn site(&self, trunk: &Trunk) -> Result<Site<'_>> {
+    fn site(&self, trunk: &Trunk, how: Preparation) -> Result<Site<'_>> {
         let rules = Rules::of(&self.store, Some(&trunk.main))?;
         let top = PathBuf::new();
-        Ok(Site { workit: self, rules, top, resumed: false, new_worktree: false, new_branch: None })
+        let runs_hooks = matches!(how, Preparation::Run(_));
+        Ok(Site {
+            workit: self,
+            rules,
+            top,
+            runs_hooks,
+            resumed: false,
+            new_worktree: false,
+            new_branch: None,
+        })
     }
 
     /// On a new branch from main.
-    pub(super) fn new_site(&self, title: &str, trunk: &Trunk) -> Result<Site<'_>> {
-        let (mut site, _lock) = (self.site(trunk)?, self.lock_worktrees()?);
+    pub(super) fn new_site(
+        &self,
+        title: &str,
+        trunk: &Trunk,
+        how: Preparation,
+    ) -> Result<Site<'_>> {
+        let (mut site, _lock) = (self.site(trunk, how)?, self.lock_worktrees()?);
         let dir = self.make_worktrees_dir(&site.rules)?;
         let taken = self.branch_names()?;
         for name in numbered(&branch_name(title)) {
@@ -98,9 +113,14 @@ impl Workit {
     }
 
     /// On the branch that has the task's work, unless another task has that now.
-    pub(super) fn site_for(&self, task: &LoadedTask, trunk: &Trunk) -> Result<Site<'_>> {
+    pub(super) fn site_for(
+        &self,
+        task: &LoadedTask,
+        trunk: &Trunk,
+        how: Preparation,
+    ) -> Result<Site<'_>> {
         let title = &task.state.brief.title;
-        let Some(work) = self.work_of(task)? else { return self.new_site(title, trunk) };
+        let Some(work) = self.work_of(task)? else { return self.new_site(title, trunk, how) };
         let checkout = match (&work.worktree, &work.found_by) {
             (Some(worktree), _) => self.store.bindings().of_worktree(worktree)?,
             (_, found_by) => found_by.clone().map(|(_, checkout)| checkout).unwrap_or_default(),
@@ -110,9 +130,9 @@ impl Workit {
         let (Some(branch), Some(head), true) =
             (branch, work.head, holders.iter().all(|it| it.id == task.id))
         else {
-            return self.new_site(title, trunk);
+            return self.new_site(title, trunk, how);
         };
-        let mut site = self.site(trunk)?;
+        let mut site = self.site(trunk, how)?;
         site.resumed = true;
         if let Some(worktree) = work.worktree {
             site.top = worktree.top;
@@ -167,17 +187,18 @@ pub fn is_free(path: &Path) -> bool {
 impl Site<'_> {
     fn add(&mut self, top: PathBuf, start: &Start) -> Result<()> {
         (self.top, self.new_worktree) = (top, true);
-        Ok(self.workit.repo().add_worktree(&self.top, start)?)
+        Ok(self.workit.repo().add_worktree(&self.top, start, self.runs_hooks)?)
     }
 
     /// Sets the worktree up, and has `bind` give it its task from inside it.
     pub fn occupy(
         mut self,
-        output: SetupOutput,
+        how: Preparation,
         bind: impl FnOnce(&Workit) -> Result<Task>,
     ) -> Result<HandOut> {
         let (workit, top) = (self.workit, self.top.clone());
         let checkout = workit.repo().checkout_at(&top)?;
+        let mut setup = Vec::new();
         if self.new_worktree {
             let (view, head) = (workit.store.raw(), checkout.refs.head()?.commit);
             let tree = head.map(|head| view.commit(head)).transpose()?.map(|head| head.tree);
@@ -186,9 +207,20 @@ impl Site<'_> {
                     tree::Reader::default().file(view, tree, path).is_ok_and(|it| it.is_some())
                 })
             };
-            let limits = Check { on_stdout: output, on_stderr: output, ..Check::default() };
-            if let Some(run) = workit.set_up(&checkout, &top, &self.rules, is_tracked, &limits)? {
-                return Err(Fault::SetupFailed(run.summary).into());
+            match how {
+                Preparation::Run(output) => {
+                    let limits = Check {
+                        on_stdout: Some(output),
+                        on_stderr: Some(output),
+                        ..Check::default()
+                    };
+                    if let Some(run) =
+                        workit.set_up(&checkout, &top, &self.rules, is_tracked, &limits)?
+                    {
+                        return Err(Fault::SetupFailed(run.summary).into());
+                    }
+                }
+                Preparation::Name => setup = workit.leave_set_up(&top, &self.rules, is_tracked)?,
             }
         }
         let there =
@@ -196,7 +228,7 @@ impl Site<'_> {
         let task = bind(&there)?;
         (self.new_worktree, self.new_branch) = (false, None);
         let worktree = GitPath::new(os::bytes_of(&there.dir));
-        Ok(HandOut { task, place: Workplace { worktree, resumed: self.resumed } })
+        Ok(HandOut { task, place: Workplace { worktree, resumed: self.resumed, setup } })
     }
 }
 

@@ -37,14 +37,24 @@ pub struct Workplace {
     pub worktree: GitPath,
     /// Whether its branch was there already, with earlier work on the task.
     pub resumed: bool,
+    /// The shell commands that have yet to be run in it, after [`Preparation::Name`].
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub setup: Vec<String>,
 }
 
-/// Given the output of `workit.worktree.setup` as it comes.
-pub type SetupOutput<'a> = Option<&'a dyn Fn(&[u8])>;
+/// How a new worktree is made ready for work.
+#[derive(Clone, Copy)]
+#[non_exhaustive]
+pub enum Preparation<'a> {
+    /// Check its submodules out and run `workit.worktree.setup`, whose output goes here as it comes.
+    Run(&'a dyn Fn(&[u8])),
+    /// Run no command and no hook. [`Workplace::setup`] says what is left to run.
+    Name,
+}
 
 impl Workit {
     /// As [`Self::start`], on a new branch from main, in a new worktree. A failure leaves neither.
-    pub fn start_in_worktree(&self, new: &NewTask, output: SetupOutput) -> Result<HandOut> {
+    pub fn start_in_worktree(&self, new: &NewTask, how: Preparation) -> Result<HandOut> {
         limits::check_present("title", &new.title)?;
         let mut retry = Target::current().writing(&["opened"]);
         retry.event_id = new.event_id;
@@ -52,7 +62,7 @@ impl Workit {
             return Ok(earlier);
         }
         let new = NewTask { scope: self.scope_paths(&new.scope)?, ..new.clone() };
-        self.new_site(&new.title, &self.trunk(None)?)?.occupy(output, |there| there.start(&new))
+        self.new_site(&new.title, &self.trunk(None)?, how)?.occupy(how, |there| there.start(&new))
     }
 
     /// As [`Self::claim`], in a worktree of the task's own. A task that has a branch is resumed on
@@ -64,7 +74,7 @@ impl Workit {
         &self,
         target: &Target,
         options: &ClaimOptions,
-        output: SetupOutput,
+        how: Preparation,
     ) -> Result<HandOut> {
         let target = &target.writing(&["claimed"]);
         if let Some(earlier) = self.earlier_hand_out(target)? {
@@ -88,7 +98,8 @@ impl Workit {
                 target.task = Some(task.id.to_string());
                 let options = ClaimOptions { next: None, ..options.clone() };
                 self.expect_claimable(task.id)?;
-                self.site_for(&task, &trunk)?.occupy(output, |there| there.claim(&target, &options))
+                self.site_for(&task, &trunk, how)?
+                    .occupy(how, |there| there.claim(&target, &options))
             });
             let is_lost =
                 |code| matches!(code, Code::Busy | Code::Claimed | Code::InvalidTransition);
@@ -107,6 +118,6 @@ impl Workit {
             .and_then(|work| work.worktree)
             .ok_or_else(|| Error::unknown("worktree", &task.id.short()))?;
         let worktree = GitPath::new(os::bytes_of(&worktree.top));
-        Ok(Some(HandOut { task, place: Workplace { worktree, resumed: true } }))
+        Ok(Some(HandOut { task, place: Workplace { worktree, resumed: true, setup: Vec::new() } }))
     }
 }

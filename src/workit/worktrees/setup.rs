@@ -50,6 +50,19 @@ impl Workit {
         Ok(Some(run).filter(|run| !run.has_passed()))
     }
 
+    /// As [`Self::set_up`], but it only copies, and returns the commands that would do the rest.
+    pub(super) fn leave_set_up(
+        &self,
+        top: &Path,
+        rules: &Rules,
+        is_tracked: impl Fn(&BStr) -> bool,
+    ) -> Result<Vec<String>> {
+        let submodules = is_tracked(".gitmodules".into())
+            .then(|| "git submodule update --init --recursive".into());
+        self.copy_ignored_files(top, &rules.preference("workit.worktree.copy"), is_tracked)?;
+        Ok(submodules.into_iter().chain(rules.preference("workit.worktree.setup").pop()).collect())
+    }
+
     /// From the main checkout, where such files as `.env` are kept up, or else from this one.
     fn copy_ignored_files(
         &self,

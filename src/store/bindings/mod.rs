@@ -1,5 +1,7 @@
 //! Which tasks belong to a checkout or a branch.
 
+mod current;
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::time::SystemTime;
@@ -12,6 +14,7 @@ use crate::Result;
 use crate::git::refs::ReflogAction;
 use crate::git::{Worktree, is_jj_workspace};
 use crate::model::binding::{Binding, Key};
+use crate::model::claim::Claim;
 use crate::model::trail::{Stay, Trail, place_hash};
 use crate::model::{Actor, CheckoutId, TaskId, Timestamp, text};
 
@@ -35,6 +38,8 @@ pub struct CheckoutBinding {
     /// The branch that jj detached this checkout from. Its task goes on here and stays bound to the
     /// branch, whose review needs it. New tasks are bound to the checkout.
     left_branch: Option<Box<CheckoutBinding>>,
+    /// The checkout's id, if it is this one and is on main, whose key all clones of a person share.
+    on_main_in: Option<Option<CheckoutId>>,
 }
 
 #[derive(Clone, Copy)]
@@ -50,7 +55,12 @@ impl<'a> Bindings<'a> {
     pub fn here(&self) -> Result<CheckoutBinding> {
         let branch = if self.store.is_standalone { None } else { self.store.repo.head()?.branch };
         match branch {
-            Some(branch) => self.of_branch(&branch),
+            Some(branch) => {
+                let mut checkout = self.of_branch(&branch)?;
+                checkout.on_main_in =
+                    checkout.is_main().then(|| checkout_id(&self.store.repo.git_dir));
+                Ok(checkout)
+            }
             None => {
                 let repo = &self.store.repo;
                 self.of_detached(Some(&repo.git_dir), repo.work_dir.as_deref())
@@ -212,7 +222,10 @@ impl<'a> Bindings<'a> {
     pub fn tasks_at(&self, index: &Index, checkout: &CheckoutBinding) -> Result<Vec<Row>> {
         let now = self.store.environment.now();
         let mut rows = checkout.candidates(index, Link::Key)?;
-        rows.retain(|row| row.brief.binding_at(now).is_some_and(|binding| checkout.holds(binding)));
+        rows.retain(|row| {
+            row.brief.binding_at(now).is_some_and(|binding| checkout.holds(binding))
+                && !row.brief.claim_at(now).is_some_and(|claim| checkout.is_another_clones(claim))
+        });
         if rows.len() > 1 {
             let recent = self.recent_task(checkout);
             let is_inherited = |row: &Row| {
@@ -223,39 +236,6 @@ impl<'a> Bindings<'a> {
             });
         }
         Ok(rows)
-    }
-
-    /// The task that a command with no `--task` acts on.
-    pub fn current_task(
-        &self,
-        index: &Index,
-        checkout: &CheckoutBinding,
-    ) -> Result<Option<TaskId>> {
-        if let Some(branch) = &checkout.left_branch
-            && let Some(task) = self.current_task(index, branch)?
-        {
-            return Ok(Some(task));
-        }
-        let now = self.store.environment.now();
-        let bound = self.tasks_at(index, checkout)?.into_iter().next();
-        // Where agents share a checkout, only the first one's claim could bind. Each has its own.
-        if self.store.environment.session.is_some() || self.store.environment.agent.is_some() {
-            let me = self.store.identity().reader();
-            let is_anothers = |row: &Row| {
-                row.brief.claim_at(now).is_some_and(|claim| {
-                    claim.binding.is_some() && !claim.holder.is_same_worker(&me)
-                })
-            };
-            let is_unbound = |row: &Row| {
-                row.brief.claim_at(now).is_some() && row.brief.binding_at(now).is_none()
-            };
-            if bound.as_ref().is_none_or(is_anothers)
-                && let Some(mine) = claims_of(index, &me)?.into_iter().find(is_unbound)
-            {
-                return Ok(Some(mine.id));
-            }
-        }
-        Ok(bound.map(|row| row.id))
     }
 
     /// The task whose claim bound it here and has lapsed, so that its holder can still close it.
@@ -294,7 +274,8 @@ impl<'a> Bindings<'a> {
         let now = self.store.environment.now();
         let lapsed_at = |row: &Row| {
             let claim = row.brief.claim.as_ref().filter(|_| row.brief.binding_at(now).is_none())?;
-            checkout.holds(claim.binding.as_ref()?).then_some((claim.expires_at, row.id))
+            (checkout.holds(claim.binding.as_ref()?) && !checkout.is_another_clones(claim))
+                .then_some((claim.expires_at, row.id))
         };
         let rows = checkout.candidates(index, Link::Key)?;
         let partings = rows.iter().filter_map(lapsed_at).chain(checkout.closings(index)?);
@@ -393,6 +374,16 @@ impl CheckoutBinding {
 
     pub fn branch(&self) -> Option<&str> {
         self.key.as_ref()?.branch()
+    }
+
+    pub fn is_main(&self) -> bool {
+        self.key.as_ref().is_some_and(Key::is_mains)
+    }
+
+    /// Whether the claim binds its task to main, and was taken in some other checkout of main.
+    fn is_another_clones(&self, claim: &Claim) -> bool {
+        let is_elsewhere = |id: &Option<CheckoutId>| *id != claim.holder.checkout;
+        claim.binding.is_some() && self.on_main_in.as_ref().is_some_and(is_elsewhere)
     }
 
     pub fn holds(&self, binding: &Binding) -> bool {
