@@ -78,8 +78,7 @@ impl Summary {
         let is_claimed = brief.claim_at(now).is_some();
         let lapsed =
             brief.claim.as_ref().filter(|_| !is_claimed).and_then(|claim| claim.binding.as_ref());
-        let waiting = Waiting::of(&brief.progress, brief.turn.as_deref());
-        let waiting = waiting.filter(|_| brief.closure.is_none());
+        let waiting = brief.held_up_by().filter(|_| brief.closure.is_none());
         let is_silent =
             brief.has_open_turn() && !is_claimed && brief.updated_at.plus_millis(SILENCE_MS) <= now;
         let mut summary = Self {

@@ -134,8 +134,10 @@ impl Workit {
         let summary = |row: Row| self.store.sessions().annotate(row.summary(now));
         let mut tasks: Vec<_> = rows.into_iter().map(summary).collect();
         if filter.waiting {
-            tasks.retain(|task| {
-                Waiting::of(&task.progress, task.turn.as_deref()).or(task.waiting).is_some()
+            // With closed tasks, it also gives those that were closed while they waited.
+            tasks.retain(|task| match task.status {
+                Status::Closed => Waiting::of(&task.progress, task.turn.as_deref()).is_some(),
+                _ => task.waiting.is_some(),
             });
             total = tasks.len() as u64;
             tasks.truncate(filter.limit.unwrap_or(usize::MAX));

@@ -132,7 +132,11 @@ impl Workit {
         if target.task.is_some() {
             return Ok(());
         }
-        let current = self.store.bindings().current(index, checkout)?;
+        let mut current = self.store.bindings().current(index, checkout)?;
+        if current.task.is_none() && checkout.is_main() {
+            let claims = self.store.bindings().claims_of_session(index)?;
+            current.rivals = claims.iter().map(|row| row.id).filter(|_| claims.len() > 1).collect();
+        }
         match current.rivals[..] {
             [] => Ok(()),
             _ => {

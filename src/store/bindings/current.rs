@@ -45,7 +45,7 @@ impl Bindings<'_> {
             return Ok(current);
         }
         let bound = self.tasks_at(index, checkout)?.into_iter().next();
-        let claims = self.claims_here(index, checkout, bound.is_none())?;
+        let claims = self.claims_here(index, checkout, bound.as_ref())?;
         let is_bound = |held: &&Held| bound.as_ref().is_some_and(|row| row.id == held.task);
         if claims.iter().all(|held| is_bound(&held)) {
             return Ok(bound.map(|row| row.id.into()).unwrap_or_default());
@@ -98,13 +98,21 @@ impl Bindings<'_> {
         &self,
         index: &Index,
         checkout: &CheckoutBinding,
-        is_free: bool,
+        bound: Option<&Row>,
     ) -> Result<Vec<Held>> {
         let now = self.store.environment.now();
         let Some(id) = checkout_id(&self.store.repo.git_dir) else { return Ok(Vec::new()) };
+        let is_mine = |row: &Row| {
+            let holder = row.brief.claim_at(now).map(|claim| &claim.holder);
+            holder.map(|holder| holder.is_same_worker(&self.store.identity().reader()))
+        };
+        // A branch that another session has taken does not make that one's task the caller's.
+        let may_follow = |row: &Row| {
+            bound.is_none_or(|bound| is_mine(bound) == Some(false) && is_mine(row) == Some(true))
+        };
         let is_here = |row: &Row| {
             row.brief.binding_at(now).is_none_or(|binding| checkout.holds(binding))
-                || (is_free && self.has_branched_off(&row.brief, checkout))
+                || (self.has_branched_off(&row.brief, checkout) && may_follow(row))
         };
         let rows = index.linked(Link::ClaimCheckout, &id.to_string())?;
         let mut claims: Vec<_> =

@@ -94,6 +94,8 @@ impl AgentSession<'_> {
         self.workit.with_log(Some(&task.id.to_string()), |_, log| {
             let redacted: Vec<_> = log.graph.redacted().collect();
             let (mut asked, mut answers) = (None, Vec::new());
+            // The questions since the last prompt, which one reply may answer together.
+            let mut open = Vec::new();
             for (_, event) in log.graph.events().filter(|(_, it)| !redacted.contains(&it.id)) {
                 let (actor, change) = (event.actor(), event.change());
                 let question = change.as_ref().and_then(question_in);
@@ -104,9 +106,17 @@ impl AgentSession<'_> {
                     ) if is_reply(&actor, asker) => {
                         let (question, text) = (String::clone(question), change.describe());
                         answers.push(News::Answer { id: event.id, question, text });
+                        open.clear();
+                    }
+                    (_, Some(Change::TurnStarted(turn)))
+                        if turn.native_id.is_some() || turn.request.is_some() =>
+                    {
+                        open.clear()
                     }
                     _ if let Some(question) = question => {
-                        (asked, answers) = (Some((question, actor)), Vec::new());
+                        open.retain(|earlier| *earlier != question);
+                        open.push(question);
+                        (asked, answers) = (Some((open.join(" "), actor)), Vec::new());
                     }
                     _ => {}
                 }

@@ -121,3 +121,41 @@ fn an_agent_that_goes_on_to_the_next_task_in_one_checkout_can_submit_both() {
         assert_eq!([&submitted["id"], &submitted["branch"]], [task, branch]);
     }
 }
+
+#[test]
+fn a_branch_that_another_session_took_does_not_take_over_ones_writes() {
+    let repo = TestEnv::new().repo("repo");
+    let (a, b) = (repo.id("add A -p 0"), repo.id("add B"));
+    let [one, two] = ["1", "2"].map(|id| claude(&repo, id));
+    assert_eq!([one.id("claim --next"), two.id("claim --next")], [&*a, &*b]);
+    repo.git("switch -qc work");
+    assert_eq!([two.id("note x"), one.id("note x"), two.id("note x")], [&*b, &*a, &*b]);
+    repo.commit("done", "");
+    one.refuses("submit", 3, "invalid_transition");
+    assert!(repo.task(&format!("show {b}"))["stage"].is_null());
+}
+
+#[test]
+fn a_write_on_main_does_not_guess_between_two_worktrees() {
+    let repo = claude(&TestEnv::new().repo("repo"), "1");
+    for title in ["A", "B"] {
+        repo.json(&format!("add {title}"));
+        repo.json("claim --next --worktree");
+    }
+    repo.refuses("note x", 2, "ambiguous");
+}
+
+#[test]
+fn one_reply_answers_all_that_was_asked_and_ends_the_wait() {
+    let repo = TestEnv::new().repo("repo");
+    repo.json("start A");
+    hook(&repo, "1", "prompt", json!({ "prompt": "Go" }));
+    for question in ["ask 'Which store?'", "ask 'Which port?'"] {
+        claude(&repo, "1").json(question);
+    }
+    assert_eq!(repo.json("list --waiting")["total"], 1);
+    assert!(repo.task("note 'Redis, 80'")["waiting"].is_null());
+    assert_eq!(repo.json("list --waiting")["total"], 0);
+    let news = hook(&repo, "1", "prompt", json!({ "prompt": "Go on" }));
+    assert!(news.contains("Which store? Which port?"), "{news}");
+}
