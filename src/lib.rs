@@ -86,8 +86,9 @@ pub use review::{
 };
 pub use setup::hosts::HostSetup;
 pub use setup::{SetupChange, SetupFile};
+pub use store::archive::Archived;
 pub use store::doctor::{Diagnosis, Problem, ProblemKind};
 pub use store::gc::{Collected, Sizes};
 pub use store::index::Unreadable;
-pub use sync::{Direction, Rejection, SyncOptions, SyncReport};
+pub use sync::{ArchiveReport, Direction, Rejection, SyncOptions, SyncReport};
 pub use workit::*;

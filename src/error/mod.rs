@@ -149,6 +149,8 @@ pub(crate) enum Fault {
     NoRemote,
     #[error("cannot sync with {remote}: {reason}")]
     Remote { remote: String, reason: String },
+    #[error("cannot sync with {remote}: {reason}")]
+    PushRefused { remote: String, reason: String, hint: &'static str },
     #[error("the push of the claim got no answer: {0}")]
     ClaimUnsettled(String),
     #[error("the index failed: {0}")]
@@ -291,6 +293,7 @@ impl Error {
                 Remote,
                 "your tasks are safe here; check that `git ls-remote` reaches it, then sync again",
             ),
+            Fault::PushRefused { hint, .. } => (Remote, hint),
             Fault::ClaimUnsettled(_) => {
                 (OutcomeUnknown, "`git workit sync` brings the claim back if it went through")
             }

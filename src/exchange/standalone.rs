@@ -104,7 +104,8 @@ pub fn move_into(store: &Store, top: &Path, rebind: impl FnOnce(&Key) -> Result<
             rebind(&Key::for_checkout(&id))?;
         }
         // With refs of someone else's, its objects are not all ours.
-        if old.repo().refs.list("refs/")?.len() == old.tasks().tips()?.len() {
+        let archives = usize::from(old.tasks().archive()?.tip.is_some());
+        if old.repo().refs.list("refs/")?.len() == old.tasks().live()?.len() + archives {
             store.local().write(RECEIPT, &receipt);
         }
         fs::rename(&marker, dir.join(MOVED)).writing(&marker)?;
@@ -167,11 +168,12 @@ fn remove_ours(dir: &Path, name: &Path) {
         let pattern = r"(?x)^(
             HEAD | config | packed-refs | standalone-moved | workit-checkout
             | objects/( [0-9a-f]{2}/([0-9a-f]{38,} | tmp_obj_\w+) | pack/pack-[0-9a-f]+\.(pack|idx|rev) )
-            | refs/heads | refs/workit/tasks/[0-9a-f-]{36}
+            | refs/heads | refs/workit/( tasks/[0-9a-f-]{36} | archive )
             | reftable/( tables\.list | 0x[0-9a-fx-]+\.ref )
             | workit/( cache/\w+\.sqlite(-\w+)? | recent-tasks/[0-9a-f]{16} | remote-(tips|history)
                        | lost-events | own-packs | setup-made | git-hook
-                       | runs/[0-9a-f]{64} | locks/job-[0-9]+ )
+                       | runs/[0-9a-f]{64} | locks/( job-[0-9]+ | sync )
+                       | cache/( archive | branch-[0-9a-f]{8} ) | archive-sweep | crowded-remotes )
         )$";
         RegexBuilder::new(pattern).unicode(false).build().expect("the pattern is a constant")
     });

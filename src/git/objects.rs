@@ -70,6 +70,16 @@ impl Objects {
         Self::new(dir, self.hash, disk, git, self.format)
     }
 
+    /// The same objects, with a staging area of its own.
+    pub fn unstaged(&self) -> Self {
+        let mut database = self.database.borrow_mut();
+        if database.is_none() {
+            *database = self.open().or_log("opening the objects");
+        }
+        let other = self.elsewhere(self.dir.clone(), self.disk, self.git.clone());
+        Self { database: database.clone().into(), ..other }
+    }
+
     /// Unmaps the packs. What has been read of them counts as our memory until then.
     pub fn release(&self) {
         self.database.take();

@@ -7,6 +7,7 @@ use super::ancestry;
 use crate::Result;
 use crate::git::{BString, Oid, Topology, View, Worktree, parse_oid};
 use crate::model::{CommitId, State, TaskId};
+use crate::store::archive::Archive;
 use crate::store::cache::Memo;
 use crate::store::index::{Index, Link};
 use crate::store::{CheckoutBinding, Main, Store};
@@ -128,7 +129,11 @@ impl Roster {
     pub fn gather(store: &Store, view: View, options: &ReviewOptions) -> Result<Self> {
         let main = store.main_branch().find(view, options.main.as_deref())?;
         let members = if options.revisions.is_empty() {
-            store.repo().worktrees()?.into_iter().map(Member::of_worktree).collect()
+            // The branch that carries the tasks is nobody's work.
+            let holds_tasks = |head| view.commit(head).is_ok_and(|it| Archive::is_part(&it));
+            let worktrees = store.repo().worktrees()?.into_iter();
+            let worktrees = worktrees.filter(|it| !it.head.commit.is_some_and(holds_tasks));
+            worktrees.map(Member::of_worktree).collect()
         } else {
             let names: Vec<_> = options.revisions.iter().map(String::as_str).collect();
             let heads = store.repo().resolve_commits(view, &names)?;

@@ -60,6 +60,7 @@ pub fn collect(store: &Store, dry_run: bool) -> Result<Collected> {
         let writer = store.writer()?;
         // Clears any lock of ours that would stop git from packing.
         store.tasks().clear_abandoned_locks()?;
+        writer.settle_archive()?;
         store.tasks().pack()?;
         writer.pack_objects(&OwnObjects::new(store).loose(), true)?;
         caches.iter().for_each(Cache::discard);

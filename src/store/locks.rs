@@ -8,7 +8,7 @@ use std::time::Duration;
 use super::Store;
 use crate::Result;
 use crate::git::{self, IoContext};
-use crate::os;
+use crate::os::{self, OrLog as _};
 
 /// What to do while a lock is another's.
 #[derive(Clone, Copy, Default)]
@@ -42,6 +42,12 @@ impl<'a> Locks<'a> {
         let file = self.open(&name)?;
         let is_taken = os::lock_within(Duration::ZERO, || file.try_lock());
         Ok(is_taken.writing(&self.store.local().path(&name))?.then_some(file))
+    }
+
+    /// Waits in line, first come first served. `None` if that takes too long, or cannot be done.
+    pub fn queue(self, name: &str) -> Option<File> {
+        let file = self.open(&format!("locks/{name}")).or_log(name)?;
+        super::writer::queue_for(file, &self.store.environment.cancellation).or_log(name)?
     }
 
     pub fn take(self, name: &str, waiter: Waiter) -> Result<File> {

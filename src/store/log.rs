@@ -73,6 +73,13 @@ impl Log {
         }
     }
 
+    /// Whether it is valid, and holds no erasure.
+    pub fn is_plain(view: View, task: TaskId, tip: Oid) -> bool {
+        Self::read(view, task, tip).is_ok_and(|log| {
+            log.validate(view).is_ok() && !log.event_commits().any(|(_, event)| event.is_erasure())
+        })
+    }
+
     pub fn tip_of(task: TaskId, target: RefTarget) -> Result<Oid> {
         let broken = || Fault::Damaged { task, reason: "its ref is empty or garbled".into() };
         Ok(target.id().ok_or_else(broken)?)

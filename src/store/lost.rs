@@ -26,11 +26,12 @@ impl Extent {
 #[derive(Clone, Copy)]
 pub struct LostEvents<'a> {
     repo: &'a Repo,
+    tasks: TaskRefs<'a>,
 }
 
 impl<'a> LostEvents<'a> {
-    pub(super) fn new(repo: &'a Repo) -> Self {
-        Self { repo }
+    pub(super) fn new(repo: &'a Repo, tasks: TaskRefs<'a>) -> Self {
+        Self { repo, tasks }
     }
 
     fn files(&self) -> LocalFiles<'a> {
@@ -48,11 +49,7 @@ impl<'a> LostEvents<'a> {
         let mut lost = self.read();
         let noted = lost.len();
         lost.retain(|&(task, extent)| {
-            let tip = TaskRefs::new(&self.repo.refs)
-                .tip(task)
-                .ok()
-                .flatten()
-                .and_then(|target| target.id());
+            let tip = self.tasks.tip(task).ok().flatten().and_then(|target| target.id());
             let log =
                 tip.and_then(|tip| Log::outline(View::raw(&self.repo.objects), task, tip).ok());
             !log.is_some_and(|log| {

@@ -1,5 +1,6 @@
 //! Tasks in a repository: events as commits, appends, merges, bindings, the index and upkeep.
 
+pub mod archive;
 mod bindings;
 pub mod cache;
 pub mod commit;
@@ -25,13 +26,14 @@ mod settings;
 mod task_refs;
 mod writer;
 
-use std::cell::OnceCell;
+use std::cell::{OnceCell, RefCell};
 
 pub use bindings::{Bindings, CheckoutBinding};
 pub use commit::{Attachment, Draft, LogBuilder};
 pub use identity::{Identity, checkout_id};
 pub use incoming::{
     ATTEMPTS, Effect, Incoming, MergeOutcome, apply_erasures, keeps_moving, merge_incoming,
+    reconcile,
 };
 pub use join::{Joined, join};
 pub use local::LocalFiles;
@@ -40,13 +42,13 @@ pub use log::Log;
 pub use lookup::{FoundEvent, Lookup, pick_by_prefix};
 pub use lost::LostEvents;
 pub use main_branch::{Main, MainBranch};
-pub use remote_tips::{RemoteTips, Tips};
+pub use remote_tips::{Listing, RemoteTips, Tips, label};
 pub use remotes::Remotes;
 pub use rules::{CheckRule, Rules};
 pub use run_log::{RunLog, Seen};
 pub use sessions::{LocalTurn, Process, SessionFile, Sessions};
 pub use settings::{Settings, TEAM_FILE};
-pub use task_refs::{TASKS, TaskRefs, ref_name, task_of};
+pub use task_refs::{NAMESPACE, TASKS, TaskRefs, ref_name, task_of, task_of_ref};
 pub use writer::{Move, Writer};
 
 use crate::git::{Config, Oid, Repo, View};
@@ -63,6 +65,7 @@ pub struct Store {
     author: OnceCell<Option<identity::Author>>,
     team_file: OnceCell<Config>,
     indexer: Indexer,
+    archive: RefCell<archive::Archive>,
 }
 
 /// A task's state at one revision.
@@ -82,6 +85,7 @@ impl Store {
             author: OnceCell::new(),
             team_file: OnceCell::new(),
             indexer: Indexer::default(),
+            archive: RefCell::default(),
         };
         let Environment { host, session, .. } = &store.environment;
         if let (Some(host), None) = (host.as_deref().and_then(Host::named), session) {
@@ -109,7 +113,7 @@ impl Store {
     }
 
     pub fn tasks(&self) -> TaskRefs<'_> {
-        TaskRefs::new(&self.repo.refs)
+        TaskRefs::new(&self.repo, &self.archive)
     }
 
     pub fn settings(&self) -> Settings<'_> {
@@ -137,7 +141,7 @@ impl Store {
     }
 
     pub fn lost_events(&self) -> LostEvents<'_> {
-        LostEvents::new(&self.repo)
+        LostEvents::new(&self.repo, self.tasks())
     }
 
     pub fn identity(&self) -> Identity<'_> {

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use super::archive::Archive;
 use super::commit::event_json;
 use super::{Store, Writer};
 use crate::Result;
@@ -106,6 +107,13 @@ impl<'a> OwnObjects<'a> {
                 }
                 pending.extend(commit.parents);
             }
+        }
+        let mut next =
+            self.store.tasks().archive().or_log("reading the archive").and_then(|it| it.tip);
+        while let Some(id) = next.filter(|id| loose.contains(id)) {
+            let commit = objects.commit(id).ok().filter(Archive::is_part);
+            own.extend(commit.is_some().then_some(id));
+            next = commit.and_then(|commit| commit.parents.first().copied());
         }
         own.intersection(&loose).copied().collect()
     }

@@ -5,18 +5,32 @@ use std::io::Read as _;
 
 use xxhash_rust::xxh3::xxh3_64;
 
+use super::archive::{Archive, OWN_CACHE};
 use super::{LocalFiles, task_of};
 use crate::git::{Oid, Repo, parse_oid};
 use crate::model::TaskId;
+use crate::os::OrLog as _;
 
 /// A digest of the rest of the file, then a line `<remote> <task> <tip>` for each.
 const FILE: &str = "remote-tips";
+/// In place of a task, on the line of the remote's archive.
+const ARCHIVE: &str = "archive";
+/// The remotes that have far more refs of other kinds than of ours.
+const CROWDED_FILE: &str = "crowded-remotes";
 const DIGEST_DIGITS: usize = 16;
 
 pub type Tips = BTreeMap<TaskId, Oid>;
 
+/// What a remote holds.
+#[derive(Clone, Default, PartialEq)]
+pub struct Listing {
+    /// Its task refs, or the entries of the branch that stands in for them.
+    pub tasks: Tips,
+    pub archive: Option<Oid>,
+}
+
 /// A URL may hold a password, so it is not written out.
-pub(super) fn label(remote: &str) -> String {
+pub fn label(remote: &str) -> String {
     format!("{:08x}", xxh3_64(remote.as_bytes()) >> 32)
 }
 
@@ -57,11 +71,19 @@ impl<'a> RemoteTips<'a> {
     }
 
     pub(super) fn anywhere(&self) -> Vec<Oid> {
-        let lines = self.lines();
-        lines
-            .lines()
-            .filter_map(|line| parse_oid(self.repo.hash(), line.rsplit(' ').next()?))
-            .collect()
+        let mut tips = Vec::new();
+        for (name, tip) in self.lines().lines().filter_map(|line| line.rsplit_once(' ')) {
+            let Some(tip) = parse_oid(self.repo.hash(), tip) else { continue };
+            if !name.ends_with(ARCHIVE) {
+                tips.push(tip);
+            } else if let Some(reading) = Archive::saved(self.repo, OWN_CACHE)
+                .read_on(&self.repo.objects, tip)
+                .or_log("reading a remote's archive")
+            {
+                tips.extend(reading.archive.entries().map(|(_, tip)| tip));
+            }
+        }
+        tips
     }
 
     /// Those of `remotes` that have tips here.
@@ -76,18 +98,33 @@ impl<'a> RemoteTips<'a> {
         remotes
     }
 
-    pub fn on(&self, remote: &str) -> Tips {
+    pub fn on(&self, remote: &str) -> Listing {
         let (label, lines) = (label(remote) + " ", self.lines());
-        let tips = lines.lines().filter_map(|line| line.strip_prefix(&label)?.split_once(' '));
-        tips.filter_map(|(task, tip)| Some((task_of(task)?, parse_oid(self.repo.hash(), tip)?)))
-            .collect()
+        let tips = || lines.lines().filter_map(|line| line.strip_prefix(&label)?.split_once(' '));
+        let parse = |tip| parse_oid(self.repo.hash(), tip);
+        Listing {
+            tasks: tips().filter_map(|(task, tip)| Some((task_of(task)?, parse(tip)?))).collect(),
+            archive: tips().find(|(name, _)| *name == ARCHIVE).and_then(|(_, tip)| parse(tip)),
+        }
     }
 
-    pub fn record(&self, remote: &str, tips: &Tips) {
+    pub fn record(&self, remote: &str, listing: &Listing) {
         let label = label(remote) + " ";
         let mut lines: String =
             self.lines().split_inclusive('\n').filter(|line| !line.starts_with(&label)).collect();
-        lines.extend(tips.iter().map(|(task, tip)| format!("{label}{task} {tip}\n")));
+        lines.extend(listing.archive.map(|tip| format!("{label}{ARCHIVE} {tip}\n")));
+        lines.extend(listing.tasks.iter().map(|(task, tip)| format!("{label}{task} {tip}\n")));
         self.files().write(FILE, &format!("{}\n{lines}", digest(&lines)));
+    }
+
+    pub fn is_crowded(&self, remote: &str) -> bool {
+        self.files().read(CROWDED_FILE).contains(&label(remote))
+    }
+
+    pub fn note_crowded(&self, remote: &str) {
+        if !self.is_crowded(remote) {
+            let labels = self.files().read(CROWDED_FILE) + &label(remote) + "\n";
+            self.files().write(CROWDED_FILE, &labels);
+        }
     }
 }

@@ -56,6 +56,11 @@ impl<'a> Rules<'a> {
         Ok(Self { repo: &store.repo, settings: store.settings(), files })
     }
 
+    /// By the usual main, or by git's config alone where there is none.
+    pub fn current(store: &'a Store) -> Result<Self> {
+        Self::of(store, store.main_branch().find_if_any(store.raw())?.as_ref())
+    }
+
     /// As they would be if main's `.gitworkit` had this text.
     pub fn proposed(store: &'a Store, text: &[u8]) -> Result<Self> {
         let files = vec![Config::parse(TEAM_FILE, text)?];
@@ -83,6 +88,18 @@ impl<'a> Rules<'a> {
                 "make it a number up to 256, or 0 for no limit",
             )),
         }
+    }
+
+    /// The age at which a sync archives closed tasks, if it does.
+    pub fn archive_age(&self) -> Result<Option<Duration>> {
+        const KEY: &str = "workit.archive";
+        self.preference(KEY).pop().map(|text| parse_duration(KEY, &text)).transpose()
+    }
+
+    /// The branch that carries the tasks, for a host that takes no other refs.
+    pub fn sync_branch(&self) -> Option<String> {
+        let name = self.preference("workit.sync.branch").pop()?;
+        Some(name.strip_prefix("refs/heads/").unwrap_or(&name).into())
     }
 
     /// Whether a pass on another machine stands in for a run here.

@@ -54,7 +54,7 @@ impl<'a> Writer<'a> {
 }
 
 /// Waits in the kernel's queue, which unlike polling wakes the next writer at once.
-fn queue_for(file: File, cancellation: &Cancellation) -> std::io::Result<Option<File>> {
+pub(super) fn queue_for(file: File, cancellation: &Cancellation) -> std::io::Result<Option<File>> {
     if file.try_lock().is_ok() {
         return Ok(Some(file));
     }
@@ -83,16 +83,13 @@ impl Writer<'_> {
             self.mend_replacements(&step.new.erased)?;
             index::discard(self.store);
         }
-        let made =
-            self.store.tasks().swap(moves.iter().map(|step| (step.task, step.old, step.new.tip)));
+        let tasks = self.store.tasks();
+        let swaps = moves.iter().map(|step| (step.task, step.old, step.new.tip));
+        let made = tasks.swap(swaps, &tasks.archive()?);
         // `doctor` would take an event that was never acknowledged for a lost one.
         if let [step] = moves
             && !matches!(made.as_deref(), Ok([true]) | Err(git::Error::Unsynced { .. }))
-            && self
-                .store
-                .tasks()
-                .tip(step.task)
-                .is_ok_and(|tip| tip != Some(RefTarget::Object(step.new.tip)))
+            && tasks.tip(step.task).is_ok_and(|tip| tip != Some(RefTarget::Object(step.new.tip)))
         {
             repo.objects.remove_loose(&written);
         }
@@ -102,9 +99,10 @@ impl Writer<'_> {
             won = made.iter().filter(|&&won| won).count(),
             "moved refs"
         );
-        // A reader may have built it again meanwhile.
         if moves.iter().any(|step| !step.new.erased.is_empty()) {
+            // A reader may have built it again meanwhile.
             index::discard(self.store);
+            self.settle_archive()?;
         }
         self.keep_tidy(&written);
         Ok(made)

@@ -1,23 +1,28 @@
 //! Exchanging task logs with a remote: list, fetch what differs, validate, merge, push, retry.
 
+mod archive;
 mod pull;
 mod push;
 mod report;
 mod route;
+mod transport;
 
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use self::archive::Archives;
 use self::report::Tally;
-pub use self::report::{Rejection, SyncReport};
+pub use self::report::{ArchiveReport, Rejection, SyncReport};
 pub use self::route::Route;
 use self::route::logged;
+pub use self::transport::Outgoing;
+use self::transport::{Branch, Pace};
 use crate::error::Fault;
 use crate::git::remote::{Remote, Url};
 use crate::git::{self, Objects, Runner};
 use crate::model::{TaskId, secrets};
 use crate::os::OrLog as _;
-use crate::store::{Store, TASKS, Tips, task_of};
+use crate::store::{self, Listing, NAMESPACE, Store};
 use crate::{Error, Result};
 
 /// Some pusher wins every round, so this many can race on one task.
@@ -75,8 +80,11 @@ pub struct RemoteSync<'a> {
     push_url: &'a Url,
     direction: Direction,
     dry_run: bool,
-    /// The remote's tips as last seen.
-    seen: Tips,
+    /// What the remote was last seen to hold.
+    seen: Listing,
+    branch: Option<Branch>,
+    archives: Archives,
+    pace: Pace,
     tally: Tally,
 }
 
@@ -92,6 +100,7 @@ pub fn sync(store: &Store, options: &SyncOptions) -> Result<SyncReport> {
         scratch.as_ref().map_or((&store.repo().objects, &store.repo().git), |scratch| {
             (&scratch.objects, &scratch.git)
         });
+    let _turn = (!options.dry_run).then(|| take_turn(store));
     let mut tally = Tally::default();
     for (n, (only, direction)) in route.visits(store).into_iter().enumerate() {
         let options = SyncOptions { direction, ..options.clone() };
@@ -106,6 +115,12 @@ pub fn sync(store: &Store, options: &SyncOptions) -> Result<SyncReport> {
     Ok(tally.report(store, &route.name, options.dry_run))
 }
 
+/// The syncs and remote claims of one clone go one at a time. Side by side they would only race
+/// each other, and one could lose again and again. Nothing but speed depends on it.
+pub fn take_turn(store: &Store) -> Option<std::fs::File> {
+    store.locks().queue("sync")
+}
+
 impl<'a> RemoteSync<'a> {
     /// With `only`, one of the route's push URLs, it both reads and writes there.
     pub fn new(
@@ -117,7 +132,9 @@ impl<'a> RemoteSync<'a> {
         options: &SyncOptions<'a>,
     ) -> Result<Self> {
         let config = &store.repo().config;
-        let mut remote = store.repo().remote(git, &route.name, only, TASKS);
+        // A tracking ref of the tasks' branch would keep text that is erased later.
+        let untouched = if route.branch.is_some() { "refs/" } else { NAMESPACE };
+        let mut remote = store.repo().remote(git, &route.name, only, untouched);
         let elsewhere = only.filter(|url| !url.is_same_repository(&route.urls.fetch));
         let name = elsewhere.map_or_else(|| route.name.clone(), Url::to_string);
         remote.push_marker = Some(SYNCING);
@@ -128,6 +145,13 @@ impl<'a> RemoteSync<'a> {
             (!store.environment().interactive).then_some(store.settings().silence_limit()?);
         Ok(Self {
             seen: store.remote_tips().on(&name),
+            branch: route
+                .branch
+                .as_ref()
+                .map(|branch| Branch::new(store, branch, &name))
+                .transpose()?,
+            archives: Archives::default(),
+            pace: Pace::default(),
             direction: options.direction,
             dry_run: options.dry_run,
             store,
@@ -142,9 +166,11 @@ impl<'a> RemoteSync<'a> {
 
     /// Whether the remote, and also this further push URL of it, were last seen to hold our tips.
     fn is_idle_copy(&self) -> Result<bool> {
-        let ours = self.store.tasks().tips()?;
-        let holds_ours =
-            |tips: &Tips| ours.iter().all(|(task, ours)| tips.get(task).copied() == ours.id());
+        let (ours, archive) = (self.our_tips()?, self.store.tasks().archive()?.tip);
+        let holds_ours = |seen: &Listing| {
+            (self.branch.is_some() || seen.archive == archive)
+                && ours.iter().all(|(task, ours)| seen.tasks.get(task).copied() == ours.id())
+        };
         Ok(self.route.direction == Direction::Both
             && holds_ours(&self.seen)
             && holds_ours(&self.store.remote_tips().on(&self.route.name)))
@@ -162,11 +188,12 @@ impl<'a> RemoteSync<'a> {
             tracing::debug!("the sync stopped: {}", secrets::mask(&error.to_string()));
         }
         let tips_changed = self.seen != before;
-        let has_answered = outcome.is_ok() || tips_changed || !self.tally.pushed.is_empty();
+        let has_answered = outcome.is_ok() || tips_changed || self.tally.has_published();
         if has_answered && !self.dry_run {
             self.record(tips_changed);
         }
-        if !self.tally.pushed.is_empty() {
+        self.tally.archive.problem = self.archives.problem.take();
+        if self.tally.has_published() {
             self.tally.published_to.push(self.push_url.to_string());
         }
         outcome.map(|()| self.tally)
@@ -174,10 +201,10 @@ impl<'a> RemoteSync<'a> {
 
     fn record(&self, tips_changed: bool) {
         let history = self.store.remotes().history();
-        if self.tally.pushed.is_empty() {
-            history.note_contact(&self.route.name);
-        } else {
+        if self.tally.has_published() {
             history.note_choice(&self.route.name);
+        } else {
+            history.note_contact(&self.route.name);
         }
         if tips_changed {
             self.store.remote_tips().record(&self.name, &self.seen);
@@ -188,9 +215,12 @@ impl<'a> RemoteSync<'a> {
         let mut raced = BTreeMap::<TaskId, String>::new();
         let (mut last, mut still_rounds) = (None, 0);
         for round in 0..ROUNDS {
-            let (theirs, outgoing) = self.pull()?;
+            let (mut theirs, mut outgoing) = self.pull()?;
+            if round == 0 && self.archive_what_is_due(&theirs)? {
+                (theirs, outgoing) = self.pull()?;
+            }
             tracing::debug!(
-                listed = theirs.len(),
+                listed = theirs.tasks.len(),
                 fetched = self.tally.fetched.len(),
                 merged = self.tally.merged.len(),
                 to_push = outgoing.len(),
@@ -200,7 +230,9 @@ impl<'a> RemoteSync<'a> {
             );
             still_rounds = if last.as_ref() == Some(&theirs) { still_rounds + 1 } else { 0 };
             if still_rounds == STILL_ROUNDS {
-                for (_, reason) in raced.iter_mut().filter(|(task, _)| !theirs.contains_key(task)) {
+                for (_, reason) in
+                    raced.iter_mut().filter(|(task, _)| !theirs.tasks.contains_key(task))
+                {
                     *reason = format!("{reason}; it lists no such ref, so it may hide refs/workit");
                 }
                 break;
@@ -208,12 +240,17 @@ impl<'a> RemoteSync<'a> {
             if self.direction == Direction::Fetch {
                 return Ok(());
             }
-            if !outgoing.is_empty() {
+            let spare = self.plan_sweep(&theirs, &mut outgoing);
+            let has_archive_news = self.branch.is_none() && self.archives.is_to_publish();
+            if !outgoing.is_empty() || !spare.is_empty() || has_archive_news {
                 self.check_chosen(&theirs)?;
             }
             raced = self.push(outgoing, &theirs)?;
             if raced.is_empty() {
-                return Ok(());
+                match self.publish_archive(&theirs, &spare)? {
+                    true => continue,
+                    false => return Ok(()),
+                }
             }
             for (task, reason) in &raced {
                 tracing::debug!("task {task} lost a race: {}", secrets::mask(reason));
@@ -221,12 +258,34 @@ impl<'a> RemoteSync<'a> {
             last = Some(theirs);
             self.back_off(round);
         }
+        if self.branch.is_none() && self.archives.is_to_publish() {
+            self.archives.problem =
+                Some("the archive was not published, since the remote kept changing".into());
+        }
         self.tally.rejected.extend(raced);
         Ok(())
     }
 
+    /// Archives as `workit.archive` asks, or else may suggest it. Says whether it moved any task.
+    fn archive_what_is_due(&mut self, theirs: &Listing) -> Result<bool> {
+        if self.direction == Direction::Fetch || self.dry_run {
+            return Ok(false);
+        }
+        let Some(age) = self.route.archive_age else {
+            // In a first sync, the count would cost a whole index.
+            if self.tally.fetched.len() < theirs.tasks.len() {
+                let advice = store::archive::advice(self.store, theirs.tasks.len());
+                self.tally.advice.extend(advice.or_log("counting closed tasks").flatten());
+            }
+            return Ok(false);
+        };
+        let archived = store::archive::archive(self.store, age, false)?.archived;
+        self.tally.archive.archived += archived;
+        Ok(archived > 0)
+    }
+
     /// Fails unless tasks may be published here.
-    fn check_chosen(&self, theirs: &Tips) -> Result<()> {
+    fn check_chosen(&self, theirs: &Listing) -> Result<()> {
         let Some(doubt) = self.route.doubt(self.store, theirs) else { return Ok(()) };
         if !self.dry_run {
             self.store.remotes().history().note_question(&self.route.name);
@@ -240,19 +299,6 @@ impl<'a> RemoteSync<'a> {
         std::thread::sleep(Duration::from_micros(jitter * 100 * (round as u64 + 1).min(10)));
     }
 
-    pub fn list(&self) -> Result<Tips> {
-        (self.remote.progress)("Listing the remote's tasks");
-        let refs = self.remote.list().map_err(|error| self.unreachable(error))?;
-        Ok(refs.into_iter().filter_map(|(name, tip)| Some((task_of(&name)?, tip))).collect())
-    }
-
-    /// The tips after a push that was accepted. Failing to get them does not undo that push.
-    pub fn list_again(&self) -> Result<Option<Tips>> {
-        let tips = self.list();
-        self.store.environment().check_cancelled()?;
-        Ok(tips.or_log("confirming a push"))
-    }
-
     /// Why a task was set aside, if it was.
     pub fn rejection(&self, task: TaskId) -> Option<&String> {
         self.tally.rejected.get(&task)
@@ -260,12 +306,18 @@ impl<'a> RemoteSync<'a> {
 
     /// Notes the push of a claim, which does not choose where other tasks go.
     pub fn record_push(mut self, task: TaskId, tip: git::Oid) {
-        self.seen.insert(task, tip);
+        self.seen.tasks.insert(task, tip);
         self.record(true);
     }
 
     pub fn failed(&self, reason: &str) -> Error {
         Fault::Remote { remote: secrets::mask(&self.name), reason: secrets::mask(reason) }.into()
+    }
+
+    /// For a push that the remote would not take.
+    pub fn refused(&self, reason: &str) -> Error {
+        let (remote, hint) = (secrets::mask(&self.name), self.way_out(reason));
+        Fault::PushRefused { remote, reason: secrets::mask(reason), hint }.into()
     }
 
     fn unreachable(&self, error: git::Error) -> Error {

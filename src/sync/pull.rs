@@ -2,40 +2,80 @@
 
 use std::collections::BTreeMap;
 
-use super::{Direction, ROUNDS, RemoteSync};
+use super::archive::Merged;
+use super::{Direction, Outgoing, ROUNDS, RemoteSync};
+use crate::error::Fault;
 use crate::git::refs::RefTarget;
-use crate::git::remote::{Cause, Push};
+use crate::git::remote::Cause;
 use crate::git::{Oid, View, isolate_failures};
 use crate::model::TaskId;
-use crate::store::{Effect, Incoming, Log, MergeOutcome, Tips, apply_erasures, merge_incoming};
+use crate::store::{
+    Effect, Incoming, Listing, Log, MergeOutcome, Tips, apply_erasures, archive, merge_incoming,
+};
 use crate::{Code, Result, os};
 
 /// After this many tasks have failed to arrive, one by one and with none arriving, the fault is
 /// taken to be the connection's.
 const HOPELESS_FETCHES: usize = 4;
 
+type Batch = BTreeMap<TaskId, Outgoing>;
+
 enum Pulled {
-    /// With what the remote lacks.
-    Done(BTreeMap<TaskId, Push>),
-    /// The remote no longer serves a tip that it listed. These are its tips now.
-    Moved(Tips),
+    /// With the tasks of which the remote has an older log.
+    Done(Batch),
+    /// The remote no longer serves a tip that it listed. This is what it holds now.
+    Moved(Listing),
 }
 
 impl RemoteSync<'_> {
-    /// Takes in the remote's tasks. Returns its tips, and what it then lacks.
-    pub fn pull(&mut self) -> Result<(Tips, BTreeMap<TaskId, Push>)> {
-        let (mut theirs, mut round) = (self.list()?, 1);
-        loop {
-            match self.pull_from(&theirs, round < ROUNDS)? {
-                Pulled::Done(outgoing) => return Ok((theirs, outgoing)),
-                Pulled::Moved(now) => (theirs, round) = (now, round + 1),
-            }
+    /// Takes in the remote's tasks. Returns what it holds, and what it then lacks.
+    pub fn pull(&mut self) -> Result<(Listing, Batch)> {
+        let mut theirs = self.list()?;
+        if !self.dry_run {
+            archive::settle(self.store)?;
         }
+        for round in 1..=ROUNDS * 2 {
+            let mut ours = self.our_tips()?;
+            // The refs come first, since an erasure among them decides what an archive may hold.
+            let mut outgoing = match self.pull_from(&theirs.tasks, &ours, round < ROUNDS)? {
+                Pulled::Done(outgoing) => outgoing,
+                Pulled::Moved(now) => {
+                    theirs = now;
+                    continue;
+                }
+            };
+            match self.merge_archive(theirs.archive)? {
+                Merged::Outdated => {
+                    theirs = self.list()?;
+                    continue;
+                }
+                Merged::WithNews if !self.dry_run => continue,
+                _ => {}
+            }
+            if self.direction != Direction::Fetch {
+                if self.archives.ours.tip.is_some() || self.archives.theirs.tip.is_some() {
+                    ours = self.our_tips()?;
+                }
+                outgoing.extend(self.unpublished(ours, &theirs.tasks)?);
+            }
+            return Ok((theirs, outgoing));
+        }
+        Err(Fault::Busy("the archive kept changing during the sync".into()).into())
     }
 
-    fn pull_from(&mut self, theirs: &Tips, may_start_over: bool) -> Result<Pulled> {
-        let ours = self.store.tasks().tips()?;
-        let our_tip = |task: &TaskId| ours.get(task).copied().and_then(RefTarget::id);
+    /// Our tasks, less those that travel in the archive.
+    pub(super) fn our_tips(&self) -> Result<BTreeMap<TaskId, RefTarget>> {
+        if self.branch.is_some() { self.store.tasks().tips() } else { self.store.tasks().live() }
+    }
+
+    fn pull_from(
+        &mut self,
+        theirs: &Tips,
+        ours: &BTreeMap<TaskId, RefTarget>,
+        may_start_over: bool,
+    ) -> Result<Pulled> {
+        let archive = self.store.tasks().archive()?;
+        let our_tip = |task: &TaskId| ours.get(task).map_or(archive.get(*task), |ours| ours.id());
         let mut differing: Vec<_> = theirs
             .iter()
             .filter(|(task, tip)| our_tip(task) != Some(**tip))
@@ -46,22 +86,24 @@ impl RemoteSync<'_> {
             // With no news of our own, a push leaves the remote's news for a later fetch.
             let has_no_news = || {
                 our_tip(task).is_none_or(|ours| {
-                    self.seen.get(task) == Some(&ours)
+                    self.seen.tasks.get(task) == Some(&ours)
                         && !self.objects.contains(*tip)
                         // An erasure is news to a remote that a stale clone has overwritten.
-                        && is_plain(View::raw(self.objects), *task, ours)
+                        && Log::is_plain(View::raw(self.objects), *task, ours)
                 })
             };
-            let is_left = self.direction == Direction::Push && has_no_news();
+            // The news could be an erasure, which our archive must not undo.
+            let is_left =
+                self.direction == Direction::Push && archive.get(*task).is_none() && has_no_news();
             if is_left {
                 seen.remove(task);
-                seen.extend(self.seen.get(task).map(|&known| (*task, known)));
+                seen.extend(self.seen.tasks.get(task).map(|&known| (*task, known)));
             }
             !is_left && !self.tally.rejected.contains_key(task)
         });
         let known: Vec<_> = differing
             .iter()
-            .flat_map(|(task, _)| [self.seen.get(task).copied(), our_tip(task)])
+            .flat_map(|(task, _)| [self.seen.tasks.get(task).copied(), our_tip(task)])
             .flatten()
             .collect();
         if let Some(now) = self.download(&differing, &known, may_start_over)? {
@@ -78,7 +120,7 @@ impl RemoteSync<'_> {
             !self.dry_run && is_wanted(theirs, outcome)
         })?;
         let mut outgoing = BTreeMap::new();
-        let (mut fetched, mut merged, mut rejected) = (Vec::new(), Vec::new(), Vec::new());
+        let (mut taken, mut rejected) = (Vec::new(), Vec::new());
         for (theirs, (task, result)) in incoming.iter().zip(results) {
             let outcome = match result {
                 Ok(outcome) => outcome,
@@ -93,37 +135,21 @@ impl RemoteSync<'_> {
                 _ if !is_wanted(theirs, &outcome) => {
                     seen.extend(our_tip(&task).map(|ours| (task, ours)))
                 }
-                Effect::Merged => merged.push((task, outcome.erased_ours)),
-                Effect::New | Effect::Advanced => fetched.push((task, outcome.erased_ours)),
+                _ => taken.push((task, outcome)),
             }
             if outcome.tip != theirs.tip {
-                let lease = outcome.erased_theirs.then_some(theirs.tip);
-                outgoing.insert(task, Push { name: task.to_string(), new: outcome.tip, lease });
+                let (old, erases) = (Some(theirs.tip), outcome.erased_theirs);
+                outgoing.insert(task, Outgoing { task, old, new: outcome.tip, erases });
             }
         }
-        self.tally.erased.extend(
-            fetched.iter().chain(&merged).filter(|(_, erased)| *erased).map(|(task, _)| task),
-        );
-        self.tally.fetched.extend(fetched.iter().map(|(task, _)| task));
-        self.tally.merged.extend(merged.iter().map(|(task, _)| task));
+        taken.iter().for_each(|(task, outcome)| self.tally.note(*task, outcome));
         self.tally.rejected.extend(rejected);
         // A tip that did not arrive whole must be asked for again.
         seen.retain(|task, tip| {
-            !self.tally.rejected.contains_key(task) || self.seen.get(task) == Some(tip)
+            !self.tally.rejected.contains_key(task) || self.seen.tasks.get(task) == Some(tip)
         });
-        self.seen = seen;
+        self.seen.tasks = seen;
 
-        if self.direction != Direction::Fetch {
-            // A missing ref never means "deleted", so whatever the remote lacks is published.
-            let unpublished = ours.iter().filter(|(task, _)| {
-                !theirs.contains_key(task) && !self.tally.rejected.contains_key(task)
-            });
-            outgoing.extend(
-                self.check_unpublished(
-                    unpublished.map(|(&task, &target)| (task, target)).collect(),
-                )?,
-            );
-        }
         Ok(Pulled::Done(outgoing))
     }
 
@@ -133,11 +159,12 @@ impl RemoteSync<'_> {
         differing: &[(TaskId, Oid)],
         known: &[Oid],
         may_start_over: bool,
-    ) -> Result<Option<Tips>> {
+    ) -> Result<Option<Listing>> {
         // A cut connection can leave a tip without its history. Git sees that, and if all is here
         // it does not connect; but a tip that we have taken in before needs no process at all.
         let is_here = |(task, tip): &&(TaskId, Oid)| {
-            self.seen.get(task) == Some(tip) && self.objects.contains(*tip)
+            (self.branch.is_some() || self.seen.tasks.get(task) == Some(tip))
+                && self.objects.contains(*tip)
         };
         let wanted: Vec<_> = differing.iter().filter(|entry| !is_here(entry)).collect();
         if wanted.is_empty() {
@@ -164,7 +191,7 @@ impl RemoteSync<'_> {
             };
             if failure.cause == Cause::Withheld && may_start_over {
                 let now = self.list()?;
-                if batch.iter().any(|(task, tip)| now.get(task) != Some(tip)) {
+                if batch.iter().any(|(task, tip)| now.tasks.get(task) != Some(tip)) {
                     moved = Some(now);
                     return Ok(Ok(()));
                 }
@@ -184,7 +211,7 @@ impl RemoteSync<'_> {
     }
 
     /// Validates on every core the tasks that are new here, as all are in a first fetch.
-    fn precheck(
+    pub(super) fn precheck(
         &self,
         differing: &[(TaskId, Oid)],
         is_new: impl Fn(TaskId) -> bool + Sync,
@@ -196,18 +223,35 @@ impl RemoteSync<'_> {
             tip,
             is_plain: !cancellation.is_cancelled()
                 && is_new(task)
-                && is_plain(View::raw(objects), task, tip),
+                && Log::is_plain(View::raw(objects), task, tip),
         };
         let incoming = os::map_in_parallel(differing, 64, || self.objects.clone(), check);
         environment.check_cancelled()?;
         Ok(incoming)
     }
 
-    /// A ref that was pointed at anything but a task's log, at code say, must not be published.
-    fn check_unpublished(
+    /// A missing ref never means "deleted", so whatever the remote lacks is published.
+    fn unpublished(
         &mut self,
-        tasks: Vec<(TaskId, RefTarget)>,
-    ) -> Result<Vec<(TaskId, Push)>> {
+        mut ours: BTreeMap<TaskId, RefTarget>,
+        theirs: &Tips,
+    ) -> Result<Batch> {
+        if self.archives.problem.is_some() {
+            ours = self.store.tasks().tips()?;
+        }
+        let is_covered = |task, target: RefTarget| {
+            self.branch.is_none() && target.id().is_some_and(|tip| self.archives.covers(task, tip))
+        };
+        ours.retain(|&task, &mut target| {
+            !theirs.contains_key(&task)
+                && !self.tally.rejected.contains_key(&task)
+                && !is_covered(task, target)
+        });
+        self.check_unpublished(ours)
+    }
+
+    /// A ref that was pointed at anything but a task's log, at code say, must not be published.
+    fn check_unpublished(&mut self, tasks: BTreeMap<TaskId, RefTarget>) -> Result<Batch> {
         let (broken, tips): (Vec<_>, Vec<_>) =
             tasks.into_iter().partition(|(_, target)| target.id().is_none());
         self.tally.rejected.extend(
@@ -215,7 +259,7 @@ impl RemoteSync<'_> {
         );
         let tips: Vec<_> =
             tips.into_iter().filter_map(|(task, target)| Some((task, target.id()?))).collect();
-        let mut outgoing = Vec::new();
+        let mut outgoing = Batch::new();
         for Incoming { task, tip, is_plain } in self.precheck(&tips, |_| true)? {
             let new = if is_plain {
                 Ok(tip)
@@ -223,17 +267,13 @@ impl RemoteSync<'_> {
                 apply_erasures(self.store, self.objects, task, tip, self.dry_run)
             };
             match new {
-                Ok(new) => outgoing.push((task, Push { name: task.to_string(), new, lease: None })),
+                Ok(new) => {
+                    outgoing.extend([(task, Outgoing { task, old: None, new, erases: false })])
+                }
                 Err(error) if error.code() == Code::Cancelled => return Err(error),
                 Err(error) => drop(self.tally.rejected.insert(task, error.to_string())),
             }
         }
         Ok(outgoing)
     }
-}
-
-fn is_plain(view: View, task: TaskId, tip: Oid) -> bool {
-    Log::read(view, task, tip).is_ok_and(|log| {
-        log.validate(view).is_ok() && !log.event_commits().any(|(_, event)| event.is_erasure())
-    })
 }

@@ -2,12 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use super::{NOT_KEPT, RemoteSync};
+use super::transport::by_task;
+use super::{NOT_KEPT, Outgoing, RemoteSync};
 use crate::Result;
-use crate::git::remote::{Cause, Push, PushAnswer, Pushed};
+use crate::git::remote::{Cause, Pushed, is_about_committer};
 use crate::model::{TaskId, secrets};
 use crate::os::OrLog as _;
-use crate::store::{Tips, task_of};
+use crate::store::{Listing, TASKS, Tips};
 
 /// Git compares each ref that a push names with every ref on both sides.
 const BATCH: usize = 100;
@@ -18,7 +19,7 @@ const HOPELESS_FAILURES: usize = 2;
 
 /// The pushes of one round that are still to be made, and how it has gone so far.
 struct Round {
-    outgoing: BTreeMap<TaskId, Push>,
+    outgoing: BTreeMap<TaskId, Outgoing>,
     accepted: Vec<TaskId>,
     raced: BTreeMap<TaskId, String>,
     refusals: usize,
@@ -31,9 +32,10 @@ impl RemoteSync<'_> {
     /// push and hosts cap their size, so a batch that fails is halved, down to single refs.
     pub(super) fn push(
         &mut self,
-        outgoing: BTreeMap<TaskId, Push>,
-        theirs: &Tips,
+        outgoing: BTreeMap<TaskId, Outgoing>,
+        listing: &Listing,
     ) -> Result<BTreeMap<TaskId, String>> {
+        let theirs = &listing.tasks;
         if self.dry_run {
             self.tally.pushed.extend(outgoing.keys());
             return Ok(BTreeMap::new());
@@ -46,9 +48,11 @@ impl RemoteSync<'_> {
             last_refusal: String::new(),
             failures: 0,
         };
-        if round.outgoing.len() > BATCH && self.is_all_that_differs(&round.outgoing, theirs)? {
-            let results = self.remote.push_all().map_err(|error| self.unreachable(error))?;
+        let most = if self.branch.is_some() { usize::MAX } else { BATCH };
+        if round.outgoing.len() > most && self.is_all_that_differs(&round.outgoing, theirs)? {
+            let results = self.remote.push_all(TASKS).map_err(|error| self.unreachable(error))?;
             let accepted = results
+                .map(by_task)
                 .map_err(|failure| failure.error)
                 .or_log("pushing every task at once")
                 .unwrap_or_default()
@@ -58,13 +62,13 @@ impl RemoteSync<'_> {
         }
         // Where a sync gives up, the next must not try the same tasks first.
         let start = self.store.environment().new_task_id();
-        let mut size = BATCH;
+        let mut size = most.min(round.outgoing.len());
         while !round.outgoing.is_empty() {
             (self.remote.progress)(&format!("Pushing, {} tasks to go", round.outgoing.len()));
             let rotated = round.outgoing.range(start..).chain(round.outgoing.range(..start));
-            let batch: Vec<_> = rotated.take(size).map(|(_, push)| push.clone()).collect();
+            let batch: Vec<_> = rotated.take(size).map(|(_, push)| *push).collect();
             let (before, is_alone) = (round.outgoing.len(), batch.len() == 1);
-            let results = match self.push_batch(&batch)? {
+            let results = match self.send(self.objects, &batch)? {
                 Ok(results) => results,
                 Err(failure) => {
                     let reason = secrets::mask(&failure.message);
@@ -74,26 +78,27 @@ impl RemoteSync<'_> {
                         && round.failures >= HOPELESS_FAILURES.min(before)
                         && self.tally.pushed.is_empty();
                     if is_hopeless || failure.cause == Cause::Denied {
-                        return Err(self.failed(&failure.message));
+                        return Err(match failure.cause {
+                            Cause::Connection => self.failed(&failure.message),
+                            _ => self.refused(&failure.message),
+                        });
                     }
                     batch
                         .iter()
-                        .map(|push| (push.name.clone(), Pushed::Refused(failure.message.clone())))
+                        .map(|push| (push.task, Pushed::Refused(failure.message.clone())))
                         .collect()
                 }
             };
-            let unanswered = batch.iter().map(|push| {
-                (push.name.clone(), Pushed::Unanswered("the remote gave no answer".into()))
-            });
+            let unanswered = batch.iter().map(|push| (push.task, Pushed::silent()));
             self.settle(&mut round, unanswered.chain(results).collect(), is_alone);
             // Growing again keeps one bad ref from making all the rest go singly.
             size = if before - round.outgoing.len() == batch.len() && round.refusals == 0 {
-                BATCH.min(size + size.div_ceil(4))
+                most.min(size + size.div_ceil(4))
             } else {
                 (batch.len() / 2).max(1)
             };
             if round.refusals >= HOPELESS_REFUSALS
-                && theirs.is_empty()
+                && (theirs.is_empty() || self.branch.is_some())
                 && self.tally.pushed.is_empty()
             {
                 let reason = format!(
@@ -108,6 +113,12 @@ impl RemoteSync<'_> {
             }
         }
         self.confirm(&round.accepted, theirs)?;
+        let takes_none = self.tally.pushed.is_empty()
+            && (*listing == Listing::default() || self.branch.is_some());
+        if !round.last_refusal.is_empty() && (takes_none || is_about_committer(&round.last_refusal))
+        {
+            self.tally.advice.insert(self.way_out(&round.last_refusal).into());
+        }
         Ok(round.raced)
     }
 
@@ -118,45 +129,20 @@ impl RemoteSync<'_> {
             return Ok(());
         }
         let Some(now) = self.list_again()? else { return Ok(()) };
-        for task in accepted.iter().filter(|task| now.get(task) == before.get(task)) {
+        for task in accepted.iter().filter(|task| now.tasks.get(task) == before.get(task)) {
             self.tally.pushed.remove(task);
             self.tally.rejected.insert(*task, NOT_KEPT.into());
-            self.seen.remove(task);
-            self.seen.extend(before.get(task).map(|tip| (*task, *tip)));
+            self.seen.tasks.remove(task);
+            self.seen.tasks.extend(before.get(task).map(|tip| (*task, *tip)));
         }
         Ok(())
     }
 
-    /// The connection may have broken after the refs moved, which a second look settles.
-    fn push_batch(&self, batch: &[Push]) -> Result<PushAnswer> {
-        let answer = self.remote.push(batch).map_err(|error| self.unreachable(error))?;
-        let is_unanswered = match &answer {
-            Ok(results) => results.values().any(|pushed| matches!(pushed, Pushed::Unanswered(_))),
-            Err(failure) => failure.cause == Cause::Connection,
-        };
-        if !is_unanswered {
-            return Ok(answer);
-        }
-        let now = self.list()?;
-        let landed: BTreeMap<_, _> = batch
-            .iter()
-            .filter(|push| task_of(&push.name).and_then(|task| now.get(&task)) == Some(&push.new))
-            .map(|push| (push.name.clone(), Pushed::Accepted))
-            .collect();
-        if landed.is_empty() {
-            return Ok(answer);
-        }
-        Ok(Ok(answer.unwrap_or_default().into_iter().chain(landed).collect()))
-    }
-
     /// A refusal is final only for a ref that was pushed alone.
-    fn settle(&mut self, round: &mut Round, results: BTreeMap<String, Pushed>, is_alone: bool) {
-        for (name, pushed) in results {
+    fn settle(&mut self, round: &mut Round, results: BTreeMap<TaskId, Pushed>, is_alone: bool) {
+        for (task, pushed) in results {
             let is_final = is_alone || matches!(pushed, Pushed::Accepted | Pushed::Raced(_));
-            let Some((task, push)) = task_of(&name)
-                .filter(|_| is_final)
-                .and_then(|task| round.outgoing.remove_entry(&task))
-            else {
+            let Some(push) = is_final.then(|| round.outgoing.remove(&task)).flatten() else {
                 continue;
             };
             match pushed {
@@ -164,7 +150,7 @@ impl RemoteSync<'_> {
                     round.refusals = 0;
                     round.accepted.push(task);
                     self.tally.pushed.insert(task);
-                    self.seen.insert(task, push.new);
+                    self.seen.tasks.insert(task, push.new);
                 }
                 Pushed::Raced(reason) => drop(
                     round
@@ -183,10 +169,10 @@ impl RemoteSync<'_> {
     /// Whether pushing the whole namespace would send `outgoing` and nothing else.
     fn is_all_that_differs(
         &self,
-        outgoing: &BTreeMap<TaskId, Push>,
+        outgoing: &BTreeMap<TaskId, Outgoing>,
         theirs: &Tips,
     ) -> Result<bool> {
-        let Some(ours) = self.store.tasks().tips_unless_strays()? else { return Ok(false) };
+        let Some(ours) = self.store.tasks().refs_unless_strays()? else { return Ok(false) };
         Ok(ours.into_iter().all(|(task, target)| {
             let Some(tip) = target.id() else { return false };
             outgoing.get(&task).map_or(theirs.get(&task) == Some(&tip), |push| push.new == tip)

@@ -6,8 +6,8 @@ use serde::Serialize;
 
 use crate::model::{TaskId, secrets};
 use crate::os::OrLog as _;
-use crate::store::Store;
 use crate::store::index::Index;
+use crate::store::{Effect, MergeOutcome, Store};
 
 /// What a sync did.
 #[derive(Clone, Debug, Default, Serialize)]
@@ -35,6 +35,24 @@ pub struct SyncReport {
     pub pushed_tasks: Vec<TaskId>,
     /// The URLs that they were pushed to, without credentials.
     pub published_to: Vec<String>,
+    /// What became of the archive.
+    pub archive: ArchiveReport,
+    /// What would make later syncs, or git itself, go better.
+    pub advice: Vec<String>,
+}
+
+/// The archive's part in a sync.
+#[derive(Clone, Debug, Default, Serialize)]
+#[non_exhaustive]
+pub struct ArchiveReport {
+    /// How many tasks the sync archived, as `workit.archive` asks.
+    pub archived: usize,
+    /// Whether the remote took a new archive.
+    pub published: bool,
+    /// How many refs of archived tasks were removed from the remote.
+    pub refs_removed: usize,
+    /// Why an archive could not be read or published. Its tasks then go out as refs.
+    pub problem: Option<String>,
 }
 
 /// A task that was set aside.
@@ -55,9 +73,24 @@ pub struct Tally {
     pub erased: BTreeSet<TaskId>,
     pub rejected: BTreeMap<TaskId, String>,
     pub published_to: Vec<String>,
+    pub archive: ArchiveReport,
+    pub advice: BTreeSet<String>,
 }
 
 impl Tally {
+    pub fn note(&mut self, task: TaskId, outcome: &MergeOutcome) {
+        match outcome.effect {
+            Effect::Unchanged => return,
+            Effect::Merged => self.merged.insert(task),
+            Effect::New | Effect::Advanced => self.fetched.insert(task),
+        };
+        self.erased.extend(outcome.erased_ours.then_some(task));
+    }
+
+    pub fn has_published(&self) -> bool {
+        !self.pushed.is_empty() || self.archive.published
+    }
+
     pub fn add(&mut self, other: Self) {
         self.fetched.extend(other.fetched);
         self.merged.extend(other.merged);
@@ -65,6 +98,11 @@ impl Tally {
         self.erased.extend(other.erased);
         self.rejected.extend(other.rejected);
         self.published_to.extend(other.published_to);
+        self.advice.extend(other.advice);
+        self.archive.archived += other.archive.archived;
+        self.archive.published |= other.archive.published;
+        self.archive.refs_removed += other.archive.refs_removed;
+        self.archive.problem = self.archive.problem.take().or(other.archive.problem);
     }
 
     pub fn report(self, store: &Store, remote: &str, dry_run: bool) -> SyncReport {
@@ -84,6 +122,11 @@ impl Tally {
             merged_tasks: self.merged.into_iter().collect(),
             pushed_tasks: self.pushed.into_iter().collect(),
             published_to: self.published_to.iter().map(|url| secrets::mask(url)).collect(),
+            archive: ArchiveReport {
+                problem: self.archive.problem.as_deref().map(secrets::mask),
+                ..self.archive
+            },
+            advice: self.advice.iter().map(|line| secrets::mask(line)).collect(),
         }
     }
 

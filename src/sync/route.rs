@@ -1,10 +1,13 @@
 //! Where a sync goes, and whether the user chose to publish there.
 
+use std::time::Duration;
+
 use super::{Direction, SyncOptions};
 use crate::error::Fault;
 use crate::git::remote::{Url, Urls};
 use crate::model::secrets;
-use crate::store::{Store, Tips};
+use crate::os::OrLog as _;
+use crate::store::{Listing, Rules, Store};
 use crate::{Error, Result};
 
 pub struct Route {
@@ -14,6 +17,10 @@ pub struct Route {
     pub direction: Direction,
     /// Whether the caller or `workit.remote` named it.
     pub is_named: bool,
+    pub is_bundle: bool,
+    /// The branch that carries the tasks, in place of their refs.
+    pub branch: Option<String>,
+    pub archive_age: Option<Duration>,
     code_url: Option<String>,
 }
 
@@ -24,11 +31,12 @@ impl Route {
             None => store.remotes().default()?.ok_or(Fault::NoRemote)?,
         };
         let urls = store.repo().urls(&name);
-        let direction = match (store.repo().is_bundle(&urls.fetch), options.direction) {
+        let is_bundle = store.repo().is_bundle(&urls.fetch);
+        let direction = match (is_bundle, options.direction) {
             (true, Direction::Push) => {
                 return Err(Error::invalid(
                     "a bundle can only be fetched from",
-                    "make a new one with `git bundle create FILE --glob='refs/workit/tasks/*'`",
+                    "make a new one with `git bundle create FILE --glob='refs/workit/*'`",
                 ));
             }
             (true, _) => Direction::Fetch,
@@ -42,7 +50,19 @@ impl Route {
             "the remote is {}, since {why}",
             if store.remotes().names().contains(&name) { secrets::mask(&name) } else { logged(&urls.fetch) },
         );
-        Ok(Self { name, urls, direction, is_named, code_url: options.code_url.clone() })
+        // A mistake in main's `.gitworkit` must not keep tasks from being saved.
+        let rules = Rules::current(store).or_log("reading main's settings");
+        let rules = rules.map_or_else(|| Rules::of(store, None), Ok)?;
+        Ok(Self {
+            name,
+            urls,
+            direction,
+            is_named,
+            is_bundle,
+            branch: rules.sync_branch().filter(|_| !is_bundle),
+            archive_age: rules.archive_age()?,
+            code_url: options.code_url.clone(),
+        })
     }
 
     /// Naming a remote for a claim says where others look for it. It does not choose a push URL
@@ -78,7 +98,7 @@ impl Route {
     }
 
     /// Why the default remote, which holds `theirs`, may not be where the user wants tasks.
-    pub(super) fn doubt(&self, store: &Store, theirs: &Tips) -> Option<String> {
+    pub(super) fn doubt(&self, store: &Store, theirs: &Listing) -> Option<String> {
         if self.is_named {
             return None;
         }
@@ -100,7 +120,7 @@ impl Route {
                 return Some(format!("{key} sends your code to {url}"));
             }
         }
-        let source = history.source_other_than(name).filter(|_| theirs.is_empty());
+        let source = history.source_other_than(name).filter(|_| *theirs == Listing::default());
         source.map(|source| format!("this clone got its tasks from {source}"))
     }
 

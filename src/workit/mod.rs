@@ -1,6 +1,7 @@
 //! The face that every front end uses. Each file adds the methods of one subject.
 
 mod approve;
+mod archive;
 mod check;
 mod close;
 mod erase;
@@ -31,6 +32,7 @@ mod write;
 
 use std::path::{Path, PathBuf};
 
+pub use archive::ArchiveOptions;
 pub use check::{Check, Checked, KeptEvidence, Report};
 pub use close::Close;
 pub use findings::{NewFinding, TaskFinding};

@@ -6,8 +6,8 @@ use super::Workit;
 use super::list::Query;
 use super::write::{Fallback, Subject, Target, check_writable};
 use crate::error::Fault;
-use crate::git::remote::{Push, Pushed};
-use crate::git::{self, ObjectKind, Oid};
+use crate::git::remote::Pushed;
+use crate::git::{ObjectKind, Objects};
 use crate::model::binding::Key;
 use crate::model::claim::{Claimed, Released};
 use crate::model::{Actor, Brief, Task, TaskId};
@@ -15,8 +15,10 @@ use crate::store::index::{Index, Row};
 use crate::store::{
     CheckoutBinding, Draft, Incoming, LoadedTask, Log, LogBuilder, Tips, merge_incoming,
 };
-use crate::sync::{Direction, NOT_KEPT, RemoteSync, Route, STILL_ROUNDS, SyncOptions};
-use crate::{Error, Result};
+use crate::sync::{
+    self, Direction, NOT_KEPT, Outgoing, RemoteSync, Route, STILL_ROUNDS, SyncOptions,
+};
+use crate::{Code, Error, Result};
 
 /// Every round has a winner, so this many can race.
 const ROUNDS: usize = 100;
@@ -159,6 +161,7 @@ impl Workit {
             ..SyncOptions::default()
         };
         let route = Route::for_claim(store, &fetch)?;
+        let _turn = sync::take_turn(store);
         let open = |only| {
             RemoteSync::new(store, &self.repo().objects, &scratch.reader, &route, only, &fetch)
         };
@@ -181,10 +184,10 @@ impl Workit {
                 }
                 let loaded = index.load(self.task_to_claim(index, target, options, claimant)?)?;
                 // Pulling has validated only the logs that the remote holds too.
-                if !theirs.contains_key(&loaded.id) {
+                if !theirs.tasks.contains_key(&loaded.id) {
                     Log::read(store.raw(), loaded.id, loaded.tip)?.validate(store.raw())?;
                 }
-                self.check_remote_claim(index, &loaded, &theirs, claimant)?;
+                self.check_remote_claim(index, &loaded, &theirs.tasks, claimant)?;
                 let mut log = LogBuilder::on(&scratch.objects, loaded);
                 check_writable(&log, target)?;
                 let draft = self.decide_claim(index, &log.state.brief, options, claimant)?;
@@ -196,12 +199,9 @@ impl Workit {
                 return Err(sync.failed(reason));
             }
             scratch.objects.flush()?;
-            let push = Push {
-                name: task.to_string(),
-                new,
-                lease: outgoing.get(&task).and_then(|push| push.lease),
-            };
-            if let Some(reason) = push_claim(&sync, task, push, theirs.get(&task).copied())? {
+            let erases = outgoing.get(&task).is_some_and(|it| it.erases);
+            let claim = Outgoing { task, old: theirs.tasks.get(&task).copied(), new, erases };
+            if let Some(reason) = push_claim(&sync, &scratch.objects, claim)? {
                 (last_race, last_tips) = (reason, Some(theirs));
                 sync.back_off(round);
                 continue;
@@ -268,32 +268,28 @@ impl Workit {
     }
 }
 
-/// Pushes a claim onto the remote's tip `old`. Returns git's reason if another pusher was first.
-fn push_claim(
-    sync: &RemoteSync,
-    task: TaskId,
-    push: Push,
-    old: Option<Oid>,
-) -> Result<Option<String>> {
-    let new = push.new;
-    let answer = match sync.remote.push(&[push]) {
+/// Returns git's reason if another pusher was first.
+fn push_claim(sync: &RemoteSync, objects: &Objects, claim: Outgoing) -> Result<Option<String>> {
+    let Outgoing { task, old, new, .. } = claim;
+    let answer = match sync.send(objects, &[claim]) {
         Ok(Ok(results)) => results.into_values().next(),
         Ok(Err(failure)) => Some(Pushed::Unanswered(failure.message)),
-        Err(error @ git::Error::Cancelled) => return Err(error.into()),
+        Err(error) if error.code() == Code::Cancelled => return Err(error),
         Err(error) => Some(Pushed::Unanswered(error.to_string())),
     };
     let reason = match answer {
         Some(Pushed::Accepted) => {
-            let is_dropped = sync.list_again()?.is_some_and(|now| now.get(&task).copied() == old);
+            let is_dropped =
+                sync.list_again()?.is_some_and(|now| now.tasks.get(&task).copied() == old);
             return if is_dropped { Err(sync.failed(NOT_KEPT)) } else { Ok(None) };
         }
         Some(Pushed::Raced(reason)) => return Ok(Some(reason)),
-        Some(Pushed::Refused(reason)) => return Err(sync.failed(&reason)),
+        Some(Pushed::Refused(reason)) => return Err(sync.refused(&reason)),
         Some(Pushed::Unanswered(reason)) => reason,
         None => "the remote gave no answer".into(),
     };
     // The answer may have been lost after the ref moved, which a second look settles.
-    match sync.list_again()?.map(|now| now.get(&task).copied()) {
+    match sync.list_again()?.map(|now| now.tasks.get(&task).copied()) {
         Some(tip) if tip == Some(new) => Ok(None),
         Some(tip) if tip == old => Err(sync.failed(&reason)),
         _ => Err(Fault::ClaimUnsettled(crate::model::secrets::mask(&reason)).into()),

@@ -110,3 +110,22 @@ fn its_diverged_sides_join_to_the_frozen_commits() {
     ours.json(&format!("fetch {}", theirs.path.display()));
     assert_eq!(ours.tips(), joined.tips());
 }
+
+/// `tests/archive-1` has 70 tasks, archived in two runs. One has two entries, and one a ref beside its entry.
+#[test]
+fn the_frozen_archive_reads_as_it_did() {
+    let sample = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/archive-1");
+    let expected = std::fs::read_to_string(format!("{sample}/tasks.txt")).unwrap();
+    for (format, line) in storages().into_iter().cycle().zip([
+        format!("fetch -q '{sample}/tasks.bundle' 'refs/workit/*:refs/workit/*'"),
+        format!("workit fetch '{sample}/tasks.bundle'"),
+    ]) {
+        let repo = back_then(format);
+        repo.git(&line);
+        let tasks = items(&repo.json("list --all --limit 0")["tasks"]);
+        let line =
+            |task: &Value| ["id", "revision", "status"].map(|key| text(&task[key])).join(" ");
+        assert_eq!(set(tasks.iter().map(line)), set(expected.lines()));
+        assert_eq!(repo.json("doctor")["problems"], json!([]));
+    }
+}

@@ -87,7 +87,8 @@ impl TestEnv {
     pub fn of(format: Format) -> Self {
         let env = Arc::new(TempDir::new().unwrap());
         let path = env.path().canonicalize().unwrap();
-        let root = Dir { path, binary: BINARY.into(), variables: Vec::new(), env };
+        let binary = std::env::var("WORKIT_TEST_BINARY").unwrap_or(BINARY.into());
+        let root = Dir { path, binary, variables: Vec::new(), env };
         let config = "[user]\nname = Tester\nemail = tester@example.com\n[init]\ndefaultBranch = main\n\
                       [advice]\ndetachedHead = false\n[protocol \"file\"]\nallow = always\n\
                       [gc]\nautoDetach = false\n[maintenance]\nauto = false\n";

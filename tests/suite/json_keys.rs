@@ -146,6 +146,7 @@ fn machines(shapes: &mut Shapes, env: &TestEnv, a: &Dir, b: &Dir) {
         "import: beads ../issues.jsonl",
         "list: --all",
         "gc",
+        "archive",
         "setup: agents-md",
         "completions: fish",
     ] {

@@ -28,6 +28,8 @@ pub struct Store {
     is_reftable: bool,
     /// Whether its events start and finish turns, in place of notes and the like.
     has_turns: bool,
+    /// If set, only this many are unclosed, and the others are archived.
+    live: Option<usize>,
 }
 
 impl Store {
@@ -37,11 +39,15 @@ impl Store {
         events_per_task: 10,
         is_reftable: false,
         has_turns: false,
+        live: None,
     };
     pub const EMPTY: Self = Self { name: "empty", tasks: 0, ..Self::USUAL };
     pub const SMALL: Self = Self { name: "small", tasks: 10, ..Self::USUAL };
     pub const PEER: Self = Self { name: "peer", tasks: 1_000, ..Self::USUAL };
     pub const HUGE: Self = Self { name: "huge", tasks: 100_000, ..Self::USUAL };
+    pub const ARCHIVED: Self = Self { name: "archived", live: Some(300), ..Self::USUAL };
+    pub const HUGE_ARCHIVED: Self =
+        Self { name: "huge-archived", tasks: 100_000, ..Self::ARCHIVED };
     pub const LONG: Self = Self { name: "long", tasks: 1, events_per_task: 100_000, ..Self::USUAL };
     pub const TURNS: Self = Self { name: "turns", has_turns: true, ..Self::LONG };
     pub const FEWER_TURNS: Self =
@@ -82,7 +88,12 @@ impl Store {
             let mut stream = Stream::new(lab)?;
             code::Project::SMALL.write(&mut stream)?;
             self.write(&mut stream)?;
-            stream.import_into(repo)
+            stream.import_into(repo)?;
+            if self.live.is_some() {
+                repo.workit(&["archive", "--older-than", "0s"]).run()?;
+                std::fs::remove_dir_all(repo.path.join(".git/workit"))?;
+            }
+            Ok(())
         })
     }
 
@@ -101,7 +112,8 @@ impl Store {
         let mut dice = Dice::new(usize::MAX);
         for number in 0..self.tasks {
             let task = task_id(number);
-            let is_closed = number >= LOOSE_REFS && dice.below(10) < 6;
+            let by_chance = number >= LOOSE_REFS && dice.below(10) < 6;
+            let is_closed = self.live.map_or(by_chance, |live| number >= live);
             for position in 1..=self.events_per_task {
                 let change = match position {
                     1 => Change::opened(&mut dice),

@@ -7,11 +7,12 @@ use crate::beds::code;
 use crate::beds::store::Store;
 use crate::lab::{Lab, Repo};
 use crate::measure::{Side, Trial, side, timed};
+use crate::report::Target::{self, Ratio};
 
 const BASELINE: &str = "the same with no tasks";
 
 pub fn rows() -> Vec<Row> {
-    vec![
+    [
         Row::new("git/status", BASELINE, [], status),
         row("log", |repo, _| timed([repo.git(&["log", "-20"])])),
         // As on a terminal, where git reads the refs to name commits.
@@ -19,10 +20,38 @@ pub fn rows() -> Vec<Row> {
         row("fetch-unchanged", fetch_unchanged),
         row("fetch", fetch),
         row("push", push),
-        tuned_row("fetch-unchanged", fetch_unchanged),
-        tuned_row("fetch", fetch),
-        tuned_row("push", push),
     ]
+    .into_iter()
+    .chain(archived_rows("fetch-unchanged", fetch_unchanged))
+    .chain(archived_rows("fetch", fetch))
+    .chain(archived_rows("push", push))
+    .chain(archived_rows("teammate-push", teammate_push))
+    .chain(
+        [archived_rows("log-all", log_all), archived_rows("idle-sync", idle_sync)]
+            .into_iter()
+            .map(|[_, grown]| grown),
+    )
+    .collect()
+}
+
+fn log_all(repo: Repo, _: Repo) -> Side {
+    timed([repo.git(&["log", "--all", "-20"])])
+}
+
+fn idle_sync(repo: Repo, _: Repo) -> Side {
+    timed([repo.workit(&["sync"])])
+}
+
+/// By somebody who has never fetched a task.
+fn teammate_push(repo: Repo, remote: Repo) -> Side {
+    let clone = Repo { path: repo.path.join("teammate"), ..repo.clone() };
+    side(move |meter| {
+        if !clone.path.exists() {
+            repo.git(&["clone", "--no-local"]).arg(&remote.path).arg(&clone.path).run()?;
+        }
+        code::commit_change(&clone)?;
+        meter.run(&clone.git(&["push", "origin", "main:topic"])).map(drop)
+    })
 }
 
 fn fetch_unchanged(repo: Repo, _: Repo) -> Side {
@@ -53,29 +82,38 @@ fn status(lab: &Lab) -> Result<Trial> {
 type Work = fn(Repo, Repo) -> Side;
 
 fn row(name: &str, work: Work) -> Row {
-    row_after(format!("git/{name}"), |_, _| Ok(()), work)
+    compare(format!("git/{name}"), BASELINE, [], [Store::USUAL, Store::EMPTY], work)
 }
 
-/// With what the manual advises for a store of this size.
-fn tuned_row(name: &str, work: Work) -> Row {
-    let tune = |repo: &Repo, remote: &Repo| {
-        repo.git(&["config", "fetch.hideRefs", "refs/workit"]).run()?;
-        let write_graph =
-            |end: &Repo| end.git(&["commit-graph", "write", "--reachable"]).run().map(drop);
-        write_graph(repo).and_then(|()| write_graph(remote))
-    };
-    row_after(format!("git/tuned/{name}"), tune, work)
+/// With all but 300 tasks archived, and then with ten times as many.
+fn archived_rows(name: &str, work: Work) -> [Row; 2] {
+    let (usual, huge) = (Store::ARCHIVED, Store::HUGE_ARCHIVED);
+    [
+        compare(format!("archived/{name}"), BASELINE, [Ratio(1.6)], [usual, Store::EMPTY], work),
+        compare(
+            format!("archived/growth/{name}"),
+            "the same with 10,000",
+            [Ratio(1.2)],
+            [huge, usual],
+            work,
+        ),
+    ]
 }
 
-fn row_after(name: String, set_up: fn(&Repo, &Repo) -> Result, work: Work) -> Row {
+fn compare(
+    name: String,
+    baseline: &'static str,
+    targets: impl IntoIterator<Item = Target>,
+    [ours, theirs]: [Store; 2],
+    work: Work,
+) -> Row {
     let prepare = move |lab: &Lab, store: Store| -> Result<Side> {
         let (repo, remote) = (store.untouched(lab)?, store.untouched(lab)?);
         set_origin(&repo, &remote)?;
         repo.git(&["fetch"]).run()?;
-        set_up(&repo, &remote)?;
         Ok(work(repo, remote))
     };
-    Row::new(name, BASELINE, [], move |lab| {
-        Ok(Trial { ours: prepare(lab, Store::USUAL)?, baseline: prepare(lab, Store::EMPTY)? })
+    Row::new(name, baseline, targets, move |lab| {
+        Ok(Trial { ours: prepare(lab, ours)?, baseline: prepare(lab, theirs)? })
     })
 }

@@ -122,8 +122,11 @@ impl SyncArgs {
                 task.short()
             ));
         }
-        let failure = (!report.rejected.is_empty()).then(|| {
-            let message = format!("{} did not go through", count(report.rejected.len(), "task"));
+        let message = match (&report.archive.problem, report.rejected.len()) {
+            (problem, 0) => problem.clone(),
+            (_, rejected) => Some(format!("{} did not go through", count(rejected, "task"))),
+        };
+        let failure = message.map(|message| {
             Failure::new(
                 Code::Partial,
                 message,
@@ -143,15 +146,24 @@ impl SyncArgs {
 fn render(page: &mut Page, report: &SyncReport, dry_run: bool) {
     let counts =
         [(report.fetched, "fetched"), (report.merged, "merged"), (report.pushed, "pushed")];
-    let counts: Vec<_> = counts
+    let mut counts: Vec<_> = counts
         .iter()
         .filter(|(n, _)| *n > 0)
         .map(|(n, verb)| format!("{} {verb}", count(*n, "task")))
         .collect();
+    let archive = &report.archive;
+    counts.extend(
+        (archive.archived > 0).then(|| format!("{} archived", count(archive.archived, "task"))),
+    );
+    counts.extend(archive.published.then(|| "archive published".into()));
+    counts.extend(
+        (archive.refs_removed > 0)
+            .then(|| format!("{} removed", count(archive.refs_removed, "ref"))),
+    );
     let dry = if dry_run { " (dry run)" } else { "" };
     if !counts.is_empty() {
         page.line([plain(format!("{}: {}{dry}", report.remote, counts.join(", ")))]);
-    } else if report.rejected.is_empty() {
+    } else if report.rejected.is_empty() && archive.problem.is_none() {
         page.line([plain(format!("{}: nothing to do{dry}", report.remote))]);
     }
     let destination = format!(" to {}", report.published_to.join(" and "));
@@ -168,6 +180,9 @@ fn render(page: &mut Page, report: &SyncReport, dry_run: bool) {
         vec![span(BAD, "rejected"), span(ID, rejection.task), plain(&rejection.reason)]
     });
     page.table("", rows.collect(), Overflow::Wrap);
+    let problem = archive.problem.iter().filter(|_| !report.rejected.is_empty());
+    let notes = problem.chain(&report.advice).map(|line| vec![span(WARN, "note"), plain(line)]);
+    page.table("", notes.collect(), Overflow::Wrap);
     if !report.conflicts.is_empty() {
         let tasks = some_tasks(&report.conflicts, 10);
         page.paragraph(

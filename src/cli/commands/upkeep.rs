@@ -1,11 +1,13 @@
 //! Commands that look after the store.
 
 use std::process::ExitCode;
+use std::time::Duration;
 
 use clap::Subcommand;
-use git_workit::{Code, Collected, Diagnosis, Sizes};
+use git_workit::{ArchiveOptions, Archived, Code, Collected, Diagnosis, Sizes};
 use indicatif::BinaryBytes;
 
+use crate::cli::input::duration;
 use crate::cli::{Context, Failure, Result};
 use crate::render::count;
 use crate::render::page::{BAD, DIM, GOOD, Overflow, Page, WARN, plain, span};
@@ -22,6 +24,18 @@ pub enum Command {
     /// Pack task refs and objects, and drop stale caches
     Gc {
         /// Only report the sizes
+        #[arg(short = 'n', long)]
+        dry_run: bool,
+    },
+    /// Move closed tasks under one ref, so that they do not slow git
+    Archive {
+        /// How long a task must have been left alone; 0s takes all [default: 30d]
+        #[arg(long, value_name = "AGE", value_parser = duration)]
+        older_than: Option<Duration>,
+        /// Give every task its ref back
+        #[arg(long, conflicts_with = "older_than")]
+        restore: bool,
+        /// Count what would happen, and change nothing
         #[arg(short = 'n', long)]
         dry_run: bool,
     },
@@ -46,6 +60,19 @@ impl Command {
                     Ok(())
                 })
             }
+            Self::Archive { older_than, restore, dry_run } => {
+                let mut options = ArchiveOptions::default();
+                options.older_than = older_than.unwrap_or(options.older_than);
+                options.dry_run = dry_run;
+                let archived = match restore {
+                    true => workit.restore_archive(dry_run)?,
+                    false => workit.archive(&options)?,
+                };
+                ui.answer(workit, &archived, |page| {
+                    render_archived(page, &archived, restore, dry_run);
+                    Ok(())
+                })
+            }
             Self::Gc { dry_run } => {
                 let collected = workit.gc(dry_run)?;
                 ui.answer(workit, &collected, |page| {
@@ -55,6 +82,26 @@ impl Command {
             }
         }
     }
+}
+
+fn render_archived(page: &mut Page, done: &Archived, restore: bool, dry_run: bool) {
+    let (verb, moved) = match (restore, dry_run) {
+        (true, true) => ("Would restore", done.restored),
+        (true, false) => ("Restored", done.restored),
+        (false, true) => ("Would archive", done.archived),
+        (false, false) => ("Archived", done.archived),
+    };
+    let next =
+        if moved > 0 && !dry_run { " `git workit sync` does the same on the remote." } else { "" };
+    page.line([plain(format!("{verb} {}.{next}", count(moved, "task")))]);
+    let rows = [
+        (done.total, "in the archive"),
+        (done.too_recent, "closed too recently; `--older-than 0s` takes those too"),
+        (done.kept, "kept as refs, for an unclosed task that depends on them or for a redaction"),
+    ];
+    let rows =
+        rows.into_iter().filter(|(n, _)| *n > 0).map(|(n, what)| vec![plain(n), span(DIM, what)]);
+    page.table("  ", rows.collect(), Overflow::Wrap);
 }
 
 fn render_diagnosis(page: &mut Page, diagnosis: &Diagnosis) {

@@ -12,11 +12,13 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use super::{BString, Oid, Result, Runner};
+use super::{BString, Oid, Result, Runner, isolate_failures};
 use crate::os::Disk;
 
 use recent::Recent;
 pub use reflog::{ReflogAction, ReflogEntry};
+
+const DELETIONS_AT_ONCE: usize = 50_000;
 
 /// What a ref holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -196,6 +198,28 @@ impl Refs {
     pub fn delete(&self, name: &str, old: Oid) -> Result<()> {
         let git = self.git.clone().without_hooks();
         git.command(["update-ref", "--no-deref", "-d", name, &old.to_string()]).read().map(drop)
+    }
+
+    /// Deletes the refs that still hold these objects, and leaves any that has moved.
+    pub fn delete_all(&self, refs: &[(String, Oid)]) -> Result<()> {
+        let git = self.git.clone().without_hooks();
+        // Git rewrites `packed-refs` once for each batch, and takes a lock file for each ref in it.
+        for batch in refs.chunks(DELETIONS_AT_ONCE) {
+            isolate_failures(batch, &mut |refs| {
+                let lines: String =
+                    refs.iter().map(|(name, old)| format!("delete {name} {old}\n")).collect();
+                let command = git.command(["update-ref", "--no-deref", "--stdin"]);
+                let output = command.input(lines).output()?;
+                let has_moved =
+                    |(name, old): &(String, Oid)| self.find(name).ok() != Some(Some(*old));
+                match output.code {
+                    0 => Ok(Ok(())),
+                    _ if refs.iter().any(has_moved) => Ok(Err(())),
+                    _ => Err(output.error()),
+                }
+            })?;
+        }
+        Ok(())
     }
 
     pub fn pack(&self, prefix: &str) -> Result<()> {

@@ -58,13 +58,18 @@ impl RemoteBranch<'_> {
         // Git LFS uploads its files from that hook.
         remote.runs_pre_push = true;
         remote.push_options = self.repo.config.strings("push.pushOption");
-        let answer = match remote.push(&[Push { name: self.branch.into(), new, lease: Some(old) }])
-        {
+        let name = format!("{HEADS}{}", self.branch);
+        let answer = match remote.push(&[Push { name: name.clone(), new, lease: Some(old) }]) {
             Ok(Ok(results)) => results.into_values().next(),
             Ok(Err(failure)) => Some(Pushed::Unanswered(failure.message)),
             Err(error @ Error::Cancelled) => return Err(error),
             Err(error) => Some(Pushed::Unanswered(error.to_string())),
         };
-        Ok(answer.unwrap_or_else(|| Pushed::Unanswered("the remote gave no answer".into())))
+        let has_moved = || remote.branch(&name).is_ok_and(|tip| tip != Some(old));
+        Ok(match answer.unwrap_or_else(Pushed::silent) {
+            // Each host has its own words for a lost race.
+            Pushed::Refused(reason) if has_moved() => Pushed::Raced(reason),
+            answer => answer,
+        })
     }
 }

@@ -55,6 +55,7 @@ const CONNECTION: &[&str] = &[
 ];
 const WITHHELD: &[&str] = &["unadvertised object", "not our ref"];
 const BROKEN_LOCAL_REF: &[&str] = &["bad object refs/"];
+const FORGED: &[&str] = &["invalid committer", "invalid author", "forge committer", "forge author"];
 const RACED: &[&str] = &[
     "fetch first",
     "non-fast-forward",
@@ -93,7 +94,16 @@ impl Failure {
     }
 }
 
+/// Whether a refusal is Gerrit's, of commits that somebody else made.
+pub fn is_about_committer(reason: &str) -> bool {
+    mentions(&reason.to_lowercase(), FORGED)
+}
+
 impl Pushed {
+    pub fn silent() -> Self {
+        Self::Unanswered("the remote gave no answer".into())
+    }
+
     /// For a ref that `git push --porcelain` marks with `!`.
     pub(super) fn rejected(summary: &str, stderr: &str) -> Self {
         let reason =

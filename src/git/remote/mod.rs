@@ -1,6 +1,7 @@
 //! Listing, fetching and pushing through the user's git, with nothing else changed.
 
 mod branches;
+mod listing;
 mod messages;
 mod urls;
 
@@ -8,21 +9,33 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 pub use self::branches::RemoteBranch;
-pub use self::messages::{Cause, Failure, Pushed};
+pub use self::messages::{Cause, Failure, Pushed, is_about_committer};
 pub use self::urls::{Url, Urls};
-use super::{ByteSlice, Oid, Repo, Result, Runner, parse_oid};
+use super::{ByteSlice, Oid, Repo, Result, Runner};
 
 /// The names of the copies of a remote that we fetch from and push to.
 const FETCH_COPY: &str = "copy-for-fetch";
 const PUSH_COPY: &str = "copy-for-push";
 
-/// One repository elsewhere, and the refs under one prefix in it.
+/// A fetch that changes nothing but the objects.
+const FETCH: [&str; 9] = [
+    "fetch",
+    "--progress",
+    "--no-tags",
+    "--no-prune",
+    "--no-filter",
+    "--no-write-fetch-head",
+    "--no-write-commit-graph",
+    "--no-recurse-submodules",
+    "--refmap=",
+];
+
+/// One repository elsewhere.
 pub struct Remote<'a> {
     git: Runner,
     fetch_address: String,
     push_address: String,
     hash: gix::hash::Kind,
-    prefix: &'static str,
     /// Without one, someone is at a terminal to answer prompts and to press Ctrl-C.
     pub silence_limit: Option<Duration>,
     pub runs_pre_push: bool,
@@ -33,10 +46,10 @@ pub struct Remote<'a> {
     pub progress: &'a dyn Fn(&str),
 }
 
-/// What became of each ref, by its name after the prefix, unless git reported on none.
+/// What became of each ref, by its name, unless git reported on none.
 pub type PushAnswer = Result<BTreeMap<String, Pushed>, Failure>;
 
-/// One ref to push, by its name after the prefix.
+/// One ref to push, by its full name.
 #[derive(Clone, Debug)]
 pub struct Push {
     pub name: String,
@@ -59,12 +72,13 @@ impl Repo {
 
     /// `name` is a remote's name, a URL or the path of a bundle. With `only`, one of its push
     /// URLs, every transfer goes to that repository. Objects go where `git` puts them.
+    /// No local ref under `prefix` is moved.
     pub fn remote<'a>(
         &self,
         git: &Runner,
         name: &str,
         only: Option<&Url>,
-        prefix: &'static str,
+        prefix: &str,
     ) -> Remote<'a> {
         let mut git = git
             .clone()
@@ -92,7 +106,6 @@ impl Repo {
             fetch_address,
             push_address,
             hash: self.hash(),
-            prefix,
             silence_limit: None,
             runs_pre_push: false,
             push_marker: None,
@@ -138,30 +151,6 @@ impl Repo {
 }
 
 impl Remote<'_> {
-    /// The refs under the prefix, by the rest of their names.
-    pub fn list(&self) -> Result<BTreeMap<String, Oid>> {
-        let command = self.git.command([
-            "ls-remote",
-            "--refs",
-            "--",
-            &self.fetch_address,
-            &format!("{}*", self.prefix),
-        ]);
-        let listing = command.transfer(self.silence_limit, self.progress).read()?;
-        let mut refs = Vec::new();
-        for (hex, name) in listing.lines().filter_map(|line| line.split_once_str("\t")) {
-            let Some(name) = name.strip_prefix(self.prefix.as_bytes()) else { continue };
-            let id = parse_oid(self.hash, hex).ok_or_else(|| {
-                super::Error::unreadable(
-                    "the remote",
-                    format!("its objects are not named by {}", self.hash),
-                )
-            })?;
-            refs.push((name.to_str_lossy().into_owned(), id));
-        }
-        Ok(refs.into_iter().collect())
-    }
-
     /// Fetches the objects of `wanted` and moves no ref. `known` are commits that we both have.
     pub fn fetch(&self, wanted: &[Oid], known: &[Oid]) -> Result<Result<(), Failure>> {
         // Left alone, git offers the tip of every ref that we have.
@@ -171,20 +160,8 @@ impl Remote<'_> {
             .clone()
             .without_hooks()
             .config(format!("fetch.negotiationAlgorithm={algorithm}"));
-        let options = [
-            "fetch",
-            "--progress",
-            "--no-tags",
-            "--no-prune",
-            "--no-filter",
-            "--no-write-fetch-head",
-            "--no-write-commit-graph",
-            "--no-recurse-submodules",
-            "--refmap=",
-            "--stdin",
-        ];
         // Syncing each loose object would cost more than keeping the pack.
-        let command = git.config("fetch.unpackLimit=16").command(options);
+        let command = git.config("fetch.unpackLimit=16").command(FETCH).args(["--stdin"]);
         let command =
             command.args(known.iter().take(2000).map(|id| format!("--negotiation-tip={id}")));
         let input: String = wanted.iter().map(|id| format!("{id}\n")).collect();
@@ -202,23 +179,29 @@ impl Remote<'_> {
     }
 
     pub fn push(&self, refs: &[Push]) -> Result<PushAnswer> {
-        let prefix = self.prefix;
-        let leases = refs.iter().filter_map(|push| {
-            Some(format!("--force-with-lease={prefix}{}:{}", push.name, push.lease?))
-        });
-        self.run_push(
-            leases.collect(),
-            refs.iter().map(|push| format!("{}:{prefix}{}", push.new, push.name)).collect(),
-        )
+        let leases = refs.iter().filter_map(|push| Some(lease(&push.name, push.lease?)));
+        let refspecs = refs.iter().map(|push| format!("{}:{}", push.new, push.name));
+        self.run_push(leases.collect(), refspecs.collect())
     }
 
-    /// Pushes every ref under the prefix that fast-forwards. Git matches each named ref against
+    /// Pushes every ref under `prefix` that fast-forwards. Git matches each named ref against
     /// all the others, so thousands of them go faster this way.
-    pub fn push_all(&self) -> Result<PushAnswer> {
-        self.run_push(Vec::new(), vec![format!("{0}*:{0}*", self.prefix)])
+    pub fn push_all(&self, prefix: &str) -> Result<PushAnswer> {
+        self.run_push(Vec::new(), vec![format!("{prefix}*:{prefix}*")])
     }
 
-    fn run_push(&self, leases: Vec<String>, refspecs: Vec<String>) -> Result<PushAnswer> {
+    /// Deletes the refs that still hold these objects.
+    pub fn delete(&self, refs: &[(String, Oid)]) -> Result<PushAnswer> {
+        let leases = || refs.iter().map(|(name, old)| lease(name, *old));
+        let refspecs = || refs.iter().map(|(name, _)| format!(":{name}")).collect();
+        // Unless they are one transaction, the host rewrites its `packed-refs` for each.
+        match self.run_push(leases().chain(["--atomic".into()]).collect(), refspecs())? {
+            Ok(results) if results.values().all(|it| *it == Pushed::Accepted) => Ok(Ok(results)),
+            _ => self.run_push(leases().collect(), refspecs()),
+        }
+    }
+
+    fn run_push(&self, conditions: Vec<String>, refspecs: Vec<String>) -> Result<PushAnswer> {
         let options = [
             "push",
             "--porcelain",
@@ -240,16 +223,14 @@ impl Remote<'_> {
             .command(options)
             .args((!self.runs_pre_push).then_some("--no-verify"))
             .args(self.push_options.iter().map(|option| format!("--push-option={option}")));
-        let command = command.args(leases).args(["--", &self.push_address]).args(refspecs);
+        let command = command.args(conditions).args(["--", &self.push_address]).args(refspecs);
         let output = command.transfer(self.transfer_limit(), self.progress).output()?;
         let mut results = BTreeMap::new();
         for line in output.stdout.to_str_lossy().lines() {
             let [flag, refspec, summary] = line.splitn(3, '\t').collect::<Vec<_>>()[..] else {
                 continue;
             };
-            let Some(name) =
-                refspec.split_once(':').and_then(|(_, to)| to.strip_prefix(self.prefix))
-            else {
+            let Some((_, name)) = refspec.split_once(':') else {
                 continue;
             };
             // With several push URLs a ref is reported once for each, and any failure counts.
@@ -265,4 +246,8 @@ impl Remote<'_> {
             Ok(results)
         })
     }
+}
+
+fn lease(name: &str, old: Oid) -> String {
+    format!("--force-with-lease={name}:{old}")
 }

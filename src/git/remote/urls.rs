@@ -55,6 +55,10 @@ impl Url {
         }
     }
 
+    pub fn is_at(&self, host: &str) -> bool {
+        matches!(&self.location, Location::Host(url) if url.host().is_some_and(|it| it.eq_ignore_ascii_case(host)))
+    }
+
     pub fn is_same_repository(&self, other: &Self) -> bool {
         let is_other_account = match (&self.location, &other.location) {
             (Location::Host(a), Location::Host(b)) if a.scheme == b.scheme => {

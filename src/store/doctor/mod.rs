@@ -1,5 +1,6 @@
 //! Checks every log, ref, lock and cache, and mends what can be mended without losing an event.
 
+mod archive;
 mod logs;
 mod recovery;
 mod surroundings;
@@ -72,6 +73,8 @@ display_as_json!(ProblemKind);
 enum Repair {
     RemoveEmptyFile(std::path::PathBuf),
     RemoveBrokenRef(TaskId),
+    RemoveDamagedArchive,
+    SettleArchive,
     ClearOwnLocks,
     Recover(Recovery),
     ForgetLost,
@@ -135,6 +138,7 @@ pub fn diagnose(store: &Store, fix: bool) -> Result<Diagnosis> {
 
 fn problems(store: &Store) -> Result<Vec<Problem>> {
     let mut problems = surroundings::problems(store)?;
+    problems.extend(archive::problems(store)?);
     problems.extend(logs::problems(store)?);
     Ok(problems)
 }
@@ -157,6 +161,8 @@ fn repair<'a>(store: &Store, repairs: impl Iterator<Item = &'a Repair>) -> Resul
                     os::remove_if_present(&path).or_log("removing a broken ref");
                 }
             }
+            Repair::RemoveDamagedArchive => archive::remove_if_damaged(store)?,
+            Repair::SettleArchive => writer.settle_archive()?,
             Repair::ClearOwnLocks => store.tasks().clear_abandoned_locks()?,
             Repair::Recover(recovery) => recoveries.push(recovery),
             Repair::ForgetLost => forgets = true,

@@ -7,7 +7,7 @@ use super::{Problem, ProblemKind, Repair};
 use crate::git::Config;
 use crate::model::secrets;
 use crate::os::OrLog as _;
-use crate::store::{Store, TASKS};
+use crate::store::{NAMESPACE, Store, TASKS, archive};
 use crate::{Result, os};
 
 /// Git reads the tip of every ref when it fetches. This many double the time of a quiet fetch.
@@ -61,7 +61,8 @@ pub fn problems(store: &Store) -> Result<Vec<Problem>> {
 
 pub fn notes(store: &Store) -> Vec<String> {
     let config = &store.repo.config;
-    let is_crowded = store.tasks().tips().is_ok_and(|tips| tips.len() >= MANY_TASKS);
+    let refs = store.tasks().live().map_or(0, |tips| tips.len());
+    let advice = archive::advice(store, refs).or_log("counting closed tasks").flatten();
     let notes = [
         (
             !store.repo.disk.fsync,
@@ -76,7 +77,7 @@ pub fn notes(store: &Store) -> Vec<String> {
             "core.logAllRefUpdates is `always`, so reflogs can keep erased text until they expire",
         ),
         (
-            is_crowded
+            refs >= MANY_TASKS
                 && !config
                     .strings("fetch.hideRefs")
                     .iter()
@@ -86,7 +87,7 @@ pub fn notes(store: &Store) -> Vec<String> {
     ];
     let renewal = store.remotes().push_hook().renewal().or_log("reading the pre-push hook");
     let notes = notes.into_iter().filter(|(applies, _)| *applies).map(|(_, note)| note.into());
-    notes.chain(renewal.flatten()).collect()
+    advice.into_iter().chain(notes).chain(renewal.flatten()).collect()
 }
 
 fn locks(store: &Store) -> Vec<Problem> {
@@ -97,9 +98,11 @@ fn locks(store: &Store) -> Vec<Problem> {
             .flatten()
             .flatten()
             .map(|entry| entry.path());
-        let paths = beside_refs
-            .filter(|path| path.extension().is_some_and(|end| end == "lock"))
-            .chain(["packed-refs.lock", "reftable/tables.list.lock"].map(|name| dir.join(name)));
+        let paths =
+            beside_refs.filter(|path| path.extension().is_some_and(|end| end == "lock")).chain(
+                ["packed-refs.lock", "refs/workit/archive.lock", "reftable/tables.list.lock"]
+                    .map(|name| dir.join(name)),
+            );
         let found = paths.filter_map(|path| Some((path.metadata().ok()?, path)));
         found
             .map(|(file, path)| {
@@ -142,7 +145,7 @@ fn remote_problems(store: &Store, config: &Config, remote: &str) -> Vec<Problem>
         .any(|refspec| ["^refs/workit/*", "^refs/workit/tasks/*"].contains(&refspec.as_str()));
     for refspec in store
         .repo
-        .refspecs_into(remote, TASKS)
+        .refspecs_into(remote, NAMESPACE)
         .into_iter()
         .filter(|refspec| fetched.contains(refspec) && !is_excluded)
     {

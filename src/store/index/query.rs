@@ -278,6 +278,10 @@ impl Index<'_> {
             .collect())
     }
 
+    pub fn closed_count(&self) -> Result<u64> {
+        self.count("SELECT listed - unclosed FROM meta", [])
+    }
+
     /// How many tasks are at a revision that no remote is known to hold.
     pub fn unsynced(&self) -> Result<u64> {
         self.count("SELECT unsynced FROM meta", [])

@@ -7,12 +7,12 @@ use super::folded::Folded;
 use super::row::{self, IndexedTask, Standing, to_json};
 use super::totals::{recount, recount_around};
 use super::{Index, Prose, search};
-use crate::git::refs::{Mark, RefTarget};
+use crate::git::refs::RefTarget;
 use crate::git::{Oid, View};
 use crate::model::{EventId, TaskId};
 use crate::store::Store;
 use crate::store::cache::{self, UpdateLock};
-use crate::store::task_refs::MovedTasks;
+use crate::store::task_refs::{Mark, MovedTasks};
 use crate::{Result, os};
 
 const SCHEMA: &str = include_str!("schema.sql");

@@ -253,3 +253,42 @@ fn a_long_transfer_shows_progress_and_is_not_timed_out_while_it_talks() {
     a.write("../shown", "");
     assert_eq!(counts(&Output::of(sync, "sync").json()), [0, 0, 1]);
 }
+
+#[test]
+fn a_lost_race_is_told_by_the_ref_and_not_by_the_wording() {
+    for line in ["sync", "claim --next --remote origin"] {
+        let (origin, a, b) = TestEnv::new().team();
+        let id = shared(&a, &b);
+        a.json(&format!("note ours -t {id}"));
+        b.json(&format!("note theirs -t {id}"));
+        b.git(&format!("push -q origin refs/workit/tasks/{id}:refs/rival/tip"));
+        // As Azure DevOps words it.
+        origin.script(
+            "hooks/update",
+            "[ -e raced ] && exit; touch raced; git update-ref $1 refs/rival/tip\n\
+             echo 'TF401028: The reference has already been updated by another client'; exit 1",
+        );
+        a.json(line);
+        assert_eq!(origin.notes(&id), ["ours", "theirs"]);
+    }
+}
+
+#[test]
+fn a_host_with_many_other_refs_sends_them_only_once() {
+    let (origin, a, b) = TestEnv::new().team();
+    if a.git_status("fetch --porcelain").code != 0 {
+        return git_lacks("fetch --porcelain");
+    }
+    let main = origin.git("rev-parse main");
+    let pulls: String = (0..2001).map(|n| format!("{main} refs/pull/{n}/head\n")).collect();
+    origin.write("packed-refs", pulls);
+    let id = shared(&a, &b);
+    closed(&a, "old");
+    a.json(ARCHIVE);
+    a.json(&format!("note news -t {id}"));
+    a.json("sync");
+    let trace = b.path.join("../trace");
+    assert_eq!(counts(&b.with("GIT_TRACE_PACKET", trace.display()).json("fetch")), [2, 0, 0]);
+    assert!(b.read("../trace").contains(&id) && !b.read("../trace").contains("refs/pull"));
+    assert_eq!(b.git("for-each-ref refs/only-listed"), "");
+}

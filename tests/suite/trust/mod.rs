@@ -1,5 +1,7 @@
 //! Nothing acknowledged is lost, erasure sticks, and sync works on real hosts.
 
+mod archive;
+mod branch;
 mod erasure;
 mod hosts;
 mod layouts;
@@ -45,6 +47,24 @@ fn shared(a: &Dir, b: &Dir) -> String {
     let id = a.id("add shared");
     sync_each([a, b]);
     id
+}
+
+const ARCHIVE: &str = "archive --older-than 0s";
+
+fn closed(repo: &Dir, title: &str) -> String {
+    let id = repo.id(&format!("add {title}"));
+    repo.json(&format!("note {title}-secret -t {id}"));
+    repo.json(&format!("close {id}"));
+    id
+}
+
+fn task_refs(repo: &Dir) -> std::collections::BTreeSet<String> {
+    set(repo.git("for-each-ref --format=%(refname:lstrip=3) refs/workit/tasks").lines())
+}
+
+/// Whether any ref leads to a commit with this text.
+fn reaches(repo: &Dir, text: &str) -> bool {
+    repo.git("log --all --format=%B").contains(text)
 }
 
 /// Both clones write to one task, and end with both writes.

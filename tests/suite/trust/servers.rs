@@ -57,7 +57,7 @@ fn set_password(clone: &Dir, password: &str) {
     ));
 }
 
-/// Everything that sync asks of a host: new refs, fast-forwards, and rewrites under a lease.
+/// Everything that sync asks of a host: new refs, fast-forwards, and rewrites and removals under a lease.
 fn work_through(a: &Dir, b: &Dir) {
     let id = exchange(a, b);
     a.json(&format!("claim {id} --remote origin"));
@@ -68,6 +68,15 @@ fn work_through(a: &Dir, b: &Dir) {
     a.json(&format!("delete {id} --yes"));
     sync_each([a, b]);
     assert_eq!(b.json("list --all")["total"], 0);
+
+    let old = closed(a, "old");
+    a.json("sync");
+    a.json(ARCHIVE);
+    assert_eq!(a.json("sync")["archive"]["refs_removed"], 1);
+    b.json("sync");
+    b.json(&format!("delete {old} --yes"));
+    sync_each([b, a]);
+    assert!(!reaches(a, "old-secret"));
 }
 
 fn needs_the_right_password(clone: &Dir) {

@@ -1,4 +1,5 @@
-//! Three clones and a remote under seeded random work, kills and damage.
+//! Three clones and a remote under seeded random work, kills and damage. By turns, tasks travel as
+//! refs, as refs with one clone on the released binary, and on one branch.
 //!
 //! `WORKIT_TEST_SEEDS=N` runs N seeds, from `WORKIT_TEST_FIRST_SEED`. A seed fixes the steps and
 //! the delay before each kill; ids, and how far a killed command got, differ from run to run.
@@ -11,8 +12,18 @@ use serde_json::Value;
 
 use super::*;
 
-const QUICK_STEPS: usize = 24;
+const QUICK_STEPS: usize = 30;
 const LONG_STEPS: usize = 60;
+
+/// The clone that runs the released binary, in a world that has one.
+const OLD: usize = 2;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Transport {
+    Refs,
+    RefsWithReleased,
+    Branch,
+}
 
 /// Each write carries a unique word that begins with its task's word, so an erasure is a prefix.
 #[derive(Clone, Default)]
@@ -33,6 +44,8 @@ struct Tally {
     writes: usize,
     syncs: usize,
     erasures: usize,
+    archived: u64,
+    restored: u64,
     repairs: usize,
     kills: usize,
     locks_left_by_git: usize,
@@ -40,12 +53,15 @@ struct Tally {
 
 struct World {
     seed: usize,
+    transport: Transport,
     random: Random,
     env: TestEnv,
     origin: Dir,
     clones: [Dir; 3],
     /// What each clone, and last the remote, must hold and must not.
     knows: [Knowledge; 4],
+    /// What the released binary has erased from the remote's refs. It leaves the archive to others.
+    erased_from_refs: BTreeSet<String>,
     /// The id and the word of each task.
     tasks: Vec<(String, String)>,
     /// Erasures that were begun. One that was killed may or may not have happened.
@@ -58,10 +74,23 @@ impl World {
     fn new(seed: usize, format: Format, tally: Tally) -> Self {
         let env = TestEnv::of(format);
         let (origin, a, b) = env.team();
+        let mut clones = [a, b, env.clone("c")];
+        let transport = [Transport::Refs, Transport::RefsWithReleased, Transport::Branch][seed % 3];
+        match transport {
+            Transport::Refs => {}
+            Transport::RefsWithReleased => {
+                clones[OLD] = clones[OLD].released().unwrap_or(clones[OLD].clone())
+            }
+            Transport::Branch => {
+                clones.iter().for_each(|clone| drop(clone.git("config workit.sync.branch tasks")))
+            }
+        }
         Self {
             seed,
+            transport,
+            erased_from_refs: BTreeSet::new(),
             random: Random(seed as u64),
-            clones: [a, b, env.clone("c")],
+            clones,
             origin,
             env,
             knows: Default::default(),
@@ -93,18 +122,22 @@ impl World {
         None
     }
 
+    fn is_old(&self, n: usize) -> bool {
+        n == OLD && self.transport == Transport::RefsWithReleased
+    }
+
     fn clear_up_after_git(&mut self) {
         self.tally.kills += 1;
         self.tally.locks_left_by_git += clear_up_after_kill(self.env.root());
     }
 
     fn step(&mut self, step: usize) {
-        let (n, action) = (self.random.below(3), self.random.below(100));
+        let (n, action) = (self.random.below(3), self.random.below(130));
         let (choice, detail) = (self.random.below(1 << 16), self.random.below(1 << 16));
         let clone = self.clones[n].clone();
         let here = self.tasks.iter().filter(|(_, word)| {
             self.knows[n].written.contains(word)
-                && (action >= 92 || !self.knows[n].erased.contains(word))
+                && ((92..100).contains(&action) || !self.knows[n].erased.contains(word))
         });
         let here: Vec<_> = here.cloned().collect();
         let task = here.get(choice % here.len().max(1));
@@ -136,8 +169,21 @@ impl World {
                     self.wrote(n, word);
                 }
             }
+            (100..112, Some((id, _))) => {
+                drop(self.attempt(n, &format!("close {id} --outcome limited --summary s"), 20))
+            }
+            (112..122, _) if !self.is_old(n) => {
+                let line = if detail % 6 == 0 { "archive --restore" } else { ARCHIVE };
+                if let Some(answer) = self.attempt(n, line, 30) {
+                    self.tally.archived += answer["archived"].as_u64().unwrap();
+                    self.tally.restored += answer["restored"].as_u64().unwrap();
+                }
+            }
+            (112.., _) => self.sync(n, "sync"),
             (70..76, Some((id, _))) => {
-                let verbs = ["claim", "pause", "close --outcome stopped --summary s", "reopen"];
+                let need = format!("dep add {}", here[detail % here.len()].0);
+                let verbs =
+                    ["claim", "pause", "close --outcome stopped --summary s", "reopen", &need];
                 self.attempt(n, &format!("{} -t {id}", verbs[detail % verbs.len()]), 20);
             }
             (76..78, Some((id, task))) => self.erase(n, &format!("delete {id} --yes"), task),
@@ -166,10 +212,13 @@ impl World {
                     format!("update-ref -d {name}"),
                     format!("update-ref {name} {name}^"),
                     format!("fetch -q --prune origin +{NAMESPACE}"),
+                    "update-ref -d refs/workit/archive".into(),
                 ];
-                self.trace.push(format!("{n}: git {}; doctor --fix", damage[detail % 3]));
-                clone.git_status(&damage[detail % 3]);
-                clone.json("doctor --fix");
+                self.trace.push(format!("{n}: git {}; doctor --fix", damage[detail % 4]));
+                clone.git_status(&damage[detail % 4]);
+                let left = clone.run("doctor --fix --json").json()["problems"].take();
+                // Two clones can each add half of a cycle.
+                assert!(column(&left, "kind").iter().all(|kind| kind == "cycle"), "{left}");
                 self.tally.repairs += 1;
             }
         }
@@ -195,12 +244,22 @@ impl World {
     fn sync(&mut self, n: usize, line: &str) {
         if self.attempt(n, line, 120).is_some() {
             self.tally.syncs += 1;
+            let is_old = self.is_old(n);
             let [ours, theirs] = self.knows.get_disjoint_mut([n, 3]).unwrap();
-            if line != "fetch" {
+            if line != "fetch" && is_old {
+                theirs.written.extend(ours.written.iter().cloned());
+                self.erased_from_refs.extend(ours.erased.iter().cloned());
+            } else if line != "fetch" {
                 theirs.learn(ours);
             }
             if line != "push" {
-                ours.learn(theirs);
+                ours.erased.extend(theirs.erased.iter().chain(&self.erased_from_refs).cloned());
+                // The released binary never sees a task that has gone into the archive.
+                let is_seen = |word: &&String| !is_old || reaches_by_refs(&self.origin, word);
+                ours.written.extend(theirs.written.iter().filter(is_seen).cloned());
+            }
+            if line == "sync" && !is_old {
+                theirs.learn(ours);
             }
         }
         self.check(&self.origin, 3);
@@ -208,8 +267,7 @@ impl World {
 
     /// No acknowledged write is lost unless erased, and erased stays erased. Git is the witness.
     fn check(&self, repo: &Dir, n: usize) {
-        let stored =
-            repo.git("log --format=%B --glob=refs/workit/tasks --ignore-missing nothing --");
+        let stored = repo.git("log --format=%B --all");
         for word in &self.knows[n].written {
             let is_doomed = self.doomed.iter().any(|prefix| word.starts_with(prefix));
             assert!(is_doomed || stored.contains(&format!("\"{word}\"")), "{n} lost {word}");
@@ -234,15 +292,27 @@ impl World {
     fn finish(&mut self) {
         let [a, b, c] = &self.clones;
         self.trace.push("converging".into());
-        sync_each([a, b, c, a, b]);
+        sync_each([a, b, c, a, b, c, a, b]);
         let mut all = Knowledge::default();
         self.knows.iter().for_each(|knowledge| all.learn(knowledge));
         self.knows[3] = all;
         let hosted = self.origin.stored();
-        for clone in &self.clones {
+        for (n, clone) in self.clones.iter().enumerate() {
             assert_eq!(counts(&clone.idles("sync")), [0, 0, 0]);
-            assert_eq!(clone.tips(), self.origin.tips());
+            if self.is_old(n) {
+                assert_eq!(set(clone.titles("list --limit 0")), set(a.titles("list --limit 0")));
+                continue;
+            }
+            assert_eq!(clone.json("status")["unsynced"], 0);
+            assert_eq!(clone.run("export").ok(), a.run("export").ok());
             assert_eq!(clone.json("list --all --limit 0"), a.json("list --all --limit 0"));
+            if self.transport == Transport::Refs {
+                assert_eq!(
+                    clone.git("for-each-ref refs/workit/archive"),
+                    self.origin.git("for-each-ref refs/workit/archive")
+                );
+                assert!(task_refs(clone).is_subset(&task_refs(&self.origin)));
+            }
         }
         assert_eq!(self.origin.stored(), hosted);
         self.check(&self.origin, 3);
@@ -261,10 +331,15 @@ impl World {
     }
 }
 
+fn reaches_by_refs(repo: &Dir, word: &str) -> bool {
+    let stored = repo.git("log --format=%B --glob=refs/workit/tasks --ignore-missing nothing --");
+    stored.contains(&format!("\"{word}\""))
+}
+
 impl Drop for World {
     fn drop(&mut self) {
         if std::thread::panicking() {
-            eprintln!("seed {}:\n{}", self.seed, self.trace.join("\n"));
+            eprintln!("seed {}, {:?}:\n{}", self.seed, self.transport, self.trace.join("\n"));
         }
     }
 }

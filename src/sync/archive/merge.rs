@@ -1,0 +1,180 @@
+//! Taking in the remote's archive.
+
+use std::collections::BTreeSet;
+
+use crate::Result;
+use crate::git::remote::Cause;
+use crate::git::{Oid, View};
+use crate::model::TaskId;
+use crate::store::archive::{self, Archive, Reading};
+use crate::store::{Effect, Log, Tips, merge_incoming, reconcile};
+use crate::sync::RemoteSync;
+
+/// What came of joining the remote's entries with our logs.
+#[derive(Default)]
+struct Joins {
+    /// Where the logs that we had before are now.
+    tips: Tips,
+    /// The entries that hold text which has been erased.
+    erased: BTreeSet<TaskId>,
+    unsound: BTreeSet<TaskId>,
+    has_moved_logs: bool,
+}
+
+pub enum Merged {
+    Done,
+    /// Logs have moved, so their refs on the remote need another look.
+    WithNews,
+    /// One of the archives was replaced meanwhile.
+    Outdated,
+}
+
+impl RemoteSync<'_> {
+    /// Joins the archive at `listed` with ours. A branch has none: it holds every task alike.
+    pub(in crate::sync) fn merge_archive(&mut self, listed: Option<Oid>) -> Result<Merged> {
+        let ours = self.store.tasks().archive()?;
+        let mut merged = Merged::Done;
+        if self.branch.is_some() {
+            self.archives.ours = ours;
+        } else if ours.tip == listed {
+            (self.archives.theirs, self.archives.ours) = (ours.clone(), ours);
+            self.seen.archive = listed;
+        } else {
+            merged = match self.read_archive(listed, &ours)? {
+                Ok(theirs) => self.join_archives(theirs)?,
+                Err(_) if self.list()?.archive != listed => Merged::Outdated,
+                Err(reason) => {
+                    self.archives.problem = Some(format!(
+                        "the remote's archive cannot be read: {reason}; if it is damaged, delete its ref there, and sync from a clone that has the tasks"
+                    ));
+                    (self.archives.theirs, self.archives.ours) = (Archive::default(), ours);
+                    Merged::Done
+                }
+            };
+        }
+        if self.archives.ours.count() > 0 {
+            self.archives.needed = archive::needed_by_unclosed(self.store)?;
+            if !self.dry_run {
+                archive::tidy_refs(self.store, &self.archives.needed)?;
+            }
+        }
+        Ok(merged)
+    }
+
+    fn read_archive(&self, tip: Option<Oid>, ours: &Archive) -> Result<Result<Reading, String>> {
+        let Some(tip) = tip else {
+            return Ok(Ok(Reading { archive: Archive::default(), replaced: Vec::new() }));
+        };
+        let read = || ours.read_on(self.objects, tip).map_err(|error| error.to_string());
+        if self.seen.archive == Some(tip)
+            && let Ok(reading) = read()
+        {
+            return Ok(Ok(reading));
+        }
+        (self.remote.progress)("Fetching the archive");
+        match self.fetch_chain(tip, self.seen.archive.or(ours.tip))? {
+            Ok(()) => Ok(read()),
+            Err(failure) if failure.cause == Cause::BrokenLocalRef => Err(failure.error.into()),
+            Err(failure) if failure.cause == Cause::Connection => {
+                Err(self.failed(&failure.message))
+            }
+            Err(failure) => Ok(Err(failure.message)),
+        }
+    }
+
+    fn join_archives(&mut self, Reading { archive: theirs, replaced }: Reading) -> Result<Merged> {
+        let joins = self.join_entries(&theirs)?;
+        // An erasure among them has rewritten ours.
+        let ours = self.store.tasks().archive()?;
+        let entries = self.choose_entries(&ours, &theirs, &joins)?;
+        let is_clean = joins.unsound.is_empty() && replaced.into_iter().all(|it| self.is_past(it));
+        let base = if is_clean { theirs.clone() } else { Archive::default() };
+        self.objects.discard();
+        let next = base.stage(self.objects, &entries, &self.store.identity().reader())?;
+        if !self.dry_run && next.tip.is_some() && next.tip != ours.tip {
+            self.objects.flush()?;
+            if !self.store.writer()?.replace_archive(&ours, &next)? {
+                return Ok(Merged::Outdated);
+            }
+        }
+        if joins.unsound.is_empty() {
+            self.seen.archive = theirs.tip;
+        } else {
+            // It may be a newer version's, so it is neither built on nor replaced.
+            self.archives.problem =
+                Some("the remote's archive holds tasks that were set aside".into());
+        }
+        (self.archives.theirs, self.archives.ours) = (theirs, next);
+        Ok(if joins.has_moved_logs { Merged::WithNews } else { Merged::Done })
+    }
+
+    /// Whether an entry that was replaced holds nothing but the past of the one that replaced it.
+    fn is_past(&self, (task, old, new): (TaskId, Oid, Oid)) -> bool {
+        let joined = reconcile(self.objects, task, Some(old), new);
+        joined.is_ok_and(|joined| joined.tip == new && joined.erased.is_empty())
+    }
+
+    fn join_entries(&mut self, theirs: &Archive) -> Result<Joins> {
+        let (ours, live) = (self.store.tasks().archive()?, self.store.tasks().live()?);
+        let news: Vec<_> =
+            theirs.entries().filter(|&(task, tip)| ours.get(task) != Some(tip)).collect();
+        let is_new = |task| ours.get(task).is_none() && !live.contains_key(&task);
+        // A sound task that is new here goes straight into our archive, with no ref in between.
+        let (new, known): (Vec<_>, Vec<_>) =
+            self.precheck(&news, is_new)?.into_iter().partition(|incoming| incoming.is_plain);
+        self.tally.fetched.extend(new.iter().map(|incoming| incoming.task));
+        let mut joins = Joins::default();
+        for (task, result) in
+            merge_incoming(self.store, self.objects, &known, |_, _| !self.dry_run)?
+        {
+            match result {
+                Ok(outcome) => {
+                    self.tally.note(task, &outcome);
+                    joins.has_moved_logs |= outcome.effect != Effect::Unchanged;
+                    joins.erased.extend(outcome.erased_theirs.then_some(task));
+                    joins.tips.insert(task, outcome.tip);
+                }
+                Err(error) => {
+                    self.tally.rejected.insert(task, error.to_string());
+                    joins.unsound.insert(task);
+                }
+            }
+        }
+        Ok(joins)
+    }
+
+    /// A merge of three: a task is archived if either side has put it in, and neither has taken it
+    /// out, since the two last met.
+    fn choose_entries(&self, ours: &Archive, theirs: &Archive, joins: &Joins) -> Result<Tips> {
+        // A missing archive never means that its tasks were taken out, and nor does an old bundle.
+        let may_have_dropped = ours.tip.is_some() && theirs.tip.is_some() && !self.route.is_bundle;
+        let near = if self.seen.archive == theirs.tip { theirs } else { ours };
+        let last = self.seen.archive.filter(|_| may_have_dropped);
+        let last = last.and_then(|tip| near.read_on(self.objects, tip).ok());
+        let last = last.map(|reading| reading.archive).unwrap_or_default();
+
+        let mut entries = Tips::new();
+        for (task, tip) in theirs.entries() {
+            let joined = joins.tips.get(&task).copied();
+            let chosen = match ours.get(task) {
+                own if joins.unsound.contains(&task) => own,
+                _ if joins.erased.contains(&task) => None,
+                None if joined.is_some() && last.get(task) == Some(tip) => None,
+                own if own.is_some() && own == joined => own,
+                _ => Some(tip),
+            };
+            entries.extend(chosen.map(|tip| (task, tip)));
+        }
+        let added: Vec<_> = ours
+            .entries()
+            .filter(|&(task, tip)| theirs.get(task).is_none() && last.get(task) != Some(tip))
+            .filter(|(task, _)| !self.tally.rejected.contains_key(task))
+            .collect();
+        // Plain git may have brought them, so they are checked before they can go out.
+        let is_plain =
+            |objects: &mut _, &(task, tip): &_| Log::is_plain(View::raw(objects), task, tip);
+        let plain = crate::os::map_in_parallel(&added, 64, || self.objects.clone(), is_plain);
+        entries.extend(added.into_iter().zip(plain).filter(|(_, is)| *is).map(|(entry, _)| entry));
+        Ok(entries)
+    }
+}
