@@ -1,6 +1,6 @@
 //! The tips that each remote was last seen to hold: in one file, not a second ref for each task.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::Read as _;
 
 use xxhash_rust::xxh3::xxh3_64;
@@ -70,20 +70,22 @@ impl<'a> RemoteTips<'a> {
         !self.lines().is_empty()
     }
 
-    pub(super) fn anywhere(&self) -> Vec<Oid> {
-        let mut tips = Vec::new();
-        for (name, tip) in self.lines().lines().filter_map(|line| line.rsplit_once(' ')) {
-            let Some(tip) = parse_oid(self.repo.hash(), tip) else { continue };
-            if !name.ends_with(ARCHIVE) {
-                tips.push(tip);
-            } else if let Some(reading) = Archive::saved(self.repo, OWN_CACHE)
-                .read_on(&self.repo.objects, tip)
-                .or_log("reading a remote's archive")
-            {
-                tips.extend(reading.archive.entries().map(|(_, tip)| tip));
-            }
+    /// The task refs of all remotes, and the tips of their archives.
+    pub(super) fn anywhere(&self) -> (BTreeSet<(TaskId, Oid)>, BTreeSet<Oid>) {
+        let (mut refs, mut archives) = (BTreeSet::new(), BTreeSet::new());
+        for line in self.lines().lines() {
+            let [_, name, tip] = line.split(' ').collect::<Vec<_>>()[..] else { continue };
+            let tip = parse_oid(self.repo.hash(), tip);
+            refs.extend(task_of(name).zip(tip));
+            archives.extend(tip.filter(|_| name == ARCHIVE));
         }
-        tips
+        (refs, archives)
+    }
+
+    /// One of those archives, or an empty one if git has pruned it.
+    pub(super) fn archive(&self, tip: Oid) -> Archive {
+        let reading = Archive::saved(self.repo, OWN_CACHE).read_on(&self.repo.objects, tip);
+        reading.or_log("reading a remote's archive").map(|it| it.archive).unwrap_or_default()
     }
 
     /// Those of `remotes` that have tips here.

@@ -65,7 +65,9 @@ pub fn needed_by_unclosed(store: &Store) -> Result<BTreeSet<TaskId>> {
 }
 
 fn needed_in(store: &Store, index: &Index) -> Result<BTreeSet<TaskId>> {
-    let mut pending = index.list(&Filter::default(), store.environment.now())?.rows;
+    // With no limit, a list reads the closed tasks too.
+    let unclosed = Filter { limit: Some(usize::MAX), ..Filter::default() };
+    let mut pending = index.list(&unclosed, store.environment.now())?.rows;
     let (mut needed, mut ancestors) = (BTreeSet::new(), BTreeSet::new());
     while let Some(row) = pending.pop() {
         needed.extend(row.brief.needs);

@@ -6,6 +6,7 @@ use rusqlite::{Connection, params};
 
 use super::Row;
 use super::row::{Attention, Failure, IndexedTask, Link, Standing, to_json};
+use super::unsynced::IS_NOWHERE;
 use crate::Result;
 use crate::error::Fault;
 use crate::git::refs::RefTarget;
@@ -114,10 +115,10 @@ impl Folded {
             return Ok(false);
         }
         let (lease_from, lease_until) = lease(brief).unzip();
-        let mut update = db.prepare_cached(
+        let mut update = db.prepare_cached(&format!(
             "UPDATE tasks SET tip = ?1, searched = 0, waiting = ?, updated = ?, lease_from = ?,
-             lease_until = ?, brief = ?, summary = ? WHERE n = ? AND unsynced AND ?1 NOT IN remote_tips",
-        )?;
+             lease_until = ?, brief = ?, summary = ? WHERE n = ? AND unsynced AND ?1 {IS_NOWHERE}",
+        ))?;
         let values = params![
             tip.as_bytes(),
             attention(brief) as u8,
@@ -150,12 +151,12 @@ impl Folded {
             Some(Ok(state)) => standing(state),
         };
         let (lease_from, lease_until) = lease(brief).unzip();
-        let mut insert = db.prepare_cached(
+        let mut insert = db.prepare_cached(&format!(
             "INSERT OR REPLACE INTO tasks
                (n, id, tip, standing, waiting, priority, created, updated,
              lease_from, lease_until, brief, summary, unsynced)
-             VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?3 NOT NULL AND ?3 NOT IN remote_tips)",
-        )?;
+             VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?3 NOT NULL AND ?3 {IS_NOWHERE})",
+        ))?;
         let n = insert.insert(params![
             old,
             self.task.as_bytes(),

@@ -9,6 +9,7 @@ mod refresh;
 mod row;
 mod search;
 mod totals;
+mod unsynced;
 
 use rusqlite::Connection;
 

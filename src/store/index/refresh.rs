@@ -6,6 +6,7 @@ use xxhash_rust::xxh3::xxh3_64;
 use super::folded::Folded;
 use super::row::{self, IndexedTask, Standing, to_json};
 use super::totals::{recount, recount_around};
+use super::unsynced::load_remote_tips;
 use super::{Index, Prose, search};
 use crate::git::refs::RefTarget;
 use crate::git::{Oid, View};
@@ -120,7 +121,7 @@ impl Refresh<'_> {
 
     /// `lock` is given signs of life while a whole log is read, which can be long in any plan.
     pub fn apply(self, plan: Plan, db: &Connection, lock: Option<&UpdateLock>) -> Result<Applied> {
-        let follows_links = plan.stale.len() <= FEW && plan.remote_tips.is_none();
+        let follows_links = plan.stale.len() <= FEW;
         if plan.remote_tips.is_some() {
             load_remote_tips(self.store, db)?;
         }
@@ -243,20 +244,5 @@ fn add_events(db: &Connection, events: impl Iterator<Item = (EventId, i64)>) -> 
     for (id, n) in events {
         insert.execute(params![id.as_bytes(), n])?;
     }
-    Ok(())
-}
-
-fn load_remote_tips(store: &Store, db: &Connection) -> Result<()> {
-    let mut tips = store.remote_tips().anywhere();
-    tips.sort_unstable();
-    db.execute("DELETE FROM remote_tips", [])?;
-    let mut insert = db.prepare("INSERT OR IGNORE INTO remote_tips VALUES (?)")?;
-    for tip in tips {
-        insert.execute([tip.as_bytes()])?;
-    }
-    db.execute(
-        "UPDATE tasks SET unsynced = NOT unsynced WHERE tip NOT NULL AND unsynced = (tip IN remote_tips)",
-        [],
-    )?;
     Ok(())
 }

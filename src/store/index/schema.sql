@@ -1,6 +1,6 @@
 -- Every command parses this when it opens the index, so it is kept short. `row.rs` names the numbers.
 CREATE TABLE meta (
-  identity, stamp, mark, remote_tips, digest, version,
+  identity, stamp, mark, remote_tips, remote_archives DEFAULT '', digest, version,
   listed DEFAULT 0, unclosed DEFAULT 0, queued DEFAULT 0, unsynced DEFAULT 0
 );
 CREATE TABLE tasks (
@@ -11,7 +11,9 @@ CREATE TABLE records (n INTEGER PRIMARY KEY, record);
 -- Without its type, a join on `n` cannot use an index.
 CREATE TABLE links (kind, value, n INTEGER, PRIMARY KEY (kind, value, n)) WITHOUT ROWID;
 CREATE TABLE events (id, n INTEGER, PRIMARY KEY (id, n)) WITHOUT ROWID;
-CREATE TABLE remote_tips (tip PRIMARY KEY) WITHOUT ROWID;
+-- The task is '' for an entry of an archive.
+CREATE TABLE remote_tips (tip, task, PRIMARY KEY (tip, task)) WITHOUT ROWID;
+CREATE INDEX remote_refs ON remote_tips (task) WHERE task != '';
 -- after the first rows
 CREATE INDEX links_of ON links (n);
 CREATE INDEX latest ON tasks (updated, id) WHERE standing < 5;
