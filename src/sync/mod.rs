@@ -268,20 +268,20 @@ impl<'a> RemoteSync<'a> {
 
     /// Archives as `workit.archive` asks, or else may suggest it. Says whether it moved any task.
     fn archive_what_is_due(&mut self, theirs: &Listing) -> Result<bool> {
-        if self.direction == Direction::Fetch || self.dry_run {
+        if self.direction == Direction::Fetch {
             return Ok(false);
         }
         let Some(age) = self.route.archive_age else {
             // In a first sync, the count would cost a whole index.
-            if self.tally.fetched.len() < theirs.tasks.len() {
+            if self.tally.fetched.len() < theirs.tasks.len() && !self.dry_run {
                 let advice = store::archive::advice(self.store, theirs.tasks.len());
                 self.tally.advice.extend(advice.or_log("counting closed tasks").flatten());
             }
             return Ok(false);
         };
-        let archived = store::archive::archive(self.store, age, false)?.archived;
+        let archived = store::archive::archive(self.store, age, self.dry_run)?.archived;
         self.tally.archive.archived += archived;
-        Ok(archived > 0)
+        Ok(archived > 0 && !self.dry_run)
     }
 
     /// Fails unless tasks may be published here.

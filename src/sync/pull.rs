@@ -34,6 +34,11 @@ impl RemoteSync<'_> {
         if !self.dry_run {
             archive::settle(self.store)?;
         }
+        // News that was left for later could be an erasure, which an archive must not undo.
+        let has_archive = theirs.archive.is_some() || self.store.tasks().archive()?.tip.is_some();
+        if has_archive && self.direction == Direction::Push {
+            self.direction = Direction::Both;
+        }
         for round in 1..=ROUNDS * 2 {
             let mut ours = self.our_tips()?;
             // The refs come first, since an erasure among them decides what an archive may hold.
@@ -92,9 +97,7 @@ impl RemoteSync<'_> {
                         && Log::is_plain(View::raw(self.objects), *task, ours)
                 })
             };
-            // The news could be an erasure, which our archive must not undo.
-            let is_left =
-                self.direction == Direction::Push && archive.get(*task).is_none() && has_no_news();
+            let is_left = self.direction == Direction::Push && has_no_news();
             if is_left {
                 seen.remove(task);
                 seen.extend(self.seen.tasks.get(task).map(|&known| (*task, known)));

@@ -40,6 +40,10 @@ impl RemoteSync<'_> {
             self.tally.pushed.extend(outgoing.keys());
             return Ok(BTreeMap::new());
         }
+        let may_leave_text = outgoing.values().any(|it| it.erases || theirs.is_empty());
+        if self.branch.is_some() && may_leave_text {
+            self.mention_old_refs();
+        }
         let mut round = Round {
             outgoing,
             accepted: Vec::new(),

@@ -17,7 +17,6 @@ pub struct Route {
     pub direction: Direction,
     /// Whether the caller or `workit.remote` named it.
     pub is_named: bool,
-    pub is_bundle: bool,
     /// The branch that carries the tasks, in place of their refs.
     pub branch: Option<String>,
     pub archive_age: Option<Duration>,
@@ -58,7 +57,6 @@ impl Route {
             urls,
             direction,
             is_named,
-            is_bundle,
             branch: rules.sync_branch().filter(|_| !is_bundle),
             archive_age: rules.archive_age()?,
             code_url: options.code_url.clone(),

@@ -114,7 +114,13 @@ impl RemoteSync<'_> {
                 false => self.fetch_branch(branch),
             };
         }
-        let reading = known.read_on(self.objects, tip).map_err(|error| {
+        let mut reading = known.read_on(self.objects, tip);
+        // A shallow clone has the branch's tip without its history, and git takes that for whole.
+        if matches!(reading, Err(crate::git::Error::Missing(_))) {
+            self.remote.refetch(tip).map_err(|error| self.unreachable(error))?;
+            reading = known.read_on(self.objects, tip);
+        }
+        let reading = reading.map_err(|error| {
             Error::invalid(
                 format!("{} on the remote holds something other than tasks: {error}", branch.name),
                 "set workit.sync.branch to a branch that nothing else uses",
@@ -213,7 +219,8 @@ impl RemoteSync<'_> {
         tips.extend(batch.iter().map(|it| (it.task, it.new)));
         let erases = batch.iter().any(|it| it.erases);
         let base = if erases { Archive::default() } else { held.clone() };
-        let next = base.stage(objects, &tips, &self.store.identity().reader())?;
+        let next =
+            base.stage(objects, &tips, &self.store.identity().reader(), base.generation(objects))?;
         objects.flush()?;
         let new = next.tip.expect("a batch is not empty");
         let push = Push { name: branch.name.clone(), new, lease: held.tip.filter(|_| erases) };
@@ -247,6 +254,15 @@ impl RemoteSync<'_> {
             std::thread::sleep(PAUSE);
         }
         Ok(())
+    }
+
+    /// Says so if the remote still has refs from before the branch, which an erasure does not reach.
+    pub(super) fn mention_old_refs(&mut self) {
+        if self.list_refs().or_log("looking for old refs").is_some_and(|refs| !refs.is_empty()) {
+            self.tally.advice.insert(
+                "the remote still has refs/workit from before the branch, and erased text stays in those; erase it there too with `git -c workit.sync.branch= workit sync`, or delete them".into(),
+            );
+        }
     }
 
     /// What to do about a host that has taken no task, for `reason`.

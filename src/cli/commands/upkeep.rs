@@ -91,8 +91,7 @@ fn render_archived(page: &mut Page, done: &Archived, restore: bool, dry_run: boo
         (false, true) => ("Would archive", done.archived),
         (false, false) => ("Archived", done.archived),
     };
-    let next =
-        if moved > 0 && !dry_run { " `git workit sync` does the same on the remote." } else { "" };
+    let next = if moved > 0 && !dry_run { " Run `git workit sync` next." } else { "" };
     page.line([plain(format!("{verb} {}.{next}", count(moved, "task")))]);
     let rows = [
         (done.total, "in the archive"),

@@ -173,6 +173,14 @@ impl Remote<'_> {
         Ok(if output.code == 0 { Ok(()) } else { Err(Failure::of_fetch(&output)) })
     }
 
+    /// Fetches all the history of `tip`, whatever is here, and however shallow the clone is.
+    pub fn refetch(&self, tip: Oid) -> Result<()> {
+        let git = self.git.clone().without_hooks().variable("GIT_SHALLOW_FILE", "");
+        let command =
+            git.command(FETCH).args(["--refetch", "--", &self.fetch_address, &tip.to_string()]);
+        command.transfer(self.transfer_limit(), self.progress).read().map(drop)
+    }
+
     /// A host may think for a while between receiving a pack and answering.
     fn transfer_limit(&self) -> Option<Duration> {
         self.silence_limit.map(|limit| limit * 4)

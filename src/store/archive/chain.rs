@@ -1,5 +1,7 @@
 //! An archive as commits. Each has the one before it and some tasks' tips as its parents.
 
+use std::ops::RangeInclusive;
+
 use super::{Archive, Table};
 use crate::Result;
 use crate::git::{self, ByteSlice, Commit, ObjectKind, Objects, Oid, parse_oid};
@@ -10,8 +12,9 @@ use crate::store::{Tips, task_of};
 const SUBJECT: &str = "Archive tasks\n";
 /// With the commit before, that is 64 parents, which is the most that some hosts take.
 const ENTRIES_PER_COMMIT: usize = 63;
-/// Git walks history from the newest commit, so it never opens one from 1970.
-const SECONDS: i64 = 1;
+/// A commit's time is its generation, which keeps it in 1970. Git walks history from the newest
+/// commit, so it never opens one of these.
+const GENERATIONS: RangeInclusive<i64> = 1..=365 * 24 * 3600 - 1;
 
 type Entries = Vec<(TaskId, Oid)>;
 
@@ -45,9 +48,23 @@ impl Archive {
         Ok(Reading { archive, replaced })
     }
 
-    /// Stages a chain that holds exactly `tips`. It builds on this one, unless a task is to go.
-    pub fn stage(&self, objects: &Objects, tips: &Tips, author: &Actor) -> Result<Self> {
-        let only_adds = self.entries().all(|(task, _)| tips.contains_key(&task));
+    /// Each restoring begins a new one, so that every clone can tell which archive is the later.
+    pub fn generation(&self, objects: &Objects) -> i64 {
+        let time = self.tip.and_then(|tip| objects.commit(tip).ok()).map(|commit| commit.time());
+        time.filter(|time| GENERATIONS.contains(time)).unwrap_or(*GENERATIONS.start())
+    }
+
+    /// Stages a chain that holds exactly `tips`. It builds on this one, unless a task is to go or
+    /// the generation is another.
+    pub fn stage(
+        &self,
+        objects: &Objects,
+        tips: &Tips,
+        author: &Actor,
+        generation: i64,
+    ) -> Result<Self> {
+        let only_adds = generation == self.generation(objects)
+            && self.entries().all(|(task, _)| tips.contains_key(&task));
         let is_new = |&(task, tip): &(TaskId, Oid)| !only_adds || self.get(task) != Some(tip);
         let entries: Vec<_> = tips.iter().map(|(&task, &tip)| (task, tip)).filter(is_new).collect();
         let mut groups: Vec<_> = entries.chunks(ENTRIES_PER_COMMIT).collect();
@@ -55,7 +72,7 @@ impl Archive {
             // A missing ref never means that tasks are gone, so an archive of none is a commit too.
             groups.push(&[]);
         }
-        let author = Commit::signature(author.name.as_bytes(), author.email.as_bytes(), SECONDS);
+        let author = Commit::signature(author.name.as_bytes(), author.email.as_bytes(), generation);
         let mut tip = self.tip.filter(|_| only_adds);
         for group in groups {
             let lines: String = group.iter().map(|(task, tip)| format!("{task} {tip}\n")).collect();

@@ -49,7 +49,7 @@ pub fn archive(store: &Store, age: Duration, dry_run: bool) -> Result<Archived> 
         };
         let mut tips = old.to_tips();
         tips.extend(due.tips.iter().filter(is_unmoved));
-        writer.rewrite_archive(&old, &tips)?;
+        writer.rewrite_archive(&old, &tips, Rewrite::InPlace)?;
         total = tips.len();
     }
     if !dry_run && total > 0 {
@@ -70,7 +70,8 @@ pub fn restore(store: &Store, dry_run: bool) -> Result<Archived> {
     let writer = (!dry_run).then(|| store.writer()).transpose()?;
     let old = store.tasks().sound_archive()?;
     if let Some(writer) = writer {
-        writer.rewrite_archive(&old, &Tips::new())?;
+        let rewrite = if old.count() > 0 { Rewrite::NextGeneration } else { Rewrite::InPlace };
+        writer.rewrite_archive(&old, &Tips::new(), rewrite)?;
         Sweep::default().save(store);
     }
     Ok(Archived { restored: old.count(), ..Archived::default() })
@@ -106,6 +107,12 @@ pub fn tidy_refs(store: &Store, needed: &BTreeSet<TaskId>) -> Result<usize> {
     Ok(spare.len())
 }
 
+#[derive(Clone, Copy, PartialEq)]
+enum Rewrite {
+    InPlace,
+    NextGeneration,
+}
+
 impl Writer<'_> {
     /// Puts `new`, which is on disk, in the place of `old`, unless that has been replaced already.
     pub fn replace_archive(&self, old: &Archive, new: &Archive) -> Result<bool> {
@@ -118,9 +125,10 @@ impl Writer<'_> {
         tasks.swap_archive(new)
     }
 
-    fn rewrite_archive(&self, old: &Archive, tips: &Tips) -> Result<()> {
+    fn rewrite_archive(&self, old: &Archive, tips: &Tips, rewrite: Rewrite) -> Result<()> {
         let objects = &self.store.repo.objects;
-        let new = old.stage(objects, tips, &self.store.identity().reader())?;
+        let generation = old.generation(objects) + i64::from(rewrite == Rewrite::NextGeneration);
+        let new = old.stage(objects, tips, &self.store.identity().reader(), generation)?;
         objects.flush()?;
         match new.tip == old.tip || self.replace_archive(old, &new)? {
             true => Ok(()),
@@ -142,6 +150,6 @@ impl Writer<'_> {
         for it in erased {
             tips.remove(&it.task);
         }
-        self.rewrite_archive(&old, &tips)
+        self.rewrite_archive(&old, &tips, Rewrite::InPlace)
     }
 }

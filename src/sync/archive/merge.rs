@@ -1,5 +1,6 @@
 //! Taking in the remote's archive.
 
+use std::cmp::Ordering;
 use std::collections::BTreeSet;
 
 use crate::Result;
@@ -83,14 +84,19 @@ impl RemoteSync<'_> {
     }
 
     fn join_archives(&mut self, Reading { archive: theirs, replaced }: Reading) -> Result<Merged> {
-        let joins = self.join_entries(&theirs)?;
+        let generations =
+            [&self.store.tasks().archive()?, &theirs].map(|it| it.generation(self.objects));
+        let ours_is = generations[0].cmp(&generations[1]);
+        let joins = self.join_entries(&theirs, ours_is)?;
         // An erasure among them has rewritten ours.
         let ours = self.store.tasks().archive()?;
-        let entries = self.choose_entries(&ours, &theirs, &joins)?;
+        let entries = self.choose_entries(&ours, &theirs, &joins, ours_is);
         let is_clean = joins.unsound.is_empty() && replaced.into_iter().all(|it| self.is_past(it));
         let base = if is_clean { theirs.clone() } else { Archive::default() };
         self.objects.discard();
-        let next = base.stage(self.objects, &entries, &self.store.identity().reader())?;
+        let author = self.store.identity().reader();
+        let next =
+            base.stage(self.objects, &entries, &author, generations[0].max(generations[1]))?;
         if !self.dry_run && next.tip.is_some() && next.tip != ours.tip {
             self.objects.flush()?;
             if !self.store.writer()?.replace_archive(&ours, &next)? {
@@ -114,11 +120,12 @@ impl RemoteSync<'_> {
         joined.is_ok_and(|joined| joined.tip == new && joined.erased.is_empty())
     }
 
-    fn join_entries(&mut self, theirs: &Archive) -> Result<Joins> {
+    fn join_entries(&mut self, theirs: &Archive, ours_is: Ordering) -> Result<Joins> {
         let (ours, live) = (self.store.tasks().archive()?, self.store.tasks().live()?);
         let news: Vec<_> =
             theirs.entries().filter(|&(task, tip)| ours.get(task) != Some(tip)).collect();
-        let is_new = |task| ours.get(task).is_none() && !live.contains_key(&task);
+        let is_new =
+            |task| ours_is.is_le() && ours.get(task).is_none() && !live.contains_key(&task);
         // A sound task that is new here goes straight into our archive, with no ref in between.
         let (new, known): (Vec<_>, Vec<_>) =
             self.precheck(&news, is_new)?.into_iter().partition(|incoming| incoming.is_plain);
@@ -143,38 +150,31 @@ impl RemoteSync<'_> {
         Ok(joins)
     }
 
-    /// A merge of three: a task is archived if either side has put it in, and neither has taken it
-    /// out, since the two last met.
-    fn choose_entries(&self, ours: &Archive, theirs: &Archive, joins: &Joins) -> Result<Tips> {
-        // A missing archive never means that its tasks were taken out, and nor does an old bundle.
-        let may_have_dropped = ours.tip.is_some() && theirs.tip.is_some() && !self.route.is_bundle;
-        let near = if self.seen.archive == theirs.tip { theirs } else { ours };
-        let last = self.seen.archive.filter(|_| may_have_dropped);
-        let last = last.and_then(|tip| near.read_on(self.objects, tip).ok());
-        let last = last.map(|reading| reading.archive).unwrap_or_default();
-
-        let mut entries = Tips::new();
+    /// The entries of the later generation, or of both if they are of one.
+    fn choose_entries(
+        &self,
+        ours: &Archive,
+        theirs: &Archive,
+        joins: &Joins,
+        ours_is: Ordering,
+    ) -> Tips {
+        let (mut entries, mut added) = (Tips::new(), Vec::new());
         for (task, tip) in theirs.entries() {
-            let joined = joins.tips.get(&task).copied();
-            let chosen = match ours.get(task) {
-                own if joins.unsound.contains(&task) => own,
-                _ if joins.erased.contains(&task) => None,
-                None if joined.is_some() && last.get(task) == Some(tip) => None,
-                own if own.is_some() && own == joined => own,
-                _ => Some(tip),
-            };
-            entries.extend(chosen.map(|tip| (task, tip)));
+            let is_sound = !joins.unsound.contains(&task) && !joins.erased.contains(&task);
+            let is_kept = is_sound && (ours_is.is_le() || ours.get(task) == Some(tip));
+            entries.extend(is_kept.then_some((task, tip)));
         }
-        let added: Vec<_> = ours
-            .entries()
-            .filter(|&(task, tip)| theirs.get(task).is_none() && last.get(task) != Some(tip))
-            .filter(|(task, _)| !self.tally.rejected.contains_key(task))
-            .collect();
+        for (task, tip) in ours.entries().filter(|_| ours_is.is_ge()) {
+            let is_news = entries.get(&task).is_none_or(|_| joins.tips.get(&task) == Some(&tip));
+            added.extend(
+                (is_news && !self.tally.rejected.contains_key(&task)).then_some((task, tip)),
+            );
+        }
         // Plain git may have brought them, so they are checked before they can go out.
         let is_plain =
             |objects: &mut _, &(task, tip): &_| Log::is_plain(View::raw(objects), task, tip);
         let plain = crate::os::map_in_parallel(&added, 64, || self.objects.clone(), is_plain);
         entries.extend(added.into_iter().zip(plain).filter(|(_, is)| *is).map(|(entry, _)| entry));
-        Ok(entries)
+        entries
     }
 }

@@ -324,3 +324,35 @@ fn it_is_suggested_once_it_would_pay() {
     assert_eq!((task_refs(&origin).len(), &a.json("sync")["advice"]), (0, &json!([])));
     assert_eq!(a.task("show bd-7")["title"], "old");
 }
+
+#[test]
+fn a_restoring_holds_across_two_remotes_and_an_old_bundle() {
+    let (env, origin, a, b, id) = archived_by_all(SHA1);
+    env.root().git("init -q --bare --template= second.git");
+    let second = env.root().at("second.git");
+    a.git("bundle create -q ../old.bundle --glob='refs/workit/*'");
+    a.json("sync ../second.git");
+    a.json("archive --restore");
+    let round = [
+        (&a, "origin"),
+        (&b, "../second.git"),
+        (&b, "origin"),
+        (&a, "../second.git"),
+        (&a, "../old.bundle"),
+    ];
+    round.iter().for_each(|(clone, remote)| drop(clone.json(&format!("sync {remote}"))));
+    let hosted = [origin.stored(), second.stored()];
+    round.iter().for_each(|(clone, remote)| drop(clone.idles(&format!("sync {remote}"))));
+    assert_eq!([origin.stored(), second.stored()], hosted);
+    assert!([&origin, &second, &a, &b].iter().all(|repo| task_refs(repo) == set([&id])));
+}
+
+#[test]
+fn a_push_does_not_take_an_entry_and_leave_its_tombstone() {
+    let (env, origin, a, _, id) = archived_by_all(SHA1);
+    a.json(&format!("delete {id} --yes"));
+    a.git(&format!("push -q origin '{NAMESPACE}'"));
+    let fresh = env.clone("fresh");
+    fresh.json("push");
+    assert!(!reaches(&fresh, "old-secret") && !reaches(&origin, "old-secret"));
+}

@@ -92,3 +92,32 @@ fn a_refusal_offers_the_next_way() {
     origin.script("hooks/update", "echo invalid committer; exit 1");
     assert!(advice().contains("Forge Committer"));
 }
+
+#[test]
+fn a_shallow_clone_reads_the_whole_branch() {
+    let env = TestEnv::new();
+    let (origin, a, b) = team(&env);
+    let id = exchange(&a, &b);
+    env.root().git(&format!(
+        "clone -q --depth 1 --no-single-branch file://{} shallow",
+        origin.path.display()
+    ));
+    let shallow = env.root().at("shallow");
+    let boundary = shallow.read(".git/shallow");
+    shallow.json("sync");
+    shallow.json(&format!("note c -t {id}"));
+    sync_each([&shallow, &a]);
+    assert_eq!((a.notes(&id).concat(), shallow.read(".git/shallow")), ("abc".into(), boundary));
+}
+
+#[test]
+fn an_erasure_says_that_older_refs_still_hold_the_text() {
+    let (origin, a, _) = TestEnv::new().team();
+    let id = closed(&a, "old");
+    a.json("sync");
+    a.git("config workit.sync.branch tasks");
+    a.json("sync");
+    a.json(&format!("delete {id} --yes"));
+    a.sh(text(&a.json("sync")["advice"][0]).split('`').nth(1).unwrap());
+    assert!(!reaches(&origin, "old-secret"));
+}

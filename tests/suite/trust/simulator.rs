@@ -306,7 +306,7 @@ impl World {
             assert_eq!(clone.json("status")["unsynced"], 0);
             assert_eq!(clone.run("export").ok(), a.run("export").ok());
             assert_eq!(clone.json("list --all --limit 0"), a.json("list --all --limit 0"));
-            // An archive that was emptied before it was ever published stays where it is.
+            // A first archive that an erasure emptied is never published.
             if self.transport == Transport::Refs && self.origin.tips().contains("archive") {
                 assert_eq!(
                     clone.git("for-each-ref refs/workit/archive"),
