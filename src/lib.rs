@@ -72,14 +72,16 @@ pub use model::evidence::{Evidence, Freshness, Staleness, Verdict};
 pub use model::finding::{Finding, Resolution};
 pub use model::lifecycle::{Closure, Lack, Outcome, Status, Unmet};
 pub use model::obstacle::{CheckFailure, Notice, Obstacle, Shortfall};
+pub use model::planning::{Planned, Planning};
 pub use model::progress::{Note, Progress};
 pub use model::stage::{Landed, Stage, Submission};
 pub use model::turn::{NewTurn, Turn, TurnResult, TurnStatus};
 pub use model::{
-    Actor, CheckoutId, CommitId, Conflict, Counts, EventId, Field, FormerTask, GitPath, InvalidId,
-    Parting, Summary, Task, TaskId, Timestamp, Waiting,
+    Actor, CheckoutId, CommitId, Conflict, Counts, EventId, Field, FormerTask, GitPath, Held,
+    InvalidId, Parting, Summary, Task, TaskId, Timestamp, Waiting,
 };
 pub use os::Cancellation;
+pub use review::provenance::Tie;
 pub use review::{
     BranchReview, ChangedFile, CheckResult, Delta, Deltas, Drift, DriftCommit, DriftFile, Merge,
     Op, Overlap, Reach, Review, ReviewOptions, ReviewState, SpecDrift, SpecOp,

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use clap::Args;
-use git_workit::{Code, EventId, Target};
+use git_workit::{Code, DateUse, EventId, Planned, Target, Workit};
 
 use super::{Failure, Result};
 
@@ -40,8 +40,12 @@ impl std::str::FromStr for Text {
 }
 
 impl Text {
+    pub fn is_piped(&self) -> bool {
+        self.0 == "-"
+    }
+
     pub fn read(self) -> Result<String> {
-        if self.0 != "-" {
+        if !self.is_piped() {
             return Ok(self.0);
         }
         let bytes = read_up_to(Path::new("-"), "text", TEXT_BYTES)?;
@@ -145,6 +149,71 @@ impl TaskWriteArgs {
         let mut target = self.write.target();
         target.task = target.task.or(self.named);
         target
+    }
+}
+
+// A write that may go to several tasks.
+#[derive(Args, Debug, Default)]
+pub struct TasksWriteArgs {
+    /// Ids, prefixes of them, branches or old ids [default: this checkout's task]
+    #[arg(value_name = "TASK", conflicts_with = "task")]
+    named: Vec<String>,
+
+    #[command(flatten)]
+    write: WriteArgs,
+}
+
+pub enum Targets {
+    One(Target),
+    Several(Vec<String>),
+}
+
+impl TasksWriteArgs {
+    pub fn targets(mut self) -> Result<Targets> {
+        if self.named.len() < 2 {
+            let one = TaskWriteArgs { named: self.named.pop(), write: self.write };
+            return Ok(Targets::One(one.target()));
+        }
+        if self.write.expect.is_some() || self.write.event_id.is_some() {
+            let message = "`--expect` and `--event-id` are about one task";
+            return Err(Failure::invalid(message, "run the command once for each"));
+        }
+        Ok(Targets::Several(self.named))
+    }
+}
+
+// Whose a task is, what sort it is, and its dates.
+#[derive(Args, Debug)]
+pub struct PlanningArgs {
+    /// Who is to do it: a name, an email address or an agent; me is you, and '' is nobody
+    #[arg(long, value_name = "NAME")]
+    assignee: Option<String>,
+    /// What sort of work it is, such as bug; '' is none
+    #[arg(long = "type", value_name = "TYPE")]
+    task_type: Option<String>,
+    /// When it should be closed, such as friday, 3d or 2027-03-04; '' is never
+    #[arg(long, value_name = "DATE")]
+    due: Option<String>,
+    /// Keep it, and all below it, out of the ready queue until then; '' ends that
+    #[arg(long, value_name = "DATE")]
+    defer: Option<String>,
+}
+
+impl PlanningArgs {
+    pub fn read(self, workit: &Workit) -> Result<Planned> {
+        let given = |text: Option<String>| {
+            text.map(|it| Some(it.trim().to_owned()).filter(|it| !it.is_empty()))
+        };
+        let date = |text, purpose| {
+            let parse =
+                |text: Option<String>| text.map(|it| workit.parse_date(&it, purpose)).transpose();
+            given(text).map(parse).transpose()
+        };
+        let mut planned = Planned::default();
+        (planned.assignee, planned.task_type) = (given(self.assignee), given(self.task_type));
+        planned.due_at = date(self.due, DateUse::Due)?;
+        planned.defer_until = date(self.defer, DateUse::Defer)?;
+        Ok(planned)
     }
 }
 

@@ -83,6 +83,7 @@ fn parse(words: &[OsString], name: &str) -> Result<Cli, clap::Error> {
     }
     within(words, name, Command::Read)
         .or_else(|| within(words, name, Command::Tasks))
+        .or_else(|| within(words, name, Command::History))
         .or_else(|| within(words, name, Command::Agents))
         .map_or_else(|| Cli::try_parse_from(words), Ok)
 }

@@ -341,6 +341,10 @@ fn refusal_advice(refusal: &Refusal) -> (Code, &'static str) {
         Refusal::Cycle(_) => {
             (Cycle, "first drop a link with `git workit dep rm` or `git workit edit --parent ''`")
         }
+        Refusal::NoOpposite { hint, .. } => (InvalidTransition, hint),
+        Refusal::ChangedSince(_) => {
+            (InvalidTransition, "`git workit log` shows the old value, to set by hand")
+        }
         Refusal::OwnWork => {
             (InvalidTransition, "have a reviewer approve it, from another checkout and session")
         }

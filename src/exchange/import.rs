@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::events::{self, Rebuild};
 use super::lines::{self, Flaw, SourceLine};
 use super::source::SourceTask;
-use super::{beads, taskchef, workit};
+use super::{beads, deadlocks, git_bug, github, markdown, taskchef, workit};
 use crate::error::Fault;
 use crate::git::refs::RefTarget;
 use crate::model::{TaskId, display_as_json};
@@ -28,6 +28,13 @@ pub enum System {
     Beads,
     /// Our own export.
     Events,
+    /// A checklist, or nested lists under headings.
+    Markdown,
+    /// git-bug.
+    #[serde(rename = "git-bug")]
+    GitBug,
+    /// The JSON of `gh issue list`, or of GitHub's REST API.
+    Github,
 }
 
 display_as_json!(System);
@@ -106,20 +113,31 @@ pub fn import(store: &Store, options: &Import) -> Result<ImportReport> {
 impl<'a> Run<'a> {
     fn stage(&mut self) -> Result<Vec<Incoming>> {
         let mut tasks = Vec::new();
-        if self.options.system == System::Workit {
+        if let system @ (System::Workit | System::GitBug) = self.options.system {
             let Input::Path(path) = self.options.input else {
                 return Err(Error::invalid(
-                    "a workit store is a folder",
+                    format!("a {system} store is a folder"),
                     "give its path in place of `-`",
                 ));
             };
-            workit::read(path, |place, task| {
+            let take = |place: String, task| {
                 self.accept(&place, task).map(|task| tasks.extend(task.map(|task| (place, task))))
-            })?;
+            };
+            if system == System::Workit {
+                workit::read(path, take)
+            } else {
+                git_bug::read(path, take)
+            }?;
             return self.stage_tasks(tasks);
         }
         let (file, bytes) = self.read_file()?;
         let text = lines::decode(&bytes);
+        if self.options.system == System::Markdown {
+            let is_file = matches!(self.options.input, Input::Path(_));
+            let name = is_file.then(|| markdown::name_of(self.store, Path::new(&file)));
+            tasks = markdown::read(self.store, &file, name, &text, &mut self.report.warnings)?;
+            return self.stage_tasks(tasks);
+        }
         let records = lines::records(&text);
         let has_records = !records.is_empty();
         self.report.warnings.extend(
@@ -127,6 +145,16 @@ impl<'a> Run<'a> {
         );
         if self.options.system == System::Events {
             return self.stage_events(&file, records);
+        }
+        if self.options.system == System::Github {
+            let placed = records
+                .into_iter()
+                .map(|(line, json)| (SourceLine { file: &file, line }.to_string(), json));
+            let warn = &mut |warning| self.report.warnings.push(format!("{file} has {warning}"));
+            for (place, task) in github::read(placed.collect(), warn) {
+                tasks.extend(self.accept(&place, task)?.map(|task| (place, task)));
+            }
+            return self.stage_tasks(tasks);
         }
         for (line, json) in records {
             let place = SourceLine { file: &file, line }.to_string();
@@ -137,6 +165,9 @@ impl<'a> Run<'a> {
                 }),
             });
             tasks.extend(self.accept(&place, task)?.flatten().map(|task| (place, task)));
+        }
+        if self.options.system == System::Beads {
+            beads::hold_back(&mut tasks);
         }
         match &self.options.project {
             Some(project) if has_records && tasks.is_empty() => Err(Error::invalid(
@@ -152,17 +183,23 @@ impl<'a> Run<'a> {
             Input::Bytes(bytes) => return Ok(("standard input".into(), bytes.into())),
             Input::Path(path) => path,
         };
-        let usual: &[_] = if self.options.system == System::Beads {
-            &["issues.jsonl", ".beads/issues.jsonl"]
-        } else {
-            &["tasks.jsonl"]
+        let (usual, hint): (&[_], _) = match self.options.system {
+            System::Beads => (
+                &["issues.jsonl", ".beads/issues.jsonl"],
+                "write one with `bd export > issues.jsonl`, and give that",
+            ),
+            System::Markdown => (&["tasks.md"], "give the file itself"),
+            System::Github => {
+                (&["issues.json"], "write one with `gh issue list --json FIELDS`, and give that")
+            }
+            _ => (&["tasks.jsonl"], "give the file itself"),
         };
         let path = match usual.iter().map(|name| path.join(name)).find(|file| file.is_file()) {
             Some(file) => file,
             None if path.is_dir() => {
                 return Err(Error::invalid(
                     format!("{} holds no {}", path.display(), usual.join(" or ")),
-                    "give the file itself",
+                    hint,
                 ));
             }
             None => path.into(),
@@ -214,6 +251,7 @@ impl<'a> Run<'a> {
                 tasks.insert(task.task, (place, task));
             }
         }
+        self.report.warnings.extend(deadlocks::warnings(tasks.values().map(|(_, task)| task)));
         let known: std::collections::HashSet<_> =
             tasks.keys().chain(self.tips.keys()).copied().collect();
         let (total, mut incoming) = (tasks.len(), Vec::new());
@@ -248,6 +286,14 @@ impl<'a> Run<'a> {
             self.report
                 .warnings
                 .push(format!("{place}: {} was deleted here, and stays deleted", task.old_id));
+            return Ok(None);
+        }
+        if let Some(title) = log.as_ref().and_then(|log| task.namesake_in(log)) {
+            self.report.warnings.push(format!(
+                "{place}: {} was not imported: another project's issue has that id here, {:?}",
+                task.old_id,
+                crate::model::text::headline(&title, 50)
+            ));
             return Ok(None);
         }
         task.stage(&self.store.repo().objects, log.as_ref())

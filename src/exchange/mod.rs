@@ -1,10 +1,14 @@
 //! Bringing work in from other tools, and taking everything out.
 
 mod beads;
+mod deadlocks;
 pub mod events;
 mod export;
+mod git_bug;
+mod github;
 mod import;
 mod lines;
+mod markdown;
 mod source;
 pub mod standalone;
 mod taskchef;

@@ -14,6 +14,8 @@ use crate::model::details::{
     Edited, Imported, Labeled, NeedAdded, NeedRemoved, Opened, Priority, Unlabeled,
 };
 use crate::model::lifecycle::{Closed, Paused, Reopened, Resumed, Status};
+use crate::model::planning::{Planned, Planning};
+use crate::model::progress::Note;
 use crate::model::{Actor, Change, EventId, State, TaskId, Timestamp, limits, text};
 use crate::store::{Attachment, Draft, LoadedTask, Log, LogBuilder};
 
@@ -28,9 +30,14 @@ pub struct SourceTask {
     pub created_at: Timestamp,
     /// When the record last changed, by which two versions of it are ordered.
     pub updated_at: Timestamp,
+    /// Whether those times are only when it was read, as for a checklist.
+    pub is_undated: bool,
+    /// Whether `created_at` only stands in for a time that the record lacks.
+    pub has_no_creation: bool,
     pub title: String,
     pub body: String,
     pub priority: Priority,
+    pub planning: Planning,
     pub scope: Vec<String>,
     pub parent: Option<TaskId>,
     pub labels: BTreeSet<String>,
@@ -87,6 +94,9 @@ impl SourceTask {
             title: String::new(),
             body: String::new(),
             priority: Priority::default(),
+            planning: Planning::default(),
+            is_undated: false,
+            has_no_creation: false,
             scope: Vec::new(),
             parent: None,
             labels: BTreeSet::new(),
@@ -108,6 +118,35 @@ impl SourceTask {
     pub fn add(&mut self, id: EventId, at: Timestamp, actor: Actor, change: impl Into<Change>) {
         self.updated_at = self.updated_at.max(at);
         self.items.push(Item { id, at, actor, change: change.into(), is_recap: false });
+    }
+
+    /// Not by its id: some tools number comments anew in each clone.
+    pub fn add_comment(&mut self, at: Timestamp, author: Actor, who: &Option<String>, text: &str) {
+        let note = Note::new(self.fit(text));
+        if !text.trim().is_empty() {
+            self.add(self.event_id(at, &(who, text)), at, author, note);
+        }
+    }
+
+    pub fn set_labels<'a>(&mut self, labels: impl IntoIterator<Item = &'a str>) {
+        self.labels = labels.into_iter().filter_map(|label| self.fit_name(label)).collect();
+    }
+
+    /// `None` for one that is blank.
+    pub fn fit_name(&mut self, name: &str) -> Option<String> {
+        (!name.trim().is_empty()).then(|| self.fit_to(name, limits::NAME_CHARS))
+    }
+
+    /// The title of the issue that `log` was imported from, if this is another with the same id.
+    pub fn namesake_in(&self, log: &Log) -> Option<String> {
+        let first = imported_state(log).brief;
+        let opening = self.event_id(Timestamp::default(), &"opened");
+        let (_, opened) = log.graph.find(opening).filter(|_| !self.is_undated)?;
+        let is_other = opened.at.seconds() != self.created_at.seconds()
+            && opened.data().is_some()
+            && first.title != self.title
+            && !self.has_no_creation;
+        is_other.then_some(first.title)
     }
 
     /// `text` within `limit` characters. The whole of a longer one goes into the attachment.
@@ -147,6 +186,12 @@ impl SourceTask {
         }
         // Of two versions with one time, neither is known to be the later, so nothing is taken away.
         let may_remove = is_latest || earlier.marker.is_none_or(|(_, at, _)| at < self.updated_at);
+        let differences = self.differences(&earlier, may_remove);
+        let has_its_name =
+            earlier.state.brief.origin.as_ref().is_none_or(|it| it.id == self.old_id);
+        if self.is_undated && differences.is_empty() && has_its_name {
+            return Ok(None);
+        }
         let own = |(at, change): (Timestamp, Change)| {
             // The opening is the same event in every version.
             let id = if let Change::Opened(_) = change {
@@ -167,8 +212,7 @@ impl SourceTask {
             .map(|item| (item.id, item.at, &item.actor, item.change.clone().into()));
         let opening =
             (self.created_at, Opened { title: self.title.clone(), body: String::new() }.into());
-        let mut events: Vec<_> =
-            items.chain(self.differences(&earlier, may_remove).into_iter().map(own)).collect();
+        let mut events: Vec<_> = items.chain(differences.into_iter().map(own)).collect();
         events.sort_by_key(|(_, at, ..)| *at);
         events.insert(0, own(opening));
         events.push((marker.id, self.updated_at, &self.author, marker.draft));
@@ -193,7 +237,7 @@ impl SourceTask {
         let keeps_text = !earlier.has_redacted_text;
         let edited = Edited {
             title: keeps_text.then(|| self.title.clone()),
-            body: keeps_text.then(|| self.body.clone()),
+            body: (keeps_text && (may_remove || !self.body.is_empty())).then(|| self.body.clone()),
             priority: Some(self.priority),
             scope: Some(self.scope.clone()).filter(|scope| !is_first || !scope.is_empty()),
             parent: Some(self.parent)
@@ -203,6 +247,9 @@ impl SourceTask {
         // version that another clone imported.
         let edited = if is_first { Some(edited) } else { edited.news_to(&earlier.state) };
         let mut changes: Vec<Change> = edited.into_iter().map(Change::from).collect();
+        changes.extend(
+            Planned::to(&self.planning, may_remove).news_to(&earlier.state).map(Change::from),
+        );
         changes.extend(
             self.labels
                 .difference(&brief.labels)
@@ -244,7 +291,8 @@ impl SourceTask {
         changes
     }
 
-    /// The event that ends each version. Its id covers all that the version says.
+    /// The event that ends each version. Its id covers all that the version says, since the planning
+    /// comes from keys that stay in the attachment.
     fn marker(&self) -> Marker {
         let mut rest = Value::Object(self.rest.clone());
         rest.sort_all_objects();
@@ -274,6 +322,11 @@ impl SourceTask {
             },
         }
     }
+}
+
+/// The task as the imports alone have made it.
+pub fn imported_state(log: &Log) -> State {
+    Earlier::of(Some(log)).state
 }
 
 struct Marker {

@@ -1,5 +1,6 @@
 //! Objects, refs, processes, interpretation, topology and tree diffs. It knows nothing of tasks.
 
+mod blame;
 mod checkouts;
 mod commit;
 mod compose;

@@ -9,8 +9,9 @@ impl Repo {
     ///
     /// Deviation: `git patch-id` hashes three lines of context, which a clean rebase can change.
     /// This takes one, since git will not merge changes to neighbouring lines.
-    pub fn patch_digest(&self, base: Oid, head: Oid) -> Result<[u8; 32]> {
-        let options = ["diff-tree", "-r", "-U1", "--text", "--no-renames", "--no-ext-diff"];
+    pub fn patch_digest(&self, base: Oid, head: Oid, context: u8) -> Result<[u8; 32]> {
+        let options =
+            ["diff-tree", "-r", &format!("-U{context}"), "--text", "--no-renames", "--no-ext-diff"];
         let diff = self
             .git
             .clone()

@@ -11,9 +11,11 @@ use super::erasure::{Deleted, Redacted};
 use super::evidence::{Recorded, Required, Unrequired};
 use super::finding::{Found, Resolved};
 use super::lifecycle::{Closed, Paused, Reopened, Resumed};
+use super::planning::Planned;
 use super::progress::Note;
 use super::stage::{Landed, Submitted};
 use super::turn::{TurnFinished, TurnStarted};
+use super::undo::Undone;
 use super::{Actor, EventId, Refusal, State, Timestamp};
 
 /// The event being folded, as its kind sees it.
@@ -99,6 +101,7 @@ macro_rules! kinds {
 kinds! {
     "opened" => Opened,
     "edited" => Edited,
+    "planned" => Planned,
     "labeled" => Labeled,
     "unlabeled" => Unlabeled,
     "need_added" => NeedAdded,
@@ -127,6 +130,7 @@ kinds! {
     "approval_revoked" => ApprovalRevoked,
     "submitted" => Submitted,
     "landed" => Landed,
+    "undone" => Undone,
     "redacted" => Redacted,
     "deleted" => Deleted,
 }

@@ -152,6 +152,7 @@ impl Kind for Released {
     fn apply(self, state: &mut State, _: &Context) {
         if state.brief.claim.take_if(|claim| claim.id == self.claim).is_some() {
             state.settle(Field::Claim);
+            state.note_release();
         }
         state.withdraw(Field::Claim, self.claim);
     }

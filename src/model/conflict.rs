@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::change::Context;
-use super::{Actor, EventId, State, Timestamp};
+use super::{Actor, EventId, Record, State, Timestamp};
 
 /// How many concurrent values of one field are remembered, which bounds the cost of the fold.
 const RIVALS: usize = 16;
@@ -24,6 +24,10 @@ pub enum Field {
     Status,
     Binding,
     Claim,
+    Assignee,
+    Type,
+    Due,
+    Defer,
 }
 
 display_as_json!(Field);
@@ -48,6 +52,12 @@ impl Conflict {
     pub(super) fn new(field: Field, value: impl Serialize, event: &Context) -> Self {
         let value = serde_json::to_value(value).expect("all keys are strings");
         Self { field, value, event: event.id, actor: event.actor.clone(), at: event.at }
+    }
+}
+
+impl Record {
+    pub fn is_disputed(&self, field: Field) -> bool {
+        self.conflicts.iter().any(|conflict| conflict.field == field)
     }
 }
 

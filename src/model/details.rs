@@ -6,7 +6,7 @@ use std::str::FromStr;
 use serde::{Deserialize, Deserializer, Serialize};
 
 use super::change::{Context, Kind};
-use super::{Field, Refusal, State, TaskId, limits};
+use super::{Field, Refusal, State, TaskId, limits, text};
 
 /// From 0, the most urgent, to 4. The default is 2.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -64,6 +64,18 @@ pub struct Origin {
     pub id: String,
 }
 
+impl Origin {
+    /// What finds the task: the id, and its short form where the other tool has one.
+    pub(crate) fn names(&self) -> impl Iterator<Item = &str> {
+        let short = match self.system.as_str() {
+            "git-bug" => self.id.get(..7),
+            "markdown" | "github" => self.id.rsplit_once('#').map(|(_, short)| short),
+            _ => None,
+        };
+        [self.id.as_str()].into_iter().chain(short)
+    }
+}
+
 fn check_title(title: &str) -> Result<(), Refusal> {
     limits::check_present("title", title)?;
     limits::check_chars("title", title, limits::TITLE_CHARS)
@@ -108,7 +120,10 @@ pub struct Edited {
     pub parent: Option<Option<TaskId>>,
 }
 
-fn present<'de, D: Deserializer<'de>>(value: D) -> Result<Option<Option<TaskId>>, D::Error> {
+/// Tells a `null` from a key that is absent.
+pub(super) fn present<'de, T: Deserialize<'de>, D: Deserializer<'de>>(
+    value: D,
+) -> Result<Option<Option<T>>, D::Error> {
     Option::deserialize(value).map(Some)
 }
 
@@ -116,7 +131,7 @@ impl Edited {
     /// Drops what would change nothing. Setting a field to its value still settles a conflict.
     pub fn news_to(self, state: &State) -> Option<Self> {
         let State { brief, record, .. } = state;
-        let disputed = |field| record.conflicts.iter().any(|conflict| conflict.field == field);
+        let disputed = |field| record.is_disputed(field);
         let edit = Self {
             title: self.title.filter(|new| *new != brief.title || disputed(Field::Title)),
             body: self.body.filter(|new| *new != record.body || disputed(Field::Body)),
@@ -128,6 +143,40 @@ impl Edited {
         };
         (edit != Self::default()).then_some(edit)
     }
+
+    /// The same fields, with the values that they have in `state`.
+    pub fn as_in(&self, State { brief, record, .. }: &State) -> Self {
+        Self {
+            title: self.title.as_ref().map(|_| brief.title.clone()),
+            body: self.body.as_ref().map(|_| record.body.clone()),
+            priority: self.priority.and(Some(brief.priority)),
+            scope: self.scope.as_ref().map(|_| record.scope.clone()),
+            parent: self.parent.and(Some(brief.parent)),
+        }
+    }
+
+    /// The name of each field that it sets, with the value in words.
+    pub fn fields(&self) -> Vec<(&'static str, String)> {
+        let or_none = |text: String| if text.is_empty() { "none".into() } else { text };
+        let fields = [
+            ("title", self.title.clone()),
+            ("body", self.body.as_ref().map(|body| text::headline(body, 60))),
+            ("priority", self.priority.map(|priority| priority.to_string())),
+            ("scope", self.scope.as_ref().map(|scope| scope.join(" "))),
+            ("parent", self.parent.map(|id| id.map(|id| id.short()).unwrap_or_default())),
+        ];
+        fields.into_iter().filter_map(|(name, value)| Some((name, or_none(value?)))).collect()
+    }
+}
+
+/// Each field with its value, and with the one in `old` if that is another.
+pub(super) fn list_fields(new: Vec<(&str, String)>, old: Vec<(&str, String)>) -> String {
+    let mut old = old.into_iter().map(|(_, value)| value);
+    let field = |(name, value): (&str, String)| match old.next().filter(|old| *old != value) {
+        Some(old) => format!("{name}: {old} → {value}"),
+        None => format!("{name}: {value}"),
+    };
+    new.into_iter().map(field).collect::<Vec<_>>().join(", ")
 }
 
 impl Kind for Edited {

@@ -70,6 +70,11 @@ impl EventGraph {
     /// The law of convergence: the state depends only on the events and on which of them had seen
     /// which. Clones that hold the same events agree, however they merged their way there.
     pub fn fold(&self) -> State {
+        self.fold_showing(|_, _| {})
+    }
+
+    /// As [`Self::fold`]. `show` sees each event, with the state that it is about to change.
+    pub fn fold_showing(&self, mut show: impl FnMut(&StoredEvent, &State)) -> State {
         let mut state = State::default();
         state.record.redacted = self.redacted().collect();
         let is_linear = self.nodes.iter().all(|node| node.parents.len() < 2);
@@ -88,6 +93,7 @@ impl EventGraph {
                 }
                 is_reached
             };
+            show(event, &state);
             state.fold(event, self.clocks[n], &has_seen);
             if !is_linear {
                 clocks.insert(event.id, self.clocks[n]);

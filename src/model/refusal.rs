@@ -34,6 +34,10 @@ pub enum Refusal {
     OwnWork,
     #[error("there is nothing to {action}: the task has no branch of its own here")]
     NoBranch { action: &'static str },
+    #[error("{what} has no opposite")]
+    NoOpposite { what: &'static str, hint: &'static str },
+    #[error("that cannot be undone, since the task's {0} has changed again")]
+    ChangedSince(&'static str),
     #[error("an erasure cannot be redacted")]
     RedactErasure,
 }

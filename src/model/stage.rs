@@ -5,6 +5,9 @@ use serde::{Deserialize, Serialize};
 use super::change::{Context, Kind};
 use super::{CommitId, State, Timestamp};
 
+/// The trailer by which a commit that `land` made names its task.
+pub const TASK_TRAILER: &str = "Workit-Task";
+
 /// How far finished work has got on its way to main.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -38,7 +41,13 @@ pub struct Submitted {
     pub head: CommitId,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub empty: bool,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub marks: Vec<Mark>,
 }
+
+/// A short digest by which a commit, or a whole change, is known again once it has been rewritten.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Mark(pub String);
 
 impl Kind for Submitted {
     fn apply(self, state: &mut State, event: &Context) {
@@ -46,6 +55,7 @@ impl Kind for Submitted {
             return;
         }
         state.note_submission(event);
+        state.record.marks.extend(self.marks);
         // After a merge, a finding that the submitter never saw can sort first.
         let is_returned = state.record.open_finding_count > 0;
         state.brief.stage = Some(if is_returned { Stage::Returned } else { Stage::Submitted });

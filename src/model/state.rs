@@ -14,9 +14,10 @@ use super::erasure::Whereabouts;
 use super::evidence::{Dropped, Evidence};
 use super::finding::Finding;
 use super::lifecycle::Closure;
+use super::planning::Planning;
 use super::positions::Positions;
 use super::progress::Progress;
-use super::stage::{Landed, Stage, Submission};
+use super::stage::{Landed, Mark, Stage, Submission};
 use super::trail::Trail;
 use super::turn::Turn;
 use super::{
@@ -47,6 +48,8 @@ pub struct Brief {
     pub needs: BTreeSet<TaskId>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub origin: Option<Origin>,
+    #[serde(default, skip_serializing_if = "Planning::is_empty")]
+    pub planning: Planning,
     pub progress: Progress,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub binding: Option<Binding>,
@@ -54,7 +57,7 @@ pub struct Brief {
     pub claim: Option<Box<Claim>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub turn: Option<Box<Turn>>,
-    /// Whether somebody has replied since the latest turn asked a question.
+    /// Whether somebody has dealt with the latest turn: its question, its failure or its dead session.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_answered: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -94,6 +97,9 @@ pub struct Record {
     pub submission: Option<Submission>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub landed: Option<Landed>,
+    /// The marks of all that was ever submitted.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub marks: BTreeSet<Mark>,
     pub trail: Trail,
     pub conflicts: Vec<Conflict>,
     pub sessions: BTreeSet<String>,
@@ -143,6 +149,7 @@ impl State {
             required_by: BTreeMap::new(),
             dropped: BTreeMap::new(),
             approvals: Vec::new(),
+            marks: BTreeSet::new(),
             decisions: Vec::new(),
             findings: Vec::new(),
             conflicts: Vec::new(),

@@ -11,6 +11,7 @@ use super::details::{Origin, Priority};
 use super::evidence::{self, Evidence};
 use super::finding::Finding;
 use super::lifecycle::{Closure, Lack, Outcome, Status, Unmet};
+use super::planning::Planning;
 use super::progress::Progress;
 use super::stage::{Landed, Stage, Submission};
 use super::turn::{Turn, TurnStatus};
@@ -45,6 +46,11 @@ pub struct Summary {
     pub parent: Option<TaskId>,
     /// The tasks that must close first.
     pub needs: Vec<TaskId>,
+    /// Whose it is, what sort it is, and its dates.
+    #[serde(flatten)]
+    pub planning: Planning,
+    /// What in the plan keeps it out of the ready queue.
+    pub held: Option<Held>,
     /// The lease on it, unless that has lapsed.
     pub claim: Option<Box<Claim>>,
     /// The branch that it had under a claim that has lapsed.
@@ -60,6 +66,8 @@ pub struct Summary {
     /// The time of its last event.
     pub updated_at: Timestamp,
     pub(crate) waiting: Option<Waiting>,
+    #[serde(skip)]
+    pub(crate) has_open_turn: bool,
 }
 
 impl Summary {
@@ -81,7 +89,10 @@ impl Summary {
         let waiting = brief.held_up_by().filter(|_| brief.closure.is_none());
         let is_silent =
             brief.has_open_turn() && !is_claimed && brief.updated_at.plus_millis(SILENCE_MS) <= now;
+        let is_deferred = brief.closure.is_none() && brief.planning.is_deferred(now);
         let mut summary = Self {
+            has_open_turn: brief.has_open_turn(),
+            held: is_deferred.then_some(Held::Deferred),
             id,
             revision,
             status: brief.status_at(now),
@@ -103,6 +114,7 @@ impl Summary {
                 .map(|claim| Box::new(Claim { binding: None, is_paused: false, ..*claim })),
             turn: brief.turn,
             origin: brief.origin,
+            planning: brief.planning,
             progress: brief.progress,
             created_at: brief.created_at,
             updated_at: brief.updated_at,
@@ -133,13 +145,28 @@ pub enum Waiting {
     Silent,
 }
 
-display_as_json!(Waiting);
+/// What in the plan keeps an unclosed task from being ready.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Held {
+    /// It is put off until a later time.
+    Deferred,
+    /// It has a child that is not closed.
+    Children,
+    /// It has a need that is not met.
+    Needs,
+    /// A task above it is paused, stopped, deferred or waiting on a need.
+    Parent,
+}
+
+display_as_json!(Waiting, Held);
 
 impl Brief {
     /// Whether a session is, as far as the log tells, in the middle of a turn.
     pub fn has_open_turn(&self) -> bool {
         let is_open = |turn: &Turn| turn.result.is_none() && turn.session.is_some();
-        self.closure.is_none() && self.turn.as_deref().is_some_and(is_open)
+        self.closure.is_none() && !self.is_answered && self.turn.as_deref().is_some_and(is_open)
     }
 
     /// What in the log keeps the work from going on. A turn that was dealt with does not.

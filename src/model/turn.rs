@@ -112,8 +112,17 @@ impl State {
             Some(_) => turn.session == event.actor.session,
             None => self.record.trail.is_worker(event.actor),
         };
-        self.brief.is_answered |=
-            turn.status() == Some(TurnStatus::NeedsInput) && (is_explicit || !is_asker);
+        self.brief.is_answered |= match turn.status() {
+            Some(TurnStatus::NeedsInput) => is_explicit || !is_asker,
+            Some(TurnStatus::Failed) => is_explicit,
+            _ => false,
+        };
+    }
+
+    /// A task that goes back to the queue waits no more for the session that failed or died.
+    pub(super) fn note_release(&mut self) {
+        let status = self.brief.turn.as_deref().map(Turn::status);
+        self.brief.is_answered |= matches!(status, Some(None | Some(TurnStatus::Failed)));
     }
 }
 

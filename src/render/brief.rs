@@ -2,7 +2,8 @@
 
 use git_workit::text::clip;
 use git_workit::{
-    BranchReview, LandReport, Listing, LogEntry, RefusedBranch, Review, Summary, Task,
+    Activity, BranchReview, Inbox, InboxItem, LandReport, Listing, LogEntry, RefusedBranch, Review,
+    Summary, Task, TiedTask, TreeRow, Why,
 };
 use serde_json::{Map, Value, json};
 
@@ -20,7 +21,8 @@ const PROSE: [&str; 7] = ["title", "message", "hint", "summary", "reason", "outp
 pub fn summary(task: &Summary) -> Value {
     json!({
         "id": task.id, "title": clip(&task.title, TEXT_CHARS), "status": task.status,
-        "stage": task.stage, "outcome": task.outcome, "waiting": task.waiting(), "branch": task.branch,
+        "stage": task.stage, "outcome": task.outcome, "waiting": task.waiting(), "held": task.held,
+        "branch": task.branch,
     })
 }
 
@@ -52,9 +54,50 @@ pub fn listing(listing: &Listing) -> Value {
     json!({ "tasks": Vec::from_iter(listing.tasks.iter().map(summary)), "total": listing.total })
 }
 
+fn event(it: &LogEntry) -> Value {
+    json!({ "id": it.id, "kind": it.kind, "at": it.at, "text": clip(&it.description, TEXT_CHARS) })
+}
+
 pub fn log(events: &[LogEntry]) -> Value {
-    let event = |it: &LogEntry| json!({ "id": it.id, "kind": it.kind, "at": it.at, "text": clip(&it.description, TEXT_CHARS) });
     json!({ "events": Vec::from_iter(events.iter().map(event)) })
+}
+
+pub fn activity(events: &[Activity]) -> Value {
+    let with_task = |it: &Activity| {
+        let mut answer = event(&it.event);
+        answer["task"] = it.task.short().into();
+        answer
+    };
+    json!({ "events": Vec::from_iter(events.iter().map(with_task)) })
+}
+
+pub fn tree(listing: &Listing<TreeRow>) -> Value {
+    let row = |it: &TreeRow| {
+        let mut answer = summary(&it.task);
+        (answer["depth"], answer["waiting_on"]) = (it.depth.into(), json!(it.waiting_on));
+        answer
+    };
+    json!({ "tasks": Vec::from_iter(listing.tasks.iter().map(row)), "total": listing.total })
+}
+
+pub fn inbox(inbox: &Inbox) -> Value {
+    let item = |it: &InboxItem| {
+        let detail = it.detail.as_deref().map(|text| clip(text, TEXT_CHARS));
+        json!({ "reason": it.reason, "title": clip(&it.task.title, TEXT_CHARS), "detail": detail, "command": it.command })
+    };
+    json!({ "items": Vec::from_iter(inbox.items.iter().map(item)), "total": inbox.total })
+}
+
+pub fn why(why: &Why) -> Value {
+    let tied = |it: &TiedTask| {
+        let standing = it.task.decisions.iter().filter(|decision| !decision.revoked);
+        let mut answer = summary(&it.task);
+        answer["by"] = json!(it.by);
+        answer["decisions"] =
+            standing.rev().take(MOST_ITEMS).map(|it| clip(&it.text, TEXT_CHARS)).collect();
+        answer
+    };
+    json!({ "commit": why.commit, "tasks": Vec::from_iter(why.tasks.iter().map(tied)), "unknown": why.unknown })
 }
 
 pub fn review(review: &Review) -> Value {

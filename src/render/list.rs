@@ -1,33 +1,38 @@
 //! Lists of tasks and of events.
 
-use git_workit::{Listing, LogEntry, Summary, TaskFinding, Timestamp};
+use git_workit::text::headline;
+use git_workit::{Activity, Listing, LogEntry, Summary, TaskFinding, TaskId, Timestamp, TreeRow};
 
 use super::page::{BAD, BOLD, BRANCH, DIM, ID, Overflow, PLAIN, Page, Span, WARN, plain, span};
 use super::task::finding_row;
-use super::{in_words, relative, standing};
+use super::{in_words, relative, some_of, standing};
 
-pub fn tasks(page: &mut Page, listing: &Listing, now: Timestamp, if_none: &str) {
-    let row = |task: &Summary| {
-        let labels = if task.labels.is_empty() {
-            String::new()
-        } else {
-            format!("  [{}]", task.labels.join(", "))
-        };
-        let urgency = if u8::from(task.priority) < 2 { BAD } else { DIM };
-        let holder = task.claim.as_ref().map(|claim| format!("by {}", claim.holder));
-        vec![
-            span(ID, task.id.short()),
-            span(urgency, task.priority),
-            task.waiting().map_or_else(|| standing(task), |why| span(WARN, in_words(why))),
-            span(DIM, relative(task.updated_at, now)),
-            span(
-                BRANCH,
-                task.branch.clone().or(holder).or(task.lapsed_on.clone()).unwrap_or_default(),
-            ),
-            plain(format!("{}{labels}", task.title)),
-        ]
-    };
-    page.table("", listing.tasks.iter().map(row).collect(), Overflow::Clip);
+/// A plan that is deeper than this is not indented further.
+const DEEPEST: usize = 12;
+
+pub fn state(task: &Summary) -> Span {
+    task.waiting().map_or_else(|| standing(task), |why| span(WARN, in_words(why)))
+}
+
+/// Who has it, or else whom it is meant for.
+pub fn holder(task: &Summary) -> Option<String> {
+    let claimed = task.claim.as_ref().map(|claim| headline(&format!("by {}", claim.holder), 28));
+    claimed.or(task.planning.assignee.as_ref().map(|name| headline(&format!("for {name}"), 28)))
+}
+
+/// Its title, with its type, labels and due date.
+fn caption(task: &Summary, now: Timestamp) -> String {
+    let mut tags = Vec::from_iter(task.planning.task_type.iter().chain(&task.labels).cloned());
+    let due = task.planning.due_at.filter(|_| task.outcome.is_none());
+    tags.extend(due.map(|due| format!("due {}", relative(due, now))));
+    if tags.is_empty() {
+        task.title.clone()
+    } else {
+        format!("{}  [{}]", task.title, tags.join(", "))
+    }
+}
+
+fn footer<Row>(page: &mut Page, listing: &Listing<Row>, if_none: &str) {
     if listing.tasks.is_empty() {
         page.paragraph(DIM, if_none);
     } else if listing.total > listing.tasks.len() as u64 {
@@ -35,6 +40,68 @@ pub fn tasks(page: &mut Page, listing: &Listing, now: Timestamp, if_none: &str) 
             DIM,
             format!("{} of {}; `--limit 0` shows all", listing.tasks.len(), listing.total),
         )]);
+    }
+}
+
+pub fn tasks(page: &mut Page, listing: &Listing, now: Timestamp, if_none: &str) {
+    let row = |task: &Summary| {
+        let urgency = if u8::from(task.priority) < 2 { BAD } else { DIM };
+        vec![
+            span(ID, task.id.short()),
+            span(urgency, task.priority),
+            state(task),
+            span(DIM, relative(task.updated_at, now)),
+            span(BRANCH, task.branch.clone().or(task.lapsed_on.clone()).unwrap_or_default()),
+            span(DIM, holder(task).unwrap_or_default()),
+            plain(caption(task, now)),
+        ]
+    };
+    page.table("", listing.tasks.iter().map(row).collect(), Overflow::Clip);
+    footer(page, listing, if_none);
+}
+
+pub fn tree(page: &mut Page, listing: &Listing<TreeRow>, now: Timestamp, if_none: &str) {
+    let row = |TreeRow { task, depth, parts, parts_closed, waiting_on, .. }: &TreeRow| {
+        let needs = Vec::from_iter(waiting_on.iter().map(TaskId::short));
+        let note = match (&needs[..], holder(task)) {
+            ([], holder) => holder.or(task.branch.clone()).unwrap_or_default(),
+            (needs, None) => format!("needs {}", some_of(needs, 2)),
+            (needs, Some(holder)) => format!("{holder}, needs {}", some_of(needs, 2)),
+        };
+        let progress = if *parts > 0 { format!("{parts_closed}/{parts}") } else { String::new() };
+        let style = if task.outcome.is_some() {
+            DIM
+        } else if *parts > 0 {
+            BOLD
+        } else {
+            PLAIN
+        };
+        let title = format!("{}{}", "  ".repeat(DEEPEST.min(*depth)), caption(task, now));
+        vec![
+            span(ID, task.id.short()),
+            state(task),
+            plain(progress),
+            span(DIM, note),
+            span(style, title),
+        ]
+    };
+    page.table("", listing.tasks.iter().map(row).collect(), Overflow::Clip);
+    footer(page, listing, if_none);
+}
+
+pub fn activity(page: &mut Page, events: &[Activity], now: Timestamp) {
+    let row = |Activity { task, title, event, .. }: &Activity| {
+        let mut row = log_row(event, now);
+        row.splice(2..2, [span(ID, task.short()), plain(headline(title, 28))]);
+        row.last_mut().into_iter().for_each(|words| words.text = words.text.replace('\n', "; "));
+        row
+    };
+    page.table("", events.iter().map(row).collect(), Overflow::Clip);
+    if events.is_empty() {
+        page.paragraph(
+            DIM,
+            "Nothing has happened in that time. `git workit fetch` brings the team's news.",
+        );
     }
 }
 
@@ -51,16 +118,17 @@ pub fn findings(page: &mut Page, findings: &[TaskFinding]) {
 }
 
 pub fn log(page: &mut Page, entries: &[LogEntry], now: Timestamp) {
-    let row = |entry: &LogEntry| -> Vec<Span> {
-        let kind =
-            if entry.replaced { format!("{} (replaced)", entry.kind) } else { entry.kind.clone() };
-        vec![
-            span(ID, entry.id.short()),
-            span(DIM, relative(entry.at, now)),
-            span(DIM, &entry.actor),
-            span(if entry.replaced { WARN } else { BOLD }, kind),
-            span(if entry.data.is_null() { DIM } else { PLAIN }, &entry.description),
-        ]
-    };
-    page.table("", entries.iter().map(row).collect(), Overflow::Wrap);
+    page.table("", entries.iter().map(|entry| log_row(entry, now)).collect(), Overflow::Wrap);
+}
+
+fn log_row(entry: &LogEntry, now: Timestamp) -> Vec<Span> {
+    let kind =
+        if entry.replaced { format!("{} (replaced)", entry.kind) } else { entry.kind.clone() };
+    vec![
+        span(ID, entry.id.short()),
+        span(DIM, relative(entry.at, now)),
+        span(DIM, &entry.actor),
+        span(if entry.replaced { WARN } else { BOLD }, kind),
+        span(if entry.data.is_null() { DIM } else { PLAIN }, &entry.description),
+    ]
 }

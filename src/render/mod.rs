@@ -2,6 +2,7 @@
 
 pub mod branch;
 pub mod brief;
+pub mod inbox;
 pub mod land;
 pub mod list;
 pub mod markdown;
@@ -11,7 +12,7 @@ pub mod task;
 
 pub use git_workit::text::some_of;
 use git_workit::{
-    Evidence, Finding, Freshness, Outcome, Stage, Status, Summary, TaskId, Timestamp, Verdict,
+    Evidence, Finding, Freshness, Held, Outcome, Stage, Status, Summary, TaskId, Timestamp, Verdict,
 };
 
 use page::{BAD, DIM, GOOD, PLAIN, Span, WARN, span};
@@ -31,6 +32,13 @@ pub fn relative(time: Timestamp, now: Timestamp) -> String {
 }
 
 /// `1 task`, `2 tasks`.
+/// In the machine's time zone.
+pub fn local_time(time: Timestamp) -> String {
+    let local = jiff::Timestamp::from_millisecond(time.millis())
+        .map(|it| it.to_zoned_datetime(jiff::tz::TimeZone::system()));
+    local.map_or_else(|_| time.to_string(), |it| it.strftime("%a %Y-%m-%d %H:%M").to_string())
+}
+
 pub fn count(number: impl TryInto<u64>, noun: &str) -> String {
     match number.try_into().unwrap_or(u64::MAX) {
         1 => format!("1 {noun}"),
@@ -55,6 +63,8 @@ pub fn standing(task: &Summary) -> Span {
         (_, Some(outcome)) => span(DIM, outcome),
         _ if task.stage == Some(Stage::Returned) => span(WARN, Stage::Returned),
         _ if let Some(stage) = task.stage => span(GOOD, stage),
+        (Status::Open, _) if task.held == Some(Held::Deferred) => span(DIM, "deferred"),
+        (Status::Open, _) if task.held.is_some() => span(DIM, "waits"),
         (Status::Open, _) if task.lapsed_on.is_some() => span(WARN, "lapsed"),
         (Status::Active, _) => span(GOOD, task.status),
         (Status::Paused, _) => span(WARN, task.status),

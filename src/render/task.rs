@@ -11,7 +11,7 @@ use git_workit::{
 use super::page::{
     BAD, BOLD, BRANCH, DIM, GOOD, ID, Overflow, PLAIN, Page, Span, WARN, plain, span,
 };
-use super::{count, finding_text, in_words, relative, standing, verdict};
+use super::{count, finding_text, in_words, local_time, relative, standing, verdict};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Depth {
@@ -19,6 +19,8 @@ pub enum Depth {
     Status,
     /// The newest of each list.
     Show,
+    /// As `Show`, less the turns and the other tasks.
+    Why,
     Full,
 }
 
@@ -69,6 +71,7 @@ impl TaskView<'_> {
         let task = self.task;
         page.line([span(ID.bold(), task.id.short()), span(BOLD, format!(" {}", task.title))]);
         let mut facts = vec![standing(task), plain(task.priority)];
+        facts.extend(task.planning.task_type.as_ref().map(plain));
         facts.extend(task.branch.as_ref().map(|branch| span(BRANCH, branch)));
         facts.extend((!task.labels.is_empty()).then(|| plain(task.labels.join(", "))));
         facts.push(span(DIM, format!("updated {}", relative(task.updated_at, self.now))));
@@ -86,6 +89,9 @@ impl TaskView<'_> {
         self.list(page, "Findings", self.findings());
         self.list(page, "Approved at", self.approvals());
         self.list(page, "Decisions", self.decisions());
+        if self.depth == Depth::Why {
+            return;
+        }
         self.list(page, "Related", self.relations());
         if self.depth != Depth::Status {
             self.list(page, "Turns", task.turns.iter().map(|turn| self.turn(turn)).collect());
@@ -118,7 +124,7 @@ impl TaskView<'_> {
     fn list(&self, page: &mut Page, title: &str, mut rows: Vec<Vec<Span>>) {
         let keep = match self.depth {
             Depth::Status => 5,
-            Depth::Show => SHOWN,
+            Depth::Show | Depth::Why => SHOWN,
             Depth::Full => usize::MAX,
         };
         let total = rows.len();
@@ -140,6 +146,15 @@ impl TaskView<'_> {
         task.progress.summary.iter().for_each(|summary| field("Progress", PLAIN, summary));
         task.progress.next.iter().for_each(|next| field("Next", BOLD, next));
         task.progress.blockers.iter().for_each(|blocker| field("Blocked", WARN, blocker));
+        let planning = &task.planning;
+        planning.assignee.iter().for_each(|name| field("Assignee", PLAIN, name));
+        let when = |time: Timestamp| format!("{}, {}", local_time(time), relative(time, now));
+        if let Some(due) = planning.due_at {
+            field("Due", if due < now && task.outcome.is_none() { BAD } else { PLAIN }, &when(due));
+        }
+        if let Some(until) = planning.defer_until.filter(|_| planning.is_deferred(now)) {
+            field("Deferred", WARN, &format!("until {}", when(until)));
+        }
         if let Some(claim) = &task.claim {
             field(
                 "Claimed",

@@ -163,7 +163,7 @@ impl<'a> Sessions<'a> {
 
     /// Adds what is known here of the session of the task's open turn.
     pub fn annotate(self, mut task: Summary) -> Summary {
-        let open = task.turn.as_deref().filter(|turn| turn.result.is_none());
+        let open = task.turn.as_deref().filter(|_| task.has_open_turn);
         let session = open.and_then(|turn| turn.session.as_deref());
         let is_free =
             task.outcome.is_none() && matches!(task.waiting, None | Some(Waiting::Silent));

@@ -42,8 +42,8 @@ pub struct TaskRefs<'a> {
 
 /// Enough about the tasks to tell later, cheaply, which of them moved.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Mark {
-    refs: refs::Mark,
+pub struct Bookmark {
+    refs: refs::Bookmark,
     archive: Option<String>,
 }
 
@@ -86,13 +86,13 @@ impl<'a> TaskRefs<'a> {
     }
 
     /// Also gives the mark to ask with next time.
-    pub fn moved_since(self, mark: Option<&Mark>) -> Result<(Mark, MovedTasks)> {
+    pub fn moved_since(self, mark: Option<&Bookmark>) -> Result<(Bookmark, MovedTasks)> {
         let hex = |tip: Option<Oid>| tip.map(|tip| tip.to_string());
         self.beside_archive(|tip| {
             let since = mark.filter(|mark| mark.archive == hex(tip)).map(|mark| &mark.refs);
             let (refs, moved) = self.repo.refs.survey(TASKS, since)?;
             if matches!(&moved, Moved::Only(refs) if refs.is_empty()) {
-                return Ok((Mark { refs, archive: hex(tip) }, MovedTasks::Only(Vec::new())));
+                return Ok((Bookmark { refs, archive: hex(tip) }, MovedTasks::Only(Vec::new())));
             }
             let archive = self.archive_at(tip)?;
             let moved = match moved {
@@ -102,7 +102,7 @@ impl<'a> TaskRefs<'a> {
                     MovedTasks::Only(by_task::<_, Vec<_>>(some).into_iter().map(joined).collect())
                 }
             };
-            Ok((Mark { refs, archive: hex(archive.tip) }, moved))
+            Ok((Bookmark { refs, archive: hex(archive.tip) }, moved))
         })
     }
 

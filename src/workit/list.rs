@@ -6,8 +6,11 @@ use serde_json::value::RawValue;
 use super::Workit;
 use crate::Result;
 use crate::model::lifecycle::Status;
-use crate::model::{Summary, TaskId, Waiting, limits};
+use crate::model::{Summary, TaskId, Timestamp, Waiting, limits};
 use crate::store::index::{Filter, Index, Link, Listed, Row, Unreadable};
+
+/// The assignee that stands for whoever is asking.
+pub(super) const ME: &str = "me";
 
 /// Which tasks to list. All conditions must hold.
 #[derive(Clone, Debug, Default)]
@@ -23,6 +26,16 @@ pub struct Query {
     pub session: Option<String>,
     /// Only the children of this task.
     pub parent: Option<String>,
+    /// Only the tasks below this one, at any depth.
+    pub under: Option<String>,
+    /// Only those assigned to this person or agent. `me` is the caller, and empty text is nobody.
+    pub assignee: Option<String>,
+    /// Only those of this type.
+    pub task_type: Option<String>,
+    /// Only the unclosed ones that are due by this time.
+    pub due_by: Option<Timestamp>,
+    /// Only those that are put off until later.
+    pub deferred: bool,
     /// Only those that this person has claimed, or else has bound to a checkout. A paused task
     /// stays its last claimant's.
     pub mine: bool,
@@ -30,6 +43,16 @@ pub struct Query {
     pub waiting: bool,
     /// At most this many.
     pub limit: Option<usize>,
+}
+
+impl Query {
+    /// Whether it asks for less than all the unclosed tasks, or than all below one.
+    pub fn is_narrow(&self) -> bool {
+        let texts = [&self.session, &self.parent, &self.assignee, &self.task_type];
+        texts.iter().any(|text| text.is_some())
+            || !(self.statuses.is_empty() && self.labels.is_empty() && self.due_by.is_none())
+            || (self.mine || self.waiting || self.deferred)
+    }
 }
 
 /// Some tasks.
@@ -102,18 +125,37 @@ impl Workit {
         if tasks.is_empty() {
             return Ok(Vec::new());
         }
-        let rows = self
-            .store
-            .index(|index| tasks.iter().map(|&task| index.row(task)).collect::<Result<Vec<_>>>())?;
-        let summary = |row: Row| self.store.sessions().annotate(row.summary(self.now()));
-        Ok(rows.into_iter().flatten().map(summary).collect())
+        self.store.index(|index| {
+            let rows = tasks.iter().map(|&task| index.row(task)).collect::<Result<Vec<_>>>()?;
+            self.summarise(index, rows.into_iter().flatten())
+        })
+    }
+
+    pub(super) fn summarise(
+        &self,
+        index: &Index,
+        rows: impl IntoIterator<Item = Row>,
+    ) -> Result<Vec<Summary>> {
+        let now = self.now();
+        let held_back = index.held_back(now)?;
+        let summary =
+            |row| Ok(self.store.sessions().annotate(index.summary(row, &held_back, now)?));
+        rows.into_iter().map(summary).collect()
     }
 
     pub(super) fn filter(&self, index: &Index, query: &Query) -> Result<Filter> {
-        let parent =
-            query.parent.as_deref().map(|name| self.store.lookup(index).task(name)).transpose()?;
+        let find = |name: &Option<String>| {
+            name.as_deref().map(|name| self.store.lookup(index).task(name)).transpose()
+        };
+        let (parent, under) = (find(&query.parent)?, find(&query.under)?);
+        let assignees = match query.assignee.as_deref().map(str::to_lowercase).as_deref() {
+            None | Some("") => Vec::new(),
+            Some(ME) => self.store.identity().reader().aliases(),
+            Some(name) => vec![name.into()],
+        };
         let links = (query.labels.iter().map(|label| (Link::Label, label.clone())))
             .chain(query.session.clone().map(|session| (Link::Session, session)))
+            .chain(query.task_type.iter().map(|name| (Link::Type, name.to_lowercase())))
             .chain(parent.map(|parent| (Link::Parent, parent.to_string())));
         Ok(Filter {
             with_closed: query.all,
@@ -121,18 +163,22 @@ impl Workit {
             links: links.collect(),
             owner: query.mine.then(|| self.store.identity().reader().email.to_lowercase()),
             waiting: query.waiting,
+            under,
+            assignees,
+            takes_unassigned: query.assignee.as_deref() == Some(""),
+            due_by: query.due_by,
+            deferred: query.deferred,
             limit: query.limit,
             ..Filter::default()
         })
     }
 
-    fn listing(&self, index: &Index, filter: &Filter) -> Result<Listing> {
+    pub(super) fn listing(&self, index: &Index, filter: &Filter) -> Result<Listing> {
         let now = self.now();
         // The index gives every task that may be waiting.
         let limit = filter.limit.filter(|_| !filter.waiting);
         let Listed { rows, mut total } = index.list(&Filter { limit, ..filter.clone() }, now)?;
-        let summary = |row: Row| self.store.sessions().annotate(row.summary(now));
-        let mut tasks: Vec<_> = rows.into_iter().map(summary).collect();
+        let mut tasks = self.summarise(index, rows)?;
         if filter.waiting {
             // With closed tasks, it also gives those that were closed while they waited.
             tasks.retain(|task| match task.status {

@@ -27,7 +27,8 @@ const ROUNDS: usize = 100;
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct ClaimOptions {
-    /// Take the top ready task that fits this query, instead of the target's.
+    /// Take the top ready task that fits this query, instead of the target's. Unless the query names
+    /// an assignee, a task that is assigned to somebody else is passed over.
     pub next: Option<Query>,
     /// How long the lease lasts after the holder's last write. The default is an hour.
     pub ttl: Duration,
@@ -112,6 +113,9 @@ impl Workit {
         };
         let mut filter = self.filter(index, query)?;
         filter.ready = true;
+        if query.assignee.is_none() {
+            (filter.assignees, filter.takes_unassigned) = (claimant.actor.aliases(), true);
+        }
         // A task that is full, or of a newer version, must not hold up the queue.
         let is_writable = |row: &&Row| {
             index

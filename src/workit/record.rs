@@ -146,23 +146,37 @@ impl Workit {
 
     /// Makes closing need fresh passing evidence of this name.
     pub fn require(&self, target: &Target, name: &str) -> Result<Task> {
+        self.require_all(target, &[name])
+    }
+
+    /// As [`Self::require`], for several names in one write.
+    pub fn require_all(&self, target: &Target, names: &[&str]) -> Result<Task> {
         let target = &target.writing(&["required"]);
         self.write(target, Fallback::Create, |step| {
-            let is_new = !step.state.record.requirements.contains(name);
-            Ok(Vec::from_iter(is_new.then(|| Required { name: name.into() }.into())))
+            let mut required = step.state.record.requirements.clone();
+            let new = names.iter().filter(|&&name| required.insert(name.into()));
+            Ok(new.map(|&name| Required { name: name.into() }.into()).collect())
         })
     }
 
     /// Drops a requirement. The gate still asks for one that main has, or that those who do the work
     /// drop although somebody else added it.
     pub fn drop_requirement(&self, target: &Target, name: &str) -> Result<Task> {
+        self.drop_requirements(target, &[name])
+    }
+
+    /// As [`Self::drop_requirement`], for several names in one write.
+    pub fn drop_requirements(&self, target: &Target, names: &[&str]) -> Result<Task> {
         let target = &target.writing(&["unrequired"]);
         self.write(target, Fallback::Fail, |step| {
             let (record, me) = (&step.state.record, self.store.identity().reader());
-            let lifts = record.dropped.get(name) == Some(&Dropped::Dodged)
-                && record.dropping(name, &me) == Dropped::Lifted;
-            let is_there = record.requirements.contains(name) || lifts;
-            Ok(Vec::from_iter(is_there.then(|| Unrequired { name: name.into() }.into())))
+            let is_there = |name: &&&str| {
+                let lifts = record.dropped.get(**name) == Some(&Dropped::Dodged)
+                    && record.dropping(name, &me) == Dropped::Lifted;
+                record.requirements.contains(**name) || lifts
+            };
+            let names = std::collections::BTreeSet::from_iter(names.iter().filter(is_there));
+            Ok(names.into_iter().map(|&name| Unrequired { name: name.into() }.into()).collect())
         })
     }
 

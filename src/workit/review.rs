@@ -78,7 +78,8 @@ impl Workit {
             let (mut review, tasks) = review::review(&self.store, view, roster)?;
             for (row, task) in review.rows_mut().zip(tasks) {
                 let Some((loaded, checkout)) = task else { continue };
-                let related = self.store.index(|index| Related::read(index, loaded.clone()))?;
+                let related =
+                    self.store.index(|index| Related::read(index, loaded.clone(), self.now()))?;
                 row.task = Some(self.assemble(related, checkout.as_ref(), self.now())?);
             }
             Ok(review)

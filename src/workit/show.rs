@@ -3,7 +3,7 @@
 use super::Workit;
 use super::write::Fallback;
 use crate::model::lifecycle::Outcome;
-use crate::model::{CommitId, Task, TaskId, Timestamp};
+use crate::model::{CommitId, Held, Task, TaskId, Timestamp};
 use crate::store::index::{Index, Link};
 use crate::store::{CheckoutBinding, LoadedTask, Log, pick_by_prefix};
 use crate::{Error, Result};
@@ -15,10 +15,11 @@ pub(super) struct Related {
     unclosed_children: Vec<TaskId>,
     waiting_on: Vec<TaskId>,
     cycle: Vec<TaskId>,
+    is_held_from_above: bool,
 }
 
 impl Related {
-    pub fn read(index: &Index, loaded: LoadedTask) -> Result<Self> {
+    pub fn read(index: &Index, loaded: LoadedTask, now: Timestamp) -> Result<Self> {
         let brief = &loaded.state.brief;
         let children = index.linked_ids(Link::Parent, loaded.id, false)?;
         let unclosed_children = if children.is_empty() {
@@ -30,7 +31,8 @@ impl Related {
             if brief.needs.is_empty() { Vec::new() } else { index.unmet_needs(loaded.id)? };
         let waits = !unclosed_children.is_empty() || !waiting_on.is_empty();
         let cycle = if waits { index.cycle(loaded.id, brief)? } else { Vec::new() };
-        Ok(Self { loaded, children, unclosed_children, waiting_on, cycle })
+        let is_held_from_above = brief.parent.is_some() && index.held_back(now)?.has(loaded.id);
+        Ok(Self { loaded, children, unclosed_children, waiting_on, cycle, is_held_from_above })
     }
 }
 
@@ -39,7 +41,11 @@ impl Workit {
     pub fn show(&self, name: Option<&str>) -> Result<Task> {
         let checkout = self.store.bindings().here()?;
         let related = self.store.index(|index| {
-            Related::read(index, self.load(index, &checkout, name, Fallback::LastClosed)?)
+            Related::read(
+                index,
+                self.load(index, &checkout, name, Fallback::LastClosed)?,
+                self.now(),
+            )
         })?;
         self.describe(related, &checkout)
     }
@@ -67,7 +73,7 @@ impl Workit {
             })
         })?;
         let then = loaded.state.brief.updated_at;
-        let mut related = self.store.index(|index| Related::read(index, loaded.clone()))?;
+        let mut related = self.store.index(|index| Related::read(index, loaded.clone(), then))?;
         self.set_freshness_here(&mut related.loaded.state, &checkout)?;
         self.assemble(related, None, then)
     }
@@ -94,6 +100,7 @@ impl Workit {
             unclosed_children,
             waiting_on,
             cycle,
+            is_held_from_above,
         } = related;
         let is_waived =
             state.brief.closure.as_ref().is_some_and(|end| end.outcome == Outcome::Limited);
@@ -110,6 +117,13 @@ impl Workit {
         task.summary = self.store.sessions().annotate(task.summary);
         task.summary.branch =
             checkout.and_then(CheckoutBinding::branch).map(String::from).or(task.summary.branch);
+        let holds = [
+            (!unclosed_children.is_empty(), Held::Children),
+            (!waiting_on.is_empty(), Held::Needs),
+            (is_held_from_above, Held::Parent),
+        ];
+        let hold = holds.into_iter().find(|(is, _)| *is && task.outcome.is_none());
+        task.summary.held = task.held.or(hold.map(|(_, why)| why));
         Ok(Task { unmet, children, waiting_on, cycle, ..task })
     }
 }

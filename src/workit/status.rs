@@ -67,8 +67,9 @@ impl Workit {
                 .into_iter()
                 .map(|row| row.id)
                 .filter(|&id| Some(id) != current);
-            let task =
-                current.map(|id| Related::read(index, index.load_outline(id)?)).transpose()?;
+            let task = current
+                .map(|id| Related::read(index, index.load_outline(id)?, self.now()))
+                .transpose()?;
             Ok((task, others.collect(), index.unsynced()?, index.unreadable()?))
         })?;
         Ok(CheckoutStatus {

@@ -6,11 +6,14 @@ use super::Workit;
 use super::write::{Fallback, Target};
 use crate::Result;
 use crate::error::Fault;
+use crate::git::parse_oid;
 use crate::model::binding::Bound;
 use crate::model::claim::Released;
 use crate::model::obstacle::{Obstacle, with_messages};
 use crate::model::stage::{Stage, Submitted};
 use crate::model::{Refusal, State, Task, Waiting};
+use crate::os::OrLog as _;
+use crate::review::marks;
 use crate::store::Draft;
 
 /// A task that was submitted.
@@ -64,6 +67,11 @@ impl Workit {
         if !refusals.is_empty() {
             return Err(Fault::CannotSubmit(refusals).into());
         }
+        let tip = parse_oid(self.repo().hash(), head.as_str());
+        let marks = row.inner.start.zip(tip).and_then(|(start, tip)| {
+            marks::of_branch(&self.store, start, tip).or_log("marking the commits")
+        });
+        let marks = marks.unwrap_or_default();
         let task = self.write(&target, Fallback::Fail, |step| {
             let State { brief, record, .. } = step.state;
             brief.expect_unclosed("submit")?;
@@ -77,7 +85,7 @@ impl Workit {
                 return Ok(Vec::new());
             }
             let mut drafts: Vec<Draft> = mended.iter().cloned().map(Draft::from).collect();
-            drafts.push(Submitted { head: head.clone(), empty }.into());
+            drafts.push(Submitted { head: head.clone(), empty, marks: marks.clone() }.into());
             // These two also keep a version that knows no stages from handing the task out.
             if let Some(claim) = &brief.claim {
                 drafts.extend(claim.binding.as_ref().map(|binding| Bound::keeping(binding).into()));

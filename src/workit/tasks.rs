@@ -1,10 +1,12 @@
 //! Opening and changing tasks.
 
 use super::Workit;
+use super::list::ME;
 use super::write::{Fallback, Step, Subject, Target, Transaction};
 use crate::model::binding::{Bound, Key, Unbound};
 use crate::model::details::{Edited, Labeled, NeedAdded, NeedRemoved, Opened, Priority, Unlabeled};
 use crate::model::lifecycle::{Paused, Reopened, Resumed, Status};
+use crate::model::planning::Planned;
 use crate::model::progress::Note;
 use crate::model::{EventId, IdPrefix, Refusal, Task, TaskId};
 
@@ -30,6 +32,8 @@ pub struct NewTask {
     pub parent: Option<String>,
     /// The tasks that must close first.
     pub needs: Vec<String>,
+    /// Its assignee, type and dates. The assignee `me` is the caller.
+    pub planning: Planned,
     /// The id of its opening event, which makes a retry harmless.
     pub event_id: Option<EventId>,
 }
@@ -38,6 +42,16 @@ impl NewTask {
     /// A task with nothing but a title.
     pub fn new(title: impl Into<String>) -> Self {
         Self { title: title.into(), ..Self::default() }
+    }
+
+    /// A task whose title is the first line of `text`, and whose body is the rest.
+    pub fn from_text(text: &str) -> Self {
+        let text = text.trim_start().replace("\r\n", "\n");
+        let (title, body) = text.split_once('\n').unwrap_or((&text, ""));
+        Self {
+            body: body.trim_start_matches('\n').trim_end().into(),
+            ..Self::new(title.trim_end())
+        }
     }
 }
 
@@ -59,6 +73,8 @@ pub struct Edit {
     pub scope: Option<Vec<String>>,
     /// The new parent. Empty text takes the parent away.
     pub parent: Option<String>,
+    /// The new assignee, type and dates. The assignee `me` is the caller.
+    pub planning: Planned,
 }
 
 impl Workit {
@@ -99,6 +115,7 @@ impl Workit {
             priority: new.priority,
             scope: Some(new.scope.clone()),
             parent: new.parent.clone(),
+            planning: new.planning.clone(),
             ..Edit::default()
         };
         transaction.append(
@@ -156,7 +173,7 @@ impl Workit {
 
     /// Changes a task's details. What already has the value is not written again.
     pub fn edit(&self, target: &Target, edit: &Edit) -> Result<Task> {
-        let target = &target.writing(&["edited", "labeled", "unlabeled"]);
+        let target = &target.writing(&["edited", "planned", "labeled", "unlabeled"]);
         if let Some(label) = edit.add_labels.iter().find(|label| edit.remove_labels.contains(label))
         {
             return Err(Error::invalid(
@@ -187,6 +204,11 @@ impl Workit {
         }
         let mut labels = step.state.brief.labels.clone();
         let mut drafts = Vec::from_iter(edited.map(Draft::from));
+        let mut planned = edit.planning.clone();
+        if let Some(Some(name)) = planned.assignee.as_mut().filter(|it| it.as_deref() == Some(ME)) {
+            *name = self.store.identity().reader().email;
+        }
+        drafts.extend(planned.news_to(step.state).map(Draft::from));
         drafts.extend(
             edit.remove_labels
                 .iter()
@@ -244,12 +266,7 @@ impl Workit {
             let is_settled =
                 brief.binding.as_ref().is_some_and(|own| transaction.checkout.holds(own))
                     && brief.binding_at(step.now) == brief.binding.as_ref()
-                    && !step
-                        .state
-                        .record
-                        .conflicts
-                        .iter()
-                        .any(|conflict| conflict.field == crate::model::Field::Binding);
+                    && !step.state.record.is_disputed(crate::model::Field::Binding);
             Ok(Vec::from_iter((!is_settled).then(|| Bound::to(&transaction.key).into())))
         })?;
         if force {
@@ -307,7 +324,7 @@ impl Workit {
 }
 
 /// Refuses to make `waiter` wait for `awaited` if that already waits for it.
-fn refuse_cycle(step: &Step, waiter: TaskId, awaited: TaskId) -> Result<()> {
+pub(super) fn refuse_cycle(step: &Step, waiter: TaskId, awaited: TaskId) -> Result<()> {
     let back = if waiter == awaited {
         Some(vec![waiter])
     } else {

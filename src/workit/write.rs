@@ -31,6 +31,8 @@ pub struct Target {
     pub event_id: Option<EventId>,
     /// The kinds that the event can be of, by which a retry is told from an id that was used again.
     kinds: &'static [&'static str],
+    /// The time of a command that writes to several tasks, by which `undo` knows it for one.
+    pub(super) at: Option<Timestamp>,
 }
 
 impl Target {
@@ -83,6 +85,8 @@ pub(super) struct Transaction<'a> {
     pub actor: Actor,
     pub checkout: CheckoutBinding,
     pub key: Key,
+    /// The time of all its events.
+    now: Timestamp,
 }
 
 impl Workit {
@@ -91,7 +95,7 @@ impl Workit {
         let actor = writer.actor()?;
         let checkout = self.store.bindings().here()?;
         let key = checkout.key.clone().expect("the checkout has an id by now");
-        Ok(Transaction { workit: self, writer, actor, checkout, key })
+        Ok(Transaction { workit: self, writer, actor, checkout, key, now: self.now() })
     }
 
     /// Appends what `decide` returns to one task.
@@ -299,7 +303,7 @@ impl Transaction<'_> {
         decide: &mut impl FnMut(&Step) -> Result<Vec<Draft>>,
     ) -> Result<(TaskId, Option<(Move, bool)>)> {
         let (repo, environment) = (self.workit.repo(), self.workit.environment());
-        let now = environment.now();
+        let now = target.at.unwrap_or(self.now);
         // A retry on another clone must make the same task.
         let new_id = || {
             target.event_id.map_or_else(
@@ -403,7 +407,8 @@ impl Transaction<'_> {
 
     /// Reads the task as the write left it, and only then lets the next writer in.
     pub fn finish(self, task: TaskId) -> Result<Task> {
-        let related = self.store().index(|index| Related::read(index, index.load(task)?))?;
+        let related =
+            self.store().index(|index| Related::read(index, index.load(task)?, self.now))?;
         drop(self.writer);
         self.workit.describe(related, &self.checkout)
     }

@@ -11,7 +11,7 @@ use proptest::test_runner::{Config, RngSeed, TestRunner};
 
 use crate::harness::{Dir, TestEnv};
 
-const EDITS: u8 = 27;
+const EDITS: u8 = 29;
 
 #[derive(Clone, Debug)]
 enum Step {
@@ -149,6 +149,15 @@ fn edit(workit: &Workit, task: &str, other: &str, kind: u8, value: u8) -> Result
         23 => return Ok(workit.submit(target)?.task),
         24 => return workit.approve(target),
         25 => return workit.approve(target).and_then(|_| workit.revoke_approval(target)),
+        26 => {
+            edit.planning.assignee = Some((value > 0).then_some(word));
+            edit.planning.due_at = Some(Some(git_workit::Timestamp::from_millis(value.into())));
+        }
+        27 => {
+            workit.require(target, &format!("undone{}", now.event_count))?;
+            workit.undo(Some(&workit.log(Some(task), Some(1))?[0].id.to_string()))?;
+            return workit.show(Some(task));
+        }
         _ => {
             return workit.redact(
                 target,

@@ -35,7 +35,9 @@ impl Shapes {
             Value::Object(keys) => {
                 let name = shared_name(path).unwrap_or(path);
                 // An event's data is the stored format's, which has a test of its own.
-                for (key, value) in keys.iter().filter(|_| !path.ends_with(".data")) {
+                for (key, value) in
+                    keys.iter().filter(|_| !path.ends_with(".data") && !path.ends_with(".was"))
+                {
                     let kind = self.add(&format!("{name}.{key}"), value);
                     self.0
                         .entry(name.into())
@@ -65,6 +67,8 @@ impl Shapes {
 /// The objects that many commands share, by the key that holds them.
 fn shared_name(path: &str) -> Option<&'static str> {
     Some(match path.rsplit_once('.')?.1 {
+        "task" if path.starts_with("inbox") => "Summary",
+        "tasks" if path.starts_with("why") => return None,
         "task" => "Task",
         "tasks" => "Summary",
         "actor" | "by" | "holder" => "Actor",
@@ -92,7 +96,11 @@ fn tasks(shapes: &mut Shapes, repo: &Dir) {
     repo.write("README", "changed");
     for line in [
         "note: half --next more --blocker review",
-        "edit: --body why",
+        "edit: --body why --assignee kim --type bug --due 1s --defer 1d",
+        "edit: --defer '' --title slip",
+        "undo",
+        "edit: --defer ''",
+        "inbox",
         &format!("dep add: {need}"),
         &format!("dep rm: {need}"),
         "require: tests",
@@ -108,6 +116,7 @@ fn tasks(shapes: &mut Shapes, repo: &Dir) {
         "status",
         "show",
         "log",
+        "log --all",
         "list",
         "ready",
         "search: work",
@@ -126,6 +135,9 @@ fn tasks(shapes: &mut Shapes, repo: &Dir) {
     }
     shapes.run(&repo.worktree("helper"), &format!("claim: {task}"));
     shapes.run(repo, &format!("pause: {task}"));
+    shapes.add("edit TASK TASK", &repo.json(&format!("edit {task} {need} --label b")));
+    shapes.add("list --tree.row", &repo.json("list --tree")["tasks"][0]);
+
     shapes.add("status", &repo.run("lock -- git workit status --json").json());
 }
 
@@ -208,6 +220,7 @@ fn landing(shapes: &mut Shapes) {
     other.json("check");
     shapes.run(&other, "check: --reuse");
     shapes.run(&other, "land");
+    shapes.run(&other, "why: other:1");
     shapes.run(&other, "prune");
 }
 

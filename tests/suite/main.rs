@@ -31,6 +31,7 @@ mod looks;
 mod manual;
 #[cfg(feature = "mcp")]
 mod mcp;
+mod plans;
 mod queue;
 mod reach;
 mod record;

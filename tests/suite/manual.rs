@@ -19,6 +19,14 @@ fn the_readme_and_the_guide_run_as_written() {
     clone.with("TMPDIR", clone.path.with_file_name("home").display()).sh(&script.join("\n"));
 }
 
+#[test]
+fn the_page_on_plans_runs_as_written() {
+    let page = page("docs/plans.md");
+    let blocks = page.split("```sh\n").skip(1).filter_map(|rest| rest.split("```").next());
+    let output = TestEnv::new().repo("repo").sh(&blocks.collect::<String>());
+    assert!(output.contains("May a title be empty?") && output.contains("Took back"), "{output}");
+}
+
 /// Run with `WORKIT_TEST_UPDATE=1` to write the page anew.
 #[cfg(all(feature = "mcp", feature = "board"))]
 #[test]

@@ -27,13 +27,26 @@ enum Work {
     List,
     Ready,
     Search,
+    Inbox,
+    Tree,
+    Activity,
     Note,
 }
 
 impl Work {
     /// `Note` is last, so that the reads meet the same stores whichever rows were chosen.
-    const ALL: [Self; 7] =
-        [Self::Status, Self::Show, Self::Hook, Self::List, Self::Ready, Self::Search, Self::Note];
+    const ALL: [Self; 10] = [
+        Self::Status,
+        Self::Show,
+        Self::Hook,
+        Self::List,
+        Self::Ready,
+        Self::Search,
+        Self::Inbox,
+        Self::Tree,
+        Self::Activity,
+        Self::Note,
+    ];
 
     fn name(self) -> &'static str {
         match self {
@@ -43,6 +56,9 @@ impl Work {
             Self::List => "list",
             Self::Ready => "ready",
             Self::Search => "search",
+            Self::Inbox => "inbox",
+            Self::Tree => "tree",
+            Self::Activity => "log-all",
             Self::Note => "note",
         }
     }
@@ -50,7 +66,9 @@ impl Work {
     fn side(self, repo: &Repo) -> Result<Side> {
         let command = repo.workit(&[self.name()]);
         Ok(timed([match self {
-            Self::Status | Self::Show | Self::List | Self::Ready => command,
+            Self::Status | Self::Show | Self::List | Self::Ready | Self::Inbox => command,
+            Self::Tree => repo.workit(&["list", "--tree"]),
+            Self::Activity => repo.workit(&["log", "--all"]),
             Self::Search => command.arg(COMMON_WORD),
             Self::Note => command.arg(NOTE),
             Self::Hook => {
@@ -67,6 +85,7 @@ impl Work {
         let (label, baseline, ratio): (_, fn(&Repo) -> Result<Side>, _) = match self {
             Self::Status | Self::Show | Self::Hook => ("`git rev-parse HEAD`", read, 2.0),
             Self::List | Self::Ready | Self::Search => ("`git rev-parse HEAD`", read, 3.0),
+            Self::Inbox | Self::Tree | Self::Activity => ("`git rev-parse HEAD`", read, 4.0),
             Self::Note => ("durable `rev-parse`, `commit-tree`, `update-ref`", git_append, 0.5),
         };
         let target = (store != Store::REFTABLE).then_some(Target::Ratio(ratio));

@@ -23,8 +23,9 @@ const ATTACHMENT_BYTES: u64 = 16 << 20;
 pub enum Command {
     /// Make closing need fresh passing evidence of a name
     Require {
-        /// The name, such as tests
-        name: String,
+        /// The names, such as tests
+        #[arg(value_name = "NAME", required = true)]
+        names: Vec<String>,
         /// Drop the requirement instead
         #[arg(long)]
         drop: bool,
@@ -99,16 +100,21 @@ impl Command {
     pub fn run(self, context: &Context) -> Result<ExitCode> {
         let workit = &context.open()?;
         match self {
-            Self::Require { name, drop: false, write } => wrote(
-                context,
-                &format!("Required {name} on"),
-                workit.require(&write.target(), &name)?,
-            ),
-            Self::Require { name, write, .. } => wrote(
-                context,
-                &format!("Dropped {name} from"),
-                workit.drop_requirement(&write.target(), &name)?,
-            ),
+            Self::Require { names, drop, write } => {
+                let (listed, names) =
+                    (names.join(", "), Vec::from_iter(names.iter().map(String::as_str)));
+                let (verb, task) = match drop {
+                    false => (
+                        format!("Required {listed} on"),
+                        workit.require_all(&write.target(), &names)?,
+                    ),
+                    true => (
+                        format!("Dropped {listed} from"),
+                        workit.drop_requirements(&write.target(), &names)?,
+                    ),
+                };
+                wrote(context, &verb, task)
+            }
             Self::Check(args) => args.run(context, workit),
             Self::Evidence(Evidence::Add { name, result, summary, attach, write }) => {
                 let mut report = Report::new(name, result, summary.read()?);

@@ -18,7 +18,7 @@ const MOST_WARNINGS: usize = 20;
 #[derive(Subcommand)]
 #[command(defer = true)]
 pub enum Command {
-    /// Bring in tasks from workit, taskchef, beads or an export
+    /// Bring in a plan in Markdown, the issues of another tool, or an export
     Import(ImportArgs),
     /// Write every event as JSON Lines, which `import events` reads back whole
     Export,
@@ -27,7 +27,7 @@ pub enum Command {
 #[derive(Args)]
 pub struct ImportArgs {
     /// What wrote the source
-    #[arg(value_parser = one_of::<System>(&["workit", "taskchef", "beads", "events"]))]
+    #[arg(value_parser = one_of::<System>(&["markdown", "beads", "git-bug", "github", "workit", "taskchef", "events"]))]
     system: System,
     /// The file, or the folder or checkout that holds it; - reads standard input
     path: PathBuf,

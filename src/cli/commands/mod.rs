@@ -1,8 +1,10 @@
 //! The commands, by subject.
 
 mod agents;
+mod claims;
 mod evidence;
 mod exchange;
+mod history;
 mod land;
 mod read;
 mod record;
@@ -14,12 +16,12 @@ mod upkeep;
 use std::process::ExitCode;
 
 use clap::Subcommand;
-use git_workit::Task;
+use git_workit::{Error, Several, Task, TaskId, Workit};
 use serde_json::{Value, json};
 
-use super::{Context, Result};
-use crate::render::brief;
+use super::{Context, Failure, Result};
 use crate::render::task::{SHOWN, confirm, former};
+use crate::render::{brief, some_of};
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -27,6 +29,8 @@ pub enum Command {
     Read(read::Command),
     #[command(flatten)]
     Tasks(tasks::Command),
+    #[command(flatten)]
+    History(history::Command),
     #[command(flatten)]
     Evidence(evidence::Command),
     #[command(flatten)]
@@ -55,6 +59,7 @@ impl Command {
     pub fn is_write(&self) -> bool {
         match self {
             Self::Read(_) | Self::Review(_) => false,
+            Self::History(command) => matches!(command, history::Command::Undo { .. }),
             Self::Evidence(command) => command.is_write(),
             Self::Record(command) => {
                 !matches!(command, record::Command::Finding(record::Finding::List(_)))
@@ -69,6 +74,7 @@ impl Command {
         match self {
             Self::Read(command) => command.run(context),
             Self::Tasks(command) => command.run(context),
+            Self::History(command) => command.run(context),
             Self::Evidence(command) => command.run(context),
             Self::Record(command) => command.run(context),
             Self::Review(command) => command.run(context),
@@ -109,4 +115,31 @@ fn mention_opening(context: &Context, task: &Task) {
             .ui
             .warn(format!("this checkout had no task, so {new} was opened. {}", former(last)));
     }
+}
+
+/// Answers a write that was made to several tasks. It fails as the first that refused did.
+fn wrote_to_each(
+    context: &Context,
+    workit: &Workit,
+    several: Several,
+    verb: impl Fn(&Task) -> String,
+) -> Result<ExitCode> {
+    let Several { done, failed, .. } = several;
+    let summary = |task: &Task| {
+        if context.ui.is_brief() { brief::summary(task) } else { json!(task.summary) }
+    };
+    let refusal =
+        |(task, error): &(TaskId, Error)| json!({ "task": task, "reason": error.to_string() });
+    let answer = json!({
+        "tasks": Vec::from_iter(done.iter().map(summary)),
+        "refused": Vec::from_iter(failed.iter().map(refusal)),
+    });
+    let failure = failed.first().map(|(_, first)| {
+        let reasons = failed.iter().map(|(task, error)| format!("{}: {error}", task.short()));
+        Failure::new(first.code(), some_of(&Vec::from_iter(reasons), 5), first.hint())
+    });
+    context.ui.answer_or_fail(workit, &answer, failure, |page| {
+        done.iter().for_each(|task| confirm(page, &verb(task), task));
+        Ok(())
+    })
 }

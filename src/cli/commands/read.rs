@@ -3,7 +3,9 @@
 use std::process::ExitCode;
 
 use clap::{Args, Subcommand};
-use git_workit::{ActionState, CheckoutStatus, Listing, Query, Status, Task, Unreadable, Workit};
+use git_workit::{
+    ActionState, CheckoutStatus, DateUse, Listing, Query, Status, Task, Unreadable, Workit,
+};
 
 use serde_json::json;
 
@@ -34,16 +36,14 @@ pub enum Command {
         #[arg(long, value_name = "REVISION")]
         at: Option<String>,
     },
-    /// Show a task's events, oldest first
-    Log {
-        #[command(flatten)]
-        task: TaskArgs,
-        /// Only the newest N
-        #[arg(short = 'n', long, value_name = "N")]
-        limit: Option<usize>,
-    },
     /// List unclosed tasks, the latest first
-    List(QueryArgs),
+    List {
+        #[command(flatten)]
+        query: QueryArgs,
+        /// Show whole plans, each task under its parent, with their progress
+        #[arg(long)]
+        tree: bool,
+    },
     /// List the tasks that can be taken up, the most urgent first
     Ready(QueryArgs),
     /// Find tasks by words in their titles, bodies, notes, decisions and findings
@@ -73,6 +73,21 @@ pub struct QueryArgs {
     /// Only the children of this task
     #[arg(long, value_name = "TASK")]
     parent: Option<String>,
+    /// Only the tasks below this one, at any depth
+    #[arg(long, value_name = "TASK")]
+    under: Option<String>,
+    /// Only those assigned to this name; me is you, and '' is nobody
+    #[arg(long, value_name = "NAME")]
+    assignee: Option<String>,
+    /// Only those of this type
+    #[arg(long = "type", value_name = "TYPE")]
+    task_type: Option<String>,
+    /// Only those that are due by this date
+    #[arg(long, value_name = "DATE")]
+    due: Option<String>,
+    /// Only those that are put off until later
+    #[arg(long, alias = "defer")]
+    deferred: bool,
     /// Only those that you have claimed, or else started or adopted
     #[arg(long)]
     mine: bool,
@@ -84,18 +99,23 @@ pub struct QueryArgs {
     limit: usize,
 }
 
-impl From<QueryArgs> for Query {
-    fn from(args: QueryArgs) -> Self {
-        let mut query = Self::default();
-        query.all = args.all;
-        query.statuses = args.status;
-        query.labels = args.label;
-        query.session = args.session;
-        query.parent = args.parent;
-        query.mine = args.mine;
-        query.waiting = args.waiting;
-        query.limit = Some(args.limit).filter(|&limit| limit > 0);
-        query
+impl QueryArgs {
+    fn read(self, workit: &Workit) -> Result<Query> {
+        let mut query = Query::default();
+        query.all = self.all;
+        query.statuses = self.status;
+        query.labels = self.label;
+        query.session = self.session;
+        query.parent = self.parent;
+        query.under = self.under;
+        query.assignee = self.assignee;
+        query.task_type = self.task_type;
+        query.due_by = self.due.map(|text| workit.parse_date(&text, DateUse::Due)).transpose()?;
+        query.deferred = self.deferred;
+        query.mine = self.mine;
+        query.waiting = self.waiting;
+        query.limit = Some(self.limit).filter(|&limit| limit > 0);
+        Ok(query)
     }
 }
 
@@ -131,41 +151,56 @@ impl Command {
                     render(page, workit, &answer.task, if full { Depth::Full } else { Depth::Show })
                 })
             }
-            Self::Log { task, limit } => {
-                let events = workit.log(task.name(), limit.filter(|&limit| limit > 0))?;
+            Self::List { query, tree: true } => {
+                let query = query.read(workit)?;
+                let listing = workit.tree(&query)?;
+                warn_unreadable(context, &listing.unreadable);
                 if ui.is_brief() {
-                    return ui.json(&brief::log(&events));
+                    return ui.json(&brief::tree(&listing));
                 }
-                ui.answer(
-                    workit,
-                    &std::collections::BTreeMap::from([("events", &events)]),
-                    |page| {
-                        list::log(page, &events, workit.now());
-                        Ok(())
-                    },
-                )
+                ui.answer(workit, &listing, |page| {
+                    list::tree(page, &listing, workit.now(), if_none_listed(&query));
+                    Ok(())
+                })
             }
-            Self::List(query) if ui.is_json && !ui.is_brief() => {
-                let listing = workit.list_as_json(&query.into())?;
+            Self::List { query, .. } if ui.is_json && !ui.is_brief() => {
+                let listing = workit.list_as_json(&query.read(workit)?)?;
                 warn_unreadable(context, &listing.unreadable);
                 ui.json(&listing)
             }
-            Self::List(query) => listed(
-                workit.list(&query.into())?,
-                "No tasks. `git workit add TITLE` opens one, `git workit fetch` brings the \
-                 team's, and `--all` shows closed ones.",
-            ),
+            Self::List { query, .. } => {
+                let query = query.read(workit)?;
+                listed(workit.list(&query)?, if_none_listed(&query))
+            }
             Self::Ready(query) => listed(
-                workit.ready(&query.into())?,
+                workit.ready(&query.read(workit)?)?,
                 "No task is ready. `git workit list` shows what is claimed or waiting.",
             ),
             Self::Search { words, query } => {
                 let words = words.into_iter().map(Text::read).collect::<Result<Vec<_>>>()?;
-                listed(
-                    workit.search(&words.join(" "), &query.into())?,
-                    "No task matches. `--all` searches closed ones too.",
-                )
+                let query = query.read(workit)?;
+                let if_none = match query.all {
+                    true => "No task matches.",
+                    false => "No task matches. `--all` searches closed ones too.",
+                };
+                listed(workit.search(&words.join(" "), &query)?, if_none)
             }
+        }
+    }
+}
+
+fn if_none_listed(query: &Query) -> &'static str {
+    match (query.is_narrow() || query.under.is_some(), query.all) {
+        _ if query.waiting => "No task is waiting for a person.",
+        (true, false) if query.statuses.is_empty() => {
+            "No task fits. `--all` takes in closed ones too."
+        }
+        (true, _) => "No task fits.",
+        (false, true) => {
+            "No tasks. `git workit add TITLE` opens one, and `git workit fetch` brings the team's."
+        }
+        (false, false) => {
+            "No tasks. `git workit add TITLE` opens one, `git workit fetch` brings the team's, and `--all` shows closed ones."
         }
     }
 }

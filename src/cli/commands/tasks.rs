@@ -1,24 +1,22 @@
 //! Commands that open, change, claim and end tasks.
 
-use std::io::Write as _;
 use std::process::ExitCode;
-use std::time::Duration;
 
 use clap::{Args, Subcommand};
-use git_workit::text::decode;
+use git_workit::text::{decode, headline};
 use git_workit::{
-    ClaimOptions, Close, Code, EarlierWork, Edit, EventId, HandOut, NewTask, Note, Outcome,
-    Preparation, Priority, Query, Target, Task, Workit, Workplace,
+    Close, Code, Edit, EventId, NewTask, Note, Outcome, Preparation, Priority, Target, Task, Workit,
 };
-
 use serde_json::json;
 
-use super::wrote;
-use crate::cli::input::{self, TaskWriteArgs, Text, WriteArgs, one_of, optional};
+use super::claims::{ClaimArgs, TakenAnswer, taken, to_stderr};
+use super::{wrote, wrote_to_each};
+use crate::cli::input::{
+    PlanningArgs, Targets, TaskWriteArgs, TasksWriteArgs, Text, WriteArgs, one_of, optional,
+};
 use crate::cli::{Context, Failure, Result, terminal};
-use crate::render::page::{BRANCH, plain, span};
+use crate::render::brief;
 use crate::render::task::{SHOWN, confirm};
-use crate::render::{brief, some_tasks};
 
 #[derive(Subcommand)]
 #[command(defer = true)]
@@ -35,7 +33,7 @@ pub enum Command {
     Add(NewArgs),
     /// Record progress; this creates the checkout's task if it has none
     Note(NoteArgs),
-    /// Change a task; with no flag, in git's editor
+    /// Change tasks; with no flag, in git's editor
     Edit(EditArgs),
     /// Say which tasks must close first
     #[command(subcommand)]
@@ -64,7 +62,7 @@ pub enum Command {
     Resume(TaskWriteArgs),
     /// Say that a task is finished, and that its branch should land
     Submit(TaskWriteArgs),
-    /// End a task, once its requirements, findings and children allow
+    /// End tasks, once their requirements, findings and children allow
     Close(CloseArgs),
     /// Open a closed task again
     Reopen(TaskWriteArgs),
@@ -72,7 +70,7 @@ pub enum Command {
 
 #[derive(Args)]
 pub struct NewArgs {
-    /// What the task is for
+    /// What the task is for; - reads a title and a body from standard input
     #[arg(allow_hyphen_values = true)]
     title: Text,
     /// The long description
@@ -93,6 +91,8 @@ pub struct NewArgs {
     /// A task that must close first (repeatable)
     #[arg(long, value_name = "TASK")]
     needs: Vec<String>,
+    #[command(flatten)]
+    planning: PlanningArgs,
     /// The opening event's id, which makes a retry write nothing
     #[arg(long, value_name = "UUID")]
     event_id: Option<EventId>,
@@ -119,7 +119,7 @@ pub struct NoteArgs {
 #[derive(Args)]
 pub struct EditArgs {
     #[command(flatten)]
-    task: TaskWriteArgs,
+    tasks: TasksWriteArgs,
     /// The new title
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
     title: Option<Text>,
@@ -141,6 +141,8 @@ pub struct EditArgs {
     /// The new parent; '' is none
     #[arg(long, value_name = "TASK")]
     parent: Option<String>,
+    #[command(flatten)]
+    planning: PlanningArgs,
 }
 
 #[derive(Subcommand)]
@@ -160,33 +162,9 @@ pub struct DepArgs {
 }
 
 #[derive(Args)]
-pub struct ClaimArgs {
-    #[command(flatten)]
-    task: TaskWriteArgs,
-    /// Take the top ready task
-    #[arg(long, conflicts_with_all = ["named", "task"])]
-    next: bool,
-    /// With --next, only a task with this label (repeatable)
-    #[arg(short, long, requires = "next")]
-    label: Vec<String>,
-    /// With --next, only a child of this task
-    #[arg(long, value_name = "TASK", requires = "next")]
-    parent: Option<String>,
-    /// How long the lease lasts after your last write
-    #[arg(long, value_name = "DURATION", default_value = "1h", value_parser = input::duration)]
-    ttl: Duration,
-    /// Settle the claim on this remote, so that one machine wins
-    #[arg(long)]
-    remote: Option<String>,
-    /// Give it a worktree of its own: on its branch if it has one, else on a new one from main
-    #[arg(long)]
-    worktree: bool,
-}
-
-#[derive(Args)]
 pub struct CloseArgs {
     #[command(flatten)]
-    task: TaskWriteArgs,
+    tasks: TasksWriteArgs,
     /// Close in spite of what is unmet, or give the task up
     #[arg(long, value_parser = one_of::<Outcome>(&["limited", "stopped"]))]
     outcome: Option<Outcome>,
@@ -202,13 +180,13 @@ impl Command {
     pub fn run(self, context: &Context) -> Result<ExitCode> {
         let workit = &context.open()?;
         let (verb, task) = match self {
-            Self::Start { new, worktree: false } => ("Started", workit.start(&new.read()?)?),
+            Self::Start { new, worktree: false } => ("Started", workit.start(&new.read(workit)?)?),
             Self::Start { new, .. } => {
                 let hand_out =
-                    workit.start_in_worktree(&new.read()?, Preparation::Run(&to_stderr))?;
+                    workit.start_in_worktree(&new.read(workit)?, Preparation::Run(&to_stderr))?;
                 return taken(context, "Started", TakenAnswer::of(hand_out));
             }
-            Self::Add(args) => ("Added", workit.add(&args.read()?)?),
+            Self::Add(args) => ("Added", workit.add(&args.read(workit)?)?),
             Self::Note(args) => {
                 let mut note = Note::new(optional(args.text)?.unwrap_or_default());
                 note.next = optional(args.next)?;
@@ -218,10 +196,20 @@ impl Command {
             }
             Self::Edit(args) => return args.run(context, workit),
             Self::Dep(Dep::Add(args)) => {
-                ("Added a need to", workit.add_need(&args.write.target(), &args.other)?)
+                let task = workit.add_need(&args.write.target(), &args.other)?;
+                return wrote(
+                    context,
+                    &format!("Added a need for {} to", named(workit, &args.other)),
+                    task,
+                );
             }
             Self::Dep(Dep::Rm(args)) => {
-                ("Removed a need from", workit.remove_need(&args.write.target(), &args.other)?)
+                let task = workit.remove_need(&args.write.target(), &args.other)?;
+                return wrote(
+                    context,
+                    &format!("Removed the need for {} from", named(workit, &args.other)),
+                    task,
+                );
             }
             Self::Claim(args) => return args.run(context, workit),
             Self::Release { task, force } => ("Released", workit.release(&task.target(), force)?),
@@ -244,10 +232,20 @@ impl Command {
     }
 }
 
+fn named(workit: &Workit, name: &str) -> String {
+    let with_title = |task: Task| format!("{} \"{}\"", task.id.short(), headline(&task.title, 50));
+    workit.show(Some(name)).map_or_else(|_| name.into(), with_title)
+}
+
 impl NewArgs {
-    fn read(self) -> Result<NewTask> {
-        let mut new = NewTask::new(self.title.read()?);
-        new.body = optional(self.body)?.unwrap_or_default();
+    fn read(self, workit: &Workit) -> Result<NewTask> {
+        let mut new = match self.title.is_piped() {
+            true => NewTask::from_text(&self.title.read()?),
+            false => NewTask::new(self.title.read()?),
+        };
+        let bodies = [Some(new.body), optional(self.body)?].into_iter().flatten();
+        new.body = Vec::from_iter(bodies.filter(|body| !body.is_empty())).join("\n\n");
+        new.planning = self.planning.read(workit)?;
         new.labels = self.label;
         new.priority = self.priority;
         new.scope = self.scope;
@@ -268,11 +266,18 @@ impl EditArgs {
         edit.priority = self.priority;
         edit.scope = self.scope;
         edit.parent = self.parent;
-        let target = self.task.target();
-        let task = if edit == Edit::default() {
-            in_editor(context, workit, target)?
-        } else {
-            workit.edit(&target, &edit)?
+        edit.planning = self.planning.read(workit)?;
+        let task = match (self.tasks.targets()?, edit == Edit::default()) {
+            (Targets::One(target), true) => in_editor(context, workit, target)?,
+            (Targets::One(target), false) => workit.edit(&target, &edit)?,
+            (Targets::Several(_), true) => {
+                let hint = "give the change as flags, such as `--label`";
+                return Err(Failure::invalid("an editor takes one task at a time", hint));
+            }
+            (Targets::Several(names), false) => {
+                let several = workit.write_to_each(&names, |target| workit.edit(target, &edit))?;
+                return wrote_to_each(context, workit, several, |_| "Edited".into());
+            }
         };
         wrote(context, "Edited", task)
     }
@@ -321,87 +326,6 @@ fn in_editor(context: &Context, workit: &Workit, mut target: Target) -> Result<T
     })
 }
 
-impl ClaimArgs {
-    fn run(self, context: &Context, workit: &Workit) -> Result<ExitCode> {
-        let mut query = Query::default();
-        (query.labels, query.parent) = (self.label, self.parent);
-        let mut options = ClaimOptions::default();
-        (options.next, options.ttl, options.remote) =
-            (self.next.then_some(query), self.ttl, self.remote);
-        let target = self.task.target();
-        let mut answer = match self.worktree {
-            true => TakenAnswer::of(workit.claim_in_worktree(
-                &target,
-                &options,
-                Preparation::Run(&to_stderr),
-            )?),
-            false => TakenAnswer {
-                task: workit.claim(&target, &options)?,
-                earlier_work: None,
-                place: None,
-            },
-        };
-        let task = &answer.task;
-        if let Some(current) = workit.current_task()?.filter(|&it| it != task.id && !self.worktree)
-        {
-            context.ui.warn(format!(
-                "this checkout keeps its task {}; use `--task {}` for the claimed one",
-                current.short(),
-                task.id.short()
-            ));
-        }
-        if !task.waiting_on.is_empty() {
-            context.ui.warn(format!("it still waits for {}", some_tasks(&task.waiting_on, 5)));
-        }
-        let mut earlier_work = workit.earlier_work(task)?;
-        earlier_work.retain(|work| !self.worktree || Some(&work.branch) != task.branch.as_ref());
-        for EarlierWork { task: whose, branch, .. } in &earlier_work {
-            context.ui.warn(match *whose == task.id {
-                true => format!("earlier work on it is on the branch {branch}"),
-                false => format!("it needs {}, which is closed but has not landed; that work is on the branch {branch}", whose.short()),
-            });
-        }
-        answer.earlier_work = Some(earlier_work);
-        taken(context, "Claimed", answer)
-    }
-}
-
-#[derive(serde::Serialize)]
-struct TakenAnswer {
-    task: Task,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    earlier_work: Option<Vec<EarlierWork>>,
-    #[serde(flatten)]
-    place: Option<Workplace>,
-}
-
-impl TakenAnswer {
-    fn of(HandOut { task, place, .. }: HandOut) -> Self {
-        Self { task, earlier_work: None, place: Some(place) }
-    }
-}
-
-fn to_stderr(bytes: &[u8]) {
-    let _ = std::io::stderr().write_all(bytes);
-}
-
-/// The worktree's path stands alone on the last line, for `cd "$(... | tail -1)"`.
-fn taken(context: &Context, verb: &str, mut answer: TakenAnswer) -> Result<ExitCode> {
-    if context.ui.is_brief() {
-        let place = answer.place.map_or(json!({}), |place| json!(place));
-        return context.ui.json(&brief::written(&answer.task, place));
-    }
-    answer.task = answer.task.abridge(SHOWN);
-    context.ui.answer_briefly(&answer, |page| {
-        confirm(page, verb, &answer.task);
-        let Some(place) = &answer.place else { return };
-        let branch = answer.task.branch.as_deref().unwrap_or_default();
-        let how = if place.resumed { "Its earlier work is on" } else { "It has the new branch" };
-        page.line([plain(format!("{how} ")), span(BRANCH, branch), plain(", in:")]);
-        page.line([plain(&place.worktree)]);
-    })
-}
-
 fn submit(context: &Context, workit: &Workit, target: &Target) -> Result<ExitCode> {
     let mut report = workit.submit(target)?;
     for obstacle in &report.obstacles {
@@ -427,14 +351,29 @@ impl CloseArgs {
     fn run(self, context: &Context, workit: &Workit) -> Result<ExitCode> {
         let mut close = Close::default();
         (close.outcome, close.summary, close.at) = (self.outcome, optional(self.summary)?, self.at);
-        let task = workit.close(&self.task.target(), &close)?;
-        if task.closure.as_ref().is_some_and(|closure| closure.late) {
-            context.ui.warn("this checkout's claim had lapsed, so the close is flagged as late");
+        let close_one = |target: &Target| {
+            workit.close(target, &close).inspect(|task| warn_of_doubts(context, task))
+        };
+        let verb =
+            |task: &Task| task.outcome.map_or("Closed".into(), |it| format!("Closed as {it}:"));
+        match self.tasks.targets()? {
+            Targets::One(target) => {
+                let task = close_one(&target)?;
+                wrote(context, &verb(&task), task)
+            }
+            Targets::Several(names) => {
+                wrote_to_each(context, workit, workit.write_to_each(&names, close_one)?, verb)
+            }
         }
-        for why in task.closure.iter().flat_map(|closure| &closure.unverified) {
-            context.ui.warn(format!("it is not verified by main's rules: {why}"));
-        }
-        let verb = task.outcome.map_or("Closed".into(), |outcome| format!("Closed as {outcome}:"));
-        wrote(context, &verb, task)
+    }
+}
+
+fn warn_of_doubts(context: &Context, task: &Task) {
+    let Some(closure) = &task.closure else { return };
+    if closure.late {
+        context.ui.warn("this checkout's claim had lapsed, so the close is flagged as late");
+    }
+    for why in &closure.unverified {
+        context.ui.warn(format!("it is not verified by main's rules: {why}"));
     }
 }

@@ -32,7 +32,7 @@ pub struct Files {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Mark {
+pub struct Bookmark {
     dir: Option<Stamp>,
     loose: Recent,
     packed: Option<Stamp>,
@@ -203,9 +203,13 @@ impl Storage for Files {
         self.overlay(prefix, self.packed()?.as_deref(), loose)
     }
 
-    fn survey(&self, prefix: &str, since: Option<&super::Mark>) -> Result<(super::Mark, Moved)> {
+    fn survey(
+        &self,
+        prefix: &str,
+        since: Option<&super::Bookmark>,
+    ) -> Result<(super::Bookmark, Moved)> {
         let since = match since {
-            Some(super::Mark::Files(mark)) => Some(mark),
+            Some(super::Bookmark::Files(mark)) => Some(mark),
             _ => None,
         };
         // Git moves a loose ref by a rename, which changes the folder.
@@ -238,7 +242,7 @@ impl Storage for Files {
                 Moved::Any(self.overlay(prefix, packed.as_deref(), loose.listing(self.hash))?)
             }
         };
-        Ok((super::Mark::Files(Mark { dir, loose, packed: stamp, packed_digest }), moved))
+        Ok((super::Bookmark::Files(Bookmark { dir, loose, packed: stamp, packed_digest }), moved))
     }
 
     fn reflog(&self, name: &[u8]) -> Result<Vec<ReflogEntry>> {

@@ -73,12 +73,12 @@ pub struct Update {
 
 /// Enough about the refs under one prefix to tell later, cheaply, which of them moved.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub enum Mark {
-    Files(files::Mark),
-    Reftable(reftable::Mark),
+pub enum Bookmark {
+    Files(files::Bookmark),
+    Reftable(reftable::Bookmark),
 }
 
-/// The refs that may have moved since a [`Mark`], by their names after the prefix.
+/// The refs that may have moved since a [`Bookmark`], by their names after the prefix.
 pub enum Moved {
     /// No others have. `None` is a ref that is gone.
     Only(Vec<(String, Option<RefTarget>)>),
@@ -94,7 +94,7 @@ pub trait Storage {
     fn value(&self, name: &[u8]) -> Result<Option<Value>>;
     /// `prefix` ends in a slash.
     fn list(&self, prefix: &str) -> Result<Listing>;
-    fn survey(&self, prefix: &str, since: Option<&Mark>) -> Result<(Mark, Moved)>;
+    fn survey(&self, prefix: &str, since: Option<&Bookmark>) -> Result<(Bookmark, Moved)>;
     /// Oldest first. For HEAD, it is the main checkout's.
     fn reflog(&self, name: &[u8]) -> Result<Vec<ReflogEntry>>;
     /// Says for each update whether it was made. One that was is on disk. The caller must keep

@@ -17,7 +17,7 @@ pub fn patch(store: &Store, view: View, base: Oid, head: Oid) -> Result<Patch> {
         base: CommitId::new(base),
         head: CommitId::new(head),
         tree: view.commit(head)?.tree.to_string(),
-        digest: text::hex(&store.repo().patch_digest(base, head)?),
+        digest: text::hex(&store.repo().patch_digest(base, head, 1)?),
     })
 }
 

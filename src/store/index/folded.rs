@@ -5,12 +5,13 @@ use std::collections::BTreeSet;
 use rusqlite::{Connection, params};
 
 use super::Row;
-use super::row::{Attention, Failure, IndexedTask, Link, Standing, to_json};
+use super::row::{Attention, Failure, IndexedTask, Link, Standing, time_value, to_json};
 use super::unsynced::IS_NOWHERE;
 use crate::Result;
 use crate::error::Fault;
 use crate::git::refs::RefTarget;
 use crate::git::{Oid, View};
+use crate::model::details::Origin;
 use crate::model::evidence::Evidence;
 use crate::model::lifecycle::{Outcome, Status};
 use crate::model::stage::Stage;
@@ -183,11 +184,12 @@ impl Folded {
         Ok(n)
     }
 
-    /// The JSON that a list gives for it, unless a claim or a turn makes that depend on the time.
+    /// The JSON that a list gives for it, unless a claim, a turn or a date makes that depend on the time.
     fn summary(&self) -> Option<String> {
         let brief = self.readable()?.brief.clone();
-        let row = Row { id: self.task, tip: self.tip?, brief };
-        (row.brief.claim.is_none() && !row.brief.has_open_turn())
+        let row = Row { id: self.task, tip: self.tip?, brief, is_blocked: false };
+        let may_be_deferred = row.brief.planning.defer_until.is_some();
+        (row.brief.claim.is_none() && !row.brief.has_open_turn() && !may_be_deferred)
             .then(|| to_json(&row.summary(Timestamp::default())))
     }
 
@@ -226,11 +228,22 @@ fn links(State { brief, record, .. }: &State) -> Vec<(Link, String)> {
         (Link::OpenFinding, record.has_open_findings()),
         (Link::Submitted, matches!(brief.stage, Some(Stage::Submitted | Stage::Returned))),
     ];
+    let planning = &brief.planning;
+    let names = [(Link::Assignee, &planning.assignee), (Link::Type, &planning.task_type)];
+    let times = [(Link::Due, planning.due_at), (Link::Defer, planning.defer_until)];
+    let times = times.into_iter().filter(|_| brief.closure.is_none());
     (brief.labels.iter().map(|label| (Link::Label, label.clone())))
         .chain(record.sessions.iter().map(|session| (Link::Session, session.clone())))
         .chain(brief.needs.iter().map(|need| (Link::Need, need.to_string())))
         .chain(brief.parent.map(|parent| (Link::Parent, parent.to_string())))
-        .chain(brief.origin.iter().map(|origin| (Link::Origin, origin.id.clone())))
+        .chain(brief.origin.iter().flat_map(Origin::names).map(|name| (Link::Origin, name.into())))
+        .chain(
+            names
+                .into_iter()
+                .filter_map(|(link, name)| Some((link, name.as_ref()?.to_lowercase()))),
+        )
+        .chain(times.filter_map(|(link, time)| Some((link, time_value(time?)))))
+        .chain(record.marks.iter().map(|mark| (Link::Mark, mark.0.clone())))
         .chain(brief.bindings().map(|binding| (key, binding.key.lookup_name().to_owned())))
         .chain(brief.claim.iter().map(|claim| (Link::Claimant, claim.holder.email.to_lowercase())))
         .chain(claimed_in.map(|checkout| (Link::ClaimCheckout, checkout.to_string())))

@@ -1,30 +1,72 @@
-//! The tasks that an ancestor keeps out of the ready queue.
+//! The tasks that a date or an ancestor keeps out of the ready queue.
 //!
 //! Only the ancestors are marked in the index, so that a write to one does not touch all below it.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
-use super::Index;
-use super::row::{Blocked, Link, Standing};
+use super::row::{Blocked, Link, Standing, time_value};
+use super::{Index, Row};
 use crate::Result;
-use crate::model::TaskId;
+use crate::model::{Held, Summary, TaskId, Timestamp};
+
+/// The tasks that are deferred, or lie below one that is halted, each with the number of its row.
+pub struct HeldBack(pub(super) BTreeMap<TaskId, i64>);
+
+impl HeldBack {
+    pub fn has(&self, task: TaskId) -> bool {
+        self.0.contains_key(&task)
+    }
+}
 
 impl Index<'_> {
-    /// The numbers of the rows below a task that is paused, stopped or waiting on a need.
-    pub(super) fn held_back(&self) -> Result<BTreeSet<i64>> {
+    /// A task is halted if it is paused, stopped, deferred or waiting on a need.
+    pub fn held_back(&self, now: Timestamp) -> Result<HeldBack> {
         let query = format!("SELECT id FROM tasks WHERE blocked = {}", Blocked::WithChildren as u8);
-        let mut held = BTreeSet::new();
+        let mut held = BTreeMap::new();
         for holder in self.ids(&query, [])? {
-            let below = self.descendants(holder)?;
+            let below = self.descendants(holder, Depth::Unclosed)?;
             let is_halted = format!("({} OR {})", Standing::Paused, Standing::Stopped);
             if self.is(holder, is_halted)? || self.waits_outside(holder, &below)? {
-                held.extend(below.iter().map(|task| task.n));
+                held.extend(below.iter().map(|task| (task.id, task.n)));
             }
         }
-        Ok(held)
+        let mut select = self.db.prepare_cached(&format!(
+            "SELECT id, n, blocked FROM links CROSS JOIN tasks USING (n) WHERE {} AND value > ?",
+            Link::Defer
+        ))?;
+        let mut deferred = select.query([time_value(now)])?;
+        while let Some(row) = deferred.next()? {
+            let id = TaskId::from_bytes(row.get(0)?);
+            held.insert(id, row.get(1)?);
+            if row.get(2)? {
+                held.extend(
+                    self.descendants(id, Depth::Unclosed)?.iter().map(|task| (task.id, task.n)),
+                );
+            }
+        }
+        Ok(HeldBack(held))
     }
 
-    fn descendants(&self, root: TaskId) -> Result<Vec<Descendant>> {
+    /// The row's summary, with what the other tasks mean for it.
+    pub fn summary(&self, row: Row, held_back: &HeldBack, now: Timestamp) -> Result<Summary> {
+        let is_blocked = row.is_blocked;
+        let mut task = row.summary(now);
+        if task.outcome.is_none() && task.held.is_none() {
+            task.held = match is_blocked {
+                true if self.has_unclosed_child(task.id)? => Some(Held::Children),
+                true => Some(Held::Needs),
+                false => held_back.has(task.id).then_some(Held::Parent),
+            };
+        }
+        Ok(task)
+    }
+
+    /// The numbers of all the rows below a task.
+    pub(super) fn numbers_below(&self, root: TaskId) -> Result<Vec<i64>> {
+        Ok(self.descendants(root, Depth::All)?.iter().map(|task| task.n).collect())
+    }
+
+    fn descendants(&self, root: TaskId, depth: Depth) -> Result<Vec<Descendant>> {
         let mut select = self.db.prepare_cached(&format!(
             "SELECT n, id, blocked OR {} FROM links CROSS JOIN tasks USING (n) WHERE {} AND value = ?",
             Standing::Closed,
@@ -38,7 +80,7 @@ impl Index<'_> {
                 if seen.insert(id) {
                     found.push(Descendant { n: child.get(0)?, id });
                     // An unclosed task that is not blocked has no unclosed child.
-                    parents.extend(child.get::<_, bool>(2)?.then_some(id));
+                    parents.extend((depth == Depth::All || child.get(2)?).then_some(id));
                 }
             }
         }
@@ -63,6 +105,13 @@ impl Index<'_> {
         }
         Ok(!needs.is_empty())
     }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Depth {
+    All,
+    /// Only as far as there may be unclosed tasks.
+    Unclosed,
 }
 
 struct Descendant {

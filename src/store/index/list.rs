@@ -1,17 +1,16 @@
 //! Lists of tasks, at a cost that follows the page and not the store.
 
 use std::cmp::Reverse;
-use std::collections::BTreeSet;
 
 use roaring::RoaringBitmap;
 use rusqlite::params_from_iter;
 use rusqlite::types::Value;
 use serde_json::value::RawValue;
 
-use super::row::{self, LISTED, Link, QUEUED, Standing, UNCLOSED};
+use super::row::{self, LISTED, Link, QUEUED, Standing, UNCLOSED, time_value};
 use super::{Index, Row, search};
 use crate::model::lifecycle::Status;
-use crate::model::{Summary, Timestamp};
+use crate::model::{Summary, TaskId, Timestamp};
 use crate::{Result, os};
 
 /// Which tasks to list. All conditions must hold.
@@ -22,6 +21,14 @@ pub struct Filter {
     pub links: Vec<(Link, String)>,
     /// Claimed by this email address, or else bound by it.
     pub owner: Option<String>,
+    /// Assigned to one of these names, unless there are none.
+    pub assignees: Vec<String>,
+    /// Whether those that are assigned to nobody fit too.
+    pub takes_unassigned: bool,
+    pub under: Option<TaskId>,
+    pub due_by: Option<Timestamp>,
+    pub deferred: bool,
+    pub changed_since: Option<Timestamp>,
     pub waiting: bool,
     pub ready: bool,
     pub words: Option<String>,
@@ -48,13 +55,12 @@ struct Selection {
 }
 
 impl Selection {
-    fn leave_out(&mut self, numbers: &BTreeSet<i64>) {
-        if !numbers.is_empty() {
-            self.values.push(row::to_json(numbers).into());
-            self.condition +=
-                &format!(" AND n NOT IN (SELECT value FROM json_each(?{}))", self.values.len());
-            self.total = None;
-        }
+    /// `test` is `IN` or `NOT IN`.
+    fn narrow(&mut self, test: &str, numbers: &[i64]) {
+        self.values.push(row::to_json(&numbers).into());
+        self.condition +=
+            &format!(" AND n {test} (SELECT value FROM json_each(?{}))", self.values.len());
+        self.total = None;
     }
 }
 
@@ -65,12 +71,21 @@ impl Filter {
 
     fn selection(&self, now: Timestamp) -> Selection {
         let mut values = vec![Value::from(now.millis())];
-        let mut linked = |link: Link, value: &str| {
+        let mut compared = |link: Link, test: &str, value: &str| {
             values.push(value.to_owned().into());
-            format!("n IN (SELECT n FROM links WHERE {link} AND value = ?{})", values.len())
+            format!("n IN (SELECT n FROM links WHERE {link} AND value {test} ?{})", values.len())
         };
-        let mut narrowing: Vec<_> =
-            self.links.iter().map(|(link, value)| linked(*link, value)).collect();
+        let mut narrowing = Vec::new();
+        narrowing.extend(self.due_by.map(|time| compared(Link::Due, "<=", &time_value(time))));
+        narrowing.extend(self.deferred.then(|| compared(Link::Defer, ">", &time_value(now))));
+        narrowing.extend(self.changed_since.map(|time| format!("updated >= {}", time.millis())));
+        let mut linked = |link, value: &str| compared(link, "=", value);
+        narrowing.extend(self.links.iter().map(|(link, value)| linked(*link, value)));
+        let mut assigned: Vec<_> =
+            self.assignees.iter().map(|name| linked(Link::Assignee, name)).collect();
+        let to_nobody = || format!("n NOT IN (SELECT n FROM links WHERE {})", Link::Assignee);
+        assigned.extend(self.takes_unassigned.then(to_nobody));
+        narrowing.extend((!assigned.is_empty()).then(|| assigned.join(" OR ")));
         if let Some(email) = &self.owner {
             let (claimed, bound) = (linked(Link::Claimant, email), linked(Link::Binder, email));
             let paused = Standing::Paused;
@@ -111,20 +126,32 @@ fn has_status(status: Status) -> String {
 }
 
 impl Index<'_> {
-    pub fn list(&self, filter: &Filter, now: Timestamp) -> Result<Listed> {
+    fn select(&self, filter: &Filter, now: Timestamp) -> Result<Selection> {
         let mut selection = filter.selection(now);
-        if filter.ready {
-            selection.leave_out(&self.held_back()?);
+        if let Some(root) = filter.under {
+            selection.narrow("IN", &self.numbers_below(root)?);
         }
+        if filter.ready {
+            let held = Vec::from_iter(self.held_back(now)?.0.into_values());
+            if !held.is_empty() {
+                selection.narrow("NOT IN", &held);
+            }
+        }
+        Ok(selection)
+    }
+
+    pub fn list(&self, filter: &Filter, now: Timestamp) -> Result<Listed> {
+        let selection = self.select(filter, now)?;
         if let Some(words) = &filter.words {
             let matches = search::matches(self.db, words, filter.takes_closed())?;
             return self.list_among(&matches, &selection, filter.limit);
         }
         if filter.limit.is_none() && !filter.ready {
-            let text =
-                |stored: &rusqlite::Row| Ok((Row::identify(stored)?, stored.get::<_, String>(2)?));
-            let rows = self.list_all(&selection, text, |((id, tip), brief)| {
-                Ok(Row { id, tip, brief: serde_json::from_str(&brief)? })
+            let text = |stored: &rusqlite::Row| {
+                Ok((Row::identify(stored)?, stored.get::<_, String>(2)?, stored.get(3)?))
+            };
+            let rows = self.list_all(&selection, text, |((id, tip), brief, is_blocked)| {
+                Ok(Row { id, tip, brief: serde_json::from_str(&brief)?, is_blocked })
             })?;
             return Ok(Listed { total: rows.len() as u64, rows });
         }
@@ -151,7 +178,7 @@ impl Index<'_> {
         parse: fn(T) -> serde_json::Result<R>,
     ) -> Result<Vec<R>> {
         let query = format!(
-            "SELECT id, tip, brief, summary, updated FROM tasks NOT INDEXED WHERE {condition}"
+            "SELECT id, tip, brief, blocked, updated, summary, standing FROM tasks NOT INDEXED WHERE {condition}"
         );
         let rank =
             |row: &rusqlite::Row| Ok(Reverse((row.get::<_, i64>(4)?, row.get::<_, [u8; 16]>(0)?)));
@@ -174,11 +201,20 @@ impl Index<'_> {
         now: Timestamp,
         annotate: impl Fn(Summary) -> Summary,
     ) -> Result<Vec<Box<RawValue>>> {
-        let text = |stored: &rusqlite::Row| match stored.get(3)? {
-            Some(json) => Ok(json),
-            None => Ok(row::to_json(&annotate(Row::read(stored)?.summary(now)))),
+        let held_back = self.held_back(now)?;
+        let text = |stored: &rusqlite::Row| {
+            let is_unclosed = stored.get::<_, u8>(6)? < Standing::Closed as u8;
+            let id = TaskId::from_bytes(stored.get(0)?);
+            let is_held = is_unclosed && (stored.get(3)? || held_back.has(id));
+            match stored.get(5)? {
+                Some(json) if !is_held => Ok(json),
+                _ => {
+                    let task = self.summary(Row::read(stored)?, &held_back, now);
+                    Ok(row::to_json(&annotate(task.map_err(row::garbled)?)))
+                }
+            }
         };
-        self.list_all(&filter.selection(now), text, RawValue::from_string)
+        self.list_all(&self.select(filter, now)?, text, RawValue::from_string)
     }
 
     /// The tasks that a claim makes active.
@@ -189,9 +225,12 @@ impl Index<'_> {
     /// Whether the ready JSON says what the snapshots do.
     pub fn summaries_agree(&self) -> Result<bool> {
         let (all, now) = (Filter { with_closed: true, ..Filter::default() }, Timestamp::default());
+        let held_back = self.held_back(now)?;
         let made =
-            self.list(&all, now)?.rows.into_iter().map(|row| row::to_json(&row.summary(now)));
+            self.list(&all, now)?.rows.into_iter().map(|row| self.summary(row, &held_back, now));
+        let made: Vec<_> = made.map(|task| Ok(row::to_json(&task?))).collect::<Result<_>>()?;
         Ok(made
+            .iter()
             .eq(self.list_all_as_json(&all, now, |summary| summary)?.iter().map(|json| json.get())))
     }
 

@@ -23,13 +23,15 @@ pub struct Row {
     pub id: TaskId,
     pub tip: Oid,
     pub brief: Brief,
+    /// By a need, or by a child.
+    pub(super) is_blocked: bool,
 }
 
 impl Row {
-    /// From the columns `id, tip, brief`.
+    /// From the columns `id, tip, brief, blocked`.
     pub(super) fn read(row: &rusqlite::Row) -> rusqlite::Result<Self> {
         let (id, tip) = Self::identify(row)?;
-        Ok(Self { id, tip, brief: row::json(row, 2)? })
+        Ok(Self { id, tip, brief: row::json(row, 2)?, is_blocked: row.get(3)? })
     }
 
     pub(super) fn identify(row: &rusqlite::Row) -> rusqlite::Result<(TaskId, Oid)> {
@@ -62,7 +64,8 @@ impl Unreadable {
 
 impl Index<'_> {
     pub(super) fn rows(&self, rest: &str, parameters: impl Params) -> Result<Vec<Row>> {
-        let mut select = self.db.prepare_cached(&format!("SELECT id, tip, brief FROM {rest}"))?;
+        let mut select =
+            self.db.prepare_cached(&format!("SELECT id, tip, brief, blocked FROM {rest}"))?;
         Ok(select.query_map(parameters, Row::read)?.collect::<Result<_, _>>()?)
     }
 
@@ -173,6 +176,27 @@ impl Index<'_> {
 
     pub fn linked(&self, link: Link, value: &str) -> Result<Vec<Row>> {
         self.rows(LINKED, params![link as u8, value])
+    }
+
+    /// The tasks with a link whose value is at least `from`, and less than `until`.
+    pub fn linked_between(&self, link: Link, from: &str, until: &str) -> Result<Vec<Row>> {
+        let among = "links CROSS JOIN tasks USING (n) WHERE kind = ? AND value >= ? AND value < ?";
+        self.rows(among, params![link as u8, from, until])
+    }
+
+    /// The unclosed tasks that may need a person: those that wait, are submitted or overdue, or whose
+    /// claim has lapsed.
+    pub fn wanting_attention(&self, now: Timestamp) -> Result<Vec<Row>> {
+        let among = format!(
+            "tasks NOT INDEXED WHERE {UNCLOSED} AND n IN (
+               SELECT n FROM tasks INDEXED BY wanted WHERE waiting AND {UNCLOSED}
+               UNION ALL SELECT n FROM tasks INDEXED BY leases WHERE lease_until <= ?
+               UNION ALL SELECT n FROM links WHERE {}
+               UNION ALL SELECT n FROM links WHERE {} AND value < ?)",
+            Link::Submitted,
+            Link::Due
+        );
+        self.rows(&among, params![now.millis(), row::time_value(now)])
     }
 
     /// As [`Self::linked`], with only the ids.

@@ -13,7 +13,7 @@ use crate::git::{Oid, View};
 use crate::model::{EventId, TaskId};
 use crate::store::Store;
 use crate::store::cache::{self, UpdateLock};
-use crate::store::task_refs::{Mark, MovedTasks};
+use crate::store::task_refs::{Bookmark, MovedTasks};
 use crate::{Result, os};
 
 const SCHEMA: &str = include_str!("schema.sql");
@@ -32,7 +32,7 @@ pub struct Refresh<'a> {
 pub struct Plan {
     version: i64,
     /// The new mark, if it is not the stored one.
-    mark: Option<Mark>,
+    mark: Option<Bookmark>,
     stale: Vec<(TaskId, Option<RefTarget>)>,
     /// The new version of the remotes' tips, likewise.
     remote_tips: Option<String>,
@@ -95,7 +95,7 @@ impl Refresh<'_> {
 
     pub fn plan(self, db: &Connection) -> Result<Plan> {
         let Self { store, view, prose } = self;
-        let (stored, remote_tips, version): (Mark, String, i64) = db
+        let (stored, remote_tips, version): (Bookmark, String, i64) = db
             .prepare_cached("SELECT mark, remote_tips, version FROM meta")?
             .query_row([], |row| Ok((row::json(row, 0)?, row.get(1)?, row.get(2)?)))?;
         let (mark, moved) = store.tasks().moved_since(Some(&stored))?;

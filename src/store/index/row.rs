@@ -7,7 +7,7 @@ use rusqlite::{Connection, OptionalExtension};
 use crate::Result;
 use crate::error::Fault;
 use crate::git::Oid;
-use crate::model::{Brief, Record, State, TaskId};
+use crate::model::{Brief, Record, State, TaskId, Timestamp};
 
 /// The column `standing`. It is ordered so that the sets below are ranges, which `schema.sql` indexes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -83,6 +83,13 @@ pub enum Link {
     Submitted = 13,
     /// The checkout of the last claim's holder.
     ClaimCheckout = 14,
+    /// In lower case, as is the next.
+    Assignee = 15,
+    Type = 16,
+    /// Of an unclosed task, as is the next. The value is a [`time_value`].
+    Due = 17,
+    Defer = 18,
+    Mark = 19,
 }
 
 /// As a condition in SQL.
@@ -90,6 +97,11 @@ impl fmt::Display for Link {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "kind = {}", *self as u8)
     }
+}
+
+/// A time as text that sorts as the times do.
+pub fn time_value(time: Timestamp) -> String {
+    time.to_string()
 }
 
 /// A row as it stands, without its text.

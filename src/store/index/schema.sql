@@ -19,6 +19,7 @@ CREATE INDEX links_of ON links (n);
 CREATE INDEX latest ON tasks (updated, id) WHERE standing < 5;
 CREATE INDEX unclosed ON tasks (updated, id) WHERE standing < 3;
 CREATE INDEX queue ON tasks (priority, created, id) WHERE standing = 0 AND blocked = 0 AND waiting < 2;
+CREATE INDEX wanted ON tasks (id) WHERE waiting AND standing < 3;
 CREATE INDEX holders ON tasks (id) WHERE blocked = 2;
 CREATE INDEX leases ON tasks (lease_until) WHERE lease_until NOT NULL;
 CREATE INDEX unreadable ON tasks (id) WHERE standing = 6;

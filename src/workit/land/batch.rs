@@ -13,7 +13,7 @@ use crate::model::text::headline;
 use crate::store::TEAM_FILE;
 
 /// Every commit that `land` makes has one of these: the second if it has no task.
-pub const TRAILERS: [&str; 2] = ["Workit-Task", "Workit-Branch"];
+pub const TRAILERS: [&str; 2] = [crate::model::stage::TASK_TRAILER, "Workit-Branch"];
 
 /// How many subjects a squash lists.
 const MOST_SUBJECTS: usize = 100;

@@ -160,7 +160,7 @@ impl Workit {
             let submitted = head
                 .clone()
                 .filter(|_| is_unsubmitted)
-                .map(|head| Submitted { head, empty: false }.into());
+                .map(|head| Submitted { head, empty: false, marks: Vec::new() }.into());
             Ok(outdated.chain(submitted).chain(evidence).chain([found.clone().into()]).collect())
         })
         .map(drop)

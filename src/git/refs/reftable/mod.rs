@@ -29,7 +29,7 @@ pub struct Reftable {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Mark {
+pub struct Bookmark {
     /// The older tables.
     base: Vec<TableId>,
     /// The refs that the tables above those set or delete.
@@ -67,10 +67,10 @@ impl Reftable {
         Ok(targets.filter_map(|(name, target)| Some((name, target?))).collect())
     }
 
-    fn mark(&self, layers: &[Layer], base: usize, prefix: &str) -> Result<Mark> {
+    fn mark(&self, layers: &[Layer], base: usize, prefix: &str) -> Result<Bookmark> {
         let (base, above) = layers.split_at(base);
         let base = base.iter().map(|layer| layer.id.clone()).collect();
-        Ok(Mark { base, recent: Recent::new(self.targets(above, prefix)?) })
+        Ok(Bookmark { base, recent: Recent::new(self.targets(above, prefix)?) })
     }
 
     /// Makes all of the updates or none, and says which.
@@ -139,11 +139,17 @@ impl Storage for Reftable {
         self.listing(&self.shared.layers()?, prefix)
     }
 
-    fn survey(&self, prefix: &str, since: Option<&super::Mark>) -> Result<(super::Mark, Moved)> {
+    fn survey(
+        &self,
+        prefix: &str,
+        since: Option<&super::Bookmark>,
+    ) -> Result<(super::Bookmark, Moved)> {
         let layers = self.shared.layers()?;
         let ids = || layers.iter().map(|layer| &layer.id);
         let since = match since {
-            Some(super::Mark::Reftable(since)) if ids().take(since.base.len()).eq(&since.base) => {
+            Some(super::Bookmark::Reftable(since))
+                if ids().take(since.base.len()).eq(&since.base) =>
+            {
                 Some(since)
             }
             _ => None,
@@ -163,7 +169,7 @@ impl Storage for Reftable {
             }
             None => Moved::Any(self.listing(&layers, prefix)?),
         };
-        Ok((super::Mark::Reftable(mark), moved))
+        Ok((super::Bookmark::Reftable(mark), moved))
     }
 
     fn reflog(&self, name: &[u8]) -> Result<Vec<ReflogEntry>> {

@@ -1,0 +1,270 @@
+//! Plans in Markdown: the `tasks.md` of OpenSpec, spec-kit and Kiro, and plain nested lists.
+
+mod matching;
+mod needs;
+mod outline;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
+
+use self::matching::Side;
+use self::outline::{Entry, Tick};
+use super::source::{SourceTask, imported_state};
+use crate::model::lifecycle::{Closed, Outcome, Status};
+use crate::model::{Actor, Brief, State, TaskId, Timestamp, limits, text};
+use crate::store::index::Link;
+use crate::store::{Log, Store};
+use crate::{Error, Result};
+
+const SYSTEM: &str = "markdown";
+/// A longer first line goes on in the body.
+const TITLE_CHARS: usize = 200;
+const MOST_BYTES: usize = 16 << 20;
+
+/// A task of an earlier import of the same file.
+struct Known {
+    id: TaskId,
+    /// As the file had it then.
+    imported: Brief,
+    is_closed: bool,
+    /// Why its status is no longer the file's to set, if it is not.
+    in_use: Option<&'static str>,
+}
+
+/// What names a plan in every checkout: its path from the top.
+pub fn name_of(store: &Store, path: &Path) -> String {
+    let path = path.canonicalize().unwrap_or_else(|_| path.into());
+    let tops = store.repo().worktrees().unwrap_or_default().into_iter().map(|it| it.top);
+    let tops = tops.chain(store.repo().work_dir.clone());
+    let inside = tops.filter_map(|top| Some(path.strip_prefix(top).ok()?.to_owned()));
+    let name = inside.min_by_key(|it| it.as_os_str().len()).unwrap_or(path.clone());
+    // OpenSpec moves a change that is finished.
+    let archive = outline::pattern(r"changes/archive/\d{4}-\d\d-\d\d-");
+    String::from_utf8_lossy(&archive.replace(name.to_string_lossy().as_bytes(), &b"changes/"[..]))
+        .into()
+}
+
+/// `name` is `None` for standard input, whose plan goes by its first title.
+pub fn read(
+    store: &Store,
+    file: &str,
+    name: Option<String>,
+    bytes: &[u8],
+    warnings: &mut Vec<String>,
+) -> Result<Vec<(String, SourceTask)>> {
+    limits::check_bytes("plan", bytes.len(), MOST_BYTES)?;
+    let text = std::str::from_utf8(bytes).map_err(|error| {
+        let line = bytes[..error.valid_up_to()].split(|&byte| byte == b'\n').count();
+        Error::invalid(
+            format!("{file}:{line}: it is not UTF-8"),
+            "convert it, for example with `iconv -t UTF-8`",
+        )
+    })?;
+    let text = text.replace("\r\n", "\n").replace('\r', "\n");
+    // Text that was pasted from a page has these where Markdown needs a space.
+    let text = text.replace('\u{a0}', " ");
+    let entries = outline::read(&text);
+    let Some(first) = entries.first() else {
+        return Err(Error::invalid(
+            format!("{file} has no list"),
+            "write each task as `- [ ] TITLE`",
+        ));
+    };
+    let name = name.unwrap_or_else(|| text::headline(&first.words, 80));
+    let needs = needs::find(&text, &entries, &mut |line, why| {
+        warnings.push(format!("{file}:{line}: {why}"))
+    });
+    let (known, done) = (known_tasks(store, &name)?, done(&entries));
+    let pairs = pair(&entries, &done, &known);
+    let ids = task_ids(&name, &entries, &pairs, &known);
+
+    let author = Actor { source: Some(SYSTEM.into()), checkout: None, ..store.identity().reader() };
+    // The tasks are a millisecond apart, which keeps the file's order in the queue.
+    let start = store.environment().now().plus_millis(-(entries.len() as i64));
+    let (mut tasks, mut keys) = (Vec::new(), BTreeMap::new());
+    for (n, entry) in entries.iter().enumerate() {
+        let (place, before) = (format!("{file}:{}", entry.line), pairs[n].map(|at| &known[at]));
+        let at = start.plus_millis(n as i64);
+        let at = before.map_or(at, |it| at.max(it.imported.updated_at.plus_millis(1)));
+        let created_at = before.map_or(at, |it| it.imported.created_at);
+        let mut task =
+            SourceTask::new(SYSTEM, format!("{name}#{}", key(entry, &mut keys)), created_at, at);
+        (task.task, task.author, task.is_undated) = (ids[n], author.clone(), true);
+        task.parent = entry.parent.map(|parent| ids[parent]);
+        task.needs = needs[n].iter().map(|&need| ids[need]).collect();
+        task.set_labels(entry.labels.iter().map(String::as_str));
+        let (whole, title) = (entry.title(), title(entry));
+        let body =
+            if title == whole { entry.body.clone() } else { format!("{whole}\n\n{}", entry.body) };
+        task.describe(&title, body.trim_end());
+        if let Some(why) = set_status(&mut task, entry, done[n], before) {
+            warnings
+                .push(format!("{place}: {why}, so task {} is left as it is", task.task.short()));
+        }
+        tasks.push((place, task));
+    }
+    let paired: BTreeSet<_> = pairs.iter().flatten().collect();
+    for (_, gone) in
+        known.iter().enumerate().filter(|(at, it)| !paired.contains(at) && !it.is_closed)
+    {
+        let (id, title) = (gone.id.short(), text::headline(&gone.imported.title, 50));
+        warnings.push(format!(
+            "{file} no longer has {title:?}; its task stays until `git workit close {id} --outcome stopped`"
+        ));
+    }
+    Ok(tasks)
+}
+
+fn title(entry: &Entry) -> String {
+    text::clip(&entry.title(), TITLE_CHARS).into()
+}
+
+/// What follows the `#` in its old id.
+fn key(entry: &Entry, used: &mut BTreeMap<String, usize>) -> String {
+    let words = entry.words.split(|c: char| !c.is_alphanumeric()).filter(|it| !it.is_empty());
+    let slug = || Vec::from_iter(words.take(5)).join("-").to_lowercase().chars().take(60).collect();
+    let key = entry.number.clone().unwrap_or_else(slug);
+    match used.entry(key.clone()).and_modify(|times| *times += 1).or_insert(1) {
+        1 => key,
+        times => format!("{key}~{times}"),
+    }
+}
+
+/// Whether each entry is ticked, or has no box and only children that are done.
+fn done(entries: &[Entry]) -> Vec<bool> {
+    let mut below = vec![None; entries.len()];
+    let mut done = vec![false; entries.len()];
+    for (n, entry) in entries.iter().enumerate().rev() {
+        done[n] = entry.tick.map_or(below[n] == Some(true), |tick| tick == Tick::Done);
+        if let Some(parent) = entry.parent {
+            below[parent] =
+                Some(below[parent].unwrap_or(true) && done[n] && below[n] != Some(false));
+        }
+    }
+    done
+}
+
+fn known_tasks(store: &Store, name: &str) -> Result<Vec<Known>> {
+    let now = store.environment().now();
+    store.index(|index| {
+        let mut rows =
+            index.linked_between(Link::Origin, &format!("{name}#"), &format!("{name}$"))?;
+        rows.retain(|row| row.brief.origin.as_ref().is_some_and(|origin| origin.system == SYSTEM));
+        rows.sort_by_key(|row| (row.brief.created_at, row.id));
+        let known = |row: &crate::store::index::Row| {
+            let log = Log::read_whole(store.raw(), row.id, row.tip)?;
+            let (imported, in_use) =
+                (imported_state(&log).brief, in_use(&log, &log.graph.fold(), now));
+            Ok(Known { id: row.id, imported, is_closed: row.brief.closure.is_some(), in_use })
+        };
+        rows.iter().map(known).collect()
+    })
+}
+
+fn in_use(log: &Log, State { brief, record, .. }: &State, now: Timestamp) -> Option<&'static str> {
+    let is_own_status = |(_, event): (_, &crate::model::StoredEvent)| {
+        ["closed", "reopened", "paused", "resumed", "bound"].contains(&&*event.kind())
+            && event.actor().source.is_none()
+    };
+    match () {
+        () if brief.closure.is_none() && brief.stage.is_some() => Some("it has yet to land"),
+        () if brief.closure.is_none() && record.has_open_findings() => {
+            Some("it has an open finding")
+        }
+        () if brief.claim_at(now).is_some() => Some("somebody has claimed it"),
+        () => log.graph.events().any(is_own_status).then_some("its status was set here"),
+    }
+}
+
+fn pair(entries: &[Entry], done: &[bool], known: &[Known]) -> Vec<Option<usize>> {
+    let titles: Vec<_> = entries.iter().map(title).collect();
+    fn side<'a>(
+        title: &'a str,
+        number: Option<&'a str>,
+        parent: Option<usize>,
+        has_work: bool,
+    ) -> Side<'a> {
+        let words = number.and_then(|number| title.strip_prefix(number));
+        Side {
+            words: words.unwrap_or(title).trim_start(),
+            number: words.and(number),
+            parent,
+            has_work,
+        }
+    }
+    let new = entries
+        .iter()
+        .enumerate()
+        .map(|(n, it)| side(&titles[n], it.number.as_deref(), it.parent, done[n]));
+    let positions: BTreeMap<_, _> = known.iter().enumerate().map(|(at, it)| (it.id, at)).collect();
+    let old = known.iter().map(|it| {
+        let key = it.imported.origin.as_ref().and_then(|origin| origin.id.rsplit_once('#'));
+        let key = key.and_then(|(_, key)| key.split('~').next());
+        let number = key.filter(|key| {
+            it.imported.title.split(' ').next() == Some(key)
+                && key.contains(|c: char| c.is_ascii_digit())
+        });
+        let parent = it.imported.parent.and_then(|parent| positions.get(&parent).copied());
+        side(&it.imported.title, number, parent, it.is_closed || it.in_use.is_some())
+    });
+    matching::pair(&Vec::from_iter(new), &Vec::from_iter(old))
+}
+
+/// A new task's id comes from its words, so that two clones that import one file agree.
+fn task_ids(
+    name: &str,
+    entries: &[Entry],
+    pairs: &[Option<usize>],
+    known: &[Known],
+) -> Vec<TaskId> {
+    let mut used: BTreeSet<_> = known.iter().map(|it| it.id).collect();
+    let mut attempts = BTreeMap::<_, u64>::new();
+    let id = |(entry, pair): (&Entry, &Option<usize>)| {
+        if let Some(at) = pair {
+            return known[*at].id;
+        }
+        let above = entry.parent.map_or("", |parent| &entries[parent].words);
+        let attempt = attempts.entry((above.to_owned(), entry.words.clone())).or_default();
+        loop {
+            *attempt += 1;
+            let parts = [SYSTEM, name, above, &entry.words, &attempt.to_string()];
+            let id = TaskId::derive(&parts.map(str::as_bytes));
+            if used.insert(id) {
+                return id;
+            }
+        }
+    };
+    entries.iter().zip(pairs).map(id).collect()
+}
+
+/// A tick closes a task, and nothing in the file undoes work. Says why a box had no effect.
+fn set_status(
+    task: &mut SourceTask,
+    entry: &Entry,
+    is_done: bool,
+    before: Option<&Known>,
+) -> Option<String> {
+    let in_file = match entry.tick {
+        _ if is_done => Status::Closed,
+        Some(Tick::Begun) => Status::Active,
+        _ => Status::Open,
+    };
+    let (mut status, mut why) = (in_file, None);
+    if let Some(before) = before {
+        let was = before.imported.own_status();
+        if let Some(reason) = before.in_use {
+            status = was;
+            why = (is_done && !before.is_closed && entry.tick.is_some())
+                .then(|| format!("it is ticked, but {reason}"));
+        } else if was == Status::Closed && entry.tick.is_some() && !is_done {
+            (status, why) = (
+                was,
+                Some("it was ticked before, and only `git workit reopen` undoes that".into()),
+            );
+        }
+    }
+    task.status = status;
+    task.closure =
+        (status == Status::Closed).then(|| (task.updated_at, Closed::new(Outcome::Done, None)));
+    why
+}

@@ -1,0 +1,175 @@
+//! Plans in Markdown.
+
+use super::*;
+
+fn import(repo: &Dir, plan: &str) -> Value {
+    repo.write("plan/tasks.md", plan);
+    repo.json("import markdown plan")
+}
+
+const PLAN: &str = "---
+description: a plan
+---
+# Exporter
+
+## Format
+- **[P]**: prose, and no task
+
+## Phase 1: Setup
+**Purpose**: get going
+
+- [x] T001 Make the folder
+- [ ] T002 [P] [US1] Write the `Row` type
+  It has an id.
+  - and a title
+
+---
+
+## Phase 2: Write
+- [ ] T003 Write rows (depends on T001-T002)
+  - [ ]* T004 Test commas
+- [ ] T005 Document it, which does not depend on T002
+
+```
+- [ ] T099 An example
+```
+
+## Dependencies
+- T005 depends on T003, T777
+";
+
+#[test]
+fn a_checklist_becomes_a_plan() {
+    let windows = format!("\u{feff}{}", PLAN.replace('\n', "\r\n"));
+    for plan in [PLAN, &windows, &PLAN.replace(' ', "\u{a0}")] {
+        let repo = TestEnv::new().repo("repo");
+        let report = import(&repo, plan);
+        assert!(
+            items(&report["warnings"]).len() == 1 && text(&report["warnings"][0]).contains("T777"),
+            "{report}"
+        );
+        insta::allow_duplicates!(insta::assert_snapshot!(outline(&repo, "").join("\n"), @r"
+        Exporter
+         Phase 1: Setup
+          T001 Make the folder ✓
+          T002 Write the `Row` type
+         Phase 2: Write
+          T003 Write rows (depends on T001-T002)
+           T004 Test commas
+          T005 Document it, which does not depend on T002
+        "));
+        let [first, second, third] =
+            ["T001", "T002", "T003"].map(|name| repo.task(&format!("show {name}")));
+        assert_eq!(
+            (&second["body"], &second["labels"]),
+            (&json!("It has an id.\n- and a title"), &json!(["US1", "parallel"]))
+        );
+        assert_eq!(set(items(&third["needs"])), set([&first["id"], &second["id"]]));
+        assert_eq!(repo.task("show T005")["needs"], json!([third["id"]]));
+        assert_eq!(repo.task("show phase-1-setup")["body"], "**Purpose**: get going");
+        assert_eq!(repo.titles("ready"), ["T002 Write the `Row` type"]);
+        assert_eq!(repo.idles("import markdown plan/tasks.md")["unchanged"], 8);
+    }
+}
+
+#[test]
+fn plain_lists_and_numbers_nest() {
+    let repo = TestEnv::new().repo("repo");
+    import(&repo, "Plan\n====\n1. One\n   * Deep\n2. Two\n\n> - quoted\n");
+    assert_eq!(outline(&repo, ""), ["Plan", " One", "  Deep", " Two"]);
+    let repo = TestEnv::new().repo("repo");
+    import(&repo, "- [-] 2. Models\n- [x] 2.1 User\n  - _Requirements: 1.2_\n- [ ] 2.2 Post\n");
+    assert_eq!(outline(&repo, ""), ["2 Models", " 2.1 User ✓", " 2.2 Post"]);
+    assert_eq!(repo.task("show 2.1")["body"], "- _Requirements: 1.2_");
+}
+
+#[test]
+fn an_edited_file_updates_its_tasks() {
+    let repo = TestEnv::new().repo("repo");
+    import(
+        &repo,
+        "## 1. Work\n- [x] 1.1 Parse the file\n- [ ] 1.2 Print the rows\n- [ ] 1.3 Foo\n- [ ] 1.4 Drop me\n",
+    );
+    let ids = ["1.1", "1.2"].map(|name| repo.id(&format!("show {name}")));
+    let report = import(
+        &repo.worktree("side"),
+        "## 1. Work\n- [ ] 1.1 Think\n- [x] 1.2 Parse the file\n- [x] 1.3 Print the rows neatly\n\n## 2. Later\n- [ ] 2.1 Foo\n",
+    );
+    assert_eq!(["1.2", "1.3"].map(|name| repo.id(&format!("show {name}"))), ids);
+    assert_eq!(repo.json("list --all")["total"], 6, "{report}");
+    assert_eq!(set(repo.titles("ready")), set(["1.1 Think", "2.1 Foo"]));
+}
+
+#[test]
+fn new_words_in_the_place_of_finished_work_are_a_new_task() {
+    let repo = TestEnv::new().repo("repo");
+    import(&repo, "# P\n- [x] T1 Parse the file\n");
+    import(&repo, "# P\n- [ ] T1 Deploy\n");
+    assert_eq!(repo.titles("ready"), ["T1 Deploy"]);
+    assert_eq!(outline(&repo, ""), ["P", " T1 Parse the file ✓", " T1 Deploy"]);
+}
+
+#[test]
+fn importing_again_undoes_no_work() {
+    let repo = TestEnv::new().repo("repo");
+    import(
+        &repo,
+        "- [ ] T1 Closed here\n- [ ] T2 Claimed\n- [x] T3 Ticked\n- [ ] T4 Retitled\n- [ ] T5 Dropped\n- [ ] T6 Deleted\n",
+    );
+    let repo = repo.later(1);
+    for line in [
+        "close T1 --outcome limited --summary why",
+        "claim T2",
+        "edit T4 --title Mine --label x",
+        "delete T6 --yes",
+    ] {
+        repo.json(line);
+    }
+    let plan = "- [x] T1 Closed here\n- [x] T2 Claimed\n- [ ] T3 Ticked\n- [ ] T4 Retitled\n  More.\n- [ ] T6 Deleted\n";
+    let warnings = import(&repo.later(2), plan)["warnings"].to_string();
+    for words in ["somebody has claimed it", "ticked before", "no longer has", "stays deleted"] {
+        assert!(warnings.contains(words), "{warnings}");
+    }
+    let shown = |name| repo.task(&format!("show {name}"));
+    assert_eq!(
+        [&shown("T1")["outcome"], &shown("T2")["status"], &shown("T3")["status"]],
+        ["limited", "active", "closed"]
+    );
+    assert_eq!(
+        [&shown("T4")["title"], &shown("T4")["body"], &shown("T5")["status"]],
+        ["Mine", "More.", "open"]
+    );
+    assert_eq!(shown("T4")["conflicts"], json!([]));
+}
+
+#[test]
+fn two_clones_that_import_one_file_share_its_tasks() {
+    let (_, a, b) = TestEnv::new().team();
+    for clone in [&a, &b] {
+        import(clone, "# P\n- [ ] Test\n- [ ] Test\n");
+    }
+    sync_each([&a, &b, &a]);
+    assert_eq!(a.idles("import markdown plan")["unchanged"], 3);
+    assert_eq!(a.json("list")["total"], 3);
+}
+
+proptest::proptest! {
+    #![proptest_config(proptest::test_runner::Config {
+        cases: 24,
+        rng_seed: proptest::test_runner::RngSeed::Fixed(7),
+        failure_persistence: None,
+        ..Default::default()
+    })]
+
+    #[test]
+    fn any_text_is_imported_once_or_refused(
+        plan in r"(( {0,5}|\t|> )(- |\d\. |#{1,3} |```|---|)(\[[ x-]\]\*? |)(T\d |\d\.\d |)[aé*`\[ ]{0,6}(depends on T\d|)\n{1,2}){1,14}"
+    ) {
+        let repo = TestEnv::new().repo("repo");
+        repo.write("tasks.md", &plan);
+        match repo.run("import markdown tasks.md").code {
+            0 => drop(repo.idles("import markdown tasks.md")),
+            code => assert_eq!(code, 2),
+        }
+    }
+}
