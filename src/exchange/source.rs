@@ -175,7 +175,7 @@ impl SourceTask {
     /// nothing or has a later version already.
     pub fn stage(&self, objects: &Objects, existing: Option<&Log>) -> Result<Option<Oid>> {
         let earlier = Earlier::of(existing);
-        let mut marker = self.marker();
+        let mut marker = self.marker(&self.needs);
         // What was redacted here must not come back with the next version.
         marker.draft.attachment.take_if(|_| earlier.has_redacted_source);
         let is_latest = earlier.marker.is_some_and(|(id, ..)| id == marker.id);
@@ -185,7 +185,10 @@ impl SourceTask {
             return Ok(None);
         }
         // Of two versions with one time, neither is known to be the later, so nothing is taken away.
-        let may_remove = is_latest || earlier.marker.is_none_or(|(_, at, _)| at < self.updated_at);
+        // One record can be read as having other needs, though, when another record has changed.
+        let is_reread = |id| id == self.marker(&earlier.state.brief.needs).id;
+        let may_remove = is_latest
+            || earlier.marker.is_none_or(|(id, at, _)| at < self.updated_at || is_reread(id));
         let differences = self.differences(&earlier, may_remove);
         let has_its_name =
             earlier.state.brief.origin.as_ref().is_none_or(|it| it.id == self.old_id);
@@ -293,18 +296,11 @@ impl SourceTask {
 
     /// The event that ends each version. Its id covers all that the version says, since the planning
     /// comes from keys that stay in the attachment.
-    fn marker(&self) -> Marker {
+    fn marker(&self, needs: &BTreeSet<TaskId>) -> Marker {
         let mut rest = Value::Object(self.rest.clone());
         rest.sort_all_objects();
-        let fields = (
-            &self.title,
-            &self.body,
-            self.priority,
-            &self.scope,
-            self.parent,
-            &self.labels,
-            &self.needs,
-        );
+        let fields =
+            (&self.title, &self.body, self.priority, &self.scope, self.parent, &self.labels, needs);
         let items: Vec<_> = self.items.iter().map(|item| item.id).collect();
         let id = self.event_id(
             self.updated_at,

@@ -186,7 +186,7 @@ impl Command {
                     workit.start_in_worktree(&new.read(workit)?, Preparation::Run(&to_stderr))?;
                 return taken(context, "Started", TakenAnswer::of(hand_out));
             }
-            Self::Add(args) => ("Added", workit.add(&args.read(workit)?)?),
+            Self::Add(args) => ("Added", workit.add(&args.read_with(workit, NewTask::from_text)?)?),
             Self::Note(args) => {
                 let mut note = Note::new(optional(args.text)?.unwrap_or_default());
                 note.next = optional(args.next)?;
@@ -239,8 +239,13 @@ fn named(workit: &Workit, name: &str) -> String {
 
 impl NewArgs {
     fn read(self, workit: &Workit) -> Result<NewTask> {
+        self.read_with(workit, |text| NewTask::new(text))
+    }
+
+    /// `piped` makes a task of what a title of `-` reads.
+    fn read_with(self, workit: &Workit, piped: fn(&str) -> NewTask) -> Result<NewTask> {
         let mut new = match self.title.is_piped() {
-            true => NewTask::from_text(&self.title.read()?),
+            true => piped(&self.title.read()?),
             false => NewTask::new(self.title.read()?),
         };
         let bodies = [Some(new.body), optional(self.body)?].into_iter().flatten();

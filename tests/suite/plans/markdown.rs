@@ -96,8 +96,9 @@ fn an_edited_file_updates_its_tasks() {
         "## 1. Work\n- [ ] 1.1 Think\n- [x] 1.2 Parse the file\n- [x] 1.3 Print the rows neatly\n\n## 2. Later\n- [ ] 2.1 Foo\n",
     );
     assert_eq!(["1.2", "1.3"].map(|name| repo.id(&format!("show {name}"))), ids);
-    assert_eq!(repo.json("list --all")["total"], 6, "{report}");
-    assert_eq!(set(repo.titles("ready")), set(["1.1 Think", "2.1 Foo"]));
+    assert_eq!(repo.json("list --all")["total"], 7, "{report}");
+    assert!(text(&report["warnings"][0]).contains("no longer has \"1.4 Drop me\""));
+    assert_eq!(set(repo.titles("ready")), set(["1.1 Think", "1.4 Drop me", "2.1 Foo"]));
 }
 
 #[test]

@@ -41,9 +41,7 @@ fn what_beads_holds_back_is_held_back_also_after_an_earlier_import() {
             old.pipe("import beads -", &file);
         }
         repo.pipe("import beads -", &file);
-        // A version of the same time takes no need away.
-        let freed = (!was_imported).then_some("after-pin");
-        assert_eq!(set(repo.titles("ready")), set(["work", "step"].into_iter().chain(freed)));
+        assert_eq!(set(repo.titles("ready")), set(["work", "step", "after-pin"]));
         let work = repo.task("show work");
         assert_eq!(
             [&work["assignee"], &work["type"], &work["due_at"]],
