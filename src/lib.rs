@@ -52,6 +52,7 @@ mod workit;
 
 /// What a front end needs in order to show stored text safely.
 pub mod text {
+    pub use crate::model::obstacle::confirming_command;
     pub use crate::model::secrets::mask;
     pub use crate::model::text::{
         clip, decode, defuse_json, headline, is_control, shorten_json, some_of,
@@ -71,7 +72,7 @@ pub use model::details::{InvalidPriority, Origin, Priority};
 pub use model::evidence::{Evidence, Freshness, Staleness, Verdict};
 pub use model::finding::{Finding, Resolution};
 pub use model::lifecycle::{Closure, Lack, Outcome, Status, Unmet};
-pub use model::obstacle::{CheckFailure, Notice, Obstacle, Shortfall};
+pub use model::obstacle::{CheckFailure, Notice, Obstacle, Shortfall, SpecLeftBehind};
 pub use model::planning::{Planned, Planning};
 pub use model::progress::{Note, Progress};
 pub use model::stage::{Landed, Stage, Submission};
@@ -83,8 +84,9 @@ pub use model::{
 pub use os::Cancellation;
 pub use review::provenance::Tie;
 pub use review::{
-    BranchReview, ChangedFile, CheckResult, Delta, Deltas, Drift, DriftCommit, DriftFile, Merge,
-    Op, Overlap, Reach, Review, ReviewOptions, ReviewState, SpecDrift, SpecOp,
+    AmbiguousClaim, BranchReview, ChangedFile, CheckResult, Coverage, Delta, Deltas, DiffLine,
+    Drift, DriftCommit, DriftFile, DriftOptions, Hunk, Merge, Op, Overlap, Reach, Review,
+    ReviewOptions, ReviewState, SharedRequirement, SpecDrift, SpecOp, TextDiff,
 };
 pub use setup::hosts::HostSetup;
 pub use setup::{SetupChange, SetupFile};

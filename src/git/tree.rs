@@ -34,13 +34,24 @@ pub type Files = BTreeMap<BString, Entry>;
 
 /// One tree's own entries, with old modes such as 100664 read as git reads them.
 pub fn entries(view: View, tree: Oid) -> Result<Vec<(BString, Entry)>> {
-    let data = view.read(tree, ObjectKind::Tree)?;
-    let entries = TreeRefIter::from_bytes(&data, tree.kind()).map(|entry| {
+    entries_where(view, tree, |_| true)
+}
+
+/// Only the folders among them.
+pub fn folders(view: View, tree: Oid) -> Result<impl Iterator<Item = (BString, Oid)>> {
+    let folders = entries_where(view, tree, |mode| mode == DIR)?;
+    Ok(folders.into_iter().map(|(name, entry)| (name, entry.id)))
+}
+
+fn entries_where(view: View, tree: Oid, wants: fn(u32) -> bool) -> Result<Vec<(BString, Entry)>> {
+    let (data, mut entries) = (view.read(tree, ObjectKind::Tree)?, Vec::new());
+    for entry in TreeRefIter::from_bytes(&data, tree.kind()) {
         let entry =
             entry.map_err(|error| Error::BadObject { id: tree, reason: error.to_string() })?;
-        Ok((entry.filename.into(), Entry { mode: entry.mode.kind() as u32, id: entry.oid.into() }))
-    });
-    entries.collect()
+        let (mode, id) = (entry.mode.kind() as u32, entry.oid.into());
+        entries.extend(wants(mode).then(|| (entry.filename.into(), Entry { mode, id })));
+    }
+    Ok(entries)
 }
 
 /// The files under `tree` that `pathspec` selects.

@@ -100,6 +100,8 @@ pub enum Obstacle {
     /// It, or the `base` that it builds on, has too few approvals. An edit has voided `outdated`.
     #[non_exhaustive]
     Approval { base: Option<String>, have: usize, need: usize, outdated: usize },
+    /// It would leave a spec behind, and main sets `workit.drift`.
+    Drift(SpecLeftBehind),
     /// A note names this blocker.
     #[non_exhaustive]
     Blocked { task: TaskId, text: String },
@@ -137,6 +139,28 @@ pub enum Obstacle {
     /// From `land`: the remote would not let main be pushed.
     #[non_exhaustive]
     MainProtected { reason: String },
+}
+
+/// A spec whose code a branch changes, and which it neither updates nor confirms afterwards.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct SpecLeftBehind {
+    /// The spec's name.
+    pub node: String,
+    /// The file that has its claims.
+    #[serde(flatten, serialize_with = "lossless::path")]
+    pub path: GitPath,
+    /// How many of the branch's commits would count as its drift.
+    pub commits: usize,
+    /// The claimed files that those change.
+    #[serde(flatten, serialize_with = "lossless::files")]
+    pub files: Vec<GitPath>,
+}
+
+impl fmt::Display for SpecLeftBehind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "leaves the spec {} behind by changing {}", self.node, some_of(&self.files, 3))
+    }
 }
 
 /// A run of a check that failed, on a commit that `land` made.
@@ -204,6 +228,7 @@ impl fmt::Display for Obstacle {
                 }
                 Ok(())
             }
+            Self::Drift(spec) => spec.fmt(f),
             Self::Blocked { task, text } => {
                 write!(f, "task {} is blocked: {}", task.short(), quoted(text))
             }
@@ -258,6 +283,9 @@ impl Obstacle {
             Self::Deleted { .. } | Self::Approval { .. } => {
                 "have a reviewer run `git workit approve BRANCH` in a checkout of their own".into()
             }
+            Self::Drift(SpecLeftBehind { node, path, .. }) => {
+                format!("update {path}, or if it still holds run `{}`", confirming_command(node))
+            }
             Self::Blocked { task, .. } => {
                 format!("run `git workit note --unblock -t {}` once it is cleared", task.short())
             }
@@ -286,6 +314,15 @@ impl Obstacle {
             }
         }
     }
+}
+
+/// The command that says that a spec still holds.
+pub fn confirming_command(node: &str) -> String {
+    let trailer = format!("Spec-OK: {node}");
+    format!(
+        "git commit --allow-empty -m 'Confirm the spec' --trailer {}",
+        shell_words::quote(&trailer)
+    )
 }
 
 fn check_hint(name: &str, reason: Shortfall, command: &Option<Vec<String>>) -> String {
@@ -329,6 +366,11 @@ pub enum Notice {
     /// Git could not try its merge with this other branch.
     #[non_exhaustive]
     Untried { branch: String },
+    /// It would leave a spec behind.
+    Drift(SpecLeftBehind),
+    /// Whether it would could not be found out.
+    #[non_exhaustive]
+    DriftUnknown { reason: String },
 }
 
 impl fmt::Display for Notice {
@@ -360,6 +402,8 @@ impl fmt::Display for Notice {
                 )
             }
             Self::Untried { branch } => write!(f, "could not be merged with {branch} on trial"),
+            Self::Drift(spec) => spec.fmt(f),
+            Self::DriftUnknown { reason } => write!(f, "may leave a spec behind: {reason}"),
         }
     }
 }

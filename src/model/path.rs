@@ -86,5 +86,15 @@ pub mod lossless {
         )*};
     }
 
-    fields!(path, from, files, uncommitted, conflicts, worktree);
+    fields!(
+        path,
+        from,
+        files,
+        uncommitted,
+        conflicts,
+        worktree,
+        claimed,
+        partly_claimed,
+        unclaimed
+    );
 }

@@ -3,10 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use git_workit::text::headline;
-use git_workit::{BranchReview, Review, ReviewState, Timestamp};
+use git_workit::{BranchReview, Overlap, Review, ReviewState, Timestamp};
 
 use super::page::{BAD, BRANCH, DIM, GOOD, Overflow, PLAIN, Page, Span, WARN, plain, span};
-use super::review::{op, spec_rows};
+use super::review::{op, specs};
 use super::task::{Depth, TaskView};
 use super::{count, in_words, some_of};
 
@@ -87,6 +87,17 @@ pub fn problems(row: &BranchReview) -> Vec<String> {
     row.obstacles.iter().map(ToString::to_string).collect()
 }
 
+/// Each spec that two rows both change, with the requirements that they both touch.
+pub fn shared_specs(overlap: &Overlap) -> impl Iterator<Item = String> {
+    overlap.specs.iter().map(|node| {
+        let its = overlap.requirements.iter().filter(|it| it.spec == *node);
+        match &Vec::from_iter(its.map(|it| format!("“{}”", headline(&it.name, 60))))[..] {
+            [] => format!("spec {node}"),
+            names => format!("spec {node} ({})", some_of(names, 3)),
+        }
+    })
+}
+
 /// Each set of rows that touches the same things, with those things: specs first, then files.
 pub fn overlaps(review: &Review) -> Vec<(String, Vec<String>)> {
     let mut rows_of: BTreeMap<(bool, String), BTreeSet<_>> = BTreeMap::new();
@@ -100,9 +111,7 @@ pub fn overlaps(review: &Review) -> Vec<(String, Vec<String>)> {
                 .iter()
                 .filter(|path| !is_spec(path))
                 .map(|path| (true, path.to_string()));
-            for thing in
-                overlap.specs.iter().map(|node| (false, format!("spec {node}"))).chain(files)
-            {
+            for thing in shared_specs(overlap).map(|spec| (false, spec)).chain(files) {
                 rows_of
                     .entry(thing)
                     .or_default()
@@ -206,7 +215,7 @@ pub fn detail(
         page.gap();
         TaskView { task, related, now, depth: Depth::Status }.render(page);
     }
-    page.section("Specs", spec_rows(&row.ops), Overflow::Wrap);
+    specs(page, Some("Specs"), &row.ops);
     let files = row.files.iter().map(|file| {
         let lines = file
             .added
@@ -218,7 +227,8 @@ pub fn detail(
     page.section("Files", files.collect(), Overflow::Wrap);
     let overlaps = row.overlaps.iter().map(|other| {
         let name = other.branch.clone().or(other.path.as_ref().map(ToString::to_string));
-        vec![span(BRANCH, name.unwrap_or_default()), plain(some_of(&other.files, 5))]
+        let things = shared_specs(other).chain(other.files.iter().map(ToString::to_string));
+        vec![span(BRANCH, name.unwrap_or_default()), plain(some_of(&Vec::from_iter(things), 5))]
     });
     page.section("Overlaps", overlaps.collect(), Overflow::Wrap);
     page.section(

@@ -3,15 +3,16 @@
 use std::fmt::{Display, Write as _};
 
 use git_workit::text::clip;
-use git_workit::{BranchReview, Review};
+use git_workit::{BranchReview, Review, SpecOp};
 
 use super::branch::{distance, order, overlaps, problems, remarks, size, state};
 use super::page::escape;
-use super::review::flags;
+use super::review::{flags, whereabouts};
 use super::{some_of, verdict};
 
 /// A host cuts a comment off at about 65,000 characters.
 const MOST_FILES: usize = 100;
+const MOST_PATCH_BYTES: usize = 30_000;
 
 /// Stored text as text: no markup, no link, no mention, and no end to its line or cell.
 fn text(stored: impl Display) -> String {
@@ -65,8 +66,10 @@ pub fn review(review: &Review) -> String {
         .flatten()
         .map(|(things, rows)| format!("- In {}: {}\n", text(things), text(some_of(&rows, 8))));
     section(&mut out, "Overlaps", &shared.collect::<String>());
+    let changing = review.rows().filter(|row| !row.ops.is_empty()).count();
     for row in review.rows() {
-        section(&mut out, &text(row.name()), &detail(review, row));
+        let patches = patches(&row.ops, MOST_PATCH_BYTES / changing.max(1));
+        section(&mut out, &text(row.name()), &(detail(review, row) + &patches));
     }
     out
 }
@@ -113,6 +116,38 @@ fn detail(review: &Review, row: &BranchReview) -> String {
             let _ = writeln!(out, "| and {} more | | | |", row.files.len() - MOST_FILES);
         }
         out.push_str("\n</details>\n");
+    }
+    out
+}
+
+/// The text of the changes to specs, in about `room` bytes.
+fn patches(ops: &[SpecOp], room: usize) -> String {
+    let (mut out, mut is_cut) = (String::new(), false);
+    for (op, patch) in ops.iter().filter_map(|op| Some((op, op.patch.as_ref()?))) {
+        let mut block = String::new();
+        for hunk in &patch.hunks {
+            let lines = hunk.lines.iter().map(|line| format!("{}{}", line.sign(), line.text));
+            for line in [whereabouts(hunk)].into_iter().chain(lines) {
+                is_cut |= out.len() + block.len() + line.len() > room;
+                block.extend((!is_cut).then(|| escape(&line) + "\n"));
+            }
+        }
+        if !block.is_empty() {
+            let longest_run = block.split(|c| c != '`').map(str::len).max().unwrap_or(0);
+            let fence = "`".repeat(longest_run.max(2) + 1);
+            let _ = write!(
+                out,
+                "\n**Spec {}:** {}\n\n{fence}diff\n{block}{fence}\n",
+                op.op,
+                text(&op.path)
+            );
+        }
+        if let Some(notice) = patch.notice.as_ref().filter(|_| !is_cut) {
+            let _ = writeln!(out, "\n**Note on** {}: {}", text(&op.path), text(notice));
+        }
+    }
+    if is_cut {
+        out.push_str("\nThe rest is cut to fit a comment. `git workit deltas --patch` shows it.\n");
     }
     out
 }

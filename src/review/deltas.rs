@@ -3,16 +3,15 @@
 //! Four trees take part: M is main's tip, B the merge base, H the head, and S the specs on disk.
 //! The ops are the rows of the diff from B to S that have not landed in M.
 
-use std::collections::BTreeMap;
-
 use serde::Serialize;
 
+use super::TextDiff;
 use super::branch::Landing;
-use super::node;
 use super::roster::{Member, ReviewOptions, Roster};
+use super::specs::{Catalog, Finder, Layout, SpecFile};
 use crate::git::diff_tree::{self, Change};
-use crate::git::tree::{self, Files};
-use crate::git::{self, BStr, Oid, Pathspec, Scanner, Scratch, View};
+use crate::git::tree::{self, Entry, Files};
+use crate::git::{self, Oid, Scanner, Scratch, View};
 use crate::model::{CommitId, GitPath, display_as_json, lossless};
 use crate::store::Store;
 use crate::store::cache::Memo;
@@ -73,6 +72,14 @@ pub struct SpecOp {
     pub dirty: bool,
     /// Whether main changed it too.
     pub diverged: bool,
+    /// Its text from the merge base to the disk, if [`ReviewOptions::patch`] asks for that.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub patch: Option<TextDiff>,
+    #[serde(skip)]
+    pub(crate) spec: SpecFile,
+    /// The file in the merge base, and on disk.
+    #[serde(skip)]
+    pub(crate) versions: [Entry; 2],
 }
 
 /// What happened to a spec or a file.
@@ -118,6 +125,7 @@ pub(super) fn row_name(branch: Option<&String>, path: Option<&GitPath>) -> Strin
 
 /// The specs of a row's head, and those on its disk where they differ.
 struct Specs {
+    layout: Layout,
     head_tree: Oid,
     head: Files,
     disk: Option<Files>,
@@ -137,19 +145,21 @@ pub(super) fn spec_changes(
     roster: &Roster,
     scratch: &Scratch,
 ) -> Result<Deltas> {
-    let pathspec = store.settings().spec_paths()?;
+    let (mut finder, main_tree) = (Finder::new(store)?, view.commit(roster.main.commit)?.tree);
+    let mut layout = finder.layout(view, &[main_tree], None)?;
     let scanner = store.repo().scanner()?.keeping_blobs(scratch.git.clone());
     let interpretation = view.interpretation;
     let specs = os::map_in_parallel(
         &roster.members,
         1,
-        || (view.objects.clone(), pathspec.clone(), tree::Reader::default()),
-        |(objects, pathspec, trees), member| {
-            member.base.clone()?;
-            read_specs(View::new(objects, interpretation), &scanner, trees, pathspec, member)
-                .map_err(|error| error.to_string())
+        || (view.objects.clone(), finder.clone(), tree::Reader::default()),
+        |(objects, finder, trees), member| {
+            let (view, base) = (View::new(objects, interpretation), member.base.clone()?);
+            read_specs(view, &scanner, trees, finder, member, base).map_err(|it| it.to_string())
         },
     );
+    specs.iter().flatten().for_each(|specs| layout.add(&specs.layout));
+    let pathspec = layout.pathspec()?;
 
     let scratch_view = View::new(&scratch.objects, interpretation);
     let pair = |(member, specs): (&Member, &Result<Specs, String>)| {
@@ -166,7 +176,7 @@ pub(super) fn spec_changes(
     let diffs = diff_tree::diff(&scratch.reader, pairs.iter().flatten().copied(), &arguments)?;
 
     let mut trees = tree::Reader::default();
-    let main = trees.files(view, view.commit(roster.main.commit)?.tree, &pathspec)?;
+    let main = trees.files(view, main_tree, &pathspec)?;
     let row = |((member, specs), pair): ((&Member, Result<Specs, String>), Result<_, String>)| {
         let ops = pair.and_then(|pair| {
             let changes = diffs[&pair].as_ref().map_err(String::clone)?;
@@ -181,7 +191,12 @@ pub(super) fn spec_changes(
                     })
                     .collect(),
             };
-            Ok(ops(changes, &main, &base, &specs?))
+            let mut ops = ops(changes, &main, &base, &specs?);
+            for op in ops.iter_mut().filter(|_| roster.wants_patches) {
+                let [old, new] = op.versions;
+                op.patch = Some(TextDiff::between(scratch_view, op.path.as_bytes(), old, new));
+            }
+            Ok(ops)
         });
         let path =
             member.worktree.as_ref().map(|worktree| GitPath::new(os::bytes_of(&worktree.top)));
@@ -207,18 +222,23 @@ fn read_specs(
     view: View,
     scanner: &Scanner,
     trees: &mut tree::Reader,
-    pathspec: &Pathspec,
+    finder: &mut Finder,
     member: &Member,
+    base: Oid,
 ) -> git::Result<Specs> {
     let head_tree = member
         .head
         .map_or(Ok(view.objects.empty_tree()), |head| view.commit(head).map(|head| head.tree))?;
+    let top = member.checkout().map(|(_, top)| top);
+    let layout = finder.layout(view, &[view.commit(base)?.tree, head_tree], top)?;
+    let pathspec = &layout.pathspec()?;
     let head = trees.files(view, head_tree, pathspec)?;
     let disk = member
         .checkout()
         .map(|(git_dir, top)| scanner.scan(view, git_dir, top, pathspec))
         .transpose()?;
     Ok(Specs {
+        layout,
         head_tree,
         disk: disk.map(|content| content.files).filter(|files| *files != head),
         head,
@@ -241,18 +261,17 @@ fn ops(changes: &[Change], main: &Files, base: &Files, specs: &Specs) -> Vec<Spe
         change.from.iter().chain([&change.path]).any(|path| a.get(path) != b.get(path))
     };
     let changes: Vec<_> = changes.iter().filter(|change| differ(change, disk, main)).collect();
-    let names_if =
-        |is_needed: bool, files| if is_needed { node::names(files) } else { BTreeMap::new() };
-    let names = names_if(!changes.is_empty(), disk);
-    let former_names = names_if(changes.iter().any(|change| Op::of(change) == Op::Deleted), base);
+    let catalog_if = |is_needed: bool, files| match is_needed {
+        true => specs.layout.catalog(files),
+        false => Catalog::new(),
+    };
+    let catalog = catalog_if(!changes.is_empty(), disk);
+    let former = catalog_if(changes.iter().any(|change| !catalog.contains_key(&change.path)), base);
     let op = |change: &Change| {
-        let path: &BStr = change.path.as_ref();
-        SpecOp {
-            node: names
-                .get(path)
-                .or(former_names.get(path))
-                .cloned()
-                .unwrap_or_else(|| path.to_string()),
+        let path = &change.path;
+        let spec = catalog.get(path).or(former.get(change.from.as_ref().unwrap_or(path)))?;
+        Some(SpecOp {
+            node: spec.node.clone(),
             op: match Op::of(change) {
                 Op::Added if main.contains_key(path) => Op::Edited,
                 op => op,
@@ -262,7 +281,10 @@ fn ops(changes: &[Change], main: &Files, base: &Files, specs: &Specs) -> Vec<Spe
             committed: differ(change, base, head),
             dirty: differ(change, head, disk),
             diverged: differ(change, base, main),
-        }
+            patch: None,
+            spec: spec.clone(),
+            versions: [change.old, change.new],
+        })
     };
-    changes.into_iter().map(op).collect()
+    changes.into_iter().filter_map(op).collect()
 }

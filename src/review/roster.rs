@@ -20,6 +20,8 @@ pub struct ReviewOptions {
     pub main: Option<String>,
     /// The revisions to cover. With none, every worktree is.
     pub revisions: Vec<String>,
+    /// Whether each changed spec comes with [the text of its change](super::SpecOp::patch).
+    pub patch: bool,
 }
 
 pub struct Roster {
@@ -29,6 +31,7 @@ pub struct Roster {
     pub submitted: usize,
     /// Whether to find their overlaps and conflicts with each other, which the gate does not need.
     pub compares_rows: bool,
+    pub wants_patches: bool,
 }
 
 #[derive(Clone)]
@@ -139,11 +142,15 @@ impl Roster {
             let heads = store.repo().resolve_commits(view, &names)?;
             names.iter().zip(heads).map(|(name, head)| Member::of_revision(name, head)).collect()
         };
-        Ok(Self { compares_rows: true, ..Self::for_gate(main, members) })
+        Ok(Self {
+            compares_rows: true,
+            wants_patches: options.patch,
+            ..Self::for_gate(main, members)
+        })
     }
 
     pub fn for_gate(main: Main, members: Vec<Member>) -> Self {
-        Self { main, members, submitted: 0, compares_rows: false }
+        Self { main, members, submitted: 0, compares_rows: false, wants_patches: false }
     }
 
     /// Adds the branches of submitted tasks that are in none of the members' worktrees.

@@ -4,6 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 
 use super::branch::{Inner, Landing};
 use super::deltas::spec_changes;
+use super::drift::left_behind::{self, Forecast};
 use super::freshness::{self, Digests};
 use super::gate::carried::{self, Faulted};
 use super::gate::{self, Applicant, Gate, Survey, Terms};
@@ -187,6 +188,7 @@ impl Run<'_> {
             }
         }
         let merged = self.merged_digests(rows, &terms, &target_trials)?;
+        let forecasts = self.forecast_drift(rows, &placed)?;
         store.index(|index| {
             applicants.iter().try_for_each(|(row, applicant)| {
                 let survey = Survey {
@@ -194,6 +196,7 @@ impl Run<'_> {
                     trial: target_trials.get(row),
                     merged: merged.get(row),
                     is_pushed: pushed.contains(row),
+                    forecast: forecasts.get(row),
                 };
                 self.gate.judge(index, &mut rows[*row], applicant, &terms[row], &survey)
             })
@@ -325,6 +328,21 @@ impl Run<'_> {
             row.inner.start = start.map(|start| history.topology.id(start));
         }
         Ok(pushed)
+    }
+
+    fn forecast_drift(
+        &self,
+        rows: &[BranchReview],
+        placed: &[Placed],
+    ) -> Result<HashMap<usize, Forecast>> {
+        let is_to_land = |it: &&Placed| {
+            !it.line.own.is_empty() && !rows[it.row].landed && !rows[it.row].inner.is_main
+        };
+        let placed = placed.iter().filter(is_to_land);
+        let branches = placed.clone().map(|it| (&it.line, &rows[it.row].inner.absorbed[..]));
+        let forecasts =
+            left_behind::forecast(self.gate.store, self.gate.history, &Vec::from_iter(branches))?;
+        Ok(placed.map(|it| it.row).zip(forecasts).collect())
     }
 
     fn was_merged(&self, it: &Placed) -> bool {

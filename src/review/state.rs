@@ -23,7 +23,7 @@ pub enum ReviewState {
     Conflict,
     /// Something that the answer depends on could not be found out.
     Unknown,
-    /// A check, a finding or a lack of approvals is in the way.
+    /// A check, a finding, a spec or a lack of approvals is in the way.
     NotReady,
     /// One of its tasks has a blocker.
     Blocked,

@@ -65,7 +65,7 @@ impl<'a> Rules<'a> {
     pub fn proposed(store: &'a Store, text: &[u8]) -> Result<Self> {
         let files = vec![Config::parse(TEAM_FILE, text)?];
         let rules = Self { repo: &store.repo, settings: store.settings(), files };
-        rules.approvals().and(rules.is_strict()).and(rules.jobs())?;
+        rules.approvals().and(rules.is_strict()).and(rules.forbids_drift()).and(rules.jobs())?;
         Ok(rules)
     }
 
@@ -214,9 +214,17 @@ impl<'a> Rules<'a> {
 
     /// Whether `review --check` is to be as strict as `--strict`.
     pub fn is_strict(&self) -> Result<bool> {
+        self.is_set_anywhere("workit.strict")
+    }
+
+    /// Whether a spec that a branch would leave behind is in its way.
+    pub fn forbids_drift(&self) -> Result<bool> {
+        self.is_set_anywhere("workit.drift")
+    }
+
+    fn is_set_anywhere(&self, key: &str) -> Result<bool> {
         let mut configs = self.files.iter().chain([&self.repo.config]);
-        configs
-            .try_fold(false, |is, config| Ok(is || config.boolean("workit.strict")? == Some(true)))
+        configs.try_fold(false, |is, config| Ok(is || config.boolean(key)? == Some(true)))
     }
 }
 

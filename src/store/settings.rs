@@ -10,7 +10,6 @@ use crate::{Error, Result, os};
 pub const TEAM_FILE: &str = ".gitworkit";
 pub(super) const MAIN_KEY: &str = "workit.main";
 const DEFAULT_SILENCE_LIMIT: Duration = Duration::from_secs(30);
-const DEFAULT_SPECS: [&str; 3] = [".spec/**/spec.md", "specs/**/spec.md", "openspec/**/spec.md"];
 
 #[derive(Clone, Copy)]
 pub struct Settings<'a> {
@@ -87,9 +86,11 @@ impl<'a> Settings<'a> {
         limit.unwrap_or(Ok(DEFAULT_SILENCE_LIMIT))
     }
 
-    pub fn spec_paths(&self) -> Result<Pathspec> {
-        let patterns = Some(self.shared("workit.specs")?).filter(|patterns| !patterns.is_empty());
-        Ok(Pathspec::globs(&patterns.unwrap_or_else(|| DEFAULT_SPECS.map(String::from).into()))?)
+    /// The globs of the specs, or none if they are in the usual places.
+    pub fn spec_patterns(&self) -> Result<Vec<String>> {
+        let patterns = self.shared("workit.specs")?;
+        Pathspec::globs(&patterns)?;
+        Ok(patterns)
     }
 
     /// The name that the shared branch is given, if any.

@@ -83,7 +83,8 @@ impl Workit {
         let line = line
             .map(|line| line.parse().ok().filter(|&line| line > 0).ok_or_else(invalid))
             .transpose()?;
-        let mut paths = self.scope_paths(&[file.unwrap_or(typed).into()]).map_err(|_| invalid())?;
+        let mut paths =
+            self.paths_from_top(&[file.unwrap_or(typed).into()]).map_err(|_| invalid())?;
         Ok((paths.pop().ok_or_else(invalid)?, line))
     }
 

@@ -6,7 +6,7 @@ use crate::Result;
 use crate::git::View;
 use crate::model::Refusal;
 use crate::review::{
-    self, BranchReview, Deltas, Drift, Member, Reach, Review, ReviewOptions, Roster,
+    self, BranchReview, Deltas, Drift, DriftOptions, Member, Reach, Review, ReviewOptions, Roster,
 };
 use crate::store::LoadedTask;
 
@@ -51,7 +51,13 @@ impl Workit {
     /// # Ok::<(), git_workit::Error>(())
     /// ```
     pub fn drift(&self) -> Result<Drift> {
-        self.read_history(|view| review::drift(&self.store, view))
+        self.drift_with(&DriftOptions::default())
+    }
+
+    /// As [`Self::drift`], for only some paths, or with the code that no spec claims.
+    pub fn drift_with(&self, options: &DriftOptions) -> Result<Drift> {
+        let options = DriftOptions { paths: self.paths_from_top(&options.paths)?, ..*options };
+        self.read_history(|view| review::drift(&self.store, view, &options))
     }
 
     /// Which branches can land, in which order, and what is in the way of the others. Each row also

@@ -100,5 +100,8 @@ impl Workit {
 /// The rest is for a reviewer, or for whoever lands it, to see to.
 fn refuses_submission(obstacle: &Obstacle) -> bool {
     use Obstacle::*;
-    matches!(obstacle, Error { .. } | Unknown { .. } | Check { .. } | Finding { .. } | Dirty { .. })
+    matches!(
+        obstacle,
+        Error { .. } | Unknown { .. } | Check { .. } | Finding { .. } | Drift(_) | Dirty { .. }
+    )
 }

@@ -190,7 +190,7 @@ impl Workit {
             .as_deref()
             .map(|name| (!name.is_empty()).then(|| self.other_task(step, name)).transpose())
             .transpose()?;
-        let scope = edit.scope.as_deref().map(|paths| self.scope_paths(paths)).transpose()?;
+        let scope = edit.scope.as_deref().map(|paths| self.paths_from_top(paths)).transpose()?;
         let edited = Edited {
             title: edit.title.clone(),
             body: edit.body.clone(),

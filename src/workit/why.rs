@@ -102,7 +102,7 @@ impl Workit {
                 found => Ok(found),
             };
         };
-        let path = self.scope_paths(&[file.into()])?.pop().unwrap_or_default();
+        let path = self.paths_from_top(&[file.into()])?.pop().unwrap_or_default();
         let is_on_disk = self.top().is_some_and(|top| top.join(&path).is_file());
         let at = if is_on_disk { None } else { self.main()?.map(|main| main.commit) };
         self.repo().blame(&path, line, at).map_err(|error| match error {

@@ -32,19 +32,18 @@ fn edit(repo: &Dir, path: &str, line: usize, message: &str) -> String {
 
 #[test]
 fn commits_count_until_the_spec_changes_or_is_confirmed() {
-    let repo = project(&TestEnv::new(), "[src/auth.rs#login, lib/gone]");
+    let repo = project(&TestEnv::new(), "[src/auth.rs, lib/gone]");
     repo.commit("src/other.rs", "");
     let first = edit(&repo, "src/auth.rs", 3, "Tighten the check");
     edit(&repo, "src/auth.rs", 5, "Reformat\n\nSpec-OK: billing, auth");
     let spec = drift(&repo);
     assert_eq!(
         spec["changes"],
-        json!([{ "commit": first, "subject": "Tighten the check", "files": [{ "path": "src/auth.rs", "ranges": [{ "start": 3, "lines": 1, "removed": 1 }] }] }])
+        json!([{ "commit": first, "subject": "Tighten the check", "files": [{ "path": "src/auth.rs", "ranges": [{ "start": 3, "lines": 1, "removed": 1 }], "symbols": [] }] }])
     );
     assert_snapshot!(seen(&repo, "drift --check"), @r"
     auth  1 commit since the spec  specs/auth/spec.md
       lib/gone matches no file
-      src/auth.rs#login counts for its whole file
       <id....>  Tighten the check  src/auth.rs:3
 
     0 specs up to date. Update the others, or confirm one that still holds:

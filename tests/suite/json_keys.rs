@@ -190,6 +190,8 @@ fn reviews(shapes: &mut Shapes, repo: &Dir) {
         "review --check: clash",
         "deltas",
         "deltas: nonesuch",
+        "deltas: --patch",
+        "drift: --coverage",
         "drift",
         "reach: main main",
         "reach: main nonesuch",

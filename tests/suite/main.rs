@@ -41,6 +41,7 @@ mod remotes;
 mod review;
 mod scanner;
 mod secrets;
+mod specs;
 mod sync;
 mod trust;
 mod turns;

@@ -77,6 +77,20 @@ fn one_view_of_every_worktree() {
 
     Specs
       edited  auth  committed  specs/auth/spec.md
+        @@ line 1 @@
+        -auth auth auth: rule 0
+        -auth auth auth: rule 1
+        -auth auth auth: rule 2
+        -auth auth auth: rule 3
+        -auth auth auth: rule 4
+        -auth auth auth: rule 5
+        -auth auth auth: rule 6
+        -auth auth auth: rule 7
+        -auth auth auth: rule 8
+        -auth auth auth: rule 9
+        -auth auth auth: rule 10
+        -auth auth auth: rule 11
+        +tokens
 
     Files
       edited  +1 -12  specs/auth/spec.md

@@ -1,8 +1,8 @@
 //! Worktrees of a real project's branches. Generated code has too few renames and large files.
 
 use std::cmp::Reverse;
-use std::env;
 use std::path::PathBuf;
+use std::{env, fs};
 
 use crate::Result;
 use crate::lab::{Lab, Repo};
@@ -40,6 +40,26 @@ impl RealProject {
     pub fn sparse_branches(&self, lab: &Lab) -> Result<Vec<Repo>> {
         let distance = |branch: &Branch| branch.behind.abs_diff(FAR_BEHIND);
         self.worktrees(lab, "sparse", distance, &["sparse-checkout", "set", DOCS])
+    }
+
+    /// A clone with a spec for each folder at its top. They are merged from a history of their own,
+    /// so that every commit of the project counts as drift.
+    pub fn with_old_specs(&self, lab: &Lab) -> Result<Repo> {
+        lab.shared("real-drift", |repo| {
+            repo.git(&["clone"]).arg(&self.source).arg(".").run()?;
+            let head = repo.git(&["rev-parse", "HEAD"]).text()?;
+            let folders = repo.git(&["ls-tree", "-d", "--name-only", "HEAD"]).text()?;
+            repo.git(&["switch", "--orphan", "specified"]).run()?;
+            for (n, folder) in folders.lines().enumerate() {
+                let spec = repo.path.join(format!(".spec/part-{n}"));
+                fs::create_dir_all(&spec)?;
+                fs::write(spec.join("spec.md"), format!("---\ncode: {folder}\n---\n"))?;
+            }
+            repo.git(&["add", ".spec"]).run()?;
+            repo.git(&["commit", "-m", "Specify"]).run()?;
+            repo.git(&["merge", "--allow-unrelated-histories", "--no-edit", &head]).run()?;
+            repo.settle()
+        })
     }
 
     fn worktrees<K: Ord>(

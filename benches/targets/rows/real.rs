@@ -1,10 +1,10 @@
 //! Reviews of a real project, if `WORKIT_BENCH_REPOSITORY` names one.
 
 use super::Row;
-use super::review::{GIT_LOOP, deltas_of};
+use super::review::{GIT_LOOP, cold_drift, deltas_of};
 use crate::beds::real::{DOCS, RealProject};
 use crate::lab::Lab;
-use crate::measure::{Trial, side};
+use crate::measure::{Trial, side, timed};
 use crate::report::Target::Ratio;
 use crate::{Result, process};
 
@@ -20,6 +20,16 @@ pub fn rows() -> Vec<Row> {
     let mut rows = vec![Row::new("real/deltas", GIT_LOOP, [Ratio(0.2)], move |lab| {
         Ok(deltas_of(sparse.sparse_branches(lab)?, DOCS))
     })];
+    for (name, flags) in [("real/drift", &[][..]), ("real/drift-json", &["--json"])] {
+        let project = project.clone();
+        rows.push(Row::new(name, "`git log --raw`", [Ratio(2.5)], move |lab| {
+            let repo = project.with_old_specs(lab)?;
+            Ok(Trial {
+                baseline: timed([repo.git(&["log", "--raw"])]),
+                ours: cold_drift(repo, flags),
+            })
+        }));
+    }
     if process::find("wt").is_some() {
         let runs = [("real/review", Run::First, 0.6), ("real/review-again", Run::Repeated, 0.25)];
         rows.extend(runs.map(|(name, run, target)| {

@@ -72,7 +72,10 @@ fn reach(lab: &Lab) -> Result<Trial> {
 
 fn drift_cold(lab: &Lab) -> Result<Trial> {
     let repo = Project::HISTORY.private(lab)?;
-    Ok(Trial { baseline: timed([repo.git(&["log", "--raw"])]), ours: cold_drift(repo) })
+    Ok(Trial {
+        baseline: timed([repo.git(&["log", "--raw"])]),
+        ours: cold_drift(repo, &["--json"]),
+    })
 }
 
 /// A warm run that follows `change`.
@@ -84,12 +87,12 @@ fn drift_after(lab: &Lab, change: fn(&Repo) -> Result) -> Result<Trial> {
         change(&repo)?;
         meter.run(&drift).map(drop)
     });
-    Ok(Trial { ours, baseline: cold_drift(Project::HISTORY.private(lab)?) })
+    Ok(Trial { ours, baseline: cold_drift(Project::HISTORY.private(lab)?, &["--json"]) })
 }
 
-fn cold_drift(repo: Repo) -> Side {
+pub fn cold_drift(repo: Repo, flags: &'static [&str]) -> Side {
     side(move |meter| {
         repo.drop_cache()?;
-        meter.run(&repo.workit(&["drift", "--json"])).map(drop)
+        meter.run(&repo.workit(&["drift"]).args(flags)).map(drop)
     })
 }

@@ -2,6 +2,7 @@
 
 mod agents;
 mod claims;
+mod drift;
 mod evidence;
 mod exchange;
 mod history;

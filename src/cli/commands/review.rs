@@ -6,10 +6,11 @@ use std::process::ExitCode;
 
 use clap::{Args, Subcommand};
 use git_workit::text::decode;
-use git_workit::{Code, Review, ReviewOptions, Workit};
+use git_workit::{Review, ReviewOptions, Workit};
 
+use super::drift::DriftArgs;
 use crate::cli::{Context, Failure, Result, input};
-use crate::render::{branch, count, markdown, review, task};
+use crate::render::{branch, markdown, review, task};
 
 #[derive(Subcommand)]
 #[command(defer = true)]
@@ -17,13 +18,7 @@ pub enum Command {
     /// Show which branches can land, in which order, and what is in the way of the others
     Review(ReviewArgs),
     /// Count the commits that changed each spec's code since the spec was updated
-    Drift {
-        /// Exit 3 if any spec has drifted, or claims code that is not there
-        #[arg(long)]
-        check: bool,
-        #[command(flatten)]
-        _main: IgnoredMain,
-    },
+    Drift(DriftArgs),
     /// Show what each worktree changes in the specs
     Deltas(RowArgs),
     /// Say whether one commit is an ancestor of another
@@ -75,6 +70,9 @@ pub struct RowArgs {
     /// What to compare with [default: workit.main, the remote's HEAD, main, master]
     #[arg(long, value_name = "REV")]
     main: Option<String>,
+    /// Give the text of each change to a spec, with the headings that it falls under
+    #[arg(short, long)]
+    patch: bool,
 }
 
 // So that a script can give every review command the same flags.
@@ -87,7 +85,7 @@ pub struct IgnoredMain {
 impl From<RowArgs> for ReviewOptions {
     fn from(args: RowArgs) -> Self {
         let mut options = Self::default();
-        (options.main, options.revisions) = (args.main, args.revisions);
+        (options.main, options.revisions, options.patch) = (args.main, args.revisions, args.patch);
         options
     }
 }
@@ -97,22 +95,7 @@ impl Command {
         let (workit, ui) = (&context.open()?, &context.ui);
         match self {
             Self::Review(args) => args.run(context, workit),
-            Self::Drift { check, .. } => {
-                let drift = workit.drift()?;
-                let behind = drift.specs.iter().filter(|spec| spec.needs_attention()).count();
-                let failure = (check && behind > 0).then(|| {
-                    let hint = "update each spec, or confirm it with a `Spec-OK: NODE` trailer";
-                    Failure::new(
-                        Code::RequirementsUnmet,
-                        format!("{} drifted", count(behind, "spec")),
-                        hint,
-                    )
-                });
-                ui.answer_or_fail(workit, &drift, failure, |page| {
-                    review::drift(page, &drift);
-                    Ok(())
-                })
-            }
+            Self::Drift(args) => args.run(ui, workit),
             Self::Deltas(options) => {
                 let deltas = workit.deltas(&options.into())?;
                 ui.answer(workit, &deltas, |page| {
@@ -142,7 +125,10 @@ impl Command {
 
 impl ReviewArgs {
     fn run(self, context: &Context, workit: &Workit) -> Result<ExitCode> {
-        let (ui, options) = (&context.ui, ReviewOptions::from(self.options));
+        let (ui, mut options) = (&context.ui, ReviewOptions::from(self.options));
+        let lists_patches = options.patch;
+        // The detail of one row and the Markdown always have them.
+        options.patch |= !ui.is_json;
         let mut review = workit.review(&options)?;
         if let Some(name) = &self.worktree {
             review.narrow_to(name)?;
@@ -179,7 +165,13 @@ impl ReviewArgs {
                     let related = workit.summaries(&ids.unwrap_or_default())?;
                     branch::detail(page, &review, row, &related, workit.now());
                 }
-                _ => branch::table(page, &review),
+                _ => {
+                    branch::table(page, &review);
+                    review
+                        .rows()
+                        .filter(|_| lists_patches)
+                        .for_each(|row| review::delta(page, row));
+                }
             }
             Ok(())
         })

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use rusqlite::{Connection, params};
 
 use super::facts::Facts;
-use crate::git::{LineRange, Oid, OidMap, View};
+use crate::git::{self, LineRange, Oid, OidMap, Topology, View};
 use crate::os::OrLog as _;
 use crate::store::Store;
 use crate::store::cache::{self, Cache, Wait};
@@ -51,12 +51,24 @@ impl<'a> FactCache<'a> {
         cache
     }
 
+    /// The history of `head`, of which only the commits that are new are read.
+    pub fn topology(&mut self, view: View, head: Oid) -> git::Result<Topology> {
+        Topology::from_parents(head, |id| match self.old.parents.remove(&id) {
+            Some(parents) => Ok(parents),
+            None => view
+                .commit(id)
+                .map(|commit| self.new.parents.entry(id).or_insert(commit.parents).clone()),
+        })
+    }
+
     pub fn take_facts(&mut self, commit: Oid) -> Option<Facts> {
         postcard::from_bytes(&self.old.facts.remove(&commit)?).ok()
     }
 
     pub fn add_facts(&mut self, commit: Oid, facts: &Facts) {
-        self.new.facts.insert(commit, encode(facts));
+        if !facts.lacks_renames {
+            self.new.facts.insert(commit, encode(facts));
+        }
     }
 
     /// Adds what this run worked out, unless another run has the file.

@@ -1,10 +1,13 @@
 //! What a commit changed. Under one interpretation that never changes, so it can be cached.
 
+use std::collections::HashSet;
+
 use serde::{Deserialize, Serialize};
 
-use crate::git::diff_tree::{self, Change, Diffs};
+use super::confirm::confirmed_nodes;
+use crate::git::diff_tree::{self, Change, Diffs, Pair};
 use crate::git::tree::{self, SUBMODULE};
-use crate::git::{self, ByteSlice, Commit, Oid, Runner, View};
+use crate::git::{self, ByteSlice, Oid, Runner, View};
 
 /// Pinned, so that no setting changes what is cached.
 const RENAMES: [&str; 2] = ["-M", "-l1000"];
@@ -16,6 +19,9 @@ pub struct Facts {
     pub confirms: Vec<String>,
     /// The files that differ from its first parent's.
     pub touches: Vec<Touch>,
+    /// Whether a blob could not be read, so that a rename with edits shows as two touches.
+    #[serde(skip)]
+    pub lacks_renames: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -37,6 +43,14 @@ pub struct Version {
 }
 
 impl Touch {
+    pub fn versions(&self) -> impl Iterator<Item = &Version> {
+        self.old.iter().chain([&self.new])
+    }
+
+    pub fn is_inherited_by_merge(&self) -> bool {
+        self.old.len() > 1 && self.inherited_from().is_some()
+    }
+
     /// The first parent that has the very same content.
     pub fn inherited_from(&self) -> Option<usize> {
         self.old.iter().position(|old| old.blob == self.new.blob)
@@ -52,11 +66,8 @@ pub fn read(view: View, git: &Runner, commits: &[Oid]) -> git::Result<Vec<Facts>
         parents.extend(parents.is_empty().then(|| view.objects.empty_tree()));
         read.push((commit, parents));
     }
-    let firsts = diff_tree::diff(
-        git,
-        read.iter().map(|(commit, parents)| (parents[0], commit.tree)),
-        &RENAMES,
-    )?;
+    let pairs = Vec::from_iter(read.iter().map(|(commit, parents)| (parents[0], commit.tree)));
+    let (firsts, inexact) = diff_with_renames(git, &pairs)?;
     let (mut facts, mut to_trace) = (Vec::new(), Vec::new());
     for (n, (commit, parents)) in read.iter().enumerate() {
         let mut touches: Vec<_> =
@@ -80,10 +91,18 @@ pub fn read(view: View, git: &Runner, commits: &[Oid]) -> git::Result<Vec<Facts>
                 to_trace.push((n, side, (parent, commit.tree)));
             }
         }
-        facts.push(Facts { subject: commit.subject(), confirms: confirmed_nodes(commit), touches });
+        let (subject, confirms) = (commit.subject(), confirmed_nodes(commit));
+        facts.push(Facts {
+            subject,
+            confirms,
+            touches,
+            lacks_renames: inexact.contains(&pairs[n]),
+        });
     }
-    let traced = diff_tree::diff(git, to_trace.iter().map(|&(_, _, pair)| pair), &RENAMES)?;
+    let pairs = Vec::from_iter(to_trace.iter().map(|&(_, _, pair)| pair));
+    let (traced, inexact) = diff_with_renames(git, &pairs)?;
     for (n, side, pair) in to_trace {
+        facts[n].lacks_renames |= inexact.contains(&pair);
         for mut moved in
             changes(&traced, pair)?.iter().filter(|change| change.from.is_some()).map(touch)
         {
@@ -97,7 +116,15 @@ pub fn read(view: View, git: &Runner, commits: &[Oid]) -> git::Result<Vec<Facts>
     Ok(facts)
 }
 
-fn changes(diffs: &Diffs, pair: diff_tree::Pair) -> git::Result<&[Change]> {
+/// Also returns the pairs in which only exact renames could be looked for, which need no blob.
+fn diff_with_renames(git: &Runner, pairs: &[Pair]) -> git::Result<(Diffs, HashSet<Pair>)> {
+    let mut diffs = diff_tree::diff_in_parallel(git, pairs, &RENAMES)?;
+    let failed: HashSet<_> = pairs.iter().copied().filter(|pair| diffs[pair].is_err()).collect();
+    diffs.extend(diff_tree::diff(git, failed.iter().copied(), &["-M100%"])?);
+    Ok((diffs, failed))
+}
+
+fn changes(diffs: &Diffs, pair: Pair) -> git::Result<&[Change]> {
     diffs[&pair].as_deref().map_err(|reason| git::Error::Unreadable {
         what: format!("tree {}", pair.1),
         reason: reason.clone(),
@@ -114,17 +141,6 @@ fn touch(change: &Change) -> Touch {
         new: version(&change.path, change.new),
         old: vec![version(change.from.as_ref().unwrap_or(&change.path), change.old)],
     }
-}
-
-fn confirmed_nodes(commit: &Commit) -> Vec<String> {
-    let values = commit.trailers("Spec-OK");
-    values
-        .iter()
-        .flat_map(|value| value.split(','))
-        .map(str::trim)
-        .filter(|node| !node.is_empty())
-        .map(String::from)
-        .collect()
 }
 
 mod raw_id {

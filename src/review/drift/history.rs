@@ -1,11 +1,12 @@
-//! HEAD's history, whose facts are worked out only as far back as they are asked for.
+//! The code's history, whose facts are worked out only as far back as they are asked for.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use super::cache::FactCache;
 use super::facts::{self, Facts, Touch};
+use super::spots::Spot;
 use crate::Result;
-use crate::git::{LineRange, Node, Oid, Scratch, Topology, View, line_ranges};
+use crate::git::{ByteSlice, LineRange, Node, Oid, Scratch, Topology, View, line_ranges};
 use crate::store::Store;
 
 /// The first batch of commits to diff. Each further one is twice the size, up to the second number.
@@ -13,15 +14,29 @@ const BATCHES: (usize, usize) = (256, 8192);
 
 pub struct CodeHistory<'a> {
     store: &'a Store,
-    view: View<'a>,
-    pub topology: Topology,
-    pub head: Node,
+    pub view: View<'a>,
+    pub topology: &'a Topology,
     facts: Vec<Option<Facts>>,
     /// For each commit, a bit for each path that it touches; all of them until that is known.
     filters: Vec<u64>,
     cache: FactCache<'a>,
     batch: usize,
     scratch: Option<Scratch>,
+    /// The pairs of blobs that could not be compared, and why.
+    unreadable: HashMap<(Oid, Oid), String>,
+}
+
+/// The commits that count: all of the topology, or `only` some that lead to `head`.
+#[derive(Clone, Copy)]
+pub struct Stretch<'a> {
+    pub head: Node,
+    pub only: Option<&'a BTreeSet<Node>>,
+}
+
+impl Stretch<'_> {
+    pub fn has(self, node: Node) -> bool {
+        self.only.is_none_or(|only| only.contains(&node))
+    }
 }
 
 /// The commits that last changed a spec's content, and the names that it has had since.
@@ -29,29 +44,28 @@ pub struct CodeHistory<'a> {
 pub struct Versions {
     pub commits: BTreeSet<Node>,
     pub paths: BTreeSet<Vec<u8>>,
+    /// Why there may be a later one.
+    pub error: Option<String>,
 }
 
 impl<'a> CodeHistory<'a> {
-    pub fn load(store: &'a Store, view: View<'a>, head: Oid) -> Result<Self> {
-        let mut cache = FactCache::load(store, view);
-        let topology = Topology::from_parents(head, |id| match cache.old.parents.remove(&id) {
-            Some(parents) => Ok(parents),
-            None => view
-                .commit(id)
-                .map(|commit| cache.new.parents.entry(id).or_insert(commit.parents).clone()),
-        })?;
-        let (head, facts) = (topology.node(head)?, vec![None; topology.len()]);
-        Ok(Self {
+    pub fn new(
+        store: &'a Store,
+        view: View<'a>,
+        topology: &'a Topology,
+        cache: FactCache<'a>,
+    ) -> Self {
+        Self {
             filters: vec![u64::MAX; topology.len()],
+            facts: vec![None; topology.len()],
             store,
             view,
             topology,
-            head,
-            facts,
             cache,
             batch: BATCHES.0,
             scratch: None,
-        })
+            unreadable: HashMap::new(),
+        }
     }
 
     pub fn save(self) {
@@ -61,6 +75,10 @@ impl<'a> CodeHistory<'a> {
     /// The facts of a commit that [`Self::ensure`] was given.
     pub fn facts(&self, node: Node) -> &Facts {
         self.facts[node].as_ref().expect("the caller ensured them")
+    }
+
+    pub fn touch(&self, (node, position): Spot) -> &Touch {
+        &self.facts(node).touches[position]
     }
 
     fn is_known(&mut self, node: Node) -> bool {
@@ -93,13 +111,13 @@ impl<'a> CodeHistory<'a> {
     }
 
     /// Ensures `start`, and with it the commits that a walk from there is likely to ask for next.
-    fn ensure_from(&mut self, start: Node) -> Result<()> {
+    fn ensure_from(&mut self, start: Node, stretch: Stretch) -> Result<()> {
         if self.is_known(start) {
             return Ok(());
         }
         let (mut batch, mut pending) = (BTreeSet::new(), vec![start]);
         while let Some(node) = pending.pop().filter(|_| batch.len() < self.batch) {
-            if !self.is_known(node) && batch.insert(node) {
+            if stretch.has(node) && !self.is_known(node) && batch.insert(node) {
                 pending.extend(self.topology.parents(node).rev());
             }
         }
@@ -107,11 +125,11 @@ impl<'a> CodeHistory<'a> {
         self.ensure(batch)
     }
 
-    /// Follows the file's content back from HEAD, across renames and down the side of each merge
+    /// Follows the file's content back from the head, across renames and down the side of each merge
     /// that it came from. Where both sides edited it, each side has a version.
-    pub fn versions(&mut self, path: &[u8]) -> Result<Versions> {
+    pub fn versions(&mut self, stretch: Stretch, path: &[u8]) -> Result<Versions> {
         let mut versions = Versions::default();
-        let mut pending = vec![(self.head, path.to_vec())];
+        let mut pending = vec![(stretch.head, path.to_vec())];
         let mut forks = HashSet::new();
         while let Some((mut node, path)) = pending.pop() {
             if !forks.insert((node, path.clone())) {
@@ -120,14 +138,11 @@ impl<'a> CodeHistory<'a> {
             // The bound is for a cycle, which replacements can make.
             let (mut found, bit) = (None, bit(&path));
             for _ in 0..self.topology.len() {
-                if self.filters[node] & bit != 0 {
-                    self.ensure_from(node)?;
-                    found = self
-                        .facts(node)
-                        .touches
-                        .iter()
-                        .find(|touch| touch.new.path == path)
-                        .cloned();
+                if !stretch.has(node) {
+                    break;
+                } else if self.filters[node] & bit != 0 {
+                    self.ensure_from(node, stretch)?;
+                    found = self.facts(node).touches.iter().position(|it| it.new.path == path);
                 }
                 match self.topology.parents(node).next() {
                     Some(parent) if found.is_none() => node = parent,
@@ -135,7 +150,8 @@ impl<'a> CodeHistory<'a> {
                 }
             }
             versions.paths.insert(path);
-            let Some(touch) = found else { continue };
+            let Some(spot) = found.map(|position| (node, position)) else { continue };
+            let touch = self.touch(spot).clone();
             let parents: Vec<_> = self
                 .topology
                 .parents(node)
@@ -144,7 +160,7 @@ impl<'a> CodeHistory<'a> {
                 .collect();
             if let Some(side) = touch.inherited_from() {
                 pending.extend(parents.get(side).cloned());
-            } else if parents.len() < 2 || self.written_by(&[&touch])?[0].is_some() {
+            } else if parents.len() < 2 || self.is_written_by_merge(spot, &mut versions.error)? {
                 versions.commits.insert(node);
             } else {
                 pending.extend(
@@ -159,46 +175,59 @@ impl<'a> CodeHistory<'a> {
         Ok(versions)
     }
 
-    /// For each touch, the lines that its commit wrote, or `None` for a merge that wrote none.
-    pub fn written_by(&mut self, touches: &[&Touch]) -> Result<Vec<Option<Vec<LineRange>>>> {
-        let is_text = |touch: &Touch| {
-            !touch.new.is_submodule && touch.old.iter().all(|old| !old.is_submodule)
+    fn is_written_by_merge(&mut self, spot: Spot, error: &mut Option<String>) -> Result<bool> {
+        self.find_lines(&[spot])?;
+        let written = self.written_by(self.touch(spot)).map_err(|reason| *error = Some(reason));
+        Ok(written.is_ok_and(|lines| lines.is_some()))
+    }
+
+    /// Works out what [`Self::written_by`] needs to know of these touches.
+    pub fn find_lines(&mut self, spots: &[Spot]) -> Result<()> {
+        let mut pairs = Vec::from_iter(spots.iter().flat_map(|&spot| blob_pairs(self.touch(spot))));
+        // They stay in order, since neighbours in history share most of what git must unpack.
+        let mut seen = HashSet::new();
+        pairs.retain(|&pair| !self.cache.old.ranges.contains_key(&pair) && seen.insert(pair));
+        if pairs.is_empty() {
+            return Ok(());
+        }
+        let scratch = match &mut self.scratch {
+            Some(scratch) => scratch,
+            none => none.insert(self.store.repo().scratch()?),
         };
-        let pairs = |touch: &Touch| -> Vec<(Oid, Oid)> {
-            let is_diffed = is_text(touch) && touch.inherited_from().is_none();
-            touch.old.iter().filter(|_| is_diffed).map(|old| (old.blob, touch.new.blob)).collect()
-        };
-        let missing: BTreeSet<_> = touches
-            .iter()
-            .flat_map(|touch| pairs(touch))
-            .filter(|pair| !self.cache.old.ranges.contains_key(pair))
-            .collect();
-        if !missing.is_empty() {
-            let scratch = match &mut self.scratch {
-                Some(scratch) => scratch,
-                none => none.insert(self.store.repo().scratch()?),
-            };
-            let missing: Vec<_> = missing.into_iter().collect();
-            for (pair, ranges) in missing.iter().zip(line_ranges(scratch, &missing)?) {
-                self.cache.new.ranges.insert(*pair, ranges.clone());
-                self.cache.old.ranges.insert(*pair, ranges);
+        for (&pair, ranges) in pairs.iter().zip(line_ranges(scratch, &pairs)?) {
+            match ranges {
+                Ok(ranges) => {
+                    self.cache.new.ranges.insert(pair, ranges.clone());
+                    self.cache.old.ranges.insert(pair, ranges);
+                }
+                Err(reason) => drop(self.unreadable.insert(pair, reason)),
             }
         }
-        let written = |touch: &&Touch| {
-            let sides: Vec<_> =
-                pairs(touch).iter().map(|pair| &self.cache.old.ranges[pair][..]).collect();
-            let own = sides
-                .iter()
-                .map(|side| side.to_vec())
-                .reduce(|own, side| in_both(&own, &side))
-                .unwrap_or_default();
-            // A binary file that is like no parent's has no lines to show for it.
-            let is_own = !own.is_empty()
-                || (touch.inherited_from().is_none() && sides.iter().all(|side| side.is_empty()));
-            (touch.old.len() == 1 || is_own).then_some(own)
-        };
-        Ok(touches.iter().map(written).collect())
+        Ok(())
     }
+
+    /// The lines that a touch's commit wrote, or `None` for a merge that wrote none.
+    pub fn written_by(&self, touch: &Touch) -> Result<Option<Vec<LineRange>>, String> {
+        let side = |pair| {
+            self.cache.old.ranges.get(&pair).ok_or_else(|| {
+                let (path, reason) = (touch.new.path.as_bstr(), &self.unreadable[&pair]);
+                format!("a version of {path} cannot be read: {reason}")
+            })
+        };
+        let sides = blob_pairs(touch).map(side).collect::<Result<Vec<_>, _>>()?;
+        let own = sides.iter().copied().cloned().reduce(|own, side| in_both(&own, &side));
+        let own = own.unwrap_or_default();
+        // A binary file that is like no parent's has no lines to show for it.
+        let is_own = !own.is_empty()
+            || (touch.inherited_from().is_none() && sides.iter().all(|side| side.is_empty()));
+        Ok((touch.old.len() == 1 || is_own).then_some(own))
+    }
+}
+
+/// The blobs to compare, to learn which lines a touch wrote.
+fn blob_pairs(touch: &Touch) -> impl Iterator<Item = (Oid, Oid)> {
+    let is_diffed = touch.inherited_from().is_none() && touch.versions().all(|it| !it.is_submodule);
+    touch.old.iter().filter(move |_| is_diffed).map(|old| (old.blob, touch.new.blob))
 }
 
 /// The changes that a merge made against both of two parents: lines that neither had, and places

@@ -2,20 +2,46 @@
 //! never dates.
 
 mod cache;
+mod claims;
+pub(crate) mod confirm;
+mod count;
+mod coverage;
 mod facts;
 pub(crate) mod front_matter;
 mod history;
+pub(super) mod left_behind;
+mod spots;
+mod symbols;
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
-
+use cache::FactCache;
+use claims::{Claimant, CodeClaim};
+use count::{Count, Counter};
+pub use coverage::Coverage;
+use history::{CodeHistory, Stretch};
 use serde::Serialize;
+use symbols::{Outlines, Sighting};
 
-use super::node;
+use super::specs::Finder;
 use crate::Result;
-use crate::git::{ByteSlice, LineRange, Node, ObjectKind, Pathspec, View, tree};
-use crate::model::{CommitId, GitPath, lossless, text};
+use crate::git::tree::{self, Files};
+use crate::git::{LineRange, Pathspec, View};
+use crate::model::{CommitId, GitPath, lossless};
 use crate::store::Store;
-use history::{CodeHistory, Versions};
+use crate::store::cache::Memo;
+
+/// What to find out about drift.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct DriftOptions {
+    /// Only the specs that claim one of these files, or a file in one of these folders. They are
+    /// relative to the folder that was opened.
+    pub paths: Vec<String>,
+    /// Whether to find the code that no spec claims.
+    pub coverage: bool,
+    /// How many of each spec's newest commits get their [`DriftFile::ranges`]. The default is all,
+    /// which takes several times as long as counting them.
+    pub commits_with_ranges: Option<usize>,
+}
 
 /// The drift of every spec at HEAD that claims code.
 #[derive(Clone, Debug, Serialize)]
@@ -25,6 +51,9 @@ pub struct Drift {
     pub specs: Vec<SpecDrift>,
     /// Whether this is a shallow clone, in which the counts can be too low.
     pub shallow: bool,
+    /// If [`DriftOptions::coverage`] asks for it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub coverage: Option<Coverage>,
 }
 
 /// How far the code has moved on from one spec.
@@ -40,12 +69,28 @@ pub struct SpecDrift {
     pub commits: usize,
     /// Those commits, children before parents.
     pub changes: Vec<DriftCommit>,
+    /// Its claims, as they are written.
+    pub claims: Vec<String>,
     /// The claims that match no file at HEAD.
     pub unmatched: Vec<String>,
-    /// The claims of a `path#symbol`, each of which counts for its whole file.
+    /// The claims of a `path#symbol` whose file at HEAD has no such symbol.
+    pub missing: Vec<String>,
+    /// Those that fit several symbols, all of which count.
+    pub ambiguous: Vec<AmbiguousClaim>,
+    /// Those that count for the whole file, because it could not be parsed.
     pub whole_file: Vec<String>,
-    /// Why its claims could not be read.
+    /// Why its claims or their history could not be read, so that its count can be too low.
     pub error: Option<String>,
+}
+
+/// A claim of a `path#symbol` that fits several.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct AmbiguousClaim {
+    /// As it is written.
+    pub claim: String,
+    /// The full names that it fits.
+    pub symbols: Vec<String>,
 }
 
 /// One commit that a spec has not caught up with.
@@ -69,247 +114,108 @@ pub struct DriftFile {
     pub path: GitPath,
     /// The lines that the commit wrote.
     pub ranges: Vec<LineRange>,
+    /// The claimed symbols in it that the commit changed.
+    pub symbols: Vec<String>,
 }
 
 impl SpecDrift {
     /// Whether the spec needs a look: it has drifted, or a claim of its is wrong.
     pub fn needs_attention(&self) -> bool {
-        self.commits > 0 || !self.unmatched.is_empty() || self.error.is_some()
-    }
-}
-
-/// A file, a folder or a glob.
-struct CodePattern {
-    /// What every path that it matches begins with.
-    prefix: Vec<u8>,
-    path: String,
-    glob: Option<Pathspec>,
-}
-
-impl CodePattern {
-    fn new(text: &str) -> Self {
-        let path =
-            text.split('#').next().unwrap_or_default().trim_start_matches("./").trim_matches('/');
-        let path = if path == "." { "" } else { path };
-        let magic = path.find(['*', '?', '[']);
-        let glob = magic.and_then(|_| Pathspec::globs(&[format!(":(glob){path}")]).ok());
-        Self { prefix: path[..magic.unwrap_or(path.len())].into(), path: path.into(), glob }
+        let is_sound =
+            self.unmatched.is_empty() && self.missing.is_empty() && self.ambiguous.is_empty();
+        self.commits > 0 || !is_sound || self.error.is_some()
     }
 
-    fn matches(&self, path: &[u8]) -> bool {
-        let rest = path.strip_prefix(self.path.as_bytes());
-        rest.is_some_and(|rest| rest.is_empty() || rest[0] == b'/' || self.path.is_empty())
-            || self.glob.as_ref().is_some_and(|glob| glob.matches(path.as_bstr()))
-    }
-
-    fn select<'a, K: AsRef<[u8]> + Ord + From<Vec<u8>>, V>(
-        &self,
-        paths: &'a BTreeMap<K, V>,
-    ) -> impl Iterator<Item = (&'a K, &'a V)> {
-        let candidates = paths
-            .range(K::from(self.prefix.clone())..)
-            .take_while(|(path, _)| path.as_ref().starts_with(&self.prefix));
-        candidates.filter(|(path, _)| self.matches(path.as_ref()))
-    }
-}
-
-/// A touch, by its commit and its position there.
-type Spot = (Node, usize);
-
-pub fn drift(store: &Store, view: View) -> Result<Drift> {
-    let shallow = view.shallow_boundary().next().is_some();
-    let Some(head) = store.repo().refs.head()?.commit else {
-        return Ok(Drift { specs: Vec::new(), shallow });
-    };
-    let top = view.commit(head)?.tree;
-    let mut trees = tree::Reader::default();
-    let spec_files = trees.files(view, top, &store.settings().spec_paths()?)?;
-    let (mut specs, mut texts) = (Vec::new(), Vec::new());
-    for (path, node) in node::names(&spec_files)
-        .into_iter()
-        .filter(|(path, _)| spec_files[*path].mode != tree::SUBMODULE)
-    {
-        let claims =
-            front_matter::claims(&text::decode(&view.read(spec_files[path].id, ObjectKind::Blob)?));
-        if !claims.as_ref().is_ok_and(Vec::is_empty) {
-            let (path, error, claims) =
-                (GitPath::new(path), claims.as_ref().err().cloned(), claims.unwrap_or_default());
-            let whole_file = claims.iter().filter(|claim| claim.contains('#')).cloned().collect();
-            specs.push(SpecDrift {
-                node,
-                path,
-                commits: 0,
-                changes: Vec::new(),
-                unmatched: Vec::new(),
-                whole_file,
-                error,
-            });
-            texts.push(claims);
-        }
-    }
-    if specs.is_empty() {
-        return Ok(Drift { specs, shallow });
-    }
-    let files = trees.files(view, top, &Pathspec::literal(&[])?)?;
-    let claims: Vec<Vec<_>> = texts
-        .iter()
-        .map(|texts| texts.iter().map(|text| CodePattern::new(text)).collect())
-        .collect();
-    for ((spec, texts), claims) in specs.iter_mut().zip(texts).zip(&claims) {
-        spec.unmatched = texts
-            .into_iter()
-            .zip(claims)
-            .filter(|(_, claim)| claim.select(&files).next().is_none())
-            .map(|(text, _)| text)
-            .collect();
-    }
-    let mut history = CodeHistory::load(store, view, head)?;
-    count(&mut history, &mut specs, &claims)?;
-    history.save();
-    Ok(Drift { specs, shallow })
-}
-
-fn count(
-    history: &mut CodeHistory,
-    specs: &mut [SpecDrift],
-    claims: &[Vec<CodePattern>],
-) -> Result<()> {
-    let versions = specs
-        .iter()
-        .map(|spec| history.versions(spec.path.as_bytes()))
-        .collect::<Result<Vec<_>>>()?;
-    let tips: Vec<_> =
-        versions.iter().map(|versions| Vec::from_iter(versions.commits.clone())).collect();
-    let known = history.topology.ancestors_of_each(&tips);
-    let children_first = history.topology.parents_first().0.iter().copied().rev();
-    let recent: Vec<_> = children_first.filter(|&node| !known.all_have(node)).collect();
-    history.ensure(recent.iter().copied())?;
-
-    let by_path = spots_by_path(history, &recent);
-    let confirming: Vec<_> =
-        recent.iter().copied().filter(|&node| !history.facts(node).confirms.is_empty()).collect();
-    let mut drifted = Vec::new();
-    for (set, ((spec, claims), versions)) in specs.iter().zip(claims).zip(&versions).enumerate() {
-        let confirmed = confirmed(history, &confirming, &spec.node, versions);
-        let mut spots = claimed_spots(history, &by_path, claims, |node| known.has(set, node));
-        // A spec that claims the folder that it is in does not drift by moving.
-        spots.retain(|&(node, n)| {
-            !confirmed(node) && !versions.paths.contains(&history.facts(node).touches[n].new.path)
-        });
-        drifted.push(spots);
-    }
-
-    let touches: Vec<_> =
-        drifted.iter().flatten().map(|&(node, n)| history.facts(node).touches[n].clone()).collect();
-    let mut written = touches.iter().zip(history.written_by(&touches.iter().collect::<Vec<_>>())?);
-    let mut rank = vec![0; history.topology.len()];
-    recent.iter().enumerate().for_each(|(position, &node)| rank[node] = position);
-    for (spec, spots) in specs.iter_mut().zip(drifted) {
-        let mut changes = BTreeMap::new();
-        for ((node, _), (touch, ranges)) in spots.into_iter().zip(&mut written) {
-            let (Some(ranges), path) = (ranges, GitPath::new(&touch.new.path)) else { continue };
-            let new = || DriftCommit {
-                commit: CommitId::new(history.topology.id(node)),
-                subject: history.facts(node).subject.clone(),
-                files: Vec::new(),
-            };
-            changes.entry(rank[node]).or_insert_with(new).files.push(DriftFile { path, ranges });
-        }
-        (spec.commits, spec.changes) = (changes.len(), changes.into_values().collect());
-    }
-    Ok(())
-}
-
-/// The touches of `nodes`, under their paths and their former paths.
-fn spots_by_path(history: &CodeHistory, nodes: &[Node]) -> BTreeMap<Vec<u8>, Vec<Spot>> {
-    let mut by_path: HashMap<&[u8], Vec<Spot>> = HashMap::new();
-    for &node in nodes {
-        for (n, touch) in history.facts(node).touches.iter().enumerate() {
-            let former =
-                touch.old.iter().map(|old| &old.path).filter(|path| **path != touch.new.path);
-            for path in former.chain([&touch.new.path]) {
-                by_path.entry(path).or_default().push((node, n));
-            }
-        }
-    }
-    by_path.into_iter().map(|(path, spots)| (path.into(), spots)).collect()
-}
-
-/// `Spec-OK` on an empty commit acknowledges all its ancestors, and on any other that commit alone.
-fn confirmed(
-    history: &CodeHistory,
-    confirming: &[Node],
-    name: &str,
-    versions: &Versions,
-) -> impl Fn(Node) -> bool + use<> {
-    let was_called = |said: &String| {
-        said == name
-            || (versions.paths.len() > 1
-                && versions
-                    .paths
-                    .iter()
-                    .any(|path| path.rsplit_str("/").nth(1) == Some(said.as_bytes())))
-    };
-    let own: BTreeSet<_> = confirming
-        .iter()
-        .copied()
-        .filter(|&node| history.facts(node).confirms.iter().any(was_called))
-        .collect();
-    let is_empty = |node: &Node| {
-        history.facts(*node).touches.is_empty() && history.topology.parents(*node).len() < 2
-    };
-    let ancestors =
-        (!own.is_empty()).then(|| history.topology.ancestors(own.iter().copied().filter(is_empty)));
-    move |node| own.contains(&node) || ancestors.as_ref().is_some_and(|ancestors| ancestors[node])
-}
-
-/// The touches of claimed files that the spec has not seen. A file that was renamed out of a claim
-/// stays claimed after the rename, and one that was renamed into it was claimed before.
-fn claimed_spots(
-    history: &CodeHistory,
-    by_path: &BTreeMap<Vec<u8>, Vec<Spot>>,
-    claims: &[CodePattern],
-    is_known: impl Fn(Node) -> bool,
-) -> BTreeSet<Spot> {
-    let selected =
-        claims.iter().flat_map(|claim| claim.select(by_path)).flat_map(|(_, spots)| spots);
-    let mut spots: BTreeSet<_> = selected.copied().filter(|&(node, _)| !is_known(node)).collect();
-    let mut pending: Vec<_> = spots.iter().copied().collect();
-    while let Some((rename, n)) = pending.pop() {
-        let touch = &history.facts(rename).touches[n];
-        let (from, to) = (&touch.old[0].path, &touch.new.path);
-        let unseen = |path: &Vec<u8>| {
-            let is_claimed = claims.iter().any(|claim| claim.matches(path));
-            by_path
-                .get(path)
-                .filter(|_| !is_claimed)
-                .into_iter()
-                .flatten()
-                .filter(|&&(node, _)| !is_known(node))
+    fn new(claimant: Claimant, count: Count, files: &Files, outlines: &Outlines) -> Self {
+        let mut spec = Self {
+            node: claimant.spec.node,
+            path: GitPath::new(&claimant.path),
+            commits: count.changes.len(),
+            changes: count.changes,
+            claims: claimant.claims.iter().map(|claim| claim.text.clone()).collect(),
+            unmatched: Vec::new(),
+            missing: Vec::new(),
+            ambiguous: Vec::new(),
+            whole_file: Vec::new(),
+            error: claimant.error.or(count.error),
         };
-        // A side of a merge may have edited the file under a name that the spec has long left behind.
-        for (parent, old) in history.topology.parents(rename).zip(&touch.old) {
-            if touch.old.len() > 1 && old.path != *to && unseen(&old.path).next().is_some() {
-                let side = history.topology.ancestors([parent]);
-                pending
-                    .extend(unseen(&old.path).filter(|&&spot| side[spot.0] && spots.insert(spot)));
+        for claim in &claimant.claims {
+            if let Err(reason) = spec.judge(claim, files, outlines) {
+                spec.error.get_or_insert(reason);
             }
         }
-        // A merge only repeats the rename that one of its sides made.
-        if from == to
-            || (touch.old.len() > 1
-                && touch.old.iter().any(|old| old.path == *to && !old.blob.is_null()))
-        {
-            continue;
-        }
-        for (path, wants_later) in [(to, true), (from, false)] {
-            if unseen(path).next().is_none() {
-                continue;
-            }
-            let later = history.topology.descendants(rename);
-            let others = unseen(path).filter(|&&(node, _)| later[node] == wants_later);
-            pending.extend(others.filter(|&&spot| spots.insert(spot)));
-        }
+        spec
     }
-    spots
+
+    /// Notes what is wrong with a claim at HEAD.
+    fn judge(
+        &mut self,
+        claim: &CodeClaim,
+        files: &Files,
+        outlines: &Outlines,
+    ) -> Result<(), String> {
+        let text = || claim.text.clone();
+        if claim.select(files).next().is_none() {
+            self.unmatched.push(text());
+            return Ok(());
+        }
+        let Some(symbol) = &claim.symbol else { return Ok(()) };
+        let (mut found, mut is_unsure) = (std::collections::BTreeSet::new(), false);
+        for (path, file) in claim.select(files) {
+            match outlines.find(path, file.id, symbol)? {
+                Sighting::Sure { names, .. } => found.extend(names),
+                Sighting::Unsure => is_unsure = true,
+            }
+        }
+        self.whole_file.extend(is_unsure.then(text));
+        self.missing.extend((found.is_empty() && !is_unsure).then(text));
+        let symbols: Vec<_> = found.iter().map(ToString::to_string).collect();
+        self.ambiguous
+            .extend((symbols.len() > 1).then(|| AmbiguousClaim { claim: text(), symbols }));
+        Ok(())
+    }
+}
+
+pub fn drift(store: &Store, view: View, options: &DriftOptions) -> Result<Drift> {
+    let shallow = view.shallow_boundary().next().is_some();
+    let head = store.repo().refs.head()?.commit;
+    let top = head.map_or(Ok(view.objects.empty_tree()), |it| view.commit(it).map(|it| it.tree))?;
+    let (memo, mut finder) = (Memo::open(store, view), Finder::new(store)?);
+    let mut trees = tree::Reader::default();
+    let (layout, spec_files) = finder.read(view, &mut trees, top)?;
+    let catalog = layout.catalog(&spec_files);
+    let mut claimants = claims::claimants(view, &memo, &spec_files, catalog.clone())?;
+    let files = match options.coverage || !claimants.is_empty() {
+        true => trees.files(view, top, &Pathspec::literal(&[])?)?,
+        false => Files::new(),
+    };
+    let paths = &options.paths;
+    let coverage = options.coverage.then(|| Coverage::of(&files, &catalog, &claimants, paths));
+    // Claims that cannot be read may be of any path.
+    claimants.retain(|it| {
+        let is_asked = |claim: &CodeClaim| paths.iter().any(|path| claim.reaches(path, &files));
+        paths.is_empty() || it.error.is_some() || it.claims.iter().any(is_asked)
+    });
+    let Some(head) = head.filter(|_| !claimants.is_empty()) else {
+        return Ok(Drift { specs: Vec::new(), shallow, coverage });
+    };
+
+    let mut cache = FactCache::load(store, view);
+    let topology = cache.topology(view, head)?;
+    let mut counter = Counter {
+        history: CodeHistory::new(store, view, &topology, cache),
+        outlines: Outlines::new(view, &memo),
+        finder,
+        memo: &memo,
+        with_ranges: options.commits_with_ranges.unwrap_or(usize::MAX),
+    };
+    let counts = counter.count(Stretch { head: topology.node(head)?, only: None }, &claimants)?;
+    let by_symbol = claimants.iter().flat_map(|it| &it.claims).filter(|it| it.symbol.is_some());
+    let with_symbols = by_symbol.flat_map(|claim| claim.select(&files));
+    counter.outlines.prepare(with_symbols.map(|(path, file)| (&path[..], file.id)))?;
+    let spec = |(claimant, count)| SpecDrift::new(claimant, count, &files, &counter.outlines);
+    let specs = claimants.into_iter().zip(counts).map(spec).collect();
+    counter.history.save();
+    memo.save();
+    Ok(Drift { specs, shallow, coverage })
 }

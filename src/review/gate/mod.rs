@@ -12,6 +12,7 @@ pub use checks::CheckResult;
 use checks::Runs;
 use duties::{Demand, Duty};
 
+use super::drift::left_behind::Forecast;
 use super::freshness::Digests;
 use super::history::{History, Line};
 use super::place::Place;
@@ -20,7 +21,7 @@ use super::{BranchReview, Member, ReviewState};
 use crate::Result;
 use crate::git::Trial;
 use crate::git::refs::ReflogEntry;
-use crate::model::obstacle::{Notice, Obstacle, Shortfall};
+use crate::model::obstacle::{Notice, Obstacle, Shortfall, SpecLeftBehind};
 use crate::model::stage::Stage;
 use crate::model::{GitPath, TaskId};
 use crate::store::index::Index;
@@ -50,6 +51,7 @@ pub(super) struct Terms {
     duties: Vec<Duty>,
     checks: BTreeMap<String, (Demand, CheckRule)>,
     approvals: usize,
+    forbids_drift: bool,
     /// Why some of the terms are not known.
     doubts: Vec<String>,
 }
@@ -63,6 +65,8 @@ pub(super) struct Survey<'a> {
     pub merged: Option<&'a Digests>,
     /// Whether the remote's main has it, and not only the local one.
     pub is_pushed: bool,
+    /// The drift that it would bring, if it has anything to land.
+    pub forecast: Option<&'a Forecast>,
 }
 
 impl Terms {
@@ -85,7 +89,13 @@ impl Gate<'_> {
     pub fn terms(&self, index: &Index, applicant: &Applicant) -> Result<Terms> {
         let Applicant { member, line, place, stack, .. } = applicant;
         let duties = duties::gather(index, self.history, line, place, stack)?;
-        let mut terms = Terms { duties, checks: BTreeMap::new(), approvals: 0, doubts: Vec::new() };
+        let mut terms = Terms {
+            duties,
+            checks: BTreeMap::new(),
+            approvals: 0,
+            forbids_drift: false,
+            doubts: Vec::new(),
+        };
         let is_at_work = place.latest_task().is_some_and(|task| task.state.brief.closure.is_none());
         if self.history.is_in_main(line.head) && !is_at_work {
             return Ok(terms);
@@ -110,6 +120,7 @@ impl Gate<'_> {
                 terms.checks.insert(name, (demand, rule));
             }
             terms.approvals = rules.approvals().map_err(|error| error.to_string())?;
+            terms.forbids_drift = rules.forbids_drift().map_err(|error| error.to_string())?;
             Ok(())
         };
         if let Err(reason) = read_rules() {
@@ -140,6 +151,7 @@ impl Gate<'_> {
         row.obstacles.extend(self.task_obstacles(applicant, terms)?);
         self.judge_checks(index, row, terms, found)?;
         self.judge_submission(row, applicant);
+        found.forecast.into_iter().for_each(|forecast| judge_drift(row, forecast, terms));
         if terms.approvals > 0 && !applicant.line.own.is_empty() && !row.landed {
             let (head, stack) = (applicant.line.head, applicant.stack);
             let lacking = approvals::lacking(
@@ -292,6 +304,22 @@ impl Gate<'_> {
         } else {
             row.notices.push(Notice::Moved { task: task.id, submitted: submission.head.clone() });
         }
+    }
+}
+
+fn judge_drift(row: &mut BranchReview, forecast: &Forecast, terms: &Terms) {
+    let specs = forecast.specs.iter().map(|spec| SpecLeftBehind {
+        node: spec.node.clone(),
+        path: GitPath::new(&spec.path),
+        commits: spec.commits,
+        files: spec.files.iter().map(|path| GitPath::new(path)).collect(),
+    });
+    let doubts = forecast.doubts.iter().map(|why| Notice::DriftUnknown { reason: why.clone() });
+    if terms.forbids_drift {
+        row.obstacles.extend(specs.map(Obstacle::Drift));
+        row.obstacles.extend(doubts.map(|doubt| Obstacle::Unknown { reason: doubt.to_string() }));
+    } else {
+        row.notices.extend(specs.map(Notice::Drift).chain(doubts));
     }
 }
 

@@ -1,13 +1,13 @@
 //! The paths that one row touches.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use crate::Result;
-use crate::git::{ByteSlice, Node, Oid, parse_oid};
+use crate::git::{BString, ByteSlice, Node, Oid, parse_oid};
 use crate::model::GitPath;
 use crate::model::obstacle::Obstacle;
 use crate::review::history::{History, Line};
-use crate::review::{BranchReview, ChangedFile, Op};
+use crate::review::{BranchReview, ChangedFile, Op, SpecOp};
 
 pub struct Footprint<'a> {
     pub row: &'a BranchReview,
@@ -17,6 +17,8 @@ pub struct Footprint<'a> {
     pub tree: Oid,
     pub committed: BTreeSet<&'a [u8]>,
     pub uncommitted: BTreeSet<&'a [u8]>,
+    /// Its changes of specs, by unit.
+    pub specs: BTreeMap<&'a BString, Vec<&'a SpecOp>>,
     /// The folders in which it puts a new file, and those from which it moves one.
     filled: BTreeSet<&'a [u8]>,
     vacated: BTreeSet<&'a [u8]>,
@@ -38,8 +40,13 @@ impl<'a> Footprint<'a> {
             let is_left = |folder: &&[u8]| folders(&file.path).all(|kept| kept != *folder);
             file.from.iter().flat_map(folders).filter(is_left)
         };
+        let mut specs = BTreeMap::<_, Vec<_>>::new();
+        for op in row.ops.iter().filter(|op| op.dirty || !row.landed) {
+            specs.entry(&op.spec.unit).or_default().push(op);
+        }
         Ok(Some(Self {
             row,
+            specs,
             line: history.unpushed_line(head),
             base: history.view.commit(base)?.tree,
             tree: history.commit(head)?.tree,

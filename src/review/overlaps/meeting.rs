@@ -3,6 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 
 use super::footprint::Footprint;
+use super::specs::{SharedSpecs, SpecComparer};
 use crate::Result;
 use crate::git::tree::{self, Entry};
 use crate::git::{BString, ByteSlice, Node, Oid};
@@ -14,6 +15,7 @@ use crate::review::trials::Versions;
 pub struct Meeting {
     pub rows: [usize; 2],
     pub files: Vec<GitPath>,
+    pub specs: SharedSpecs,
     pub question: Question,
 }
 
@@ -29,6 +31,7 @@ pub struct Comparer<'a> {
     trees: tree::Reader,
     target: Oid,
     forks: HashMap<Node, Fork>,
+    specs: SpecComparer<'a>,
 }
 
 /// The trees of the newest commit that two rows share and main has not, and of its merge base.
@@ -47,7 +50,13 @@ struct Pair<'a> {
 impl<'a> Comparer<'a> {
     pub fn new(history: &'a History<'a>) -> Result<Self> {
         let target = history.commit(history.target)?.tree;
-        Ok(Self { history, trees: tree::Reader::default(), target, forks: HashMap::new() })
+        Ok(Self {
+            history,
+            trees: tree::Reader::default(),
+            target,
+            forks: HashMap::new(),
+            specs: SpecComparer::new(history),
+        })
     }
 
     fn fork(&mut self, commit: Node) -> Result<Fork> {
@@ -93,10 +102,12 @@ impl<'a> Comparer<'a> {
         }
         let is_in_the_way =
             !only_edits && (one.builds_in_way_of(other) || other.builds_in_way_of(one));
-        if files.is_empty() && !is_in_the_way {
+        let specs = self.specs.shared(pair.sides, fork.map(|fork| fork.tree))?;
+        let are_apart = files.is_empty() && !is_in_the_way;
+        if are_apart && specs.is_empty() {
             return Ok(None);
         }
-        let question = if one.line.has(&other.line) || other.line.has(&one.line) {
+        let question = if are_apart || one.line.has(&other.line) || other.line.has(&one.line) {
             Question::InFiles(Vec::new())
         } else if one.merges_with_main()
             && other.merges_with_main()
@@ -106,7 +117,7 @@ impl<'a> Comparer<'a> {
         } else {
             Question::InFiles(self.versions(pair, &contested)?)
         };
-        Ok(Some(Meeting { rows: [one.row.row, other.row.row], files, question }))
+        Ok(Some(Meeting { rows: [one.row.row, other.row.row], files, specs, question }))
     }
 
     /// Among these are all the paths that both have touched since they parted. Also says whether

@@ -2,12 +2,14 @@
 
 mod footprint;
 mod meeting;
+mod specs;
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use footprint::Footprint;
 use meeting::{Comparer, Meeting, Question};
 use serde::Serialize;
+pub use specs::SharedRequirement;
 
 use super::BranchReview;
 use super::deltas::row_name;
@@ -18,7 +20,7 @@ use crate::git::{Node, Trial};
 use crate::model::obstacle::Notice;
 use crate::model::{GitPath, lossless};
 
-/// Another row that touches some of the same paths, committed or not.
+/// Another row that touches some of the same paths or specs, committed or not.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Overlap {
@@ -29,6 +31,8 @@ pub struct Overlap {
     pub path: Option<GitPath>,
     /// The nodes of the specs that both change.
     pub specs: Vec<String>,
+    /// The requirements of those specs that both change.
+    pub requirements: Vec<SharedRequirement>,
     /// All the files that both change, other than in commits that they share.
     #[serde(flatten, serialize_with = "lossless::files")]
     pub files: Vec<GitPath>,
@@ -65,8 +69,8 @@ pub fn find(
     }
     for (meeting, results) in meetings.iter().zip(try_all(trials, &meetings)?) {
         let [one, other] = meeting.rows;
-        tell(rows, [one, other], &meeting.files, &results);
-        tell(rows, [other, one], &meeting.files, &results);
+        tell(rows, [one, other], meeting, &results);
+        tell(rows, [other, one], meeting, &results);
     }
     Ok(())
 }
@@ -93,7 +97,7 @@ fn try_all(trials: &Trials, meetings: &[Meeting]) -> Result<Vec<Vec<Trial>>> {
 fn tell(
     rows: &mut [BranchReview],
     [ours, theirs]: [usize; 2],
-    files: &[GitPath],
+    Meeting { files, specs: shared, .. }: &Meeting,
     results: &[Trial],
 ) {
     let (name, branch, path) =
@@ -110,14 +114,23 @@ fn tell(
     } else if results.contains(&Trial::Failed) {
         row.notices.push(Notice::Untried { branch: name });
     }
-    if files.is_empty() && !has_conflict {
+    if files.is_empty() && shared.is_empty() && !has_conflict {
         return;
     }
     let nodes =
         row.ops.iter().flat_map(|op| op.from.iter().chain([&op.path]).map(|path| (path, &op.node)));
     let nodes: BTreeMap<_, _> = nodes.collect();
-    let specs: BTreeSet<_> = files.iter().filter_map(|path| nodes.get(path).copied()).collect();
-    let (specs, files) = (specs.into_iter().cloned().collect(), files.into());
+    let mut specs: BTreeSet<_> = files.iter().filter_map(|path| nodes.get(path).copied()).collect();
+    let mut requirements = BTreeSet::new();
+    for op in &row.ops {
+        let Some(names) = shared.get(&op.spec.unit) else { continue };
+        specs.insert(&op.node);
+        let requirement =
+            |name: &String| SharedRequirement { spec: op.node.clone(), name: name.clone() };
+        requirements.extend(names.iter().map(requirement));
+    }
+    let (specs, files) = (specs.into_iter().cloned().collect(), files.clone());
+    let requirements = requirements.into_iter().collect();
     let conflicts = conflicts.into_iter().collect();
-    row.overlaps.push(Overlap { branch, path, specs, files, conflicts, row: theirs });
+    row.overlaps.push(Overlap { branch, path, specs, requirements, files, conflicts, row: theirs });
 }

@@ -50,7 +50,7 @@ pub fn problems(store: &Store) -> Result<Vec<Problem>> {
     }
     if let Err(error) = store
         .settings()
-        .spec_paths()
+        .spec_patterns()
         .and(store.settings().default_requirements())
         .and(store.settings().configured_checks())
     {

@@ -118,12 +118,12 @@ impl Workit {
         })?;
         let Some(task) = task else {
             check_revision(None, target)?;
-            return Ok(Destination { target: target.clone(), scope: self.scope_paths(scope)? });
+            return Ok(Destination { target: target.clone(), scope: self.paths_from_top(scope)? });
         };
         let log = LogBuilder::on(&self.repo().objects, task);
         check_writable(&log, target)?;
         let scope =
-            if scope.is_empty() { log.state.record.scope } else { self.scope_paths(scope)? };
+            if scope.is_empty() { log.state.record.scope } else { self.paths_from_top(scope)? };
         let mut target = target.clone();
         target.task = Some(log.task.to_string());
         Ok(Destination { target, scope })

@@ -8,8 +8,9 @@ use super::tester::Test;
 use crate::Result;
 use crate::git::{BString, ByteSlice, Commit, Composer, Oid, Repo, Trial};
 use crate::model::GitPath;
-use crate::model::obstacle::Obstacle;
+use crate::model::obstacle::{Notice, Obstacle};
 use crate::model::text::headline;
+use crate::review::drift::confirm;
 use crate::store::TEAM_FILE;
 
 /// Every commit that `land` makes has one of these: the second if it has no task.
@@ -127,14 +128,35 @@ impl<'a> Batch<'a> {
                 )
             }
             _ if tree == self.composer.read(tip)?.tree => return Ok(Ok(tip)),
-            LandStrategy::Squash => {
-                (vec![tip], self.squash_message(entry, title, &own()?, trailers)?)
+            LandStrategy::Squash | LandStrategy::Rebase => {
+                let own = own()?;
+                let trailers = [trailers, self.confirmations(entry, &own)?].concat();
+                if self.strategy == LandStrategy::Rebase {
+                    return self.rebase(&own, tree, &trailers);
+                }
+                (vec![tip], self.squash_message(entry, title, &own, trailers)?)
             }
-            LandStrategy::Rebase => return self.rebase(&own()?, tree, &trailers),
         };
         let message: Vec<String> = paragraphs;
         let message = format!("{}\n", message.join("\n\n").replace('\0', ""));
         Ok(Ok(self.composer.commit(tree, parents, self.composer.author.clone(), message.into())?))
+    }
+
+    /// The trailers of the specs that are confirmed for all of a branch. They go on each commit that
+    /// stands for it, since an empty commit on main would vouch for other branches too.
+    fn confirmations(&self, entry: &Entry, commits: &[Oid]) -> Result<Vec<String>> {
+        let mut nodes = BTreeSet::new();
+        for &commit in commits {
+            nodes.extend(confirm::confirmed_nodes(&self.composer.read(commit)?));
+        }
+        for notice in &entry.row.notices {
+            match notice {
+                Notice::Drift(spec) => drop(nodes.remove(&spec.node)),
+                Notice::DriftUnknown { .. } => nodes.clear(),
+                _ => {}
+            }
+        }
+        Ok(nodes.iter().map(|node| format!("{}: {node}", confirm::TRAILER)).collect())
     }
 
     fn settle(&self, trial: Trial) -> Result<Oid, Box<Obstacle>> {

@@ -61,7 +61,7 @@ impl Workit {
         if let Some(earlier) = self.earlier_hand_out(&retry)? {
             return Ok(earlier);
         }
-        let new = NewTask { scope: self.scope_paths(&new.scope)?, ..new.clone() };
+        let new = NewTask { scope: self.paths_from_top(&new.scope)?, ..new.clone() };
         self.new_site(&new.title, &self.trunk(None)?, how)?.occupy(how, |there| there.start(&new))
     }
 

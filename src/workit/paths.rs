@@ -1,4 +1,4 @@
-//! The paths that a check covers.
+//! The files and folders that a person names.
 
 use std::path::{Component, PathBuf};
 
@@ -7,7 +7,7 @@ use crate::{Error, Result};
 
 impl Workit {
     /// Typed paths as they are stored: from the top, sorted, and none for the whole worktree.
-    pub(super) fn scope_paths(&self, typed: &[String]) -> Result<Vec<String>> {
+    pub(super) fn paths_from_top(&self, typed: &[String]) -> Result<Vec<String>> {
         let top = self.top().unwrap_or(&self.dir);
         let start = if self.dir.starts_with(top) { &self.dir } else { top };
         let mut paths = std::collections::BTreeSet::new();
@@ -28,13 +28,13 @@ impl Workit {
             else {
                 return Err(Error::invalid(
                     format!("{text} is outside the checkout"),
-                    "a scope is a file or folder inside it",
+                    "name a file or a folder inside it",
                 ));
             };
             if text.contains(['*', '?']) && real.is_none() {
                 return Err(Error::invalid(
                     format!("{text} is a pattern"),
-                    "a scope is a file or a folder; repeat `--scope` for more",
+                    "name each file or folder on its own",
                 ));
             }
             paths.insert(relative.to_string_lossy().into_owned());
