@@ -111,6 +111,7 @@ fn issue(value: &Value, name: Option<String>, apart: &[Value]) -> Result<SourceT
     let updated_at = updated_at.ok_or("it has no time; add createdAt and updatedAt to `--json`")?;
     let mut task = SourceTask::new(SYSTEM, name, created_at.unwrap_or(updated_at), updated_at);
     task.has_no_creation = created_at.is_none();
+    task.is_partial = ["body", "labels", "assignees"].iter().any(|key| value.get(key).is_none());
     task.author = actor(SYSTEM, login(value));
     task.describe(title, value["body"].as_str().unwrap_or_default());
     task.set_labels(

@@ -252,8 +252,19 @@ impl<'a> Run<'a> {
             }
         }
         self.report.warnings.extend(deadlocks::warnings(tasks.values().map(|(_, task)| task)));
-        let known: std::collections::HashSet<_> =
+        let mut known: std::collections::HashSet<_> =
             tasks.keys().chain(self.tips.keys()).copied().collect();
+        tasks.retain(|id, (place, task)| {
+            let Some(title) = self.namesake_of(task) else { return true };
+            self.report.warnings.push(format!(
+                "{place}: {} was not imported: another project's issue has that id here, {:?}",
+                task.old_id,
+                crate::model::text::headline(&title, 50)
+            ));
+            // Its own project's issues do not mean the one that is here.
+            known.remove(id);
+            false
+        });
         let (total, mut incoming) = (tasks.len(), Vec::new());
         for (done, (place, mut task)) in tasks.into_values().enumerate() {
             self.advance(done, total)?;
@@ -276,6 +287,12 @@ impl<'a> Run<'a> {
         Ok(incoming)
     }
 
+    /// A log that cannot be read fails later, under the record's place.
+    fn namesake_of(&self, task: &SourceTask) -> Option<String> {
+        let tip = self.tips.get(&task.task)?.id().filter(|_| !task.is_undated)?;
+        task.namesake_in(&Log::read_whole(self.store.raw(), task.task, tip).ok()?)
+    }
+
     fn stage_task(&mut self, task: &SourceTask, place: &str) -> Result<Option<crate::git::Oid>> {
         let tip = self.tips.get(&task.task).and_then(|target| target.id());
         let log = tip.map(|tip| Log::read_whole(self.store.raw(), task.task, tip)).transpose()?;
@@ -286,14 +303,6 @@ impl<'a> Run<'a> {
             self.report
                 .warnings
                 .push(format!("{place}: {} was deleted here, and stays deleted", task.old_id));
-            return Ok(None);
-        }
-        if let Some(title) = log.as_ref().and_then(|log| task.namesake_in(log)) {
-            self.report.warnings.push(format!(
-                "{place}: {} was not imported: another project's issue has that id here, {:?}",
-                task.old_id,
-                crate::model::text::headline(&title, 50)
-            ));
             return Ok(None);
         }
         task.stage(&self.store.repo().objects, log.as_ref())

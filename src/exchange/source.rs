@@ -34,6 +34,8 @@ pub struct SourceTask {
     pub is_undated: bool,
     /// Whether `created_at` only stands in for a time that the record lacks.
     pub has_no_creation: bool,
+    /// Whether the export left fields out, so that what the record lacks has not been removed.
+    pub is_partial: bool,
     pub title: String,
     pub body: String,
     pub priority: Priority,
@@ -97,6 +99,7 @@ impl SourceTask {
             planning: Planning::default(),
             is_undated: false,
             has_no_creation: false,
+            is_partial: false,
             scope: Vec::new(),
             parent: None,
             labels: BTreeSet::new(),
@@ -189,7 +192,7 @@ impl SourceTask {
         let is_reread = |id| id == self.marker(&earlier.state.brief.needs).id;
         let may_remove = is_latest
             || earlier.marker.is_none_or(|(id, at, _)| at < self.updated_at || is_reread(id));
-        let differences = self.differences(&earlier, may_remove);
+        let differences = self.differences(&earlier, may_remove && !self.is_partial);
         let has_its_name =
             earlier.state.brief.origin.as_ref().is_none_or(|it| it.id == self.old_id);
         if self.is_undated && differences.is_empty() && has_its_name {
@@ -318,6 +321,17 @@ impl SourceTask {
             },
         }
     }
+}
+
+/// The task as each earlier version of its record had it.
+pub fn superseded_states(log: &Log) -> Vec<State> {
+    let (mut state, mut states) = (State::default(), Vec::new());
+    for (_, event) in log.graph.events().filter(|(_, event)| event.actor().source.is_some()) {
+        state.extend(event);
+        states.extend((event.kind() == "imported").then(|| state.clone()));
+    }
+    states.pop();
+    states
 }
 
 /// The task as the imports alone have made it.

@@ -54,6 +54,8 @@ pub fn tasks_of(store: &Store, index: &Index, main: Option<&Main>, id: Oid) -> R
     let mut ties = search.by_mark(&marks::of_commit(&search.commit), Tie::Commit)?;
     if ties.is_empty() {
         ties = by_trailer(&search.commit);
+    } else if ties.len() > 1 {
+        ties = search.tell_apart(ties)?;
     }
     if let (true, Some(&parent)) = (ties.is_empty(), search.commit.parents.first())
         && index.view.objects.contains(parent)
@@ -90,6 +92,19 @@ impl Search<'_> {
         // A branch that is stacked on another has all of that one's commits too.
         let sizes = tasks.iter().map(|task| (task.id, task.state.record.marks.len()));
         Ok(smallest(sizes.collect(), tie))
+    }
+
+    /// Agents that share a name can each commit "wip" in one second.
+    fn tell_apart(&self, ties: Ties) -> Result<Ties> {
+        let (trailers, mut sure) = (by_trailer(&self.commit), Ties::new());
+        for &(task, tie) in &ties {
+            let submission = self.index.snapshot(task)?.state.record.submission;
+            let head = submission.and_then(|it| parse_oid(self.id.kind(), it.head.as_str()));
+            let is_its = trailers.iter().any(|(named, _)| *named == task)
+                || head.is_some_and(|head| self.store.repo().is_ancestor(self.id, head));
+            sure.extend(is_its.then_some((task, tie)));
+        }
+        Ok(if sure.is_empty() { ties } else { sure })
     }
 
     /// For a task that was not submitted, or has gone on since: by the last commit that it names.

@@ -9,7 +9,7 @@ use std::path::Path;
 
 use self::matching::Side;
 use self::outline::{Entry, Tick};
-use super::source::{SourceTask, imported_state};
+use super::source::{SourceTask, imported_state, superseded_states};
 use crate::model::lifecycle::{Closed, Outcome, Status};
 use crate::model::{Actor, Brief, State, TaskId, Timestamp, limits, text};
 use crate::store::index::Link;
@@ -26,6 +26,9 @@ struct Known {
     id: TaskId,
     /// As the file had it then.
     imported: Brief,
+    body: String,
+    /// As the file had it before that.
+    superseded: Vec<State>,
     is_closed: bool,
     /// Why its status is no longer the file's to set, if it is not.
     in_use: Option<&'static str>,
@@ -70,18 +73,33 @@ pub fn read(
             "write each task as `- [ ] TITLE`",
         ));
     };
+    let is_piped = name.is_none();
     let name = name.unwrap_or_else(|| text::headline(&first.words, 80));
     let needs = needs::find(&text, &entries, &mut |line, why| {
         warnings.push(format!("{file}:{line}: {why}"))
     });
-    let (known, done) = (known_tasks(store, &name)?, done(&entries));
+    let (known, mut done) = (known_tasks(store, &name)?, done(&entries));
+    if is_piped && is_another_plan(&entries, &known) {
+        return Err(Error::invalid(
+            format!("another plan called {name:?} was imported from standard input"),
+            "give this one another title, or import it from a file",
+        ));
+    }
     let pairs = pair(&entries, &done, &known);
+    let paired: BTreeSet<_> = pairs.iter().flatten().collect();
+    let gone = known.iter().enumerate().filter(|(at, it)| !paired.contains(at) && !it.is_closed);
+    let gone = Vec::from_iter(gone.map(|(_, it)| it));
     let ids = task_ids(&name, &entries, &pairs, &known);
+    let unfinished: BTreeSet<_> = gone.iter().filter_map(|it| it.imported.parent).collect();
+    for n in (0..entries.len()).filter(|&n| unfinished.contains(&ids[n])) {
+        let lineage = std::iter::successors(Some(n), |&at| entries[at].parent);
+        lineage.filter(|&at| entries[at].tick.is_none()).for_each(|at| done[at] = false);
+    }
 
     let author = Actor { source: Some(SYSTEM.into()), checkout: None, ..store.identity().reader() };
     // The tasks are a millisecond apart, which keeps the file's order in the queue.
     let start = store.environment().now().plus_millis(-(entries.len() as i64));
-    let (mut tasks, mut keys) = (Vec::new(), BTreeMap::new());
+    let (mut tasks, mut keys, mut is_old_copy) = (Vec::new(), BTreeMap::new(), false);
     for (n, entry) in entries.iter().enumerate() {
         let (place, before) = (format!("{file}:{}", entry.line), pairs[n].map(|at| &known[at]));
         let at = start.plus_millis(n as i64);
@@ -97,22 +115,53 @@ pub fn read(
         let body =
             if title == whole { entry.body.clone() } else { format!("{whole}\n\n{}", entry.body) };
         task.describe(&title, body.trim_end());
+        if let Some(before) = before.filter(|it| it.has_moved_on_from(&task)) {
+            let (id, way) = (task.task.short(), "`git workit edit` can change it back");
+            warnings
+                .push(format!("{place}: task {id} keeps the later text that was imported; {way}"));
+            before.restate(&mut task);
+            is_old_copy = true;
+        }
         if let Some(why) = set_status(&mut task, entry, done[n], before) {
             warnings
                 .push(format!("{place}: {why}, so task {} is left as it is", task.task.short()));
         }
         tasks.push((place, task));
     }
-    let paired: BTreeSet<_> = pairs.iter().flatten().collect();
-    for (_, gone) in
-        known.iter().enumerate().filter(|(at, it)| !paired.contains(at) && !it.is_closed)
-    {
+    // What an old copy lacks has not been dropped.
+    for gone in gone.iter().filter(|_| !is_old_copy) {
         let (id, title) = (gone.id.short(), text::headline(&gone.imported.title, 50));
         warnings.push(format!(
-            "{file} no longer has {title:?}; its task stays until `git workit close {id} --outcome stopped`"
+            "{file} no longer has {title:?} as an item; its task stays until `git workit close {id} --outcome stopped`"
         ));
     }
     Ok(tasks)
+}
+
+impl Known {
+    /// Whether the file has it as an older version did, as in a checkout that is behind.
+    fn has_moved_on_from(&self, task: &SourceTask) -> bool {
+        let says = |brief: &Brief, body: &str| {
+            (&brief.title, body, brief.parent) == (&task.title, &task.body, task.parent)
+                && (&brief.needs, &brief.labels) == (&task.needs, &task.labels)
+        };
+        !says(&self.imported, &self.body)
+            && self.superseded.iter().any(|state| says(&state.brief, &state.record.body))
+    }
+
+    fn restate(&self, task: &mut SourceTask) {
+        let Brief { title, parent, needs, labels, origin, .. } = self.imported.clone();
+        (task.title, task.body, task.parent) = (title, self.body.clone(), parent);
+        (task.needs, task.labels) = (needs, labels);
+        origin.into_iter().for_each(|origin| task.old_id = origin.id);
+    }
+}
+
+/// Titles such as "Implementation Plan" are common, so an item must be the same too.
+fn is_another_plan(entries: &[Entry], known: &[Known]) -> bool {
+    let titles: BTreeSet<_> = known.iter().map(|it| &it.imported.title).collect();
+    let mut items = entries.iter().filter(|entry| !entry.is_heading);
+    !known.is_empty() && !items.any(|entry| titles.contains(&title(entry)))
 }
 
 fn title(entry: &Entry) -> String {
@@ -153,9 +202,15 @@ fn known_tasks(store: &Store, name: &str) -> Result<Vec<Known>> {
         rows.sort_by_key(|row| (row.brief.created_at, row.id));
         let known = |row: &crate::store::index::Row| {
             let log = Log::read_whole(store.raw(), row.id, row.tip)?;
-            let (imported, in_use) =
-                (imported_state(&log).brief, in_use(&log, &log.graph.fold(), now));
-            Ok(Known { id: row.id, imported, is_closed: row.brief.closure.is_some(), in_use })
+            let State { brief, record, .. } = imported_state(&log);
+            Ok(Known {
+                id: row.id,
+                imported: brief,
+                body: record.body,
+                superseded: superseded_states(&log),
+                is_closed: row.brief.closure.is_some(),
+                in_use: in_use(&log, &log.graph.fold(), now),
+            })
         };
         rows.iter().map(known).collect()
     })

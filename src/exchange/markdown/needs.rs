@@ -78,5 +78,7 @@ pub fn find(
 }
 
 fn is_negated(text: &[u8], at: usize) -> bool {
-    ["not ", "n't ", "no ", "never "].iter().any(|word| text[..at].ends_with(word.as_bytes()))
+    ["not ", "n't ", "no ", "never ", "no longer "]
+        .iter()
+        .any(|word| text[..at].ends_with(word.as_bytes()))
 }

@@ -102,6 +102,37 @@ fn an_edited_file_updates_its_tasks() {
 }
 
 #[test]
+fn an_older_copy_ticks_boxes_and_takes_nothing_back() {
+    let (repo, old) =
+        (TestEnv::new().repo("repo"), "# P\n- [ ] T1 Write exporter\n- [ ] T2 Write docs\n");
+    import(&repo, old);
+    import(
+        &repo,
+        "# P\n- [ ] T1 Write exporter for CSV\n  Quote.\n- [ ] T2 Write docs\n- [ ] T3 Release\n",
+    );
+    let warnings = import(&repo, &old.replace("[ ]", "[x]"))["warnings"].take();
+    assert!(
+        text(&warnings[0]).contains("keeps the later text") && warnings[1].is_null(),
+        "{warnings}"
+    );
+    assert_eq!(
+        outline(&repo, ""),
+        ["P", " T1 Write exporter for CSV ✓", " T2 Write docs ✓", " T3 Release"]
+    );
+    assert_eq!(repo.task("show T1")["body"], "Quote.");
+}
+
+#[test]
+fn a_second_piped_plan_of_the_same_title_is_refused() {
+    let repo = TestEnv::new().repo("repo");
+    repo.pipe("import markdown -", b"# Plan\n- [ ] 1. Build auth\n");
+    repo.feed("import markdown - --json", b"# Plan\n- [ ] 1. Design billing\n")
+        .error(2, "invalid_input");
+    repo.pipe("import markdown -", b"# Plan\n- [x] 1. Build auth\n- [ ] 2. Test it\n");
+    assert_eq!(repo.titles("ready"), ["2 Test it"]);
+}
+
+#[test]
 fn new_words_in_the_place_of_finished_work_are_a_new_task() {
     let repo = TestEnv::new().repo("repo");
     import(&repo, "# P\n- [x] T1 Parse the file\n");

@@ -57,10 +57,13 @@ fn a_deadlock_and_a_reused_id_are_warned_of() {
     let both = json!({ "dependencies": [{ "depends_on_id": "epic", "type": "parent-child" }, { "depends_on_id": "epic", "type": "blocks" }] });
     let report = repo.pipe("import beads -", &beads(&[("epic", json!({})), ("part", both)]));
     assert!(text(&report["warnings"][0]).contains("wait for each other"), "{report}");
-    let other =
-        beads(&[("epic", json!({ "title": "Another", "created_at": "2026-06-01T00:00:00Z" }))]);
+    let other = beads(&[
+        ("epic", json!({ "title": "Another", "created_at": "2026-06-01T00:00:00Z" })),
+        ("next", linked("blocks", "epic")),
+    ]);
     assert!(text(&repo.pipe("import beads -", &other)["warnings"][0]).contains("another project"));
     assert_eq!(repo.task("show epic")["title"], "epic");
+    assert_eq!(repo.task("show next")["needs"], json!([]));
     assert!(repo.run("import beads .").stderr.contains("bd export"));
 }
 
@@ -159,4 +162,22 @@ fn gh_and_the_rest_api_give_the_same_task() {
     );
     let output = repo.feed("import github - --json", br#"{"message":"Bad credentials"}"#);
     assert!(output.error(2, "invalid_input").contains("Bad credentials"));
+}
+
+#[test]
+fn an_export_of_fewer_fields_takes_nothing_away() {
+    let repo = TestEnv::new().repo("repo");
+    let mut issue = json!({ "number": 1, "title": "Crash", "createdAt": "2026-01-01T00:00:00Z" });
+    let mut whole = issue.clone();
+    (whole["body"], whole["labels"]) = (json!("Steps"), json!(["bug"]));
+    whole["assignees"] = json!([{ "login": "kim" }]);
+    (issue["title"], issue["updatedAt"]) = (json!("Crash at start"), json!("2026-01-05T00:00:00Z"));
+    for version in [&whole, &issue, &issue] {
+        repo.pipe("import github -", version.to_string().as_bytes());
+    }
+    let task = repo.task("show '#1'");
+    assert_eq!(
+        json!([task["title"], task["body"], task["labels"], task["assignee"]]),
+        json!(["Crash at start", "Steps", ["bug"], "kim"])
+    );
 }
