@@ -155,6 +155,8 @@ pub struct SpecLeftBehind {
     /// The claimed files that those change.
     #[serde(flatten, serialize_with = "lossless::files")]
     pub files: Vec<GitPath>,
+    #[serde(skip)]
+    pub(crate) is_newer_on_main: bool,
 }
 
 impl fmt::Display for SpecLeftBehind {
@@ -283,8 +285,16 @@ impl Obstacle {
             Self::Deleted { .. } | Self::Approval { .. } => {
                 "have a reviewer run `git workit approve BRANCH` in a checkout of their own".into()
             }
-            Self::Drift(SpecLeftBehind { node, path, .. }) => {
-                format!("update {path}, or if it still holds run `{}`", confirming_command(node))
+            Self::Drift(SpecLeftBehind { node, path, is_newer_on_main, .. }) => {
+                let first = if *is_newer_on_main {
+                    "merge main, which has a newer spec; then "
+                } else {
+                    ""
+                };
+                format!(
+                    "{first}update {path}, or if it still holds run `{}`",
+                    confirming_command(node)
+                )
             }
             Self::Blocked { task, .. } => {
                 format!("run `git workit note --unblock -t {}` once it is cleared", task.short())

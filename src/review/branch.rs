@@ -1,5 +1,7 @@
 //! The answer of a review: for each branch, how it differs from main and whether it can land.
 
+use std::collections::BTreeSet;
+
 use serde::Serialize;
 
 use super::{ChangedFile, CheckResult, Delta, Deltas, Overlap, ReviewState};
@@ -116,6 +118,8 @@ pub(crate) struct Inner {
     pub landed_at: Option<Oid>,
     /// Those of its commits that a squash or a rebase has brought to main already.
     pub absorbed: Vec<Oid>,
+    /// The specs that its trailers confirm for all its commits.
+    pub confirmed: BTreeSet<String>,
 }
 
 /// The result of a trial merge.

@@ -11,7 +11,7 @@ use super::roster::{Member, ReviewOptions, Roster};
 use super::specs::{Catalog, Finder, Layout, SpecFile};
 use crate::git::diff_tree::{self, Change};
 use crate::git::tree::{self, Entry, Files};
-use crate::git::{self, Oid, Scanner, Scratch, View};
+use crate::git::{self, BString, Oid, Scanner, Scratch, View};
 use crate::model::{CommitId, GitPath, display_as_json, lossless};
 use crate::store::Store;
 use crate::store::cache::Memo;
@@ -77,6 +77,9 @@ pub struct SpecOp {
     pub patch: Option<TextDiff>,
     #[serde(skip)]
     pub(crate) spec: SpecFile,
+    /// The unit of the spec that it was moved out of, if that is another.
+    #[serde(skip)]
+    pub(crate) former_unit: Option<BString>,
     /// The file in the merge base, and on disk.
     #[serde(skip)]
     pub(crate) versions: [Entry; 2],
@@ -108,6 +111,12 @@ impl Op {
             b'R' => Self::Moved,
             _ => Self::Edited,
         }
+    }
+}
+
+impl SpecOp {
+    pub(super) fn units(&self) -> impl Iterator<Item = &BString> {
+        [&self.spec.unit].into_iter().chain(&self.former_unit)
     }
 }
 
@@ -266,7 +275,10 @@ fn ops(changes: &[Change], main: &Files, base: &Files, specs: &Specs) -> Vec<Spe
         false => Catalog::new(),
     };
     let catalog = catalog_if(!changes.is_empty(), disk);
-    let former = catalog_if(changes.iter().any(|change| !catalog.contains_key(&change.path)), base);
+    let former = catalog_if(
+        changes.iter().any(|change| change.from.is_some() || !catalog.contains_key(&change.path)),
+        base,
+    );
     let op = |change: &Change| {
         let path = &change.path;
         let spec = catalog.get(path).or(former.get(change.from.as_ref().unwrap_or(path)))?;
@@ -283,6 +295,12 @@ fn ops(changes: &[Change], main: &Files, base: &Files, specs: &Specs) -> Vec<Spe
             diverged: differ(change, base, main),
             patch: None,
             spec: spec.clone(),
+            former_unit: change
+                .from
+                .as_ref()
+                .and_then(|from| former.get(from))
+                .map(|it| it.unit.clone())
+                .filter(|unit| *unit != spec.unit),
             versions: [change.old, change.new],
         })
     };

@@ -10,6 +10,7 @@ use super::gate::carried::{self, Faulted};
 use super::gate::{self, Applicant, Gate, Survey, Terms};
 use super::history::{History, Line};
 use super::place::Place;
+use super::specs::Finder;
 use super::stacks::{self, Candidate, Stack};
 use super::trials::Trials;
 use super::{
@@ -340,8 +341,9 @@ impl Run<'_> {
         };
         let placed = placed.iter().filter(is_to_land);
         let branches = placed.clone().map(|it| (&it.line, &rows[it.row].inner.absorbed[..]));
-        let forecasts =
-            left_behind::forecast(self.gate.store, self.gate.history, &Vec::from_iter(branches))?;
+        let Gate { store, history, rules, .. } = self.gate;
+        let finder = Finder::with(rules.as_ref().map(Rules::spec_patterns).unwrap_or_default());
+        let forecasts = left_behind::forecast(store, history, finder, &Vec::from_iter(branches))?;
         Ok(placed.map(|it| it.row).zip(forecasts).collect())
     }
 

@@ -222,6 +222,13 @@ impl<'a> Rules<'a> {
         self.is_set_anywhere("workit.drift")
     }
 
+    /// Where the specs are, as far as the gate goes: no checkout's `.gitworkit` has a say.
+    pub fn spec_patterns(&self) -> Vec<String> {
+        const KEY: &str = "workit.specs";
+        let mains = Some(self.mains(KEY)).filter(|patterns| !patterns.is_empty());
+        mains.unwrap_or_else(|| self.preference(KEY))
+    }
+
     fn is_set_anywhere(&self, key: &str) -> Result<bool> {
         let mut configs = self.files.iter().chain([&self.repo.config]);
         configs.try_fold(false, |is, config| Ok(is || config.boolean(key)? == Some(true)))

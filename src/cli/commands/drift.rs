@@ -37,7 +37,10 @@ impl DriftArgs {
         }
         let behind = drift.specs.iter().filter(|spec| spec.needs_attention()).count();
         let failure = (self.check && behind > 0).then(|| {
-            let hint = "update each spec, or confirm it with a `Spec-OK: NODE` trailer";
+            let hint = match drift.specs.iter().any(|spec| spec.commits > 0) {
+                true => "update each spec, or confirm it with a `Spec-OK: NODE` trailer",
+                false => "mend the claims under `code:`, or fetch what cannot be read",
+            };
             Failure::new(
                 Code::RequirementsUnmet,
                 format!("{} drifted", count(behind, "spec")),

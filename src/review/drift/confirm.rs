@@ -2,6 +2,8 @@
 
 use std::collections::BTreeSet;
 
+use serde::{Deserialize, Serialize};
+
 use super::claims::Claimant;
 use super::history::{CodeHistory, Versions};
 use crate::Result;
@@ -22,8 +24,17 @@ pub fn confirmed_nodes(commit: &Commit) -> Vec<String> {
 struct Confirmation {
     commit: Node,
     name: String,
-    /// The files of the spec that had the name then, if one did.
-    files: Vec<Vec<u8>>,
+    meaning: Meaning,
+}
+
+/// What a name stood for in a commit.
+#[derive(Serialize, Deserialize)]
+enum Meaning {
+    /// The spec with these files.
+    Spec(Vec<Vec<u8>>),
+    /// No spec, though several have a folder of that name.
+    Ambiguous,
+    Nothing,
 }
 
 pub struct Confirmations(Vec<Confirmation>);
@@ -39,7 +50,7 @@ impl Confirmations {
         let names = |commit| &history.facts(commit).confirms;
         let commits: Vec<_> = commits.iter().copied().filter(|&it| !names(it).is_empty()).collect();
         let ids: Vec<_> = commits.iter().map(|&commit| history.topology.id(commit)).collect();
-        let subject = format!("confirmed files of {:?}", finder.patterns);
+        let subject = format!("confirmed specs of {:?}", finder.patterns);
         let meanings = memo.recall(&subject, &ids, |open| {
             let mut trees = tree::Reader::default();
             open.iter()
@@ -48,7 +59,7 @@ impl Confirmations {
         })?;
         let of_commit = |(commit, meanings): (Node, Result<Vec<_>, _>)| {
             let meant = names(commit).iter().cloned().zip(meanings.unwrap_or_default());
-            meant.map(move |(name, files)| Confirmation { commit, name, files })
+            meant.map(move |(name, meaning)| Confirmation { commit, name, meaning })
         };
         Ok(Self(commits.into_iter().zip(meanings).flat_map(of_commit).collect()))
     }
@@ -83,41 +94,58 @@ impl Confirmation {
         claimant: &Claimant,
         versions: &Versions,
     ) -> Result<bool> {
-        if self.files.is_empty() {
-            let was_folder =
-                |path: &Vec<u8>| path.rsplit_str("/").nth(1) == Some(self.name.as_bytes());
-            return Ok(self.name == claimant.spec.node
-                || (versions.paths.len() > 1 && versions.paths.iter().any(was_folder)));
-        }
-        if self.files.contains(&claimant.path) {
-            return Ok(true);
-        } else if !self.files.iter().any(|file| versions.paths.contains(file)) {
+        let files = match &self.meaning {
+            Meaning::Spec(files) => files,
+            Meaning::Ambiguous => return Ok(false),
+            // It may be a name that the spec had earlier, or was about to get.
+            Meaning::Nothing => {
+                return Ok(self.name == claimant.spec.node
+                    || (versions.paths.len() > 1
+                        && versions.paths.iter().any(|path| has_folder(path, &self.name))));
+            }
+        };
+        if !files.iter().any(|file| versions.paths.contains(file)) {
             return Ok(false);
+        } else if versions.moves.is_empty() {
+            return Ok(true);
         }
-        // If it had moved by then, its former place was another spec's.
+        // Each of its places may have been another spec's at some time.
+        let is_past = history.topology.ancestors([self.commit]);
+        let to_come = versions.moves.iter().rfind(|(commit, _)| !is_past[*commit]);
+        let path = to_come.map_or(&claimant.path[..], |(_, before)| before);
         let tree = history.view.commit(history.topology.id(self.commit))?.tree;
-        Ok(tree::Reader::default().file(history.view, tree, claimant.path.as_bstr())?.is_none())
+        Ok(files.iter().any(|file| file == path)
+            || tree::Reader::default().file(history.view, tree, path.as_bstr())?.is_none())
     }
 }
 
-/// For each name in a commit's trailers, the files that it meant there.
+fn has_folder(path: &[u8], name: &str) -> bool {
+    path.rsplit_str("/").nth(1) == Some(name.as_bytes())
+}
+
+/// For each name in a commit's trailers, what it meant there.
 fn meanings(
     view: View,
     finder: &mut Finder,
     trees: &mut tree::Reader,
     commit: Oid,
-) -> git::Result<Vec<Vec<Vec<u8>>>> {
+) -> git::Result<Vec<Meaning>> {
     let commit = view.commit(commit)?;
     let (layout, files) = finder.read(view, trees, commit.tree)?;
     let catalog = layout.catalog(&files);
-    let files_of = |name: String| {
+    let meaning_of = |name: String| {
         let called = catalog.iter().filter(|(_, spec)| spec.node == name);
         let mut paths = Vec::from_iter(called.map(|(path, _)| path.to_vec()));
         if paths.is_empty() {
             let called = layout.first_names(&files).into_iter().filter(|(_, node)| *node == name);
             paths.extend(called.map(|(path, _)| path.to_vec()));
         }
-        paths
+        let namesakes = catalog.iter().filter(|(path, _)| has_folder(path, &name));
+        match BTreeSet::from_iter(namesakes.map(|(_, spec)| &spec.unit)).len() {
+            _ if !paths.is_empty() => Meaning::Spec(paths),
+            0 | 1 => Meaning::Nothing,
+            _ => Meaning::Ambiguous,
+        }
     };
-    Ok(confirmed_nodes(&commit).into_iter().map(files_of).collect())
+    Ok(confirmed_nodes(&commit).into_iter().map(meaning_of).collect())
 }

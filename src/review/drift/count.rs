@@ -31,6 +31,8 @@ pub struct Count {
     pub changes: Vec<DriftCommit>,
     /// Why there may be more.
     pub error: Option<String>,
+    /// Whether a trailer has spared it a commit.
+    pub has_confirmation: bool,
 }
 
 /// A touch of a file that a spec claims, in whole or in part.
@@ -49,6 +51,7 @@ struct Hit<'a> {
 struct Hits<'a> {
     all: BTreeMap<(usize, Spot), Hit<'a>>,
     error: Option<String>,
+    has_confirmation: bool,
 }
 
 impl Counter<'_> {
@@ -85,8 +88,11 @@ impl Counter<'_> {
         let tips = Vec::from_iter(versions.iter().map(|it| Vec::from_iter(it.commits.clone())));
         let known = topology.ancestors_of_each(&tips);
         let children_first = topology.parents_first().0.iter().copied().rev();
-        let recent: Vec<_> =
-            children_first.filter(|&node| stretch.has(node) && !known.all_have(node)).collect();
+        let recent: Vec<_> = children_first
+            .filter(|&node| {
+                (stretch.has(node) && !known.all_have(node)) || stretch.beside.contains(&node)
+            })
+            .collect();
         history.ensure(recent.iter().copied())?;
         let mut ranks = vec![0; topology.len()];
         recent.iter().enumerate().for_each(|(rank, &node)| ranks[node] = rank);
@@ -117,10 +123,11 @@ impl Counter<'_> {
                         ));
                     }
                     // A spec that claims the folder that it is in does not drift by moving.
-                    if is_confirmed(spot.0)
-                        || versions.paths.contains(&touch.new.path)
-                        || touch.is_inherited_by_merge()
-                    {
+                    let is_itself = versions.paths.contains(&touch.new.path);
+                    if is_itself || touch.is_inherited_by_merge() || !stretch.has(spot.0) {
+                        continue;
+                    } else if is_confirmed(spot.0) {
+                        hits.has_confirmation = true;
                         continue;
                     }
                     let hit = hits.all.entry((ranks[spot.0], spot)).or_default();
@@ -175,7 +182,11 @@ impl Counter<'_> {
     }
 
     fn describe(&self, hits: &Hits) -> Count {
-        let mut count = Count { changes: Vec::new(), error: hits.error.clone() };
+        let mut count = Count {
+            changes: Vec::new(),
+            error: hits.error.clone(),
+            has_confirmation: hits.has_confirmation,
+        };
         for (position, files) in hits.by_commit().into_iter().enumerate() {
             let node = files[0].0.0;
             let file = |(spot, hit): (Spot, &Hit)| {

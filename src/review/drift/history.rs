@@ -31,6 +31,8 @@ pub struct CodeHistory<'a> {
 pub struct Stretch<'a> {
     pub head: Node,
     pub only: Option<&'a BTreeSet<Node>>,
+    /// Commits that do not count, but may have renamed a file.
+    pub beside: &'a BTreeSet<Node>,
 }
 
 impl Stretch<'_> {
@@ -44,6 +46,8 @@ impl Stretch<'_> {
 pub struct Versions {
     pub commits: BTreeSet<Node>,
     pub paths: BTreeSet<Vec<u8>>,
+    /// The commits that moved it, the latest first, each with the path that it had before.
+    pub moves: Vec<(Node, Vec<u8>)>,
     /// Why there may be a later one.
     pub error: Option<String>,
 }
@@ -158,6 +162,8 @@ impl<'a> CodeHistory<'a> {
                 .zip(&touch.old)
                 .map(|(parent, old)| (parent, old.path.clone()))
                 .collect();
+            let before = &touch.old[touch.inherited_from().unwrap_or(0)].path;
+            versions.moves.extend((*before != touch.new.path).then(|| (node, before.clone())));
             if let Some(side) = touch.inherited_from() {
                 pending.extend(parents.get(side).cloned());
             } else if parents.len() < 2 || self.is_written_by_merge(spot, &mut versions.error)? {

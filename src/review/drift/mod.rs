@@ -13,6 +13,8 @@ pub(super) mod left_behind;
 mod spots;
 mod symbols;
 
+use std::collections::BTreeSet;
+
 use cache::FactCache;
 use claims::{Claimant, CodeClaim};
 use count::{Count, Counter};
@@ -160,7 +162,7 @@ impl SpecDrift {
             return Ok(());
         }
         let Some(symbol) = &claim.symbol else { return Ok(()) };
-        let (mut found, mut is_unsure) = (std::collections::BTreeSet::new(), false);
+        let (mut found, mut is_unsure) = (BTreeSet::new(), false);
         for (path, file) in claim.select(files) {
             match outlines.find(path, file.id, symbol)? {
                 Sighting::Sure { names, .. } => found.extend(names),
@@ -209,7 +211,8 @@ pub fn drift(store: &Store, view: View, options: &DriftOptions) -> Result<Drift>
         memo: &memo,
         with_ranges: options.commits_with_ranges.unwrap_or(usize::MAX),
     };
-    let counts = counter.count(Stretch { head: topology.node(head)?, only: None }, &claimants)?;
+    let stretch = Stretch { head: topology.node(head)?, only: None, beside: &BTreeSet::new() };
+    let counts = counter.count(stretch, &claimants)?;
     let by_symbol = claimants.iter().flat_map(|it| &it.claims).filter(|it| it.symbol.is_some());
     let with_symbols = by_symbol.flat_map(|claim| claim.select(&files));
     counter.outlines.prepare(with_symbols.map(|(path, file)| (&path[..], file.id)))?;

@@ -312,8 +312,10 @@ fn judge_drift(row: &mut BranchReview, forecast: &Forecast, terms: &Terms) {
         node: spec.node.clone(),
         path: GitPath::new(&spec.path),
         commits: spec.commits,
+        is_newer_on_main: spec.is_newer_on_main,
         files: spec.files.iter().map(|path| GitPath::new(path)).collect(),
     });
+    row.inner.confirmed = forecast.confirmed.clone();
     let doubts = forecast.doubts.iter().map(|why| Notice::DriftUnknown { reason: why.clone() });
     if terms.forbids_drift {
         row.obstacles.extend(specs.map(Obstacle::Drift));

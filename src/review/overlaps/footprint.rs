@@ -42,7 +42,7 @@ impl<'a> Footprint<'a> {
         };
         let mut specs = BTreeMap::<_, Vec<_>>::new();
         for op in row.ops.iter().filter(|op| op.dirty || !row.landed) {
-            specs.entry(&op.spec.unit).or_default().push(op);
+            op.units().for_each(|unit| specs.entry(unit).or_default().push(op));
         }
         Ok(Some(Self {
             row,

@@ -123,7 +123,7 @@ fn tell(
     let mut specs: BTreeSet<_> = files.iter().filter_map(|path| nodes.get(path).copied()).collect();
     let mut requirements = BTreeSet::new();
     for op in &row.ops {
-        let Some(names) = shared.get(&op.spec.unit) else { continue };
+        let Some(names) = op.units().find_map(|unit| shared.get(unit)) else { continue };
         specs.insert(&op.node);
         let requirement =
             |name: &String| SharedRequirement { spec: op.node.clone(), name: name.clone() };

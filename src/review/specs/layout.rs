@@ -41,7 +41,11 @@ fn may_be_package(name: &str) -> bool {
 
 impl Finder {
     pub fn new(store: &Store) -> crate::Result<Self> {
-        Ok(Self { patterns: store.settings().spec_patterns()?, found: HashMap::new() })
+        store.settings().spec_patterns().map(Self::with)
+    }
+
+    pub fn with(patterns: Vec<String>) -> Self {
+        Self { patterns, found: HashMap::new() }
     }
 
     /// A layout that covers all of these trees, and the checkout at `top`.

@@ -128,35 +128,22 @@ impl<'a> Batch<'a> {
                 )
             }
             _ if tree == self.composer.read(tip)?.tree => return Ok(Ok(tip)),
-            LandStrategy::Squash | LandStrategy::Rebase => {
-                let own = own()?;
-                let trailers = [trailers, self.confirmations(entry, &own)?].concat();
-                if self.strategy == LandStrategy::Rebase {
-                    return self.rebase(&own, tree, &trailers);
-                }
-                (vec![tip], self.squash_message(entry, title, &own, trailers)?)
+            LandStrategy::Squash => {
+                let trailers = [trailers, confirmations(entry)].concat();
+                (vec![tip], self.squash_message(entry, title, &own()?, trailers)?)
+            }
+            LandStrategy::Rebase => {
+                return self.rebase(
+                    entry,
+                    &own()?,
+                    tree,
+                    &[trailers, confirmations(entry)].concat(),
+                );
             }
         };
         let message: Vec<String> = paragraphs;
         let message = format!("{}\n", message.join("\n\n").replace('\0', ""));
         Ok(Ok(self.composer.commit(tree, parents, self.composer.author.clone(), message.into())?))
-    }
-
-    /// The trailers of the specs that are confirmed for all of a branch. They go on each commit that
-    /// stands for it, since an empty commit on main would vouch for other branches too.
-    fn confirmations(&self, entry: &Entry, commits: &[Oid]) -> Result<Vec<String>> {
-        let mut nodes = BTreeSet::new();
-        for &commit in commits {
-            nodes.extend(confirm::confirmed_nodes(&self.composer.read(commit)?));
-        }
-        for notice in &entry.row.notices {
-            match notice {
-                Notice::Drift(spec) => drop(nodes.remove(&spec.node)),
-                Notice::DriftUnknown { .. } => nodes.clear(),
-                _ => {}
-            }
-        }
-        Ok(nodes.iter().map(|node| format!("{}: {node}", confirm::TRAILER)).collect())
     }
 
     fn settle(&self, trial: Trial) -> Result<Oid, Box<Obstacle>> {
@@ -205,7 +192,7 @@ impl<'a> Batch<'a> {
     }
 
     /// The copies must end with the tree that a merge gives, or a merge commit's own change is lost.
-    fn rebase(&self, commits: &[Oid], merged: Oid, trailers: &[String]) -> Built {
+    fn rebase(&self, entry: &Entry, commits: &[Oid], merged: Oid, trailers: &[String]) -> Built {
         let mut tip = self.tip();
         for &original in commits {
             let tree = match self.settle(self.composer.pick(tip, original)?) {
@@ -213,7 +200,7 @@ impl<'a> Batch<'a> {
                 Err(obstacle) => return Ok(Err(obstacle)),
             };
             if tree != self.composer.read(tip)?.tree {
-                let original = self.composer.read(original)?;
+                let original = without_false_confirmations(entry, self.composer.read(original)?);
                 let message = original.message_with(trailers);
                 tip = self.composer.commit(tree, vec![tip], original.author, message)?;
             }
@@ -232,4 +219,22 @@ fn trailers(entry: &Entry) -> Vec<String> {
         [] => vec![format!("{of_branch}: {}", entry.row.name())],
         tasks => tasks.iter().map(|task| format!("{of_task}: {}", task.id)).collect(),
     }
+}
+
+/// The trailers of the specs that are confirmed for all of a branch. They go on each commit that
+/// stands for it, since an empty commit on main would vouch for other branches too.
+fn confirmations(entry: &Entry) -> Vec<String> {
+    entry.row.inner.confirmed.iter().map(|node| format!("{}: {node}", confirm::TRAILER)).collect()
+}
+
+/// On main, a name in a trailer may be that of another spec, which the branch leaves behind.
+fn without_false_confirmations(entry: &Entry, mut commit: Commit) -> Commit {
+    let named = confirm::confirmed_nodes(&commit);
+    let is_named = |notice: &Notice| matches!(notice, Notice::Drift(it) if it.is_newer_on_main && named.contains(&it.node));
+    if entry.row.notices.iter().any(is_named) {
+        let key = confirm::TRAILER.to_lowercase();
+        let lines = commit.message.lines_with_terminator();
+        commit.message = lines.filter(|line| !line.to_lowercase().starts_with_str(&key)).collect();
+    }
+    commit
 }

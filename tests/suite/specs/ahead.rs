@@ -49,6 +49,40 @@ fn it_counts_mains_newer_specs_and_not_mains_own_drift() {
 }
 
 #[test]
+fn nothing_that_main_does_meanwhile_hides_it() {
+    let edit_spec = &format!("echo more >> {SPEC}")[..];
+    let cases: [(&[&str], &str); 3] = [
+        (&["echo 1 >> code"], &format!("git mv code new; sed -i s/code$/new/ {SPEC}")),
+        (&[edit_spec, "echo 1 >> README"], &format!("sed -i 's/code$/[code, README]/' {SPEC}")),
+        (
+            &["echo 1 >> README"],
+            "git config -f .gitworkit workit.specs '*.md'; printf -- '---\ncode: README\n---' > auth.md",
+        ),
+    ];
+    for (steps, meanwhile) in cases {
+        let lead = project("");
+        let topic = lead.worktree("topic");
+        steps.iter().for_each(|step| commit(&topic, step));
+        commit(&lead, meanwhile);
+        lead.git("push -q");
+        assert_eq!(left_behind(&topic, "topic"), ["auth 1"], "{meanwhile}");
+    }
+}
+
+#[test]
+fn a_landed_trailer_names_the_spec_that_was_confirmed() {
+    for strategy in ["squash", "rebase"] {
+        let lead = project("mkdir api; mv openspec api");
+        let topic = lead.worktree("topic");
+        topic.sh("echo 1 >> code; git commit -qam Edit -m 'Spec-OK: auth'");
+        lead.commit("specs/auth/spec.md", &claiming("code"));
+        lead.git("push -q");
+        lead.json(&format!("land topic --strategy {strategy}"));
+        assert_eq!(counts(&lead), ["api_auth 0", "auth 1"], "{strategy}");
+    }
+}
+
+#[test]
 fn main_can_make_it_an_obstacle_and_no_branch_can_unmake_it() {
     let lead = project("git config -f .gitworkit workit.drift true");
     let topic =
@@ -79,6 +113,7 @@ fn a_confirmation_survives_landing_and_vouches_for_no_other_branch() {
     }
     let lead = project("");
     let partly = branch(&lead, "partly", "echo 1 >> code");
+    partly.commit("openspec/changes/two/specs/auth/spec.md", "Proposed, and not yet applied.");
     partly.sh("echo 2 >> code; git commit -qam Tidy -m 'Spec-OK: auth'; git workit submit");
     lead.json("land --all --strategy squash");
     assert_eq!(counts(&lead), ["auth 1"]);

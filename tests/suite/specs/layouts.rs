@@ -79,6 +79,13 @@ fn branches_overlap_on_a_capability_and_name_the_requirements_that_both_touch() 
     assert_eq!(overlaps(&repo, "direct")[0], r#"cents ["billing"] Cents"#);
     assert_eq!(row(&repo, "up")["conflicts_with"], json!([]));
     assert!(repo.run("review").ok().contains("spec billing (“Rounding”)"));
+
+    let renames = repo.worktree("renames");
+    commit(
+        &renames,
+        "cd openspec/specs; git mv billing money; sed -i s/cent/mill/ money/*; cd ../..",
+    );
+    assert_eq!(overlaps(&repo, "up")[2], r#"renames ["billing"] Rounding"#);
 }
 
 #[test]
@@ -111,6 +118,9 @@ fn a_trailer_keeps_its_meaning_when_another_spec_takes_the_name() {
     repo.commit("README", "again");
     confirm(&repo, "auth");
     assert_eq!(counts(&repo), ["auth 0", "login 1"]);
+    commit(&repo, "git mv specs/api/auth specs/other");
+    commit(&repo, "git mv specs/login specs/api/auth");
+    assert_eq!(counts(&repo), ["auth 1", "other 0"]);
 }
 
 #[test]

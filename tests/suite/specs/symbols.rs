@@ -192,6 +192,27 @@ fn what_cannot_be_told_is_reported_and_never_counts_for_less() {
     ");
 }
 
+#[test]
+fn a_change_counts_wherever_the_language_puts_it() {
+    let cases: [(&str, &[u8]); 6] = [
+        ("1.rb#Q", b"Q = [<<~S, <<~T] # two\n  a\nS\n  old\nT\n"),
+        ("2.rb#Q", b"Q ||= :old\n"),
+        ("3.py#R", b"R = {}\nR['a'] = old\n"),
+        ("4.py#S", b"S = '\xe9'\n"),
+        ("5.go#page", b"package a\n\n//go:embed old\nvar page string\n"),
+        ("6.js#login", b"const api = {\n  login() { old },\n};\nexports.login = api.login;\n"),
+    ];
+    let repo = TestEnv::new().repo("repo");
+    for (claim, source) in cases {
+        repo.write(claim.split('#').next().unwrap(), source);
+        specify(&repo, &claim[..1], claim);
+    }
+    commit(&repo, "");
+    repo.write("4.py", b"S = '\xe8'\n");
+    commit(&repo, "sed -i s/old/new/ [12356].*");
+    assert_eq!(counts(&repo), ["1 1", "2 1", "3 1", "4 1", "5 1", "6 1"]);
+}
+
 /// A function's name, and the lines of its body.
 type Function = (String, Vec<usize>);
 

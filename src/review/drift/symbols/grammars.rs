@@ -41,7 +41,7 @@ impl Grammar {
                      const_spec var_spec",
                 )],
                 bodies: "block",
-                wrappers: "",
+                wrappers: "var_declaration",
             },
             Language::Rust => Self {
                 language: tree_sitter_rust::LANGUAGE.into(),
@@ -72,7 +72,7 @@ impl Grammar {
                 language: tree_sitter_ruby::LANGUAGE.into(),
                 definitions: &[
                     ("name", "method singleton_method class module"),
-                    ("left", "assignment"),
+                    ("left", "assignment operator_assignment"),
                 ],
                 bodies: "method singleton_method",
                 wrappers: "",
@@ -97,7 +97,7 @@ impl Grammar {
                 ("left", "assignment_expression"),
             ],
             // An interface's methods yield to those of the class that implements it.
-            bodies: "statement_block object interface_body object_type",
+            bodies: "statement_block interface_body object_type",
             wrappers: "export_statement",
         }
     }

@@ -46,7 +46,7 @@ struct Definition {
     lines: RangeInclusive<u64>,
     /// Of the text of those lines.
     digest: u64,
-    /// Whether it is inside a function or a literal. Any other of its name comes first.
+    /// Whether it is inside a function or an interface. Any other of its name comes first.
     is_local: bool,
     /// Whether the parser understood it, so that its lines are right.
     is_sound: bool,

@@ -7,7 +7,6 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::grammars::{ATTRIBUTES, Grammar};
 use super::{Definition, Language, Outline, Symbol};
-use crate::model::text;
 
 // A file past these limits is generated, and counts as a whole.
 const MOST_BYTES: usize = 1 << 20;
@@ -29,7 +28,7 @@ struct Visit<'t> {
 }
 
 struct Reader<'a> {
-    text: &'a str,
+    text: &'a [u8],
     line_digests: Vec<[u8; 8]>,
     name_fields: HashMap<&'static str, &'static str>,
     bodies: HashSet<&'static str>,
@@ -39,15 +38,15 @@ struct Reader<'a> {
 
 impl Outline {
     pub(super) fn of(language: Language, bytes: &[u8]) -> Option<Self> {
-        let text = (bytes.len() <= MOST_BYTES).then(|| text::decode(bytes))?;
-        let lines = text.split('\n').map(|line| xxh3_64(line.as_bytes()).to_be_bytes());
+        let text = Some(bytes).filter(|bytes| bytes.len() <= MOST_BYTES)?;
+        let lines = text.split(|&byte| byte == b'\n').map(|line| xxh3_64(line).to_be_bytes());
         let line_digests = Some(Vec::from_iter(lines)).filter(|it| it.len() <= MOST_LINES)?;
         let (grammar, mut parser) = (Grammar::of(language), Parser::new());
         parser.set_language(&grammar.language).ok()?;
-        let tree = parser.parse(&*text, None)?;
+        let tree = parser.parse(text, None)?;
         let fields = grammar.definitions.iter();
         let mut reader = Reader {
-            text: &text,
+            text,
             line_digests,
             name_fields: fields
                 .flat_map(|&(field, kinds)| kinds.split(' ').map(move |kind| (kind, field)))
@@ -70,7 +69,7 @@ impl Outline {
 
 impl Reader<'_> {
     fn source(&self, node: Node) -> &str {
-        self.text.get(node.byte_range()).unwrap_or_default()
+        node.utf8_text(self.text).unwrap_or_default()
     }
 
     /// Adds what a node defines, and returns the position of the last of that.
@@ -105,7 +104,8 @@ impl Reader<'_> {
                 true => parent.rows.0,
                 false => attributes_from.unwrap_or(node.start_position().row),
             };
-            if ATTRIBUTES.contains(&node.kind()) {
+            let is_directive = node.is_extra() && self.source(node).starts_with("//go:");
+            if ATTRIBUTES.contains(&node.kind()) || is_directive {
                 attributes_from = Some(first);
             } else if !node.is_extra() {
                 attributes_from = None;
@@ -116,7 +116,11 @@ impl Reader<'_> {
             if let Some(before) = visits.last_mut() {
                 // What the parser made nothing of may be the rest of the node before.
                 before.is_sound &= !node.is_error();
-                before.rows.1 = if node.kind() == "heredoc_body" { last } else { before.rows.1 };
+            }
+            if node.kind() == "heredoc_body"
+                && let Some(owner) = visits.iter_mut().rfind(|it| !it.node.is_extra())
+            {
+                owner.rows.1 = last;
             }
             visits.push(Visit {
                 node,
@@ -147,6 +151,9 @@ fn names<'t>(definition: Node<'t>, field: &str) -> Vec<Node<'t>> {
             && (node.kind().ends_with("_pattern") || node.kind().ends_with("_list"))
         {
             pending.extend(node.named_children(&mut node.walk()));
+        } else if node.kind().starts_with("subscript") || node.kind() == "element_reference" {
+            // To set `table[key]` is to change `table`.
+            pending.extend(node.named_child(0));
         } else {
             names.push(node);
         }
