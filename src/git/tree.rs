@@ -17,7 +17,7 @@ pub const DIR: u32 = 0o40000;
 /// Git refuses deeper trees too.
 const DEEPEST: usize = 2048;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Entry {
     pub mode: u32,
     pub id: Oid,

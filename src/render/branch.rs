@@ -53,7 +53,7 @@ pub fn order(review: &Review) -> String {
 }
 
 /// Its name, or its path if another row has the same name.
-fn distinct_name(review: &Review, row: &BranchReview) -> String {
+pub fn distinct_name(review: &Review, row: &BranchReview) -> String {
     let has_namesake =
         review.rows().any(|other| other.row != row.row && other.name() == row.name());
     row.path.as_ref().filter(|_| has_namesake).map_or_else(|| row.name(), ToString::to_string)

@@ -89,11 +89,9 @@ fn detail(review: &Review, row: &BranchReview) -> String {
         lines.extend(task.progress.summary.clone().map(|summary| ("Progress", summary)));
         lines.extend(task.progress.next.clone().map(|next| ("Next", next)));
 
-        lines.extend(
-            task.latest_evidence()
-                .iter()
-                .map(|evidence| ("Evidence", format!("{} {}", evidence.name, verdict(evidence).1))),
-        );
+        lines.extend(task.latest_evidence().iter().map(|evidence| {
+            ("Evidence", format!("{} {}", evidence.name, verdict(task, evidence).1))
+        }));
     }
     lines.extend(
         row.ops.iter().map(|op| ("Spec", format!("{} {} ({})", op.node, op.op, flags(op)))),

@@ -13,7 +13,8 @@ pub mod task;
 
 pub use git_workit::text::some_of;
 use git_workit::{
-    Evidence, Finding, Freshness, Held, Outcome, Stage, Status, Summary, TaskId, Timestamp, Verdict,
+    Evidence, Finding, Freshness, Held, Lack, Outcome, Stage, Status, Summary, Task, TaskId,
+    Timestamp, Verdict,
 };
 
 use page::{BAD, DIM, GOOD, PLAIN, Span, WARN, span};
@@ -32,7 +33,6 @@ pub fn relative(time: Timestamp, now: Timestamp) -> String {
     }
 }
 
-/// `1 task`, `2 tasks`.
 /// In the machine's time zone.
 pub fn local_time(time: Timestamp) -> String {
     let local = jiff::Timestamp::from_millisecond(time.millis())
@@ -40,6 +40,7 @@ pub fn local_time(time: Timestamp) -> String {
     local.map_or_else(|_| time.to_string(), |it| it.strftime("%a %Y-%m-%d %H:%M").to_string())
 }
 
+/// `1 task`, `2 tasks`.
 pub fn count(number: impl TryInto<u64>, noun: &str) -> String {
     match number.try_into().unwrap_or(u64::MAX) {
         1 => format!("1 {noun}"),
@@ -73,8 +74,19 @@ pub fn standing(task: &Summary) -> Span {
     }
 }
 
-/// A mark for evidence, and the words that go with it.
-pub fn verdict(evidence: &Evidence) -> (Span, String) {
+/// A mark for a task's latest evidence, and the words that go with it.
+pub fn verdict(task: &Task, evidence: &Evidence) -> (Span, String) {
+    let is_other = task.lack(&evidence.name) == Some(Lack::OtherCommand);
+    match own_verdict(evidence) {
+        (_, words) if is_other && evidence.shortfall.is_none() => {
+            (span(WARN, "!"), format!("{words}; not the configured command"))
+        }
+        verdict => verdict,
+    }
+}
+
+/// As far as the evidence itself tells.
+pub fn own_verdict(evidence: &Evidence) -> (Span, String) {
     let mark = match (evidence.result, evidence.freshness) {
         (Verdict::Passed, _) if evidence.shortfall.is_some() => span(WARN, "!"),
         (Verdict::Passed, Freshness::Fresh) => span(GOOD, "✓"),

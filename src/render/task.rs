@@ -137,7 +137,8 @@ impl TaskView<'_> {
         page.section(&title, rows, Overflow::Wrap);
     }
 
-    fn fields(&self) -> Vec<Vec<Span>> {
+    /// Each row is a name and a value.
+    pub fn fields(&self) -> Vec<Vec<Span>> {
         let Self { task, now, .. } = *self;
         let mut rows = Vec::new();
         let mut field = |name: &str, style, text: &str| {
@@ -236,15 +237,11 @@ impl TaskView<'_> {
         let task = self.task;
         let latest = task.latest_evidence();
         let row = |evidence: &Evidence| {
-            let (mut mark, mut words) = verdict(evidence);
             let is_latest = latest.iter().any(|newest| newest.id == evidence.id);
-            let is_other = task.lack(&evidence.name) == Some(Lack::OtherCommand);
-            if is_latest && is_other && evidence.shortfall.is_none() {
-                (mark, words) = (span(WARN, "!"), format!("{words}; not the configured command"));
-            }
-            if !is_latest {
-                (mark, words) = (span(DIM, "·"), format!("{}, superseded", evidence.result));
-            }
+            let (mark, words) = match is_latest {
+                true => verdict(task, evidence),
+                false => (span(DIM, "·"), format!("{}, superseded", evidence.result)),
+            };
             let style = if is_latest { PLAIN } else { DIM };
             vec![
                 mark,

@@ -1,6 +1,7 @@
 //! The answer of a review: for each branch, how it differs from main and whether it can land.
 
 use std::collections::BTreeSet;
+use std::path::PathBuf;
 
 use serde::Serialize;
 
@@ -103,6 +104,8 @@ pub struct BranchReview {
 /// What the library knows of a row, and does not show.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Inner {
+    /// The git folder and the top of its worktree.
+    pub checkout: Option<(PathBuf, PathBuf)>,
     /// Whether it is the local main branch itself.
     pub is_main: bool,
     /// Whether it has a commit that no main has.

@@ -5,6 +5,7 @@
 
 mod ancestry;
 mod branch;
+mod changes;
 mod deltas;
 pub(crate) mod drift;
 mod files;
@@ -29,6 +30,7 @@ mod traces;
 mod trials;
 
 pub use branch::{BranchReview, Merge, Review};
+pub use changes::{BranchChanges, BranchCommit, FileChange, PlacedFinding, changes};
 pub use deltas::{Delta, Deltas, Op, SpecOp, deltas};
 pub use drift::{
     AmbiguousClaim, Coverage, Drift, DriftCommit, DriftFile, DriftOptions, SpecDrift, drift,

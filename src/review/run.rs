@@ -232,6 +232,8 @@ impl Run<'_> {
         for ((row, member), place) in
             rows.iter_mut().zip(&self.roster.members).zip(&self.known.places)
         {
+            row.inner.checkout =
+                member.checkout().map(|(git_dir, top)| (git_dir.into(), top.into()));
             let head = member.head.filter(|_| member.base.is_ok());
             let Some(head) = head.and_then(|head| history.topology.node(head).ok()) else {
                 continue;

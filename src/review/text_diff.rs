@@ -50,6 +50,14 @@ pub struct DiffLine {
 }
 
 impl DiffLine {
+    pub(super) fn unchanged(number: usize, text: &str) -> Self {
+        Self {
+            old: Some(number),
+            new: Some(number),
+            text: text::clip(text, MOST_CHARS).into_owned(),
+        }
+    }
+
     /// What a patch puts before it: `+`, `-` or a space.
     pub fn sign(&self) -> char {
         match (self.old, self.new) {
@@ -79,6 +87,13 @@ pub(super) fn read_text(view: View, file: Entry) -> Result<String, String> {
         text if text.contains('\0') => Err("it is binary".into()),
         text => Ok(text.into_owned()),
     }
+}
+
+/// The number that a line of `old` has in `new`, unless it has changed. Both count from 1.
+pub(super) fn follow_line(old: &str, new: &str, line: usize) -> Option<usize> {
+    let diff = similar::TextDiff::configure().timeout(PATIENCE).diff_lines(old, new);
+    let same = diff.iter_all_changes().find(|it| it.old_index().map(|n| n + 1) == Some(line))?;
+    same.new_index().map(|n| n + 1)
 }
 
 /// One side of a diff.

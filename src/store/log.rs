@@ -4,7 +4,7 @@ use super::commit::{Attachment, event_json};
 use crate::error::Fault;
 use crate::git::refs::RefTarget;
 use crate::git::{ObjectKind, Oid, OidMap, OidSet, View, tree};
-use crate::model::{EventGraph, EventNode, Malformed, StoredEvent, TaskId, limits};
+use crate::model::{EventGraph, EventId, EventNode, Malformed, StoredEvent, TaskId, limits};
 use crate::{Error, Result};
 
 /// More files than this in one event are taken for somebody's source tree.
@@ -170,6 +170,12 @@ impl Log {
             })
         };
         tree::entries(view, self.trees[found].1)?.into_iter().map(read).collect()
+    }
+
+    /// What was kept with a piece of evidence.
+    pub fn output_of(&self, view: View, evidence: EventId) -> Result<Option<Vec<u8>>> {
+        let files = self.graph.find(evidence).map(|(node, _)| self.attachments(view, node));
+        Ok(files.transpose()?.unwrap_or_default().pop().map(|file| file.content))
     }
 
     /// What a log must meet to be fetched or pushed, beyond being readable: the limits, an opening

@@ -45,6 +45,16 @@ impl<'a> Lookup<'a> {
 
     /// `name` is an id, a unique prefix of one, a branch, or an imported task's old id.
     pub fn task(self, name: &str) -> Result<TaskId> {
+        let mut found = self.tasks(name)?;
+        if found.len() > 1 {
+            let candidates = found.iter().map(|&id| self.candidate(id)).collect::<Result<_>>()?;
+            return Err(Fault::Ambiguous { name: name.into(), candidates }.into());
+        }
+        found.pop_first().ok_or_else(|| Fault::UnknownTask(name.into()).into())
+    }
+
+    /// All that `name` may mean.
+    pub fn tasks(self, name: &str) -> Result<BTreeSet<TaskId>> {
         let (index, bindings) = (self.index, self.store.bindings());
         let by_prefix = match IdPrefix::parse(name).and_then(|prefix| prefix.uuids()) {
             Some(range) => index.ids_in(range, MOST_CANDIDATES)?,
@@ -53,7 +63,7 @@ impl<'a> Lookup<'a> {
         if let Ok(id) = name.parse()
             && (by_prefix.contains(&id) || index.is_deleted(id)?)
         {
-            return Ok(id);
+            return Ok([id].into());
         }
         let mut found: BTreeSet<_> = by_prefix.into_iter().collect();
         found.extend(index.linked(Link::Origin, name)?.iter().map(|row| row.id));
@@ -61,11 +71,7 @@ impl<'a> Lookup<'a> {
         if let Some(branch) = self.store.remotes().branch_of(name).filter(|_| found.is_empty()) {
             found.extend(bindings.latest_task(index, &CheckoutBinding::remote_branch(branch))?);
         }
-        if found.len() > 1 {
-            let candidates = found.iter().map(|&id| self.candidate(id)).collect::<Result<_>>()?;
-            return Err(Fault::Ambiguous { name: name.into(), candidates }.into());
-        }
-        found.pop_first().ok_or_else(|| Fault::UnknownTask(name.into()).into())
+        Ok(found)
     }
 
     fn candidate(self, task: TaskId) -> Result<Candidate> {

@@ -57,7 +57,7 @@ impl Workit {
                 Some(at) => Some(at.clone()),
                 None if step.state.record.requirements.is_empty() && brief.stage.is_none() => None,
                 None => self
-                    .source_of(step.state, &checkout)?
+                    .source_of(step.state, &checkout, &Default::default())?
                     .or_else(|| self.submitted_source(step.state)),
             };
             let (unmet, proof) = self.weigh(step, view, source.clone())?;

@@ -1,8 +1,10 @@
 //! What a task's evidence is compared with.
 
+use std::cell::OnceCell;
+
 use super::Workit;
 use crate::Result;
-use crate::git::parse_oid;
+use crate::git::{Worktree, parse_oid};
 use crate::model::State;
 use crate::model::evidence::{Evidence, Freshness, Verdict};
 use crate::model::stage::Stage;
@@ -11,6 +13,9 @@ use crate::review::gate::checks;
 use crate::review::{ContentSource, FreshnessChecker};
 use crate::store::{CheckoutBinding, checkout_id};
 
+/// Every worktree with its binding, read when the first of some tasks needs them.
+pub(super) type Worktrees = OnceCell<Vec<(Worktree, CheckoutBinding)>>;
+
 impl Workit {
     /// Compares a task's evidence with the task's own checkout or branch.
     pub(super) fn set_freshness_here(
@@ -18,10 +23,19 @@ impl Workit {
         state: &mut State,
         checkout: &CheckoutBinding,
     ) -> Result<()> {
+        self.set_freshness_among(state, checkout, &Worktrees::new())
+    }
+
+    pub(super) fn set_freshness_among(
+        &self,
+        state: &mut State,
+        checkout: &CheckoutBinding,
+        worktrees: &Worktrees,
+    ) -> Result<()> {
         if state.record.evidence.iter().all(|evidence| evidence.content.is_none()) {
             return Ok(());
         }
-        let Some(source) = self.source_of(state, checkout)? else { return Ok(()) };
+        let Some(source) = self.source_of(state, checkout, worktrees)? else { return Ok(()) };
         let (repo, scanner) = (self.repo(), self.repo().scanner()?);
         let unseen = |tested, head| repo.count_since(tested, head);
         repo.interpreted(|view| {
@@ -65,6 +79,7 @@ impl Workit {
         &self,
         state: &State,
         checkout: &CheckoutBinding,
+        worktrees: &Worktrees,
     ) -> Result<Option<ContentSource>> {
         let store = &self.store;
         let landed =
@@ -85,11 +100,14 @@ impl Workit {
         {
             return self.source_here().map(Some);
         }
-        let worktrees = if store.is_standalone() { Vec::new() } else { self.repo().worktrees()? };
-        for worktree in &worktrees {
+        if worktrees.get().is_none() && !store.is_standalone() {
+            let all = store.bindings().of_worktrees(self.repo().worktrees()?)?;
+            worktrees.get_or_init(|| all);
+        }
+        for (worktree, there) in worktrees.get().into_iter().flatten() {
             let Some(git_dir) = &worktree.git_dir else { continue };
             let is_its = match binding {
-                Some(binding) => store.bindings().of_worktree(worktree)?.holds(binding),
+                Some(binding) => there.holds(binding),
                 None => is_recorded_in(git_dir),
             };
             if is_its {

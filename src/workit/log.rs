@@ -118,7 +118,12 @@ impl Workit {
     }
 }
 
-fn entries(view: View, log: &Log, since: Option<Timestamp>, limit: Option<usize>) -> Vec<LogEntry> {
+pub(super) fn entries(
+    view: View,
+    log: &Log,
+    since: Option<Timestamp>,
+    limit: Option<usize>,
+) -> Vec<LogEntry> {
     let recent =
         log.graph.events().rev().filter(|(_, event)| since.is_none_or(|it| event.at >= it));
     let shown: Vec<_> = recent.take(limit.unwrap_or(usize::MAX)).collect();

@@ -5,6 +5,7 @@ mod archive;
 mod check;
 mod close;
 mod dates;
+mod detail;
 mod erase;
 mod exchange;
 mod findings;
@@ -42,6 +43,7 @@ pub use archive::ArchiveOptions;
 pub use check::{Check, Checked, KeptEvidence, Report};
 pub use close::Close;
 pub use dates::DateUse;
+pub use detail::TaskDetail;
 pub use findings::{NewFinding, TaskFinding};
 pub use handover::EarlierWork;
 pub use inbox::{Inbox, InboxItem, Reason};
@@ -141,6 +143,11 @@ impl Workit {
     /// The top of the checkout, unless the repository is bare.
     pub fn top(&self) -> Option<&Path> {
         self.repo().work_dir.as_deref()
+    }
+
+    /// The main checkout, or the folder of a bare repository. Unlike a linked worktree, it stays.
+    pub fn home(&self) -> PathBuf {
+        if self.store.is_standalone() { self.dir.clone() } else { self.repo().home() }
     }
 
     /// The time by this handle's clock.

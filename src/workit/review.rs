@@ -6,7 +6,8 @@ use crate::Result;
 use crate::git::View;
 use crate::model::Refusal;
 use crate::review::{
-    self, BranchReview, Deltas, Drift, DriftOptions, Member, Reach, Review, ReviewOptions, Roster,
+    self, BranchChanges, BranchReview, Deltas, Drift, DriftOptions, Member, Reach, Review,
+    ReviewOptions, Roster,
 };
 use crate::store::LoadedTask;
 
@@ -90,6 +91,12 @@ impl Workit {
             }
             Ok(review)
         })
+    }
+
+    /// The commits of a row of a review, the text of its changes, and its findings at their lines.
+    /// Once about `most_lines` lines are given, the other files come with no text.
+    pub fn changes(&self, row: &BranchReview, most_lines: usize) -> Result<BranchChanges> {
+        self.read_history(|view| review::changes(&self.store, view, row, most_lines))
     }
 
     /// Where a task's work is, if it is bound.

@@ -20,6 +20,23 @@ pub(super) struct Related {
 
 impl Related {
     pub fn read(index: &Index, loaded: LoadedTask, now: Timestamp) -> Result<Self> {
+        let has_parent = loaded.state.brief.parent.is_some();
+        let is_held_from_above = has_parent && index.held_back(now)?.has(loaded.id);
+        Ok(Self { is_held_from_above, ..Self::read_own(index, loaded, true)? })
+    }
+
+    /// Walks the plans once for all of them.
+    pub fn read_all(index: &Index, tasks: Vec<LoadedTask>, now: Timestamp) -> Result<Vec<Self>> {
+        let (held, stuck) = (index.held_back(now)?, index.stuck(tasks.iter().map(|it| it.id))?);
+        let read = |loaded: LoadedTask| {
+            let is_held_from_above = loaded.state.brief.parent.is_some() && held.has(loaded.id);
+            let may_be_on_cycle = stuck.contains(&loaded.id);
+            Ok(Self { is_held_from_above, ..Self::read_own(index, loaded, may_be_on_cycle)? })
+        };
+        tasks.into_iter().map(read).collect()
+    }
+
+    fn read_own(index: &Index, loaded: LoadedTask, may_be_on_cycle: bool) -> Result<Self> {
         let brief = &loaded.state.brief;
         let children = index.linked_ids(Link::Parent, loaded.id, false)?;
         let unclosed_children = if children.is_empty() {
@@ -30,9 +47,16 @@ impl Related {
         let waiting_on =
             if brief.needs.is_empty() { Vec::new() } else { index.unmet_needs(loaded.id)? };
         let waits = !unclosed_children.is_empty() || !waiting_on.is_empty();
-        let cycle = if waits { index.cycle(loaded.id, brief)? } else { Vec::new() };
-        let is_held_from_above = brief.parent.is_some() && index.held_back(now)?.has(loaded.id);
-        Ok(Self { loaded, children, unclosed_children, waiting_on, cycle, is_held_from_above })
+        let cycle =
+            if waits && may_be_on_cycle { index.cycle(loaded.id, brief)? } else { Vec::new() };
+        Ok(Self {
+            loaded,
+            children,
+            unclosed_children,
+            waiting_on,
+            cycle,
+            is_held_from_above: false,
+        })
     }
 }
 

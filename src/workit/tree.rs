@@ -79,16 +79,36 @@ impl Workit {
             }
             plans.sort_by_key(|plan| (plan[0].row.brief.created_at, plan[0].row.id));
             let nodes: Vec<_> = plans.into_iter().flatten().collect();
-            let summaries = self.summarise(index, nodes.iter().map(|node| node.row.clone()))?;
-            let row = |(task, node): (Summary, &Node)| {
-                let waits = task.outcome.is_none() && !task.needs.is_empty();
-                let waiting_on = if waits { index.unmet_needs(task.id)? } else { Vec::new() };
-                let Node { depth, parts, parts_closed, .. } = *node;
-                Ok(TreeRow { task, depth, parts, parts_closed, waiting_on })
-            };
-            let tasks = summaries.into_iter().zip(&nodes).map(row).collect::<Result<_>>()?;
+            let tasks = self.tree_rows(index, &nodes)?;
             Ok(Listing { tasks, total: (shown + left_out) as u64, unreadable })
         })
+    }
+
+    /// The unclosed tasks that have children and no parent, the newest first.
+    pub fn plans(&self, limit: Option<usize>) -> Result<Listing<TreeRow>> {
+        self.store.index(|index| {
+            let rows = index.parents()?.into_iter().filter_map(|id| index.row(id).transpose());
+            let mut roots = rows.collect::<Result<Vec<_>>>()?;
+            roots.retain(|row| row.brief.parent.is_none() && row.brief.closure.is_none());
+            roots.sort_by_key(|row| std::cmp::Reverse((row.brief.created_at, row.id)));
+            let total = roots.len() as u64;
+            roots.truncate(limit.unwrap_or(usize::MAX));
+            let tops = roots.into_iter().map(|root| Ok(walk(index, root)?.swap_remove(0)));
+            let tasks = self.tree_rows(index, &tops.collect::<Result<Vec<_>>>()?)?;
+            Ok(Listing { tasks, total, unreadable: Vec::new() })
+        })
+    }
+
+    fn tree_rows(&self, index: &Index, nodes: &[Node]) -> Result<Vec<TreeRow>> {
+        let summaries = self.summarise(index, nodes.iter().map(|node| node.row.clone()))?;
+        let row = |(task, node): (Summary, &Node)| {
+            let waits = task.outcome.is_none() && !task.needs.is_empty();
+            let waiting_on = if waits { index.unmet_needs(task.id)? } else { Vec::new() };
+            let Node { depth, parts, parts_closed, .. } = *node;
+            Ok(TreeRow { task, depth, parts, parts_closed, waiting_on })
+        };
+
+        summaries.into_iter().zip(nodes).map(row).collect()
     }
 }
 

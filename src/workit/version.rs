@@ -1,11 +1,13 @@
 //! A cheap way to learn whether anything has changed.
 
 use std::fmt;
+use std::hash::Hash as _;
 
 use serde::Serialize;
 use xxhash_rust::xxh3::{Xxh3, xxh3_128};
 
 use super::Workit;
+use crate::git::Pathspec;
 use crate::{Result, os};
 
 /// Stands for a state. Two are equal only if nothing changed between them, or all changed back.
@@ -44,7 +46,7 @@ impl Workit {
     }
 
     /// Changes when a local or remote branch moves, or a worktree comes, goes or switches branches.
-    /// It does not see uncommitted edits, which only a review reads.
+    /// It does not see uncommitted edits; [`Self::worktrees_version`] does.
     pub fn branches_version(&self) -> Result<Version> {
         let mut hasher = Xxh3::new();
         for prefix in ["refs/heads/", "refs/remotes/"] {
@@ -53,6 +55,26 @@ impl Workit {
         for worktree in self.repo().worktrees()? {
             hasher.update(os::bytes_of(&worktree.top));
             hasher.update(format!("{:?}", (worktree.head, worktree.git_dir)).as_bytes());
+        }
+        Ok(Version(hasher.digest128()))
+    }
+
+    /// Changes when a file in any worktree does, or a setting. It costs about a `git status` for
+    /// each worktree. While all three versions stay the same, so does a review.
+    pub fn worktrees_version(&self) -> Result<Version> {
+        let (repo, mut hasher) = (self.repo(), Xxh3::new());
+        hasher.update(&repo.config.text_of(&["workit"]));
+        hasher.update(&repo.diff_settings());
+        if self.store.is_standalone() {
+            return Ok(Version(hasher.digest128()));
+        }
+        let (scanner, all) = (repo.scanner()?, Pathspec::literal(&[])?);
+        for worktree in repo.worktrees()? {
+            let Some(git_dir) = &worktree.git_dir else { continue };
+            worktree.merge_heads(repo.hash()).hash(&mut hasher);
+            let content = scanner.scan(self.store.raw(), git_dir, &worktree.top, &all);
+            // One that cannot be read has a row that says so, until it can.
+            content.ok().hash(&mut hasher);
         }
         Ok(Version(hasher.digest128()))
     }

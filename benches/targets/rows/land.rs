@@ -19,7 +19,7 @@ pub fn rows() -> Vec<Row> {
 }
 
 /// A small project whose main requires a check that does nothing.
-fn project(lab: &Lab) -> Result<Repo> {
+pub fn project(lab: &Lab) -> Result<Repo> {
     let repo = lab.private()?;
     let repo = Repo { path: repo.path.join("main"), ..repo };
     fs::create_dir(&repo.path)?;

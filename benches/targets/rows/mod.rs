@@ -1,5 +1,6 @@
 //! What is timed, against what, and how fast it should be.
 
+mod board;
 mod bulk;
 mod everyday;
 mod land;
@@ -45,6 +46,7 @@ pub fn all() -> Vec<Row> {
         review::rows,
         real::rows,
         land::rows,
+        board::rows,
         peers::rows,
         user_git::rows,
     ];

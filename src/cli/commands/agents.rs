@@ -14,7 +14,7 @@ pub enum Command {
     /// Show tasks and worktrees as a page that keeps itself up to date
     #[cfg(feature = "board")]
     Board {
-        /// Write it as one self-contained file instead
+        /// Write it as one self-contained file instead, or with `-` to standard output
         #[arg(long, value_name = "FILE")]
         out: Option<std::path::PathBuf>,
         /// The port on 127.0.0.1 [default: any free one]
@@ -57,6 +57,14 @@ impl Command {
         };
         match self {
             #[cfg(feature = "board")]
+            Self::Board { out: Some(path), .. } if path.as_os_str() == "-" => {
+                if ui.is_json {
+                    let hint = "leave out `--json`, or name a file";
+                    return Err(crate::cli::Failure::invalid("the board is no JSON", hint));
+                }
+                ui.print(crate::board::file(&context.open()?)?.as_bytes())
+            }
+            #[cfg(feature = "board")]
             Self::Board { out: Some(path), .. } => {
                 let workit = context.open()?;
                 workit.check_output_path(&path)?;
@@ -70,7 +78,7 @@ impl Command {
             }
             #[cfg(feature = "board")]
             Self::Board { port, .. } => {
-                context.open()?;
+                let workit = context.open()?;
                 let announce = |url: &str| {
                     say(
                         serde_json::json!({ "url": url }),
@@ -78,7 +86,7 @@ impl Command {
                     )
                     .map(drop)
                 };
-                crate::board::serve(&context.environment, port.unwrap_or(0), announce)
+                crate::board::serve(&workit, &context.environment, port.unwrap_or(0), announce)
                     .map(|()| ExitCode::SUCCESS)
             }
             Self::Hook { event } => {

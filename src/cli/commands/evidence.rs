@@ -14,7 +14,7 @@ use crate::cli::input::{self, Text, WriteArgs, one_of};
 use crate::cli::{Context, Failure, Result, terminal};
 use crate::render::page::{BOLD, DIM, ID, Overflow, Page, plain, span};
 use crate::render::task::SHOWN;
-use crate::render::{relative, verdict};
+use crate::render::{own_verdict, relative};
 
 const ATTACHMENT_BYTES: u64 = 16 << 20;
 
@@ -147,7 +147,7 @@ impl Command {
 
 fn show(page: &mut Page, workit: &Workit, kept: &KeptEvidence, output: Option<&str>) {
     let evidence = &kept.evidence;
-    let (mark, words) = verdict(evidence);
+    let (mark, words) = own_verdict(evidence);
     page.line([
         mark,
         span(ID, format!(" {} ", evidence.id.short())),
@@ -252,7 +252,7 @@ fn tell_result(context: &Context, task: &Task, name: &str) -> Result<()> {
         context.ui.warn(format!("this run will not count by main's rules: {name} {shortfall}; `git workit review HEAD` says what does"));
     }
     if let Some(evidence) = evidence.filter(|_| !context.ui.is_json) {
-        let (mark, words) = verdict(evidence);
+        let (mark, words) = own_verdict(evidence);
         let detail = format!(
             " ({}; evidence {} on {})",
             evidence.summary,

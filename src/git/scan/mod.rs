@@ -20,7 +20,7 @@ use crate::os;
 use rules::Rules;
 use walk::{Found, Walk};
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Hash)]
 pub struct Content {
     pub files: Files,
     /// The submodules and other nested repositories that hold more than their commits tell.

@@ -10,6 +10,7 @@ use serde_json::value::RawValue;
 use super::row::{self, LISTED, Link, QUEUED, Standing, UNCLOSED, time_value};
 use super::{Index, Row, search};
 use crate::model::lifecycle::Status;
+use crate::model::text::hex;
 use crate::model::{Summary, TaskId, Timestamp};
 use crate::{Result, os};
 
@@ -26,6 +27,8 @@ pub struct Filter {
     /// Whether those that are assigned to nobody fit too.
     pub takes_unassigned: bool,
     pub under: Option<TaskId>,
+    /// One of these tasks.
+    pub among: Option<Vec<TaskId>>,
     pub due_by: Option<Timestamp>,
     pub deferred: bool,
     pub changed_since: Option<Timestamp>,
@@ -79,6 +82,11 @@ impl Filter {
         narrowing.extend(self.due_by.map(|time| compared(Link::Due, "<=", &time_value(time))));
         narrowing.extend(self.deferred.then(|| compared(Link::Defer, ">", &time_value(now))));
         narrowing.extend(self.changed_since.map(|time| format!("updated >= {}", time.millis())));
+        let literals = |ids: &Vec<TaskId>| {
+            Vec::from_iter(ids.iter().map(|id| format!("x'{}'", hex(id.as_bytes()))))
+        };
+        narrowing
+            .extend(self.among.as_ref().map(|ids| format!("id IN ({})", literals(ids).join(", "))));
         let mut linked = |link, value: &str| compared(link, "=", value);
         narrowing.extend(self.links.iter().map(|(link, value)| linked(*link, value)));
         let mut assigned: Vec<_> =

@@ -1,6 +1,7 @@
 //! Questions to the index.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::hash_map::Entry;
+use std::collections::{HashMap, HashSet, VecDeque};
 use std::ops::RangeInclusive;
 
 use rusqlite::{Params, params};
@@ -254,14 +255,10 @@ impl Index<'_> {
         to: TaskId,
         unclosed_only: bool,
     ) -> Result<Option<Vec<TaskId>>> {
-        let among = if unclosed_only { format!("need.{UNCLOSED}") } else { "TRUE".into() };
         let mut reached_by = HashMap::new();
         let mut pending = VecDeque::from([from]);
         while let Some(task) = pending.pop_front() {
-            let needs = self.needs(task, &among)?;
-            for next in
-                needs.into_iter().chain(self.linked_ids(Link::Parent, task, unclosed_only)?)
-            {
+            for next in self.awaited_by(task, unclosed_only)? {
                 if next == to {
                     let back =
                         std::iter::successors(Some(task), |step| reached_by.get(step).copied());
@@ -276,6 +273,43 @@ impl Index<'_> {
             }
         }
         Ok(None)
+    }
+
+    fn awaited_by(&self, task: TaskId, unclosed_only: bool) -> Result<Vec<TaskId>> {
+        let among = if unclosed_only { format!("need.{UNCLOSED}") } else { "TRUE".into() };
+        Ok([self.needs(task, &among)?, self.linked_ids(Link::Parent, task, unclosed_only)?]
+            .concat())
+    }
+
+    /// Of `tasks` and all that they wait for, those that are on a cycle or wait for one.
+    pub fn stuck(&self, tasks: impl Iterator<Item = TaskId>) -> Result<HashSet<TaskId>> {
+        let (mut waits, mut waiters) = (HashMap::new(), HashMap::<_, Vec<_>>::new());
+        let mut pending = Vec::from_iter(tasks);
+        while let Some(task) = pending.pop() {
+            if let Entry::Vacant(count) = waits.entry(task) {
+                let awaited = self.awaited_by(task, true)?;
+                count.insert(awaited.len());
+                awaited.iter().for_each(|&other| waiters.entry(other).or_default().push(task));
+                pending.extend(awaited);
+            }
+        }
+        let mut free = Vec::from_iter(waits.iter().filter(|it| *it.1 == 0).map(|it| *it.0));
+        while let Some(task) = free.pop() {
+            waits.remove(&task);
+            for waiter in waiters.remove(&task).unwrap_or_default() {
+                let count = waits.entry(waiter).and_modify(|count| *count -= 1).or_default();
+                free.extend((*count == 0).then_some(waiter));
+            }
+        }
+        Ok(waits.into_keys().collect())
+    }
+
+    /// The tasks that some other names as its parent.
+    pub fn parents(&self) -> Result<Vec<TaskId>> {
+        let mut select =
+            self.db.prepare(&format!("SELECT DISTINCT value FROM links WHERE {}", Link::Parent))?;
+        let names = select.query_map([], |row| row.get(0))?.collect::<Result<Vec<String>, _>>()?;
+        Ok(names.iter().filter_map(|name| name.parse().ok()).collect())
     }
 
     /// The cycle that an unclosed task is on, if any.

@@ -30,11 +30,7 @@ impl Workit {
         let name = task.to_string();
         let evidence =
             self.show(Some(&name))?.evidence.into_iter().find(|evidence| evidence.id == event);
-        let output = self.with_log(Some(&name), |view, log| {
-            let attachments =
-                log.graph.find(event).map(|(node, _)| log.attachments(view, node)).transpose()?;
-            Ok(attachments.unwrap_or_default().pop().map(|file| file.content))
-        })?;
+        let output = self.with_log(Some(&name), |view, log| log.output_of(view, event))?;
         Ok(KeptEvidence {
             task,
             evidence: evidence.ok_or_else(|| Error::unknown("evidence", id))?,

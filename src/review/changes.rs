@@ -1,0 +1,183 @@
+//! The commits of one row of a review, and the text of all that it changes.
+
+use super::text_diff::{DiffLine, TextDiff, follow_line, read_text};
+use super::{BranchReview, Op};
+use crate::Result;
+use crate::git::tree::{self, Entry};
+use crate::git::{self, ByteSlice, Oid, Pathspec, Scratch, View, diff_tree, parse_oid};
+use crate::model::finding::Finding;
+use crate::model::obstacle::Obstacle;
+use crate::model::{CommitId, GitPath, TaskId, Timestamp};
+use crate::os::OrLog as _;
+use crate::store::Store;
+
+const MOST_COMMITS: usize = 100;
+/// How many lines of a finding's excerpt stand on either side of its own.
+const AROUND: usize = 2;
+
+/// What a branch changes, from its merge base to its disk.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct BranchChanges {
+    /// Its newest 100 commits, the newest first.
+    pub commits: Vec<BranchCommit>,
+    /// By path.
+    pub files: Vec<FileChange>,
+    /// The open findings that are in its way and name a file.
+    pub findings: Vec<PlacedFinding>,
+}
+
+/// One commit of a branch.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct BranchCommit {
+    /// Which.
+    pub commit: CommitId,
+    /// The first line of its message.
+    pub subject: String,
+    /// Its author's name.
+    pub author: String,
+    /// When it was first written.
+    pub at: Timestamp,
+}
+
+/// One file of a branch, committed or not.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct FileChange {
+    /// What happened to it.
+    pub status: Op,
+    /// Its path: the new one, if it moved.
+    pub path: GitPath,
+    /// Where it moved from.
+    pub from: Option<GitPath>,
+    /// `None` if the files before it have used up the lines that were asked for.
+    pub diff: Option<TextDiff>,
+}
+
+/// A finding, where its line is now.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct PlacedFinding {
+    /// The task that holds it.
+    pub task: TaskId,
+    /// The finding, with the line that it was made at.
+    pub finding: Finding,
+    /// That line's number today. `None` if it names none, or that line has changed or gone since.
+    pub line: Option<usize>,
+    /// That line, and two on either side.
+    pub excerpt: Vec<DiffLine>,
+}
+
+pub fn changes(
+    store: &Store,
+    view: View,
+    row: &BranchReview,
+    most_lines: usize,
+) -> Result<BranchChanges> {
+    let oid = |id: &Option<CommitId>| parse_oid(view.objects.hash(), id.as_ref()?.as_str());
+    let Some((base, head)) = oid(&row.base).zip(oid(&row.head)) else {
+        return Ok(BranchChanges::default());
+    };
+    let scratch = store.repo().scratch()?;
+    let view = View::new(&scratch.objects, view.interpretation);
+    let pair = (view.commit(base)?.tree, tree_on_disk(store, view, &scratch, row, head)?);
+    scratch.objects.flush()?;
+    let changes = diff_tree::diff(&scratch.reader, [pair], &["-M"])?.remove(&pair);
+    let changes = changes
+        .transpose()
+        .map_err(|why| git::Error::Unreadable { what: row.name(), reason: why })?;
+
+    // Specs say what the code is for, so they are the last to be cut.
+    let mut changes = changes.unwrap_or_default();
+    changes.sort_by_cached_key(|it| !row.ops.iter().any(|op| op.path.as_bytes() == it.path));
+    let mut lines = 0;
+    let file = |change: &diff_tree::Change| {
+        let diff = (lines < most_lines)
+            .then(|| TextDiff::between(view, &change.path, change.old, change.new));
+        lines += 1 + diff.iter().flat_map(|it| &it.hunks).map(|it| it.lines.len()).sum::<usize>();
+        let from = change.from.as_ref().map(|from| GitPath::new(from));
+        FileChange { status: Op::of(change), path: GitPath::new(&change.path), from, diff }
+    };
+    let mut files: Vec<_> = changes.iter().map(file).collect();
+    files.sort_by(|a, b| a.path.cmp(&b.path));
+    let place = |(task, finding)| place(view, pair.1, task, finding);
+    Ok(BranchChanges {
+        commits: commits(store, view, base, head)?,
+        files,
+        findings: findings(store, row)?.into_iter().map(place).collect(),
+    })
+}
+
+fn tree_on_disk(
+    store: &Store,
+    view: View,
+    scratch: &Scratch,
+    row: &BranchReview,
+    head: Oid,
+) -> Result<Oid> {
+    let committed = view.commit(head)?.tree;
+    let Some((git_dir, top)) = row.inner.checkout.as_ref().filter(|_| !row.uncommitted.is_empty())
+    else {
+        return Ok(committed);
+    };
+    let (scanner, all) =
+        (store.repo().scanner()?.keeping_blobs(scratch.git.clone()), Pathspec::literal(&[])?);
+    let (old, new) =
+        (tree::files(view, committed, &all)?, scanner.scan(view, git_dir, top, &all)?.files);
+    let edited = tree::edit(view, Some(committed), tree::differences(&old, &new))?;
+    Ok(edited.unwrap_or(view.objects.empty_tree()))
+}
+
+fn commits(store: &Store, view: View, base: Oid, head: Oid) -> Result<Vec<BranchCommit>> {
+    let ids =
+        store.repo().commits_between(&[base], head, &format!("--max-count={MOST_COMMITS}"))?;
+    let describe = |id: Oid| {
+        let commit = view.commit(id)?;
+        Ok(BranchCommit {
+            commit: CommitId::new(id),
+            subject: commit.subject(),
+            author: commit.author_identity().0.trim().to_str_lossy().into_owned(),
+            at: Timestamp::default().plus_millis(commit.author_time().saturating_mul(1000)),
+        })
+    };
+    ids.into_iter().rev().map(describe).collect()
+}
+
+fn findings(store: &Store, row: &BranchReview) -> Result<Vec<(TaskId, Finding)>> {
+    store.index(|index| {
+        let mut found = Vec::new();
+        for obstacle in &row.obstacles {
+            if let Obstacle::Finding { task, id, file: Some(_), .. } = obstacle {
+                let findings = index.snapshot(*task)?.state.record.findings;
+                found.extend(findings.into_iter().find(|it| it.id == *id).map(|it| (*task, it)));
+            }
+        }
+        Ok(found)
+    })
+}
+
+/// A finding whose file or commit cannot be read has no place, and is shown all the same.
+fn place(view: View, tree: Oid, task: TaskId, finding: Finding) -> PlacedFinding {
+    let text_in = |tree: Oid| {
+        let path = finding.file.as_deref()?.into();
+        let file: Entry =
+            tree::Reader::default().file(view, tree, path).or_log("a finding's file")??;
+        read_text(view, file).ok()
+    };
+    let locate = || {
+        let (line, now) = (finding.line? as usize, text_in(tree)?);
+        let commit = finding.commit.as_ref().and_then(|it| parse_oid(tree.kind(), it.as_str()));
+        let then = commit.map(|commit| view.commit(commit)).transpose().ok()?;
+        // A file that its commit lacks was on the disk alone.
+        let line = match then.and_then(|commit| text_in(commit.tree)) {
+            Some(then) => follow_line(&then, &now, line)?,
+            None => line,
+        };
+        let near = now.lines().zip(1..).filter(|(_, number)| line.abs_diff(*number) <= AROUND);
+        let excerpt = Vec::from_iter(near.map(|(text, number)| DiffLine::unchanged(number, text)));
+        excerpt.iter().any(|it| it.new == Some(line)).then_some((line, excerpt))
+    };
+    let (line, excerpt) = locate().unzip();
+    PlacedFinding { task, finding, line, excerpt: excerpt.unwrap_or_default() }
+}
