@@ -54,6 +54,22 @@ fn torn_files_are_mended_so_that_git_works_again() {
 }
 
 #[test]
+fn what_a_killed_fetch_leaves_hides_no_lost_log() {
+    for missing in ["~1^{tree}", "~1"] {
+        let repo = TestEnv::new().repo("repo");
+        let task = repo.id("note kept");
+        repo.json("check --name c -- echo output");
+        repo.json("note unfinished");
+        let name = format!("refs/workit/tasks/{task}");
+        let object = repo.git(&format!("rev-parse {name}{missing}"));
+        repo.git(&format!("update-ref -d {name}"));
+        repo.sh(&format!("rm -f .git/objects/{}/{}", &object[..2], &object[2..]));
+        repo.run("doctor --fix");
+        assert_eq!(repo.notes(&task), ["kept"], "{missing}");
+    }
+}
+
+#[test]
 fn recovery_never_undoes_an_erasure() {
     let repo = TestEnv::new().repo("repo");
     let (deleted, redacted) = (repo.id("add doomed"), repo.id("note secret"));

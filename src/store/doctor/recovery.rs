@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashSet};
 
 use crate::Result;
 use crate::git::refs::RefTarget;
-use crate::git::{Oid, OidMap, OidSet};
+use crate::git::{Oid, OidMap, OidSet, View, tree};
 use crate::model::{EventId, StoredEvent, TaskId};
 use crate::os;
 use crate::store::commit::{event_json, is_merge};
@@ -32,7 +32,7 @@ impl Recovery {
     }
 }
 
-/// The commits that hold events and are not in `reached`, each with its parents, by task.
+/// The whole commits that hold events and are not in `reached`, each with its parents, by task.
 pub fn strays(store: &Store, reached: &OidSet) -> Result<BTreeMap<TaskId, OidMap<Vec<Oid>>>> {
     let mut commits = store.repo.all_commits()?;
     let corrections: OidSet =
@@ -44,6 +44,8 @@ pub fn strays(store: &Store, reached: &OidSet) -> Result<BTreeMap<TaskId, OidMap
         || store.repo.objects.clone(),
         |objects, &id| {
             let commit = objects.commit(id).ok()?;
+            let files = tree::entries(View::raw(objects), commit.tree).ok()?;
+            files.iter().all(|(_, file)| objects.contains(file.id)).then_some(())?;
             // A merge names no task, but its first event does.
             let mut named = commit.clone();
             while is_merge(&named) {
@@ -56,7 +58,23 @@ pub fn strays(store: &Store, reached: &OidSet) -> Result<BTreeMap<TaskId, OidMap
     for (task, id, parents) in found.into_iter().flatten() {
         strays.entry(task).or_default().insert(id, parents);
     }
+    strays.values_mut().for_each(|strays| drop_incomplete(strays, reached));
     Ok(strays)
+}
+
+/// A fetch that is killed leaves commits with a part of their history missing. Taken for the tip of
+/// a log, one of those would hide the whole log below it.
+fn drop_incomplete(strays: &mut OidMap<Vec<Oid>>, reached: &OidSet) {
+    let mut children: OidMap<Vec<Oid>> = OidMap::default();
+    for (&id, parents) in strays.iter() {
+        parents.iter().for_each(|&parent| children.entry(parent).or_default().push(id));
+    }
+    let is_absent = |id: &&Oid| !strays.contains_key(*id) && !reached.contains(*id);
+    let mut absent = Vec::from_iter(children.keys().filter(is_absent).copied());
+    while let Some(id) = absent.pop() {
+        strays.remove(&id);
+        absent.extend(children.remove(&id).unwrap_or_default());
+    }
 }
 
 /// The valid logs among one task's strays that hold an event which is not `known`, and how many
