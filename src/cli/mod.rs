@@ -2,6 +2,7 @@
 
 mod commands;
 mod completions;
+mod help;
 mod input;
 mod logging;
 mod setup;
@@ -13,7 +14,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::error::ErrorKind;
-use clap::{CommandFactory as _, Parser, Subcommand};
+use clap::{CommandFactory as _, FromArgMatches as _, Parser, Subcommand};
 use git_workit::text::is_control;
 use git_workit::{Code, Environment, Host, Workit};
 
@@ -22,12 +23,9 @@ use commands::Command;
 
 use ui::{Brevity, Ui};
 
-/// Task logs in git, synced through your remote, and a review of every worktree.
+/// Carry tasks from a plan to main, with a worktree for each and a merge queue with no server.
 #[derive(Parser)]
 #[command(name = "git-workit", bin_name = "git workit", version, max_term_width = 100)]
-#[command(
-    after_help = "With no command, it shows the status. `git workit help COMMAND` says more."
-)]
 pub struct Cli<C: Subcommand = Command> {
     /// Run as if started in DIR
     #[arg(short = 'C', value_name = "DIR", global = true, display_order = 900)]
@@ -85,7 +83,8 @@ fn parse(words: &[OsString], name: &str) -> Result<Cli, clap::Error> {
         .or_else(|| within(words, name, Command::Tasks))
         .or_else(|| within(words, name, Command::History))
         .or_else(|| within(words, name, Command::Agents))
-        .map_or_else(|| Cli::try_parse_from(words), Ok)
+        .or_else(|| Cli::try_parse_from(words).ok())
+        .map_or_else(|| Cli::from_arg_matches(&help::command().try_get_matches_from(words)?), Ok)
 }
 
 /// Takes out each `-C DIR` before the command. To clap, one after it would replace them all.

@@ -9,7 +9,7 @@ mod parallel;
 mod unix;
 
 #[cfg(not(unix))]
-compile_error!("git-workit runs on Unix only so far: `os/unix.rs` is the file to port");
+compile_error!("git-workit needs Linux or macOS; on Windows, build it in WSL");
 
 pub use cancel::Cancellation;
 pub use child::{Child, Ending, Stream};

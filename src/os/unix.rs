@@ -82,12 +82,21 @@ pub(super) fn prepare(command: &mut Command, detach: bool, ends_with_us: bool) {
         if detach {
             rustix::process::setsid()?;
         }
-        #[cfg(target_os = "linux")]
-        rustix::process::set_parent_process_death_signal(ends_with_us.then_some(Signal::TERM))?;
-        Ok(())
+        if ends_with_us { end_with_parent() } else { Ok(()) }
     };
     // SAFETY: the closure makes two async-signal-safe system calls and allocates nothing.
     unsafe { command.pre_exec(prepare) };
+}
+
+#[cfg(target_os = "linux")]
+fn end_with_parent() -> io::Result<()> {
+    Ok(rustix::process::set_parent_process_death_signal(Some(Signal::TERM))?)
+}
+
+/// Only Linux can. Elsewhere, a child that has no [`Watchdog`] outlives a kill of ours.
+#[cfg(not(target_os = "linux"))]
+fn end_with_parent() -> io::Result<()> {
+    Ok(())
 }
 
 /// Asks a child, or its whole group, to end; with `force`, ends it.

@@ -5,6 +5,7 @@ pub mod git_hook;
 pub mod hosts;
 mod links;
 mod section;
+pub mod team;
 
 use std::path::Path;
 

@@ -37,7 +37,7 @@ impl Workit {
                     "name each file or folder on its own",
                 ));
             }
-            paths.insert(relative.to_string_lossy().into_owned());
+            paths.insert(self.repo().respell(relative.to_string_lossy().into_owned())?);
         }
         Ok(if paths.contains("") { Vec::new() } else { paths.into_iter().collect() })
     }

@@ -5,11 +5,17 @@ use std::path::Path;
 use crate::error::Fault;
 use crate::host::Host;
 use crate::setup::hosts::{self, HostSetup};
-use crate::setup::{SetupChange, SetupFile, follow_links, git_hook};
+use crate::setup::{SetupChange, SetupFile, follow_links, git_hook, team};
 use crate::workit::Workit;
 use crate::{Error, Result};
 
 impl Workit {
+    /// Writes a `.gitworkit` with the strict gate, and the checks that the project's files suggest.
+    /// One that is there keeps all that it has.
+    pub fn set_up_team(&self) -> Result<SetupChange> {
+        team::set_up(&self.store, self.top().ok_or(Fault::NoWorktree("set up"))?)
+    }
+
     /// Makes each `git push` publish tasks too. The lines go where a hook manager keeps the user's
     /// own; if it has no such place, the error's hint says what to add.
     pub fn install_git_hook(&self) -> Result<SetupChange> {

@@ -206,7 +206,8 @@ fn it_is_found_as_git_finds_a_repository() {
     repo.git("-c \"user.name=O'Other\" -c workit.fsync workit note hello");
     assert_eq!(repo.events("").last().unwrap()["actor"]["name"], "O'Other");
     assert_eq!(
-        repo.sh("git workit log | head -c 0; git workit list | head -n 1 | wc -l").trim(),
+        repo.sh("git workit log | head -c 0; git workit list | head -n 1 | grep -c ^ || true")
+            .trim(),
         "1"
     );
 }

@@ -187,9 +187,9 @@ fn a_log_that_is_lost_or_cut_short_changes_no_answer() {
     let (repo, first) = store(&TestEnv::new());
     for (n, damage) in [
         "rm $0-wal",
-        "truncate -s -5000 $0-wal",
-        "sed -i s/walrus/narwal/g $0-wal",
-        "touch -d '1 minute ago' $0-checkpoint; sed -i s/second/SECOND/g $0",
+        "dd if=/dev/null of=$0-wal bs=1 seek=$(($(wc -c < $0-wal) - 5000)) 2>&1",
+        "rewrite s/walrus/narwal/g $0-wal",
+        "touch -t 200101010000 $0-checkpoint; rewrite s/second/SECOND/g $0",
     ]
     .iter()
     .enumerate()
@@ -207,7 +207,7 @@ fn damage_during_a_check_loses_neither_its_evidence_nor_an_answer() {
         format!(
             "sed s/first/wrong/g {INDEX}-wal > ../log; cat ../log > {INDEX}-wal; git workit list > ../seen"
         ),
-        "truncate -s 0 .git/workit/cache/*; git workit list > ../seen".into(),
+        "for file in .git/workit/cache/*; do : > $file; done; git workit list > ../seen".into(),
     ] {
         assert_eq!(
             repo.task(&format!("check --name c -- sh -c '{damage}'"))["evidence"][0]["result"],

@@ -167,6 +167,7 @@ fn the_object_is_on_disk_before_the_ref_names_it() {
 }
 
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "only Linux enforces the cap")]
 fn input_past_a_limit_is_refused_under_a_memory_cap() {
     let repo = TestEnv::new().repo("repo");
     let (huge, deep, sound) = (repo.id("add huge"), repo.id("add deep"), repo.id("add sound"));

@@ -122,11 +122,17 @@ fn the_disk_is_read_as_git_add_would_read_it() {
     worktree.write("specs/scratch/spec.md", "ignored\n");
     assert_eq!(ops(&repo.json("deltas"), "work"), [""; 0]);
     worktree.write("specs/beta/spec.md", "changed in secret\r\n");
-    worktree
-        .sh("mkdir specs/$(printf 'caf\\351') && echo new > specs/$(printf 'caf\\351')/spec.md");
+    assert_eq!(ops(&repo.json("deltas"), "work"), ["edited beta dirty"]);
+}
+
+#[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "a Mac takes no such name")]
+fn a_path_that_is_not_utf8_has_a_lossless_form() {
+    let repo = project(&TestEnv::new());
+    repo.worktree("work").sh(r"dir=specs/$(printf 'caf\351'); mkdir $dir; echo new > $dir/spec.md");
     let answer = repo.json("deltas");
-    assert_eq!(ops(&answer, "work"), ["edited beta dirty", "added caf\u{fffd} dirty"]);
-    assert_eq!(row(&answer, "work")["ops"][1]["path_base64"], "c3BlY3MvY2Fm6S9zcGVjLm1k");
+    assert_eq!(ops(&answer, "work"), ["added caf\u{fffd} dirty"]);
+    assert_eq!(row(&answer, "work")["ops"][0]["path_base64"], "c3BlY3MvY2Fm6S9zcGVjLm1k");
 }
 
 #[test]

@@ -123,7 +123,7 @@ fn gc_packs_ours_beside_writers_and_leaves_the_users_objects() {
         let id = repo.id("check --name tests -- echo kept");
         let unreachable = repo.exec("git", "hash-object -w --stdin", b"the user's own").ok();
         let path = format!(".git/objects/{}/{}", &unreachable[..2], &unreachable[2..]);
-        repo.sh(&format!("touch -d 2001-01-01 {path} .git/workit/cache/tmp_obj_left"));
+        repo.sh(&format!("touch -t 200101010000 {path} .git/workit/cache/tmp_obj_left"));
         assert_eq!(repo.idles("gc --dry-run")["after"]["loose_objects"], 6);
         race(3, |racer| {
             (0..4).for_each(|n| {
@@ -136,7 +136,7 @@ fn gc_packs_ours_beside_writers_and_leaves_the_users_objects() {
             (&json!(0), &json!(0), 8)
         );
         assert_eq!((repo.has(&path), repo.has(".git/workit/cache/tmp_obj_left")), (true, false));
-        assert_eq!(repo.sh("ls .git/objects/pack/*.pack | wc -l").trim(), "1");
+        assert_eq!(repo.sh("ls .git/objects/pack/*.pack | grep -c ^ || true").trim(), "1");
         repo.fsck();
     }
 }

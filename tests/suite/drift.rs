@@ -26,7 +26,7 @@ fn drift(repo: &Dir) -> Value {
 
 fn edit(repo: &Dir, path: &str, line: usize, message: &str) -> String {
     repo.sh(&format!(
-        "sed -i '{line}s/$/ {line}/' {path} && git commit -qam '{message}' && git rev-parse HEAD"
+        "rewrite '{line}s/$/ {line}/' {path} && git commit -qam '{message}' && git rev-parse HEAD"
     ))
 }
 
@@ -89,7 +89,7 @@ fn a_merge_counts_only_for_its_own_lines_and_ancestry_beats_dates() {
     edit(&repo, "specs/auth/spec.md", 5, "update");
     repo.git("merge -q --no-edit side");
     assert_eq!(column(&drift(&repo)["changes"], "subject"), ["old by date"]);
-    repo.sh("sed -i '6s/$/ evil/' src/auth.rs && git commit -qa --amend -m evil");
+    repo.sh("rewrite '6s/$/ evil/' src/auth.rs && git commit -qa --amend -m evil");
     let changes = drift(&repo)["changes"].take();
     assert_eq!(
         (column(&changes, "subject"), &changes[0]["files"][0]["ranges"]),
@@ -215,9 +215,9 @@ fn an_edit_under_a_name_that_the_spec_has_left_behind_counts_once_merged() {
         let repo = TestEnv::new().repo("repo");
         repo.write("specs/auth/spec.md", "---\ncode: src/old\n---\n");
         repo.commit("src/old", &crate::deltas::spec("code"));
-        repo.sh("git switch -qc side && sed -i 1s/^/x/ src/old && git commit -qam Edit");
+        repo.sh("git switch -qc side && rewrite 1s/^/x/ src/old && git commit -qam Edit");
         repo.sh(
-            "git switch -q main && git mv src/old src/new && sed -i s/old/new/ specs/auth/spec.md",
+            "git switch -q main && git mv src/old src/new && rewrite s/old/new/ specs/auth/spec.md",
         );
         repo.sh(&format!(
             "git commit -qam Rename && git switch -q {into} && git merge -q --no-edit {from}"

@@ -289,6 +289,7 @@ fn the_teams_settings_beat_the_users_and_lose_to_the_repositorys() {
 }
 
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "a Mac takes no such name")]
 fn a_stale_path_that_is_not_utf8_has_a_lossless_form() {
     let repo = TestEnv::new().repo("repo");
     repo.sh(r"echo 1 > $(printf 'caf\351')");

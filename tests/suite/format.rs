@@ -1,4 +1,4 @@
-//! What the first release stored opens whole. The files in `tests/format-1` are never rewritten.
+//! What the first release stored opens whole. The frozen samples in `tests` are never rewritten.
 
 use std::time::{SystemTime, UNIX_EPOCH};
 
@@ -45,7 +45,11 @@ fn assert_holds(actual: &Value, expected: &Value, ignored: &[&str], path: &str) 
 }
 
 fn assert_answers(repo: &Dir, ignored: &[&str]) {
-    for line in frozen("answers.jsonl").lines() {
+    assert_gives(repo, &frozen("answers.jsonl"), ignored);
+}
+
+fn assert_gives(repo: &Dir, answers: &str, ignored: &[&str]) {
+    for line in answers.lines() {
         let recorded: Value = serde_json::from_str(line).unwrap();
         let command = text(&recorded["command"]);
         let answer = repo.run(&format!("{command} --json")).json();
@@ -126,6 +130,28 @@ fn the_frozen_archive_reads_as_it_did() {
         let line =
             |task: &Value| ["id", "revision", "status"].map(|key| text(&task[key])).join(" ");
         assert_eq!(set(tasks.iter().map(line)), set(expected.lines()));
+        assert_eq!(repo.json("doctor")["problems"], json!([]));
+    }
+}
+
+/// `tests/landing-1` has the kinds that version 0.2.0 added, and its new keys in the older ones.
+#[test]
+fn the_frozen_landing_reads_as_it_did() {
+    let sample = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/landing-1");
+    let read = |name| std::fs::read_to_string(format!("{sample}/{name}")).unwrap();
+    let export = read("export.jsonl");
+    for kind in ["planned", "approved", "approval_revoked", "submitted", "landed", "undone"] {
+        assert!(export.contains(&format!(r#""kind":"{kind}""#)), "{kind}");
+    }
+    for line in [
+        format!("fetch -q '{sample}/tasks.bundle' 'refs/workit/*:refs/workit/*'"),
+        format!("workit fetch '{sample}/tasks.bundle'"),
+        format!("workit import events '{sample}/export.jsonl'"),
+    ] {
+        let repo = back_then(SHA1);
+        repo.git(&line);
+        assert_gives(&repo, &read("answers.jsonl"), &[]);
+        assert_eq!(repo.run("export").ok(), export.trim_end());
         assert_eq!(repo.json("doctor")["problems"], json!([]));
     }
 }

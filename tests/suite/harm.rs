@@ -64,7 +64,7 @@ fn a_standalone_store_is_not_made_over_files_of_the_users() {
 #[test]
 fn gc_removes_no_file_that_it_cannot_name() {
     let repo = TestEnv::new().repo("repo");
-    repo.sh("mkdir -p .git/workit ../mine && ln -s ../../../mine .git/workit/cache && touch -d 2001-01-01 ../mine/notes ../mine/tmp_notes");
+    repo.sh("mkdir -p .git/workit ../mine && ln -s ../../../mine .git/workit/cache && touch -t 200101010000 ../mine/notes ../mine/tmp_notes");
     repo.sh("git workit note hello && git workit gc && git workit delete main --yes");
     assert!(repo.has("../mine/notes") && repo.has("../mine/tmp_notes"));
 }
@@ -110,6 +110,7 @@ fn decisions(megabytes: usize) -> impl Iterator<Item = (&'static str, String)> {
 }
 
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "only Linux enforces the cap")]
 fn a_log_past_the_limit_is_set_aside_by_name_and_one_that_is_here_still_opens() {
     let (remote, clone, _) = TestEnv::new().team();
     let large = generate(

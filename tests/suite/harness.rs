@@ -85,8 +85,9 @@ impl TestEnv {
     }
 
     pub fn of(format: Format) -> Self {
-        let env = Arc::new(TempDir::new().unwrap());
-        let path = env.path().canonicalize().unwrap();
+        // On a Mac, the usual place is behind a symbolic link.
+        let env = Arc::new(TempDir::new_in(std::env::temp_dir().canonicalize().unwrap()).unwrap());
+        let path = env.path().to_owned();
         let binary = std::env::var("WORKIT_TEST_BINARY").unwrap_or(BINARY.into());
         let root = Dir { path, binary, variables: Vec::new(), env };
         let config = "[user]\nname = Tester\nemail = tester@example.com\n[init]\ndefaultBranch = main\n\
@@ -193,7 +194,8 @@ impl Dir {
     }
 
     pub fn sh(&self, script: &str) -> String {
-        self.exec("sh", &format!("-ec {}", shell_words::quote(script)), b"").ok()
+        let script = format!("{}\n{script}", crate::os::REWRITE);
+        self.exec("sh", &format!("-ec {}", shell_words::quote(&script)), b"").ok()
     }
 
     pub fn git_status(&self, line: &str) -> Output {

@@ -200,6 +200,21 @@ fn reviews(shapes: &mut Shapes, repo: &Dir) {
     }
 }
 
+fn specs(shapes: &mut Shapes, repo: &Dir) {
+    let spec =
+        |rule| format!("---\ncode: [a.py#run, a.py#gone]\n---\n### Requirement: Speed\n{rule}\n");
+    let code = |n| format!("class A:\n  def run(): {n}\nclass B:\n  def run(): 0\n");
+    repo.write("a.py", code(1));
+    repo.commit("openspec/specs/runs/spec.md", &spec("Quick"));
+    repo.commit("a.py", &code(2));
+    repo.worktree("one").write("openspec/specs/runs/spec.md", spec("Quicker"));
+    repo.worktree("two").write("openspec/specs/runs/spec.md", spec("Slow"));
+    repo.worktree("three").commit("a.py", &code(3));
+    for line in ["drift", "review: --patch", "setup: team"] {
+        shapes.run(repo, line);
+    }
+}
+
 fn landing(shapes: &mut Shapes) {
     let lead = gate::project(&TestEnv::new());
     let agent = gate::branch(&lead, "work", "echo more >> README");
@@ -227,6 +242,7 @@ fn landing(shapes: &mut Shapes) {
 }
 
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "it has a name that a Mac does not take")]
 fn every_command_keeps_its_keys() {
     let (mut shapes, env) = (Shapes::default(), TestEnv::new());
     let (_, a, b) = env.team();
@@ -234,6 +250,7 @@ fn every_command_keeps_its_keys() {
     machines(&mut shapes, &env, &a, &b);
     reviews(&mut shapes, &busy_project(&env));
     landing(&mut shapes);
+    specs(&mut shapes, &TestEnv::new().repo("repo"));
 
     let reference = include_str!("../../docs/commands.md");
     for command in reference.lines().filter_map(|line| line.strip_prefix("## git workit ")) {

@@ -7,6 +7,7 @@ mod binding;
 #[cfg(feature = "board")]
 mod board;
 mod cache;
+mod caseless;
 mod convergence;
 mod crash;
 mod deltas;
@@ -31,6 +32,7 @@ mod looks;
 mod manual;
 #[cfg(feature = "mcp")]
 mod mcp;
+mod os;
 mod plans;
 mod queue;
 mod reach;
@@ -43,5 +45,6 @@ mod scanner;
 mod secrets;
 mod specs;
 mod sync;
+mod team;
 mod trust;
 mod turns;

@@ -29,7 +29,7 @@ pub enum Command {
     /// Serve the Model Context Protocol on standard input and output
     #[cfg(feature = "mcp")]
     Mcp,
-    /// Set an agent host up, or install the git hook or the manual page
+    /// Set up the team's rules, an agent host, the git hook or the manual page
     Setup {
         /// What to install
         what: setup::Piece,

@@ -3,11 +3,10 @@
 use std::fs;
 use std::path::PathBuf;
 
-use clap::CommandFactory as _;
 use clap_mangen::Man;
 use git_workit::SetupChange;
 
-use crate::cli::{Cli, Failure, Result};
+use crate::cli::{Failure, Result, help};
 
 /// Only a page that we wrote has this.
 const SIGNATURE: &str = "\n.SH COMMANDS\n.SS \"git workit ";
@@ -45,7 +44,7 @@ fn path() -> Result<PathBuf> {
 
 /// One page for all commands, since git asks for no other.
 fn page() -> String {
-    let mut command = <Cli>::command().disable_help_subcommand(true);
+    let mut command = help::command().disable_help_subcommand(true);
     command.build();
     let (top, mut page) = (Man::new(command.clone()), Vec::new());
     for section in [
@@ -66,7 +65,9 @@ fn describe(command: &clap::Command, page: &mut String) {
         return command.get_subcommands().for_each(|command| describe(command, page));
     }
     let (man, mut text) = (Man::new(command.clone()), Vec::new());
-    for section in [Man::render_description_section, Man::render_options_section] {
+    for section in
+        [Man::render_description_section, Man::render_options_section, Man::render_extra_section]
+    {
         section(&man, &mut text).expect("a write to memory cannot fail");
     }
     *page += &format!(".SS \"{}\"\n", command.get_bin_name().unwrap_or(command.get_name()));

@@ -12,6 +12,8 @@ use crate::render::page::plain;
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 pub enum Piece {
+    /// A .gitworkit with the project's likely checks, and the strict gate
+    Team,
     /// Hooks, the MCP server and instructions, for Claude Code
     Claude,
     /// The same for Codex
@@ -69,6 +71,11 @@ fn change(
         (Piece::Copilot, _) => Host::Copilot,
         (Piece::Opencode, _) => Host::OpenCode,
         (Piece::Cursor, _) => Host::Cursor,
+        (Piece::Team, false) => return one(checkout()?.set_up_team()?),
+        (Piece::Team, true) => {
+            let hint = "edit .gitworkit or remove it, and commit that on main";
+            return Err(Failure::invalid("the rules are the team's own by now", hint));
+        }
         (Piece::AgentsMd, false) => return one(checkout()?.add_instructions()?),
         (Piece::AgentsMd, true) => return one(checkout()?.remove_instructions()?),
         (Piece::GitHook, false) => return one(context.open()?.install_git_hook()?),

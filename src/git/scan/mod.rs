@@ -5,6 +5,7 @@
 
 mod rules;
 mod sparse;
+mod spelling;
 mod walk;
 
 use std::borrow::Cow;
@@ -18,6 +19,7 @@ use super::tree::{self, Entry, Files};
 use super::{BString, Error, IoContext, Overrides, Pathspec, Repo, Result, Runner, View};
 use crate::os;
 use rules::Rules;
+use spelling::Spelling;
 use walk::{Found, Walk};
 
 #[derive(Clone, Debug, Default, Hash)]
@@ -60,6 +62,16 @@ impl Repo {
             rules_may_vary: Rules::may_vary(self),
             nested_workspace: self.nested_jj_workspace(),
         })
+    }
+
+    /// A path from the top as git spells it, where the disk takes other spellings too.
+    pub fn respell(&self, typed: String) -> Result<String> {
+        let spelling = Spelling::of(&self.config)?;
+        let is_there = |top: &&PathBuf| spelling.may_differ() && top.join(&typed).exists();
+        let Some(top) = self.work_dir.as_ref().filter(is_there) else { return Ok(typed) };
+        let (view, all) = (View::raw(&self.objects), Pathspec::literal(&[])?);
+        let files = self.scanner()?.scan(view, &self.git_dir, top, &all)?.files;
+        Ok(spelling.find(&typed, files.keys().map(|path| path.as_ref())).unwrap_or(typed))
     }
 }
 

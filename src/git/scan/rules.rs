@@ -6,6 +6,7 @@ use gix::attrs::StateRef;
 use gix::glob::pattern::Case;
 use gix::worktree::stack::{State, state};
 
+use super::spelling::Spelling;
 use crate::git::{BStr, IoContext, Repo, Result};
 
 /// The attributes that can change any file on its way into git.
@@ -17,6 +18,7 @@ const LINE_ENDINGS: [&str; 3] = ["text", "eol", "crlf"];
 pub struct Rules {
     pub ignores: gix::ignore::Search,
     pub case: Case,
+    pub spelling: Spelling,
     pub trusts_modes: bool,
     pub is_sparse: bool,
     user_attributes: Option<PathBuf>,
@@ -33,10 +35,11 @@ impl Rules {
             &mut Vec::new(),
             Default::default(),
         );
-        let ignores_case = config.boolean("core.ignoreCase")? == Some(true);
+        let spelling = Spelling::of(config)?;
         Ok(Self {
             ignores: ignores.reading(&repo.common_dir.join("info/exclude"))?,
-            case: if ignores_case { Case::Fold } else { Case::Sensitive },
+            spelling,
+            case: if spelling.ignores_case { Case::Fold } else { Case::Sensitive },
             trusts_modes: config.boolean("core.fileMode")?.unwrap_or(true),
             is_sparse: config.boolean("core.sparseCheckout")? == Some(true),
             user_attributes: users_file(repo, "core.attributesFile", "attributes"),

@@ -1,5 +1,6 @@
 //! Sorting a checkout's files into those that match the index and those that may not.
 
+use std::collections::HashSet;
 use std::fs::{self, Metadata};
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
@@ -7,6 +8,7 @@ use std::sync::Arc;
 
 use gix::index::entry::{Flags, Mode, Stage, Stat};
 
+use super::spelling::Listed;
 use super::{Rules, Scanner};
 use crate::git::interpretation::Interpretation;
 use crate::git::tree::{self, Entry};
@@ -62,6 +64,8 @@ pub struct Found {
     folders: Vec<Folder>,
     pub dirty_repos: Vec<BString>,
     pub absent: Vec<BString>,
+    /// Whether the disk spells a tracked name otherwise.
+    is_respelled: bool,
 }
 
 impl Found {
@@ -72,6 +76,7 @@ impl Found {
         self.folders.extend(more.folders);
         self.dirty_repos.extend(more.dirty_repos);
         self.absent.extend(more.absent);
+        self.is_respelled |= more.is_respelled;
     }
 }
 
@@ -87,6 +92,11 @@ impl<'a> Walk<'a> {
             let visit = |pathspec: &mut Pathspec, folder: &Folder| self.visit(folder, pathspec);
             let add = |more: Result<Found>| more.map(|more| found.add(more));
             os::in_parallel(&level, batch, || pathspec.clone(), visit, add)?;
+        }
+        if found.is_respelled {
+            self.rules
+                .spelling
+                .drop_doubles(&mut found, self.tracked.iter().map(|(path, _)| *path));
         }
         self.sort_same_bytes(&mut found);
         Ok(found)
@@ -120,6 +130,21 @@ impl<'a> Walk<'a> {
             .copied()
     }
 
+    /// The names of the tracked files in a folder, and of its folders that hold some.
+    fn tracked_in(&self, folder: &[u8]) -> HashSet<&'a [u8]> {
+        let (mut names, mut from) = (HashSet::new(), folder.to_vec());
+        while let Some(rest) =
+            self.tracked_from(&from).and_then(|(path, _)| path.strip_prefix(folder))
+        {
+            // `0` is the byte after the slash, and so follows all that is in a folder.
+            let (name, next) =
+                rest.split_once_str("/").map_or((rest, b"\0"), |(name, _)| (name, b"0"));
+            names.insert(name);
+            from = [folder, name, next].concat();
+        }
+        names
+    }
+
     fn is_ignored(&self, folder: &Folder, path: &BStr, is_dir: bool) -> bool {
         let rule =
             || folder.ignores.pattern_matching_relative_path(path, Some(is_dir), self.rules.case);
@@ -145,15 +170,20 @@ impl<'a> Walk<'a> {
                 }
                 result => result.reading(&dir)?,
             };
-        let named = entries.iter().filter_map(|entry| {
-            Some((entry.file_name(), entry.file_type().or_log("reading a file's type")?, entry))
+        let named = entries.into_iter().filter_map(|entry| {
+            let kind = entry.file_type().or_log("reading a file's type")?;
+            Some(Listed { name: os::bytes_of(&entry.file_name()).into(), kind, entry: Some(entry) })
         });
-        let mut entries: Vec<_> = named.filter(|(name, ..)| name != ".git").collect();
+        let mut entries: Vec<_> = named.filter(|it| it.name != ".git").collect();
+        if self.rules.spelling.may_differ() {
+            found.is_respelled =
+                self.rules.spelling.respell(&dir, &mut entries, &self.tracked_in(&folder.path));
+        }
         // Sorted runs make the final sort cheap.
-        entries.sort_unstable_by(|a, b| a.0.cmp(&b.0));
+        entries.sort_unstable_by(|a, b| a.name.cmp(&b.name));
         let mut folder =
             Folder { path: folder.path.clone(), ignores: folder.ignores.clone(), ..*folder };
-        if entries.iter().any(|(name, kind, _)| name == ".gitignore" && kind.is_file()) {
+        if entries.iter().any(|it| it.name == ".gitignore" && it.kind.is_file()) {
             let file = dir.join(".gitignore");
             let (ignores, patterns) = (
                 Arc::make_mut(&mut folder.ignores),
@@ -163,8 +193,8 @@ impl<'a> Walk<'a> {
                 .add_patterns_buffer(&patterns, &file, Some(self.top), Default::default())
                 .reading(&file)?;
         }
-        for (name, kind, entry) in entries {
-            let path = BString::from([&folder.path[..], os::bytes_of(&name)].concat());
+        for Listed { name, kind, entry } in entries {
+            let path = BString::from([&folder.path[..], &name].concat());
             let is_selected = pathspec.matches(path.as_ref());
             let tracked = || {
                 self.tracked_from(&path)
@@ -181,7 +211,8 @@ impl<'a> Walk<'a> {
                     continue;
                 };
                 let old = Entry { mode: tracked.mode.bits(), id: tracked.id };
-                let now = entry.metadata();
+                let now = entry
+                    .map_or_else(|| self.on_disk(&path).symlink_metadata(), |it| it.metadata());
                 match now.map_or(Likeness::Doubtful, |now| self.compare(&path, tracked, &now)) {
                     Likeness::Untouched => found.files.push((path, old)),
                     Likeness::SameBytes { has_crlf } => {
@@ -255,8 +286,8 @@ impl<'a> Walk<'a> {
         if mode != entry.mode
             || entry.stage() != Stage::Unconflicted
             || entry.flags.contains(Flags::INTENT_TO_ADD)
-// Git checks out the replacement, and keeps the old id in the index.
-|| self.interpretation.replaces(entry.id)
+            // Git checks out the replacement, and keeps the old id in the index.
+            || self.interpretation.replaces(entry.id)
         {
             return Likeness::Doubtful;
         }

@@ -14,12 +14,14 @@ fn a_branch_has_its_commits_its_diff_and_its_findings_at_their_lines() {
     let lead = project(&TestEnv::new());
     commit(&lead, "seq 101 140 > lines");
     lead.git("push -q");
-    let topic = branch(&lead, "feature/a&b", "sed -i s/130/changed/ lines");
+    let topic = branch(&lead, "feature/a&b", "rewrite s/130/changed/ lines");
     for (line, words) in [(30, "'Why this'"), (10, "'Far from any hunk'"), (20, "'Soon outdated'")]
     {
         add_finding(&topic, &format!("{words} --at lines:{line}"));
     }
-    topic.sh("sed -i '1i new first line' lines; sed -i s/^120$/other/ lines");
+    topic.sh(
+        "{ echo new first line; cat lines; } > new; mv new lines; rewrite s/^120$/other/ lines",
+    );
     topic.write("specs/auth/spec.md", "# Auth\nTokens expire.\n");
     let (_server, url) = serve(&lead);
     assert_says(&get(&url, "/"), &["is open at lines:30: “Why this”"]);

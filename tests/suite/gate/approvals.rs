@@ -10,15 +10,15 @@ fn project_needing(approvals: usize) -> Dir {
 #[test]
 fn an_approval_survives_a_clean_rebase_and_not_an_edit() {
     let lead = project_needing(1);
-    let f = branch(&lead, "f", "sed -i s/^10$/ten/ lines");
+    let f = branch(&lead, "f", "rewrite s/^10$/ten/ lines");
     assert_eq!(verdict(&row(&lead, "f")), "not_ready approval");
     lead.json("approve f");
     lead.idles("approve f");
-    commit(&lead, "sed -i 's/^8$/eight\\nand a half/' lines");
+    commit(&lead, "rewrite 's/^8$/eight\\\nand a half/' lines");
     lead.git("push -q");
     f.git("rebase -q main");
     assert_eq!(verdict(&row(&lead, "f")), "ready");
-    for edit in ["sed -i 's/ten/ten /' lines", "chmod +x lines", "printf '\\0' > binary"] {
+    for edit in ["rewrite 's/ten/ten /' lines", "chmod +x lines", "printf '\\0' > binary"] {
         commit(&f, edit);
         assert_eq!(row(&lead, "f")["obstacles"][0]["outdated"], 1, "{edit}");
         f.git("reset -q --hard HEAD^");

@@ -12,7 +12,7 @@ fn names(list: &Value) -> String {
 
 #[test]
 fn landed_work_stays_landed_however_it_got_there() {
-    let moved = "sed -i s/^1$/one/ lines; git commit -qam moved";
+    let moved = "rewrite s/^1$/one/ lines; git commit -qam moved";
     for landing in [
         "git merge -q f".into(),
         "git merge -q --no-ff -m merge f".into(),
@@ -25,14 +25,14 @@ fn landed_work_stays_landed_however_it_got_there() {
     ] {
         let lead = plain_project();
         let f = lead.worktree("f");
-        commit(&f, "sed -i s/^20$/twenty/ lines; echo 1 > new");
-        commit(&f, "sed -i s/twenty/score/ lines");
+        commit(&f, "rewrite s/^20$/twenty/ lines; echo 1 > new");
+        commit(&f, "rewrite s/twenty/score/ lines");
         assert_eq!(verdict(&row(&lead, "f")), "ready");
         lead.sh(&landing);
         lead.worktree("fresh");
         for later in [
             "true",
-            "sed -i s/score/lots/ lines; git rm -q new; git commit -qam later",
+            "rewrite s/score/lots/ lines; git rm -q new; git commit -qam later",
             "git push -q",
         ] {
             lead.sh(later);
@@ -49,8 +49,8 @@ fn landed_work_stays_landed_however_it_got_there() {
 fn a_part_of_a_branch_on_main_is_no_landing() {
     let lead = plain_project();
     let f = lead.worktree("f");
-    commit(&f, "sed -i s/^5$/five/ lines");
-    commit(&f, "sed -i s/^20$/twenty/ lines");
+    commit(&f, "rewrite s/^5$/five/ lines");
+    commit(&f, "rewrite s/^20$/twenty/ lines");
     lead.git("cherry-pick f");
     assert_eq!(verdict(&row(&lead, "f")), "ready");
     f.git("reset -q --hard origin/main");
@@ -69,10 +69,10 @@ fn a_merge_into_the_local_main_does_not_stand_in_for_the_checks() {
 fn branches_conflict_only_if_git_could_not_merge_them() {
     let lead = plain_project();
     for (name, script) in [
-        ("early", "sed -i s/^5$/five/ lines"),
-        ("rival", "sed -i s/^5$/V/ lines"),
-        ("same", "sed -i s/^5$/five/ lines"),
-        ("apart", "sed -i s/^20$/twenty/ lines"),
+        ("early", "rewrite s/^5$/five/ lines"),
+        ("rival", "rewrite s/^5$/V/ lines"),
+        ("same", "rewrite s/^5$/five/ lines"),
+        ("apart", "rewrite s/^20$/twenty/ lines"),
         ("mover", "git mv dir folder"),
         ("filler", "echo 1 > dir/b"),
         ("file", "echo 1 > thing"),
@@ -80,7 +80,7 @@ fn branches_conflict_only_if_git_could_not_merge_them() {
     ] {
         commit(&lead.worktree(name), script);
     }
-    for main_moves in ["true", "sed -i s/^30$/end/ lines; git commit -qam end"] {
+    for main_moves in ["true", "rewrite s/^30$/end/ lines; git commit -qam end"] {
         lead.sh(main_moves);
         let review = lead.json("review");
         for row in items(&review["worktrees"]).iter().skip(1) {
@@ -106,8 +106,8 @@ fn branches_conflict_only_if_git_could_not_merge_them() {
 #[test]
 fn a_conflict_with_main_is_not_blamed_on_a_newer_branch() {
     let lead = plain_project();
-    commit(&lead.worktree("old"), "sed -i s/^5$/five/ lines; echo 1 > both");
-    commit(&lead, "sed -i s/^5$/V/ lines");
+    commit(&lead.worktree("old"), "rewrite s/^5$/five/ lines; echo 1 > both");
+    commit(&lead, "rewrite s/^5$/V/ lines");
     lead.git("push -q");
     commit(&lead.worktree("new"), "echo 1 > both; echo 1 > own");
     assert_eq!(names(&row(&lead, "new")["conflicts_with"]), "");
@@ -201,9 +201,9 @@ fn a_kept_answer_is_not_reused_under_other_attributes_or_after_damage() {
 #[test]
 fn branches_conflict_exactly_where_git_says_so() {
     let edits = [
-        "sed -i s/^5$/@/ lines",
-        "sed -i s/^6$/@/ lines",
-        "sed -i s/^20$/@/ lines",
+        "rewrite s/^5$/@/ lines",
+        "rewrite s/^6$/@/ lines",
+        "rewrite s/^20$/@/ lines",
         "git mv lines moved-@",
         "git rm -q lines",
         "echo @ > new",
@@ -215,7 +215,7 @@ fn branches_conflict_exactly_where_git_says_so() {
     for (name, edit) in names.iter().zip(edits) {
         commit(&lead.worktree(name), &edit.replace('@', name));
     }
-    for main_does in ["echo 1 > other", "sed -i s/^12$/twelve/ lines"] {
+    for main_does in ["echo 1 > other", "rewrite s/^12$/twelve/ lines"] {
         commit(&lead, main_does);
         lead.git("push -q");
         let rows = lead.json("review")["worktrees"].take();
@@ -233,8 +233,8 @@ fn branches_conflict_exactly_where_git_says_so() {
 fn to_undo_a_shared_commit_conflicts_with_building_on_it() {
     let lead = plain_project();
     let base = lead.worktree("base");
-    commit(&base, "sed -i s/^5$/five/ lines");
-    commit(&base.worktree("undo"), "sed -i s/^five$/5/ lines; echo 1 > new");
-    commit(&base.worktree("build"), "sed -i s/^five$/FIVE/ lines");
+    commit(&base, "rewrite s/^5$/five/ lines");
+    commit(&base.worktree("undo"), "rewrite s/^five$/5/ lines; echo 1 > new");
+    commit(&base.worktree("build"), "rewrite s/^five$/FIVE/ lines");
     assert_eq!(names(&row(&lead, "undo")["conflicts_with"]), "build");
 }

@@ -131,7 +131,10 @@ fn what_other_hooks_and_the_host_do_leaves_the_right_turns() {
     let turns = repo.task("show")["turns"].take();
     assert_eq!((items(&turns).len(), &turns[1]["request"]), (2, &json!("Do it")));
     assert!(!repo.holds("is blocked"));
-    assert_eq!(repo.sh("grep -rl 'Do it\\|is blocked' .git/workit/sessions | wc -l"), "0");
+    assert_eq!(
+        repo.sh("grep -rl 'Do it\\|is blocked' .git/workit/sessions | grep -c ^ || true"),
+        "0"
+    );
 }
 
 #[test]

@@ -205,6 +205,7 @@ fn what_a_check_leaves_behind_does_not_reach_the_next() {
 }
 
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "it needs /dev/full")]
 fn a_full_disk_blames_nobody() {
     let lead = project(&TestEnv::new());
     spoiled(&lead, "f", "echo 1 > a");

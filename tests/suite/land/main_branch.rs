@@ -113,7 +113,9 @@ fn a_kill_just_as_main_moves_is_finished_by_the_next_run() {
         lead.json(then);
         assert_eq!((standing(&lead, &f), runs(&lead)), ("landed verified".into(), 0), "{hook}");
         assert_eq!(
-            lead.sh(&format!("git status --porcelain; git log --oneline --grep {f} main | wc -l")),
+            lead.sh(&format!(
+                "git status --porcelain; git log --oneline --grep {f} main | grep -c ^ || true"
+            )),
             "1"
         );
     }

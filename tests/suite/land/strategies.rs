@@ -9,13 +9,13 @@ fn each_strategy_lands_a_stack_in_each_format() {
     let formats = formats().into_iter().cycle();
     for (strategy, format) in STRATEGIES.into_iter().chain(["squash"]).zip(formats) {
         let lead = project(&TestEnv::of(format));
-        let base = branch(&lead, "base", "sed -i s/^5$/five/ lines");
-        let top = branch(&base, "top", "sed -i s/^five$/FIVE/ lines");
+        let base = branch(&lead, "base", "rewrite s/^5$/five/ lines");
+        let top = branch(&base, "top", "rewrite s/^five$/FIVE/ lines");
         commit(&top, "echo 1 > more");
         for dir in [&top, &base] {
             dir.sh("git workit check; git workit submit");
         }
-        commit(&lead, "sed -i s/^20$/twenty/ lines");
+        commit(&lead, "rewrite s/^20$/twenty/ lines");
         lead.git("push -q");
         let (old, ids) = (lead.git("rev-parse main"), [&base, &top].map(|dir| dir.id("show")));
         runs(&lead);
@@ -56,8 +56,8 @@ fn each_strategy_lands_a_stack_in_each_format() {
 fn a_branch_lands_after_its_base_was_squashed_and_pruned() {
     for strategy in STRATEGIES {
         let lead = project(&TestEnv::new());
-        let base = submitted(&lead, "base", "sed -i s/^5$/five/ lines");
-        let top = branch(&base, "top", "sed -i s/^five$/FIVE/ lines");
+        let base = submitted(&lead, "base", "rewrite s/^5$/five/ lines");
+        let top = branch(&base, "top", "rewrite s/^five$/FIVE/ lines");
         land(&lead, "base --strategy squash");
         assert_eq!(column(&lead.json("prune")["removed"], "branch"), ["base"]);
         assert_eq!(outcome(&top, &format!("--strategy {strategy}")), ["top", ""]);
@@ -146,7 +146,7 @@ fn checks_see_submodules_copied_files_and_the_setup() {
     commit(&g, "git -C library commit -q --allow-empty -m unpushed");
     let answer = land(&g, "");
     assert_eq!(answer["refused"][0]["obstacles"][0]["name"], "setup");
-    assert_eq!(lead.sh("wc -l < ~/built"), "4", "ignored files stay between runs");
+    assert_eq!(lead.sh("grep -c ^ ~/built"), "4", "ignored files stay between runs");
 
     lead.sh("git merge -q private -m merge; git workit close private --outcome stopped");
     let pruned = lead.json("prune");

@@ -52,8 +52,8 @@ fn it_counts_mains_newer_specs_and_not_mains_own_drift() {
 fn nothing_that_main_does_meanwhile_hides_it() {
     let edit_spec = &format!("echo more >> {SPEC}")[..];
     let cases: [(&[&str], &str); 3] = [
-        (&["echo 1 >> code"], &format!("git mv code new; sed -i s/code$/new/ {SPEC}")),
-        (&[edit_spec, "echo 1 >> README"], &format!("sed -i 's/code$/[code, README]/' {SPEC}")),
+        (&["echo 1 >> code"], &format!("git mv code new; rewrite s/code$/new/ {SPEC}")),
+        (&[edit_spec, "echo 1 >> README"], &format!("rewrite 's/code$/[code, README]/' {SPEC}")),
         (
             &["echo 1 >> README"],
             "git config -f .gitworkit workit.specs '*.md'; printf -- '---\ncode: README\n---' > auth.md",
@@ -104,8 +104,8 @@ fn main_can_make_it_an_obstacle_and_no_branch_can_unmake_it() {
 fn a_confirmation_survives_landing_and_vouches_for_no_other_branch() {
     for strategy in ["merge", "squash", "rebase"] {
         let lead = project("seq 20 >> code");
-        submitted(&lead, "careless", "sed -i s/^2$/two/ code");
-        let careful = branch(&lead, "careful", "sed -i s/^18$/eighteen/ code");
+        submitted(&lead, "careless", "rewrite s/^2$/two/ code");
+        let careful = branch(&lead, "careful", "rewrite s/^18$/eighteen/ code");
         confirm(&careful, "auth");
         careful.json("submit");
         lead.json(&format!("land --all --strategy {strategy}"));

@@ -83,7 +83,7 @@ fn branches_overlap_on_a_capability_and_name_the_requirements_that_both_touch() 
     let renames = repo.worktree("renames");
     commit(
         &renames,
-        "cd openspec/specs; git mv billing money; sed -i s/cent/mill/ money/*; cd ../..",
+        "cd openspec/specs; git mv billing money; rewrite s/cent/mill/ money/*; cd ../..",
     );
     assert_eq!(overlaps(&repo, "up")[2], r#"renames ["billing"] Rounding"#);
 }

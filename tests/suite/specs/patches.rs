@@ -21,7 +21,7 @@ fn patches(dir: &Dir) -> Vec<Value> {
 #[test]
 fn it_has_the_headings_and_what_is_not_committed() {
     let (repo, topic) = project();
-    commit(&topic, &format!("sed -i 's/a day/an hour/' {PATH}"));
+    commit(&topic, &format!("rewrite 's/a day/an hour/' {PATH}"));
     topic.sh(&format!(r"printf '\n## `Keys`\n\033[2J\n' >> {PATH}"));
     let detail = repo.run("review -w topic").ok();
     assert_snapshot!(&detail[detail.find("Specs").unwrap()..detail.find("Files").unwrap()], @r"

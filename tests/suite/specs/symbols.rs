@@ -132,7 +132,7 @@ fn in_each_language_a_line_counts_for_the_symbols_that_it_is_in() {
             let (code, symbols) = line.trim_end_matches('»').split_once(" «").unwrap();
             source += &format!("{}\n", code.strip_prefix("        ").unwrap_or(code));
             let subject = format!("{file}:{number}");
-            script += &format!("sed -i '{number}s/$/ /' {file}; git commit -qam {subject}\n");
+            script += &format!("rewrite '{number}s/$/ /' {file}; git commit -qam {subject}\n");
             for symbol in symbols.split_whitespace() {
                 expected.entry(format!("{file}#{symbol}")).or_default().insert(subject.clone());
             }
@@ -162,7 +162,10 @@ fn what_cannot_be_told_is_reported_and_never_counts_for_less() {
     let claims = ["a.py#run", "a.py#gone", "a.rb#QUERY", "a.c#main", "a.rs#broken", "a.rs#sound"];
     claims.iter().enumerate().for_each(|(n, claim)| specify(&repo, &n.to_string(), claim));
     commit(&repo, "");
-    commit(&repo, "sed -i '4s/pass/1/; 5d' a.py; sed -i s/1/2/ a.rb; sed -i s/other/x/ a.c a.rs");
+    commit(
+        &repo,
+        "rewrite '4s/pass/1/; 5d' a.py; rewrite s/1/2/ a.rb; rewrite s/other/x/ a.c a.rs",
+    );
     assert_snapshot!(seen(&repo, "drift --check"), @r"
     0  1 commit since the spec  specs/0/spec.md
       a.py#run is ambiguous: name one of A.run, B.run
@@ -209,7 +212,7 @@ fn a_change_counts_wherever_the_language_puts_it() {
     }
     commit(&repo, "");
     repo.write("4.py", b"S = '\xe8'\n");
-    commit(&repo, "sed -i s/old/new/ [12356].*");
+    commit(&repo, "rewrite s/old/new/ [12356].*");
     assert_eq!(counts(&repo), ["1 1", "2 1", "3 1", "4 1", "5 1", "6 1"]);
 }
 

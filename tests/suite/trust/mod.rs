@@ -95,11 +95,6 @@ fn files_hold(repo: &Dir, text: &str) -> bool {
 /// Returns how many there were.
 pub fn clear_up_after_kill(root: &Dir) -> usize {
     let top = root.path.canonicalize().unwrap();
-    wait_until("every child has ended", || {
-        let mut processes = std::fs::read_dir("/proc").into_iter().flatten().flatten();
-        !processes.any(|process| {
-            process.path().join("cwd").read_link().is_ok_and(|dir| dir.starts_with(&top))
-        })
-    });
+    wait_until("every child has ended", || !crate::os::is_in_use(&top));
     root.sh("find . -path '*/reftable/*.lock' -print -delete").lines().count()
 }

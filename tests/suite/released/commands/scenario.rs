@@ -210,7 +210,7 @@ fn reviews(run: &mut Transcript, repo: &Dir) {
     repo.worktree("clash").commit("README", "theirs\n");
     repo.worktree("tokens").commit("specs/auth/spec.md", "tokens\n");
     repo.worktree("cookies").write("specs/auth/spec.md", "cookies\n");
-    repo.worktree("moves").sh(r"mv specs/api specs/$(printf 'caf\351')");
+    repo.worktree("moves").sh(r"mv specs/api specs/$(printf 'caf\351') || mv specs/api specs/cafe");
     repo.commit("README", "drifted\n");
     run.ok(
         repo,
