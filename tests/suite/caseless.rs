@@ -10,7 +10,8 @@ fn project() -> Option<(TempDir, Dir)> {
     let folder = caseless_folder()?;
     let repo = TestEnv::new().root().at(folder.path().canonicalize().unwrap().join("repo"));
     repo.write("Src/Main.rs", "1\n");
-    repo.sh("git init -q; echo 1 > README; echo 'Build/' > .gitignore; git add -A; git commit -qm Begin");
+    repo.sh("git init -q; echo 1 > README; echo 'Build/' > .gitignore
+        git update-index --add README Src/Main.rs .gitignore; git commit -qm Begin");
     assert_eq!(repo.git("config core.ignoreCase"), "true");
     Some((folder, repo))
 }
