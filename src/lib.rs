@@ -84,10 +84,10 @@ pub use model::{
 pub use os::Cancellation;
 pub use review::provenance::Tie;
 pub use review::{
-    AmbiguousClaim, BranchChanges, BranchCommit, BranchReview, ChangedFile, CheckResult, Coverage,
-    Delta, Deltas, DiffLine, Drift, DriftCommit, DriftFile, DriftOptions, FileChange, Hunk, Merge,
-    Op, Overlap, PlacedFinding, Reach, Review, ReviewOptions, ReviewState, SharedRequirement,
-    SpecDrift, SpecOp, TextDiff,
+    AmbiguousClaim, BranchChanges, BranchCommit, BranchReview, ChangeOptions, ChangedFile,
+    CheckResult, Coverage, Delta, Deltas, DiffLine, Drift, DriftCommit, DriftFile, DriftOptions,
+    FileChange, Hunk, Merge, Op, Overlap, PlacedFinding, Reach, Review, ReviewOptions, ReviewState,
+    SharedRequirement, SpecDrift, SpecOp, TextDiff,
 };
 pub use setup::hosts::HostSetup;
 pub use setup::{SetupChange, SetupFile};

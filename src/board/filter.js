@@ -27,13 +27,17 @@ function filterHere() {
   cards ??= [...document.querySelectorAll(".card")].map(describe);
   const { q = "", label, assignee, status } = Object.fromEntries(fields().map(([name, value]) => [name, value.trim()]));
   const words = wordsOf(q);
-  const isNamed = (task) => task.names.includes(q) || (q.length >= 4 && task.id.startsWith(q));
+  const isNamed = (task) => task.names.includes(q) || (q.length >= 4 && task.id.startsWith(q.toLowerCase()));
+  const hasWords = (task) => (!q || words.length) && words.every((word) => task.words.includes(` ${word}`));
   const fits = (task) =>
-    (isNamed(task) || words.every((word) => task.words.includes(` ${word}`))) &&
+    (isNamed(task) || hasWords(task)) &&
     (!label || task.labels.includes(label)) &&
     (!assignee || task.assignee?.toLowerCase() === assignee.toLowerCase()) &&
     (!status || task.status === status);
-  for (const task of cards) task.card.hidden = !fits(task);
+  for (const task of cards) {
+    task.card.hidden = !fits(task);
+    task.card.classList.toggle("named", isNamed(task));
+  }
   const isFiltered = fields().length > 0;
   const found = cards.filter((task) => !task.card.hidden).length;
   const tally = found ? `${found} found. Enter opens the first.` : "No task matches.";
@@ -54,7 +58,8 @@ form.addEventListener("submit", async (event) => {
   if (!isOnBoard) return;
   event.preventDefault();
   await wanted;
-  if (fields().length) document.querySelector(".card:not([hidden]) a.task[href]")?.click();
+  const link = (card) => document.querySelector(`${card}:not([hidden]) a.task[href]`);
+  if (fields().length) (link(".named") ?? link(".card"))?.click();
 });
 
 addEventListener("click", (event) => {

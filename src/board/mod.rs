@@ -6,7 +6,9 @@ mod server;
 mod view;
 mod watch;
 
-use git_workit::{Query, Summary, TaskDetail, TreeRow, Workit};
+use git_workit::{
+    BranchChanges, BranchReview, ChangeOptions, Query, Summary, TaskDetail, TreeRow, Workit,
+};
 use maud::html;
 pub use server::serve;
 
@@ -34,6 +36,18 @@ fn plan(workit: &Workit, TaskDetail { task, .. }: &TaskDetail) -> Result<Vec<Tre
     Ok(workit.tree(&query)?.tasks)
 }
 
+/// `masks` is for a written file, which goes where the checkout does not.
+fn changes(
+    workit: &Workit,
+    row: &BranchReview,
+    lines: usize,
+    masks: bool,
+) -> Result<BranchChanges, String> {
+    let mut options = ChangeOptions::default();
+    (options.most_lines, options.masks) = (Some(lines), masks);
+    workit.changes(row, &options).map_err(|error| error.to_string())
+}
+
 /// Every page in one. The address's fragment says which shows.
 pub fn file(workit: &Workit) -> Result<String> {
     let review = overview::review(workit);
@@ -51,7 +65,7 @@ pub fn file(workit: &Workit) -> Result<String> {
         pages.push(view::inline(&format!("task-{}", detail.task.id), page));
     }
     for row in review.iter().flat_map(|review| review.rows()) {
-        let changes = workit.changes(row, WRITTEN_LINES).map_err(|error| error.to_string());
+        let changes = changes(workit, row, WRITTEN_LINES, true);
         let page = view::branch::page(&site, row, &changes);
         pages.push(view::inline(&format!("branch-{}", row.row), page));
     }

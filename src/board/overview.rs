@@ -9,6 +9,8 @@ use crate::failure::Result;
 const FEW: usize = 6;
 const WRITTEN: usize = 30;
 const MANY: usize = 200;
+/// As many as most writes have, at most.
+const EVENTS_OF_A_WRITE: usize = 4;
 /// Closed tasks get this fraction of a column's cards.
 const CLOSED_SHARE: usize = 4;
 
@@ -24,8 +26,8 @@ pub struct Overview {
     pub inbox: Inbox,
     pub ready: Listing,
     pub plans: Listing<TreeRow>,
-    /// The newest first.
-    pub activity: Vec<Activity>,
+    /// The newest first, with the events of one write together.
+    pub activity: Vec<Vec<Activity>>,
     pub has_more_activity: bool,
     pub columns: Vec<(Status, Listing)>,
 }
@@ -42,12 +44,22 @@ impl Overview {
             let mut query = Query::default();
             (query.statuses, query.limit) =
                 (vec![status], request.cards.map(|it| it.div_ceil(share)));
-            Ok((status, workit.list(&query)?))
+            let mut listing = workit.list(&query)?;
+            // An urgent task must have its card, however long ago it was changed.
+            if status == Status::Open && listing.total > listing.tasks.len() as u64 {
+                query.limit = Some(WRITTEN);
+                let mut urgent = workit.ready(&query)?.tasks;
+                urgent.retain(|task| listing.tasks.iter().all(|it| it.id != task.id));
+                listing.tasks.extend(urgent);
+            }
+            Ok((status, listing))
         };
         let mut queue = Query::default();
         queue.limit = Some(rows("ready"));
-        let mut activity = workit.activity(None, Some(rows("activity") + 1))?;
-        activity.reverse();
+        let mut events = workit.activity(None, Some(EVENTS_OF_A_WRITE * rows("activity") + 1))?;
+        events.reverse();
+        let writes = events.chunk_by(|a, b| (a.task, a.event.at) == (b.task, b.event.at));
+        let mut activity = Vec::from_iter(writes.map(Vec::from));
         let has_more_activity = activity.len() > rows("activity");
         activity.truncate(rows("activity"));
         Ok(Self {

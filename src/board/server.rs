@@ -19,7 +19,7 @@ use super::address::Request;
 use super::overview::Overview;
 use super::view::{self, Site};
 use super::watch::Watch;
-use super::{EVENTS, SERVED_LINES, plan};
+use super::{EVENTS, SERVED_LINES, changes, plan};
 use crate::failure::{Failure, Result};
 use crate::render::branch::distinct_name;
 
@@ -160,12 +160,13 @@ impl Server {
                 let row = review.rows().find(|row| distinct_name(review, row) == request.branch);
                 let row = row
                     .ok_or_else(|| missing("this branch has no worktree, and is not submitted"))?;
-                let changes = workit.changes(row, SERVED_LINES).map_err(|error| error.to_string());
+                let changes = changes(&workit, row, SERVED_LINES, false);
                 (Some(row.name()), view::branch::page(&site, row, &changes))
             }
             path => {
                 let name =
                     path.strip_prefix("/task/").ok_or_else(|| missing("there is no such page"))?;
+                let name = percent_encoding::percent_decode_str(name).decode_utf8_lossy();
                 let detail = workit.details(&[name.into()], EVENTS)?.remove(0);
                 let page = view::task::page(&site, &detail, &plan(&workit, &detail)?);
                 (Some(detail.task.summary.title), page)

@@ -336,7 +336,7 @@ fn refusal_advice(refusal: &Refusal) -> (Code, &'static str) {
         }
         Refusal::Claimed { .. } => (
             Claimed,
-            "take another with `git workit claim --next`, or end that claim with `git workit release --force`",
+            "take another with `git workit claim --next`, or end that claim with `git workit release TASK --force`",
         ),
         Refusal::Cycle(_) => {
             (Cycle, "first drop a link with `git workit dep rm` or `git workit edit --parent ''`")

@@ -347,7 +347,13 @@ fn claim(site: &Site, claim: Claim) -> Result<Value> {
         let hand_out = workit.claim_in_worktree(&target, &options, Preparation::Name)?;
         return Ok(written(hand_out.task, json!(hand_out.place), claim.brief));
     }
-    Ok(written(workit.claim(&target, &options)?, json!({}), claim.brief))
+    let task = workit.claim(&target, &options)?;
+    let earlier = Some(workit.earlier_work(&task)?).filter(|work| !work.is_empty());
+    Ok(written(
+        task,
+        earlier.map_or(json!({}), |work| json!({ "earlier_work": work })),
+        claim.brief,
+    ))
 }
 
 fn review(workit: &Workit, Review { revisions }: Review) -> Result<Value> {

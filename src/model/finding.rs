@@ -1,6 +1,7 @@
 //! What a review found, and what became of it.
 
 use serde::{Deserialize, Serialize};
+use sha2::{Digest as _, Sha256};
 
 use super::change::{Context, Kind};
 use super::stage::Stage;
@@ -18,6 +19,9 @@ pub struct Finding {
     pub file: Option<String>,
     /// The line of that file, from 1.
     pub line: Option<u32>,
+    /// A digest of that line's text, if the file was not as its commit has it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub line_digest: Option<String>,
     /// The commit that the task's branch was at.
     pub commit: Option<CommitId>,
     /// Whether `land` made it. The next `submit` or `land` of another commit resolves such a one.
@@ -52,6 +56,11 @@ pub enum Resolution {
 
 display_as_json!(Resolution);
 
+/// What stands for a line's text, which has no line ending.
+pub fn line_digest(text: &str) -> String {
+    super::text::hex(&Sha256::digest(text)[..8])
+}
+
 impl Record {
     pub fn open_findings(&self) -> impl Iterator<Item = &Finding> {
         self.findings.iter().filter(|finding| finding.resolution.is_none())
@@ -84,6 +93,8 @@ pub struct Found {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub line: Option<u32>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub line_digest: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub commit: Option<CommitId>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub from_landing: bool,
@@ -91,12 +102,13 @@ pub struct Found {
 
 impl Kind for Found {
     fn apply(self, state: &mut State, event: &Context) {
-        let Self { text, file, line, commit, from_landing } = self;
+        let Self { text, file, line, line_digest, commit, from_landing } = self;
         state.record.findings.push(Finding {
             id: event.id,
             text,
             file,
             line,
+            line_digest,
             commit,
             from_landing,
             resolution: None,

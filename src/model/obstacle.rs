@@ -94,6 +94,9 @@ pub enum Obstacle {
         from: Option<String>,
         waived: Option<String>,
     },
+    /// It holds another task's commit that a finding was made on, and not the commit that fixed it.
+    #[non_exhaustive]
+    Unfixed { task: TaskId, id: EventId, text: String, fix: CommitId },
     /// One of its tasks was deleted while it had an open finding.
     #[non_exhaustive]
     Deleted { task: TaskId },
@@ -127,7 +130,8 @@ pub enum Obstacle {
     /// From `land`: the `.gitworkit` that it would give main cannot be read.
     #[non_exhaustive]
     BadRules { reason: String },
-    /// From `land`: it cannot be rebased, since a merge commit of its own makes a change.
+    /// From `land`: it cannot be rebased, since a merge commit of its own makes a change, or its
+    /// commits conflict when they are taken one by one.
     NotLinear,
     /// From `land`: a check failed on its merge with main, and passed on main alone.
     Failed(CheckFailure),
@@ -219,6 +223,10 @@ impl fmt::Display for Obstacle {
                 write!(f, ": {}", quoted(text))?;
                 write_waiver(f, waived)
             }
+            Self::Unfixed { id, text, fix, .. } => {
+                let (id, text, fix) = (id.short(), quoted(text), fix.short());
+                write!(f, "holds the code of finding {id} without its fix, {fix}: {text}")
+            }
             Self::Deleted { task } => {
                 write!(f, "task {} was deleted with an open finding", task.short())
             }
@@ -248,7 +256,7 @@ impl fmt::Display for Obstacle {
             }
             Self::BadRules { reason } => write!(f, "it would break main's rules: {reason}"),
             Self::NotLinear => {
-                f.write_str("a rebase would lose what one of its merge commits changes")
+                f.write_str("its commits, taken one by one, do not give what its merge gives")
             }
             Self::Failed(CheckFailure { name, summary, .. }) => {
                 write!(f, "{name} failed on its merge with main: {summary}")
@@ -269,7 +277,8 @@ impl Obstacle {
     pub fn hint(&self) -> String {
         match self {
             Self::Error { .. } | Self::Unknown { .. } => {
-                "fetch what is missing, or see `git workit doctor`".into()
+                "have its author push what is missing, and fetch it; or see `git workit doctor`"
+                    .into()
             }
             Self::Stopped { task, .. } => {
                 format!("run `git workit reopen {}` if the work is wanted after all", task.short())
@@ -281,6 +290,12 @@ impl Obstacle {
             }
             Self::Finding { id, .. } => {
                 format!("run `git workit finding resolve {} --as fixed --why WHY`", id.short())
+            }
+            Self::Unfixed { task, .. } => {
+                format!(
+                    "merge the branch of task {} into it, or rebase it on that branch",
+                    task.short()
+                )
             }
             Self::Deleted { .. } | Self::Approval { .. } => {
                 "have a reviewer run `git workit approve BRANCH` in a checkout of their own".into()
@@ -300,7 +315,7 @@ impl Obstacle {
                 format!("run `git workit note --unblock -t {}` once it is cleared", task.short())
             }
             Self::NeedsInput { task, .. } => {
-                format!("answer with `git workit note ANSWER -t {}`", task.short())
+                format!("answer with `git workit note ANSWER --unblock -t {}`", task.short())
             }
             Self::TurnFailed { .. } => {
                 "let the agent finish another turn, or finish the work and submit it".into()
@@ -373,6 +388,9 @@ pub enum Notice {
     /// The branch is no longer at the commit that was submitted.
     #[non_exhaustive]
     Moved { task: TaskId, submitted: CommitId },
+    /// One of its tasks needs another, which is not finished.
+    #[non_exhaustive]
+    Needs { task: TaskId, need: TaskId },
     /// Git could not try its merge with this other branch.
     #[non_exhaustive]
     Untried { branch: String },
@@ -409,6 +427,14 @@ impl fmt::Display for Notice {
                     "has changed since {} was submitted at {}",
                     task.short(),
                     submitted.short()
+                )
+            }
+            Self::Needs { task, need } => {
+                write!(
+                    f,
+                    "task {} needs task {}, which is not finished",
+                    task.short(),
+                    need.short()
                 )
             }
             Self::Untried { branch } => write!(f, "could not be merged with {branch} on trial"),

@@ -46,6 +46,12 @@ pub fn landing(page: &mut Page, report: &LandReport, dry_run: bool) {
         ([], _) => page.paragraph(DIM, format!("Main is at {main}, after {runs} of checks.")),
         _ => page.paragraph(GOOD, format!("Main is at {main}, after {runs} of checks.")),
     }
+    if report.unpushed {
+        page.paragraph(
+            WARN,
+            "Only this clone has that. Push main, or next time use `land --push`.",
+        );
+    }
 }
 
 fn output(obstacle: &Obstacle) -> Vec<String> {

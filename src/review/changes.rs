@@ -1,19 +1,37 @@
 //! The commits of one row of a review, and the text of all that it changes.
 
-use super::text_diff::{DiffLine, TextDiff, follow_line, read_text};
+use std::collections::BTreeSet;
+
+use super::text_diff::{DiffLine, TextDiff, follow_line, masked, read_text, text_in};
 use super::{BranchReview, Op};
 use crate::Result;
-use crate::git::tree::{self, Entry};
+use crate::git::tree;
 use crate::git::{self, ByteSlice, Oid, Pathspec, Scratch, View, diff_tree, parse_oid};
-use crate::model::finding::Finding;
+use crate::model::finding::{Finding, line_digest};
 use crate::model::obstacle::Obstacle;
 use crate::model::{CommitId, GitPath, TaskId, Timestamp};
-use crate::os::OrLog as _;
+
 use crate::store::Store;
 
 const MOST_COMMITS: usize = 100;
 /// How many lines of a finding's excerpt stand on either side of its own.
 const AROUND: usize = 2;
+
+/// How to give a branch's changes.
+#[derive(Clone, Copy, Debug, Default)]
+#[non_exhaustive]
+pub struct ChangeOptions {
+    /// Once about this many lines are given, the other files come with no text.
+    pub most_lines: Option<usize>,
+    /// Whether to mask secrets, for text that will leave the machine.
+    pub masks: bool,
+}
+
+impl ChangeOptions {
+    fn show(self, text: String) -> Result<String, String> {
+        if self.masks { masked(&text) } else { Ok(text) }
+    }
+}
 
 /// What a branch changes, from its merge base to its disk.
 #[derive(Clone, Debug, Default)]
@@ -73,7 +91,7 @@ pub fn changes(
     store: &Store,
     view: View,
     row: &BranchReview,
-    most_lines: usize,
+    options: ChangeOptions,
 ) -> Result<BranchChanges> {
     let oid = |id: &Option<CommitId>| parse_oid(view.objects.hash(), id.as_ref()?.as_str());
     let Some((base, head)) = oid(&row.base).zip(oid(&row.head)) else {
@@ -93,15 +111,25 @@ pub fn changes(
     changes.sort_by_cached_key(|it| !row.ops.iter().any(|op| op.path.as_bytes() == it.path));
     let mut lines = 0;
     let file = |change: &diff_tree::Change| {
-        let diff = (lines < most_lines)
-            .then(|| TextDiff::between(view, &change.path, change.old, change.new));
+        let diff = options.most_lines.is_none_or(|most| lines < most).then(|| {
+            TextDiff::of_files(&change.path, [change.old, change.new], |it| {
+                options.show(read_text(view, it)?)
+            })
+        });
         lines += 1 + diff.iter().flat_map(|it| &it.hunks).map(|it| it.lines.len()).sum::<usize>();
         let from = change.from.as_ref().map(|from| GitPath::new(from));
         FileChange { status: Op::of(change), path: GitPath::new(&change.path), from, diff }
     };
     let mut files: Vec<_> = changes.iter().map(file).collect();
+    let listed: BTreeSet<_> =
+        files.iter().flat_map(|it| it.from.iter().chain([&it.path])).cloned().collect();
+    files.extend(row.files.iter().filter(|it| !listed.contains(&it.path)).map(|it| {
+        let notice = Some("Its commits change this file, and its disk has taken that back.".into());
+        let diff = Some(TextDiff { hunks: Vec::new(), notice });
+        FileChange { status: it.status, path: it.path.clone(), from: it.from.clone(), diff }
+    }));
     files.sort_by(|a, b| a.path.cmp(&b.path));
-    let place = |(task, finding)| place(view, pair.1, task, finding);
+    let place = |(task, finding)| place(view, pair.1, task, finding, options);
     Ok(BranchChanges {
         commits: commits(store, view, base, head)?,
         files,
@@ -158,26 +186,31 @@ fn findings(store: &Store, row: &BranchReview) -> Result<Vec<(TaskId, Finding)>>
 }
 
 /// A finding whose file or commit cannot be read has no place, and is shown all the same.
-fn place(view: View, tree: Oid, task: TaskId, finding: Finding) -> PlacedFinding {
-    let text_in = |tree: Oid| {
-        let path = finding.file.as_deref()?.into();
-        let file: Entry =
-            tree::Reader::default().file(view, tree, path).or_log("a finding's file")??;
-        read_text(view, file).ok()
-    };
+fn place(
+    view: View,
+    tree: Oid,
+    task: TaskId,
+    finding: Finding,
+    options: ChangeOptions,
+) -> PlacedFinding {
     let locate = || {
-        let (line, now) = (finding.line? as usize, text_in(tree)?);
-        let commit = finding.commit.as_ref().and_then(|it| parse_oid(tree.kind(), it.as_str()));
-        let then = commit.map(|commit| view.commit(commit)).transpose().ok()?;
-        // A file that its commit lacks was on the disk alone.
-        let line = match then.and_then(|commit| text_in(commit.tree)) {
-            Some(then) => follow_line(&then, &now, line)?,
-            None => line,
-        };
-        let near = now.lines().zip(1..).filter(|(_, number)| line.abs_diff(*number) <= AROUND);
-        let excerpt = Vec::from_iter(near.map(|(text, number)| DiffLine::unchanged(number, text)));
-        excerpt.iter().any(|it| it.new == Some(line)).then_some((line, excerpt))
+        let now = text_in(view, tree, finding.file.as_deref()?)?;
+        let line = line_today(view, &finding, &now)?;
+        let shown = options.show(now).unwrap_or_default();
+        let near = shown.lines().zip(1..).filter(|(_, number)| line.abs_diff(*number) <= AROUND);
+        Some((line, Vec::from_iter(near.map(|(text, number)| DiffLine::unchanged(number, text)))))
     };
     let (line, excerpt) = locate().unzip();
     PlacedFinding { task, finding, line, excerpt: excerpt.unwrap_or_default() }
+}
+
+fn line_today(view: View, finding: &Finding, now: &str) -> Option<usize> {
+    let line = finding.line? as usize;
+    if let Some(digest) = &finding.line_digest {
+        let same = now.lines().zip(1..).filter(|(text, _)| line_digest(text) == *digest);
+        return same.map(|(_, number)| number).min_by_key(|number| line.abs_diff(*number));
+    }
+    let commit =
+        view.commit(parse_oid(view.objects.hash(), finding.commit.as_ref()?.as_str())?).ok()?;
+    follow_line(&text_in(view, commit.tree, finding.file.as_deref()?)?, now, line)
 }

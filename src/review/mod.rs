@@ -30,7 +30,7 @@ mod traces;
 mod trials;
 
 pub use branch::{BranchReview, Merge, Review};
-pub use changes::{BranchChanges, BranchCommit, FileChange, PlacedFinding, changes};
+pub use changes::{BranchChanges, BranchCommit, ChangeOptions, FileChange, PlacedFinding, changes};
 pub use deltas::{Delta, Deltas, Op, SpecOp, deltas};
 pub use drift::{
     AmbiguousClaim, Coverage, Drift, DriftCommit, DriftFile, DriftOptions, SpecDrift, drift,
@@ -44,4 +44,4 @@ pub use reach::{Reach, reach};
 pub use roster::{Member, ReviewOptions, Roster};
 pub use run::review;
 pub use state::ReviewState;
-pub use text_diff::{DiffLine, Hunk, TextDiff};
+pub use text_diff::{DiffLine, Hunk, TextDiff, text_in};

@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::{ancestry, marks};
 use crate::Result;
-use crate::git::{Commit, Node, Oid, Topology, View, parse_oid};
+use crate::git::{Commit, Node, Oid, Topology, View, parse_oid, tree};
 use crate::model::stage::{Mark, TASK_TRAILER};
 use crate::model::{Record, TaskId, Timestamp, display_as_json};
 use crate::store::cache::Memo;
@@ -54,8 +54,6 @@ pub fn tasks_of(store: &Store, index: &Index, main: Option<&Main>, id: Oid) -> R
     let mut ties = search.by_mark(&marks::of_commit(&search.commit), Tie::Commit)?;
     if ties.is_empty() {
         ties = by_trailer(&search.commit);
-    } else if ties.len() > 1 {
-        ties = search.tell_apart(ties)?;
     }
     if let (true, Some(&parent)) = (ties.is_empty(), search.commit.parents.first())
         && index.view.objects.contains(parent)
@@ -88,23 +86,37 @@ impl Search<'_> {
         let tasks = self.index.linked_tasks(Link::Mark, &mark.0)?.into_iter();
         let mut tasks = tasks.map(|id| self.index.snapshot(id)).collect::<Result<Vec<_>>>()?;
         // An old commit can make the same small change as a task of today.
-        tasks.retain(|task| tie == Tie::Commit || self.is_after_opening(task));
+        tasks.retain(|task| match tie {
+            Tie::Commit => !self.has_only_a_namesake(task),
+            _ => self.is_after_opening(task),
+        });
         // A branch that is stacked on another has all of that one's commits too.
         let sizes = tasks.iter().map(|task| (task.id, task.state.record.marks.len()));
         Ok(smallest(sizes.collect(), tie))
     }
 
+    /// Whether the task has a commit of this one's author, time and subject, but in other files.
     /// Agents that share a name can each commit "wip" in one second.
-    fn tell_apart(&self, ties: Ties) -> Result<Ties> {
-        let (trailers, mut sure) = (by_trailer(&self.commit), Ties::new());
-        for &(task, tie) in &ties {
-            let submission = self.index.snapshot(task)?.state.record.submission;
-            let head = submission.and_then(|it| parse_oid(self.id.kind(), it.head.as_str()));
-            let is_its = trailers.iter().any(|(named, _)| *named == task)
-                || head.is_some_and(|head| self.store.repo().is_ancestor(self.id, head));
-            sure.extend(is_its.then_some((task, tie)));
-        }
-        Ok(if sure.is_empty() { ties } else { sure })
+    fn has_only_a_namesake(&self, task: &LoadedTask) -> bool {
+        let submission = task.state.record.submission.as_ref();
+        let head = submission.and_then(|it| parse_oid(self.id.kind(), it.head.as_str()));
+        let read = |id: &Oid| self.view().commit(*id).ok();
+        let line =
+            std::iter::successors(head.as_ref().and_then(read), |it| read(it.parents.first()?));
+        let own = line.take(task.state.record.marks.len());
+        let mut alike = own.filter(|it| it.authorship() == self.commit.authorship()).peekable();
+        alike.peek().is_some() && !alike.any(|it| self.may_share_a_file(&it))
+    }
+
+    fn may_share_a_file(&self, other: &Commit) -> bool {
+        let (view, mut trees) = (self.view(), tree::Reader::default());
+        let mut paths = |commit: &Commit| {
+            let parent = view.commit(*commit.parents.first()?).ok()?;
+            trees.changed_paths(view, parent.tree, commit.tree).ok().filter(|it| !it.is_empty())
+        };
+        paths(&self.commit)
+            .zip(paths(other))
+            .is_none_or(|(ours, theirs)| !ours.is_disjoint(&theirs))
     }
 
     /// For a task that was not submitted, or has gone on since: by the last commit that it names.
@@ -173,7 +185,10 @@ impl Search<'_> {
     }
 
     fn is_copy_of(&self, other: Oid) -> bool {
-        self.view().commit(other).is_ok_and(|other| other.authorship() == self.commit.authorship())
+        let is_alike = |other: &Commit| other.authorship() == self.commit.authorship();
+        self.view()
+            .commit(other)
+            .is_ok_and(|other| is_alike(&other) && self.may_share_a_file(&other))
     }
 
     fn is_squash_of(&self, topology: &Topology, main: Node, head: Node) -> Result<bool> {

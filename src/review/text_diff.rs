@@ -6,9 +6,10 @@ use serde::Serialize;
 use similar::{ChangeTag, DiffOp};
 
 use super::headings::Headings;
-use crate::git::tree::{Entry, SUBMODULE};
-use crate::git::{self, ObjectKind, View};
-use crate::model::text;
+use crate::git::tree::{self, Entry, SUBMODULE};
+use crate::git::{self, ObjectKind, Oid, View};
+use crate::model::{secrets, text};
+use crate::os::OrLog as _;
 
 const MOST_BYTES: u64 = 1 << 20;
 const MOST_LINES: usize = 1000;
@@ -89,6 +90,19 @@ pub(super) fn read_text(view: View, file: Entry) -> Result<String, String> {
     }
 }
 
+/// The text of a file of a tree, if it is there and has one.
+pub fn text_in(view: View, tree: Oid, path: &str) -> Option<String> {
+    let file = tree::Reader::default().file(view, tree, path.into()).or_log("finding a file")??;
+    read_text(view, file).ok()
+}
+
+/// With its secrets masked, unless that would move its lines, as it does for a private key.
+pub(super) fn masked(text: &str) -> Result<String, String> {
+    let masked = secrets::mask(text).to_string();
+    let keeps_lines = masked.lines().count() == text.lines().count();
+    keeps_lines.then_some(masked).ok_or_else(|| "it holds a secret".into())
+}
+
 /// The number that a line of `old` has in `new`, unless it has changed. Both count from 1.
 pub(super) fn follow_line(old: &str, new: &str, line: usize) -> Option<usize> {
     let diff = similar::TextDiff::configure().timeout(PATIENCE).diff_lines(old, new);
@@ -116,10 +130,18 @@ impl<'a> Side<'a> {
 impl TextDiff {
     /// An entry with a null id is an absent file.
     pub(super) fn between(view: View, path: &[u8], old: Entry, new: Entry) -> Self {
+        Self::of_files(path, [old, new], |file| read_text(view, file))
+    }
+
+    pub(super) fn of_files(
+        path: &[u8],
+        [old, new]: [Entry; 2],
+        read: impl Fn(Entry) -> Result<String, String>,
+    ) -> Self {
         if old.id == new.id {
             return Self::default();
         }
-        match read_text(view, old).and_then(|old| Ok((old, read_text(view, new)?))) {
+        match read(old).and_then(|old| Ok((old, read(new)?))) {
             Ok((old, new)) => {
                 let is_markdown = path.ends_with(b".md");
                 Self::of_sides([&old, &new].map(|text| Side::new(text, is_markdown)))

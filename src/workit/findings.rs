@@ -4,8 +4,11 @@ use serde::Serialize;
 
 use super::Workit;
 use super::write::{Fallback, Step, Target};
+use crate::model::finding::line_digest;
 use crate::model::finding::{Finding, Found, Resolution, Resolved};
+use crate::model::text;
 use crate::model::{CommitId, State, Task, TaskId};
+use crate::review::text_in;
 use crate::store::index::{Index, Link};
 use crate::store::{CheckoutBinding, pick_by_prefix};
 use crate::{Code, Error, Result};
@@ -62,8 +65,24 @@ impl Workit {
         let found =
             Found { text: finding.text.clone(), file, line: line.flatten(), ..Found::default() };
         self.write(target, Fallback::ClosedBranchOrCreate, |step| {
-            Ok(vec![Found { commit: self.commit_of_work(step)?, ..found.clone() }.into()])
+            let (commit, line_digest) =
+                (self.commit_of_work(step)?, self.edited_line(step, &found));
+            Ok(vec![Found { commit, line_digest, ..found.clone() }.into()])
         })
+    }
+
+    /// The digest of a finding's line in its task's worktree, unless the commit has that line there.
+    fn edited_line(&self, step: &Step, found: &Found) -> Option<String> {
+        let (file, line) = (found.file.as_deref()?, found.line? as usize);
+        let work = self.work_of(&step.index.snapshot(step.task).ok()?).ok()??;
+        let on_disk =
+            text::decode(&std::fs::read(work.checkout()?.1.join(file)).ok()?).into_owned();
+        let on_disk = on_disk.lines().nth(line - 1)?;
+        let view = self.store.raw();
+        let committed =
+            work.head.and_then(|head| text_in(view, view.commit(head).ok()?.tree, file));
+        let is_same = committed.is_some_and(|text| text.lines().nth(line - 1) == Some(on_disk));
+        (!is_same).then(|| line_digest(on_disk))
     }
 
     fn location(&self, typed: &str) -> Result<(String, Option<u32>)> {

@@ -4,6 +4,7 @@ use serde::Serialize;
 
 use super::Workit;
 use crate::Result;
+use crate::model::obstacle::Obstacle;
 use crate::model::stage::Stage;
 use crate::model::{State, Summary, Timestamp, Waiting, display_as_json};
 use crate::os::OrLog as _;
@@ -76,15 +77,11 @@ impl Workit {
     /// ```
     pub fn inbox(&self, limit: Option<usize>) -> Result<Inbox> {
         let now = self.now();
-        let approvals = std::cell::LazyCell::new(|| {
-            self.rules().and_then(|rules| rules.approvals()).or_log("main's rules").unwrap_or(0)
-        });
         let mut items = self.store.index(|index| {
             let mut items = Vec::new();
             for task in self.summarise(index, index.wanting_attention(now)?)? {
                 let state = index.snapshot(task.id)?.state;
-                let Some((reason, since, detail)) = reason(&task, &state, now, || *approvals)
-                else {
+                let Some((reason, since, detail)) = reason(&task, &state, now) else {
                     continue;
                 };
                 let command = command(reason, &task, &state);
@@ -92,10 +89,37 @@ impl Workit {
             }
             Ok(items)
         })?;
+        self.find_unapproved(&mut items).or_log("asking the gate for approvals");
         items.sort_by_key(|item| (item.reason, item.since, item.task.id));
         let total = items.len();
         items.truncate(limit.unwrap_or(usize::MAX));
         Ok(Inbox { items, total })
+    }
+
+    /// Only the gate knows which approvals count, and it is asked only if main wants any.
+    fn find_unapproved(&self, items: &mut [InboxItem]) -> Result<()> {
+        let submitted = Vec::from_iter(items.iter_mut().filter(|it| it.reason == Reason::ToLand));
+        if submitted.is_empty() || self.rules()?.approvals()? == 0 {
+            return Ok(());
+        }
+        let Some(main) = self.main()? else { return Ok(()) };
+        let (mut asked, mut members) = (Vec::new(), Vec::new());
+        for item in submitted {
+            let task = self.store.index(|index| index.snapshot(item.task.id))?;
+            if let Some(member) = self.work_of(&task)? {
+                members.push(member);
+                asked.push((item, task));
+            }
+        }
+        for ((item, task), row) in asked.into_iter().zip(self.ask_gate(&main, members)?) {
+            let lacks =
+                |it: &Obstacle| matches!(it, Obstacle::Approval { .. } | Obstacle::Error { .. });
+            if row.obstacles.iter().any(lacks) {
+                item.reason = Reason::ToReview;
+                item.command = command(item.reason, &item.task, &task.state);
+            }
+        }
+        Ok(())
     }
 }
 
@@ -103,7 +127,6 @@ fn reason(
     task: &Summary,
     State { brief, record, .. }: &State,
     now: Timestamp,
-    approvals: impl Fn() -> usize,
 ) -> Option<(Reason, Timestamp, Option<String>)> {
     if let Some(waiting) = task.waiting() {
         let turn = task.turn.as_deref();
@@ -120,13 +143,7 @@ fn reason(
     }
     match (task.stage, &record.submission) {
         (Some(Stage::Submitted), Some(submission)) => {
-            let given = record
-                .approvals
-                .iter()
-                .filter(|it| !it.revoked && it.change.head == submission.head);
-            let reason =
-                if given.count() < approvals() { Reason::ToReview } else { Reason::ToLand };
-            return Some((reason, submission.at, None));
+            return Some((Reason::ToLand, submission.at, None));
         }
         (Some(Stage::Returned), _) => {
             let finding = record.open_findings().last();

@@ -6,8 +6,8 @@ use crate::Result;
 use crate::git::View;
 use crate::model::Refusal;
 use crate::review::{
-    self, BranchChanges, BranchReview, Deltas, Drift, DriftOptions, Member, Reach, Review,
-    ReviewOptions, Roster,
+    self, BranchChanges, BranchReview, ChangeOptions, Deltas, Drift, DriftOptions, Member, Reach,
+    Review, ReviewOptions, Roster,
 };
 use crate::store::LoadedTask;
 
@@ -94,9 +94,8 @@ impl Workit {
     }
 
     /// The commits of a row of a review, the text of its changes, and its findings at their lines.
-    /// Once about `most_lines` lines are given, the other files come with no text.
-    pub fn changes(&self, row: &BranchReview, most_lines: usize) -> Result<BranchChanges> {
-        self.read_history(|view| review::changes(&self.store, view, row, most_lines))
+    pub fn changes(&self, row: &BranchReview, options: &ChangeOptions) -> Result<BranchChanges> {
+        self.read_history(|view| review::changes(&self.store, view, row, *options))
     }
 
     /// Where a task's work is, if it is bound.

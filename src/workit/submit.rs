@@ -102,6 +102,12 @@ fn refuses_submission(obstacle: &Obstacle) -> bool {
     use Obstacle::*;
     matches!(
         obstacle,
-        Error { .. } | Unknown { .. } | Check { .. } | Finding { .. } | Drift(_) | Dirty { .. }
+        Error { .. }
+            | Unknown { .. }
+            | Check { .. }
+            | Finding { .. }
+            | Unfixed { .. }
+            | Drift(_)
+            | Dirty { .. }
     )
 }

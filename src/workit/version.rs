@@ -65,6 +65,8 @@ impl Workit {
         let (repo, mut hasher) = (self.repo(), Xxh3::new());
         hasher.update(&repo.config.text_of(&["workit"]));
         hasher.update(&repo.diff_settings());
+        // It may be a tag, or any other revision.
+        self.main().ok().flatten().map(|main| main.commit).hash(&mut hasher);
         if self.store.is_standalone() {
             return Ok(Version(hasher.digest128()));
         }

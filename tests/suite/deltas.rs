@@ -1,4 +1,4 @@
-//! Spec deltas: each row of the table in `docs/review.md`, and the rules behind it.
+//! Spec deltas: each row of the table in `docs/specs.md`, and the rules behind it.
 
 use serde_json::{Value, json};
 

@@ -238,6 +238,7 @@ fn landing(shapes: &mut Shapes) {
     shapes.run(&other, "check: --reuse");
     shapes.run(&other, "land");
     shapes.run(&other, "why: other:1");
+    shapes.run(&other, "why: README:2");
     shapes.run(&other, "prune");
 }
 

@@ -107,11 +107,9 @@ fn one_view_of_every_worktree() {
     [exit 0]
     ");
 
-    assert!(
-        repo.run("review -w rival").ok().ends_with(
-            "Overlaps\n  stale  specs/auth/spec.md\n\nUncommitted\n  specs/auth/spec.md"
-        )
-    );
+    assert!(repo.run("review -w rival").ok().ends_with(
+        "Overlaps\n  stale  spec auth, specs/auth/spec.md\n\nUncommitted\n  specs/auth/spec.md"
+    ));
 
     let review = repo.json("review");
     let ready = row(&review, "ready");

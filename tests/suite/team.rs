@@ -7,7 +7,8 @@ use crate::harness::*;
 fn it_guesses_the_checks_from_the_projects_files() {
     let package = r#"{"scripts": {"test": "vitest", "lint": "eslint ."}}"#;
     let placeholder = r#"{"scripts": {"test": "echo \"Error: no test specified\" && exit 1"}}"#;
-    let cases: [(&[(&str, &str)], &[&str]); 5] = [
+    type Files<'a> = &'a [(&'a str, &'a str)];
+    let cases: [(Files, &[&str]); 5] = [
         (
             &[("Cargo.toml", ""), ("Makefile", "test:")],
             &["require tests", "check.tests cargo test"],

@@ -31,9 +31,10 @@ pub fn labels<'a>(site: &Site, labels: impl IntoIterator<Item = &'a String>) -> 
 /// What the script filters a written file by.
 fn facts(task: &Summary) -> String {
     let (id, old_id) = (task.id.to_string(), task.origin.as_ref().map(|it| &it.id));
+    let in_its_plan = old_id.and_then(|it| Some(it.rsplit_once('#')?.1));
     serde_json::json!([
         id,
-        [task.branch.as_ref(), old_id],
+        [task.branch, old_id, in_its_plan],
         task.labels,
         task.planning.assignee,
         task.status
@@ -69,7 +70,7 @@ fn suggestions<'a>(tasks: impl Iterator<Item = &'a Summary> + Clone) -> Markup {
 fn more(request: &Request, listing: &Listing, fragment: &str) -> Markup {
     html! { @if listing.total > listing.tasks.len() as u64 {
         p.rest {
-            "The latest " (listing.tasks.len()) " of " (listing.total) ". "
+            "Showing " (listing.tasks.len()) " of " (listing.total) ". "
             @if let Some(address) = request.with_more_cards() { a href={ (address) (fragment) } data-more { "Show more" } }
         }
     } }

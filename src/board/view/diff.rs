@@ -1,6 +1,5 @@
 //! The text of a file's change, with findings at their lines.
 
-use git_workit::text::mask;
 use git_workit::{DiffLine, FileChange, PlacedFinding};
 use maud::{Markup, html};
 
@@ -22,11 +21,9 @@ fn finding(site: &Site, PlacedFinding { finding, line, .. }: &PlacedFinding) -> 
 
 fn rows(site: &Site, lines: &[DiffLine], findings: &[&PlacedFinding]) -> Markup {
     html! { @for line in lines {
-        // A written file goes where the checkout does not.
-        @let text = if site.is_served() { escape(&line.text) } else { escape(&mask(&line.text)) };
         div.added[line.old.is_none()].removed[line.new.is_none()] {
             span.number { @if let Some(number) = line.new.or(line.old) { (number) } }
-            (line.sign()) (text)
+            (line.sign()) (escape(&line.text))
         }
         @for it in findings.iter().filter(|it| it.line.is_some() && it.line == line.new) { (finding(site, it)) }
     } }
@@ -39,7 +36,8 @@ fn code(path: &str, content: Markup) -> Markup {
 /// A finding that no hunk shows, with the lines around it.
 pub fn apart(site: &Site, it: &PlacedFinding) -> Markup {
     let path = it.finding.file.as_deref().unwrap_or_default();
-    if it.line.is_some() { code(path, rows(site, &it.excerpt, &[it])) } else { finding(site, it) }
+    let excerpt = html! { div.hunk { "Around a finding" } (rows(site, &it.excerpt, &[it])) };
+    if it.excerpt.is_empty() { finding(site, it) } else { code(path, excerpt) }
 }
 
 pub fn file(site: &Site, file: &FileChange, flags: Markup, findings: &[&PlacedFinding]) -> Markup {

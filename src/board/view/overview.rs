@@ -1,13 +1,14 @@
 //! The first page.
 
 use git_workit::text::headline;
-use git_workit::{InboxItem, TreeRow};
+use git_workit::{InboxItem, Reason, TreeRow};
 use maud::{Markup, html};
 
 use super::{Site, badge, branches, cards, words};
 use crate::board::overview::Overview;
 use crate::render::inbox::reason;
 use crate::render::page::escape;
+use crate::render::{branch, in_words};
 
 pub fn page(site: &Site, overview: &Overview) -> Markup {
     html! {
@@ -48,10 +49,16 @@ fn more(site: &Site, overview: &Overview, section: &str, has_more: bool) -> Mark
 
 fn inbox(site: &Site, overview: &Overview) -> Markup {
     let row = |InboxItem { reason: why, since, detail, command, task, .. }: &InboxItem| {
+        // The inbox does not ask the gate, and the board has its answer at hand.
+        let rows = site.rows_of.get(&task.id).into_iter().flatten();
+        let held_up = rows.filter(|_| *why == Reason::ToLand).find(|row| !row.obstacles.is_empty());
         html! { li id={ "inbox-" (task.id) } {
-            div.line { (badge(reason(*why))) (site.task(task)) (site.time(*since)) }
+            div.line { (badge(held_up.map_or_else(|| reason(*why), |row| branch::state(row)))) (site.task(task)) (site.time(*since)) }
             @if let Some(detail) = detail { p { (words(&headline(detail, 300))) } }
-            code.command { (escape(command)) }
+            @match held_up {
+                Some(row) => p { "Submitted, but " (site.branch(row)) " cannot land: " (words(&row.obstacles[0].to_string())) },
+                None => code.command { (escape(command)) },
+            }
         } }
     };
     let inbox = &overview.inbox;
@@ -97,12 +104,16 @@ fn plans(site: &Site, overview: &Overview) -> Markup {
 }
 
 fn activity(site: &Site, overview: &Overview) -> Markup {
-    let rows = overview.activity.iter().map(|it| {
+    let rows = overview.activity.iter().map(|events| {
+        let it = &events[0];
         html! { li id={ "event-" (it.event.id) } {
             div.line { (site.titled(it.task, &it.title)) (site.time(it.event.at)) }
             p {
-                span.quiet { (escape(&headline(&it.event.actor.to_string(), 40))) " · " (escape(&it.event.kind)) " " }
-                (words(&headline(&it.event.description, 160)))
+                span.quiet { (escape(&headline(&it.event.actor.to_string(), 40))) }
+                @for event in events.iter().rev().map(|it| &it.event) {
+                    span.quiet { " · " (escape(&in_words(&event.kind))) " " }
+                    @if event.kind != "opened" { (words(&headline(&event.description, 160))) }
+                }
             }
         } }
     });

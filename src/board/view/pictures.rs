@@ -66,8 +66,18 @@ pub fn dependencies(site: &Site, tasks: &[&Summary], current: TaskId) -> Option<
     let arrow = |&(from, to): &(usize, usize)| {
         let (x0, y0) = (corners[from].0 + BOX.0, corners[from].1 + BOX.1 / 2);
         let (x1, y1) = (corners[to].0, corners[to].1 + BOX.1 / 2);
-        let bend = (x0 + x1) / 2;
-        format!("M{x0} {y0}C{bend} {y0} {bend} {y1} {x1} {y1}m-7 -4l7 4l-7 4")
+        let gap = STEP.0 - BOX.0;
+        let curve = |(x0, y0), y1| format!("C{0} {y0} {0} {y1} {1} {y1}", x0 + gap / 2, x0 + gap);
+        // One that passes a column runs between its rows, and not behind its boxes.
+        let lane = corners[to].1 + (BOX.1 + STEP.1) / 2;
+        let way = match x1 > x0 + gap {
+            true => {
+                format!("{}H{}{}", curve((x0, y0), lane), x1 - gap, curve((x1 - gap, lane), y1))
+            }
+            false if x1 > x0 => curve((x0, y0), y1),
+            false => format!("L{x1} {y1}"),
+        };
+        format!("M{x0} {y0}{way}m-7 -4l7 4l-7 4")
     };
     Some(html! {
         div.picture tabindex="0" role="group" aria-label="Dependencies: an arrow leads to the task that waits" {
@@ -75,7 +85,7 @@ pub fn dependencies(site: &Site, tasks: &[&Summary], current: TaskId) -> Option<
                 @for it in &arrows { path.arrow.met[tasks[it.0].outcome.is_some()] d=(arrow(it)) {} }
                 @for (task, (x, y)) in tasks.iter().zip(&corners) {
                     @let state = state(task);
-                    a class={ "node " (tone(&state)) @if task.id == current { " current" } } href=[site.task_address(task.id)] {
+                    a class={ "node " (tone(&state)) @if task.id == current { " current" } @if task.outcome.is_some() { " closed" } } href=[site.task_address(task.id)] {
                         title { (escape(&headline(&task.title, 200))) }
                         rect x=(x) y=(y) width=(BOX.0) height=(BOX.1) rx="7" {}
                         svg x=(x) y=(y) width=(BOX.0 - 6) height=(BOX.1) {
@@ -121,8 +131,8 @@ pub fn conflicts(site: &Site) -> Option<Markup> {
         let files =
             arcs.iter().filter(|((one, other), _)| one == end || other == end).flat_map(|it| *it.1);
         (
-            escape(&headline(&name(end), 60)),
-            escape(&headline(&some_of(&Vec::from_iter(BTreeSet::from_iter(files)), 2), 70)),
+            escape(&headline(&name(end), 40)),
+            escape(&headline(&some_of(&Vec::from_iter(BTreeSet::from_iter(files)), 1), 45)),
         )
     }));
     let longest =

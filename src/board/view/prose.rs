@@ -2,7 +2,7 @@
 
 use git_workit::text::is_control;
 use maud::{Markup, PreEscaped, html};
-use pulldown_cmark::{CodeBlockKind, Event, LinkType, Options, Parser, Tag, TagEnd};
+use pulldown_cmark::{CodeBlockKind, CowStr, Event, LinkType, Options, Parser, Tag, TagEnd};
 
 fn is_safe(kind: LinkType, address: &str) -> bool {
     let address = address.to_ascii_lowercase();
@@ -15,13 +15,16 @@ pub fn markdown(text: &str) -> Markup {
         true => c.escape_default().to_string(),
         false => c.to_string(),
     };
-    let text: String = text.chars().map(spell).collect();
+    let spelled = |text: &str| CowStr::from(String::from_iter(text.chars().map(spell)));
     let options =
         Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH | Options::ENABLE_TASKLISTS;
     let ours = |markup: &'static str| Event::InlineHtml(markup.into());
     let mut links = Vec::new();
     let defuse = |event| match event {
-        Event::Html(text) | Event::InlineHtml(text) => Event::Text(text),
+        Event::Text(text) | Event::Html(text) | Event::InlineHtml(text) => {
+            Event::Text(spelled(&text))
+        }
+        Event::Code(text) => Event::Code(spelled(&text)),
         Event::Start(
             Tag::HtmlBlock | Tag::CodeBlock(CodeBlockKind::Indented | CodeBlockKind::Fenced(_)),
         ) => ours("<pre>"),
@@ -50,6 +53,6 @@ pub fn markdown(text: &str) -> Markup {
         event => event,
     };
     let mut markup = String::new();
-    pulldown_cmark::html::push_html(&mut markup, Parser::new_ext(&text, options).map(defuse));
+    pulldown_cmark::html::push_html(&mut markup, Parser::new_ext(text, options).map(defuse));
     html! { div.prose.text { (PreEscaped(markup)) } }
 }

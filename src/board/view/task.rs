@@ -1,7 +1,9 @@
 //! The page of one task.
 
+use std::collections::BTreeSet;
+
 use git_workit::text::{clip, decode, headline};
-use git_workit::{Evidence, Finding, Lack, Summary, TaskDetail, TaskId, TreeRow, Unmet};
+use git_workit::{Evidence, Finding, Lack, Shortfall, Summary, TaskDetail, TaskId, TreeRow, Unmet};
 use maud::{Markup, html};
 
 use super::overview::progress;
@@ -94,7 +96,10 @@ fn in_the_way(site: &Site, detail: &TaskDetail) -> Markup {
 fn checks(site: &Site, detail: &TaskDetail) -> Markup {
     let task = &detail.task;
     let missing = task.requirements.iter().filter(|name| task.lack(name) == Some(Lack::Missing));
-    let missing = missing.map(|name| html! { li.line { strong { (escape(name)) } span.warn { "required, not run yet" } } });
+    let of_the_gate = site.rows_of.get(&task.id).into_iter().flatten().flat_map(|row| &row.checks);
+    let of_the_gate = of_the_gate.filter(|it| it.shortfall == Some(Shortfall::Missing));
+    let missing = BTreeSet::from_iter(missing.chain(of_the_gate.map(|it| &it.name)));
+    let missing = missing.into_iter().map(|name| html! { li.line { strong { (escape(name)) } span.warn { "required, not run yet" } } });
     list(
         "Checks",
         task.latest_evidence().into_iter().map(|it| check(site, detail, it)).chain(missing),
@@ -189,7 +194,7 @@ fn timeline(site: &Site, TaskDetail { task, events, related, .. }: &TaskDetail) 
         h3 { "Timeline" @if task.event_count > events.len() as u64 { " " small { "the last " (events.len()) " of " (task.event_count) } } }
         ul.panel.rows { @for event in events.iter().rev() {
             li id=[site.is_served().then(|| format!("event-{}", event.id))] {
-                div.line { strong { (escape(&event.kind)) } span.quiet { (escape(&event.actor.to_string())) } (site.time(event.at)) }
+                div.line { strong { (escape(&render::in_words(&event.kind))) } span.quiet { (escape(&event.actor.to_string())) } (site.time(event.at)) }
                 p.text[event.kind == "note"] { (lines(&with_titles(&clip(&event.description, 4000)))) }
             }
         } }

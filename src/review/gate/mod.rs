@@ -19,8 +19,8 @@ use super::place::Place;
 use super::stacks::Stack;
 use super::{BranchReview, Member, ReviewState};
 use crate::Result;
-use crate::git::Trial;
 use crate::git::refs::ReflogEntry;
+use crate::git::{Node, Trial};
 use crate::model::obstacle::{Notice, Obstacle, Shortfall, SpecLeftBehind};
 use crate::model::stage::Stage;
 use crate::model::{GitPath, TaskId};
@@ -149,6 +149,23 @@ impl Gate<'_> {
             .collect();
         row.obstacles.extend(self.merge_obstacle(found.trial));
         row.obstacles.extend(self.task_obstacles(applicant, terms)?);
+        let topology = &self.history.topology;
+        let absorbed =
+            Vec::from_iter(row.inner.absorbed.iter().filter_map(|&it| topology.node(it).ok()));
+        for duty in terms.duties.iter().filter(|it| !applicant.place.has(it.visit.task.id)) {
+            let is_unlanded = |commit: Node| !topology.ancestors(absorbed.iter().copied())[commit];
+            row.obstacles.extend(carried::unfixed(
+                self.history,
+                applicant.line,
+                &duty.visit.task,
+                is_unlanded,
+            ));
+        }
+        for task in tasks.iter().filter(|it| it.state.brief.closure.is_none()) {
+            let needs =
+                index.unmet_needs(task.id)?.into_iter().filter(|it| !row.tasks.contains(it));
+            row.notices.extend(needs.map(|need| Notice::Needs { task: task.id, need }));
+        }
         self.judge_checks(index, row, terms, found)?;
         self.judge_submission(row, applicant);
         found.forecast.into_iter().for_each(|forecast| judge_drift(row, forecast, terms));

@@ -197,6 +197,9 @@ impl<'a> Batch<'a> {
         for &original in commits {
             let tree = match self.settle(self.composer.pick(tip, original)?) {
                 Ok(tree) => tree,
+                Err(obstacle) if matches!(*obstacle, Obstacle::Conflict { .. }) => {
+                    return Ok(Err(Obstacle::NotLinear.into()));
+                }
                 Err(obstacle) => return Ok(Err(obstacle)),
             };
             if tree != self.composer.read(tip)?.tree {

@@ -18,6 +18,7 @@ pub(super) use trunk::Trunk;
 use super::Workit;
 use crate::model::obstacle::{Obstacle, with_messages};
 use crate::model::{CommitId, TaskId, display_as_json, limits};
+use crate::os::OrLog as _;
 use crate::{Error, Result};
 
 /// What to land, and how.
@@ -70,6 +71,8 @@ pub struct LandReport {
     pub already_landed: Vec<String>,
     /// How many times a check was run.
     pub runs: usize,
+    /// Whether what it landed has yet to be pushed to the remote's main.
+    pub unpushed: bool,
     /// What went wrong beside the landing, or might.
     pub warnings: Vec<String>,
     /// What ended the work early, after some of it was done.
@@ -135,6 +138,11 @@ impl Workit {
                 return Err(Error::invalid("a waiver is for one branch", "name that branch alone"));
             }
         }
-        lander::land(self, options)
+        let mut report = lander::land(self, options)?;
+        if !options.dry_run && !report.landed.is_empty() {
+            report.unpushed =
+                self.main().or_log("main").flatten().is_some_and(|it| it.local.is_some());
+        }
+        Ok(report)
     }
 }

@@ -239,7 +239,7 @@ impl Workit {
             let brief = self.store.index(|index| index.snapshot(id))?.state.brief;
             let branch = brief.bindings().find_map(|binding| binding.key.own_branch());
             if brief.closure.is_none()
-                && brief.stage.is_none()
+                && matches!(brief.stage, None | Some(Stage::Returned))
                 && branch.is_some_and(|it| it != entry.row.name())
             {
                 return Ok(branch.map(String::from));

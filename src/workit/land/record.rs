@@ -145,7 +145,8 @@ impl Workit {
             Obstacle::Conflict { files, .. } => file = files.first().map(ToString::to_string),
             _ => {}
         }
-        let found = Found { text, file, line: None, commit: head.clone(), from_landing: true };
+        let found =
+            Found { text, file, commit: head.clone(), from_landing: true, ..Found::default() };
         self.write(&Target::task(task), Fallback::Fail, |step| {
             let record = &step.state.record;
             if record.open_findings().any(|it| it.from_landing && it.commit == *head) {

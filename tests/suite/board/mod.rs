@@ -118,6 +118,8 @@ fn an_idle_poll_reviews_nothing_and_any_change_is_seen() {
         "git workit note Hello -t stale",
         "git commit -q --allow-empty -m More",
         "git config workit.require lint",
+        "git tag stable; git config workit.main stable",
+        "git tag -f stable HEAD^",
     ];
     for (change, before) in changes.into_iter().zip(1..) {
         // A page is made anew when the minute turns.
@@ -148,7 +150,14 @@ fn it_outlives_the_worktree_that_it_was_started_in() {
 #[test]
 fn a_written_board_says_when_and_for_which_main() {
     let repo = TestEnv::new().repo("repo");
-    repo.worktree("topic").write("config", "password = \"hunter2hunter2\"\n");
+    let topic = repo.worktree("topic");
+    topic.write("config", "password = \"hunter2hunter2\"\n");
+    let body = "hunter2AAAA".repeat(6);
+    topic.write(
+        "key.pem",
+        format!("-----BEGIN RSA PRIVATE KEY-----\n{body}\n{body}\n-----END RSA PRIVATE KEY-----\n"),
+    );
+    topic.json("finding add Leak --at key.pem:2");
     let (page, main) = (repo.run("board --out -").ok(), repo.git("rev-parse --short=8 main"));
     assert!(page.contains("Written at 20") && page.contains(&format!("for main at <code>{main}")));
     assert!(page.contains("password = ") && !page.contains("hunter2") && !repo.has("-"));

@@ -23,6 +23,7 @@ fn a_branch_has_its_commits_its_diff_and_its_findings_at_their_lines() {
         "{ echo new first line; cat lines; } > new; mv new lines; rewrite s/^120$/other/ lines",
     );
     topic.write("specs/auth/spec.md", "# Auth\nTokens expire.\n");
+    add_finding(&topic, "'Made on the disk' --at lines:3");
     let (_server, url) = serve(&lead);
     assert_says(&get(&url, "/"), &["is open at lines:30: “Why this”"]);
     let page = get(&url, "/branch?name=feature%2Fa%26b");
@@ -35,6 +36,7 @@ fn a_branch_has_its_commits_its_diff_and_its_findings_at_their_lines() {
             "1 +new first line",
             "31 +changed finding",
             "11 110 finding",
+            "3 102 finding",
             "on line 20, which has changed since",
         ],
     );
@@ -63,6 +65,22 @@ fn a_task_says_what_its_checks_ran_and_why_they_do_not_count() {
     );
     assert!(!page.contains(&need[..8]), "{page}");
     assert_says(&get(&url, "/"), &["is blocked: “Waiting for a key”", "git workit note --unblock"]);
+}
+
+#[test]
+fn nothing_urgent_or_undone_is_hidden() {
+    let lead = project(&TestEnv::new());
+    lead.json("add Urgent --priority 0");
+    let topic = crate::land::submitted(&lead, "topic", "echo 1 >> README");
+    topic.sh("git show HEAD^:README > README");
+    add_chores(&lead, 3);
+    let (_server, url) = serve(&lead);
+    let page = get(&url, "/?cards=2");
+    assert_says(&page, &["Submitted, but topic cannot land: tests", "open 4 Urgent"]);
+    assert_says(
+        &get(&url, "/branch?name=topic"),
+        &["README not committed Its commits change this file"],
+    );
 }
 
 #[test]

@@ -64,3 +64,20 @@ fn a_stack_needs_each_part_approved() {
     lead.sh("git merge -q --no-ff -m merge base; git push -q");
     assert_eq!(verdict(&row(&lead, "top")), "ready");
 }
+
+#[test]
+fn the_inbox_counts_approvals_as_the_gate_does() {
+    let lead = project_with(
+        &TestEnv::new(),
+        &format!("{RULES}; git config -f .gitworkit workit.approvals 1"),
+    );
+    let (work, reason) =
+        (checked(&lead, "work", EXTEND), || text(&lead.json("inbox")["items"][0]["reason"]));
+    work.json("submit");
+    assert_eq!(reason(), "to_review");
+    lead.json("approve work");
+    work.sh("git commit -q --amend -m Reworded; git workit submit");
+    assert_eq!(reason(), "to_land");
+    commit(&work, EXTEND);
+    assert_eq!(reason(), "to_review");
+}

@@ -155,3 +155,31 @@ fn a_finding_on_one_file_does_not_follow_the_same_edit_of_another() {
     checked(&f, "top", "echo 1 > top");
     assert_eq!(row(&lead, "top")["obstacles"][0]["from"], "f");
 }
+
+#[test]
+fn a_branch_that_holds_faulted_code_must_hold_its_fix() {
+    for how in ["", "--amend"] {
+        let lead = project(&TestEnv::new());
+        let base = checked(&lead, "base", "echo bad > shared");
+        let top = checked(&base, "top", "echo 1 > top");
+        let finding = add_finding(&lead, "Bad --at shared:1 -t base");
+        base.sh(&format!("echo good > shared; git commit -qam Fix {how}"));
+        base.json(&format!("finding resolve {finding} --as fixed --why Good"));
+        assert!(verdict(&row(&lead, "top")).contains("unfixed"), "{how}");
+        assert_eq!(lead.run("land top").code, 3);
+
+        top.git("rebase -q --onto base HEAD^");
+        top.json("check");
+        assert_eq!(verdict(&row(&lead, "top")), "ready", "{how}");
+    }
+}
+
+#[test]
+fn an_unfinished_need_is_pointed_out() {
+    let lead = project(&TestEnv::new());
+    let (need, work) = (lead.id("add First"), checked(&lead, "work", EXTEND));
+    work.json(&format!("dep add {need}"));
+    assert_eq!(notices(&row(&lead, "work")), ["needs"]);
+    let landed = lead.run("land work");
+    assert!(landed.stderr.contains("which is not finished") && landed.stdout.contains("Push main"));
+}

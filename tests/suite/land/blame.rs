@@ -48,7 +48,7 @@ fn what_conflicts_or_breaks_only_together_is_returned_and_lands_once_mended() {
 
     assert_eq!(
         outcome(&lead, "--all"),
-        ["left fine", "clash: conflict, right: failed, above: finding"]
+        ["left fine", "clash: conflict, right: failed, above: finding unfinished_base"]
     );
     assert_eq!(
         ["clash", "right", "above"].map(|it| standing(&lead, it)),

@@ -106,6 +106,12 @@ fn a_rebase_never_drops_what_a_merge_commit_changed() {
     commit(&lead, "echo 1 > b");
     f.sh("git merge -q --no-commit main; echo 1 > evil; git add evil; git commit -qm merge");
     assert_eq!(outcome(&f, "--strategy rebase"), ["", "f: not_linear"]);
+
+    let g = branch(&lead, "g", "echo ours > b");
+    commit(&lead, "echo theirs > b");
+    g.sh("git merge -q main || echo both > b; git commit -qam merge");
+    assert_eq!(outcome(&g, "--strategy rebase"), ["", "g: not_linear"]);
+    assert_eq!(outcome(&g, ""), ["g", ""]);
 }
 
 #[test]

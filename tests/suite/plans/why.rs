@@ -106,3 +106,16 @@ fn a_place_that_is_none_is_refused() {
     repo.write("README", "changed\n");
     assert_eq!(repo.json("why README:1")["unknown"], "that line is not committed");
 }
+
+#[test]
+fn two_commits_of_one_name_second_and_subject_are_told_apart() {
+    let lead = gate::project(&TestEnv::new()).with("GIT_AUTHOR_DATE", "2026-01-01T00:00:00Z");
+    for name in ["one", "two"] {
+        crate::land::submitted(&lead, name, &format!("echo 1 > {name}"));
+    }
+    lead.json("land --all");
+    gate::commit(&lead, "echo 1 > direct");
+    assert_eq!(why(&lead, "one:1"), ["one by commit"]);
+    assert_eq!(why(&lead, "two:1"), ["two by commit"]);
+    assert_eq!(why(&lead, "direct:1"), [""; 0]);
+}

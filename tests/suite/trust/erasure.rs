@@ -143,7 +143,7 @@ fn replace_refs_are_mended() {
         for clone in [&a, &b] {
             for (commit, edit) in [("^", "s/word/word2/"), ("", "s/after/corrected/")] {
                 clone
-                    .with("GIT_EDITOR", format!("rewrite {edit}"))
+                    .with("GIT_EDITOR", format!("{}; rewrite {edit}", crate::os::REWRITE))
                     .git(&format!("replace --edit refs/workit/tasks/{id}{commit}"));
             }
         }

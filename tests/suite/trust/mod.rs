@@ -96,5 +96,7 @@ fn files_hold(repo: &Dir, text: &str) -> bool {
 pub fn clear_up_after_kill(root: &Dir) -> usize {
     let top = root.path.canonicalize().unwrap();
     wait_until("every child has ended", || !crate::os::is_in_use(&top));
-    root.sh("find . -path '*/reftable/*.lock' -print -delete").lines().count()
+    // A lock of our own has a second link, and must be cleared by the next writer.
+    let gits = r"-path '*/reftable/*.lock' -o -links 1 \( -path '*/refs/*.lock' -o -name packed-refs.lock \)";
+    root.sh(&format!(r"find . \( {gits} \) -print -delete")).lines().count()
 }

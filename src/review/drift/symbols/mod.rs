@@ -32,7 +32,7 @@ enum Language {
 
 /// All that one blob defines.
 #[derive(Serialize, Deserialize)]
-struct Outline {
+struct FileOutline {
     /// In the order of the file.
     definitions: Vec<Definition>,
     /// Whether the parser understood all of it, so that what is not listed is not there.
@@ -64,7 +64,7 @@ pub enum Sighting {
 pub struct Outlines<'a> {
     view: View<'a>,
     memo: &'a Memo<'a>,
-    known: HashMap<(Oid, Language), Result<Outline, String>>,
+    known: HashMap<(Oid, Language), Result<FileOutline, String>>,
 }
 
 impl Symbol {
@@ -99,7 +99,7 @@ impl Language {
     }
 }
 
-impl Outline {
+impl FileOutline {
     const UNPARSED: Self = Self { definitions: Vec::new(), is_complete: false };
 
     #[cfg(not(feature = "symbols"))]
@@ -158,7 +158,7 @@ impl<'a> Outlines<'a> {
                 |objects, &&(blob, language)| {
                     let bytes = View::new(objects, interpretation).read(blob, ObjectKind::Blob);
                     let bytes = bytes.map_err(|error| error.to_string())?;
-                    Ok(Outline::of(language, &bytes).unwrap_or(Outline::UNPARSED))
+                    Ok(FileOutline::of(language, &bytes).unwrap_or(FileOutline::UNPARSED))
                 },
             ))
         })?;
@@ -170,7 +170,7 @@ impl<'a> Outlines<'a> {
     pub fn find(&self, path: &[u8], blob: Oid, symbol: &Symbol) -> Result<Sighting, String> {
         let Some(language) = Language::of(path) else { return Ok(Sighting::Unsure) };
         if blob.is_null() {
-            return Ok(Outline { definitions: Vec::new(), is_complete: true }.find(symbol));
+            return Ok(FileOutline { definitions: Vec::new(), is_complete: true }.find(symbol));
         }
         match &self.known[&(blob, language)] {
             Ok(outline) => Ok(outline.find(symbol)),

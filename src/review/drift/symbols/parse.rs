@@ -6,7 +6,7 @@ use tree_sitter::{Node, Parser};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::grammars::{ATTRIBUTES, Grammar};
-use super::{Definition, Language, Outline, Symbol};
+use super::{Definition, FileOutline, Language, Symbol};
 
 // A file past these limits is generated, and counts as a whole.
 const MOST_BYTES: usize = 1 << 20;
@@ -36,7 +36,7 @@ struct Reader<'a> {
     definitions: Vec<Definition>,
 }
 
-impl Outline {
+impl FileOutline {
     pub(super) fn of(language: Language, bytes: &[u8]) -> Option<Self> {
         let text = Some(bytes).filter(|bytes| bytes.len() <= MOST_BYTES)?;
         let lines = text.split(|&byte| byte == b'\n').map(|line| xxh3_64(line).to_be_bytes());

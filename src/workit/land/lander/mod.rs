@@ -52,6 +52,7 @@ pub fn land(workit: &Workit, options: &Land) -> Result<LandReport> {
     let say = options.progress.unwrap_or(&|_| {});
     let remote = options.push.then(|| workit.remote_of_main()).transpose()?;
     let report = LandReport {
+        unpushed: false,
         main: CommitId::new(workit.trunk(None)?.base),
         landed: Vec::new(),
         refused: Vec::new(),
@@ -207,7 +208,10 @@ impl Lander<'_> {
         obstacle: Obstacle,
         failure: Option<&Failure>,
     ) -> Result<()> {
-        if !self.options.dry_run && !matches!(obstacle, Obstacle::Unknown { .. }) {
+        // A finding would also keep it from landing by another strategy.
+        if !self.options.dry_run
+            && !matches!(obstacle, Obstacle::Unknown { .. } | Obstacle::NotLinear)
+        {
             let told =
                 self.workit.send_back(entry, &obstacle, failure.and_then(|it| it.evidence.clone()));
             self.warn_if_failed(&format!("the task of {} got no finding", entry.row.name()), told)?;

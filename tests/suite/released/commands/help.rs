@@ -68,6 +68,7 @@ impl Page {
                 0 => heading = line,
                 // A line that is indented further continues a description.
                 2..=6 if line.trim_start().starts_with('-') => page.add_flag(line),
+                2 if heading == "Examples:" => {}
                 2 if heading.ends_with(':') && !line.trim_start().starts_with(['<', '[']) => {
                     let name = line.split_whitespace().next().filter(|&name| name != "help");
                     page.subcommands.extend(name.map(String::from));

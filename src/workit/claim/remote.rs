@@ -1,157 +1,29 @@
-//! Claims: taking tasks from the ready queue without colliding.
+//! Settling a claim on a remote, so that one machine wins.
 
 use std::time::Duration;
 
-use super::Workit;
-use super::list::Query;
-use super::write::{Fallback, Subject, Target, check_writable};
+use super::{ClaimOptions, Claimant};
 use crate::error::Fault;
 use crate::git::remote::Pushed;
 use crate::git::{ObjectKind, Objects};
-use crate::model::binding::Key;
-use crate::model::claim::{Claimed, Released};
-use crate::model::{Actor, Brief, Task, TaskId};
-use crate::store::index::{Index, Row};
-use crate::store::{
-    CheckoutBinding, Draft, Incoming, LoadedTask, Log, LogBuilder, Tips, merge_incoming,
-};
+use crate::model::claim::Claimed;
+use crate::model::{Brief, TaskId};
+use crate::store::index::Index;
+use crate::store::{Incoming, LoadedTask, Log, LogBuilder, Tips, merge_incoming};
 use crate::sync::{
     self, Direction, NOT_KEPT, Outgoing, RemoteSync, Route, STILL_ROUNDS, SyncOptions,
 };
-use crate::{Code, Error, Result};
+use crate::workit::Workit;
+use crate::workit::write::{Target, check_writable};
+use crate::{Code, Result};
 
 /// Every round has a winner, so this many can race.
 const ROUNDS: usize = 100;
 
-/// How to claim.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct ClaimOptions {
-    /// Take the top ready task that fits this query, instead of the target's. Unless the query names
-    /// an assignee, a task that is assigned to somebody else is passed over.
-    pub next: Option<Query>,
-    /// How long the lease lasts after the holder's last write. The default is an hour.
-    pub ttl: Duration,
-    /// Settle the claim on this remote, so that one machine wins.
-    pub remote: Option<String>,
-}
-
-impl Default for ClaimOptions {
-    fn default() -> Self {
-        Self { next: None, ttl: Duration::from_secs(3600), remote: None }
-    }
-}
-
-/// Who claims, and for which checkout.
-struct Claimant {
-    actor: Actor,
-    checkout: CheckoutBinding,
-    key: Key,
-}
-
 impl Workit {
-    /// Takes a lease on a task. It makes the task active, and binds it here if this checkout has
-    /// no task; release or lapse undoes both.
-    ///
-    /// ```
-    /// use git_workit::{ClaimOptions, Close, NewTask, Query, Target};
-    ///
-    /// # let (workit, _sh) = include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/scene.rs"));
-    /// let schema = workit.add(&NewTask::new("Add the table"))?;
-    /// let mut cache = NewTask::new("Cache lookups");
-    /// cache.needs = vec![schema.id.to_string()];
-    /// workit.add(&cache)?;
-    ///
-    /// let mut options = ClaimOptions::default();
-    /// options.next = Some(Query::default());
-    /// assert_eq!(workit.claim(&Target::current(), &options)?.id, schema.id);
-    /// workit.close(&Target::current(), &Close::default())?;
-    /// assert_eq!(workit.ready(&Query::default())?.tasks[0].title, "Cache lookups");
-    /// # Ok::<(), git_workit::Error>(())
-    /// ```
-    pub fn claim(&self, target: &Target, options: &ClaimOptions) -> Result<Task> {
-        let target = &target.writing(&["claimed"]);
-        if options.ttl < Duration::from_millis(1) {
-            return Err(Error::invalid(
-                "a claim cannot last for no time",
-                "give a time such as `--ttl 30m`",
-            ));
-        }
-        let transaction = self.transaction()?;
-        let claimant = Claimant {
-            actor: transaction.actor.clone(),
-            checkout: transaction.checkout.clone(),
-            key: transaction.key.clone(),
-        };
-        if options.remote.is_some() {
-            // The network is not waited for under the writers' lock.
-            drop(transaction);
-            let task = self.claim_on_remote(target, options, &claimant)?;
-            return self.show(Some(&task.to_string()));
-        }
-        let choose = |index: &Index| {
-            self.task_to_claim(index, target, options, &claimant).map(Subject::Existing)
-        };
-        let task = transaction.append(target, choose, |step| {
-            Ok(vec![self.decide_claim(step.index, &step.state.brief, options, &claimant)?])
-        })?;
-        transaction.finish(task)
-    }
-
-    fn task_to_claim(
-        &self,
-        index: &Index,
-        target: &Target,
-        options: &ClaimOptions,
-        claimant: &Claimant,
-    ) -> Result<TaskId> {
-        let Some(query) = &options.next else {
-            self.expect_one_meant(index, &claimant.checkout, target)?;
-            return Ok(self
-                .load(index, &claimant.checkout, target.task.as_deref(), Fallback::LapsedClaim)?
-                .id);
-        };
-        let mut filter = self.filter(index, query)?;
-        filter.ready = true;
-        if query.assignee.is_none() {
-            (filter.assignees, filter.takes_unassigned) = (claimant.actor.aliases(), true);
-        }
-        // A task that is full, or of a newer version, must not hold up the queue.
-        let is_writable = |row: &&Row| {
-            index
-                .snapshot(row.id)
-                .is_ok_and(|task| !task.state.record.needs_newer_reader && !task.state.is_full())
-        };
-        for limit in [Some(1), None] {
-            filter.limit = limit;
-            if let Some(row) = index.list(&filter, self.now())?.rows.iter().find(is_writable) {
-                return Ok(row.id);
-            }
-        }
-        Err(Fault::NothingReady.into())
-    }
-
-    fn decide_claim(
-        &self,
-        index: &Index,
-        brief: &Brief,
-        options: &ClaimOptions,
-        claimant: &Claimant,
-    ) -> Result<Draft> {
-        let key = self
-            .store
-            .bindings()
-            .tasks_at(index, &claimant.checkout)?
-            .is_empty()
-            .then(|| claimant.key.clone());
-        Ok(Claimed::new(options.ttl, key, options.remote.is_some())
-            .decide(brief, &self.acting_for(brief, &claimant.actor), self.now())?
-            .into())
-    }
-
     /// The claim is built on the remote's tip in a scratch folder, and enters this repository only
     /// once the push has won. So a loser keeps no claim, even if it is killed.
-    fn claim_on_remote(
+    pub(super) fn claim_on_remote(
         &self,
         target: &Target,
         options: &ClaimOptions,
@@ -255,20 +127,6 @@ impl Workit {
             |_, _| true,
         )?;
         results.into_values().try_for_each(|result| result.map(drop))
-    }
-
-    /// Ends this actor's claim, or with `force` anyone's.
-    pub fn release(&self, target: &Target, force: bool) -> Result<Task> {
-        let target = &target.writing(&["released"]);
-        self.write(target, Fallback::LapsedClaim, |step| {
-            let released = Released::decide(
-                &step.state.brief,
-                &self.acting_for(&step.state.brief, &self.store.identity().reader()),
-                force,
-                step.now,
-            )?;
-            Ok(Vec::from_iter(released.map(Draft::from)))
-        })
     }
 }
 
