@@ -17,24 +17,30 @@ pub type State = [Version; 3];
 
 #[derive(Default)]
 pub struct Watch {
-    /// The files' version, and when to look again.
-    files: Option<(Version, Instant)>,
+    /// The state at the last look at the files, and when to look again.
+    looked: Option<(State, Instant)>,
     review: Option<(State, Arc<Reviewed>)>,
 }
 
 impl Watch {
-    /// A page that a person has just asked for gets a new look at the files; a poll may not.
+    /// Only a poll that finds nothing else changed may go without a look at the files. Otherwise a
+    /// review follows, and it must not be kept under the version of files that it did not see.
     pub fn state(&mut self, workit: &Workit, is_poll: bool) -> Result<State> {
+        let (tasks, branches) = (workit.tasks_version()?, workit.branches_version()?);
         let started = Instant::now();
-        let files = match self.files {
-            Some((version, until)) if is_poll && started < until => version,
-            _ => {
-                let version = workit.worktrees_version()?;
-                let rest = (started.elapsed() * REST).min(LONGEST_REST);
-                self.files.insert((version, Instant::now() + rest)).0
+        match self.looked {
+            Some((state, until))
+                if is_poll && started < until && state[..2] == [tasks, branches] =>
+            {
+                Ok(state)
             }
-        };
-        Ok([workit.tasks_version()?, workit.branches_version()?, files])
+            _ => {
+                let state = [tasks, branches, workit.worktrees_version()?];
+                let rest = (started.elapsed() * REST).min(LONGEST_REST);
+                self.looked = Some((state, Instant::now() + rest));
+                Ok(state)
+            }
+        }
     }
 
     pub fn review(&mut self, workit: &Workit, state: State) -> Arc<Reviewed> {
