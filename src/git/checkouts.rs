@@ -75,7 +75,7 @@ impl Repo {
     /// Deletes a branch and its settings, if it is still at `tip`.
     pub fn delete_branch(&self, name: &str, tip: Oid) -> Result<()> {
         self.refs.delete(&format!("refs/heads/{name}"), tip)?;
-        if !self.config.names("branch", name).is_empty() {
+        if !self.config.names("branch", Some(name)).is_empty() {
             let section = format!("branch.{name}");
             self.git.command(["config", "--local", "--remove-section", &section]).output()?;
         }

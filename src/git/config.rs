@@ -198,11 +198,11 @@ impl Config {
         names
     }
 
-    /// The keys that one subsection sets, each as it was first spelled.
-    pub fn names(&self, section: &str, subsection: &str) -> Vec<String> {
+    /// The keys that a section or one subsection sets, each as it was first spelled.
+    pub fn names(&self, section: &str, subsection: Option<&str>) -> Vec<String> {
         let sections = self.0.sections_by_name(section).into_iter().flatten();
         let sections =
-            sections.filter(|s| s.header().subsection_name().is_some_and(|n| n == subsection));
+            sections.filter(|s| s.header().subsection_name() == subsection.map(Into::into));
         let mut names: Vec<_> = sections
             .flat_map(|s| s.value_names().map(|n| n.to_string()).collect::<Vec<_>>())
             .collect();

@@ -33,6 +33,8 @@ pub struct Finding {
     pub why: Option<String>,
     /// The commit that the branch was at when it was resolved.
     pub resolved_commit: Option<CommitId>,
+    /// When it was resolved.
+    pub resolved_at: Option<Timestamp>,
     /// Whether the checkout or session that did the work resolved it.
     pub resolved_by_author: bool,
     /// Who found it.
@@ -114,6 +116,7 @@ impl Kind for Found {
             resolution: None,
             why: None,
             resolved_commit: None,
+            resolved_at: None,
             resolved_by_author: false,
             actor: event.actor.clone(),
             at: event.at,
@@ -168,6 +171,7 @@ impl Kind for Resolved {
             finding.resolution = Some(self.resolution);
             finding.why = Some(self.why);
             finding.resolved_commit = self.commit;
+            finding.resolved_at = Some(event.at);
             finding.resolved_by_author = trail.is_worker(event.actor);
         }
     }

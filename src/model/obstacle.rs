@@ -94,7 +94,7 @@ pub enum Obstacle {
         from: Option<String>,
         waived: Option<String>,
     },
-    /// It holds another task's commit that a finding was made on, and not the commit that fixed it.
+    /// It holds the commit that a finding was made on, and not the commit that fixed it.
     #[non_exhaustive]
     Unfixed { task: TaskId, id: EventId, text: String, fix: CommitId },
     /// One of its tasks was deleted while it had an open finding.
@@ -108,6 +108,9 @@ pub enum Obstacle {
     /// A note names this blocker.
     #[non_exhaustive]
     Blocked { task: TaskId, text: String },
+    /// A submitted task has been set aside.
+    #[non_exhaustive]
+    Paused { task: TaskId },
     /// An agent has asked this.
     #[non_exhaustive]
     NeedsInput { task: TaskId, text: String },
@@ -242,6 +245,7 @@ impl fmt::Display for Obstacle {
             Self::Blocked { task, text } => {
                 write!(f, "task {} is blocked: {}", task.short(), quoted(text))
             }
+            Self::Paused { task } => write!(f, "task {} is paused", task.short()),
             Self::NeedsInput { task, text } => {
                 write!(f, "task {} asks: {}", task.short(), quoted(text))
             }
@@ -293,7 +297,7 @@ impl Obstacle {
             }
             Self::Unfixed { task, .. } => {
                 format!(
-                    "merge the branch of task {} into it, or rebase it on that branch",
+                    "merge or rebase to get the fix from the branch of task {}, once that is pushed",
                     task.short()
                 )
             }
@@ -314,6 +318,7 @@ impl Obstacle {
             Self::Blocked { task, .. } => {
                 format!("run `git workit note --unblock -t {}` once it is cleared", task.short())
             }
+            Self::Paused { task } => format!("run `git workit resume {}`", task.short()),
             Self::NeedsInput { task, .. } => {
                 format!("answer with `git workit note ANSWER --unblock -t {}`", task.short())
             }
@@ -370,6 +375,9 @@ fn check_hint(name: &str, reason: Shortfall, command: &Option<Vec<String>>) -> S
 pub enum Notice {
     /// The branch changes `.gitworkit`.
     RulesChanged,
+    /// Main's `.gitworkit` has a key that is misspelt, or is for a later version.
+    #[non_exhaustive]
+    UnknownRule { key: String },
     /// A check has both passed and failed on this content.
     #[non_exhaustive]
     Flaky { name: String },
@@ -406,6 +414,9 @@ impl fmt::Display for Notice {
         match self {
             Self::RulesChanged => {
                 f.write_str("changes .gitworkit, which counts once it has landed")
+            }
+            Self::UnknownRule { key } => {
+                write!(f, "is not held to {key} in main's .gitworkit, which is no known setting")
             }
             Self::Flaky { name } => {
                 write!(f, "{name} is flaky: it has passed and failed on this content")

@@ -97,9 +97,14 @@ impl Record {
 
     /// The last commit that its work is known to have reached.
     pub fn last_commit(&self) -> Option<&CommitId> {
+        self.last_sighting().map(|(_, commit)| commit)
+    }
+
+    /// That commit, and when it was tested or submitted.
+    pub fn last_sighting(&self) -> Option<(Timestamp, &CommitId)> {
         let tested = self.evidence.iter().rev().find_map(|run| Some((run.at, run.head.as_ref()?)));
         let submitted = self.submission.as_ref().map(|offer| (offer.at, &offer.head));
-        tested.into_iter().chain(submitted).max_by_key(|&(at, _)| at).map(|(_, commit)| commit)
+        tested.into_iter().chain(submitted).max_by_key(|&(at, _)| at)
     }
 }
 

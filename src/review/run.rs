@@ -88,7 +88,10 @@ impl Known {
     /// The commits whose place in history will be asked for.
     fn commits(&self, view: View) -> impl Iterator<Item = Oid> + use<> {
         let visits = self.places.iter().flat_map(|place| &place.visits);
-        let named = visits.flat_map(|visit| visit.task.state.record.commits());
+        let named = visits.map(|visit| &visit.task.state.record).flat_map(|record| {
+            let fixes = record.findings.iter().filter_map(|it| it.resolved_commit.as_ref());
+            record.commits().into_iter().chain(fixes)
+        });
         let faulted =
             self.with_findings.iter().flat_map(|task| carried::faulted_commits(&task.state.record));
         let named =

@@ -25,7 +25,7 @@ pub enum ReviewState {
     Unknown,
     /// A check, a finding, a spec or a lack of approvals is in the way.
     NotReady,
-    /// One of its tasks has a blocker.
+    /// One of its tasks has a blocker, or is submitted and paused.
     Blocked,
     /// Its agent has asked a question.
     NeedsInput,
@@ -59,7 +59,7 @@ impl ReviewState {
             Obstacle::Stopped { .. } => Self::Stopped,
             Obstacle::Conflict { .. } => Self::Conflict,
             Obstacle::Unknown { .. } => Self::Unknown,
-            Obstacle::Blocked { .. } => Self::Blocked,
+            Obstacle::Blocked { .. } | Obstacle::Paused { .. } => Self::Blocked,
             Obstacle::NeedsInput { .. } => Self::NeedsInput,
             Obstacle::TurnFailed { .. } => Self::TurnFailed,
             Obstacle::Dirty { .. } => Self::Dirty,

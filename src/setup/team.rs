@@ -119,7 +119,7 @@ pub fn set_up(store: &Store, top: &Path) -> Result<SetupChange> {
     let file = SetupFile::open(store, top.join(TEAM_FILE))?;
     let old = Config::parse(TEAM_FILE, file.text().as_bytes())?;
     let lacks = |key| old.strings(key).is_empty();
-    let has_checks = !old.names("workit", "check").is_empty() || !lacks("workit.require");
+    let has_checks = !old.names("workit", Some("check")).is_empty() || !lacks("workit.require");
     let Guess { checks, setup } = if has_checks { Guess::default() } else { Project(top).guess() };
 
     let mut gate = Vec::from_iter(checks.iter().map(|(name, _)| format!("require = {name}")));

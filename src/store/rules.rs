@@ -11,6 +11,20 @@ use crate::git::{Config, Oid, Repo};
 use crate::{Error, Result};
 
 const REQUIRE_KEY: &str = "workit.require";
+/// The settings that go straight under `[workit]`, as the gate's rules do.
+const PLAIN_NAMES: [&str; 11] = [
+    "approvals",
+    "archive",
+    "drift",
+    "fsync",
+    "jobs",
+    "main",
+    "remote",
+    "require",
+    "reuse",
+    "specs",
+    "strict",
+];
 const MOST_JOBS: usize = 256;
 
 pub struct Rules<'a> {
@@ -112,7 +126,7 @@ impl<'a> Rules<'a> {
     pub fn for_landing(&self) -> BTreeSet<String> {
         let mut names = self.required();
         if self.required_by_main().next().is_none() {
-            let defined = self.files.iter().flat_map(|file| file.names("workit", "check"));
+            let defined = self.files.iter().flat_map(|file| file.names("workit", Some("check")));
             names.extend(defined.filter(|name| !self.mains(&check_key(name)).is_empty()));
         }
         names
@@ -192,6 +206,13 @@ impl<'a> Rules<'a> {
             paths.insert(parts.join("/"));
         }
         Ok(if paths.contains("") { Vec::new() } else { paths.into_iter().collect() })
+    }
+
+    /// The keys in main's file that may have been meant as a rule, and have no effect.
+    pub fn unknown(&self) -> BTreeSet<String> {
+        let names = self.files.iter().flat_map(|file| file.names("workit", None));
+        let unknown = names.filter(|name| !PLAIN_NAMES.contains(&name.to_lowercase().as_str()));
+        unknown.map(|name| format!("workit.{name}")).collect()
     }
 
     /// How many approvals a branch needs.

@@ -73,7 +73,7 @@ impl<'a> Settings<'a> {
     pub fn configured_checks(&self) -> Result<Vec<String>> {
         let configs = [&self.repo.config, self.team_settings()?];
         // Git ignores the case of a key, and a requirement does not. The team's spelling counts.
-        let names = configs.iter().flat_map(|config| config.names("workit", "check"));
+        let names = configs.iter().flat_map(|config| config.names("workit", Some("check")));
         let names: BTreeMap<_, _> = names.map(|name| (name.to_lowercase(), name)).collect();
         let with_command = |name: String| Ok(self.check_command(&name)?.map(|_| name));
         names.into_values().map(with_command).filter_map(Result::transpose).collect()

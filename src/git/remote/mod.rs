@@ -134,7 +134,7 @@ impl Repo {
         if push_key == "pushurl" {
             settings.push((format!("remote.{PUSH_COPY}.pushurl"), push_value));
         }
-        let mut keys = self.config.names("remote", name);
+        let mut keys = self.config.names("remote", Some(name));
         keys.retain(|key| !LEFT_OUT.contains(&key.to_lowercase().as_str()));
         for key in keys {
             for value in self.config.strings(&format!("remote.{name}.{key}")) {

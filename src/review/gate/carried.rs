@@ -5,8 +5,7 @@ use std::collections::{BTreeSet, HashMap};
 use crate::Result;
 use crate::git::refs::ReflogEntry;
 use crate::git::{BString, Node};
-use crate::model::finding::{Finding, Resolution};
-use crate::model::obstacle::Obstacle;
+use crate::model::finding::Finding;
 use crate::model::{CommitId, Record};
 use crate::review::history::{Edits, History, Line, Version};
 use crate::review::place::Place;
@@ -32,34 +31,6 @@ pub fn faulted_commits(record: &Record) -> BTreeSet<&CommitId> {
         .filter_map(|finding| finding.commit.as_ref().or(record.last_commit()));
     let redacted = record.commits().into_iter().filter(|_| !record.redacted_findings.is_empty());
     deleted.chain(found).chain(redacted).collect()
-}
-
-/// The findings of another's task that are fixed there, and not in `line`. `is_unlanded` says
-/// whether main has yet to get one of the line's commits.
-pub fn unfixed(
-    history: &History,
-    line: &Line,
-    task: &LoadedTask,
-    is_unlanded: impl Fn(Node) -> bool,
-) -> Vec<Obstacle> {
-    let record = &task.state.record;
-
-    let obstacle = |finding: &Finding| {
-        let faulted = finding.commit.as_ref()?;
-        history.find(faulted).filter(|&it| line.own.contains(&it) && is_unlanded(it))?;
-        // Some resolve a finding first, and commit afterwards.
-        let mut later = finding.resolved_commit.iter().chain(record.last_commit());
-        let fix = later.find(|&commit| commit != faulted)?;
-        let (id, text) = (finding.id, finding.text.clone());
-        history.find(fix).is_none_or(|it| !line.own.contains(&it)).then(|| Obstacle::Unfixed {
-            task: task.id,
-            id,
-            text,
-            fix: fix.clone(),
-        })
-    };
-    let is_fixed = |it: &&Finding| it.resolution == Some(Resolution::Fixed) && !it.from_landing;
-    record.findings.iter().filter(is_fixed).filter_map(obstacle).collect()
 }
 
 /// The files that the open findings are about, if each names one of `edits`. Else none.

@@ -185,6 +185,9 @@ impl Duty {
             }
             _ => {}
         }
+        if brief.paused && brief.stage == Some(Stage::Submitted) {
+            obstacles.push(Obstacle::Paused { task });
+        }
         obstacles
     }
 

@@ -4,6 +4,7 @@ pub mod approvals;
 pub(super) mod carried;
 pub mod checks;
 mod duties;
+mod fixes;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -11,6 +12,7 @@ use carried::Faulted;
 pub use checks::CheckResult;
 use checks::Runs;
 use duties::{Demand, Duty};
+use fixes::Whose;
 
 use super::drift::left_behind::Forecast;
 use super::freshness::Digests;
@@ -152,14 +154,11 @@ impl Gate<'_> {
         let topology = &self.history.topology;
         let absorbed =
             Vec::from_iter(row.inner.absorbed.iter().filter_map(|&it| topology.node(it).ok()));
-        for duty in terms.duties.iter().filter(|it| !applicant.place.has(it.visit.task.id)) {
-            let is_unlanded = |commit: Node| !topology.ancestors(absorbed.iter().copied())[commit];
-            row.obstacles.extend(carried::unfixed(
-                self.history,
-                applicant.line,
-                &duty.visit.task,
-                is_unlanded,
-            ));
+        let is_unlanded = |commit: Node| !topology.ancestors(absorbed.iter().copied())[commit];
+        for task in terms.duties.iter().map(|duty| &duty.visit.task) {
+            let whose = if applicant.place.has(task.id) { Whose::Own } else { Whose::Anothers };
+            let line = applicant.line;
+            row.obstacles.extend(fixes::unfixed(self.history, line, task, whose, is_unlanded));
         }
         for task in tasks.iter().filter(|it| it.state.brief.closure.is_none()) {
             let needs =
@@ -188,6 +187,9 @@ impl Gate<'_> {
             .any(|path| path.as_bytes() == TEAM_FILE.as_bytes())
         {
             row.notices.push(Notice::RulesChanged);
+        }
+        if let Some(rules) = self.rules.as_ref().ok().filter(|_| row.inner.has_own_commits) {
+            row.notices.extend(rules.unknown().into_iter().map(|key| Notice::UnknownRule { key }));
         }
         // A merge into the local main is not yet the team's word on the branch.
         let stage = applicant.place.latest_task().and_then(|task| task.state.brief.stage);
@@ -312,15 +314,23 @@ impl Gate<'_> {
         if submitted == Some(head) {
             return;
         }
-        if applicant.member.found_by.is_some() && is_behind() {
-            let reason = format!(
-                "it was submitted at {}, which its branch here has not reached",
-                submission.head.short()
-            );
-            row.obstacles.push(Obstacle::Unknown { reason });
-        } else {
-            row.notices.push(Notice::Moved { task: task.id, submitted: submission.head.clone() });
-        }
+        // Tested before the submission, and left out of it.
+        let has_withdrawn_work = || {
+            let offered = submitted.map(|it| self.history.line(it).own).unwrap_or_default();
+            let earlier = task.state.record.evidence.iter().filter(|run| run.at < submission.at);
+            let mut tested = earlier.filter_map(|run| self.history.find(run.head.as_ref()?));
+            tested.any(|it| applicant.line.own.contains(&it) && !offered.contains(&it))
+        };
+        let doubt = match applicant.member.found_by {
+            Some(_) if is_behind() => "which its branch here has not reached",
+            Some(_) if has_withdrawn_work() => "without work that its branch here still holds",
+            _ => {
+                let submitted = submission.head.clone();
+                return row.notices.push(Notice::Moved { task: task.id, submitted });
+            }
+        };
+        let reason = format!("it was submitted at {}, {doubt}", submission.head.short());
+        row.obstacles.push(Obstacle::Unknown { reason });
     }
 }
 

@@ -241,3 +241,13 @@ fn a_replaced_object_does_not_lend_its_pass_to_the_real_one() {
         assert_ne!(row(&lead, "f")["state"], "ready", "{object}");
     }
 }
+
+#[test]
+fn a_misspelt_rule_is_pointed_out() {
+    let misspelt =
+        "git config -f .gitworkit workit.aprovals 1; git config -f .gitworkit workit.Strict true";
+    let lead = project_with(&TestEnv::new(), &format!("{RULES}; {misspelt}"));
+    checked(&lead, "f", EXTEND);
+    assert_eq!(column(&row(&lead, "f")["notices"], "key"), ["workit.aprovals"]);
+    assert!(lead.run("land f").stderr.contains("workit.aprovals"));
+}

@@ -1,6 +1,7 @@
 //! From finished work to main: the gate, stages, and what a review says of several branches.
 
 mod approvals;
+mod behind;
 mod checks;
 mod evasion;
 mod landing;

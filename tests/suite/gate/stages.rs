@@ -234,3 +234,16 @@ fn a_submitted_branch_is_judged_at_its_newest_copy_or_else_as_it_was_submitted()
     );
     assert_eq!(state(), "landed");
 }
+
+#[test]
+fn a_pause_holds_a_submitted_task_back() {
+    let lead = project(&TestEnv::new());
+    checked(&lead, "f", EXTEND).json("submit");
+    lead.json("pause f");
+    assert_eq!(
+        (verdict(&row(&lead, "f")), lead.run("land --all").code),
+        ("blocked paused".into(), 3)
+    );
+    lead.json("resume f");
+    assert_eq!(column(&lead.json("land --all")["landed"], "branch"), ["f"]);
+}
