@@ -97,6 +97,11 @@ impl<'a> History<'a> {
         self.topology.node(parse_oid(self.view.objects.hash(), commit.as_str())?).ok()
     }
 
+    /// The same, if it is one of `line`'s own.
+    pub fn find_in(&self, line: &Line, commit: &CommitId) -> Option<Node> {
+        self.find(commit).filter(|it| line.own.contains(it))
+    }
+
     pub fn commit(&self, node: Node) -> Result<Commit> {
         Ok(self.view.commit(self.topology.id(node))?)
     }

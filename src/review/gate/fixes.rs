@@ -26,22 +26,19 @@ pub fn unfixed(
     let record = &task.state.record;
     let obstacle = |finding: &Finding| {
         let faulted = finding.commit.as_ref()?;
-        in_line(history, line, faulted).filter(|&it| is_unlanded(it))?;
+        let fault = history.find_in(line, faulted).filter(|&it| is_unlanded(it))?;
         // Some resolve a finding first, and commit afterwards.
         let last = record.last_sighting().filter(|&(at, _)| at >= finding.at);
         let mut later = finding.resolved_commit.iter().chain(last.map(|(_, commit)| commit));
         let fix = later.find(|&commit| commit != faulted)?;
-        let has_fix = in_line(history, line, fix).is_some()
-            || whose == Whose::Own && is_rewritten(history, line, record, finding, fix);
+        let may_be_rewritten = whose == Whose::Own && fault != line.head;
+        let has_fix = history.find_in(line, fix).is_some()
+            || may_be_rewritten && is_rewritten(history, line, record, finding, fix);
         let (id, text) = (finding.id, finding.text.clone());
         (!has_fix).then(|| Obstacle::Unfixed { task: task.id, id, text, fix: fix.clone() })
     };
     let is_fixed = |it: &&Finding| it.resolution == Some(Resolution::Fixed) && !it.from_landing;
     record.findings.iter().filter(is_fixed).filter_map(obstacle).collect()
-}
-
-fn in_line(history: &History, line: &Line, commit: &CommitId) -> Option<Node> {
-    history.find(commit).filter(|it| line.own.contains(it))
 }
 
 /// A task's own branch may have amended its fix. A copy of it that is only behind has not.
@@ -52,14 +49,11 @@ fn is_rewritten(
     finding: &Finding,
     fix: &CommitId,
 ) -> bool {
-    if finding.commit.as_ref().and_then(|it| history.find(it)) == Some(line.head) {
-        return false;
-    }
     match history.find(fix) {
         Some(fix) => !history.topology.ancestors([fix])[line.head],
         // It was never pushed, so only what the task has recorded since can tell.
         None => record.last_sighting().is_some_and(|(at, commit)| {
-            Some(at) >= finding.resolved_at && in_line(history, line, commit).is_some()
+            Some(at) >= finding.resolved_at && history.find_in(line, commit).is_some()
         }),
     }
 }

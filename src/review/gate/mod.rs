@@ -308,26 +308,23 @@ impl Gate<'_> {
         let Some(submission) = &task.state.record.submission else { return };
         let is_queued = task.state.brief.stage == Some(Stage::Submitted);
         row.inner.submitted_at = is_queued.then_some(submission.at);
-        let (head, submitted) = (applicant.line.head, self.history.find(&submission.head));
-        let is_behind =
-            || submitted.is_none_or(|commit| self.history.topology.ancestors([commit])[head]);
-        if submitted == Some(head) {
+        let (history, line) = (self.history, applicant.line);
+        let submitted = history.find(&submission.head);
+        if submitted == Some(line.head) {
             return;
         }
-        // Tested before the submission, and left out of it.
-        let has_withdrawn_work = || {
-            let offered = submitted.map(|it| self.history.line(it).own).unwrap_or_default();
+        let doubt = applicant.member.found_by.as_ref().and_then(|_| {
+            let offered = submitted.map(|commit| history.topology.ancestors([commit]));
+            let Some(offered) = offered.filter(|offered| !offered[line.head]) else {
+                return Some("which its branch here has not reached");
+            };
             let earlier = task.state.record.evidence.iter().filter(|run| run.at < submission.at);
-            let mut tested = earlier.filter_map(|run| self.history.find(run.head.as_ref()?));
-            tested.any(|it| applicant.line.own.contains(&it) && !offered.contains(&it))
-        };
-        let doubt = match applicant.member.found_by {
-            Some(_) if is_behind() => "which its branch here has not reached",
-            Some(_) if has_withdrawn_work() => "without work that its branch here still holds",
-            _ => {
-                let submitted = submission.head.clone();
-                return row.notices.push(Notice::Moved { task: task.id, submitted });
-            }
+            let mut tested = earlier.filter_map(|run| history.find_in(line, run.head.as_ref()?));
+            tested.any(|it| !offered[it]).then_some("without work that its branch here still holds")
+        });
+        let Some(doubt) = doubt else {
+            let submitted = submission.head.clone();
+            return row.notices.push(Notice::Moved { task: task.id, submitted });
         };
         let reason = format!("it was submitted at {}, {doubt}", submission.head.short());
         row.obstacles.push(Obstacle::Unknown { reason });
