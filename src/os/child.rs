@@ -8,7 +8,8 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use super::Cancellation;
-use super::unix::{Watchdog, prepare, terminate};
+use super::unix::{prepare, terminate};
+use super::watchdog::Watchdog;
 
 const TICK: Duration = Duration::from_millis(20);
 /// How long a child that was asked to end may take to clean up.
@@ -53,7 +54,7 @@ pub struct Child<'a> {
     pub cancellation: Option<Cancellation>,
     /// Run it with no terminal, in a process group that a limit or our death ends as a whole.
     pub detach: bool,
-    /// With `detach`, also end what it leaves running when it exits by itself.
+    /// With `detach`, also end all that it leaves running, in any process group, however it ends.
     pub end_strays: bool,
     /// Run it in a session of its own, and let it finish even if we are killed.
     pub outlives_us: bool,
@@ -66,7 +67,8 @@ impl Child<'_> {
         output: &mut dyn FnMut(Stream, &[u8]),
     ) -> io::Result<Ending> {
         prepare(&mut command, self.detach || self.outlives_us, !self.outlives_us);
-        let _watchdog = self.detach.then(|| Watchdog::guard(&mut command).ok());
+        let watchdog = self.detach.then(|| Watchdog::guard(&mut command, self.end_strays));
+        let watchdog = watchdog.transpose()?;
         let mut child = command.spawn()?;
         // Writing all input before reading any output deadlocks once both pipes are full.
         if let Some(mut stdin) = child.stdin.take() {
@@ -111,6 +113,7 @@ impl Child<'_> {
         if self.detach && (self.end_strays || stopping.is_some()) {
             terminate(&child, true, true);
         }
+        watchdog.filter(|_| self.end_strays).map(Watchdog::sweep).transpose()?;
         let mut patience = DRAIN;
         loop {
             let waiting = Instant::now();

@@ -122,6 +122,17 @@ pub fn remove_if_present(path: &Path) -> io::Result<()> {
     }
 }
 
+/// As [`remove_if_present`], for a folder with all that is in it too, read-only or not.
+pub fn remove_all(path: &Path) -> io::Result<()> {
+    if !path.symlink_metadata().is_ok_and(|it| it.is_dir()) {
+        return remove_if_present(path);
+    }
+    fs::remove_dir_all(path).or_else(|_| {
+        unix::make_removable(path);
+        fs::remove_dir_all(path)
+    })
+}
+
 /// Maps a file that git only ever replaces or deletes.
 #[allow(unsafe_code, reason = "no type can keep other processes from writing to a mapped file")]
 pub fn map(file: &File) -> io::Result<Mapped> {

@@ -2,14 +2,16 @@
 
 use std::ffi::OsStr;
 use std::fs::{File, Metadata};
-use std::io::{self, Write as _};
+use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::Path;
-use std::process::{Command, ExitStatus, Stdio};
+use std::process::{Command, ExitStatus};
 
 use rustix::process::{Pid, Signal};
+
+use super::OrLog as _;
 
 /// A path at which there is never anything to read or run.
 pub const NOWHERE: &str = "/dev/null";
@@ -44,9 +46,35 @@ pub fn make_executable(path: &Path) -> io::Result<()> {
 pub fn copy_file(from: &Path, to: &Path) -> io::Result<()> {
     super::remove_if_present(to)?;
     match from.read_link() {
-        Ok(target) => std::os::unix::fs::symlink(target, to),
+        Ok(target) => link(&target, to),
         Err(_) => std::fs::copy(from, to).map(drop),
     }
+}
+
+pub fn link(target: &Path, name: &Path) -> io::Result<()> {
+    std::os::unix::fs::symlink(target, name)
+}
+
+/// Lets the owner remove all that is in `dir`. Some tools leave their folders read-only.
+pub fn make_removable(dir: &Path) {
+    let mut pending = vec![dir.to_owned()];
+    while let Some(dir) = pending.pop() {
+        let Some(folder) = dir.symlink_metadata().ok().filter(Metadata::is_dir) else { continue };
+        if folder.mode() & 0o700 != 0o700 {
+            let open = std::fs::Permissions::from_mode(folder.mode() | 0o700);
+            std::fs::set_permissions(&dir, open).or_log("opening a folder up");
+        }
+        let entries = dir.read_dir().into_iter().flatten().flatten();
+        let folders = entries.filter(|entry| entry.file_type().is_ok_and(|it| it.is_dir()));
+        pending.extend(folders.map(|entry| entry.path()));
+    }
+}
+
+/// Whether the disk that holds `path` has next to no room left.
+pub fn is_full(path: &Path) -> bool {
+    rustix::fs::statvfs(path).is_ok_and(|disk| {
+        disk.f_blocks > 0 && disk.f_bavail.saturating_mul(disk.f_frsize) < 64 << 10
+    })
 }
 
 /// Makes a rename or a new name in `dir` survive a power cut.
@@ -93,7 +121,7 @@ fn end_with_parent() -> io::Result<()> {
     Ok(rustix::process::set_parent_process_death_signal(Some(Signal::TERM))?)
 }
 
-/// Only Linux can. Elsewhere, a child that has no [`Watchdog`] outlives a kill of ours.
+/// Only Linux can. Elsewhere, a child that has no watchdog outlives a kill of ours.
 #[cfg(not(target_os = "linux"))]
 fn end_with_parent() -> io::Result<()> {
     Ok(())
@@ -107,37 +135,6 @@ pub(super) fn terminate(child: &std::process::Child, whole_group: bool, force: b
         true => rustix::process::kill_process_group(pid, signal),
         false => rustix::process::kill_process(pid, signal),
     };
-}
-
-/// Ends a child's process group if we die first, even by `SIGKILL`, which no handler of ours sees.
-pub(super) struct Watchdog {
-    process: std::process::Child,
-    _pipe: io::PipeWriter,
-}
-
-impl Watchdog {
-    /// It starts first, and the child gives it its own id before it runs anything. Started
-    /// afterwards, it would miss a kill that came in between.
-    #[allow(unsafe_code, reason = "as for `prepare`")]
-    pub(super) fn guard(leader: &mut Command) -> io::Result<Self> {
-        // The second `read` returns when our end closes. TERM first lets git drop its locks.
-        let script =
-            "read id || exit; read _; kill -s TERM -- -$id && sleep 0.2 && kill -s KILL -- -$id";
-        let (reader, mut writer) = io::pipe()?;
-        let mut command = shell(script);
-        command.process_group(0).stdin(reader).stdout(Stdio::null()).stderr(Stdio::null());
-        let watchdog = Self { process: command.spawn()?, _pipe: writer.try_clone()? };
-        // SAFETY: formatting a number into a pipe makes only `write` calls, and allocates nothing.
-        unsafe { leader.pre_exec(move || writeln!(writer, "{}", std::process::id())) };
-        Ok(watchdog)
-    }
-}
-
-impl Drop for Watchdog {
-    fn drop(&mut self) {
-        let _ = self.process.kill();
-        let _ = self.process.wait();
-    }
 }
 
 /// The SQLite file layer that takes no locks of its own.
