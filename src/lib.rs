@@ -72,10 +72,10 @@ pub use model::details::{InvalidPriority, Origin, Priority};
 pub use model::evidence::{Evidence, Freshness, Staleness, Verdict};
 pub use model::finding::{Finding, Resolution};
 pub use model::lifecycle::{Closure, Lack, Outcome, Status, Unmet};
-pub use model::obstacle::{CheckFailure, Notice, Obstacle, Shortfall, SpecLeftBehind};
+pub use model::obstacle::{CheckFailure, Hindrance, Notice, Obstacle, Shortfall, SpecLeftBehind};
 pub use model::planning::{Planned, Planning};
 pub use model::progress::{Note, Progress};
-pub use model::stage::{Landed, Stage, Submission};
+pub use model::stage::{LandStrategy, Landed, Stage, Submission};
 pub use model::turn::{NewTurn, Turn, TurnResult, TurnStatus};
 pub use model::{
     Actor, CheckoutId, CommitId, Conflict, Counts, EventId, Field, FormerTask, GitPath, Held,

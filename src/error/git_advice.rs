@@ -26,6 +26,9 @@ pub fn git_advice(error: &Error) -> (Code, &'static str) {
         }
         Error::Unsynced { .. } => (OutcomeUnknown, "check the disk, then see `git workit log`"),
         Error::Setting { .. } => (InvalidInput, "correct it with `git config`, or in `.gitworkit`"),
+        Error::Unsigned(_) => {
+            (InvalidInput, "get `git commit -S` to work with your key; no branch was blamed")
+        }
         Error::Cancelled => (Cancelled, "nothing is lost; run it again to finish"),
         _ => (
             Storage,

@@ -139,12 +139,14 @@ pub(crate) enum Fault {
     NotLanded(Vec<String>),
     #[error("workit.worktree.setup failed: {0}")]
     SetupFailed(String),
+    #[error("git did not move main: {0}")]
+    MainUnmoved(String),
     #[error("the disk is full, so {0} could not run")]
     DiskFull(String),
     #[error("cannot exchange code with {remote}: {reason}")]
     CodeRemote { remote: String, reason: String },
-    #[error("could not review {}", some_of(.0, 5))]
-    Unreviewed(Vec<String>),
+    #[error("{0} was interrupted, so no result was recorded")]
+    Interrupted(String),
     #[error("there is no remote to sync with")]
     NoRemote,
     #[error("cannot sync with {remote}: {reason}")]
@@ -280,11 +282,12 @@ impl Error {
             Fault::SetupFailed(_) => {
                 (InvalidInput, "mend that command and try again; nothing was made")
             }
+            Fault::MainUnmoved(_) => (Storage, "mend what git or your hook names, then land again"),
             Fault::DiskFull(_) => (Storage, "free some space and land again; no branch was blamed"),
             Fault::CodeRemote { .. } => {
                 (Remote, "check that `git fetch` and `git push` work, then land again")
             }
-            Fault::Unreviewed(_) => (Partial, "fetch enough history to reach the merge base"),
+            Fault::Interrupted(_) => (Cancelled, "run it again"),
             Fault::NoRemote => (
                 Remote,
                 "add one with `git remote add origin URL`, or name one: `git workit sync REMOTE`",

@@ -1,12 +1,14 @@
-//! Making, resetting, advancing and removing checkouts and their branches.
+//! Making, advancing and removing checkouts and their branches.
 
 use std::fs::File;
 use std::path::Path;
 use std::time::Duration;
 
-use super::runner::Invocation;
-use super::worktree::{SCRATCH_REASON, git_dir_of};
-use super::{BString, ByteSlice, Error, IoContext, Oid, Overrides, Repo, Result, Runner};
+use super::worktree::git_dir_of;
+use super::{
+    BString, ByteSlice, Error, IoContext, Oid, Output, Overrides, Repo, Result, Worktree,
+    entries_of,
+};
 use crate::os::{self, OrLog as _};
 
 /// How long fetching submodules may say nothing, where nobody is there to answer a prompt.
@@ -34,35 +36,22 @@ impl Repo {
         add.read().map(drop)
     }
 
-    /// Adds an empty worktree that [`Self::worktrees`] leaves out.
-    pub fn add_scratch_worktree(&self, top: &Path, at: Oid) -> Result<()> {
-        let options = ["worktree", "add", "--quiet", "--detach", "--no-checkout", "--lock"];
-        let add = self.for_scratch().command(options).args(["--reason", SCRATCH_REASON, "--"]);
-        add.args([top]).args([at.to_string()]).read().map(drop)
-    }
-
-    /// A scratch worktree holds all of a commit as it is stored, and sets off nobody's hooks.
-    fn for_scratch(&self) -> Runner {
-        self.git.clone().raw().without_hooks().config("core.sparseCheckout=false")
-    }
-
-    /// Without `force`, git refuses one that is locked, has changes or has submodules.
-    pub fn remove_worktree(&self, top: &Path, force: bool) -> Result<()> {
-        let remove = self.git.command(["worktree", "remove"]);
-        let remove = remove.args(force.then_some(["--force", "--force"]).into_iter().flatten());
-        remove.args(["--"]).args([top]).read().map(drop)
-    }
-
-    /// Has git forget the scratch worktree, and leaves whatever is in its folder.
-    pub fn forget_scratch_worktree(&self) -> Result<()> {
-        for dir in super::entries_of(&self.common_dir.join("worktrees")).map(|entry| entry.path()) {
-            if std::fs::read(dir.join("locked"))
-                .is_ok_and(|why| why.trim() == SCRATCH_REASON.as_bytes())
-            {
-                std::fs::remove_dir_all(&dir).writing(&dir)?;
+    /// Removes a worktree, whatever is in it. Unlike git, it does not forget one that is still there.
+    pub fn remove_worktree(&self, worktree: &Worktree) -> Result<()> {
+        let top = &worktree.top;
+        if worktree.git_dir.is_some() {
+            // These are the files that may be another user's, and the worktree is whole without them.
+            let ignored =
+                ["ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"];
+            let listing = self.checkout_at(top)?.git.command(ignored).read()?;
+            for name in listing.split_str("\0").filter(|name| !name.is_empty()) {
+                let path = top.join(os::path_from_bytes(name.strip_suffix(b"/").unwrap_or(name)));
+                os::remove_all(&path).removing(&path)?;
             }
+            remove_folder(top)?;
         }
-        Ok(())
+        let forget = self.git.command(["worktree", "remove", "--force", "--force", "--"]);
+        forget.args([top]).read().map(drop)
     }
 
     /// The same checkout, for clearing up after work that was cancelled.
@@ -90,21 +79,6 @@ impl Repo {
         Self::open_trusted(&git_dir, top, &self.overrides)
     }
 
-    /// Gives a scratch worktree the files of `commit`, and removes all others that are not ignored.
-    pub fn reset_scratch(&self, commit: Oid) -> Result<()> {
-        // Only one process uses it at a time, so this lock is a killed one's.
-        os::remove_if_present(&self.git_dir.join("index.lock")).or_log("clearing a lock");
-        let git = self.for_scratch();
-        let options = ["checkout", "--quiet", "--force", "--detach", "--no-recurse-submodules"];
-        git.command(options).args([commit.to_string()]).read()?;
-        git.command(["clean", "-ffdq"]).read()?;
-        if self.has_submodules() {
-            git.command(["submodule", "--quiet", "sync", "--recursive"]).read()?;
-            in_submodules(&git, "git clean -ffdq").read()?;
-        }
-        Ok(())
-    }
-
     pub fn has_submodules(&self) -> bool {
         self.work_dir.as_ref().is_some_and(|top| top.join(".gitmodules").is_file())
     }
@@ -119,35 +93,10 @@ impl Repo {
         self.git.command(options).transfer(limit, &|_| {}).read().map(drop)
     }
 
-    /// Whether a submodule, or a repository in an ignored folder, has a commit or a stash that none
-    /// of its remotes is known to have.
-    pub fn has_unpushed_repository(&self) -> Result<bool> {
-        const UNPUSHED: [&str; 8] =
-            ["rev-list", "-1", "--all", "HEAD", "--not", "--remotes", "--tags", "--"];
-        let script = format!("git {}", UNPUSHED.join(" "));
-        if self.has_submodules() && !in_submodules(&self.git, &script).read()?.is_empty() {
-            return Ok(true);
-        }
-        let (ignored, top) = (self.ignored_files(&[])?, self.work_dir.clone().unwrap_or_default());
-        // Git lists a repository as a folder. One with no commit yet has nothing to lose.
-        let has_own = |name: &BString| {
-            let git = Runner::outside(&top.join(os::path_from_bytes(name)));
-            git.command(UNPUSHED).read().is_ok_and(|commit| !commit.is_empty())
-        };
-        Ok(ignored.iter().filter(|name| name.ends_with(b"/")).any(has_own))
-    }
-
     /// Whether the index differs from HEAD, which the files on disk do not show.
     pub fn has_staged_changes(&self) -> Result<bool> {
         let diff = self.git.command(["diff-index", "--cached", "--name-only", "HEAD", "--"]);
         Ok(!diff.read()?.is_empty())
-    }
-
-    /// Whether `git status` has nothing to say, whatever its settings.
-    pub fn is_clean(&self) -> Result<bool> {
-        let options =
-            ["status", "--porcelain", "--untracked-files=all", "--ignore-submodules=none"];
-        Ok(self.git.command(options).read()?.is_empty())
     }
 
     /// The ignored files of this checkout that `pathspecs` select.
@@ -159,7 +108,7 @@ impl Repo {
 
     /// Moves this checkout and its branch forward, and never over a file that is not committed.
     /// Git goes on holding `lock` if we are killed, and finishes.
-    pub fn fast_forward(&self, to: Oid, reason: &str, lock: &File) -> Result<()> {
+    pub fn fast_forward(&self, to: Oid, reason: &str, lock: &File) -> Result<Output> {
         let options = [
             "merge",
             "--quiet",
@@ -169,9 +118,9 @@ impl Repo {
             "--no-overwrite-ignore",
             "--no-verify-signatures",
         ];
-        let git = self.git.clone().raw().config("maintenance.auto=false");
-        let merge = git.variable("GIT_REFLOG_ACTION", reason).command(options);
-        merge.args([to.to_string()]).outliving_us(lock)?.read().map(drop)
+        // A refusal is told apart by its English wording.
+        let git = self.users_git().variable("LANGUAGE", "en").variable("GIT_REFLOG_ACTION", reason);
+        git.command(options).args([to.to_string()]).outliving_us(lock)?.output()
     }
 
     /// As [`Self::fast_forward`], for a branch that is not checked out. It must still be at `old`.
@@ -181,13 +130,31 @@ impl Repo {
         (old, new): (Option<Oid>, Oid),
         reason: &str,
         lock: &File,
-    ) -> Result<()> {
+    ) -> Result<Output> {
         let ids = [new, old.unwrap_or(self.hash().null())].map(|id| id.to_string());
-        let update = self.git.command(["update-ref", "-m", reason, &format!("refs/heads/{name}")]);
-        update.args(ids).outliving_us(lock)?.read().map(drop)
+        let update =
+            self.users_git().command(["update-ref", "-m", reason, &format!("refs/heads/{name}")]);
+        update.args(ids).outliving_us(lock)?.output()
+    }
+
+    /// Flushes a branch to the disk, which by default git does not.
+    pub fn flush_branch(&self, name: &str) -> Result<()> {
+        let (file, tables) =
+            (self.common_dir.join("refs/heads").join(name), self.common_dir.join("reftable"));
+        let files = entries_of(&tables).map(|entry| entry.path()).chain([file]);
+        for file in files.filter(|file| self.disk.fsync && file.is_file()) {
+            File::open(&file).and_then(|file| file.sync_all()).writing(&file)?;
+            os::sync_dir(file.parent().unwrap_or(&file)).writing(&file)?;
+        }
+        Ok(())
     }
 }
 
-fn in_submodules<'a>(git: &Runner, script: &str) -> Invocation<'a> {
-    git.command(["submodule", "--quiet", "foreach", "--recursive", script])
+/// `.git` goes last, so that what cannot be removed is still a worktree.
+pub(super) fn remove_folder(top: &Path) -> Result<()> {
+    os::make_removable(top);
+    for path in entries_of(top).map(|entry| entry.path()).filter(|it| !it.ends_with(".git")) {
+        os::remove_all(&path).removing(&path)?;
+    }
+    os::remove_all(top).removing(top)
 }

@@ -112,6 +112,19 @@ impl Commit {
             .collect()
     }
 
+    /// Its message without its trailers, and a line for each of those.
+    pub fn text_and_trailers(&self) -> (String, Vec<String>) {
+        let message = self.message.replace("\r\n", "\n");
+        let parsed = gix::objs::commit::MessageRef::from_bytes(&message);
+        let (mut text, mut trailers) =
+            (format!("{}\n\n", parsed.title.trim_end().as_bstr()), Vec::new());
+        for block in parsed.body().iter().flat_map(|body| body.message_blocks()) {
+            text += &block.message.to_str_lossy();
+            trailers.extend(block.trailers().map(|it| format!("{}: {}", it.token, it.value)));
+        }
+        (text.trim().into(), trailers)
+    }
+
     /// Its message, with those of the lines `trailers` that it lacks at the end.
     pub fn message_with(&self, trailers: &[String]) -> BString {
         let mut message = BString::from(self.message.trim_end());

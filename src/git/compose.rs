@@ -1,8 +1,11 @@
 //! Making merges, squashes and rebases with no checkout. They stay in a scratch folder until kept.
 
+use std::cell::RefCell;
+use std::collections::BTreeSet;
+
 use super::{
-    BString, ByteSlice, Commit, Error, ObjectKind, Oid, Repo, Result, Runner, Scratch, Trial, View,
-    parse_oid, tree, trial_merges,
+    Attributes, BString, ByteSlice, Commit, Error, ObjectKind, Oid, Repo, Result, Runner, Scratch,
+    Trial, View, parse_oid, settings_in, tree, trial_merges,
 };
 
 pub struct Composer<'a> {
@@ -13,6 +16,8 @@ pub struct Composer<'a> {
     pub author: BString,
     committer: BString,
     signs: bool,
+    /// Those of the tree that was last merged into.
+    attributes: RefCell<Option<(Oid, Attributes)>>,
 }
 
 impl Repo {
@@ -26,7 +31,8 @@ impl Repo {
         let committer = signature("GIT_COMMITTER_IDENT").unwrap_or_else(|_| author.clone());
         let (scratch, signs) = (self.scratch()?, self.config.boolean("commit.gpgSign")?);
         let git = scratch.git.clone().raw();
-        Ok(Composer { repo: self, scratch, git, author, committer, signs: signs == Some(true) })
+        let (signs, attributes) = (signs == Some(true), RefCell::default());
+        Ok(Composer { repo: self, scratch, git, author, committer, signs, attributes })
     }
 
     /// The commits that `tip` reaches and none of `others` does, parents first. `option` is one of
@@ -45,10 +51,46 @@ impl Composer<'_> {
         self.scratch.objects.commit(commit)
     }
 
-    pub fn file(&self, tree: Oid, path: &str) -> Result<Option<Vec<u8>>> {
-        let view = View::raw(&self.scratch.objects);
-        let entry = tree::Reader::default().file(view, tree, path.into())?;
-        entry.map(|entry| view.read(entry.id, ObjectKind::Blob)).transpose()
+    /// A commit of the repository, with its author and message in UTF-8.
+    pub fn read_as_text(&self, id: Oid) -> Result<Commit> {
+        let (mut commit, bytes) =
+            (self.read(id)?, self.scratch.objects.read(id, ObjectKind::Commit)?);
+        let mut headers = bytes.lines().take_while(|line| !line.is_empty());
+        if headers.any(|line| line.starts_with(b"encoding ")) {
+            let options =
+                ["rev-list", "-1", "--no-commit-header", "--encoding=UTF-8", "--date=raw"];
+            let list =
+                self.git.command(options).args(["--format=%an <%ae> %ad%n%B", &id.to_string()]);
+            let text = list.read()?;
+            let (author, message) = text.split_once_str("\n").unwrap_or_default();
+            (commit.author, commit.message) = (author.into(), message.into());
+        }
+        Ok(commit)
+    }
+
+    fn view(&self) -> View<'_> {
+        View::raw(&self.scratch.objects)
+    }
+
+    /// Empty if there is none.
+    pub fn file(&self, tree: Oid, path: &str) -> Result<Vec<u8>> {
+        Ok(tree::read_file(self.view(), tree, path)?.unwrap_or_default())
+    }
+
+    /// A submodule that is new or changed in the tree `new`, and has no address there.
+    pub fn submodule_without_address(&self, old: Oid, new: Oid) -> Result<Option<BString>> {
+        let (view, mut reader) = (self.view(), tree::Reader::default());
+        let settings =
+            settings_in(".gitmodules", &self.file(new, ".gitmodules")?).unwrap_or_default();
+        let paths = settings.into_iter().filter(|it| it.key.to_lowercase().ends_with(".path"));
+        let known = BTreeSet::from_iter(paths.filter_map(|it| it.value.map(BString::from)));
+        for path in reader.changed_paths(view, old, new)? {
+            let entry = reader.file(view, new, path.as_ref())?;
+            if entry.is_some_and(|it| it.mode == tree::SUBMODULE) && !known.contains(&path) {
+                return Ok(Some(path));
+            }
+        }
+        Ok(None)
     }
 
     /// Merges `head` into `tip`, which is taken to hold the changes of the commits `absorbed`, as
@@ -73,7 +115,22 @@ impl Composer<'_> {
 
     fn try_merge(&self, ours: Oid, theirs: Oid) -> Result<Trial> {
         self.scratch.objects.flush()?;
-        Ok(trial_merges(&self.git, &[(ours, theirs)])?.remove(0))
+        let git = self.scratch.merger(&self.attributes_of(self.read(ours)?.tree)?)?.raw();
+        Ok(trial_merges(&git, &[(ours, theirs)])?.remove(0))
+    }
+
+    /// Most merges change none, and finding them takes a walk of the whole tree.
+    fn attributes_of(&self, tree: Oid) -> Result<Attributes> {
+        let are_same = |last: Oid| -> Result<bool> {
+            let changed = tree::Reader::default().changed_paths(self.view(), last, tree)?;
+            Ok(!changed.iter().any(|path| Attributes::are_in(path)))
+        };
+        let attributes = match self.attributes.take() {
+            Some((last, attributes)) if are_same(last)? => attributes,
+            _ => Attributes::of(self.view(), tree)?,
+        };
+        self.attributes.replace(Some((tree, attributes.clone())));
+        Ok(attributes)
     }
 
     /// A commit by the user, signed if `commit.gpgSign` says so.
@@ -89,7 +146,7 @@ impl Composer<'_> {
             return self.scratch.objects.stage(ObjectKind::Commit, commit.to_bytes());
         }
         self.scratch.objects.flush()?;
-        let mut git = self.git.clone();
+        let mut git = self.git.clone().config("i18n.commitEncoding=UTF-8");
         for (role, signature) in [("AUTHOR", &commit.author), ("COMMITTER", &commit.committer)] {
             let parts = signature.splitn(3, |byte| b"<>".contains(byte));
             for (part, value) in ["NAME", "EMAIL", "DATE"].into_iter().zip(parts) {
@@ -101,8 +158,8 @@ impl Composer<'_> {
         }
         let parents = commit.parents.iter().flat_map(|parent| ["-p".into(), parent.to_string()]);
         let sign = git.command(["commit-tree", "-S"]).args(parents).args([tree.to_string()]);
-        let id = sign.input(commit.message).line()?;
-        parse_oid(tree.kind(), &id).ok_or_else(|| Error::unreadable("a new commit's id", id))
+        let output = sign.input(commit.message).output()?;
+        parse_oid(tree.kind(), output.stdout.trim()).ok_or(Error::Unsigned(output.stderr))
     }
 
     /// Copies into the repository what was made here for `tip`, which was built on `base`.

@@ -33,6 +33,8 @@ pub enum Error {
     Locked(PathBuf),
     #[error("git {command} failed: {stderr}")]
     Command { command: String, stderr: String },
+    #[error("commit.gpgSign is set, and git could not sign a commit: {0}")]
+    Unsigned(String),
     #[error("git {command} gave no answer for {seconds} seconds")]
     TimedOut { command: String, seconds: u64 },
     #[error("it was cancelled")]
@@ -60,6 +62,11 @@ impl Error {
         matches!(self, Self::Command { stderr, .. } if signs.iter().any(|sign| stderr.contains(sign)))
     }
 
+    /// Whether git gave up because another git was at work.
+    pub fn met_a_lock(&self) -> bool {
+        matches!(self, Self::Command { stderr, .. } if stderr.contains(".lock") || stderr.contains("cannot lock"))
+    }
+
     pub fn is_read_only(&self) -> bool {
         use io::ErrorKind::{PermissionDenied, ReadOnlyFilesystem};
         match self {
@@ -85,6 +92,7 @@ pub(super) fn explain(error: &gix::Error) -> String {
 pub trait IoContext<T> {
     fn reading(self, path: &Path) -> Result<T>;
     fn writing(self, path: &Path) -> Result<T>;
+    fn removing(self, path: &Path) -> Result<T>;
 }
 
 impl<T> IoContext<T> for io::Result<T> {
@@ -94,5 +102,9 @@ impl<T> IoContext<T> for io::Result<T> {
 
     fn writing(self, path: &Path) -> Result<T> {
         self.map_err(|source| Error::Io { action: "write", path: path.into(), source })
+    }
+
+    fn removing(self, path: &Path) -> Result<T> {
+        self.map_err(|source| Error::Io { action: "remove", path: path.into(), source })
     }
 }

@@ -10,7 +10,7 @@ pub enum Trial {
     Failed,
 }
 
-/// Merges each pair of related commits. `git` must keep its objects in a scratch folder.
+/// Merges each pair of related commits. `git` is a [`super::Scratch::merger`].
 pub fn trial_merges(git: &Runner, pairs: &[(Oid, Oid)]) -> Result<Vec<Trial>> {
     let mut results = Vec::with_capacity(pairs.len());
     while results.len() < pairs.len() {

@@ -7,6 +7,7 @@ use tempfile::TempDir;
 
 use super::error::explain;
 use super::format::{Format, RefStorage};
+use super::merge_rules::{Attributes, MergeRules};
 use super::refs::Refs;
 use super::{
     ByteSlice, Config, Error, IoContext, Objects, Oid, Overrides, Result, Runner, parse_oid,
@@ -163,6 +164,17 @@ impl Repo {
         Ok(Self { started_in: self.started_in.clone(), ..repo })
     }
 
+    /// Git as the user would start it here, so that a hook meets nothing of ours.
+    pub(super) fn users_git(&self) -> Runner {
+        let top = self.work_dir.as_deref().unwrap_or(&self.git_dir);
+        let git = Runner::of_user(top).cancelled_by(&self.overrides.cancellation);
+        match super::worktree::git_dir_of(top) {
+            Some(found) if found == self.git_dir => git,
+            _ if self.work_dir.is_some() => git.in_worktree(&self.git_dir, top),
+            _ => git.variable("GIT_DIR", top),
+        }
+    }
+
     /// Every commit that is stored, whether anything reaches it or not.
     pub fn all_commits(&self) -> Result<Vec<Oid>> {
         let options = [
@@ -208,7 +220,8 @@ impl Repo {
         disk.replace(&alternates, &line).writing(&alternates)?;
         let git = self.git.clone().storing_in(dir.path());
         let objects = self.objects.elsewhere(dir.path().into(), disk, git.clone());
-        Ok(Scratch { objects, reader: self.git.clone().also_reading(dir.path()), git, _dir: dir })
+        let reader = self.git.clone().also_reading(dir.path());
+        Ok(Scratch { objects, reader, git, merge_rules: MergeRules::of(self), dir })
     }
 }
 
@@ -219,5 +232,13 @@ pub struct Scratch {
     pub git: Runner,
     /// Sees the objects here, but keeps what a partial clone fetches on demand.
     pub reader: Runner,
-    _dir: TempDir,
+    merge_rules: MergeRules,
+    dir: TempDir,
+}
+
+impl Scratch {
+    /// As [`Self::git`], for merges into a commit that has these attributes.
+    pub fn merger(&self, attributes: &Attributes) -> Result<Runner> {
+        self.merge_rules.apply(self.git.clone(), attributes, self.dir.path())
+    }
 }

@@ -4,7 +4,10 @@ use std::ffi::{OsStr, OsString};
 use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+use std::sync::LazyLock;
 use std::time::Duration;
+
+use regex::bytes::Regex;
 
 use super::{ByteSlice, Error, IoContext, Overrides, Result};
 use crate::os::{self, Cancellation, Child, Ending, OrLog as _, Stream};
@@ -61,10 +64,19 @@ impl Runner {
         Self {
             dir: dir.into(),
             options: Vec::new(),
-            variables: Vec::new(),
+            // Some failures are told apart by their English wording.
+            variables: vec![
+                ("LANGUAGE".into(), "en".into()),
+                ("GIT_OPTIONAL_LOCKS".into(), "0".into()),
+            ],
             cancellation: None,
             hooks: Vec::new(),
         }
+    }
+
+    /// With no variable of ours either.
+    pub(super) fn of_user(dir: &Path) -> Self {
+        Self { variables: Vec::new(), ..Self::outside(dir) }
     }
 
     /// Adds no setting of ours to the user's.
@@ -168,8 +180,6 @@ impl Runner {
         let mut command = Command::new("git");
         command.current_dir(&self.dir);
         forget_checkout(&mut command);
-        // Some failures are told apart by their English wording.
-        command.env("LANGUAGE", "en").env("GIT_OPTIONAL_LOCKS", "0");
         command.envs(self.variables.iter().map(|(name, value)| (name, value)));
         command.args(&self.options);
         let mut arguments = arguments.into_iter().peekable();
@@ -197,7 +207,9 @@ pub struct Output {
     name: String,
     pub code: i32,
     pub stdout: Vec<u8>,
+    /// On one line, and cut short.
     pub stderr: String,
+    whole_stderr: Vec<u8>,
 }
 
 impl<'a> Invocation<'a> {
@@ -269,6 +281,7 @@ impl<'a> Invocation<'a> {
                 code: os::exit_code(status),
                 stdout,
                 stderr: complaints(&stderr),
+                whole_stderr: stderr,
             }),
             Ending::Cancelled => Err(Error::Cancelled),
             Ending::TimedOut => Err(Error::TimedOut { command: name, seconds: limit.as_secs() }),
@@ -288,6 +301,21 @@ impl<'a> Invocation<'a> {
 }
 
 impl Output {
+    /// All that hooks and the remote printed, and git too but for its progress and its porcelain.
+    pub fn said(&self) -> String {
+        static GITS_OWN: LazyLock<Regex> = LazyLock::new(|| {
+            let meters = r"(remote: )?[A-Z][a-z]+ (objects|deltas): +[0-9]+(% \(|, done).*";
+            let totals = r"(remote: )?Total [0-9]+ \(delta .*|Delta compression using up to .*";
+            let porcelain = r"To [^ ]+|.\t[0-9a-f]+:refs/heads/.*|Done";
+            let pattern = format!("(?-u)^({meters}|{totals}|{porcelain})$");
+            Regex::new(&pattern).expect("the pattern is a constant")
+        });
+        let is_gits = |line: &&str| GITS_OWN.is_match(line.as_bytes());
+        let streams = [&self.stdout, &self.whole_stderr].map(|bytes| bytes.to_str_lossy());
+        let lines = streams.iter().flat_map(|text| text.lines()).filter(|line| !is_gits(line));
+        Vec::from_iter(lines.map(str::trim_end)).join("\n").trim_matches('\n').into()
+    }
+
     pub fn error(&self) -> Error {
         let stderr = match self.stderr.as_str() {
             "" => format!("exit code {}", self.code),

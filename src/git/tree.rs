@@ -87,6 +87,12 @@ pub(super) fn files_under(
     Ok(files.into_iter().collect())
 }
 
+/// What is in the file at `path`, if there is one.
+pub fn read_file(view: View, tree: Oid, path: &str) -> Result<Option<Vec<u8>>> {
+    let entry = Reader::default().file(view, tree, path.into())?;
+    entry.map(|entry| view.read(entry.id, ObjectKind::Blob)).transpose()
+}
+
 type Folder = Arc<Vec<(BString, Entry)>>;
 
 /// Reads each folder once, for trees that have most of theirs in common. One reader serves one

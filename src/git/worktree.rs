@@ -75,6 +75,19 @@ impl Repo {
         Ok(worktrees)
     }
 
+    /// The folder in which git keeps a linked worktree's own files, even once the worktree is gone.
+    pub(super) fn admin_dir(&self, worktree: &Worktree) -> Option<PathBuf> {
+        let is_its = |dir: &PathBuf| {
+            let named =
+                read_state(dir, "gitdir").map(|it| dir.join(os::path_from_bytes(it.trim_end())));
+            let named =
+                named.and_then(|path| Some(gix::path::normalize(path.into(), dir)?.into_owned()));
+            named == Some(worktree.top.join(".git"))
+        };
+        let mut all = super::entries_of(&self.common_dir.join("worktrees")).map(|it| it.path());
+        worktree.git_dir.clone().or_else(|| all.find(is_its))
+    }
+
     pub fn is_tracked(&self, path: &Path) -> Result<bool> {
         Ok(!self.git.command(["ls-files", "--"]).args([path]).read()?.is_empty())
     }

@@ -21,7 +21,7 @@ pub const INTERRUPTED: i32 = 130;
 pub enum Verdict {
     /// It passed.
     Passed,
-    /// It failed, ran out of time or was interrupted.
+    /// It failed, or ran out of time.
     Failed,
 }
 
@@ -101,6 +101,9 @@ pub struct Conditions {
     /// A hash of each variable that the check declares, or `None` if that was not set.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub env: BTreeMap<String, Option<String>>,
+    /// Whether it ran on a checkout that held nothing but a commit and what its set-up makes.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub clean: bool,
 }
 
 impl Evidence {
@@ -117,6 +120,11 @@ impl Evidence {
 }
 
 impl Record {
+    /// Its evidence, without that of interrupted runs, which old logs have.
+    pub fn results(&self) -> impl Iterator<Item = &Evidence> {
+        self.evidence.iter().filter(|evidence| evidence.exit_code != Some(INTERRUPTED))
+    }
+
     /// The evidence that counts for each name: the newest, unless the content has since gone back
     /// to what an earlier run of the same scope tested.
     pub fn counting_evidence(&self) -> BTreeMap<&str, &Evidence> {
@@ -125,8 +133,8 @@ impl Record {
             evidence.freshness != Freshness::Stale
                 || !evidence.content.as_ref().is_some_and(Fingerprint::is_steady)
         };
-        let mut counting = newest_of_each_name(self.evidence.iter());
-        for (name, earlier) in newest_of_each_name(self.evidence.iter().filter(may_hold)) {
+        let mut counting = newest_of_each_name(self.results());
+        for (name, earlier) in newest_of_each_name(self.results().filter(may_hold)) {
             if earlier.freshness == Freshness::Fresh && earlier.scope == counting[name].scope {
                 counting.insert(name, earlier);
             }

@@ -130,9 +130,22 @@ pub enum Obstacle {
     /// From `land --all`: it is stacked on `base`, whose task is not submitted.
     #[non_exhaustive]
     UnfinishedBase { base: String },
-    /// From `land`: the `.gitworkit` that it would give main cannot be read.
+    /// The `.gitworkit` that it would give main has a flaw.
     #[non_exhaustive]
     BadRules { reason: String },
+    /// Main's `.gitworkit` has a flaw, and it does not mend that.
+    #[non_exhaustive]
+    BrokenRules { reason: String },
+    /// From `land`: it names a commit of a submodule that a new clone could not get.
+    #[non_exhaustive]
+    Submodule { reason: String },
+    /// From `land`: no check could be run, for a `cause` that is not the branch's.
+    #[non_exhaustive]
+    CannotTest {
+        cause: Hindrance,
+        #[serde(flatten)]
+        failure: CheckFailure,
+    },
     /// From `land`: it cannot be rebased, since a merge commit of its own makes a change, or its
     /// commits conflict when they are taken one by one.
     NotLinear,
@@ -143,9 +156,63 @@ pub enum Obstacle {
     /// From `land`: the checkout that has main cannot take it without losing work.
     #[non_exhaustive]
     MainInUse { reason: String },
-    /// From `land`: the remote would not let main be pushed.
+    /// From `land`: the remote would not let main be pushed. `output` is all that it said.
     #[non_exhaustive]
-    MainProtected { reason: String },
+    MainProtected { reason: String, output: String },
+    /// From `land`: git ended the push with no answer from the remote, as when a hook refuses it.
+    #[non_exhaustive]
+    PushFailed { output: String },
+}
+
+/// What kept a check from giving a result.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Hindrance {
+    /// Git could not write the commit's files, as when a filter lacks its key.
+    Checkout,
+    /// What an earlier run left in the scratch worktree could not be removed.
+    Leftovers,
+    /// Git could not get a submodule.
+    Submodules,
+    /// `workit.worktree.setup` failed.
+    Setup,
+    /// The check's program could not be started.
+    Program,
+    /// The disk is full.
+    FullDisk,
+    /// The check was interrupted.
+    Interrupted,
+}
+
+impl Hindrance {
+    fn what(self) -> &'static str {
+        match self {
+            Self::Checkout => "git cannot check the files out",
+            Self::Leftovers => "what an earlier run left cannot be removed",
+            Self::Submodules => "git cannot get main's submodules",
+            Self::Setup => "workit.worktree.setup fails on main",
+            Self::Program => "a check needs a program that cannot be run here",
+            Self::FullDisk => "the disk is full",
+            Self::Interrupted => "a check was interrupted",
+        }
+    }
+
+    fn hint(self) -> &'static str {
+        match self {
+            Self::Checkout => {
+                "mend what git names, then land again; a filter that keeps its key in .git needs a copy in that git folder"
+            }
+            Self::Leftovers => "remove that folder as the owner of its files, then land again",
+            Self::Submodules => {
+                "get `git submodule update --init` to work in a new clone, then land again"
+            }
+            Self::Setup => "mend that command, or give it what it needs; then land again",
+            Self::Program => "install it, or have workit.worktree.setup do so; then land again",
+            Self::FullDisk => "free some space, then land again",
+            Self::Interrupted => "land it again",
+        }
+    }
 }
 
 /// A spec whose code a branch changes, and which it neither updates nor confirms afterwards.
@@ -259,6 +326,13 @@ impl fmt::Display for Obstacle {
                 write!(f, "it holds work of {base}, which is not submitted")
             }
             Self::BadRules { reason } => write!(f, "it would break main's rules: {reason}"),
+            Self::BrokenRules { reason } => write!(f, "main's rules are broken: {reason}"),
+            Self::Submodule { reason } => {
+                write!(f, "a new clone could not get its submodule: {reason}")
+            }
+            Self::CannotTest { cause, failure } => {
+                write!(f, "it was not tested, since {}: {}", cause.what(), failure.summary)
+            }
             Self::NotLinear => {
                 f.write_str("its commits, taken one by one, do not give what its merge gives")
             }
@@ -269,14 +343,26 @@ impl fmt::Display for Obstacle {
                 write!(f, "main is red: {name} fails on main itself: {summary}")
             }
             Self::MainInUse { reason } => write!(f, "main cannot move: {reason}"),
-            Self::MainProtected { reason } => {
-                write!(f, "the remote refused the push of main, which may be protected: {reason}")
+            Self::MainProtected { reason, .. } => {
+                write!(f, "the remote refused the push of main: {reason}")
             }
+            Self::PushFailed { .. } => f.write_str("git did not push main"),
         }
     }
 }
 
 impl Obstacle {
+    /// What a check, a hook or the remote printed, with secrets masked. Empty for other kinds.
+    pub fn output(&self) -> &str {
+        match self {
+            Self::Failed(failure) | Self::MainRed(failure) | Self::CannotTest { failure, .. } => {
+                &failure.output
+            }
+            Self::MainProtected { output, .. } | Self::PushFailed { output } => output,
+            _ => "",
+        }
+    }
+
     /// What to do about it, in terms of the command line.
     pub fn hint(&self) -> String {
         match self {
@@ -332,16 +418,19 @@ impl Obstacle {
                 format!("wait for {base}, or land this branch by name")
             }
             Self::BadRules { .. } => "mend .gitworkit, and submit it again".into(),
-            Self::MainRed(failure) if failure.name == CheckFailure::SETUP => {
-                "mend workit.worktree.setup, or what it needs".into()
+            Self::BrokenRules { .. } => "land a branch that mends .gitworkit first".into(),
+            Self::Submodule { .. } => {
+                "push the submodule's commit to the address in .gitmodules, then land again".into()
             }
+            Self::CannotTest { cause, .. } => cause.hint().into(),
             Self::NotLinear => "rebase it by hand, or land it with another `--strategy`".into(),
             Self::Failed(_) => "merge main into it, mend the failure, and submit it again".into(),
             Self::MainRed(_) => "land a branch that mends main first".into(),
             Self::MainInUse { .. } => "commit or stash the work there, then land again".into(),
             Self::MainProtected { .. } => {
-                "merge it by pull request, then run `git fetch` and `git workit prune`".into()
+                "mend what the remote names; if main is protected, merge by pull request, then run `git fetch` and `git workit prune`".into()
             }
+            Self::PushFailed { .. } => "mend what git or your pre-push hook names, then land again".into(),
         }
     }
 }
@@ -375,9 +464,6 @@ fn check_hint(name: &str, reason: Shortfall, command: &Option<Vec<String>>) -> S
 pub enum Notice {
     /// The branch changes `.gitworkit`.
     RulesChanged,
-    /// Main's `.gitworkit` has a key that is misspelt, or is for a later version.
-    #[non_exhaustive]
-    UnknownRule { key: String },
     /// A check has both passed and failed on this content.
     #[non_exhaustive]
     Flaky { name: String },
@@ -414,9 +500,6 @@ impl fmt::Display for Notice {
         match self {
             Self::RulesChanged => {
                 f.write_str("changes .gitworkit, which counts once it has landed")
-            }
-            Self::UnknownRule { key } => {
-                write!(f, "is not held to {key} in main's .gitworkit, which is no known setting")
             }
             Self::Flaky { name } => {
                 write!(f, "{name} is flaky: it has passed and failed on this content")

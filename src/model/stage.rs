@@ -23,6 +23,22 @@ pub enum Stage {
 
 display_as_json!(Stage);
 
+/// How a branch's commits become main's.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum LandStrategy {
+    /// A merge commit, even where main could be fast-forwarded.
+    #[default]
+    Merge,
+    /// One new commit with the whole change.
+    Squash,
+    /// A copy of each commit.
+    Rebase,
+}
+
+display_as_json!(LandStrategy);
+
 /// The latest request to land a task's work.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]

@@ -5,7 +5,7 @@ use git_workit::{LandReport, Obstacle, PruneReport, TaskId};
 use super::page::{BRANCH, DIM, GOOD, ID, Overflow, Page, WARN, plain, span};
 use super::{count, some_tasks};
 
-/// How many of a failure's last lines are shown. Its finding has more.
+/// How many of a failed check's last lines are shown. Its finding has more.
 const OUTPUT_LINES: usize = 8;
 
 pub fn landing(page: &mut Page, report: &LandReport, dry_run: bool) {
@@ -21,6 +21,7 @@ pub fn landing(page: &mut Page, report: &LandReport, dry_run: bool) {
         landed.collect(),
         Overflow::Wrap,
     );
+    quoted(&report.output).into_iter().for_each(|line| page.line([span(DIM, line)]));
     let already = report.already_landed.iter().map(|branch| vec![span(BRANCH, branch)]);
     page.section("On main already", already.collect(), Overflow::Wrap);
 
@@ -55,15 +56,14 @@ pub fn landing(page: &mut Page, report: &LandReport, dry_run: bool) {
 }
 
 fn output(obstacle: &Obstacle) -> Vec<String> {
-    let (Obstacle::Failed(failure) | Obstacle::MainRed(failure)) = obstacle else {
-        return Vec::new();
-    };
-    let text = anstream::adapter::strip_str(&failure.output).to_string();
-    let lines: Vec<_> = text.lines().filter(|line| !line.trim().is_empty()).collect();
-    lines[lines.len().saturating_sub(OUTPUT_LINES)..]
-        .iter()
-        .map(|line| format!("| {line}"))
-        .collect()
+    let mut lines = quoted(obstacle.output());
+    let shown = if matches!(obstacle, Obstacle::Failed(_)) { OUTPUT_LINES } else { lines.len() };
+    lines.split_off(lines.len().saturating_sub(shown))
+}
+
+fn quoted(output: &str) -> Vec<String> {
+    let text = anstream::adapter::strip_str(output).to_string();
+    text.lines().filter(|line| !line.trim().is_empty()).map(|line| format!("| {line}")).collect()
 }
 
 pub fn pruning(page: &mut Page, report: &PruneReport, dry_run: bool) {

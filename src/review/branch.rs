@@ -7,7 +7,6 @@ use serde::Serialize;
 
 use super::{ChangedFile, CheckResult, Delta, Deltas, Overlap, ReviewState};
 use crate::git::Oid;
-use crate::model::lifecycle::Unmet;
 use crate::model::obstacle::{Notice, Obstacle, with_messages};
 use crate::model::{GitPath, Task, TaskId, Timestamp, display_as_json, lossless};
 use crate::store::CheckRule;
@@ -20,8 +19,6 @@ pub type Review = Deltas<BranchReview>;
 pub(crate) struct Landing<Row> {
     pub branches: Vec<Row>,
     pub order: Vec<String>,
-    #[serde(skip)]
-    pub is_strict: bool,
 }
 
 impl Review {
@@ -110,8 +107,6 @@ pub(crate) struct Inner {
     pub is_main: bool,
     /// Whether it has a commit that no main has.
     pub has_own_commits: bool,
-    /// Whether a finding or a failure is in the way that even `review --check` does not let pass.
-    pub is_red: bool,
     /// The commit that its own change starts from: where it left main, or its base.
     pub start: Option<Oid>,
     pub submitted_at: Option<Timestamp>,
@@ -145,27 +140,5 @@ impl std::ops::Deref for BranchReview {
 
     fn deref(&self) -> &Delta {
         &self.delta
-    }
-}
-
-impl BranchReview {
-    /// The unmet requirements and open findings of its task. [`Self::obstacles`] is the whole answer.
-    pub fn objections(&self) -> impl Iterator<Item = &Unmet> {
-        let has_passed = |name: &str| {
-            self.checks.iter().any(|check| check.name == name && check.shortfall.is_none())
-        };
-        self.task.iter().flat_map(|task| &task.unmet).filter(move |unmet| match unmet {
-            Unmet::Requirement { name, .. } => !self.landed && !has_passed(name),
-            Unmet::Finding { .. } => true,
-            Unmet::Child { .. } => false,
-        })
-    }
-
-    /// Whether it has a conflict, an unmet requirement or an open finding. This is the lenient
-    /// answer of `review --check`: a branch that passes may still have [`Self::obstacles`].
-    pub fn is_blocked(&self) -> bool {
-        (self.merge == Merge::Conflict && !self.landed)
-            || self.inner.is_red
-            || self.objections().next().is_some()
     }
 }

@@ -18,6 +18,7 @@ pub mod marks;
 mod order;
 mod overlaps;
 mod place;
+mod proposals;
 pub mod provenance;
 mod reach;
 mod roster;

@@ -15,7 +15,7 @@ use super::stacks::{self, Candidate, Stack};
 use super::trials::Trials;
 use super::{
     BranchReview, ContentSource, Delta, FreshnessChecker, Member, Merge, Review, ReviewState,
-    Roster, files, landed, order, overlaps,
+    Roster, files, landed, order, overlaps, proposals,
 };
 use crate::error::Fault;
 use crate::git::refs::ReflogEntry;
@@ -55,14 +55,12 @@ pub fn review(store: &Store, view: View, mut roster: Roster) -> Result<(Review, 
 
     let order = order::of(&rows);
     let branches = rows.split_off(rows.len() - roster.submitted);
-    // Rules that cannot be read may be strict.
-    let is_strict = rules.as_ref().map_or(true, |rules| rules.is_strict().unwrap_or(true));
     let review = Review {
         main: deltas.main,
         main_name: deltas.main_name,
         interpretation: deltas.interpretation,
         worktrees: rows,
-        landing: Some(Landing { branches, order, is_strict }),
+        landing: Some(Landing { branches, order }),
     };
     Ok((review, tasks))
 }
@@ -164,6 +162,7 @@ impl Run<'_> {
         let mut stacks = placed.iter().map(stack).collect::<Result<Vec<_>>>()?;
         let pushed = self.find_landed(rows, &placed, &mut stacks)?;
 
+        let proposals = proposals::of(history, &self.trials, rows, &self.roster.members)?;
         let applicants: Vec<_> = (placed.iter().zip(&stacks))
             .map(|(Placed { row, line, reflog }, stack)| {
                 (
@@ -174,6 +173,7 @@ impl Run<'_> {
                         place: &places[*row],
                         stack,
                         reflog,
+                        proposal: proposals.get(row),
                     },
                 )
             })

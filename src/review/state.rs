@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::{BranchReview, Merge, Review};
+use super::{BranchReview, Review};
 use crate::error::Fault;
 use crate::model::display_as_json;
 use crate::model::obstacle::Obstacle;
@@ -58,7 +58,7 @@ impl ReviewState {
             Obstacle::Error { .. } => Self::Error,
             Obstacle::Stopped { .. } => Self::Stopped,
             Obstacle::Conflict { .. } => Self::Conflict,
-            Obstacle::Unknown { .. } => Self::Unknown,
+            Obstacle::Unknown { .. } | Obstacle::BrokenRules { .. } => Self::Unknown,
             Obstacle::Blocked { .. } | Obstacle::Paused { .. } => Self::Blocked,
             Obstacle::NeedsInput { .. } => Self::NeedsInput,
             Obstacle::TurnFailed { .. } => Self::TurnFailed,
@@ -91,30 +91,10 @@ impl Review {
         Ok(())
     }
 
-    /// The verdict of `review --strict`: it fails if any row has an obstacle.
-    pub fn check_strictly(&self) -> Result<()> {
-        let names = names(self.rows().filter(|row| !row.obstacles.is_empty()));
-        names.map_or(Ok(()), |names| Err(Fault::CannotLand(names).into()))
-    }
-
-    /// The verdict of `review --check`. Unless main sets `workit.strict`, it fails only on a
-    /// worktree or revision that [is blocked](BranchReview::is_blocked), or that has history and
-    /// could not be reviewed.
+    /// The verdict of `review --check`: it fails if any row has an obstacle.
     pub fn check(&self) -> Result<()> {
-        if self.landing.as_ref().is_some_and(|landing| landing.is_strict) {
-            return self.check_strictly();
-        }
-        if let Some(names) = names(self.worktrees.iter().filter(|row| row.is_blocked())) {
-            return Err(Fault::CannotLand(names).into());
-        }
-        let is_unreviewed = |row: &&BranchReview| {
-            row.merge == Merge::Unknown && (row.path.is_none() || row.base.is_some())
-        };
-        let names = names(self.worktrees.iter().filter(is_unreviewed));
-        names.map_or(Ok(()), |names| Err(Fault::Unreviewed(names).into()))
+        let blocked = self.rows().filter(|row| !row.obstacles.is_empty());
+        let names = Vec::from_iter(blocked.map(|row| row.name()));
+        if names.is_empty() { Ok(()) } else { Err(Fault::CannotLand(names).into()) }
     }
-}
-
-fn names<'a>(rows: impl Iterator<Item = &'a BranchReview>) -> Option<Vec<String>> {
-    Some(Vec::from_iter(rows.map(|row| row.name()))).filter(|names| !names.is_empty())
 }

@@ -1,13 +1,13 @@
 //! Trial merges. Their results are kept between runs, and their objects only during one.
 
-use std::cell::RefCell;
+use std::cell::{OnceCell, RefCell};
 use std::collections::{BTreeSet, HashMap};
 
 use serde::{Deserialize, Serialize};
 
 use super::history::History;
 use crate::git::tree::{self, Files};
-use crate::git::{Commit, Node, ObjectKind, Oid, Trial, View, trial_merges};
+use crate::git::{Attributes, Commit, Node, ObjectKind, Oid, Trial, View, trial_merges};
 use crate::{Result, os};
 
 type Pair = (Oid, Oid);
@@ -26,11 +26,24 @@ pub struct Trials<'a> {
     history: &'a History<'a>,
     /// Those that git made in this run, whose trees are in the scratch folder.
     made: RefCell<HashMap<Pair, Trial>>,
+    attributes: OnceCell<Attributes>,
 }
 
 impl<'a> Trials<'a> {
     pub fn new(history: &'a History<'a>) -> Self {
-        Self { history, made: RefCell::default() }
+        Self { history, made: RefCell::default(), attributes: OnceCell::new() }
+    }
+
+    /// The target's, by which every trial goes.
+    fn attributes(&self) -> Result<&Attributes> {
+        if let Some(attributes) = self.attributes.get() {
+            return Ok(attributes);
+        }
+        let History { view, memo, target, .. } = *self.history;
+        let tree = self.history.commit(target)?.tree;
+        let mut found =
+            memo.recall("attributes", &[tree], |_| Ok(vec![Ok(Attributes::of(view, tree)?)]))?;
+        Ok(self.attributes.get_or_init(|| found.remove(0).unwrap_or_default()))
     }
 
     fn id(&self, node: Node) -> Oid {
@@ -108,7 +121,7 @@ impl<'a> Trials<'a> {
             pairs.iter().filter(|pair| !made.contains_key(pair)).copied().collect();
         let open = Vec::from_iter(open);
         let shares = os::split(&open);
-        let git = &self.history.scratch.git;
+        let git = &self.history.scratch.merger(self.attributes()?)?;
         let results = os::map_in_parallel(&shares, 1, || (), |(), share| trial_merges(git, share));
         for (share, trials) in shares.into_iter().zip(results) {
             made.extend(share.iter().copied().zip(trials?));
@@ -122,6 +135,10 @@ impl<'a> Trials<'a> {
         questions: &[Q],
         work: impl FnOnce(&[&Q]) -> Result<Vec<Trial>>,
     ) -> Result<Vec<Trial>> {
+        if questions.is_empty() {
+            return Ok(Vec::new());
+        }
+        let subject = &format!("{subject} by {}", self.attributes()?.digest());
         let keep = |trial| match trial {
             Trial::Clean(tree) => Ok(Kept::Clean(tree.as_bytes().into())),
             Trial::Conflict(paths) => {

@@ -30,7 +30,7 @@ impl<'a> Locks<'a> {
     }
 
     /// A local file, opened to be locked or appended to.
-    pub(super) fn open(self, name: &str) -> Result<File> {
+    pub fn open(self, name: &str) -> Result<File> {
         let (path, disk) = (self.store.local().path(name), self.store.repo.disk.unsynced());
         let dir = path.parent().unwrap_or(&path);
         Ok(disk.within(dir, || disk.open_in_place(&path)).writing(&path)?)

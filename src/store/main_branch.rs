@@ -46,6 +46,11 @@ impl<'a> MainBranch<'a> {
         })
     }
 
+    /// Whether `workit.main` could name this.
+    pub(super) fn has_one_called(&self, name: &str) -> bool {
+        self.resolve(self.store.raw(), name, self.store.remotes().home()).is_ok()
+    }
+
     fn short<'n>(&self, name: &'n str) -> &'n str {
         self.store.remotes().branch_of(name).or(name.strip_prefix("refs/heads/")).unwrap_or(name)
     }

@@ -24,6 +24,7 @@ mod run_log;
 mod sessions;
 mod settings;
 mod task_refs;
+mod team_file;
 mod writer;
 
 use std::cell::{OnceCell, RefCell};
@@ -47,8 +48,9 @@ pub use remotes::Remotes;
 pub use rules::{CheckRule, Rules};
 pub use run_log::{RunLog, Seen};
 pub use sessions::{LocalTurn, Process, SessionFile, Sessions};
-pub use settings::{Settings, TEAM_FILE};
+pub use settings::Settings;
 pub use task_refs::{NAMESPACE, TASKS, TaskRefs, ref_name, task_of, task_of_ref};
+pub use team_file::{TEAM_FILE, TeamFile};
 pub use writer::{Move, Writer};
 
 use crate::git::{Config, Oid, Repo, View};

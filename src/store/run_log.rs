@@ -13,6 +13,8 @@ use crate::os::OrLog as _;
 pub(super) const FOLDER: &str = "runs";
 
 const PASSED: &str = "passed";
+/// A pass on a clean checkout.
+const CLEAN: &str = "clean";
 const FAILED: &str = "failed";
 
 /// A file with a line for each run. Whoever runs the check holds its lock.
@@ -50,18 +52,25 @@ impl<'a> RunLog<'a> {
         self.file.try_lock().or_log("locking the log of a check");
     }
 
-    pub fn seen(&self) -> Seen {
-        let text = self.store.local().read(&self.name);
-        let passes: Option<Vec<_>> = text.lines().map(|line| line.strip_prefix(PASSED)).collect();
-        match passes {
-            None => Seen::Failed,
-            Some(passes) if passes.is_empty() => Seen::Nothing,
-            Some(passes) => Seen::Passed(passes.iter().find_map(|id| id.trim().parse().ok())),
+    /// With `only_clean`, a pass on any other checkout is as none.
+    pub fn seen(&self, only_clean: bool) -> Seen {
+        let (text, mut passes) = (self.store.local().read(&self.name), Vec::new());
+        for line in text.lines() {
+            match line.split_once(' ') {
+                Some((PASSED, _)) if only_clean => {}
+                Some((PASSED | CLEAN, evidence)) => passes.push(evidence),
+                _ => return Seen::Failed,
+            }
+        }
+        match passes.is_empty() {
+            true => Seen::Nothing,
+            false => Seen::Passed(passes.iter().find_map(|id| id.parse().ok())),
         }
     }
 
-    pub fn note_pass(&self, evidence: Option<EventId>) {
-        self.note(format!("{PASSED} {}\n", evidence.map(|id| id.to_string()).unwrap_or_default()));
+    pub fn note_pass(&self, is_clean: bool, evidence: Option<EventId>) {
+        let word = if is_clean { CLEAN } else { PASSED };
+        self.note(format!("{word} {}\n", evidence.map(|id| id.to_string()).unwrap_or_default()));
     }
 
     pub fn note_failure(&self) {

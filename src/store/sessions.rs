@@ -1,14 +1,14 @@
 //! What this machine knows of the agent sessions that its hooks have seen. None of it is synced.
 
 use std::collections::BTreeSet;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
 use super::Store;
 use crate::host::Host;
-use crate::model::{Actor, Summary, TaskId, Timestamp, Waiting};
+use crate::model::{Actor, Brief, Summary, TaskId, Timestamp, Waiting};
 use crate::os::{self, OrLog as _};
 
 /// A file for each session, from its first hook to its end.
@@ -49,6 +49,7 @@ pub struct LocalTurn {
     /// The length and the hash of the answer at the last stop, which Gemini repeats at the next.
     pub answered: (usize, u64),
     pub since: Timestamp,
+    pub is_open: bool,
     /// The tasks that have its start, with the request.
     pub recorded_on: BTreeSet<TaskId>,
     /// Those on which a hook has ended it, as opposed to the agent.
@@ -119,6 +120,24 @@ impl<'a> Sessions<'a> {
         entries.flatten().map(|entry| entry.path())
     }
 
+    fn all(self) -> impl Iterator<Item = SessionFile> {
+        self.paths().filter_map(|path| serde_json::from_slice(&std::fs::read(path).ok()?).ok())
+    }
+
+    /// Whether an agent may be in the middle of a turn in the worktree at `top`, or on its task.
+    pub fn is_turn_open(self, top: &Path, task: Option<&Brief>) -> bool {
+        let is_there = |file: SessionFile| {
+            let mut places = file.place.iter().chain(&file.other_places);
+            places.any(|place| Path::new(place) == top)
+                && file.turn.as_ref().is_some_and(|turn| turn.is_open)
+                && file.may_be_running()
+        };
+        let open = task.and_then(|task| task.turn.as_deref()).filter(|turn| turn.result.is_none());
+        let file = |session: &Option<String>| self.read(Some(session.as_deref()?));
+        open.is_some_and(|turn| file(&turn.session).is_none_or(|file| file.may_be_running()))
+            || self.all().any(is_there)
+    }
+
     pub fn remove_old(self) {
         for path in self.paths() {
             let age = path.metadata().and_then(|file| file.modified()).map(|time| time.elapsed());
@@ -135,8 +154,7 @@ impl<'a> Sessions<'a> {
 
     /// For a host that tells its session only to hooks: its only one, in the clone or else here.
     pub fn only_one_of(self, host: Host) -> Option<String> {
-        let read = |path| serde_json::from_slice::<SessionFile>(&std::fs::read(path).ok()?).ok();
-        let mut files: Vec<_> = self.paths().filter_map(read).collect();
+        let mut files: Vec<_> = self.all().collect();
         files.retain(|file| file.host.as_deref() == Some(host.name()) && file.may_be_running());
         if files.len() > 1 {
             files.retain(|file| file.place == self.place());

@@ -1,14 +1,17 @@
 //! Settings: the repository's git config, then the team's `.gitworkit`, then the user's git config.
 
 use std::cell::OnceCell;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use crate::git::{Config, IoContext, ObjectKind, Oid, Pathspec, Repo, View, tree};
+use super::TEAM_FILE;
+use crate::git::{Config, IoContext, Oid, Pathspec, Repo, View, tree};
+use crate::model::stage::LandStrategy;
 use crate::{Error, Result, os};
 
-pub const TEAM_FILE: &str = ".gitworkit";
 pub(super) const MAIN_KEY: &str = "workit.main";
+pub(super) const REQUIRE_KEY: &str = "workit.require";
+const MOST_JOBS: usize = 256;
 const DEFAULT_SILENCE_LIMIT: Duration = Duration::from_secs(30);
 
 #[derive(Clone, Copy)]
@@ -60,7 +63,7 @@ impl<'a> Settings<'a> {
 
     /// What every new task requires.
     pub fn default_requirements(&self) -> Result<Vec<String>> {
-        Ok(split_names(&self.shared("workit.require")?))
+        Ok(split_names(&self.shared(REQUIRE_KEY)?))
     }
 
     /// The command that `workit.check.<name>` sets, split into words as a shell would.
@@ -106,10 +109,9 @@ impl<'a> Settings<'a> {
 }
 
 /// The text of a commit's `.gitworkit`. Replace refs, which are local, have no say in it.
-fn committed_team_file(repo: &Repo, commit: Oid) -> Result<Option<Vec<u8>>> {
+pub(super) fn committed_team_file(repo: &Repo, commit: Oid) -> Result<Option<Vec<u8>>> {
     let view = View::raw(&repo.objects);
-    let entry = tree::Reader::default().file(view, view.commit(commit)?.tree, TEAM_FILE.into())?;
-    Ok(entry.map(|entry| view.read(entry.id, ObjectKind::Blob)).transpose()?)
+    Ok(tree::read_file(view, view.commit(commit)?.tree, TEAM_FILE)?)
 }
 
 /// The settings in a commit's `.gitworkit`, if it has one. `place` is what errors call the commit.
@@ -135,6 +137,50 @@ pub(super) fn parse_duration(key: &str, text: &str) -> Result<Duration> {
     })
 }
 
+pub(super) fn parse_approvals(text: &str) -> Result<usize> {
+    text.parse().map_err(|_| {
+        Error::invalid(format!("workit.approvals is {text:?}, and no number"), "make it a number")
+    })
+}
+
+/// `None` for no limit.
+pub(super) fn parse_jobs(text: &str) -> Result<Option<usize>> {
+    match text.parse() {
+        Ok(0) => Ok(None),
+        Ok(jobs @ ..=MOST_JOBS) => Ok(Some(jobs)),
+        _ => Err(Error::invalid(
+            format!("workit.jobs is {text:?}, and no number up to {MOST_JOBS}"),
+            "give a number, or 0 for no limit",
+        )),
+    }
+}
+
+pub(super) fn parse_strategy(text: &str) -> Result<LandStrategy> {
+    serde_json::from_value(text.into()).map_err(|_| {
+        Error::invalid(
+            format!("workit.land.strategy is {text:?}, and not merge, squash or rebase"),
+            "make it one of those",
+        )
+    })
+}
+
+/// As evidence stores a scope: paths from the top, sorted, and none for everything.
+pub(super) fn parse_scope(key: &str, values: Vec<String>) -> Result<Vec<String>> {
+    let mut paths = BTreeSet::new();
+    for value in values {
+        let parts: Vec<_> = value.split('/').filter(|part| !matches!(*part, "" | ".")).collect();
+        // A scope that matches nothing would never go stale.
+        if value.contains(['*', '?']) || parts.contains(&"..") {
+            return Err(Error::invalid(
+                format!("{key} is {value:?}, which is no file or folder"),
+                "give a path from the top of the checkout, and repeat the key for more",
+            ));
+        }
+        paths.insert(parts.join("/"));
+    }
+    Ok(if paths.contains("") { Vec::new() } else { paths.into_iter().collect() })
+}
+
 pub(super) fn check_key(name: &str) -> String {
     format!("workit.check.{name}")
 }
@@ -145,15 +191,23 @@ pub(super) fn split_command(key: &str, mut values: Vec<String>) -> Result<Option
     let words = shell_words::split(&command).map_err(|error| {
         Error::invalid(format!("{key} is not a command: {error}"), "close its quotes")
     })?;
-    // Run with no shell, `true && false` would pass.
+    // Run with no shell, `true && false` would pass, and so would those two on a line each.
     let is_bare = |word: &str| command.split_whitespace().any(|typed| typed == word);
-    match words.iter().find(|word| is_shell_operator(word) && is_bare(word)) {
-        Some(word) => Err(Error::invalid(
-            format!("{key} has {word:?}, and runs with no shell"),
-            "write it as `sh -c '...'`",
+    let operator = words.iter().find(|word| is_shell_operator(word) && is_bare(word));
+    let second_line = || has_second_line(&command).then(|| "a second line".into());
+    match operator.map(|word| format!("{word:?}")).or_else(second_line) {
+        Some(what) => Err(Error::invalid(
+            format!("{key} has {what}, and runs with no shell"),
+            "write it as `sh -ec '...'`",
         )),
         None => Ok(Some(words).filter(|words| !words.is_empty())),
     }
+}
+
+/// Outside quotes, a mark between two line breaks becomes a word of its own.
+fn has_second_line(command: &str) -> bool {
+    let marked = command.trim().replace("\\\n", "").replace('\n', "\n\0\n");
+    shell_words::split(&marked).is_ok_and(|words| words.iter().any(|word| word == "\0"))
 }
 
 fn is_shell_operator(word: &str) -> bool {

@@ -144,6 +144,9 @@ impl Workit {
             return Ok(BTreeMap::new());
         }
         let rules = self.rules()?;
+        if let Some(flaw) = rules.flaw() {
+            return Err(Error::invalid(format!("main's rules are broken: {flaw}"), "mend them"));
+        }
         let rule = |name: &String| {
             let mut rule = rules.check(name, None)?;
             rule.command = rule.command.or(self.store.settings().check_command(name)?);

@@ -99,7 +99,7 @@ impl Workit {
     /// Only the gate knows which approvals count, and it is asked only if main wants any.
     fn find_unapproved(&self, items: &mut [InboxItem]) -> Result<()> {
         let submitted = Vec::from_iter(items.iter_mut().filter(|it| it.reason == Reason::ToLand));
-        if submitted.is_empty() || self.rules()?.approvals()? == 0 {
+        if submitted.is_empty() || self.rules()?.approvals() == 0 {
             return Ok(());
         }
         let Some(main) = self.main()? else { return Ok(()) };
@@ -111,7 +111,7 @@ impl Workit {
                 asked.push((item, task));
             }
         }
-        for ((item, task), row) in asked.into_iter().zip(self.ask_gate(&main, members)?) {
+        for ((item, task), (row, _)) in asked.into_iter().zip(self.ask_gate(&main, members)?) {
             let lacks =
                 |it: &Obstacle| matches!(it, Obstacle::Approval { .. } | Obstacle::Error { .. });
             if row.obstacles.iter().any(lacks) {

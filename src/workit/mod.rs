@@ -48,7 +48,7 @@ pub use detail::TaskDetail;
 pub use findings::{NewFinding, TaskFinding};
 pub use handover::EarlierWork;
 pub use inbox::{Inbox, InboxItem, Reason};
-pub use land::{Land, LandReport, LandStrategy, LandedBranch, RefusedBranch};
+pub use land::{Land, LandReport, LandedBranch, RefusedBranch};
 pub use list::{Listing, Query};
 pub use lock::{Action, ActionState, Lock};
 pub use log::{Activity, LogEntry};

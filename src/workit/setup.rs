@@ -10,7 +10,7 @@ use crate::workit::Workit;
 use crate::{Error, Result};
 
 impl Workit {
-    /// Writes a `.gitworkit` with the strict gate, and the checks that the project's files suggest.
+    /// Writes a `.gitworkit` with the checks that the project's files suggest.
     /// One that is there keeps all that it has.
     pub fn set_up_team(&self) -> Result<SetupChange> {
         team::set_up(&self.store, self.top().ok_or(Fault::NoWorktree("set up"))?)

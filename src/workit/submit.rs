@@ -107,6 +107,7 @@ fn refuses_submission(obstacle: &Obstacle) -> bool {
             | Check { .. }
             | Finding { .. }
             | Unfixed { .. }
+            | BadRules { .. }
             | Drift(_)
             | Dirty { .. }
     )

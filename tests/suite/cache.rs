@@ -284,13 +284,8 @@ fn in_a_sandbox_reads_work_and_writes_say_why_not() {
         repo.write("specs/a/spec.md", "dirty");
         repo.forge_event(&first, json!({ "kind": "edited", "data": { "title": "changed" } }));
         repo.sh("chmod -R a-w .git");
-        // Root may write anywhere, unless it gives that up.
-        let (program, prefix) = match repo.sh("id -u").as_str() {
-            "0" => ("setpriv", format!("--bounding-set=-dac_override --inh-caps=-all {BINARY}")),
-            _ => (BINARY, String::new()),
-        };
         let run = |line: &str| {
-            repo.with("HOME", "/nonexistent").exec(program, &format!("{prefix} --json {line}"), b"")
+            repo.with("HOME", "/nonexistent").run_unprivileged(&format!("--json {line}"))
         };
         assert!(
             run("search changed").ok().contains(&first)

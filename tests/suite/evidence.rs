@@ -233,7 +233,31 @@ fn a_timeout_or_an_interrupt_ends_the_whole_group_and_is_no_pass() {
         assert_eq!(Output::of(child, "check").code, code);
         wait_until("its grandchild is gone", || !is_running(&repo.read("../pid")));
     }
-    assert_eq!(column(&repo.task("show")["evidence"], "result"), ["failed", "failed"]);
+    assert_eq!(
+        column(&repo.task("show")["evidence"], "result"),
+        ["failed"],
+        "only the timeout is a result"
+    );
+}
+
+#[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "it needs setsid")]
+fn no_child_outlives_its_check() {
+    let repo = TestEnv::new().repo("repo");
+    repo.write("../stray", "trap '' TERM; echo $$ > ../tmp; mv ../tmp ../pid; exec sleep 100");
+    for (wait, flags, signal_name) in
+        [("", "", None), ("sleep 100", "--timeout 1s", None), ("sleep 100", "", Some("KILL"))]
+    {
+        repo.sh("rm -f ../pid");
+        let script = format!(
+            "(setsid env -i sh ../stray &); until test -e ../pid; do sleep 0.01; done; {wait}"
+        );
+        let child = repo.spawn(&format!("check --name tests {flags} -- sh -c '{script}'"));
+        wait_until("the check runs", || repo.has("../pid"));
+        signal_name.inspect(|name| signal(&child, name));
+        Output::of(child, "check");
+        wait_until("the stray is gone", || !is_running(&repo.read("../pid")));
+    }
 }
 
 #[test]

@@ -15,6 +15,19 @@ pub const REWRITE: &str = r#"rewrite() (
     done
 )"#;
 
+impl Dir {
+    /// As [`Self::run`], held to the permissions of files. Root is not, unless it gives that up.
+    pub fn run_unprivileged(&self, line: &str) -> Output {
+        match self.sh("id -u").as_str() {
+            "0" => {
+                let limits = "--bounding-set=-dac_override --inh-caps=-all";
+                self.exec("setpriv", &format!("{limits} git-workit {line}"), b"")
+            }
+            _ => self.run(line),
+        }
+    }
+}
+
 /// Whether any process has its working folder at or below `top`.
 #[cfg(target_os = "linux")]
 pub fn is_in_use(top: &Path) -> bool {

@@ -154,7 +154,7 @@ fn check_gates_revisions_in_a_bare_clone() {
         "fresh"
     );
     ci.refuses("review clash --check", 3, "requirements_unmet");
-    ci.refuses("review nonesuch --check", 1, "partial");
+    ci.refuses("review nonesuch --check", 3, "requirements_unmet");
     assert_eq!(ci.json("review refs/pull/7/head")["worktrees"][0]["merge"], "clean");
     ci.git("update-ref refs/remotes/origin/stale refs/pull/7/head");
     for revision in ["origin/stale", "refs/pull/7/head"] {

@@ -3,11 +3,10 @@
 use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
-use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use clap::{Args, Subcommand};
-use git_workit::{Check, KeptEvidence, Lack, Report, Task, Verdict, Workit};
+use git_workit::{Check, Code, KeptEvidence, Lack, Report, Task, Verdict, Workit};
 
 use super::{TaskAnswer, mention_opening, wrote};
 use crate::cli::input::{self, Text, WriteArgs, one_of};
@@ -17,6 +16,8 @@ use crate::render::task::SHOWN;
 use crate::render::{own_verdict, relative};
 
 const ATTACHMENT_BYTES: u64 = 16 << 20;
+/// What a shell reports of Ctrl-C.
+const INTERRUPTED: u8 = 130;
 
 #[derive(Subcommand)]
 #[command(defer = true)]
@@ -207,7 +208,13 @@ impl CheckArgs {
         let mut failed = Vec::new();
         for name in names {
             check.name = name;
-            let result = workit.check(&target, &check);
+            let result = match workit.check(&target, &check) {
+                Err(error) if error.code() == Code::Cancelled => {
+                    ui.fail(&error.into());
+                    return Ok(INTERRUPTED.into());
+                }
+                result => result,
+            };
             if let Ok(checked) = &result {
                 tell_result(context, &checked.task, &check.name)?;
                 // A check may switch branches, and the rest still belong to this task.
@@ -219,9 +226,6 @@ impl CheckArgs {
                 _ if matches!(outcome, Ok(0)) => outcome = result.map(|checked| checked.exit_code),
                 Err(error) => ui.warn(error),
                 Ok(_) => {}
-            }
-            if interrupted.load(Ordering::Relaxed) {
-                break;
             }
         }
         let exit_code = outcome?;

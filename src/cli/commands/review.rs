@@ -6,7 +6,7 @@ use std::process::ExitCode;
 
 use clap::{Args, Subcommand};
 use git_workit::text::decode;
-use git_workit::{Review, ReviewOptions, Workit};
+use git_workit::{ReviewOptions, Workit};
 
 use super::drift::DriftArgs;
 use crate::cli::{Context, Failure, Result, input};
@@ -47,12 +47,9 @@ pub struct ReviewArgs {
     /// Write it for a terminal, or as a pull request comment
     #[arg(long, value_enum, default_value_t)]
     format: Format,
-    /// Exit 3 on a conflict, an unmet requirement or an open finding
-    #[arg(long)]
+    /// Exit 3 on anything that keeps a branch from landing
+    #[arg(long, visible_alias = "strict", overrides_with = "check")]
     check: bool,
-    /// Exit 3 on anything that keeps a branch from landing, by main's rules
-    #[arg(long)]
-    strict: bool,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, clap::ValueEnum)]
@@ -133,15 +130,7 @@ impl ReviewArgs {
         if let Some(name) = &self.worktree {
             review.narrow_to(name)?;
         }
-        let verdict = match (self.strict, self.check) {
-            (true, _) => review.check_strictly(),
-            (_, true) => review.check(),
-            _ => Ok(()),
-        };
-        if self.check && verdict.is_ok() {
-            warn_of_leniency(context, &review);
-        }
-        let failure = verdict.err().map(Failure::from);
+        let failure = self.check.then(|| review.check().err()).flatten().map(Failure::from);
         if ui.is_brief() {
             return ui.answer_or_fail(
                 workit,
@@ -175,20 +164,6 @@ impl ReviewArgs {
             }
             Ok(())
         })
-    }
-}
-
-fn warn_of_leniency(context: &Context, review: &Review) {
-    for row in review.rows() {
-        let name = row.name();
-        if let Some(first) = row.obstacles.first() {
-            context
-                .ui
-                .warn(format!("`--check` lets {name} pass, and `--strict` would not: {first}"));
-        }
-        if row.path.is_none() && row.task.is_none() {
-            context.ui.warn(format!("{name} has no task here; `git workit fetch` brings tasks"));
-        }
     }
 }
 

@@ -12,7 +12,7 @@ use crate::render::page::plain;
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 pub enum Piece {
-    /// A .gitworkit with the project's likely checks, and the strict gate
+    /// A .gitworkit with the project's likely checks
     Team,
     /// Hooks, the MCP server and instructions, for Claude Code
     Claude,

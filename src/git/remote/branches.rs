@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{Push, Pushed};
+use super::{PUSH, Pushed, lease, messages};
 use crate::git::{Error, Oid, Repo, Result, refs};
 
 const HEADS: &str = "refs/heads/";
@@ -51,25 +51,26 @@ impl RemoteBranch<'_> {
         fetch.transfer(self.silence_limit, &|_| {}).read().map(drop)
     }
 
-    /// Moves it forward to `new`, if it is still at `old`.
-    pub fn push(&self, old: Oid, new: Oid) -> Result<Pushed> {
-        let mut remote = self.repo.remote(&self.repo.git, self.remote, None, HEADS);
-        remote.silence_limit = self.silence_limit;
-        // Git LFS uploads its files from that hook.
-        remote.runs_pre_push = true;
-        remote.push_options = self.repo.config.strings("push.pushOption");
+    /// Moves it forward to `new`, if it is still at `old`. The answer is `None` if git stopped by
+    /// itself, as it does for a hook. It comes with all that was said.
+    pub fn push(&self, old: Oid, new: Oid) -> Result<(Option<Pushed>, String)> {
+        let (git, [_, address]) =
+            self.repo.address(self.repo.users_git(), self.remote, None, HEADS);
         let name = format!("{HEADS}{}", self.branch);
-        let answer = match remote.push(&[Push { name: name.clone(), new, lease: Some(old) }]) {
-            Ok(Ok(results)) => results.into_values().next(),
-            Ok(Err(failure)) => Some(Pushed::Unanswered(failure.message)),
-            Err(error @ Error::Cancelled) => return Err(error),
-            Err(error) => Some(Pushed::Unanswered(error.to_string())),
+        let refspecs = [format!("{new}:{name}")];
+        let push = git.command(PUSH).args([&lease(&name, old), "--", &address]).args(&refspecs);
+        // A hook may run tests, and a host may think for a while.
+        let output = match push.transfer(self.silence_limit.map(|it| it * 4), &|_| {}).output() {
+            Err(error @ Error::TimedOut { .. }) => {
+                return Ok((Some(Pushed::Unanswered(error.to_string())), String::new()));
+            }
+            output => output?,
         };
-        let has_moved = || remote.branch(&name).is_ok_and(|tip| tip != Some(old));
-        Ok(match answer.unwrap_or_else(Pushed::silent) {
-            // Each host has its own words for a lost race.
-            Pushed::Refused(reason) if has_moved() => Pushed::Raced(reason),
-            answer => answer,
-        })
+        let answer = match messages::answers(&output, &refspecs) {
+            Ok(mut results) => Some(results.remove(&name).unwrap_or_else(Pushed::silent)),
+            Err(_) if output.code == 1 => None,
+            Err(_) => Some(Pushed::Unanswered(output.said())),
+        };
+        Ok((answer, output.said()))
     }
 }

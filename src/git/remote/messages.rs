@@ -1,7 +1,9 @@
 //! What git and hosts say about a transfer, as types. Nothing else reads their wording.
 
-use crate::git::Error;
-use crate::git::runner::Output;
+use std::collections::{BTreeMap, HashSet};
+
+use super::PushAnswer;
+use crate::git::{ByteSlice, Error, Output};
 
 /// What became of one ref in a push.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -81,7 +83,7 @@ impl Failure {
         Self::new(output, output.stderr.clone(), &causes)
     }
 
-    pub(super) fn of_push(output: &Output) -> Self {
+    fn of_push(output: &Output) -> Self {
         let causes = [(Cause::Denied, DENIED), (Cause::Connection, CONNECTION)];
         Self::new(output, output.error().to_string(), &causes)
     }
@@ -92,6 +94,33 @@ impl Failure {
         let cause = found.map_or(Cause::Other, |(cause, _)| *cause);
         Self { cause, message, error: output.error() }
     }
+}
+
+/// Reads `git push --porcelain`. A hook prints to the same stream, so only a line about one of
+/// `refspecs` counts, and none is believed against the exit code.
+pub(super) fn answers(output: &Output, refspecs: &[String]) -> PushAnswer {
+    let targets =
+        HashSet::<_>::from_iter(refspecs.iter().filter_map(|it| Some(it.split_once(':')?.1)));
+    let prefixes = Vec::from_iter(targets.iter().filter_map(|it| it.strip_suffix('*')));
+    let is_ours =
+        |name: &str| targets.contains(name) || prefixes.iter().any(|it| name.starts_with(it));
+    let mut results = BTreeMap::new();
+    for line in output.stdout.to_str_lossy().lines() {
+        let [flag, refspec, summary] = line.splitn(3, '\t').collect::<Vec<_>>()[..] else {
+            continue;
+        };
+        let Some((_, name)) = refspec.split_once(':').filter(|(_, name)| is_ours(name)) else {
+            continue;
+        };
+        // With several push URLs a ref is reported once for each, and any failure counts.
+        if flag == "!" {
+            results.insert(name.to_owned(), Pushed::rejected(summary, &output.stderr));
+        } else {
+            results.entry(name.to_owned()).or_insert(Pushed::Accepted);
+        }
+    }
+    let is_unexplained = output.code != 0 && results.values().all(|it| *it == Pushed::Accepted);
+    if is_unexplained { Err(Failure::of_push(output)) } else { Ok(results) }
 }
 
 /// Whether a refusal is Gerrit's, of commits that somebody else made.
@@ -105,7 +134,7 @@ impl Pushed {
     }
 
     /// For a ref that `git push --porcelain` marks with `!`.
-    pub(super) fn rejected(summary: &str, stderr: &str) -> Self {
+    fn rejected(summary: &str, stderr: &str) -> Self {
         let reason =
             summary.split_once('(').map_or(summary, |(_, reason)| reason.trim_end_matches(')'));
         let said = stderr.split("; ").filter(|line| line.starts_with("remote: ")).take(3);

@@ -11,7 +11,7 @@ use std::time::Duration;
 pub use self::branches::RemoteBranch;
 pub use self::messages::{Cause, Failure, Pushed, is_about_committer};
 pub use self::urls::{Url, Urls};
-use super::{ByteSlice, Oid, Repo, Result, Runner};
+use super::{Oid, Repo, Result, Runner};
 
 /// The names of the copies of a remote that we fetch from and push to.
 const FETCH_COPY: &str = "copy-for-fetch";
@@ -28,6 +28,16 @@ const FETCH: [&str; 9] = [
     "--no-write-commit-graph",
     "--no-recurse-submodules",
     "--refmap=",
+];
+
+/// A push of the named refs and nothing else.
+const PUSH: [&str; 6] = [
+    "push",
+    "--porcelain",
+    "--progress",
+    "--no-follow-tags",
+    "--recurse-submodules=no",
+    "--no-force-if-includes",
 ];
 
 /// One repository elsewhere.
@@ -80,12 +90,34 @@ impl Repo {
         only: Option<&Url>,
         prefix: &str,
     ) -> Remote<'a> {
-        let mut git = git
+        let git = git
             .clone()
             .raw()
             .config("gc.auto=0")
             .config("maintenance.auto=false")
             .config("fetch.bundleURI=");
+        let (git, [fetch_address, push_address]) = self.address(git, name, only, prefix);
+        Remote {
+            git,
+            fetch_address,
+            push_address,
+            hash: self.hash(),
+            silence_limit: None,
+            runs_pre_push: false,
+            push_marker: None,
+            push_options: Vec::new(),
+            progress: &|_| {},
+        }
+    }
+
+    /// What to fetch from and what to push to, with a git that knows them.
+    fn address(
+        &self,
+        mut git: Runner,
+        name: &str,
+        only: Option<&Url>,
+        prefix: &str,
+    ) -> (Runner, [String; 2]) {
         if self.overrides.from_process
             && let Some(namespace) = std::env::var_os("GIT_NAMESPACE")
         {
@@ -100,18 +132,7 @@ impl Repo {
             git = self.with_copies(git, name, only);
             addresses = [FETCH_COPY, PUSH_COPY];
         }
-        let [fetch_address, push_address] = addresses.map(String::from);
-        Remote {
-            git,
-            fetch_address,
-            push_address,
-            hash: self.hash(),
-            silence_limit: None,
-            runs_pre_push: false,
-            push_marker: None,
-            push_options: Vec::new(),
-            progress: &|_| {},
-        }
+        (git, addresses.map(String::from))
     }
 
     /// Defines two remotes like `name`, with no refspecs and one URL each.
@@ -210,14 +231,6 @@ impl Remote<'_> {
     }
 
     fn run_push(&self, conditions: Vec<String>, refspecs: Vec<String>) -> Result<PushAnswer> {
-        let options = [
-            "push",
-            "--porcelain",
-            "--progress",
-            "--no-follow-tags",
-            "--recurse-submodules=no",
-            "--no-force-if-includes",
-        ];
         let mut git = self
             .git
             .clone()
@@ -228,31 +241,12 @@ impl Remote<'_> {
             git = git.variable(name, "1");
         }
         let command = git
-            .command(options)
+            .command(PUSH)
             .args((!self.runs_pre_push).then_some("--no-verify"))
             .args(self.push_options.iter().map(|option| format!("--push-option={option}")));
-        let command = command.args(conditions).args(["--", &self.push_address]).args(refspecs);
+        let command = command.args(conditions).args(["--", &self.push_address]).args(&refspecs);
         let output = command.transfer(self.transfer_limit(), self.progress).output()?;
-        let mut results = BTreeMap::new();
-        for line in output.stdout.to_str_lossy().lines() {
-            let [flag, refspec, summary] = line.splitn(3, '\t').collect::<Vec<_>>()[..] else {
-                continue;
-            };
-            let Some((_, name)) = refspec.split_once(':') else {
-                continue;
-            };
-            // With several push URLs a ref is reported once for each, and any failure counts.
-            if flag == "!" {
-                results.insert(name.to_owned(), Pushed::rejected(summary, &output.stderr));
-            } else {
-                results.entry(name.to_owned()).or_insert(Pushed::Accepted);
-            }
-        }
-        Ok(if results.is_empty() && output.code != 0 {
-            Err(Failure::of_push(&output))
-        } else {
-            Ok(results)
-        })
+        Ok(messages::answers(&output, &refspecs))
     }
 }
 

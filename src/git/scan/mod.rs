@@ -30,6 +30,8 @@ pub struct Content {
     /// Those of `files` that are not on the disk: submodules that are not checked out, and what a
     /// sparse checkout leaves out.
     pub absent: BTreeSet<BString>,
+    /// The files that have the very bytes of these entries, though `git add` may convert them.
+    pub verbatim: Files,
     /// Whether `git sparse-checkout` is in use, and not only flags that were set by hand.
     pub is_sparse_checkout: bool,
 }
@@ -119,7 +121,7 @@ impl Scanner {
         let walk = Walk { scanner: self, rules: &rules, interpretation, top, index_time, tracked };
         let mut found = walk.run(pathspec)?;
         sparse::add(&mut found, top, outside_sparse);
-        let Found { mut files, suspects, dirty_repos, absent, .. } = found;
+        let Found { mut files, suspects, dirty_repos, absent, verbatim, .. } = found;
         if !suspects.is_empty() {
             files.extend(self.ask_git(git_dir, top, suspects)?);
         }
@@ -127,6 +129,7 @@ impl Scanner {
             files: files.into_iter().collect(),
             dirty_repos,
             absent: absent.into_iter().collect(),
+            verbatim,
             is_sparse_checkout: rules.is_sparse,
         })
     }

@@ -61,6 +61,8 @@ pub struct Found {
     pub suspects: Vec<(BString, Option<Entry>)>,
     /// The files that are [`Likeness::SameBytes`], and whether each has CRLF in it.
     same_bytes: Vec<(BString, Entry, bool)>,
+    /// Those of them that are suspects all the same.
+    pub verbatim: tree::Files,
     folders: Vec<Folder>,
     pub dirty_repos: Vec<BString>,
     pub absent: Vec<BString>,
@@ -114,7 +116,10 @@ impl<'a> Walk<'a> {
             });
             match may_convert {
                 Some(false) => found.files.push((path, entry)),
-                _ => found.suspects.push((path, Some(entry))),
+                _ => {
+                    found.verbatim.insert(path.clone(), entry);
+                    found.suspects.push((path, Some(entry)));
+                }
             }
         }
     }

@@ -77,11 +77,7 @@ impl<'a> Runs<'a> {
             .map(|&task| (task, true))
             .chain(self.others.iter().map(|task| (task, false)));
         tasks.flat_map(|(task, is_own)| {
-            task.state.record.evidence.iter().map(move |evidence| Run {
-                task: task.id,
-                is_own,
-                evidence,
-            })
+            task.state.record.results().map(move |evidence| Run { task: task.id, is_own, evidence })
         })
     }
 

@@ -26,8 +26,6 @@ pub struct Duty {
 /// How a branch comes to need a check.
 #[derive(Clone, Default)]
 pub struct Demand {
-    /// A task asks for it, and has not waived it.
-    pub is_firm: bool,
     pub waived: Option<String>,
     pub dropped: bool,
 }
@@ -137,10 +135,7 @@ impl Duty {
         let (record, waiver) = (&self.state().record, limited(self.state()));
         for name in &record.requirements {
             let demand = demands.entry(name.clone()).or_default();
-            match waiver {
-                Some(end) => demand.waived = end.summary.clone(),
-                None => demand.is_firm = true,
-            }
+            waiver.iter().for_each(|end| demand.waived = end.summary.clone());
         }
         for (name, how) in &record.dropped {
             if *how == Dropped::Dodged || demands.contains_key(name) {

@@ -27,7 +27,7 @@ use crate::model::obstacle::{Notice, Obstacle, Shortfall, SpecLeftBehind};
 use crate::model::stage::Stage;
 use crate::model::{GitPath, TaskId};
 use crate::store::index::Index;
-use crate::store::{CheckRule, LoadedTask, Main, Rules, Store, TEAM_FILE};
+use crate::store::{CheckRule, LoadedTask, Main, Rules, Store, TeamFile};
 
 /// What is the same for every branch.
 pub(super) struct Gate<'a> {
@@ -46,6 +46,8 @@ pub(super) struct Applicant<'a> {
     pub place: &'a Place,
     pub stack: &'a Stack<'a>,
     pub reflog: &'a [ReflogEntry],
+    /// The `.gitworkit` that it would give main, if it changes that file.
+    pub proposal: Option<&'a TeamFile>,
 }
 
 /// All that a branch has to meet.
@@ -56,6 +58,8 @@ pub(super) struct Terms {
     forbids_drift: bool,
     /// Why some of the terms are not known.
     doubts: Vec<String>,
+    /// What would be wrong with main's rules once it had landed.
+    flaw: Option<Obstacle>,
 }
 
 /// What was found out about a branch's content, once its terms were known.
@@ -89,7 +93,7 @@ impl Terms {
 
 impl Gate<'_> {
     pub fn terms(&self, index: &Index, applicant: &Applicant) -> Result<Terms> {
-        let Applicant { member, line, place, stack, .. } = applicant;
+        let Applicant { member, line, place, stack, proposal, .. } = applicant;
         let duties = duties::gather(index, self.history, line, place, stack)?;
         let mut terms = Terms {
             duties,
@@ -97,6 +101,7 @@ impl Gate<'_> {
             approvals: 0,
             forbids_drift: false,
             doubts: Vec::new(),
+            flaw: None,
         };
         let is_at_work = place.latest_task().is_some_and(|task| task.state.brief.closure.is_none());
         if self.history.is_in_main(line.head) && !is_at_work {
@@ -109,7 +114,15 @@ impl Gate<'_> {
             ));
         }
         let mut read_rules = || -> Result<(), String> {
-            let rules = self.rules.as_ref().map_err(String::clone)?;
+            let mains = self.rules.as_ref().map_err(String::clone)?;
+            let after = proposal.map(|file| mains.clone().and(file.clone()));
+            let after = after.as_ref().unwrap_or(mains);
+            terms.flaw = after.flaw().map(String::from).map(|reason| match mains.flaw() {
+                Some(_) => Obstacle::BrokenRules { reason },
+                None => Obstacle::BadRules { reason },
+            });
+            // Only the mend says what a broken rule was meant to ask.
+            let rules = if mains.flaw().is_some() { after } else { mains };
             let mut demands =
                 rules.required().into_iter().map(|name| (name, Demand::default())).collect();
             terms
@@ -117,11 +130,12 @@ impl Gate<'_> {
                 .iter()
                 .filter(|duty| duty.is_whole)
                 .for_each(|duty| duty.add_demands(&mut demands));
-            for (name, demand) in demands {
+            // A new task copies what is required, and must still be able to mend that.
+            for (name, demand) in demands.into_iter().filter(|(name, _)| !rules.is_mistaken(name)) {
                 let rule = rules.check(&name, member.head).map_err(|error| error.to_string())?;
                 terms.checks.insert(name, (demand, rule));
             }
-            terms.approvals = rules.approvals().map_err(|error| error.to_string())?;
+            terms.approvals = rules.approvals();
             terms.forbids_drift = rules.forbids_drift().map_err(|error| error.to_string())?;
             Ok(())
         };
@@ -149,6 +163,7 @@ impl Gate<'_> {
             .iter()
             .map(|reason| Obstacle::Unknown { reason: reason.clone() })
             .collect();
+        row.obstacles.extend(terms.flaw.clone());
         row.obstacles.extend(self.merge_obstacle(found.trial));
         row.obstacles.extend(self.task_obstacles(applicant, terms)?);
         let topology = &self.history.topology;
@@ -180,17 +195,7 @@ impl Gate<'_> {
             );
             row.obstacles.extend(lacking?);
         }
-        if row
-            .files
-            .iter()
-            .flat_map(|file| file.paths())
-            .any(|path| path.as_bytes() == TEAM_FILE.as_bytes())
-        {
-            row.notices.push(Notice::RulesChanged);
-        }
-        if let Some(rules) = self.rules.as_ref().ok().filter(|_| row.inner.has_own_commits) {
-            row.notices.extend(rules.unknown().into_iter().map(|key| Notice::UnknownRule { key }));
-        }
+        row.notices.extend(row.changes_rules().then_some(Notice::RulesChanged));
         // A merge into the local main is not yet the team's word on the branch.
         let stage = applicant.place.latest_task().and_then(|task| task.state.brief.stage);
         let is_settled = found.is_pushed || stage == Some(Stage::Landed);
@@ -203,7 +208,6 @@ impl Gate<'_> {
             let is_lack = |it: &Obstacle| matches!(it, Obstacle::Check { reason, .. } if *reason != Shortfall::Failed);
             row.obstacles.retain(|obstacle| !is_lack(obstacle));
         }
-        row.inner.is_red = row.obstacles.iter().any(|obstacle| is_red(obstacle, terms));
         Ok(())
     }
 
@@ -272,7 +276,7 @@ impl Gate<'_> {
         for (result, (demand, rule)) in row.checks.iter().zip(checks.into_values()) {
             let (name, evidence) = (result.name.clone(), result.evidence);
             row.notices.extend(result.flaky.then(|| Notice::Flaky { name: name.clone() }));
-            let Demand { waived, dropped, .. } = demand;
+            let Demand { waived, dropped } = demand;
             match result.shortfall {
                 Some(reason) => row.obstacles.push(Obstacle::Check {
                     name,
@@ -367,25 +371,6 @@ fn outlasts_landing(obstacle: &Obstacle, is_settled: bool) -> bool {
             waived.is_none() || !is_settled
         }
         Obstacle::Check { .. } | Obstacle::Deleted { .. } => !is_settled,
-        _ => false,
-    }
-}
-
-/// Whether even `review --check` refuses it: no other task hides a finding or a failure, and no
-/// branch redefines a check.
-fn is_red(obstacle: &Obstacle, terms: &Terms) -> bool {
-    match obstacle {
-        Obstacle::Finding { waived, .. } => waived.is_none(),
-        Obstacle::Check { name, reason, .. } => {
-            terms.checks.get(name).is_some_and(|(demand, rule)| {
-                let is_asked = demand.is_firm || (demand.waived.is_none() && !demand.dropped);
-                match reason {
-                    Shortfall::Failed => demand.is_firm,
-                    Shortfall::OtherCommand => is_asked && rule.is_mains && !rule.is_overridden,
-                    _ => false,
-                }
-            })
-        }
         _ => false,
     }
 }

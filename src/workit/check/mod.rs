@@ -51,7 +51,7 @@ pub struct Check<'a> {
     pub reuse: bool,
     /// Told why it waits, or why nothing could be reused.
     pub progress: Option<&'a dyn Fn(&str)>,
-    /// Once this is set it is ended, and fails.
+    /// Once this is set it is ended with [`crate::Code::Cancelled`], and nothing is recorded.
     pub cancel: Option<&'a AtomicBool>,
     /// Given its standard output as it comes.
     pub on_stdout: Option<Sink<'a>>,
@@ -65,7 +65,7 @@ pub struct Check<'a> {
 pub struct Checked {
     /// The task, with the new evidence.
     pub task: Task,
-    /// The command's exit code: 124 if it ran out of time, 130 if it was cancelled.
+    /// The command's exit code: 124 if it ran out of time.
     pub exit_code: i32,
     /// Whether an earlier pass stood in for the run.
     pub reused: bool,
@@ -73,8 +73,7 @@ pub struct Checked {
 
 impl Workit {
     /// Runs a command, with no shell and in a process group of its own, and records the result
-    /// with a fingerprint of the content that it ran on. If the environment's cancellation ends
-    /// it, nothing is recorded.
+    /// with a fingerprint of the content that it ran on. An interrupted run is no result.
     ///
     /// ```
     /// use git_workit::{Check, Close, Code, Freshness, Target};
@@ -163,18 +162,21 @@ impl Workit {
         let limits = Check { timeout: check.timeout.or(rule.timeout), ..check.clone() };
         let run = run(words, Place::Here(dir), &job, &limits, self.environment())?;
         drop(job);
+        if run.was_interrupted() {
+            return Err(Fault::Interrupted(name.clone()).into());
+        }
         // The result is worth keeping even if the command left the checkout unreadable.
         let content = before.compare_with_now(self.repo()).or_log("fingerprint after a check");
         let is_steady = content.as_ref().is_some_and(|it| {
             it.is_steady() && it.wider.as_ref().is_none_or(|it| it.content.is_steady())
         });
-        if !run.has_passed() && !run.was_interrupted() {
+        if !run.has_passed() {
             log.iter().for_each(RunLog::note_failure);
         }
         let evidence = NewEvidence::observed(name, &before, &run, expected, content);
         let task = self.record_evidence(&target, &evidence.under(&key, None))?;
         if let Some(log) = log.filter(|_| run.has_passed() && is_steady) {
-            log.note_pass(task.evidence.last().map(|evidence| evidence.id));
+            log.note_pass(false, task.evidence.last().map(|evidence| evidence.id));
         }
         Ok(Checked { task, exit_code: run.exit_code, reused: false })
     }

@@ -72,6 +72,7 @@ impl RunKey {
         let conditions = Conditions {
             platform: format!("{}-{}", std::env::consts::ARCH, std::env::consts::OS),
             dir: dir.into(),
+            clean: false,
             env: rule.variables.iter().map(|name| (name.clone(), hash(name))).collect(),
         };
         let Seeing { scope, digest, absent } = content;
@@ -84,8 +85,17 @@ impl RunKey {
         }
     }
 
+    /// For a run on a clean checkout. Only another such run can stand in for it.
+    pub fn clean(mut self) -> Self {
+        self.conditions.clean = true;
+        self
+    }
+
+    /// The same for a clean run and any other, so that each learns of the other's results.
     pub fn id(&self) -> String {
-        text::hex(&Sha256::digest(serde_json::to_vec(self).expect("all keys are strings")))
+        let conditions = Conditions { clean: false, ..self.conditions.clone() };
+        let json = serde_json::to_vec(&Self { conditions, ..self.clone() });
+        text::hex(&Sha256::digest(json.expect("all keys are strings")))
     }
 
     /// How a run on the same files differs from this one, if it does.
@@ -141,8 +151,8 @@ impl Workit {
         };
         for (name, key) in runs {
             let evidence = task.state.record.evidence.iter().rfind(|it| it.name == *name);
-            let log = self.run_log(key).filter(|log| matches!(log.seen(), Seen::Passed(None)));
-            log.iter().for_each(|log| log.note_pass(evidence.map(|evidence| evidence.id)));
+            let log = self.run_log(key).filter(|log| matches!(log.seen(true), Seen::Passed(None)));
+            log.iter().for_each(|log| log.note_pass(true, evidence.map(|evidence| evidence.id)));
         }
     }
 
@@ -163,8 +173,10 @@ impl Workit {
         if failures.iter().any(is_ours) {
             return Ok(Err(Miss::Failed));
         }
-        let same = passes.iter().find(|run| key.difference(run).is_none());
-        Ok(match (log.map_or(Seen::Nothing, RunLog::seen), same) {
+        let only_clean = key.conditions.clean;
+        let counts = |run: &Evidence| !only_clean || run.conditions.iter().any(|it| it.clean);
+        let same = passes.iter().find(|run| counts(run) && key.difference(run).is_none());
+        Ok(match (log.map_or(Seen::Nothing, |log| log.seen(only_clean)), same) {
             (Seen::Failed, _) => Err(Miss::Failed),
             (Seen::Passed(first), _) => Ok(first),
             (_, Some(run)) if trusts_team => Ok(run.reused_from.or(Some(run.id))),

@@ -1,23 +1,14 @@
 //! The commits that bring branches into main, each on top of the one before.
 
-use std::collections::BTreeSet;
-
-use super::LandStrategy;
+use super::message::{self, TRAILERS};
 use super::queue::Entry;
 use super::tester::Test;
 use crate::Result;
-use crate::git::{BString, ByteSlice, Commit, Composer, Oid, Repo, Trial};
+use crate::git::{Commit, Composer, Oid, Repo, Trial};
 use crate::model::GitPath;
-use crate::model::obstacle::{Notice, Obstacle};
-use crate::model::text::headline;
-use crate::review::drift::confirm;
-use crate::store::TEAM_FILE;
-
-/// Every commit that `land` makes has one of these: the second if it has no task.
-pub const TRAILERS: [&str; 2] = [crate::model::stage::TASK_TRAILER, "Workit-Branch"];
-
-/// How many subjects a squash lists.
-const MOST_SUBJECTS: usize = 100;
+use crate::model::obstacle::Obstacle;
+use crate::model::stage::LandStrategy;
+use crate::store::{TEAM_FILE, TeamFile};
 
 pub struct Batch<'a> {
     repo: &'a Repo,
@@ -38,6 +29,10 @@ pub struct Step<'a> {
     pub tree: Oid,
     /// What that commit has to pass: this branch's checks, and theirs.
     pub tests: Vec<Test>,
+    /// The `.gitworkit` that it gives main, if it changes that.
+    pub rules: Option<TeamFile>,
+    /// The subjects of the commits that it brings, and that were meant to be folded into others.
+    pub fixups: Vec<String>,
 }
 
 type Built<T = Oid> = Result<Result<T, Box<Obstacle>>>;
@@ -62,10 +57,8 @@ impl<'a> Batch<'a> {
         self.steps.last().map_or(self.base, |step| step.commit)
     }
 
-    /// The text of `.gitworkit` at its tip.
-    pub fn team_file(&self) -> Result<Vec<u8>> {
-        let tree = self.composer.read(self.tip())?.tree;
-        Ok(self.composer.file(tree, TEAM_FILE)?.unwrap_or_default())
+    pub fn changes_rules(&self) -> bool {
+        self.steps.iter().any(|step| step.rules.is_some())
     }
 
     /// A merge of the local main, on which earlier landings wait, into a remote's that has moved on.
@@ -91,59 +84,53 @@ impl<'a> Batch<'a> {
         let bases =
             self.steps.iter().filter(|step| entry.builds_on(step.entry)).map(|step| step.head);
         let absorbed: Vec<_> = entry.row.inner.absorbed.iter().copied().chain(bases).collect();
-        let commit = match self.build(entry, head, &absorbed)? {
+        let own = self.repo.commits_between(
+            &[&[self.base], &absorbed[..]].concat(),
+            head,
+            "--no-merges",
+        )?;
+        let own = own.into_iter().map(|id| Ok((id, self.composer.read_as_text(id)?)));
+        let own = own.collect::<Result<Vec<_>>>()?;
+        let subjects = own.iter().map(|(_, commit)| commit.subject());
+        let is_folded = self.strategy == LandStrategy::Squash;
+        let fixups = subjects.filter(|subject| !is_folded && message::is_fixup(subject)).collect();
+        let commit = match self.build(entry, head, &absorbed, own)? {
             Ok(commit) => commit,
             Err(obstacle) => return Ok(Err(obstacle)),
         };
+        let (old, tree) = (self.tree(self.tip())?, self.tree(commit)?);
+        if let Some(path) = self.composer.submodule_without_address(old, tree)? {
+            let reason = format!("{path} is a repository that .gitmodules does not name");
+            return Ok(Err(Obstacle::Submodule { reason }.into()));
+        }
+        let text = self.composer.file(tree, TEAM_FILE)?;
+        let rules = (text != self.composer.file(old, TEAM_FILE)?).then(|| TeamFile::parse(&text));
         let mut tests = self.steps.last().map(|step| step.tests.clone()).unwrap_or_default();
-        let new: Vec<_> = own_tests.into_iter().filter(|test| !tests.contains(test)).collect();
-        tests.extend(new);
-        self.steps.push(Step {
-            entry,
-            head,
-            commit,
-            tree: self.composer.read(commit)?.tree,
-            tests,
-        });
+        Test::add_new(&mut tests, own_tests);
+        self.steps.push(Step { entry, head, commit, tree, tests, rules, fixups });
         Ok(Ok(()))
     }
 
-    fn build(&self, entry: &Entry, head: Oid, absorbed: &[Oid]) -> Built {
-        let (tip, trailers) = (self.tip(), trailers(entry));
+    fn tree(&self, commit: Oid) -> Result<Oid> {
+        Ok(self.composer.read(commit)?.tree)
+    }
+
+    fn build(&self, entry: &Entry, head: Oid, absorbed: &[Oid], own: Vec<(Oid, Commit)>) -> Built {
+        let (tip, lander) = (self.tip(), &self.composer.author);
         let tree = match self.settle(self.composer.merge(tip, head, absorbed)?) {
             Ok(tree) => tree,
             Err(obstacle) => return Ok(Err(obstacle)),
         };
-        let own = || {
-            let others = [&[self.base], absorbed].concat();
-            self.repo.commits_between(&others, head, "--no-merges")
-        };
-        let title = entry.tasks.first().map(|task| headline(&task.state.brief.title, 200));
-        let (parents, paragraphs) = match self.strategy {
-            LandStrategy::Merge => {
-                let subject = format!("Merge branch '{}'", entry.row.name());
-                (
-                    vec![tip, head],
-                    [subject].into_iter().chain(title).chain([trailers.join("\n")]).collect(),
-                )
-            }
-            _ if tree == self.composer.read(tip)?.tree => return Ok(Ok(tip)),
+        let (parents, message) = match self.strategy {
+            LandStrategy::Merge => (vec![tip, head], message::of_merge(entry)),
+            LandStrategy::Rebase => return self.rebase(entry, own, tree),
+            LandStrategy::Squash if tree == self.tree(tip)? => return Ok(Ok(tip)),
             LandStrategy::Squash => {
-                let trailers = [trailers, confirmations(entry)].concat();
-                (vec![tip], self.squash_message(entry, title, &own()?, trailers)?)
-            }
-            LandStrategy::Rebase => {
-                return self.rebase(
-                    entry,
-                    &own()?,
-                    tree,
-                    &[trailers, confirmations(entry)].concat(),
-                );
+                let commits = Vec::from_iter(own.into_iter().map(|(_, commit)| commit));
+                (vec![tip], message::of_squash(entry, &commits, lander))
             }
         };
-        let message: Vec<String> = paragraphs;
-        let message = format!("{}\n", message.join("\n\n").replace('\0', ""));
-        Ok(Ok(self.composer.commit(tree, parents, self.composer.author.clone(), message.into())?))
+        Ok(Ok(self.composer.commit(tree, parents, lander.clone(), message)?))
     }
 
     fn settle(&self, trial: Trial) -> Result<Oid, Box<Obstacle>> {
@@ -160,84 +147,26 @@ impl<'a> Batch<'a> {
         }))
     }
 
-    fn squash_message(
-        &self,
-        entry: &Entry,
-        title: Option<String>,
-        commits: &[Oid],
-        mut trailers: Vec<String>,
-    ) -> Result<Vec<String>> {
-        let commits = commits.iter().map(|&commit| self.composer.read(commit));
-        let commits = commits.collect::<Result<Vec<_>, _>>()?;
-        let person = |signature: &BString| {
-            signature.rsplit_once_str("> ").map(|(who, _)| format!("{}>", who.as_bstr()))
-        };
-        let mut authors: BTreeSet<_> =
-            commits.iter().filter_map(|commit| person(&commit.author)).collect();
-        authors.retain(|author| Some(author) != person(&self.composer.author).as_ref());
-        trailers.extend(authors.iter().map(|author| format!("Co-authored-by: {author}")));
-
-        let mut lines: Vec<_> =
-            commits.iter().take(MOST_SUBJECTS).map(|it| format!("* {}", it.subject())).collect();
-        lines.extend(
-            (commits.len() > MOST_SUBJECTS)
-                .then(|| format!("* and {} more", commits.len() - MOST_SUBJECTS)),
-        );
-        let subject =
-            title.or(commits.first().map(Commit::subject)).unwrap_or_else(|| entry.row.name());
-        Ok([subject, lines.join("\n"), trailers.join("\n")]
-            .into_iter()
-            .filter(|it| !it.is_empty())
-            .collect())
-    }
-
     /// The copies must end with the tree that a merge gives, or a merge commit's own change is lost.
-    fn rebase(&self, entry: &Entry, commits: &[Oid], merged: Oid, trailers: &[String]) -> Built {
+    fn rebase(&self, entry: &Entry, commits: Vec<(Oid, Commit)>, merged: Oid) -> Built {
         let mut tip = self.tip();
-        for &original in commits {
-            let tree = match self.settle(self.composer.pick(tip, original)?) {
+        for (id, original) in commits {
+            let tree = match self.settle(self.composer.pick(tip, id)?) {
                 Ok(tree) => tree,
                 Err(obstacle) if matches!(*obstacle, Obstacle::Conflict { .. }) => {
                     return Ok(Err(Obstacle::NotLinear.into()));
                 }
                 Err(obstacle) => return Ok(Err(obstacle)),
             };
-            if tree != self.composer.read(tip)?.tree {
-                let original = without_false_confirmations(entry, self.composer.read(original)?);
-                let message = original.message_with(trailers);
-                tip = self.composer.commit(tree, vec![tip], original.author, message)?;
+            // As git does, it keeps a commit that began empty, and drops one that has become so.
+            let parent = original.parents.first().map(|&it| self.tree(it)).transpose()?;
+            let began_empty = parent == Some(original.tree);
+            if began_empty || tree != self.tree(tip)? {
+                let author = original.author.clone();
+                let message = message::of_copy(entry, original, began_empty);
+                tip = self.composer.commit(tree, vec![tip], author, message)?;
             }
         }
-        Ok(if self.composer.read(tip)?.tree == merged {
-            Ok(tip)
-        } else {
-            Err(Obstacle::NotLinear.into())
-        })
+        Ok(if self.tree(tip)? == merged { Ok(tip) } else { Err(Obstacle::NotLinear.into()) })
     }
-}
-
-fn trailers(entry: &Entry) -> Vec<String> {
-    let [of_task, of_branch] = TRAILERS;
-    match &entry.tasks[..] {
-        [] => vec![format!("{of_branch}: {}", entry.row.name())],
-        tasks => tasks.iter().map(|task| format!("{of_task}: {}", task.id)).collect(),
-    }
-}
-
-/// The trailers of the specs that are confirmed for all of a branch. They go on each commit that
-/// stands for it, since an empty commit on main would vouch for other branches too.
-fn confirmations(entry: &Entry) -> Vec<String> {
-    entry.row.inner.confirmed.iter().map(|node| format!("{}: {node}", confirm::TRAILER)).collect()
-}
-
-/// On main, a name in a trailer may be that of another spec, which the branch leaves behind.
-fn without_false_confirmations(entry: &Entry, mut commit: Commit) -> Commit {
-    let named = confirm::confirmed_nodes(&commit);
-    let is_named = |notice: &Notice| matches!(notice, Notice::Drift(it) if it.is_newer_on_main && named.contains(&it.node));
-    if entry.row.notices.iter().any(is_named) {
-        let key = confirm::TRAILER.to_lowercase();
-        let lines = commit.message.lines_with_terminator();
-        commit.message = lines.filter(|line| !line.to_lowercase().starts_with_str(&key)).collect();
-    }
-    commit
 }

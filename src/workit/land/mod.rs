@@ -6,18 +6,21 @@
 
 mod batch;
 mod lander;
+mod message;
 mod queue;
 mod record;
 mod scratch;
 mod tester;
 mod trunk;
 
-use serde::{Deserialize, Serialize};
+pub(super) use message::TRAILERS;
+use serde::Serialize;
 pub(super) use trunk::Trunk;
 
 use super::Workit;
 use crate::model::obstacle::{Obstacle, with_messages};
-use crate::model::{CommitId, TaskId, display_as_json, limits};
+use crate::model::stage::LandStrategy;
+use crate::model::{CommitId, TaskId, limits};
 use crate::os::OrLog as _;
 use crate::{Error, Result};
 
@@ -41,22 +44,6 @@ pub struct Land<'a> {
     pub progress: Option<&'a dyn Fn(&str)>,
 }
 
-/// How a branch's commits become main's.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum LandStrategy {
-    /// A merge commit, even where main could be fast-forwarded.
-    #[default]
-    Merge,
-    /// One new commit with the whole change.
-    Squash,
-    /// A copy of each commit.
-    Rebase,
-}
-
-display_as_json!(LandStrategy);
-
 /// What [`Workit::land`] did, or in a dry run would try.
 #[derive(Debug, Serialize)]
 #[non_exhaustive]
@@ -75,6 +62,8 @@ pub struct LandReport {
     pub unpushed: bool,
     /// What went wrong beside the landing, or might.
     pub warnings: Vec<String>,
+    /// What hooks and the remote printed as main moved, with secrets masked.
+    pub output: String,
     /// What ended the work early, after some of it was done.
     #[serde(skip)]
     pub failure: Option<Error>,

@@ -73,7 +73,7 @@ impl Entry {
             }
             Obstacle::Check { command, .. } => command.is_none(),
             Obstacle::Finding { id, .. } => !outdated.contains(id),
-            Obstacle::Conflict { .. } => false,
+            Obstacle::Conflict { .. } | Obstacle::BadRules { .. } => false,
             _ => true,
         };
         let mut obstacles: Vec<_> = row.obstacles.iter().filter(stands).cloned().collect();
@@ -128,16 +128,8 @@ impl Workit {
         }
     }
 
-    /// The gate's answer for each of `members`.
+    /// The gate's answer for each of `members`, with the task that is or was last on it.
     pub(in crate::workit) fn ask_gate(
-        &self,
-        main: &Main,
-        members: Vec<Member>,
-    ) -> Result<Vec<BranchReview>> {
-        Ok(self.ask_gate_with_tasks(main, members)?.into_iter().map(|(row, _)| row).collect())
-    }
-
-    fn ask_gate_with_tasks(
         &self,
         main: &Main,
         members: Vec<Member>,
@@ -163,7 +155,7 @@ impl Workit {
                 members.push(member);
             }
         }
-        let rows = self.ask_gate_with_tasks(&trunk.main, members)?;
+        let rows = self.ask_gate(&trunk.main, members)?;
         let entry = |(ticket, (row, latest)): (Ticket, (BranchReview, Option<LoadedTask>))| {
             let others =
                 row.tasks.iter().filter(|&&id| latest.as_ref().is_none_or(|it| it.id != id));

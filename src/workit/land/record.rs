@@ -106,8 +106,7 @@ impl Workit {
 
     /// The arrivals of a journal, if main did move.
     pub(super) fn unrecorded_arrivals(&self, journal: Journal) -> Result<Vec<Arrival>> {
-        let trunk = self.trunk(journal.remote.as_deref())?;
-        let tip = if journal.remote.is_some() { trunk.main.commit } else { trunk.base };
+        let tip = self.trunk(journal.remote.as_deref())?.tip();
         let commit = parse_oid(self.repo().hash(), journal.commit.as_str());
         let has_moved = commit.is_some_and(|commit: Oid| self.repo().is_ancestor(commit, tip));
         Ok(if has_moved { journal.arrivals } else { Vec::new() })

@@ -1,105 +1,176 @@
-//! The worktree in which `land` runs checks. It is kept, so that builds stay warm.
+//! The worktree in which `land` runs checks. Before each run it is made a clean checkout again.
 
 use std::path::PathBuf;
 
-use crate::Result;
 use crate::git::tree::{self, Files};
-use crate::git::{self, IoContext, Oid, Pathspec, Repo};
-use crate::model::GitPath;
-use crate::os::OrLog as _;
-use crate::store::Rules;
-use crate::workit::Workit;
+use crate::git::{self, BString, ByteSlice, IoContext, Oid, Pathspec, Repo};
+use crate::model::obstacle::Hindrance;
+use crate::model::text::some_of;
+use crate::os::{self, OrLog as _};
+use crate::store::{Rules, TeamFile};
+use crate::workit::check::Run;
 use crate::workit::worktrees::{is_free, numbered};
+use crate::workit::{Check, Workit};
+use crate::{Code, Error, Result};
+
+/// The caches that their tools keep correct, each with the file that it lies beside. Maven's
+/// `target` is not one.
+const CACHES: [(&str, &str); 2] = [("target", "Cargo.toml"), ("node_modules", "package.json")];
 
 pub struct ScratchWorktree {
-    pub repo: Repo,
+    repo: Repo,
     pub top: PathBuf,
-    /// The files of the commit that it was last given.
-    pub files: Files,
+    commit: Oid,
+    files: Files,
+}
+
+/// Why there is no worktree to run a check in.
+pub enum Unready {
+    Hindered(Hindrance, Box<Run>),
+    Error(Error),
+}
+
+impl<E: Into<Error>> From<E> for Unready {
+    fn from(error: E) -> Self {
+        Self::Error(error.into())
+    }
+}
+
+/// Names a step by what it means if the disk or git fails in it.
+fn step<T>(hindrance: Hindrance, result: Result<T, impl Into<Error>>) -> Result<T, Unready> {
+    result.map_err(|error| match error.into() {
+        error if matches!(error.code(), Code::Storage | Code::ReadOnly) => {
+            Unready::Hindered(hindrance, Run::failed(&[], &error.to_string()).into())
+        }
+        error => Unready::Error(error),
+    })
 }
 
 impl ScratchWorktree {
-    /// With exactly the files of `commit`, and the ignored ones that earlier runs have left.
-    pub fn at(workit: &Workit, rules: &Rules, known: Option<Self>, commit: Oid) -> Result<Self> {
-        let mut scratch = known.map_or_else(|| Self::find(workit), |it| Ok(Some(it)))?;
-        // A check can do to it what no reset undoes, and so can a kill.
-        scratch.take_if(|it| it.reset(commit).or_log("resetting the scratch worktree").is_none());
-        if let Some(scratch) = scratch {
-            return Ok(scratch);
-        }
-        let mut scratch = Self::make(workit, rules, commit)?;
-        scratch.reset(commit)?;
-        Ok(scratch)
+    /// Whether making `commit` ready takes a step that the commit itself could break.
+    pub fn has_set_up(workit: &Workit, commit: Oid) -> Result<bool> {
+        let view = workit.store.raw();
+        let has_submodules = tree::read_file(view, view.commit(commit)?.tree, ".gitmodules")?;
+        Ok(has_submodules.is_some() || rules_at(workit, commit)?.set_up_script().is_some())
     }
 
-    fn find(workit: &Workit) -> Result<Option<Self>> {
-        let top = workit.repo().scratch_worktree()?.map(|worktree| worktree.top);
-        let open = |top: PathBuf| Self::open(workit, top).or_log("opening the scratch worktree");
-        Ok(top.and_then(open))
-    }
-
-    fn open(workit: &Workit, top: PathBuf) -> Result<Self> {
-        Ok(Self { repo: workit.repo().checkout_at(&top)?, top, files: Files::new() })
-    }
-
-    /// Outside the user's checkout if it can be, since tools look for their settings in the folders
-    /// above, and some pass over all that is in `.git`.
-    fn make(workit: &Workit, rules: &Rules, commit: Oid) -> Result<Self> {
-        let (repo, _lock) = (workit.repo(), workit.lock_worktrees()?);
-        if let Some(old) = repo.scratch_worktree()? {
-            // The folder may have become somebody else's. Git then refuses to remove it.
-            if repo
-                .remove_worktree(&old.top, true)
-                .or_log("removing the scratch worktree")
-                .is_none()
-            {
-                repo.forget_scratch_worktree()?;
-            }
-        }
-        let dir = workit.make_worktrees_dir(rules).or_log("making the folder of worktrees");
-        let dir = dir.unwrap_or_else(|| workit.store.local().path(""));
-        let top = numbered("_land")
-            .map(|name| dir.join(name))
-            .find(|top| is_free(top))
-            .unwrap_or_default();
-        std::fs::create_dir_all(&dir).writing(&dir)?;
-        repo.add_scratch_worktree(&top, commit)?;
-        Self::open(workit, top)
-    }
-
-    fn reset(&mut self, commit: Oid) -> Result<()> {
-        self.repo.reset_scratch(commit)?;
-        let view = git::View::raw(&self.repo.objects);
-        self.files = tree::files(view, view.commit(commit)?.tree, &Pathspec::literal(&[])?)?;
-        // Submodules are checked out next.
-        match self.differences(|entry| entry.mode != tree::SUBMODULE)?.0.first() {
-            Some(path) => Err(git::Error::Command {
-                command: "checkout".into(),
-                stderr: format!("{path} differs from its commit"),
-            }
-            .into()),
-            None => Ok(()),
-        }
-    }
-
-    /// The commit's files that are no longer as it has them, and whether there are any new ones.
-    pub fn changes(&self) -> Result<(Vec<GitPath>, bool)> {
-        self.differences(|_| true)
-    }
-
-    fn differences(&self, counts: fn(&tree::Entry) -> bool) -> Result<(Vec<GitPath>, bool)> {
-        let (repo, everything) = (&self.repo, Pathspec::literal(&[])?);
-        let now = repo.scanner()?.scan(
-            git::View::raw(&repo.objects),
-            &repo.git_dir,
-            &self.top,
-            &everything,
+    /// With the files of `commit`, what its own `.gitworkit` sets up and keeps, and nothing else.
+    pub fn at(workit: &Workit, main: &Rules, commit: Oid, limits: &Check) -> Result<Self, Unready> {
+        let (view, rules) = (workit.store.raw(), rules_at(workit, commit)?);
+        let files = tree::files(view, view.commit(commit)?.tree, &Pathspec::literal(&[])?)?;
+        let scratch = Self::checked_out(workit, main, commit, &kept(&rules, &files), files)?;
+        let Self { repo, top, files, .. } = &scratch;
+        step(
+            Hindrance::Submodules,
+            repo.reset_scratch_submodules(workit.environment().interactive),
         )?;
-        let is_changed = |(path, entry): &(&git::BString, &tree::Entry)| {
-            let is_missing = now.absent.contains(*path) && entry.mode != tree::SUBMODULE;
-            counts(entry) && (now.files.get(*path) != Some(entry) || is_missing)
+        let failed = workit.set_up(top, &rules, |path| files.contains_key(path), limits);
+        let failed = match step(Hindrance::Setup, failed)? {
+            None => scratch.alteration().map(|what| Run::failed(&[], &what)),
+            failed => failed,
         };
-        let changed = self.files.iter().filter(is_changed).map(|(path, _)| GitPath::new(path));
-        Ok((changed.collect(), now.files.len() > self.files.len() || !now.dirty_repos.is_empty()))
+        failed.map_or(Ok(scratch), |run| Err(Unready::Hindered(Hindrance::Setup, run.into())))
     }
+
+    fn checked_out(
+        workit: &Workit,
+        main: &Rules,
+        commit: Oid,
+        kept: &[BString],
+        files: Files,
+    ) -> Result<Self, Unready> {
+        let old = workit.repo().scratch_worktree()?.map(|worktree| worktree.top);
+        let old = old.and_then(|top| Some((workit.repo().checkout_at(&top).ok()?, top)));
+        if let Some((repo, top)) = old {
+            let reset =
+                || reset(&repo, commit, kept, &files).or_log("resetting the scratch worktree");
+            let once_writable = || {
+                os::make_removable(&top);
+                reset()
+            };
+            if reset().or_else(once_writable).is_some() {
+                return Ok(Self { repo, top, commit, files });
+            }
+        }
+        // A check can do to it what no reset undoes, and so can a kill.
+        step(Hindrance::Leftovers, Self::remove(workit))?;
+        let (repo, top) = step(Hindrance::Checkout, Self::make(workit, main, commit))?;
+        let place = |error| git::Error::Command {
+            command: format!("checkout, with the git folder {},", repo.git_dir.display()),
+            stderr: match error {
+                git::Error::Command { stderr, .. } => stderr,
+                error => error.to_string(),
+            },
+        };
+        let outcome = reset(&repo, commit, kept, &files);
+        workit.environment().check_cancelled()?;
+        step(Hindrance::Checkout, outcome.map_err(place))?;
+        Ok(Self { repo, top, commit, files })
+    }
+
+    /// Never in the user's checkout or its git folder, since tools take settings and packages from
+    /// the folders above.
+    fn make(workit: &Workit, main: &Rules, commit: Oid) -> Result<(Repo, PathBuf)> {
+        let _lock = workit.lock_worktrees()?;
+        let dir = workit.make_worktrees_dir(main).or_log("making the folder of worktrees");
+        let dir = match dir.filter(|dir| !dir.starts_with(workit.repo().home())) {
+            Some(dir) => dir,
+            None => {
+                let dir = tempfile::TempDir::with_prefix("land-");
+                dir.and_then(|dir| dir.keep().canonicalize()).writing(&std::env::temp_dir())?
+            }
+        };
+        let top = numbered("_land").map(|name| dir.join(name)).find(|top| is_free(top));
+        let top = top.unwrap_or_default();
+        Ok((workit.repo().add_scratch_worktree(&top, commit)?, top))
+    }
+
+    /// With its kept folders.
+    pub fn remove(workit: &Workit) -> Result<()> {
+        let _lock = workit.lock_worktrees()?;
+        Ok(workit.repo().remove_scratch_worktree()?)
+    }
+
+    /// With one of the commit's files changed, it is not that commit which is tested.
+    pub fn alteration(&self) -> Option<String> {
+        match self.repo.altered_files(self.commit, &self.files) {
+            Ok(paths) if paths.is_empty() => None,
+            Ok(paths) => Some(format!("{} changed while it ran", some_of(&paths, 3))),
+            Err(error) => Some(format!("it left its worktree unreadable: {error}")),
+        }
+    }
+}
+
+fn rules_at(workit: &Workit, commit: Oid) -> Result<Rules<'_>> {
+    Ok(Rules::by(&workit.store, TeamFile::at(workit.repo(), commit)?))
+}
+
+fn reset(repo: &Repo, commit: Oid, kept: &[BString], files: &Files) -> git::Result<()> {
+    repo.reset_scratch(commit, kept)?;
+    // Submodules are checked out next.
+    let mut files = files.clone();
+    files.retain(|_, entry| entry.mode != tree::SUBMODULE);
+    match repo.altered_files(commit, &files)?.first() {
+        Some(path) => Err(git::Error::Command {
+            command: "checkout".into(),
+            stderr: format!("{path} differs from its commit"),
+        }),
+        None => Ok(()),
+    }
+}
+
+/// The patterns of the folders that outlast a run.
+fn kept(rules: &Rules, files: &Files) -> Vec<BString> {
+    if let Some(patterns) = rules.kept_folders() {
+        return patterns.into_iter().map(BString::from).collect();
+    }
+    let beside = |path: &BString| {
+        let (dir, name) = path.split_at(path.rfind_byte(b'/').map_or(0, |slash| slash + 1));
+        let (cache, _) = CACHES.iter().find(|(_, file)| file.as_bytes() == name)?;
+        let escape =
+            |&byte: &u8| b"\\*?[".contains(&byte).then_some(b'\\').into_iter().chain([byte]);
+        let dir = Vec::from_iter(dir.iter().flat_map(escape));
+        Some([b"/", &dir[..], cache.as_bytes(), b"/"].concat().into())
+    };
+    files.keys().filter_map(beside).collect()
 }

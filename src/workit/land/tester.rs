@@ -1,13 +1,13 @@
 //! Running checks on commits, and none twice on the same content.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::time::Duration;
 
-use super::scratch::ScratchWorktree;
+use super::scratch::{ScratchWorktree, Unready};
 use crate::git::Oid;
-use crate::model::obstacle::CheckFailure;
-use crate::model::text::some_of;
+use crate::model::obstacle::{CheckFailure, Hindrance, Obstacle};
 use crate::model::{EventId, secrets};
+use crate::os::{self, OrLog as _};
 use crate::store::{CheckRule, Rules, RunLog, Waiter};
 use crate::workit::check::{Job, NewEvidence, Place, Run, RunKey, Snapshot, run};
 use crate::workit::{Check, Workit};
@@ -18,6 +18,10 @@ const DEFAULT_TIMEOUT: Duration = Duration::from_secs(3600);
 /// How much of a failure's output goes into an answer and a finding.
 const OUTPUT_LINES: usize = 30;
 const OUTPUT_CHARS: usize = 3000;
+/// A program may remove what it was writing, and so leave no other sign of a full disk.
+const FULL_DISK: [&str; 3] = ["no space left on device", "disk quota exceeded", "enospc"];
+/// How a shell ends that cannot find a program, or cannot run it.
+const NOT_STARTED: [i32; 2] = [127, 126];
 
 /// A check that `land` can run.
 #[derive(Clone)]
@@ -45,6 +49,11 @@ impl Test {
             is_teams,
         })
     }
+
+    pub fn add_new(tests: &mut Vec<Self>, mut more: Vec<Self>) {
+        more.retain(|test| !tests.contains(test));
+        tests.extend(more);
+    }
 }
 
 #[derive(Clone)]
@@ -56,10 +65,11 @@ pub struct Pass {
 
 #[derive(Clone)]
 pub struct Failure {
-    /// The check that failed, or that the worktree could not be set up for.
-    pub test: Test,
+    /// The check that was to be run, unless there was only the set-up.
+    pub test: Option<Test>,
+    /// `None` if the check ran, and failed.
+    pub hindrance: Option<Hindrance>,
     pub told: CheckFailure,
-    /// Unless it was the setting up that failed.
     pub evidence: Option<NewEvidence>,
 }
 
@@ -68,9 +78,8 @@ pub type Outcome<T = Vec<Pass>> = Result<Result<T, Box<Failure>>>;
 pub struct Tester<'a> {
     workit: &'a Workit,
     say: &'a dyn Fn(&str),
-    scratch: Option<ScratchWorktree>,
-    /// The commit that the scratch worktree is set up for, unless a check has left anything in it.
-    ready_for: Option<Oid>,
+    /// The commits that could be set up.
+    set_up: HashSet<Oid>,
     /// By [`RunKey::id`]. A pass on a second try is only here, since it is never reused later.
     passes: HashMap<String, Pass>,
     pub runs: usize,
@@ -78,7 +87,7 @@ pub struct Tester<'a> {
 
 impl<'a> Tester<'a> {
     pub fn new(workit: &'a Workit, say: &'a dyn Fn(&str)) -> Self {
-        Self { workit, say, scratch: None, ready_for: None, passes: HashMap::new(), runs: 0 }
+        Self { workit, say, set_up: HashSet::new(), passes: HashMap::new(), runs: 0 }
     }
 
     /// Stops at the first that fails. `what` is the commit's name for people.
@@ -90,18 +99,28 @@ impl<'a> Tester<'a> {
                 Err(failure) => return Ok(Err(failure)),
             }
         }
+        // With no check to run, a commit could still break the set-up, or lack a submodule.
+        if !self.set_up.contains(&commit) && ScratchWorktree::has_set_up(self.workit, commit)? {
+            return Ok(self.test_afresh(rules, commit, what, None)?.map(|()| passes));
+        }
         Ok(Ok(passes))
     }
 
-    /// Runs it whatever is known.
+    /// Runs it whatever is known, or with none, only the set-up.
     pub fn test_afresh(
         &mut self,
         rules: &Rules,
         commit: Oid,
         what: &str,
-        test: &Test,
-    ) -> Outcome<Pass> {
-        self.test_once(rules, commit, what, test, false)
+        test: Option<&Test>,
+    ) -> Outcome<()> {
+        match test {
+            Some(test) => Ok(self.test_once(rules, commit, what, test, false)?.map(drop)),
+            None => {
+                (self.say)(&format!("Setting up {what}"));
+                Ok(self.prepare(rules, commit, None)?.map(drop))
+            }
+        }
     }
 
     fn test_once(
@@ -114,7 +133,7 @@ impl<'a> Tester<'a> {
     ) -> Outcome<Pass> {
         let (workit, say, name) = (self.workit, self.say, &test.name);
         let snapshot = Snapshot::of_commit(workit.repo(), commit, &test.rule.scope)?;
-        let key = RunKey::new(&test.command, "", &test.rule, snapshot.seeing());
+        let key = RunKey::new(&test.command, "", &test.rule, snapshot.seeing()).clean();
         let (content, log) = (snapshot.fingerprint(workit.repo())?, workit.run_log(&key));
         let evidence = |run: &Run, reused_from: Option<EventId>| {
             NewEvidence::observed(name, &snapshot, run, Some(&test.command), Some(content.clone()))
@@ -139,99 +158,111 @@ impl<'a> Tester<'a> {
         }
         let job = Job::wait_for_one(&workit.store, rules, waiter)?;
         say(&format!("Running {name} on {what}"));
-        let limits =
-            Check { timeout: test.rule.timeout.or(Some(DEFAULT_TIMEOUT)), ..Check::default() };
-        if let Err(run) = self.prepare(rules, commit, &limits)? {
-            return Ok(Err(Box::new(Failure {
-                test: test.clone(),
-                told: tell(CheckFailure::SETUP, &run),
-                evidence: None,
-            })));
-        }
-        let run = self.run(test, &job, &limits)?;
+        let scratch = match self.prepare(rules, commit, Some(test))? {
+            Ok(scratch) => scratch,
+            Err(failure) => return Ok(Err(failure)),
+        };
+        let run = self.run(test, &job, &scratch)?;
         if !run.has_passed() {
-            let told = tell(name, &run);
-            log.iter().for_each(RunLog::note_failure);
-            self.passes.remove(&key.id());
-            return Ok(Err(Box::new(Failure {
-                test: test.clone(),
-                told,
-                evidence: Some(evidence(&run, None)),
-            })));
+            let hindrance = match run.exit_code {
+                _ if run.was_interrupted() => Some(Hindrance::Interrupted),
+                code => NOT_STARTED.contains(&code).then_some(Hindrance::Program),
+            };
+            let mut failure = self.failure(Some(test), name, hindrance, &run);
+            if failure.hindrance.is_none() {
+                log.iter().for_each(RunLog::note_failure);
+                self.passes.remove(&key.id());
+                failure.evidence = Some(evidence(&run, None));
+            }
+            return Ok(Err(failure));
         }
-        log.iter().for_each(|log| log.note_pass(None));
+        log.iter().for_each(|log| log.note_pass(true, None));
         let pass = Pass { test: test.clone(), evidence: evidence(&run, None), key };
         self.passes.insert(pass.key.id(), pass.clone());
         Ok(Ok(pass))
     }
 
-    /// A commit may be to blame if it cannot be checked out or set up, so that fails like a check.
-    fn prepare(&mut self, rules: &Rules, commit: Oid, limits: &Check) -> Result<Result<(), Run>> {
-        if self.ready_for.take() == Some(commit) {
-            return Ok(Ok(()));
-        }
-        let workit = self.workit;
-        let mut attempt = || {
-            let scratch = ScratchWorktree::at(workit, rules, self.scratch.take(), commit)?;
-            let ScratchWorktree { repo, top, files } = self.scratch.insert(scratch);
-            workit.set_up(repo, top, rules, |path| files.contains_key(path), limits)
-        };
-        match attempt() {
-            Ok(failed) => Ok(failed.map_or(Ok(()), Err)),
-            Err(error) if error.code() == Code::Storage => {
-                Ok(Err(Run::failed(&[], &error.to_string())))
+    fn prepare(
+        &mut self,
+        rules: &Rules,
+        commit: Oid,
+        test: Option<&Test>,
+    ) -> Outcome<ScratchWorktree> {
+        match ScratchWorktree::at(self.workit, rules, commit, &limits(None)) {
+            Ok(scratch) => {
+                self.set_up.insert(commit);
+                Ok(Ok(scratch))
             }
-            Err(error) => Err(error),
+            Err(Unready::Hindered(hindrance, run)) => {
+                Ok(Err(self.failure(test, CheckFailure::SETUP, Some(hindrance), &run)))
+            }
+            Err(Unready::Error(error)) => Err(error),
         }
     }
 
-    fn run(&mut self, test: &Test, job: &Job, limits: &Check) -> Result<Run> {
-        let scratch = self.scratch.as_ref().expect("it was prepared");
+    fn run(&mut self, test: &Test, job: &Job, scratch: &ScratchWorktree) -> Result<Run> {
         self.runs += 1;
-        let mut run = match run(
-            &test.command,
-            Place::Elsewhere(&scratch.top),
-            job,
-            limits,
-            self.workit.environment(),
-        ) {
-            // The commit may have removed the program.
+        let (place, environment) = (Place::Elsewhere(&scratch.top), self.workit.environment());
+        let mut run = match run(&test.command, place, job, &limits(test.rule.timeout), environment)
+        {
             Err(error) if error.code() == Code::InvalidInput => {
                 Run::failed(&test.command, &error.to_string())
             }
             run => run?,
         };
-        if !run.has_passed() {
-            return Ok(run);
-        }
-        // New files are cleared away. With an old one changed, it was not this commit that passed.
-        match scratch.changes() {
-            Ok((changed, has_leftovers)) if changed.is_empty() => {
-                self.ready_for = scratch
-                    .repo
-                    .refs
-                    .head()
-                    .ok()
-                    .and_then(|it| it.commit)
-                    .filter(|_| !has_leftovers);
-            }
-            Ok((changed, _)) => {
-                run.overrule(&format!("{} changed while it ran", some_of(&changed, 3)))
-            }
-            Err(error) => run.overrule(&format!("it left its worktree unreadable: {error}")),
+        if let Some(what) = run.has_passed().then(|| scratch.alteration()).flatten() {
+            run.overrule(&what);
         }
         Ok(run)
     }
+
+    /// Also clears the scratch worktree away if what is in it may be the cause.
+    fn failure(
+        &self,
+        test: Option<&Test>,
+        name: &str,
+        mut hindrance: Option<Hindrance>,
+        run: &Run,
+    ) -> Box<Failure> {
+        let output = run.tail.last_lines(OUTPUT_LINES, OUTPUT_CHARS).trim_start().to_owned();
+        let told = CheckFailure { name: name.into(), summary: secrets::mask(&run.summary), output };
+        let said = format!("{} {}", told.summary, told.output).to_lowercase();
+        let scratch = self.workit.repo().scratch_worktree().ok().flatten();
+        if FULL_DISK.iter().any(|words| said.contains(words))
+            || scratch.is_some_and(|it| os::is_full(&it.top))
+        {
+            hindrance = Some(Hindrance::FullDisk);
+        }
+        if matches!(hindrance, Some(Hindrance::FullDisk | Hindrance::Setup)) {
+            ScratchWorktree::remove(self.workit).or_log("clearing the scratch worktree");
+        }
+        Box::new(Failure { test: test.cloned(), hindrance, told, evidence: None })
+    }
 }
 
-fn tell(name: &str, run: &Run) -> CheckFailure {
-    let output = run.tail.last_lines(OUTPUT_LINES, OUTPUT_CHARS).trim_start().into();
-    CheckFailure { name: name.into(), summary: secrets::mask(&run.summary), output }
+fn limits(timeout: Option<Duration>) -> Check<'static> {
+    Check { timeout: timeout.or(Some(DEFAULT_TIMEOUT)), ..Check::default() }
 }
 
 impl Failure {
-    pub fn speaks_of_full_disk(&self) -> bool {
-        let CheckFailure { summary, output, .. } = &self.told;
-        [summary, output].iter().any(|text| text.contains("No space left on device"))
+    /// For a failure on main itself, which is nobody's fault.
+    pub fn on_main(&self) -> Obstacle {
+        match self.hindrance {
+            None => Obstacle::MainRed(self.told.clone()),
+            Some(cause) => Obstacle::CannotTest { cause, failure: self.told.clone() },
+        }
+    }
+
+    /// For a failure with a branch, where main alone passes.
+    pub fn on_branch(&self) -> Obstacle {
+        let runs_on_main = self.test.as_ref().is_some_and(|test| test.is_teams);
+        match self.hindrance {
+            None | Some(Hindrance::Setup) => Obstacle::Failed(self.told.clone()),
+            Some(Hindrance::Program) if runs_on_main => Obstacle::Failed(self.told.clone()),
+            Some(Hindrance::Submodules) => {
+                Obstacle::Submodule { reason: self.told.summary.clone() }
+            }
+            Some(cause) => Obstacle::CannotTest { cause, failure: self.told.clone() },
+        }
     }
 }

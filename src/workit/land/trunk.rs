@@ -2,12 +2,13 @@
 
 use std::fs::File;
 
-use super::batch::TRAILERS;
+use super::TRAILERS;
 use crate::error::Fault;
 use crate::git::remote::{Pushed, RemoteBranch};
 use crate::git::{self, Oid, Worktree};
 use crate::model::obstacle::Obstacle;
 use crate::model::{GitPath, secrets};
+use crate::os::OrLog as _;
 use crate::review::{ContentSource, FreshnessChecker};
 use crate::store::Main;
 use crate::store::index::Link;
@@ -29,10 +30,22 @@ pub struct Trunk {
 
 /// What came of trying to move main.
 pub enum Swap {
-    Made,
-    /// Somebody else may have moved it first. If not, this is the error.
-    Doubtful(Error),
+    /// With what hooks and the remote printed.
+    Made {
+        output: String,
+    },
+    /// Somebody else was at it too, so it is worth another try.
+    Raced(Error),
+    /// It may have moved or not.
+    Failed(Error),
     Refused(Obstacle),
+}
+
+impl Trunk {
+    /// Where the main that is to be moved stands.
+    pub fn tip(&self) -> Oid {
+        if self.remote.is_some() { self.main.commit } else { self.base }
+    }
 }
 
 impl Workit {
@@ -106,14 +119,17 @@ impl Workit {
     /// Moves main to `new`: on the remote if there is one to push to, and otherwise here.
     pub(super) fn swap_main(&self, trunk: &Trunk, new: Oid, lock: &File) -> Result<Swap> {
         let Some(remote) = &trunk.remote else { return self.move_local_main(trunk, new, lock) };
-        Ok(match self.remote_branch(remote, &trunk.main.branch)?.push(trunk.main.commit, new)? {
-            Pushed::Accepted => Swap::Made,
-            Pushed::Raced(reason) | Pushed::Unanswered(reason) => {
-                Swap::Doubtful(unreachable(remote, &reason))
+        let branch = self.remote_branch(remote, &trunk.main.branch)?;
+        let (answer, said) = branch.push(trunk.main.commit, new)?;
+        let output = secrets::mask(&said);
+        Ok(match answer {
+            Some(Pushed::Accepted) => Swap::Made { output },
+            Some(Pushed::Raced(reason)) => Swap::Raced(unreachable(remote, &reason)),
+            Some(Pushed::Unanswered(reason)) => Swap::Failed(unreachable(remote, &reason)),
+            Some(Pushed::Refused(reason)) => {
+                Swap::Refused(Obstacle::MainProtected { reason: secrets::mask(&reason), output })
             }
-            Pushed::Refused(reason) => {
-                Swap::Refused(Obstacle::MainProtected { reason: secrets::mask(&reason) })
-            }
+            None => Swap::Refused(Obstacle::PushFailed { output }),
         })
     }
 
@@ -124,7 +140,7 @@ impl Workit {
         let in_use = |reason| Ok(Swap::Refused(Obstacle::MainInUse { reason }));
         let moved = match &self.checkouts_of_main(trunk)?[..] {
             _ if !is_unmoved()? => {
-                return Ok(Swap::Doubtful(Fault::Busy(format!("{branch} keeps moving")).into()));
+                return Ok(Swap::Raced(Fault::Busy(format!("{branch} keeps moving")).into()));
             }
             [] => repo.move_branch(branch, (trunk.local, new), REFLOG_MESSAGE, lock),
             [checkout] if checkout.is_busy() => {
@@ -136,10 +152,17 @@ impl Workit {
             [checkout] => repo.checkout_at(&checkout.top)?.fast_forward(new, REFLOG_MESSAGE, lock),
             _ => return in_use("it is checked out in several worktrees".into()),
         };
-        match moved {
-            Ok(()) => Ok(Swap::Made),
-            Err(error) if error.would_lose_work() && is_unmoved()? => in_use(error.to_string()),
-            Err(error) => Ok(Swap::Doubtful(error.into())),
+        let moved = moved?;
+        let output = secrets::mask(&moved.said());
+        if moved.code == 0 {
+            // The tasks are about to say so, and they are flushed.
+            repo.flush_branch(branch).or_log("flushing main");
+            return Ok(Swap::Made { output });
+        }
+        match moved.error() {
+            error if error.would_lose_work() && is_unmoved()? => in_use(error.to_string()),
+            error if error.met_a_lock() => Ok(Swap::Raced(error.into())),
+            _ => Ok(Swap::Failed(Fault::MainUnmoved(output).into())),
         }
     }
 

@@ -45,6 +45,7 @@ impl AgentSession<'_> {
             is_native: start.native_id.is_some(),
             request: prompt.text.as_deref().and_then(|text| self.summary(&masked(text))),
             since: workit.now(),
+            is_open: true,
             ..LocalTurn::default()
         });
         self.file.place = workit.store.sessions().place();
@@ -205,6 +206,7 @@ impl AgentSession<'_> {
         if let Some(turn) = &mut self.file.turn {
             // The texts are where they belong, and must not outlive an erasure here.
             (turn.request, turn.answer) = (None, None);
+            turn.is_open = false;
         }
         Ok(())
     }

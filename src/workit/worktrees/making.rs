@@ -2,15 +2,16 @@
 
 use std::path::{Path, PathBuf};
 
+use super::unfinished::{Made, Unfinished};
 use super::{HandOut, Preparation, Workplace};
-use crate::Result;
 use crate::error::Fault;
-use crate::git::{Oid, Start, tree};
+use crate::git::{Start, tree};
 use crate::model::{GitPath, Task};
 use crate::os::{self, OrLog as _};
 use crate::store::{LoadedTask, Rules, Store, Waiter};
 use crate::workit::land::Trunk;
 use crate::workit::{Check, Workit};
+use crate::{Error, Result};
 
 /// How much of a title goes into a branch's name, in bytes.
 const NAME_BYTES: usize = 40;
@@ -21,9 +22,10 @@ pub struct Site<'a> {
     top: PathBuf,
     runs_hooks: bool,
     resumed: bool,
-    /// What was made, and is to be undone.
-    new_worktree: bool,
-    new_branch: Option<(String, Oid)>,
+    /// Until the worktree is set up, and has its task.
+    unfinished: Option<Unfinished>,
+    /// Whether all that is in it is of our making, and so can be taken away again.
+    is_ours: bool,
 }
 
 /// `Write the CSV header!` gives `write-the-csv-header`.
@@ -68,9 +70,26 @@ impl Workit {
             top,
             runs_hooks,
             resumed: false,
-            new_worktree: false,
-            new_branch: None,
+            unfinished: None,
+            is_ours: false,
         })
+    }
+
+    /// The one of `half_made` that a killed command began for a task with this title.
+    pub(super) fn half_made_site(
+        &self,
+        half_made: &mut Vec<Unfinished>,
+        title: &str,
+        trunk: &Trunk,
+        how: Preparation,
+    ) -> Result<Option<Site<'_>>> {
+        let Some(n) = half_made.iter().position(|it| it.made.title == title) else {
+            return Ok(None);
+        };
+        let (mut site, unfinished) = (self.site(trunk, how)?, half_made.remove(n));
+        (site.top, site.resumed) = (unfinished.made.top().into(), unfinished.made.start.is_none());
+        site.unfinished = Some(unfinished);
+        Ok(Some(site))
     }
 
     /// On a new branch from main.
@@ -93,8 +112,8 @@ impl Workit {
                 && had_task.is_empty()
                 && is_free(&dir.join(&name))
             {
-                site.new_branch = Some((name.clone(), trunk.base));
-                site.add(dir.join(&name), &Start::NewBranch(&name, trunk.base))?;
+                let made = Made::new(title, &dir.join(&name), &name, Some(trunk.base));
+                site.add(made, &Start::NewBranch(&name, trunk.base))?;
                 break;
             }
         }
@@ -147,10 +166,9 @@ impl Workit {
             .find(|top| is_free(top))
             .unwrap_or_default();
         if self.repo().refs.find(format!("refs/heads/{branch}"))?.is_some() {
-            site.add(top, &Start::Branch(branch))?;
+            site.add(Made::new(title, &top, branch, None), &Start::Branch(branch))?;
             return Ok(site);
         }
-        site.new_branch = Some((branch.into(), head));
         let copies = self
             .store
             .remotes()
@@ -161,7 +179,7 @@ impl Workit {
             .into_iter()
             .find(|name| self.repo().refs.find(name).is_ok_and(|tip| tip == Some(head)));
         site.add(
-            top,
+            Made::new(title, &top, branch, Some(head)),
             &copy
                 .as_ref()
                 .map_or(Start::NewBranch(branch, head), |from| Start::Tracking(branch, from)),
@@ -172,8 +190,21 @@ impl Workit {
     /// Git keeps a branch for a worktree whose folder was deleted.
     fn forget_lost_worktree_of(&self, branch: &str) -> Result<()> {
         for worktree in self.repo().worktrees()? {
-            if worktree.head.branch.is_some_and(|name| name == branch) && is_free(&worktree.top) {
-                self.repo().remove_worktree(&worktree.top, false)?;
+            if worktree.head.branch.as_ref().is_some_and(|name| name == branch)
+                && is_free(&worktree.top)
+            {
+                let reason = match worktree.is_locked {
+                    true => Some("it is locked".into()),
+                    false => self.unsaved_in(&worktree)?,
+                };
+                if let Some(reason) = reason {
+                    let top = worktree.top.display();
+                    return Err(Error::invalid(
+                        format!("the task's worktree {top} is gone, and {reason}"),
+                        "bring its folder back, or give it up with `git worktree remove -ff`",
+                    ));
+                }
+                self.repo().remove_worktree(&worktree)?;
             }
         }
         Ok(())
@@ -185,8 +216,9 @@ pub fn is_free(path: &Path) -> bool {
 }
 
 impl Site<'_> {
-    fn add(&mut self, top: PathBuf, start: &Start) -> Result<()> {
-        (self.top, self.new_worktree) = (top, true);
+    fn add(&mut self, made: Made, start: &Start) -> Result<()> {
+        (self.top, self.is_ours) = (made.top().into(), true);
+        self.unfinished = Some(Unfinished::begin(self.workit, made)?);
         Ok(self.workit.repo().add_worktree(&self.top, start, self.runs_hooks)?)
     }
 
@@ -199,7 +231,7 @@ impl Site<'_> {
         let (workit, top) = (self.workit, self.top.clone());
         let checkout = workit.repo().checkout_at(&top)?;
         let mut setup = Vec::new();
-        if self.new_worktree {
+        if self.unfinished.is_some() {
             let (view, head) = (workit.store.raw(), checkout.refs.head()?.commit);
             let tree = head.map(|head| view.commit(head)).transpose()?.map(|head| head.tree);
             let is_tracked = |path: &_| {
@@ -214,9 +246,8 @@ impl Site<'_> {
                         on_stderr: Some(output),
                         ..Check::default()
                     };
-                    if let Some(run) =
-                        workit.set_up(&checkout, &top, &self.rules, is_tracked, &limits)?
-                    {
+                    checkout.update_submodules(workit.environment().interactive)?;
+                    if let Some(run) = workit.set_up(&top, &self.rules, is_tracked, &limits)? {
                         return Err(Fault::SetupFailed(run.summary).into());
                     }
                 }
@@ -226,7 +257,7 @@ impl Site<'_> {
         let there =
             Workit { store: Store::new(checkout, workit.environment().clone(), false), dir: top };
         let task = bind(&there)?;
-        (self.new_worktree, self.new_branch) = (false, None);
+        self.unfinished.take().into_iter().for_each(Unfinished::finish);
         let worktree = GitPath::new(os::bytes_of(&there.dir));
         Ok(HandOut { task, place: Workplace { worktree, resumed: self.resumed, setup } })
     }
@@ -234,17 +265,9 @@ impl Site<'_> {
 
 impl Drop for Site<'_> {
     fn drop(&mut self) {
+        let Some(unfinished) = self.unfinished.take().filter(|_| self.is_ours) else { return };
         // A cancellation must not stop this.
-        let Some(repo) =
-            self.new_worktree.then(|| self.workit.repo().beyond_cancellation()).flatten()
-        else {
-            return;
-        };
-        repo.remove_worktree(&self.top, true).or_log("removing a half-made worktree");
-        if let Some((name, tip)) = &self.new_branch {
-            repo.delete_branch(name, *tip).or_log("deleting a half-made branch");
-        }
-        // Only if it is empty.
-        self.top.parent().and_then(|dir| std::fs::remove_dir(dir).ok());
+        let Some(repo) = self.workit.repo().beyond_cancellation() else { return };
+        unfinished.undo(&repo).or_log("removing a half-made worktree");
     }
 }

@@ -4,12 +4,15 @@ mod choice;
 mod making;
 mod prune;
 mod setup;
+mod unfinished;
 
 use std::collections::BTreeSet;
 
 pub(super) use making::{is_free, numbered};
 pub use prune::{KeptBecause, KeptBranch, PruneReport, PrunedBranch};
 use serde::Serialize;
+
+use unfinished::Unfinished;
 
 use super::write::Target;
 use super::{ClaimOptions, NewTask, Workit};
@@ -62,7 +65,13 @@ impl Workit {
             return Ok(earlier);
         }
         let new = NewTask { scope: self.paths_from_top(&new.scope)?, ..new.clone() };
-        self.new_site(&new.title, &self.trunk(None)?, how)?.occupy(how, |there| there.start(&new))
+        let trunk = self.trunk(None)?;
+        let site =
+            match self.half_made_site(&mut Unfinished::clear_up(self)?, &new.title, &trunk, how)? {
+                Some(site) => site,
+                None => self.new_site(&new.title, &trunk, how)?,
+            };
+        site.occupy(how, |there| there.start(&new))
     }
 
     /// As [`Self::claim`], in a worktree of the task's own. A task that has a branch is resumed on
@@ -84,6 +93,7 @@ impl Workit {
             self.fetch_tasks(Some(remote))?;
         }
         let (trunk, mut passed_over) = (self.trunk(None)?, BTreeSet::new());
+        let mut half_made = Unfinished::clear_up(self)?;
         loop {
             let task = match &options.next {
                 Some(query) => self.next_to_hand_out(query, &trunk, &passed_over)?,
@@ -98,8 +108,17 @@ impl Workit {
                 target.task = Some(task.id.to_string());
                 let options = ClaimOptions { next: None, ..options.clone() };
                 self.expect_claimable(task.id)?;
-                self.site_for(&task, &trunk, how)?
-                    .occupy(how, |there| there.claim(&target, &options))
+                let site = match self.half_made_site(
+                    &mut half_made,
+                    &task.state.brief.title,
+                    &trunk,
+                    how,
+                )? {
+                    Some(site) => site,
+                    None => self.site_for(&task, &trunk, how)?,
+                };
+                half_made.clear();
+                site.occupy(how, |there| there.claim(&target, &options))
             });
             let is_lost =
                 |code| matches!(code, Code::Busy | Code::Claimed | Code::InvalidTransition);

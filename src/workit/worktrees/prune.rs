@@ -2,13 +2,31 @@
 
 use serde::Serialize;
 
-use crate::git::{Worktree, parse_oid};
+use super::unfinished::Unfinished;
+use crate::git::{Oid, OnlyCopy, Worktree, parse_oid};
 use crate::model::obstacle::Obstacle;
+use crate::model::text::some_of;
 use crate::model::{CommitId, GitPath, TaskId, lossless};
-use crate::review::{BranchReview, Member};
+use crate::review::{BranchReview, ContentSource, FreshnessChecker, Member};
+use crate::store::LoadedTask;
 use crate::workit::Workit;
-use crate::workit::land::Trunk;
+use crate::workit::land::{TRAILERS, Trunk};
 use crate::{Result, os};
+
+/// What teams call the branches that outlive any task. `release-2.1` and `release/x` count too.
+const SHARED_NAMES: [&str; 11] = [
+    "dev",
+    "develop",
+    "development",
+    "main",
+    "master",
+    "next",
+    "production",
+    "release",
+    "stable",
+    "staging",
+    "trunk",
+];
 
 /// What [`Workit::prune`] did, or in a dry run would do.
 #[derive(Clone, Debug, Default, Serialize)]
@@ -53,11 +71,15 @@ pub struct KeptBranch {
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum KeptBecause {
-    /// Its worktree holds something that main does not.
+    /// No task had it, and `land` did not land it.
+    Unowned,
+    /// It is a remote's default branch, or has a name such as `develop` or `release/2.1`.
+    Shared,
+    /// It or its worktree holds something that exists nowhere else.
     Dirty,
     /// Its worktree is locked.
     Locked,
-    /// Its worktree is the main one or the present one, holds another, or is in the middle of a rebase or the like.
+    /// Its worktree is the main one or the present one, holds another, or is in the middle of a rebase, an agent's turn or the like.
     InUse,
     /// It has a task that is not closed.
     Task,
@@ -71,28 +93,35 @@ type Reason = (KeptBecause, String);
 
 impl Workit {
     /// Closes the submitted tasks whose work has reached main by any road, then removes the local
-    /// branches that have landed, with their worktrees. Ignored files go with a worktree.
+    /// branches that a task had or `land` landed, with their worktrees. Ignored files go with a worktree.
     pub fn prune(&self, dry_run: bool) -> Result<PruneReport> {
         let trunk = self.trunk(None)?;
         let mut report = PruneReport {
             closed: self.close_landed_tasks(&trunk, dry_run)?,
             ..PruneReport::default()
         };
+        if !dry_run {
+            Unfinished::clear_up(self)?;
+        }
         let worktrees = self.repo().worktrees()?;
         let members = self.local_branches(&trunk, &worktrees)?;
         let places: Vec<_> = members.iter().map(|member| member.worktree.clone()).collect();
         let rows = self.ask_gate(&trunk.main, members)?;
-        for (row, worktree) in rows.iter().zip(places).filter(|(row, _)| row.landed) {
+        for ((row, task), worktree) in rows.iter().zip(places).filter(|((row, _), _)| row.landed) {
             let Some(head) = row.head.clone() else { continue };
+            let Some(tip) = parse_oid(self.repo().hash(), head.as_str()) else { continue };
             let path = worktree.as_ref().map(|it| GitPath::new(os::bytes_of(&it.top)));
             let branch = PrunedBranch { branch: row.name(), head, worktree: path };
             let remove = || -> Result<Option<Reason>> {
-                let mut reason = self.reason_in_tasks(row, &report.closed)?;
+                let mut reason = self.reason_in_branch(&row.name(), tip, task.as_ref(), &trunk)?;
+                if reason.is_none() {
+                    reason = self.reason_in_tasks(row, &report.closed)?;
+                }
                 if let (None, Some(worktree)) = (&reason, &worktree) {
-                    reason = self.reason_in_worktree(row, worktree, &worktrees)?;
+                    reason = self.reason_in_worktree(row, task.as_ref(), worktree, &worktrees)?;
                 }
                 if reason.is_none() && !dry_run {
-                    self.remove(&branch, worktree.as_ref())?;
+                    self.remove(&branch.branch, tip, worktree.as_ref())?;
                 }
                 Ok(reason)
             };
@@ -127,6 +156,39 @@ impl Workit {
         Ok(members)
     }
 
+    fn reason_in_branch(
+        &self,
+        name: &str,
+        tip: Oid,
+        task: Option<&LoadedTask>,
+        trunk: &Trunk,
+    ) -> Result<Option<Reason>> {
+        let (repo, remotes) = (self.repo(), self.store.remotes());
+        let mut is_shared = has_shared_name(name);
+        for remote in remotes.names() {
+            let default = repo.refs.symbolic_target(&format!("refs/remotes/{remote}/HEAD"))?;
+            is_shared |= default.is_some_and(|it| it == format!("refs/remotes/{remote}/{name}"));
+        }
+        if is_shared {
+            return Ok(Some((KeptBecause::Shared, "it is a branch that a team keeps".into())));
+        }
+        let Some(task) = task else {
+            let landed = repo.trailers_since(TRAILERS[1], tip, trunk.base)?;
+            let is_it = |it: &String| it == name || remotes.branch_of(it) == Some(name);
+            let message = "no task had it, and `land` did not land it";
+            return Ok((!landed.iter().any(is_it)).then(|| (KeptBecause::Unowned, message.into())));
+        };
+        let landed = task.state.record.landed.as_ref().and_then(|it| it.head.as_ref());
+        let landed = landed.and_then(|head| parse_oid(repo.hash(), head.as_str()));
+        let later = match landed.filter(|&it| it != tip && repo.is_ancestor(it, tip)) {
+            Some(landed) => repo.only_copy_on(name, landed)?,
+            None => None,
+        };
+        let tell =
+            |commit| format!("commit {commit} came after its landing, and is on no other branch");
+        Ok(later.map(|commit| (KeptBecause::Dirty, tell(commit))))
+    }
+
     fn reason_in_tasks(&self, row: &BranchReview, closed: &[TaskId]) -> Result<Option<Reason>> {
         let checkout = self.store.bindings().of_branch(row.name().as_bytes())?;
         let unclosed = self.store.index(|index| {
@@ -153,6 +215,7 @@ impl Workit {
     fn reason_in_worktree(
         &self,
         row: &BranchReview,
+        task: Option<&LoadedTask>,
         worktree: &Worktree,
         all: &[Worktree],
     ) -> Result<Option<Reason>> {
@@ -161,6 +224,7 @@ impl Workit {
         let mut others = all.iter().filter(|other| other.top != *top);
         let is_its_branch =
             |other: &Worktree| other.head.branch.as_ref().is_some_and(|it| *it == row.name());
+        let is_in_turn = || self.store.sessions().is_turn_open(top, task.map(|it| &it.state.brief));
         let (reason, message) = match worktree.git_dir {
             _ if worktree.is_locked => (Locked, "its worktree is locked"),
             _ if *top == repo.home() => (InUse, "it is checked out in the main worktree"),
@@ -171,29 +235,49 @@ impl Workit {
             }
             _ if worktree.is_busy() => (InUse, "a rebase, a merge or the like is under way in it"),
             None if top.exists() => (Dirty, "its folder is no longer a worktree"),
-            None => return Ok(None),
-            Some(_) => match repo.checkout_at(top)? {
-                there if there.has_staged_changes()? => (Dirty, "it has staged changes"),
-                there if there.has_unpushed_repository()? => {
-                    (Dirty, "a repository inside it has commits that are not pushed")
-                }
-                _ => return Ok(None),
-            },
+            Some(_) if is_in_turn() => (InUse, "an agent is in the middle of a turn there"),
+            _ => return Ok(self.unsaved_in(worktree)?.map(|what| (Dirty, what))),
         };
         Ok(Some((reason, message.into())))
     }
 
-    /// Git looks once more for changes, and the branch goes only if it has not moved.
-    fn remove(&self, pruned: &PrunedBranch, worktree: Option<&Worktree>) -> Result<()> {
-        let repo = self.repo();
-        if let Some(Worktree { top, git_dir, .. }) = worktree {
-            let _lock = self.lock_worktrees()?;
-            let there = git_dir.as_ref().map(|_| repo.checkout_at(top)).transpose()?;
-            // Git refuses any worktree with submodules, so for those the second look is ours.
-            let force = there.filter(|there| there.has_submodules()).map(|there| there.is_clean());
-            repo.remove_worktree(top, force.transpose()?.unwrap_or(false))?;
+    /// What would be lost with a worktree, but for ignored files.
+    pub(super) fn unsaved_in(&self, worktree: &Worktree) -> Result<Option<String>> {
+        let patience = self.store.settings().silence_limit()?;
+        if let Some(OnlyCopy { commit, repository }) =
+            self.repo().only_copy_in(worktree, patience)?
+        {
+            return Ok(Some(match repository {
+                Some(dir) => format!("commit {commit} in {} is not pushed", dir.display()),
+                None => format!("commit {commit} was made there, and is on no branch"),
+            }));
         }
-        let tip = parse_oid(repo.hash(), pruned.head.as_str());
-        Ok(tip.map_or(Ok(()), |tip| repo.delete_branch(&pruned.branch, tip))?)
+        let Some(git_dir) = worktree.git_dir.clone() else { return Ok(None) };
+        if self.repo().checkout_at(&worktree.top)?.has_staged_changes()? {
+            return Ok(Some("it has staged changes".into()));
+        }
+        let checkout = Some((git_dir, worktree.top.clone()));
+        let (source, scanner) =
+            (ContentSource { head: worktree.head.commit, checkout }, self.repo().scanner()?);
+        let files = FreshnessChecker::new(self.store.raw(), &scanner, source).uncommitted()?;
+        Ok((!files.is_empty()).then(|| format!("not committed: {}", some_of(&files, 3))))
     }
+
+    /// The branch goes only if it has not moved.
+    fn remove(&self, branch: &str, tip: Oid, worktree: Option<&Worktree>) -> Result<()> {
+        if let Some(worktree) = worktree {
+            let _lock = self.lock_worktrees()?;
+            self.repo().remove_worktree(worktree)?;
+        }
+        Ok(self.repo().delete_branch(branch, tip)?)
+    }
+}
+
+fn has_shared_name(name: &str) -> bool {
+    let rest = ["releases", "release", "stable"].iter().find_map(|start| name.strip_prefix(start));
+    let is_versioned = |rest: &str| {
+        let version = rest.trim_start_matches(['-', '_']).trim_start_matches('v');
+        rest.starts_with('/') || version.starts_with(|c: char| c.is_ascii_digit())
+    };
+    SHARED_NAMES.contains(&name) || rest.is_some_and(is_versioned)
 }

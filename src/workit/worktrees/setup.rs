@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use crate::Result;
-use crate::git::{BStr, IoContext, Repo, expand_home};
+use crate::git::{BStr, IoContext, expand_home};
 use crate::os::{self, OrLog as _};
 use crate::store::Rules;
 use crate::workit::Workit;
@@ -32,25 +32,22 @@ impl Workit {
         Ok(dir)
     }
 
-    /// Checks submodules out, copies ignored files in, and runs `workit.worktree.setup`. Returns
-    /// that run if it failed.
+    /// Copies ignored files in, and runs `workit.worktree.setup`. Returns that run if it failed.
     pub(in crate::workit) fn set_up(
         &self,
-        checkout: &Repo,
         top: &Path,
         rules: &Rules,
         is_tracked: impl Fn(&BStr) -> bool,
         limits: &Check,
     ) -> Result<Option<Run>> {
-        checkout.update_submodules(self.environment().interactive)?;
         self.copy_ignored_files(top, &rules.preference("workit.worktree.copy"), is_tracked)?;
-        let Some(script) = rules.preference("workit.worktree.setup").pop() else { return Ok(None) };
+        let Some(script) = rules.set_up_script() else { return Ok(None) };
         let words = ["sh".into(), "-c".into(), script];
         let run = run(&words, Place::Elsewhere(top), &Job::default(), limits, self.environment())?;
         Ok(Some(run).filter(|run| !run.has_passed()))
     }
 
-    /// As [`Self::set_up`], but it only copies, and returns the commands that would do the rest.
+    /// Only copies, and returns the commands that would get the submodules and do the rest.
     pub(super) fn leave_set_up(
         &self,
         top: &Path,
@@ -60,7 +57,7 @@ impl Workit {
         let submodules = is_tracked(".gitmodules".into())
             .then(|| "git submodule update --init --recursive".into());
         self.copy_ignored_files(top, &rules.preference("workit.worktree.copy"), is_tracked)?;
-        Ok(submodules.into_iter().chain(rules.preference("workit.worktree.setup").pop()).collect())
+        Ok(submodules.into_iter().chain(rules.set_up_script()).collect())
     }
 
     /// From the main checkout, where such files as `.env` are kept up, or else from this one.

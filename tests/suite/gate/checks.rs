@@ -9,7 +9,7 @@ fn a_branch_is_ready_once_mains_check_has_passed_on_its_content() {
         let f = branch(&lead, "f", EXTEND);
         assert_eq!(verdict(&row(&lead, "f")), "not_ready missing");
         f.json("check");
-        assert_eq!((verdict(&row(&lead, "f")), exits(&f)), ("ready".into(), (0, 0)));
+        assert_eq!((verdict(&row(&lead, "f")), passes(&f)), ("ready".into(), true));
         assert_eq!(verdict(&row(&lead, "main")), "no_changes");
         commit(&f, EXTEND);
         assert_eq!(verdict(&row(&lead, "f")), "not_ready stale");
@@ -24,18 +24,13 @@ fn mains_rules_apply_with_no_task_and_to_a_branch_that_is_older() {
     let lead = project_with(&TestEnv::new(), "");
     let f = lead.worktree("f");
     commit(&f, EXTEND);
-    assert_eq!(exits(&f), (0, 0));
+    assert!(passes(&f));
     commit(&lead, RULES);
     lead.git("push -q");
-    assert_eq!(exits(&f), (0, 3));
-    assert!(f.run("review HEAD --check").stderr.contains("tests has no evidence"));
+    assert!(!passes(&f));
+    assert!(f.run("review HEAD --strict").stdout.contains("tests has no evidence"));
     f.json("check");
-    assert_eq!(exits(&f), (0, 0));
-
-    commit(&f, EXTEND);
-    commit(&lead, "git config -f .gitworkit workit.strict true");
-    lead.git("push -q");
-    assert_eq!(exits(&f), (3, 3));
+    assert!(passes(&f));
 }
 
 #[test]
@@ -47,7 +42,7 @@ fn a_branch_cannot_choose_its_own_rules() {
         let lead = project(&TestEnv::new());
         let f = branch(&lead, "f", &format!("{BREAK}; {edit}"));
         assert!(f.run("check").stderr.contains("will not count"), "{edit}");
-        assert_eq!(exits(&f), (3, 3), "{edit}");
+        assert!(!passes(&f), "{edit}");
         assert_eq!(notices(&row(&f, "f")), ["rules_changed"]);
         let closed = f.run("close --json");
         assert_eq!(closed.json()["task"]["outcome"], "done");
@@ -62,7 +57,7 @@ fn local_config_supplies_only_the_names_that_main_leaves_open() {
     f.sh("git config workit.check.tests true; git config workit.require lint; git config workit.check.lint 'ls code'");
     f.json("check");
     let row = row(&lead, "f");
-    assert_eq!((verdict(&row), exits(&f)), ("not_ready other_command".into(), (0, 3)));
+    assert_eq!((verdict(&row), passes(&f)), ("not_ready other_command".into(), false));
     assert_eq!(column(&row["checks"], "shortfall"), ["null", "other_command"]);
 }
 
@@ -126,7 +121,7 @@ fn evidence_counts_by_content_in_any_task() {
     assert_eq!(f.task("status")["unmet"], serde_json::json!([]));
 
     let twin = branch(&lead, "twin", EXTEND);
-    assert_eq!(exits(&twin), (0, 0));
+    assert!(passes(&twin));
     assert_eq!(twin.task("close")["outcome"], "verified");
 }
 
@@ -150,9 +145,9 @@ fn a_failure_that_nobody_asked_for_is_in_the_way() {
     let lead = project(&TestEnv::new());
     let f = checked(&lead, "f", EXTEND);
     f.run("check --name lint -- false");
-    assert_eq!((verdict(&row(&lead, "f")), exits(&f)), ("not_ready failed".into(), (0, 3)));
+    assert_eq!((verdict(&row(&lead, "f")), passes(&f)), ("not_ready failed".into(), false));
     f.json("check --name lint -- true");
-    assert_eq!(exits(&f), (0, 0));
+    assert!(passes(&f));
 }
 
 #[test]
@@ -165,8 +160,8 @@ fn a_waiver_or_a_dropped_requirement_is_shown() {
     f.json("require tests");
     f.json("close --outcome limited --summary 'Only a flake'");
     assert_eq!(
-        (row(&lead, "f")["obstacles"][0]["waived"].clone(), exits(&f)),
-        ("Only a flake".into(), (0, 3))
+        (row(&lead, "f")["obstacles"][0]["waived"].clone(), passes(&f)),
+        ("Only a flake".into(), false)
     );
 }
 
@@ -195,7 +190,7 @@ fn rules_or_tasks_that_cannot_be_read_make_the_answer_unknown() {
     lead.json(&format!("delete {damaged} --yes"));
     commit(&lead, "git config -f .gitworkit workit.approvals many");
     lead.git("push -q");
-    assert_eq!((verdict(&row(&lead, "f")), exits(&f).1), ("unknown unknown".into(), 3));
+    assert_eq!((verdict(&row(&lead, "f")), passes(&f)), ("unknown broken_rules".into(), false));
 }
 
 #[test]
@@ -237,17 +232,19 @@ fn a_replaced_object_does_not_lend_its_pass_to_the_real_one() {
         let f = branch(&lead, "f", BREAK);
         f.sh(&format!("git replace HEAD{object} main{object}; rm code; git reset -q --hard"));
         f.json("check");
-        assert_eq!(exits(&f).1, 3, "{object}");
+        assert!(!passes(&f), "{object}");
         assert_ne!(row(&lead, "f")["state"], "ready", "{object}");
     }
 }
 
 #[test]
-fn a_misspelt_rule_is_pointed_out() {
-    let misspelt =
-        "git config -f .gitworkit workit.aprovals 1; git config -f .gitworkit workit.Strict true";
-    let lead = project_with(&TestEnv::new(), &format!("{RULES}; {misspelt}"));
-    checked(&lead, "f", EXTEND);
-    assert_eq!(column(&row(&lead, "f")["notices"], "key"), ["workit.aprovals"]);
-    assert!(lead.run("land f").stderr.contains("workit.aprovals"));
+fn an_interrupted_run_in_an_old_log_undoes_no_pass() {
+    let lead = project(&TestEnv::new());
+    let f = checked(&lead, "f", EXTEND);
+    let task = f.id("show");
+    let mut data = f.events(&task).pop().unwrap()["data"].take();
+    (data["result"], data["exit_code"]) = ("failed".into(), 130.into());
+    f.forge_event(&task, serde_json::json!({ "kind": "evidence", "data": data }));
+    assert_eq!(verdict(&row(&lead, "f")), "ready");
+    assert_eq!(f.task("close")["outcome"], "verified");
 }

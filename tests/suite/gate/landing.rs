@@ -39,7 +39,7 @@ fn landed_work_stays_landed_however_it_got_there() {
             let states = ["f", "fresh"].map(|name| verdict(&row(&lead, name)));
             assert_eq!(states, ["landed", "no_changes"], "{landing}; {later}");
         }
-        assert_eq!(exits(&f), (0, 0));
+        assert!(passes(&f));
         commit(&f, "echo 1 > more");
         assert_eq!(row(&lead, "f")["landed"], false, "{landing}");
     }
@@ -62,7 +62,7 @@ fn a_merge_into_the_local_main_does_not_stand_in_for_the_checks() {
     let lead = project(&TestEnv::new());
     let f = branch(&lead, "f", BREAK);
     lead.git("merge -q f");
-    assert_eq!((verdict(&row(&lead, "f")), exits(&f).1), ("landed missing".into(), 3));
+    assert_eq!((verdict(&row(&lead, "f")), passes(&f)), ("landed missing".into(), false));
 }
 
 #[test]

@@ -72,9 +72,12 @@ fn notices(row: &Value) -> Vec<String> {
     column(&row["notices"], "kind")
 }
 
-/// The exit codes of `--check` and `--strict` for the checkout's commit.
-fn exits(dir: &Dir) -> (i32, i32) {
-    (dir.run("review HEAD --check").code, dir.run("review HEAD --strict").code)
+/// Whether `review --check` passes the checkout's commit.
+#[track_caller]
+fn passes(dir: &Dir) -> bool {
+    let output = dir.run("review HEAD --check");
+    assert!([0, 3].contains(&output.code), "{output:#?}");
+    output.code == 0
 }
 
 pub fn add_finding(dir: &Dir, arguments: &str) -> String {

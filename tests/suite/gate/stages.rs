@@ -71,7 +71,7 @@ fn a_teammates_submitted_branch_has_a_row() {
     commit(&f, EXTEND);
     f.sh("git workit check; git workit submit; git workit sync");
     assert_eq!(row(), "unknown unknown");
-    assert_eq!((lead.run("review --check").code, lead.run("review --strict").code), (0, 3));
+    assert_eq!((lead.run("review --check").code, lead.run("review --strict").code), (3, 3));
 }
 
 #[test]

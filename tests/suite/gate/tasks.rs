@@ -22,7 +22,7 @@ fn a_finding_stays_in_the_way_whatever_becomes_of_its_task() {
         add_finding(&lead, "'Leaks the key' -t f");
         f.sh(escape);
         f.json("check");
-        assert_eq!(exits(&f).1, 3, "{escape}");
+        assert!(!passes(&f), "{escape}");
         let said = f.run("review HEAD").ok();
         assert!(said.contains("Leaks the key") || escape.contains("--yes"), "{escape}: {said}");
     }
@@ -35,7 +35,7 @@ fn an_erased_finding_can_be_got_past() {
     let finding = add_finding(&lead, "'The key is hunter2' -t f");
     lead.json(&format!("redact {finding} --yes"));
     f.json(&format!("finding resolve {finding} --as fixed --why Rotated"));
-    assert_eq!(exits(&f), (0, 0));
+    assert!(passes(&f));
 
     add_finding(&lead, "'So is hunter3' -t f");
     lead.json("delete f --yes");
@@ -51,7 +51,7 @@ fn a_failure_is_not_hidden_when_another_takes_the_lapsed_task() {
     let f = branch(&lead, "f", BREAK);
     f.run("check");
     lead.worktree("g").later(120).json("claim --next");
-    assert_eq!(exits(&f.later(120)), (3, 3));
+    assert!(!passes(&f.later(120)));
 }
 
 #[test]
@@ -90,7 +90,7 @@ fn a_stacked_branch_answers_for_its_base() {
     let top = checked(&base, "top", "echo 1 > top");
     commit(&base, "echo 1 > later");
     let finding = add_finding(&lead, "'Do not ship this' -t base");
-    assert_eq!((verdict(&row(&lead, "top")), exits(&top)), ("not_ready finding".into(), (3, 3)));
+    assert_eq!((verdict(&row(&lead, "top")), passes(&top)), ("not_ready finding".into(), false));
     lead.json(&format!("finding resolve {finding} --as dismissed --why Fine"));
     base.json("close --outcome stopped --summary 'Wrong approach'");
     assert_eq!(verdict(&row(&lead, "top")), "stopped stopped");

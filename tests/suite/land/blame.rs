@@ -25,16 +25,6 @@ fn sixteen_branches_take_one_run_and_a_bad_one_among_them_at_most_ten() {
 }
 
 #[test]
-fn a_branch_that_is_up_to_date_and_checked_takes_no_run() {
-    let lead = project(&TestEnv::new());
-    let f = submitted(&lead, "f", "echo 1 > a");
-    runs(&lead);
-    assert_eq!((outcome(&f, ""), runs(&lead)), (["f".into(), String::new()], 0));
-    let evidence = f.task("show")["evidence"].take();
-    assert_eq!(evidence[1]["reused_from"], evidence[0]["id"]);
-}
-
-#[test]
 fn what_conflicts_or_breaks_only_together_is_returned_and_lands_once_mended() {
     let lead = project(&TestEnv::new());
     submitted(&lead, "left", "echo 1 > left; echo a > README");
@@ -209,11 +199,14 @@ fn what_a_check_leaves_behind_does_not_reach_the_next() {
 fn a_full_disk_blames_nobody() {
     let lead = project(&TestEnv::new());
     spoiled(&lead, "f", "echo 1 > a");
-    during_check(&lead, "test ! -e a || cp lines /dev/full || exit 1");
-    assert_eq!(outcome(&lead, "--all"), ["", "f: unknown"]);
-    during_check(&lead, "cp lines /dev/full || exit 1");
+    during_check(&lead, "touch junk; test ! -e a || cp lines /dev/full || exit 1");
+    assert_eq!(outcome(&lead, "--all"), ["", "f: cannot_test"]);
+    during_check(&lead, "touch junk; cp lines /dev/full || exit 1");
     assert!(lead.run("land --all --json").error(1, "storage").contains("disk is full"));
-    assert_eq!(standing(&lead, "f"), "submitted");
+    assert_eq!(
+        (standing(&lead, "f"), lead.has("../lead.worktrees/_land")),
+        ("submitted".into(), false)
+    );
     during_check(&lead, "");
     let answer = land(&lead.with("CARGO_TARGET_DIR", "/nowhere"), "--all");
     assert!(landed(&answer) == "f" && answer["warnings"].to_string().contains("CARGO_TARGET_DIR"));

@@ -1,9 +1,13 @@
 //! From a submitted branch to main: `land`, worktrees, `prune`, and running each check once.
 
 mod blame;
+mod hooks;
+mod like_git;
 mod main_branch;
 mod prune;
 mod reuse;
+mod rules;
+mod scratch;
 mod simulator;
 mod strategies;
 mod worktrees;

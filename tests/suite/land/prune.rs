@@ -13,6 +13,18 @@ fn it_keeps_all_that_main_does_not_have() {
         ("untracked", "git config status.showUntrackedFiles no; touch new", "dirty"),
         ("staged", "echo 2 > README; git add README; git show HEAD:README > README", "dirty"),
         ("inner", "git init -q trees/n; git -C trees/n commit -q --allow-empty -m own", "dirty"),
+        (
+            "left",
+            "git switch -q --detach; git commit -q --allow-empty -m own; git switch -q -",
+            "dirty",
+        ),
+        ("visited", "git switch -q --detach HEAD^; git switch -q -", "gone"),
+        ("turning", r#"echo '{"session_id": "s"}' | git workit hook prompt"#, "in_use"),
+        (
+            "turned",
+            r#"for hook in prompt stop; do echo '{"session_id": "t"}' | git workit hook $hook; done"#,
+            "gone",
+        ),
         ("locked", "git worktree lock .", "locked"),
         ("nest", "git worktree add -q --detach trees/inner", "in_use"),
         ("bisecting", "git bisect start", "in_use"),
@@ -60,4 +72,83 @@ fn it_closes_the_submitted_tasks_that_reached_main_by_any_road() {
         ["landed verified", "landed verified", "landed verified", "returned", "submitted"]
     );
     assert_eq!(verdict(&row(&lead, "waiting")), "ready");
+}
+
+#[test]
+fn it_removes_only_what_a_task_had_or_land_landed_and_no_branch_of_the_teams() {
+    let lead = project(&TestEnv::new());
+    let names =
+        ["develop", "release/2", "release-2.1", "default", "release-notes", "plain", "by-hand"];
+    for (n, name) in names.into_iter().enumerate() {
+        let task = if n < 5 { "git workit start Work" } else { "" };
+        lead.sh(&format!(
+            "git switch -qc {name} main; touch f{n}; git add -A; git commit -qm {n}; {task}"
+        ));
+    }
+    lead.sh(
+        "git switch -q main; git merge -q --no-ff by-hand -m merge; git push -q origin main default
+         git config workit.main main; git remote set-head origin default",
+    );
+    land(&lead, &names[..6].join(" "));
+    let report = lead.json("prune");
+    assert_eq!(column(&report["removed"], "branch"), ["plain", "release-notes"]);
+    assert_eq!(
+        column(&report["kept"], "reason"),
+        ["unowned", "shared", "shared", "shared", "shared"]
+    );
+}
+
+#[test]
+fn it_keeps_a_submodules_commit_that_exists_nowhere_else() {
+    let env = TestEnv::new();
+    env.repo("library").sh(
+        "git switch -q --detach; git commit -q --allow-empty -m v1; git tag v1; git switch -q main",
+    );
+    let lead = project_and(&env, "git submodule -q add ../library");
+    let own = "git -C library commit -q --allow-empty -m own";
+    let cases = [
+        ("fetched", "git -C library rev-parse v1".to_owned()),
+        (
+            "pushed",
+            format!(
+                "{own}; git -C library push -q origin HEAD:refs/heads/x; git submodule -q update"
+            ),
+        ),
+        ("tagged", format!("{own}2; git -C library tag v2; git submodule -q update")),
+        ("left", format!("{own}3; git submodule -q update")),
+        ("emptied", format!("{own}4; git submodule -q deinit -f library")),
+        ("vanished", format!("{own}5; rm -rf \"$PWD\"")),
+    ];
+    let dirs = cases.each_ref().map(|(name, _)| {
+        lead.at(text(&lead.json(&format!("start {name} --worktree"))["worktree"]))
+    });
+    dirs.iter().zip(&cases).for_each(|(dir, (name, _))| commit(dir, &format!("touch {name}")));
+    land(&lead, &cases.each_ref().map(|(name, _)| *name).join(" "));
+    dirs.iter().zip(&cases).for_each(|(dir, (_, script))| drop(dir.sh(script)));
+    let report = lead.json("prune");
+    assert_eq!(column(&report["removed"], "branch"), ["fetched", "pushed"]);
+    assert_eq!(column(&report["kept"], "reason"), ["dirty"; 4]);
+}
+
+#[test]
+fn it_keeps_commits_that_came_after_the_landing_even_if_they_change_nothing() {
+    let lead = project(&TestEnv::new());
+    let f = submitted(&lead, "f", "echo 1 > a");
+    land(&lead, "f --strategy squash");
+    commit(&f, "echo idea > b");
+    f.git("revert --no-edit HEAD");
+    assert_eq!(column(&lead.json("prune")["kept"], "reason"), ["dirty"]);
+}
+
+#[test]
+fn it_clears_read_only_folders_and_never_forgets_one_that_is_still_there() {
+    let lead = project_and(&TestEnv::new(), "echo cache > .gitignore");
+    let f =
+        submitted(&lead, "f", "echo 1 > a; mkdir -p cache/a; touch cache/a/b; chmod -R a-w cache");
+    lead.sh("mkdir ../fixed; git worktree add -q -b g ../fixed/g; cd ../fixed/g; touch g; git add g; git commit -qm g; chmod a-w ..");
+    land(&lead, "f g");
+    let report = lead.run_unprivileged("prune --json").json();
+    lead.sh("chmod u+w ../fixed");
+    assert_eq!((column(&report["kept"], "reason"), f.has("")), (vec!["error".into()], false));
+    assert!(lead.git("worktree list").contains("fixed/g"));
 }

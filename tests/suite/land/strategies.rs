@@ -91,7 +91,7 @@ fn commits_are_the_landers_and_signed_and_keep_their_authors_credit() {
         let expected = match strategy {
             "merge" => "G lead lead Merge branch 'f'|Workit-Branch: f",
             "squash" => {
-                "G lead lead Add a|Workit-Branch: f|Co-authored-by: Mate <mate@example.com>"
+                "G lead lead Add a|Signed-off-by: lead <lead@example.com>|Workit-Branch: f|Co-authored-by: Mate <mate@example.com>"
             }
             _ => "G Mate lead Add a|Signed-off-by: lead <lead@example.com>|Workit-Branch: f",
         };
@@ -146,35 +146,4 @@ fn checks_see_submodules_copied_files_and_the_setup() {
     commit(&f, "git -C library pull -q origin main");
     assert_eq!(outcome(&f, ""), ["bump", ""]);
     assert_eq!(lead.sh("cat ~/built"), "newer\nsecret");
-
-    lead.git("submodule -q update");
-    let g = lead.at(text(&lead.json("start Private --worktree")["worktree"]));
-    commit(&g, "git -C library commit -q --allow-empty -m unpushed");
-    let answer = land(&g, "");
-    assert_eq!(answer["refused"][0]["obstacles"][0]["name"], "setup");
-    assert_eq!(lead.sh("grep -c ^ ~/built"), "4", "ignored files stay between runs");
-
-    lead.sh("git merge -q private -m merge; git workit close private --outcome stopped");
-    let pruned = lead.json("prune");
-    assert_eq!(
-        [&pruned["removed"], &pruned["kept"]].map(|it| column(it, "branch")),
-        [["bump"], ["private"]]
-    );
-}
-
-#[test]
-fn the_released_version_reads_it_all_and_hands_out_nothing_that_waits() {
-    let lead = project(&TestEnv::new());
-    let Some(old) = lead.released() else { return };
-    submitted(&lead, "good", "echo 1 > a").json("check --reuse");
-    spoiled(&lead, "red", "echo 1 > bad");
-    land(&lead, "--all");
-    submitted(&lead, "waiting", "echo 1 > b");
-    lead.json("add Next");
-    assert_eq!(old.later(600).titles("ready"), ["Next"]);
-    assert_eq!(old.task("show good")["outcome"], "verified");
-    assert_eq!(items(&old.task("show red")["findings"]).len(), 1);
-    old.json("doctor");
-    old.json("note Seen -t waiting");
-    assert_eq!(outcome(&lead, "--all"), ["waiting", ""]);
 }

@@ -112,3 +112,25 @@ fn racers_each_get_their_own() {
     assert_eq!(set(places.iter().map(|there| there.id("status"))).len(), 6);
     assert_eq!(lead.git("worktree list").lines().count(), 7);
 }
+
+#[test]
+fn the_next_command_finishes_or_undoes_one_that_was_killed() {
+    for (leftover, then, branches) in [
+        ("", "start Two", "main two"),
+        ("", "claim --next", "main one"),
+        ("touch mine;", "claim --next", "main one"),
+        ("touch mine;", "start Two", "main one two"),
+    ] {
+        let lead = project(&TestEnv::new());
+        lead.json("add One");
+        let set_up = format!(
+            "test -e ~/killed || {{ touch ~/killed; {leftover} kill -9 $PPID; exit; }}; touch done"
+        );
+        lead.git(&format!("config workit.worktree.setup '{set_up}'"));
+        assert_eq!(lead.run("claim --next --worktree").code, -1);
+        let there = lead.at(text(&lead.json(&format!("{then} --worktree"))["worktree"]));
+        assert!(there.has("done") && there.task("status").is_object());
+        assert_eq!(lead.sh("echo $(git branch --format='%(refname:short)')"), branches);
+        assert_eq!(lead.has("../lead.worktrees/one/mine"), !leftover.is_empty());
+    }
+}

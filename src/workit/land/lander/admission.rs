@@ -1,13 +1,15 @@
 //! Which branches of the queue go into a batch.
 
-use super::{Lander, Round, configured_strategy};
+use super::{Lander, Round};
 use crate::Result;
+use crate::git::Oid;
 use crate::model::obstacle::Obstacle;
 use crate::model::text::some_of;
-use crate::store::{Rules, TEAM_FILE};
+use crate::store::{Rules, TeamFile};
 use crate::workit::land::batch::{Batch, Step};
 use crate::workit::land::queue::{Entry, Ticket};
 use crate::workit::land::record::{self, Arrival};
+use crate::workit::land::tester::Test;
 
 impl Lander<'_> {
     /// Asks the gate, and returns the branches that it lets through. The others leave the queue.
@@ -29,7 +31,7 @@ impl Lander<'_> {
             .then(|| workit.uncommitted_on_main(trunk))
             .transpose()?
             .flatten();
-        let (mut admitted, mut arrivals) = (Vec::new(), Vec::new());
+        let (mut admitted, mut arrivals, mut refused) = (Vec::new(), Vec::new(), Vec::new());
         for entry in entries {
             if entry.row.landed {
                 arrivals.extend(self.settle(&entry));
@@ -65,8 +67,12 @@ impl Lander<'_> {
             if obstacles.is_empty() {
                 admitted.push(entry);
             } else {
-                self.refuse(&entry, obstacles);
+                refused.push((entry, obstacles));
             }
+        }
+        // While main's rules are broken, only a mend is admitted. The rest are judged after it.
+        if round.rules.flaw().is_none() || admitted.is_empty() || self.options.dry_run {
+            refused.into_iter().for_each(|(entry, obstacles)| self.refuse(&entry, obstacles));
         }
         if !arrivals.is_empty() {
             self.record(arrivals)?;
@@ -77,7 +83,8 @@ impl Lander<'_> {
     fn obstacles(&self, entry: &Entry) -> Vec<Obstacle> {
         let mut obstacles = entry.obstacles();
         if self.options.waive.is_some() {
-            obstacles.retain(|it| matches!(it, Obstacle::Error { .. } | Obstacle::NoChanges));
+            use Obstacle::{BrokenRules, Error, NoChanges};
+            obstacles.retain(|it| matches!(it, Error { .. } | NoChanges | BrokenRules { .. }));
         }
         obstacles
     }
@@ -113,12 +120,7 @@ impl Lander<'_> {
                 left_out.push(entry);
                 continue;
             }
-            let tests = entry.tests(&round.teams_tests, self.options.waive.is_some());
-            let mut added = batch.add(entry, head, tests)?;
-            if added.is_ok() && changes_rules(entry) {
-                added = self.add_proposed_tests(batch)?;
-            }
-            match added {
+            match self.add(round, batch, entry, head)? {
                 Err(obstacle) => {
                     left_out.push(entry);
                     if batch.steps.is_empty() || self.options.dry_run {
@@ -126,30 +128,48 @@ impl Lander<'_> {
                     }
                 }
                 // Those after it are judged by the rules that it brings.
-                Ok(()) if changes_rules(entry) && !self.options.dry_run => break,
+                Ok(()) if batch.changes_rules() && !self.options.dry_run => break,
                 Ok(()) => {}
             }
         }
         Ok(())
     }
 
-    /// Main must also pass the rules that the last step gives it. If they make no sense, that step
-    /// is taken out again.
-    fn add_proposed_tests(&self, batch: &mut Batch) -> Result<Result<(), Box<Obstacle>>> {
-        let tests = Rules::proposed(&self.workit.store, &batch.team_file()?).and_then(|rules| {
-            configured_strategy(&rules)?;
-            self.workit.teams_tests(&rules)
-        });
+    /// Adds a branch to a batch, unless it cannot be merged or would leave main with broken rules.
+    pub(super) fn add<'b>(
+        &self,
+        round: &Round,
+        batch: &mut Batch<'b>,
+        entry: &'b Entry,
+        head: Oid,
+    ) -> Result<Result<(), Box<Obstacle>>> {
+        let tests = entry.tests(&round.teams_tests, self.options.waive.is_some());
+        if let Err(obstacle) = batch.add(entry, head, tests)? {
+            return Ok(Err(obstacle));
+        }
         let mut step = batch.steps.pop().expect("it was just added");
-        let mut tests = match tests {
-            Ok(tests) => tests,
-            Err(error) => return Ok(Err(Obstacle::BadRules { reason: error.to_string() }.into())),
+        Ok(self.tests_by(round, step.rules.as_ref())?.map(|tests| {
+            Test::add_new(&mut step.tests, tests);
+            batch.steps.push(step);
+        }))
+    }
+
+    /// What main must also pass, if it is given another `.gitworkit`.
+    pub(super) fn tests_by(
+        &self,
+        round: &Round,
+        file: Option<&TeamFile>,
+    ) -> Result<Result<Vec<Test>, Box<Obstacle>>> {
+        let Some(file) = file else {
+            let broken = |reason: &str| Err(Obstacle::BrokenRules { reason: reason.into() }.into());
+            return Ok(round.rules.flaw().map_or(Ok(Vec::new()), broken));
         };
-        tests.retain(|test| !step.tests.contains(test));
+        if let Some(reason) = round.rules.clone().and(file.clone()).flaw() {
+            return Ok(Err(Obstacle::BadRules { reason: reason.into() }.into()));
+        }
+        let mut tests = self.workit.teams_tests(&Rules::by(&self.workit.store, file.clone()))?;
         tests.iter_mut().for_each(|test| test.is_teams = false);
-        step.tests.extend(tests);
-        batch.steps.push(step);
-        Ok(Ok(()))
+        Ok(Ok(tests))
     }
 
     /// Checks take long, and a reviewer may have spoken meanwhile.
@@ -175,8 +195,4 @@ impl Lander<'_> {
         };
         Ok(batch.steps.iter().all(is_same))
     }
-}
-
-fn changes_rules(entry: &Entry) -> bool {
-    entry.row.files.iter().any(|file| file.path.as_bytes() == TEAM_FILE.as_bytes())
 }

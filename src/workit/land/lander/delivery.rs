@@ -5,15 +5,16 @@ use crate::Result;
 use crate::git::{Composer, Oid};
 use crate::model::CommitId;
 use crate::model::obstacle::Obstacle;
-use crate::model::stage::Landed;
-use crate::store::Rules;
+use crate::model::stage::{LandStrategy, Landed};
+use crate::os::OrLog as _;
+use crate::store::TeamFile;
 use crate::sync::STILL_ROUNDS;
 use crate::workit::land::batch::{Batch, Step};
-use crate::workit::land::queue::{Entry, Ticket};
+use crate::workit::land::queue::Ticket;
 use crate::workit::land::record::{self, Arrival, Journal};
-use crate::workit::land::tester::Pass;
+use crate::workit::land::tester::{Pass, Test};
 use crate::workit::land::trunk::{Swap, Trunk};
-use crate::workit::land::{LandStrategy, LandedBranch, RefusedBranch};
+use crate::workit::land::{LandedBranch, RefusedBranch};
 
 /// Every race has a winner, so this many landers can race.
 const MOST_RACES: usize = 100;
@@ -67,7 +68,7 @@ impl Lander<'_> {
                     self.workit
                         .point_runs_at(task, passes.iter().map(|it| (&it.test.name, &it.key)))
                 });
-                batch.steps.iter().for_each(|step| self.mention_notices(step.entry));
+                batch.steps.iter().for_each(|step| self.mention_notices(step));
                 let Trunk { main, local, .. } = &round.trunk;
                 if main.is_local_set_aside
                     && local.is_some_and(|it| self.workit.repo().is_ancestor(it, last.commit))
@@ -80,7 +81,6 @@ impl Lander<'_> {
             }
             Some(obstacles) if obstacles.is_empty() => {}
             Some(obstacles) => {
-                self.workit.write_journal(None);
                 batch.steps.iter().for_each(|step| self.refuse(step.entry, obstacles.clone()));
             }
         }
@@ -91,31 +91,42 @@ impl Lander<'_> {
     fn swap(&mut self, trunk: &Trunk, new: Oid) -> Result<Option<Vec<Obstacle>>> {
         let lock = self.lock.as_ref().expect("a dry run moves nothing");
         trunk.remote.iter().for_each(|remote| (self.say)(&format!("Pushing to {remote}")));
-        match self.workit.swap_main(trunk, new, lock)? {
-            Swap::Made => {
-                self.report.main = CommitId::new(new);
-                // Git updates the tracking ref only where the remote is set to have one.
-                if let Some(remote) = &trunk.remote
-                    && self.workit.trunk(Some(remote))?.main.commit != new
-                {
-                    self.workit.fetch_code(remote)?;
-                }
-                Ok(None)
+        let swap = self.workit.swap_main(trunk, new, lock)?;
+        if let Swap::Made { output } = &swap {
+            self.report.main = CommitId::new(new);
+            self.show(output);
+            // Git updates the tracking ref only where the remote is set to have one.
+            if let Some(remote) = &trunk.remote
+                && self.workit.trunk(Some(remote))?.main.commit != new
+            {
+                self.workit.fetch_code(remote)?;
             }
-            Swap::Refused(obstacle) => Ok(Some(vec![obstacle])),
-            Swap::Doubtful(error) => {
-                // The journal tells whether it went through after all.
-                self.catch_up()?;
-                let tip = if trunk.remote.is_some() { trunk.main.commit } else { trunk.base };
-                self.lost_races.push(tip);
-                let still = self.lost_races.iter().filter(|&&it| it == tip).count();
-                if still >= STILL_ROUNDS || self.lost_races.len() >= MOST_RACES {
-                    return Err(error);
-                }
-                std::thread::sleep(std::time::Duration::from_millis(50) * still as u32);
-                Ok(Some(Vec::new()))
-            }
+            return Ok(None);
         }
+        // The journal tells whether it went through after all. Each host has its own words for a
+        // lost race, so that is told by where main is now.
+        let caught_up = self.catch_up();
+        let has_moved = self.trunk()?.tip() != trunk.tip();
+        self.lost_races.push(trunk.tip());
+        let still = self.lost_races.iter().filter(|&&it| it == trunk.tip()).count();
+        match swap {
+            _ if has_moved && self.lost_races.len() < MOST_RACES => caught_up?,
+            Swap::Raced(_) if still < STILL_ROUNDS && !has_moved => caught_up?,
+            Swap::Raced(error) | Swap::Failed(error) => return Err(error),
+            Swap::Refused(obstacle) => {
+                caught_up.or_log("fetching after a refusal");
+                return Ok(Some(vec![obstacle]));
+            }
+            Swap::Made { .. } => {}
+        }
+        std::thread::sleep(std::time::Duration::from_millis(50) * still as u32);
+        Ok(Some(Vec::new()))
+    }
+
+    fn show(&mut self, output: &str) {
+        let all = &mut self.report.output;
+        all.extend((!all.is_empty() && !output.is_empty()).then_some('\n'));
+        all.push_str(output);
     }
 
     fn arrival(&self, round: &Round, step: &Step, last: &Step, passes: &[Pass]) -> Arrival {
@@ -167,7 +178,9 @@ impl Lander<'_> {
         Ok(())
     }
 
-    fn mention_notices(&mut self, entry: &Entry) {
+    fn mention_notices(&mut self, step: &Step) {
+        self.mention_fixups(step);
+        let entry = step.entry;
         for notice in &entry.row.notices {
             self.warn(format!("{}: {notice}", entry.row.name()));
         }
@@ -177,38 +190,44 @@ impl Lander<'_> {
     pub(super) fn publish_earlier_landings(&mut self, composer: &Composer) -> Result<()> {
         let workit = self.workit;
         loop {
-            let trunk = self.trunk()?;
-            let (Some(local), main) = (workit.unpushed_landings(&trunk)?, &trunk.main) else {
-                return Ok(());
-            };
+            let round = self.begin_round()?;
+            let (trunk, main) = (&round.trunk, &round.trunk.main);
+            let Some(local) = workit.unpushed_landings(trunk)? else { return Ok(()) };
             let batch =
                 Batch::new(workit.repo(), composer, LandStrategy::Merge, &main.name, trunk.base);
             let commit = match workit.repo().is_ancestor(trunk.base, local) {
                 true => Ok(local),
                 false => batch.reunite(local, &main.branch)?,
             };
-            let rules = Rules::of(&workit.store, Some(main))?;
             let obstacles = match commit {
-                Ok(commit) => match self.tester.test(
-                    &rules,
-                    commit,
-                    "earlier landings",
-                    &workit.teams_tests(&rules)?,
-                )? {
-                    Ok(_) => self.swap(&trunk, commit)?.unwrap_or_default(),
-                    Err(failure) => vec![Obstacle::Failed(failure.told)],
-                },
+                Ok(commit) => self.publish(&round, commit)?,
                 Err(obstacle) => vec![*obstacle],
             };
             if !obstacles.is_empty() {
                 self.report.refused.push(RefusedBranch {
-                    branch: trunk.main.branch,
+                    branch: main.branch.clone(),
                     task: None,
                     obstacles,
                 });
                 return Ok(());
             }
         }
+    }
+
+    /// Returns what refused it, which is nothing after a lost race too.
+    fn publish(&mut self, round: &Round, commit: Oid) -> Result<Vec<Obstacle>> {
+        let mut tests = round.teams_tests.clone();
+        match self.tests_by(round, Some(&TeamFile::at(self.workit.repo(), commit)?))? {
+            Ok(more) => Test::add_new(&mut tests, more),
+            Err(obstacle) => return Ok(vec![*obstacle]),
+        }
+        Ok(match self.tester.test(&round.rules, commit, "earlier landings", &tests)? {
+            Ok(_) => self.swap(&round.trunk, commit)?.unwrap_or_default(),
+            Err(failure) => {
+                let on_main = self.trouble_on_main(round, failure.test.as_ref())?;
+                vec![on_main.unwrap_or_else(|| failure.on_branch())]
+            }
+        })
     }
 
     /// Brings the local main up to the remote's, as `git merge --ff-only` would.
@@ -223,8 +242,8 @@ impl Lander<'_> {
             ));
         } else if local.is_some_and(|local| local != main.commit) {
             match self.workit.move_local_main(&trunk, main.commit, lock)? {
-                Swap::Made => {}
-                Swap::Doubtful(error) => return Err(error),
+                Swap::Made { output } => self.show(&output),
+                Swap::Raced(error) | Swap::Failed(error) => return Err(error),
                 Swap::Refused(obstacle) => self.warn(format!("the local {obstacle}")),
             }
         }

@@ -11,14 +11,15 @@ use super::batch::{Batch, Step};
 use super::queue::{Entry, Ticket};
 use super::tester::{Failure, Test, Tester};
 use super::trunk::Trunk;
-use super::{Land, LandReport, LandStrategy, LandedBranch, RefusedBranch, record};
+use super::{Land, LandReport, LandedBranch, RefusedBranch, record};
 use crate::git::{Composer, Oid};
 use crate::model::CommitId;
 use crate::model::obstacle::Obstacle;
+use crate::model::text::some_of;
 use crate::store::{Rules, Waiter};
 use crate::sync::SyncOptions;
 use crate::workit::{Version, Workit};
-use crate::{Code, Error, Result};
+use crate::{Code, Result};
 
 const SHARED_BUILD_FOLDERS: [&str; 2] = ["CARGO_TARGET_DIR", "CARGO_BUILD_TARGET_DIR"];
 
@@ -59,6 +60,7 @@ pub fn land(workit: &Workit, options: &Land) -> Result<LandReport> {
         already_landed: Vec::new(),
         runs: 0,
         warnings: Vec::new(),
+        output: String::new(),
         failure: None,
     };
     let waiter =
@@ -81,7 +83,7 @@ pub fn land(workit: &Workit, options: &Land) -> Result<LandReport> {
     lander.finish(outcome)
 }
 
-impl Lander<'_> {
+impl<'a> Lander<'a> {
     fn run(&mut self) -> Result<()> {
         let workit = self.workit;
         let author = workit.store.identity().author_or_fail()?;
@@ -152,16 +154,19 @@ impl Lander<'_> {
         Ok(trunk)
     }
 
-    fn round(&mut self, composer: &Composer) -> Result<()> {
+    fn begin_round(&mut self) -> Result<Round<'a>> {
         let (workit, trunk) = (self.workit, self.trunk()?);
         let rules = Rules::of(&workit.store, Some(&trunk.main))?;
         let (teams_tests, tasks) = (workit.teams_tests(&rules)?, workit.tasks_version()?);
-        let round = Round { trunk, rules, teams_tests, tasks, runs_before: self.tester.runs };
+        Ok(Round { trunk, rules, teams_tests, tasks, runs_before: self.tester.runs })
+    }
+
+    fn round(&mut self, composer: &Composer) -> Result<()> {
+        let (workit, round) = (self.workit, self.begin_round()?);
         let entries = self.admit(&round)?;
         let (main, base) = (&round.trunk.main, round.trunk.base);
         let name = if base == main.commit { &main.name } else { &main.branch };
-        let strategy =
-            self.options.strategy.map_or_else(|| configured_strategy(&round.rules), Ok)?;
+        let strategy = self.options.strategy.map_or_else(|| round.rules.strategy(), Ok)?;
         let mut batch = Batch::new(workit.repo(), composer, strategy, name, base);
         self.fill(&round, &mut batch, &entries)?;
         if self.options.dry_run {
@@ -171,6 +176,7 @@ impl Lander<'_> {
                 commit: None,
             };
             self.report.landed.extend(batch.steps.iter().map(landed));
+            batch.steps.iter().for_each(|step| self.mention_fixups(step));
             return Ok(());
         }
         if batch.steps.is_empty() {
@@ -193,6 +199,15 @@ impl Lander<'_> {
         Ok(())
     }
 
+    fn mention_fixups(&mut self, step: &Step) {
+        if !step.fixups.is_empty() {
+            let (name, subjects) = (step.entry.row.name(), some_of(&step.fixups, 3));
+            self.warn(format!(
+                "{name} brings commits that `git rebase --autosquash` or a squash would have folded: {subjects}"
+            ));
+        }
+    }
+
     fn refuse(&mut self, entry: &Entry, obstacles: Vec<Obstacle>) {
         self.queue.retain(|ticket| *ticket != entry.ticket);
         self.report.refused.push(RefusedBranch {
@@ -208,9 +223,10 @@ impl Lander<'_> {
         obstacle: Obstacle,
         failure: Option<&Failure>,
     ) -> Result<()> {
-        // A finding would also keep it from landing by another strategy.
+        // The others can be mended with no new commit, and a finding would stay in the way.
+        use Obstacle::{BadRules, Conflict, Failed};
         if !self.options.dry_run
-            && !matches!(obstacle, Obstacle::Unknown { .. } | Obstacle::NotLinear)
+            && matches!(obstacle, Conflict { .. } | Failed(_) | BadRules { .. })
         {
             let told =
                 self.workit.send_back(entry, &obstacle, failure.and_then(|it| it.evidence.clone()));
@@ -219,16 +235,4 @@ impl Lander<'_> {
         self.refuse(entry, vec![obstacle]);
         Ok(())
     }
-}
-
-fn configured_strategy(rules: &Rules) -> Result<LandStrategy> {
-    let Some(word) = rules.preference("workit.land.strategy").pop() else {
-        return Ok(LandStrategy::default());
-    };
-    serde_json::from_value(word.as_str().into()).map_err(|_| {
-        Error::invalid(
-            format!("workit.land.strategy is {word:?}"),
-            "make it merge, squash or rebase",
-        )
-    })
 }

@@ -3,11 +3,11 @@
 use super::{Lander, Round};
 use crate::Result;
 use crate::error::Fault;
-use crate::model::obstacle::Obstacle;
+use crate::model::obstacle::{Hindrance, Obstacle};
 use crate::model::text::some_of;
 use crate::workit::land::batch::{Batch, Step};
 use crate::workit::land::queue::Entry;
-use crate::workit::land::tester::{Failure, Pass};
+use crate::workit::land::tester::{Pass, Test};
 
 impl Lander<'_> {
     /// The longest start of the batch that passes. If there is none, some branch leaves the queue.
@@ -19,7 +19,8 @@ impl Lander<'_> {
     ) -> Result<Option<(Batch<'b>, Vec<Pass>)>> {
         batch.keep()?;
         let has_failed = |step: &Step| {
-            self.failures.get(&step.tree).is_some_and(|it| step.tests.contains(&it.test))
+            let failure = self.failures.get(&step.tree);
+            failure.is_some_and(|it| it.test.iter().all(|test| step.tests.contains(test)))
         };
         // The first `good` steps pass, and the first `bad` do not.
         let mut bad =
@@ -38,36 +39,38 @@ impl Lander<'_> {
             return Ok(Some((batch, passes)));
         }
 
-        let (step, base) = (&batch.steps[0], round.trunk.base);
-        let test = self.failures.remove(&step.tree).expect("the first step has failed").test;
-        let again = format!("{}, a second time", step.entry.row.name());
-        let Err(failure) = self.tester.test_afresh(&round.rules, step.commit, &again, &test)?
-        else {
-            self.warn(format!(
-                "{} is flaky: it failed with {}, and passed on a second try",
-                test.name,
-                step.entry.row.name()
-            ));
+        let (step, name) = (&batch.steps[0], batch.steps[0].entry.row.name());
+        let first = self.failures.remove(&step.tree).expect("the first step has failed");
+        let (test, again) = (first.test.as_ref(), format!("{name}, a second time"));
+        let Err(failure) = self.tester.test_afresh(&round.rules, step.commit, &again, test)? else {
+            let (check, how) = (&first.told.name, &first.told.summary);
+            self.warn(match first.hindrance {
+                None => {
+                    format!("{check} is flaky: it failed with {name}, and passed on a second try")
+                }
+                Some(_) => format!("{check} needed a second try with {name}: {how}"),
+            });
             return Ok(self.test(round, &batch.steps)?.map(|passes| (batch, passes)));
         };
+        match self.trouble_on_main(round, test)? {
+            Some(trouble) => self.find_a_mend(round, &batch, entries, &trouble),
+            None => self.send_back(step.entry, failure.on_branch(), Some(&failure)).map(|()| None),
+        }
+    }
+
+    /// What keeps main alone from passing, after `test` has failed with a branch.
+    pub(super) fn trouble_on_main(
+        &mut self,
+        round: &Round,
+        test: Option<&Test>,
+    ) -> Result<Option<Obstacle>> {
         // Main need not pass a check that only a task asks for, but it must be able to run one.
-        let on_main = if test.is_teams { Some(&test) } else { round.teams_tests.first() };
-        let on_main =
-            on_main.map(|test| self.tester.test_afresh(&round.rules, base, "main itself", test));
-        match on_main.transpose()? {
-            Some(Err(on_main)) if on_main.speaks_of_full_disk() => {
-                Err(Fault::DiskFull(test.name).into())
+        let test = test.filter(|test| test.is_teams).or(round.teams_tests.first());
+        match self.tester.test_afresh(&round.rules, round.trunk.base, "main itself", test)? {
+            Err(failure) if failure.hindrance == Some(Hindrance::FullDisk) => {
+                Err(Fault::DiskFull(failure.told.name).into())
             }
-            Some(Err(on_main)) => self.find_a_mend(round, &batch, entries, &on_main),
-            _ if failure.speaks_of_full_disk() => {
-                let reason =
-                    format!("{} failed, and says that the disk is full", failure.told.name);
-                self.refuse(step.entry, vec![Obstacle::Unknown { reason }]);
-                Ok(None)
-            }
-            _ => self
-                .send_back(step.entry, Obstacle::Failed(failure.told.clone()), Some(&failure))
-                .map(|()| None),
+            outcome => Ok(outcome.err().map(|failure| failure.on_main())),
         }
     }
 
@@ -85,28 +88,26 @@ impl Lander<'_> {
         })
     }
 
-    /// Main is red, and the branch of `tried` leaves it so. Tries each of the others alone.
+    /// Main does not pass, and the branch of `tried` leaves it so. Tries each of the others alone.
     fn find_a_mend<'b>(
         &mut self,
         round: &Round,
         tried: &Batch<'b>,
         entries: &'b [Entry],
-        red: &Failure,
+        trouble: &Obstacle,
     ) -> Result<Option<(Batch<'b>, Vec<Pass>)>> {
         let waiting: Vec<_> =
             entries.iter().filter(|entry| self.queue.contains(&entry.ticket)).collect();
         for &entry in waiting.iter().filter(|it| it.ticket != tried.steps[0].entry.ticket) {
             let (mut batch, Some(head)) = (tried.anew(), entry.head()) else { continue };
-            if batch.add(entry, head, entry.tests(&round.teams_tests, false))?.is_ok() {
+            if self.add(round, &mut batch, entry, head)?.is_ok() {
                 batch.keep()?;
                 if let Some(passes) = self.test(round, &batch.steps)? {
                     return Ok(Some((batch, passes)));
                 }
             }
         }
-        waiting
-            .into_iter()
-            .for_each(|entry| self.refuse(entry, vec![Obstacle::MainRed(red.told.clone())]));
+        waiting.into_iter().for_each(|entry| self.refuse(entry, vec![trouble.clone()]));
         Ok(None)
     }
 }

@@ -1,0 +1,59 @@
+//! The user's hooks and the remote's, as `land` moves main.
+
+use super::*;
+
+#[test]
+fn a_push_that_a_hook_refuses_is_no_landing_and_all_its_words_are_shown() {
+    let env = TestEnv::new();
+    let (lead, origin) = (project(&env), env.root().at("origin.git"));
+    submitted(&lead, "f", "echo 1 > a");
+    let old = origin.git("rev-parse main");
+    let words = r#"echo >> ~/pushes; seq -f 'Total %g failures' 40; echo 'To do: lint' >&2
+        read _ new _; printf ' \tError Trace:\tsum_test.go:9\n \t%s:refs/heads/main\tok\n' $new; exit 1"#;
+    for (hook, kind) in [
+        ("origin.git/hooks/pre-receive", "main_protected"),
+        ("lead/.git/hooks/pre-push", "push_failed"),
+    ] {
+        env.root().script(hook, words);
+        let answer = land(&lead, "--all --push");
+        assert_eq!(refusals(&answer), format!("f: {kind}"));
+        assert_eq!(lead.sh("wc -l < ~/pushes; rm ~/pushes").trim(), "1");
+        let page = lead.run("land --all --push").stdout;
+        lead.sh("rm ~/pushes");
+        for said in [text(&answer["refused"][0]["obstacles"][0]["output"]), page] {
+            assert_eq!(said.matches(" failures").count(), 40, "{said}");
+            assert!(said.contains("To do: lint") && !said.contains("objects:"), "{said}");
+        }
+        assert_eq!(
+            (origin.git("rev-parse main"), standing(&lead, "f")),
+            (old.clone(), "submitted".into())
+        );
+    }
+}
+
+#[test]
+fn hooks_run_once_with_the_environment_that_git_gives_them() {
+    let env = TestEnv::new();
+    let lead = project(&env);
+    let other = branch(&lead, "other", "echo 1 > other");
+    for hook in ["pre-push", "post-merge"] {
+        let seen = "pwd; env | grep ^GIT_ | grep -v REFLOG_ACTION | sort";
+        lead.script(
+            &format!(".git/hooks/{hook}"),
+            &format!("({seen}) >> ~/{hook}; echo {hook} ran"),
+        );
+    }
+    let seen = || lead.sh("cat ~/pre-push ~/post-merge; rm ~/pre-push ~/post-merge");
+    for (name, place) in [("a", &lead), ("b", &other)] {
+        // With no terminal, nobody could answer a prompt.
+        let by_hand = place.with("GIT_TERMINAL_PROMPT", 0);
+        commit(&lead.worktree(&format!("plain-{name}")), &format!("echo 1 > plain-{name}"));
+        lead.git(&format!("merge -q plain-{name}"));
+        by_hand.git("push -q origin main");
+        let gits = seen();
+        branch(&lead, name, &format!("echo 1 > {name}"));
+        let answer = land(place, &format!("{name} --push"));
+        assert_eq!(seen(), gits);
+        assert_eq!(answer["output"], "pre-push ran\npost-merge ran");
+    }
+}
