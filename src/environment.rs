@@ -8,7 +8,7 @@ use uuid::Uuid;
 
 use crate::git::{self, Overrides, OwnNames};
 use crate::host::Host;
-use crate::model::{EventId, TaskId, Timestamp};
+use crate::model::{EventId, TaskId, Timestamp, secrets};
 use crate::os::Cancellation;
 
 const OWN_NAMES: OwnNames =
@@ -38,6 +38,8 @@ pub struct Environment {
     /// Ends what the handle is doing with [`crate::Code::Cancelled`]: a sync, an import, a review,
     /// a check, or a wait for a lock or the index. As after a kill, a write may have been made.
     pub cancellation: Cancellation,
+    /// Told in a sentence when a write has masked a secret. An import says so in its warnings.
+    pub on_masked: Arc<dyn Fn(&str) + Send + Sync>,
     git: Overrides,
     /// The token of the `lock` inside whose command we run.
     pub(crate) held_lock: Option<String>,
@@ -57,6 +59,7 @@ impl Default for Environment {
             clock: Arc::new(|| SystemTime::now().into()),
             random: Arc::new(|| Uuid::new_v4().into_bytes()),
             cancellation: Cancellation::default(),
+            on_masked: Arc::new(|_| {}),
             git: Overrides::default(),
             held_lock: None,
             is_in_job: false,
@@ -108,6 +111,10 @@ impl Environment {
 
     pub(crate) fn check_cancelled(&self) -> git::Result<()> {
         if self.cancellation.is_cancelled() { Err(git::Error::Cancelled) } else { Ok(()) }
+    }
+
+    pub(crate) fn tell_of_masking(&self) {
+        (self.on_masked)(secrets::NOTICE);
     }
 
     pub(crate) fn now(&self) -> Timestamp {

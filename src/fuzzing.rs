@@ -10,7 +10,7 @@ use crate::environment::Environment;
 use crate::exchange::{Import, Input, System};
 use crate::git::diff_tree::read_frame;
 use crate::git::{Commit, Oid, Overrides, Repo, Topology};
-use crate::model::secrets::mask_bytes;
+use crate::model::secrets::Values;
 use crate::model::{EventGraph, EventNode, StoredEvent};
 use crate::review::drift::front_matter::claims;
 use crate::workit::Workit;
@@ -112,7 +112,7 @@ pub fn secrets(input: &[u8]) {
     const BODY: &str = "Zq7Xw2Lm9Rt4Vb6Nk1Hs8Jd3Fg5Pc0YaEu2I";
     let Some((&offset, output)) = input.split_first() else { return };
     let (before, after) = output.split_at(output.len().min(offset.into()));
-    let masked = mask_bytes(&[before, b"ghp_", BODY.as_bytes(), after].concat());
+    let masked = Values::default().mask_bytes(&[before, b"ghp_", BODY.as_bytes(), after].concat());
     let copies = |bytes: &[u8]| String::from_utf8_lossy(bytes).matches(BODY).count();
     assert!(copies(&masked) <= copies(output), "the token was kept");
 }

@@ -53,7 +53,7 @@ mod workit;
 /// What a front end needs in order to show stored text safely.
 pub mod text {
     pub use crate::model::obstacle::confirming_command;
-    pub use crate::model::secrets::mask;
+    pub use crate::model::secrets::{mask, mask_tokens};
     pub use crate::model::text::{
         clip, decode, defuse_json, headline, is_control, shorten_json, some_of,
     };
@@ -87,7 +87,7 @@ pub use review::{
     AmbiguousClaim, BranchChanges, BranchCommit, BranchReview, ChangeOptions, ChangedFile,
     CheckResult, Coverage, Delta, Deltas, DiffLine, Drift, DriftCommit, DriftFile, DriftOptions,
     FileChange, Hunk, Merge, Op, Overlap, PlacedFinding, Reach, Review, ReviewOptions, ReviewState,
-    SharedRequirement, SpecDrift, SpecOp, TextDiff,
+    SharedRequirement, SpecDrift, SpecOp, TextDiff, Withheld,
 };
 pub use setup::hosts::HostSetup;
 pub use setup::{SetupChange, SetupFile};

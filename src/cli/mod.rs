@@ -12,6 +12,7 @@ mod ui;
 use std::ffi::OsString;
 use std::path::PathBuf;
 use std::process::ExitCode;
+use std::sync::{Arc, Once};
 
 use clap::error::ErrorKind;
 use clap::{CommandFactory as _, FromArgMatches as _, Parser, Subcommand};
@@ -121,6 +122,9 @@ fn run(cli: Cli, mut dirs: Vec<PathBuf>) -> ExitCode {
     dirs.extend(cli.dirs);
     let mut environment = Environment::from_process();
     environment.interactive = terminal::is_attended();
+    // One command may write many times.
+    let told = Once::new();
+    environment.on_masked = Arc::new(move |notice| told.call_once(|| Ui::new(false).warn(notice)));
     let command = cli.command.unwrap_or_default();
     let brevity = match cli.brief {
         true if command.is_write() => Brevity::Bounded,

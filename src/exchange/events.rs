@@ -18,7 +18,7 @@ use crate::store::{Attachment, Incoming, Log, join};
 pub const VERSION: u64 = 1;
 
 /// One raw commit. Parents come on earlier lines.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Line {
     pub v: u64,
     pub task: TaskId,
@@ -61,9 +61,9 @@ pub fn lines<'a>(view: View<'a>, log: &'a Log) -> impl Iterator<Item = Result<Li
 
 /// A line that has passed every check that needs no other line.
 pub struct Checked {
-    line: Line,
-    event: Option<StoredEvent>,
-    attachments: Vec<Attachment>,
+    pub(super) line: Line,
+    pub(super) event: Option<StoredEvent>,
+    pub(super) attachments: Vec<Attachment>,
 }
 
 impl Checked {

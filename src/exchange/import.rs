@@ -7,11 +7,12 @@ use serde::Serialize;
 
 use super::events::{self, Rebuild};
 use super::lines::{self, Flaw, SourceLine};
+use super::screening::{Screened, Stored};
 use super::source::SourceTask;
 use super::{beads, deadlocks, git_bug, github, markdown, taskchef, workit};
 use crate::error::Fault;
 use crate::git::refs::RefTarget;
-use crate::model::{TaskId, display_as_json};
+use crate::model::{TaskId, display_as_json, secrets};
 use crate::store::{Effect, Incoming, Log, Store, merge_incoming};
 use crate::{Error, Result, os};
 
@@ -305,7 +306,10 @@ impl<'a> Run<'a> {
                 .push(format!("{place}: {} was deleted here, and stays deleted", task.old_id));
             return Ok(None);
         }
-        task.stage(&self.store.repo().objects, log.as_ref())
+        let (tip, has_masked) = task.stage(&self.store.repo().objects, log.as_ref())?.unzip();
+        let notice = || format!("{place}: {}", secrets::NOTICE);
+        self.report.warnings.extend((has_masked == Some(true)).then(notice));
+        Ok(tip)
     }
 
     fn stage_events(
@@ -315,19 +319,22 @@ impl<'a> Run<'a> {
     ) -> Result<Vec<Incoming>> {
         let objects = &self.store.repo().objects;
         let mut rebuilds: BTreeMap<TaskId, (usize, Rebuild)> = BTreeMap::new();
-        let mut done = 0;
+        let (mut done, mut stored) = (0, Stored::new(self.store));
         let read = |(): &mut (), (line, json): &(usize, Result<&str, Flaw>)| {
-            (*line, json.clone().and_then(events::Checked::read))
+            (*line, json.clone().and_then(events::Checked::read).map(Screened::new))
         };
         os::in_parallel(
             &records,
             512,
             || (),
             read,
-            |(line, checked)| {
+            |(line, screened)| {
                 done += 1;
                 self.advance(done, records.len())?;
-                let added = checked.and_then(|checked| {
+                let added = screened.and_then(|screened| {
+                    let (checked, is_masked) = screened.choose(&mut stored);
+                    let notice = || format!("{}: {}", SourceLine { file, line }, secrets::NOTICE);
+                    self.report.warnings.extend(is_masked.then(notice));
                     rebuilds
                         .entry(checked.task())
                         .or_insert((line, Rebuild::default()))

@@ -9,6 +9,7 @@ mod github;
 mod import;
 mod lines;
 mod markdown;
+mod screening;
 mod source;
 pub mod standalone;
 mod taskchef;

@@ -3,6 +3,7 @@
 //! Imported events descend only from other imported events, and that line is merged in. Appended
 //! to the tip, an old record would beat today's edits.
 
+use std::borrow::Cow;
 use std::collections::{BTreeSet, HashSet};
 
 use serde_json::Value;
@@ -16,7 +17,8 @@ use crate::model::details::{
 use crate::model::lifecycle::{Closed, Paused, Reopened, Resumed, Status};
 use crate::model::planning::{Planned, Planning};
 use crate::model::progress::Note;
-use crate::model::{Actor, Change, EventId, State, TaskId, Timestamp, limits, text};
+use crate::model::secrets::mask_tokens;
+use crate::model::{Actor, Change, EventId, State, StoredEvent, TaskId, Timestamp, limits, text};
 use crate::store::{Attachment, Draft, LoadedTask, Log, LogBuilder};
 
 /// Even if each of these characters has to be escaped, an event that holds them fits.
@@ -147,14 +149,20 @@ impl SourceTask {
         let (_, opened) = log.graph.find(opening).filter(|_| !self.is_undated)?;
         let is_other = opened.at.seconds() != self.created_at.seconds()
             && opened.data().is_some()
-            && first.title != self.title
+            && first.title != mask_tokens(&self.title)
             && !self.has_no_creation;
         is_other.then_some(first.title)
     }
 
     /// `text` within `limit` characters. The whole of a longer one goes into the attachment.
     pub fn fit_to(&mut self, text: &str, limit: usize) -> String {
-        let fitted = text::clip(text, limit).into_owned();
+        // Half of a token has no shape, and masks can make a text up to three times as long.
+        if text.len() <= limit / 3 {
+            return text.into();
+        }
+        let masked = mask_tokens(text);
+        let fits = [text, &masked].iter().all(|text| text.chars().nth(limit).is_none());
+        let fitted = text::clip(if fits { text } else { &masked }, limit).into_owned();
         if fitted != text
             && let Value::Array(texts) =
                 self.rest.entry("unabridged").or_insert(Value::Array(Vec::new()))
@@ -175,8 +183,8 @@ impl SourceTask {
     }
 
     /// Stages what `existing` lacks and returns the tip of the imported line, unless it lacks
-    /// nothing or has a later version already.
-    pub fn stage(&self, objects: &Objects, existing: Option<&Log>) -> Result<Option<Oid>> {
+    /// nothing or has a later version already. Says too whether a token was masked in it.
+    pub fn stage(&self, objects: &Objects, existing: Option<&Log>) -> Result<Option<(Oid, bool)>> {
         let earlier = Earlier::of(existing);
         let mut marker = self.marker(&self.needs);
         // What was redacted here must not come back with the next version.
@@ -198,6 +206,7 @@ impl SourceTask {
         if self.is_undated && differences.is_empty() && has_its_name {
             return Ok(None);
         }
+        let has_mask = differences.iter().any(|(_, change)| self.has_mask_in(change));
         let own = |(at, change): (Timestamp, Change)| {
             // The opening is the same event in every version.
             let id = if let Change::Opened(_) = change {
@@ -209,7 +218,7 @@ impl SourceTask {
         };
         let is_told = |item: &&Item| {
             item.is_recap
-                && matches!(&item.change, Change::Note(note) if earlier.notes.contains(&note.text))
+                && matches!(&item.change, Change::Note(note) if earlier.notes.contains(&*mask_tokens(&note.text)))
         };
         let items = self
             .items
@@ -233,17 +242,35 @@ impl SourceTask {
         for (id, at, actor, draft) in events.into_iter().filter(|(id, ..)| ids.insert(*id)) {
             tip = Some(log.push(id, at, actor, draft)?);
         }
-        Ok(tip)
+        Ok(tip.map(|tip| (tip, log.has_masked || has_mask)))
     }
 
-    /// The changes that take the fold of the earlier imports to this version.
+    /// Whether one of the [`Self::differences`] has a mask that the source has not.
+    fn has_mask_in(&self, change: &Change) -> bool {
+        let differs = |new: &Option<String>, own| new.as_ref().is_some_and(|new| new != own);
+        match change {
+            Change::Edited(it) => differs(&it.title, &self.title) || differs(&it.body, &self.body),
+            Change::Labeled(it) => !self.labels.contains(&it.label),
+            _ => false,
+        }
+    }
+
+    /// The changes that take the fold of the earlier imports to this version. Both are masked, so
+    /// that a token makes no difference.
     fn differences(&self, earlier: &Earlier, may_remove: bool) -> Vec<(Timestamp, Change)> {
         let (brief, now) = (&earlier.state.brief, self.updated_at);
         let is_first = earlier.marker.is_none();
         let keeps_text = !earlier.has_redacted_text;
+        let masked = |text: &String| mask_tokens(text).into_owned();
+        let labels = BTreeSet::from_iter(self.labels.iter().map(masked));
+        let planning = Planning {
+            assignee: self.planning.assignee.as_ref().map(masked),
+            task_type: self.planning.task_type.as_ref().map(masked),
+            ..self.planning
+        };
         let edited = Edited {
-            title: keeps_text.then(|| self.title.clone()),
-            body: (keeps_text && (may_remove || !self.body.is_empty())).then(|| self.body.clone()),
+            title: keeps_text.then(|| masked(&self.title)),
+            body: (keeps_text && (may_remove || !self.body.is_empty())).then(|| masked(&self.body)),
             priority: Some(self.priority),
             scope: Some(self.scope.clone()).filter(|scope| !is_first || !scope.is_empty()),
             parent: Some(self.parent)
@@ -253,20 +280,17 @@ impl SourceTask {
         // version that another clone imported.
         let edited = if is_first { Some(edited) } else { edited.news_to(&earlier.state) };
         let mut changes: Vec<Change> = edited.into_iter().map(Change::from).collect();
+        changes
+            .extend(Planned::to(&planning, may_remove).news_to(&earlier.state).map(Change::from));
         changes.extend(
-            Planned::to(&self.planning, may_remove).news_to(&earlier.state).map(Change::from),
-        );
-        changes.extend(
-            self.labels
-                .difference(&brief.labels)
-                .map(|label| Labeled { label: label.clone() }.into()),
+            labels.difference(&brief.labels).map(|label| Labeled { label: label.clone() }.into()),
         );
         changes.extend(self.needs.difference(&brief.needs).map(|&task| NeedAdded { task }.into()));
         if may_remove {
             changes.extend(
                 brief
                     .labels
-                    .difference(&self.labels)
+                    .difference(&labels)
                     .map(|label| Unlabeled { label: label.clone() }.into()),
             );
             changes.extend(
@@ -327,7 +351,7 @@ impl SourceTask {
 pub fn superseded_states(log: &Log) -> Vec<State> {
     let (mut state, mut states) = (State::default(), Vec::new());
     for (_, event) in log.graph.events().filter(|(_, event)| event.actor().source.is_some()) {
-        state.extend(event);
+        state.extend(&as_masked(log, event));
         states.extend((event.kind() == "imported").then(|| state.clone()));
     }
     states.pop();
@@ -337,6 +361,11 @@ pub fn superseded_states(log: &Log) -> Vec<State> {
 /// The task as the imports alone have made it.
 pub fn imported_state(log: &Log) -> State {
     Earlier::of(Some(log)).state
+}
+
+/// An event as it would be imported today: 0.1.0 and 0.2.0 masked nothing.
+fn as_masked<'a>(log: &Log, event: &'a StoredEvent) -> Cow<'a, StoredEvent> {
+    event.masked(log.task).map_or(Cow::Borrowed(event), Cow::Owned)
 }
 
 struct Marker {
@@ -366,6 +395,7 @@ impl Earlier {
             if event.actor().source.is_none() {
                 continue;
             }
+            let event = &as_masked(log, event);
             earlier.state.extend(event);
             earlier.has_redacted_source |= event.kind() == "imported" && event.data().is_none();
             match (&*event.kind(), event.change()) {

@@ -8,6 +8,7 @@ mod config;
 pub mod diff_tree;
 mod error;
 mod format;
+mod index;
 mod interpretation;
 mod jj;
 pub mod line_counts;

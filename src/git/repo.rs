@@ -197,6 +197,11 @@ impl Repo {
         tempfile::tempfile_in(dir).map(drop).writing(dir)
     }
 
+    /// The top of this checkout, or the folder of a bare repository.
+    pub fn top_or_home(&self) -> PathBuf {
+        self.work_dir.clone().unwrap_or_else(|| self.home())
+    }
+
     pub fn hash(&self) -> gix::hash::Kind {
         self.objects.hash()
     }

@@ -3,7 +3,7 @@
 
 mod tools;
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use git_workit::text::clip;
 use git_workit::{Cancellation, Code, Environment, Host};
@@ -74,6 +74,9 @@ impl ServerHandler for Server {
         }
         let cancellation = Cancellation::default();
         environment.cancellation = cancellation.clone();
+        let warning = Arc::new(OnceLock::new());
+        let heard = warning.clone();
+        environment.on_masked = Arc::new(move |notice| drop(heard.set(notice.to_owned())));
         let call = async {
             let turn = self.queue.clone().lock_owned().await;
             tokio::task::spawn_blocking(move || {
@@ -88,7 +91,12 @@ impl ServerHandler for Server {
         };
         let text = |answer| vec![ContentBlock::text(bounded(answer))];
         Ok(match answer.ok_or_else(|| ErrorData::invalid_params("there is no such tool", None))? {
-            Ok(answer) => CallToolResult::success(text(answer)),
+            Ok(mut answer) => {
+                if let Some((members, warning)) = answer.as_object_mut().zip(warning.get()) {
+                    members.insert("warning".into(), warning.as_str().into());
+                }
+                CallToolResult::success(text(answer))
+            }
             Err(failure) => CallToolResult::error(text(json!({ "error": failure }))),
         }
         .into())

@@ -9,9 +9,9 @@ use crate::git::tree;
 use crate::git::{self, ByteSlice, Oid, Pathspec, Scratch, View, diff_tree, parse_oid};
 use crate::model::finding::{Finding, line_digest};
 use crate::model::obstacle::Obstacle;
+use crate::model::secrets::Values;
 use crate::model::{CommitId, GitPath, TaskId, Timestamp};
-
-use crate::store::Store;
+use crate::store::{Search, Store, secrets_around};
 
 const MOST_COMMITS: usize = 100;
 /// How many lines of a finding's excerpt stand on either side of its own.
@@ -23,13 +23,20 @@ const AROUND: usize = 2;
 pub struct ChangeOptions {
     /// Once about this many lines are given, the other files come with no text.
     pub most_lines: Option<usize>,
-    /// Whether to mask secrets, for text that will leave the machine.
+    /// For text that will leave the machine: masks secrets, and leaves untracked files out.
     pub masks: bool,
 }
 
-impl ChangeOptions {
-    fn show(self, text: String) -> Result<String, String> {
-        if self.masks { masked(&text) } else { Ok(text) }
+/// The secrets to mask, if any are to be.
+struct Screen(Option<Values>);
+
+impl Screen {
+    fn file(&self, text: String) -> Result<String, String> {
+        self.0.as_ref().map(|secrets| masked(&text, secrets)).unwrap_or(Ok(text))
+    }
+
+    fn line(&self, text: String) -> String {
+        self.0.as_ref().map(|secrets| secrets.mask(&text)).unwrap_or(text)
     }
 }
 
@@ -97,9 +104,13 @@ pub fn changes(
     let Some((base, head)) = oid(&row.base).zip(oid(&row.head)) else {
         return Ok(BranchChanges::default());
     };
+    let top = row.inner.checkout.as_ref().map(|(_, top)| top.clone());
+    let top = top.unwrap_or_else(|| store.repo().top_or_home());
+    let screen = Screen(options.masks.then(|| secrets_around(&top, Search::Whole)));
     let scratch = store.repo().scratch()?;
     let view = View::new(&scratch.objects, view.interpretation);
-    let pair = (view.commit(base)?.tree, tree_on_disk(store, view, &scratch, row, head)?);
+    let on_disk = tree_on_disk(store, view, &scratch, row, head, options)?;
+    let pair = (view.commit(base)?.tree, on_disk);
     scratch.objects.flush()?;
     let changes = diff_tree::diff(&scratch.reader, [pair], &["-M"])?.remove(&pair);
     let changes = changes
@@ -113,7 +124,7 @@ pub fn changes(
     let file = |change: &diff_tree::Change| {
         let diff = options.most_lines.is_none_or(|most| lines < most).then(|| {
             TextDiff::of_files(&change.path, [change.old, change.new], |it| {
-                options.show(read_text(view, it)?)
+                screen.file(read_text(view, it)?)
             })
         });
         lines += 1 + diff.iter().flat_map(|it| &it.hunks).map(|it| it.lines.len()).sum::<usize>();
@@ -129,9 +140,9 @@ pub fn changes(
         FileChange { status: it.status, path: it.path.clone(), from: it.from.clone(), diff }
     }));
     files.sort_by(|a, b| a.path.cmp(&b.path));
-    let place = |(task, finding)| place(view, pair.1, task, finding, options);
+    let place = |(task, finding)| place(view, pair.1, task, finding, &screen);
     Ok(BranchChanges {
-        commits: commits(store, view, base, head)?,
+        commits: commits(store, view, base, head, &screen)?,
         files,
         findings: findings(store, row)?.into_iter().map(place).collect(),
     })
@@ -143,6 +154,7 @@ fn tree_on_disk(
     scratch: &Scratch,
     row: &BranchReview,
     head: Oid,
+    options: ChangeOptions,
 ) -> Result<Oid> {
     let committed = view.commit(head)?.tree;
     let Some((git_dir, top)) = row.inner.checkout.as_ref().filter(|_| !row.uncommitted.is_empty())
@@ -151,21 +163,31 @@ fn tree_on_disk(
     };
     let (scanner, all) =
         (store.repo().scanner()?.keeping_blobs(scratch.git.clone()), Pathspec::literal(&[])?);
-    let (old, new) =
+    let (old, mut new) =
         (tree::files(view, committed, &all)?, scanner.scan(view, git_dir, top, &all)?.files);
+    if options.masks {
+        let tracked = store.repo().tracked_in(git_dir)?;
+        new.retain(|path, _| old.contains_key(path) || tracked.blob(path.as_ref()).is_some());
+    }
     let edited = tree::edit(view, Some(committed), tree::differences(&old, &new))?;
     Ok(edited.unwrap_or(view.objects.empty_tree()))
 }
 
-fn commits(store: &Store, view: View, base: Oid, head: Oid) -> Result<Vec<BranchCommit>> {
+fn commits(
+    store: &Store,
+    view: View,
+    base: Oid,
+    head: Oid,
+    screen: &Screen,
+) -> Result<Vec<BranchCommit>> {
     let ids =
         store.repo().commits_between(&[base], head, &format!("--max-count={MOST_COMMITS}"))?;
     let describe = |id: Oid| {
         let commit = view.commit(id)?;
         Ok(BranchCommit {
             commit: CommitId::new(id),
-            subject: commit.subject(),
-            author: commit.author_identity().0.trim().to_str_lossy().into_owned(),
+            subject: screen.line(commit.subject()),
+            author: screen.line(commit.author_identity().0.trim().to_str_lossy().into_owned()),
             at: Timestamp::default().plus_millis(commit.author_time().saturating_mul(1000)),
         })
     };
@@ -186,17 +208,11 @@ fn findings(store: &Store, row: &BranchReview) -> Result<Vec<(TaskId, Finding)>>
 }
 
 /// A finding whose file or commit cannot be read has no place, and is shown all the same.
-fn place(
-    view: View,
-    tree: Oid,
-    task: TaskId,
-    finding: Finding,
-    options: ChangeOptions,
-) -> PlacedFinding {
+fn place(view: View, tree: Oid, task: TaskId, finding: Finding, screen: &Screen) -> PlacedFinding {
     let locate = || {
         let now = text_in(view, tree, finding.file.as_deref()?)?;
         let line = line_today(view, &finding, &now)?;
-        let shown = options.show(now).unwrap_or_default();
+        let shown = screen.file(now).unwrap_or_default();
         let near = shown.lines().zip(1..).filter(|(_, number)| line.abs_diff(*number) <= AROUND);
         Some((line, Vec::from_iter(near.map(|(text, number)| DiffLine::unchanged(number, text)))))
     };

@@ -8,7 +8,8 @@ use similar::{ChangeTag, DiffOp};
 use super::headings::Headings;
 use crate::git::tree::{self, Entry, SUBMODULE};
 use crate::git::{self, ObjectKind, Oid, View};
-use crate::model::{secrets, text};
+use crate::model::secrets::Values;
+use crate::model::text;
 use crate::os::OrLog as _;
 
 const MOST_BYTES: u64 = 1 << 20;
@@ -97,8 +98,8 @@ pub fn text_in(view: View, tree: Oid, path: &str) -> Option<String> {
 }
 
 /// With its secrets masked, unless that would move its lines, as it does for a private key.
-pub(super) fn masked(text: &str) -> Result<String, String> {
-    let masked = secrets::mask(text).to_string();
+pub(super) fn masked(text: &str, secrets: &Values) -> Result<String, String> {
+    let masked = secrets.mask(text);
     let keeps_lines = masked.lines().count() == text.lines().count();
     keeps_lines.then_some(masked).ok_or_else(|| "it holds a secret".into())
 }

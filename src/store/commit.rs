@@ -3,7 +3,7 @@
 use crate::git::tree::{self, Entry};
 use crate::git::{ByteSlice, Commit, ObjectKind, Objects, Oid};
 use crate::model::{
-    Actor, Change, Event, EventId, State, StoredEvent, TaskId, Timestamp, limits, text,
+    Actor, Change, Event, EventId, State, StoredEvent, TaskId, Timestamp, limits, secrets, text,
 };
 use crate::{Result, store::LoadedTask};
 
@@ -11,10 +11,18 @@ const MERGE_MESSAGE: &str = "Merge task logs\n";
 const SUBJECT_CHARS: usize = 72;
 
 /// A file in an event's tree.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Attachment {
     pub name: String,
     pub content: Vec<u8>,
+}
+
+impl Attachment {
+    /// This with its tokens masked, if it has any.
+    pub fn masked(&self) -> Option<Self> {
+        let content = secrets::masked_file(&self.name, &self.content)?;
+        Some(Self { name: self.name.clone(), content })
+    }
 }
 
 /// An event that has no id, time or actor yet.
@@ -36,24 +44,27 @@ pub struct LogBuilder<'a> {
     pub task: TaskId,
     pub tip: Option<Oid>,
     pub state: State,
+    /// Whether a token was masked in any of the new events.
+    pub has_masked: bool,
 }
 
 impl<'a> LogBuilder<'a> {
     pub fn root(objects: &'a Objects, task: TaskId) -> Self {
-        Self { objects, task, tip: None, state: State::default() }
+        Self { objects, task, tip: None, state: State::default(), has_masked: false }
     }
 
     pub fn on(objects: &'a Objects, LoadedTask { id, tip, state }: LoadedTask) -> Self {
-        Self { objects, task: id, tip: Some(tip), state }
+        Self { objects, task: id, tip: Some(tip), state, has_masked: false }
     }
 
+    /// Every event that is made here comes this way, so this is where its tokens are masked.
     pub fn push(&mut self, id: EventId, at: Timestamp, actor: &Actor, draft: Draft) -> Result<Oid> {
         let Draft { change, attachment } = draft;
+        let masked = (change.masked(), attachment.as_ref().and_then(Attachment::masked));
+        self.has_masked |= masked.0.is_some() || masked.1.is_some();
+        let (change, attachment) = (masked.0.unwrap_or(change), masked.1.or(attachment));
         change.check()?;
-        let subject = match text::headline(&change.describe(), SUBJECT_CHARS) {
-            words if words.is_empty() => change.kind().to_owned(),
-            words => format!("{}: {words}", change.kind()),
-        };
+        let subject = subject(&change);
         let json = Event { id, task: self.task, at, actor: actor.clone(), change }.to_json()?;
         let author = Commit::signature(
             text::clip(&actor.name, limits::NAME_CHARS).as_bytes(),
@@ -94,6 +105,13 @@ pub fn stage_attachments(
         ));
     }
     Ok(tree::stage(objects, entries)?)
+}
+
+pub fn subject(change: &Change) -> String {
+    match text::headline(&change.describe(), SUBJECT_CHARS) {
+        words if words.is_empty() => change.kind().to_owned(),
+        words => format!("{}: {words}", change.kind()),
+    }
 }
 
 pub fn message(subject: &str, json: &str) -> String {

@@ -25,6 +25,7 @@ mod sessions;
 mod settings;
 mod task_refs;
 mod team_file;
+mod variables;
 mod writer;
 
 use std::cell::{OnceCell, RefCell};
@@ -51,6 +52,7 @@ pub use sessions::{LocalTurn, Process, SessionFile, Sessions};
 pub use settings::Settings;
 pub use task_refs::{NAMESPACE, TASKS, TaskRefs, ref_name, task_of, task_of_ref};
 pub use team_file::{TEAM_FILE, TeamFile};
+pub use variables::{Search, Variables, secrets_around};
 pub use writer::{Move, Writer};
 
 use crate::git::{Config, Oid, Repo, View};

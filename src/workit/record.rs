@@ -6,9 +6,12 @@ use crate::model::decision::{Decided, Revoked};
 use crate::model::evidence::{Dropped, Required, Unrequired};
 
 use crate::model::turn::{NewTurn, TurnFinished, TurnStarted, TurnStatus};
-use crate::model::{Change, Task, limits, secrets};
-use crate::store::{Draft, pick_by_prefix};
+use crate::model::{Change, Task, limits};
+use crate::store::{Draft, Search, pick_by_prefix, secrets_around};
 use crate::{Error, Result};
+
+/// How far to look for `.env` files. A host does not wait long for a hook.
+const SEARCHED_ENTRIES: usize = 100_000;
 
 /// A decision to record, one to take back, or both.
 #[derive(Clone, Debug, Default)]
@@ -71,7 +74,7 @@ impl Workit {
         let target = &target.writing(&["turn_started"]);
         let environment = self.environment();
         let mut started = TurnStarted::new(turn, environment.new_uuid())?;
-        started.request = started.request.map(|request| mask_within_limit(&request));
+        started.request = started.request.map(|request| self.mask_within_limit(&request));
         self.write(target, Fallback::Create, |step| {
             Ok(Vec::from_iter(
                 started.clone().decide(step.state, &environment.session)?.map(Draft::from),
@@ -91,7 +94,7 @@ impl Workit {
         }
         Change::from(TurnFinished { reference: String::new(), status, summary: summary.into() })
             .check()?;
-        let summary = mask_within_limit(summary);
+        let summary = self.mask_within_limit(summary);
         self.record_hosts_turn()?;
         // A turn often outlasts the `close` that it ran.
         self.write(target, Fallback::LastClosed, |step| {
@@ -112,7 +115,7 @@ impl Workit {
         let target = &target.writing(&["turn_started", "turn_finished"]);
         limits::check_present("question", question)?;
         limits::check_chars("question", question, limits::SUMMARY_CHARS)?;
-        let (session, summary) = (&self.environment().session, mask_within_limit(question));
+        let (session, summary) = (&self.environment().session, self.mask_within_limit(question));
         let start = TurnStarted::new(&NewTurn::default(), self.environment().new_uuid())?;
         self.record_hosts_turn()?;
         self.write(target, Fallback::Create, |step| {
@@ -207,10 +210,19 @@ impl Workit {
             Ok(drafts)
         })
     }
-}
 
-/// A mask can be longer than its secret, and must not push the text over the limit that it met.
-fn mask_within_limit(text: &str) -> String {
-    let limit = text.chars().count().max(limits::REQUEST_CHARS);
-    crate::model::text::clip(&secrets::mask(text), limit).into_owned()
+    /// An agent reads what a check prints, so its words are masked as that is.
+    pub(super) fn mask_turn_text(&self, text: &str) -> String {
+        secrets_around(&self.repo().top_or_home(), Search::Nearest(SEARCHED_ENTRIES)).mask(text)
+    }
+
+    /// A mask can be longer than its secret, and must not push the text over the limit that it met.
+    fn mask_within_limit(&self, text: &str) -> String {
+        let (masked, limit) =
+            (self.mask_turn_text(text), text.chars().count().max(limits::REQUEST_CHARS));
+        if masked != text {
+            self.environment().tell_of_masking();
+        }
+        crate::model::text::clip(&masked, limit).into_owned()
+    }
 }

@@ -7,7 +7,7 @@ use crate::git::View;
 use crate::model::Refusal;
 use crate::review::{
     self, BranchChanges, BranchReview, ChangeOptions, Deltas, Drift, DriftOptions, Member, Reach,
-    Review, ReviewOptions, Roster,
+    Review, ReviewOptions, Roster, Withheld,
 };
 use crate::store::LoadedTask;
 
@@ -96,6 +96,17 @@ impl Workit {
     /// The commits of a row of a review, the text of its changes, and its findings at their lines.
     pub fn changes(&self, row: &BranchReview, options: &ChangeOptions) -> Result<BranchChanges> {
         self.read_history(|view| review::changes(&self.store, view, row, *options))
+    }
+
+    /// Makes a review fit to leave the machine. It takes out the names of untracked files, and masks
+    /// the secrets in checks' commands. Every verdict stays as it is.
+    pub fn withhold(&self, review: &mut Review) -> Result<Withheld> {
+        let (fit, withheld) = self.read_history(|view| {
+            let mut fit = review.clone();
+            review::withhold(&self.store, view, &mut fit).map(|withheld| (fit, withheld))
+        })?;
+        *review = fit;
+        Ok(withheld)
     }
 
     /// Where a task's work is, if it is bound.

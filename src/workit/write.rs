@@ -78,6 +78,14 @@ pub(super) struct Step<'a> {
     pub now: Timestamp,
 }
 
+/// The commits of one write, before its ref moves.
+struct Staged {
+    step: Move,
+    /// Whether the task is then bound here.
+    is_bound_here: bool,
+    has_masked: bool,
+}
+
 /// One turn at the writers' lock.
 pub(super) struct Transaction<'a> {
     workit: &'a Workit,
@@ -256,8 +264,11 @@ impl Transaction<'_> {
                     None => self.prepare(index, target, choose(index)?, &mut decide),
                 }
             })?;
-            let Some((step, is_bound_here)) = step else { return Ok(task) };
+            let Some(Staged { step, is_bound_here, has_masked }) = step else { return Ok(task) };
             if self.writer.advance(&[step])? == [true] {
+                if has_masked {
+                    self.workit.environment().tell_of_masking();
+                }
                 if is_bound_here {
                     self.store().bindings().note_recent(&self.key, task);
                 }
@@ -275,33 +286,37 @@ impl Transaction<'_> {
         mut decide: impl FnMut(&Step) -> Result<Vec<Draft>>,
     ) -> Result<Vec<(TaskId, Error)>> {
         let (target, mut refused) = (Target::current(), Vec::new());
-        let moves = self.store().index(|index| {
+        let staged = self.store().index(|index| {
             self.workit.repo().objects.discard();
             let mut moves = Vec::new();
             refused.clear();
             for &task in tasks {
                 match self.prepare(index, &target, Subject::Existing(task), &mut decide) {
-                    Ok((_, step)) => moves.extend(step.map(|(step, _)| step)),
+                    Ok((_, step)) => moves.extend(step),
                     Err(error) if error.code() == Code::Storage => return Err(error),
                     Err(error) => refused.push((task, error)),
                 }
             }
             Ok(moves)
         })?;
+        if staged.iter().any(|staged| staged.has_masked) {
+            self.workit.environment().tell_of_masking();
+        }
+        let moves = Vec::from_iter(staged.into_iter().map(|staged| staged.step));
         for (step, _) in moves.iter().zip(self.writer.advance(&moves)?).filter(|(_, won)| !won) {
             self.append(&target, |_| Ok(Subject::Existing(step.task)), &mut decide)?;
         }
         Ok(refused)
     }
 
-    /// Stages the commits, and says whether the task is then bound here.
+    /// Stages the commits, if there are any to write.
     fn prepare(
         &self,
         index: &Index,
         target: &Target,
         subject: Subject,
         decide: &mut impl FnMut(&Step) -> Result<Vec<Draft>>,
-    ) -> Result<(TaskId, Option<(Move, bool)>)> {
+    ) -> Result<(TaskId, Option<Staged>)> {
         let (repo, environment) = (self.workit.repo(), self.workit.environment());
         let now = target.at.unwrap_or(self.now);
         // A retry on another clone must make the same task.
@@ -340,15 +355,12 @@ impl Transaction<'_> {
             log.state.brief.binding_at(now).is_some_and(|binding| self.checkout.holds(binding));
         // A task that came into being is kept, even if the write itself had nothing to add.
         let tip = tip.or(log.tip.filter(|_| old.is_none()));
-        Ok((
-            task,
-            tip.map(|tip| {
-                (
-                    Move { task, old: old.map(refs::RefTarget::Object), new: Joined::at(tip) },
-                    is_bound_here,
-                )
-            }),
-        ))
+        let staged = tip.map(|tip| Staged {
+            step: Move { task, old: old.map(refs::RefTarget::Object), new: Joined::at(tip) },
+            is_bound_here,
+            has_masked: log.has_masked,
+        });
+        Ok((task, staged))
     }
 
     /// What goes before the write's own events: the opening of an implicit task, or a rename of

@@ -47,6 +47,10 @@ fn an_agents_loop() {
         assert_eq!(call("find", json!({ "words": "avatar" })).await["tasks"][0]["id"], id);
         assert_eq!(call("claim", json!({})).await["task"]["branch"], "work");
         call("record", json!({ "action": "note", "text": "Drafted", "next": "Measure" })).await;
+        let pasted = ["It refused gh", "p_", &"Zq7X".repeat(9)].concat();
+        let answer = call("record", json!({ "action": "decide", "text": pasted })).await;
+        assert!(text(&answer["warning"]).contains("[masked]") && !repo.holds("Zq7X"), "{answer}");
+        assert_eq!(call("status", json!({})).await.get("warning"), None);
         let turn =
             call("record", json!({ "action": "turn_start" })).await["task"]["turn"]["ref"].take();
         let mut finish = json!({ "action": "turn_finish", "result": "completed", "text": "Done" });

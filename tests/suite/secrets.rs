@@ -2,6 +2,9 @@
 //!
 //! Every secret here is made up as the test runs, so that no scanner takes this file for a leak.
 
+mod typed;
+mod values;
+
 use git_workit::text::mask;
 use git_workit::{Check, Report, Target, Verdict, Workit};
 use serde_json::json;
@@ -296,17 +299,28 @@ fn a_command_as_any_version_masked_it_meets_its_requirement() {
     let secret = filled("gh|p_~", &made_up(&mut Random(7)));
     repo.git(&format!("config workit.check.tests 'true token=next_token() {secret}'"));
     repo.json("require tests");
-    let other_command = json!("other_command");
-    for (arguments, lack) in [
-        (format!("token=next_token() {secret}"), &json!(null)),
-        // The first release masked the code too.
-        ("token=[masked] [masked]".into(), &json!(null)),
-        (format!("token=last_token() {secret}"), &other_command),
-        (format!("[masked] {secret}"), &other_command),
+    let task = repo.task("check --name tests");
+    assert_eq!(task["evidence"][0]["command"], json!(["true", "token=next_token()", "[masked]"]));
+    assert_eq!(task["unmet"], json!([]));
+    let (id, other_command) = (text(&task["id"]), json!("other_command"));
+    let message = repo.git(&format!("log -1 --format=%b refs/workit/tasks/{id}"));
+    let mut data = serde_json::from_str::<serde_json::Value>(&message).unwrap()["data"].take();
+    for (arguments, configured, lack) in [
+        // Versions 0.1.0 and 0.2.0 masked the code too.
+        (["token=[masked]", "[masked]"], json!(null), &json!(null)),
+        (["token=[masked]", "[masked]"], json!(true), &json!(null)),
+        (["token=[masked]", "[masked]"], json!(false), &other_command),
+        (["token=last_token()", "[masked]"], json!(true), &other_command),
+        (["[masked]", "[masked]"], json!(null), &other_command),
     ] {
-        let task = repo.task(&format!("check --name tests -- true {arguments}"));
-        assert_eq!(&task["unmet"][0]["reason"], lack, "{arguments}");
+        data["command"] = json!(["true", arguments[0], arguments[1]]);
+        data["configured"] = configured;
+        repo.forge_event(&id, json!({ "kind": "evidence", "data": data }));
+        assert_eq!(&repo.task("show")["unmet"][0]["reason"], lack, "{data}");
     }
+    // To type the masks is not to run the command.
+    let task = repo.task("check --name tests -- true token=[masked] [masked]");
+    assert_eq!(task["unmet"][0]["reason"], other_command);
 }
 
 #[test]
@@ -333,18 +347,4 @@ fn a_masked_run_does_not_count_for_a_command_that_is_configured_later() {
     repo.json("check --name tests -- true DB_PASS=first-one");
     repo.git("config workit.check.tests 'true DB_PASS=second-one'");
     assert!(repo.refuses("close", 3, "requirements_unmet").contains("configured command"));
-}
-
-#[test]
-fn each_release_accepts_the_masked_command_of_the_other() {
-    let repo = TestEnv::new().repo("repo");
-    let Some(released) = repo.released() else { return };
-    repo.git(r#"config workit.check.tests "sh -c 'API_TOKEN=\"abcdef123456\" true'""#);
-    repo.json("require tests");
-    for (checker, closer) in [(&repo, &released), (&released, &repo)] {
-        checker.json("check --name tests");
-        assert_eq!(closer.task("close")["outcome"], "verified");
-        closer.json("reopen");
-    }
-    assert!(!repo.holds("abcdef123456"));
 }

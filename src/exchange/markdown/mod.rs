@@ -11,7 +11,7 @@ use self::matching::Side;
 use self::outline::{Entry, Tick};
 use super::source::{SourceTask, imported_state, superseded_states};
 use crate::model::lifecycle::{Closed, Outcome, Status};
-use crate::model::{Actor, Brief, State, TaskId, Timestamp, limits, text};
+use crate::model::{Actor, Brief, State, TaskId, Timestamp, limits, secrets, text};
 use crate::store::index::Link;
 use crate::store::{Log, Store};
 use crate::{Error, Result};
@@ -66,6 +66,10 @@ pub fn read(
     let text = text.replace("\r\n", "\n").replace('\r', "\n");
     // Text that was pasted from a page has these where Markdown needs a space.
     let text = text.replace('\u{a0}', " ");
+    // Before it is cut into titles and old ids, in which a token would lose its shape.
+    let masked = secrets::mask_tokens(&text);
+    warnings.extend((masked != text).then(|| format!("{file}: {}", secrets::NOTICE)));
+    let text = masked;
     let entries = outline::read(&text);
     let Some(first) = entries.first() else {
         return Err(Error::invalid(

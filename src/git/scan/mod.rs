@@ -100,7 +100,7 @@ impl Scanner {
         // Taken first: if git replaces the index meanwhile, more files are hashed, never fewer.
         let index_time =
             fs::metadata(&index_path).map_or((0, 0), |index| os::change_times(&index)[0]);
-        let index = self.read_index(&index_path)?;
+        let index = super::index::read(&index_path, self.hash)?;
         let (mut outside_sparse, mut tracked) = (Files::new(), Vec::new());
         for entry in index.entries() {
             let (path, stored) =
@@ -144,16 +144,6 @@ impl Scanner {
             return Ok(Cow::Borrowed(&self.rules));
         }
         Rules::of(&Repo::open_trusted(git_dir, top, &self.overrides)?).map(Cow::Owned)
-    }
-
-    fn read_index(&self, path: &Path) -> Result<gix::index::File> {
-        let options = gix::index::decode::Options { thread_limit: Some(1), ..Default::default() };
-        let length = fs::metadata(path).map_or(u64::MAX, |index| index.len());
-        if length < 12 + self.hash.len_in_bytes() as u64 {
-            return Err(Error::unreadable(path.display(), "it is too short to be an index"));
-        }
-        gix::index::File::at_or_default(path, self.hash, true, options)
-            .map_err(|error| Error::unreadable(path.display(), error))
     }
 
     /// Adds the suspects to a scratch index that holds their old entries and nothing else.
@@ -210,7 +200,7 @@ impl Scanner {
             .args(["-z", "--stdin"])
             .input(input)
             .read()?;
-        let index = self.read_index(&index_path)?;
+        let index = super::index::read(&index_path, self.hash)?;
         let entries = index.entries().iter();
         Ok(entries
             .map(|entry| {

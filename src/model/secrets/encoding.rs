@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 /// Stands for a character that is not ASCII. No shape cares which it is.
-const OTHER: u8 = 0x80;
+pub const OTHER: u8 = 0x80;
 
 #[derive(Clone, Copy, Debug)]
 pub enum Encoding {

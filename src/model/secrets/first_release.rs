@@ -1,4 +1,5 @@
-//! How the first release masked a command. Stored evidence is compared with it, so it never changes.
+//! How versions 0.1.0 and 0.2.0 masked a command. It serves only to read the evidence that they
+//! stored, so it never changes.
 
 use std::sync::LazyLock;
 

@@ -1,28 +1,43 @@
-//! Masks well-known shapes of secrets in what is about to be published.
+//! Masks secrets in what is about to be published.
+//!
+//! What a program prints is searched for every well-known shape, and for the values of secret
+//! variables (`values`). What people write is searched only for tokens (`prose`, `stored`).
 //!
 //! The bytes are read in every way that could hide a shape (`encoding`, `escapes`). Each reading is
 //! searched (`tokens`, `labelled`, `private_keys`), and only the bytes of what is found are replaced.
 //! Every search is linear, and plain text compiles no regular expression.
 
 mod commands;
+mod dotenv;
 mod encoding;
 mod escapes;
 mod first_release;
 mod headers;
 mod labelled;
 mod private_keys;
+mod prose;
+mod stored;
 mod syntax;
 mod tokens;
+mod values;
+mod variables;
 mod words;
 mod wrapped;
 
 use std::ops::Range;
 
 pub use commands::{Recording, mask_arguments};
+pub use dotenv::{is_env_file, variables_in};
 use encoding::Encoding;
 use escapes::Unescaped;
+pub use prose::mask_tokens;
+pub use stored::masked_file;
+pub use values::Values;
 
-const MASK: &str = "[masked]";
+pub const MASK: &str = "[masked]";
+
+/// What the user is told when something is stored with a mask in it.
+pub const NOTICE: &str = "a secret was stored as [masked]";
 
 /// Where a secret lies.
 #[derive(Clone, Debug)]
@@ -38,12 +53,20 @@ impl Secret {
     }
 }
 
-/// The secrets in `bytes`, in order and apart from each other.
-pub fn find(bytes: &[u8]) -> Vec<Secret> {
+/// Finds secrets in one reading of some bytes.
+type Search<'a> = &'a dyn Fn(&[u8]) -> Vec<Range<usize>>;
+
+/// Every well-known shape.
+fn find_shapes(text: &[u8]) -> Vec<Range<usize>> {
+    [tokens::find(text), labelled::find(text), private_keys::find(text)].concat()
+}
+
+/// The secrets in any reading of `bytes`, in order and apart from each other.
+fn find_with(bytes: &[u8], search: Search) -> Vec<Secret> {
     let mut secrets = Vec::new();
     for (encoding, offset) in Encoding::candidates(bytes) {
         let place = |character: usize| offset + character * encoding.width();
-        for found in find_in_text(&encoding.narrow(&bytes[offset..]), &escapes::LAYERS) {
+        for found in find_in_text(&encoding.narrow(&bytes[offset..]), &escapes::LAYERS, search) {
             secrets.push(Secret { bytes: place(found.start)..place(found.end), encoding });
         }
     }
@@ -51,11 +74,11 @@ pub fn find(bytes: &[u8]) -> Vec<Secret> {
 }
 
 /// Searches `text` as it is, and again after taking off each layer of escapes.
-fn find_in_text(text: &[u8], layers: &[escapes::Layer]) -> Vec<Range<usize>> {
-    let mut found = [tokens::find(text), labelled::find(text), private_keys::find(text)].concat();
+fn find_in_text(text: &[u8], layers: &[escapes::Layer], search: Search) -> Vec<Range<usize>> {
+    let mut found = search(text);
     for (depth, &layer) in layers.iter().enumerate() {
         if let Some(plain) = Unescaped::new(text, layer) {
-            let inner = find_in_text(&plain.text, &layers[depth + 1..]);
+            let inner = find_in_text(&plain.text, &layers[depth + 1..], search);
             found.extend(inner.into_iter().map(|range| plain.source_of(range)));
             break;
         }
@@ -89,14 +112,9 @@ pub fn replace(bytes: &[u8], secrets: Vec<Secret>) -> Vec<u8> {
     masked
 }
 
-/// `bytes` with each secret replaced by `[masked]`, in the encoding that the secret was in.
-pub fn mask_bytes(bytes: &[u8]) -> Vec<u8> {
-    replace(bytes, find(bytes))
-}
-
 /// `text` with well-known shapes of secrets replaced by `[masked]`.
 pub fn mask(text: &str) -> String {
-    String::from_utf8_lossy(&mask_bytes(text.as_bytes())).into_owned()
+    Values::default().mask(text)
 }
 
 /// How many bytes at the start of `text` are `wanted`.

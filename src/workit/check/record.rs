@@ -9,7 +9,7 @@ use super::snapshot::Snapshot;
 use crate::git::Oid;
 use crate::model::evidence::{Fingerprint, Recorded, Verdict};
 use crate::model::{CommitId, EventId, Task, secrets};
-use crate::store::{Attachment, Draft, LogBuilder};
+use crate::store::{Attachment, Draft, LogBuilder, Search, secrets_around};
 use crate::workit::Workit;
 use crate::workit::write::{Fallback, Subject, Target, check_revision, check_writable};
 use crate::{Error, Result};
@@ -29,10 +29,12 @@ pub struct NewEvidence {
     /// The journal of a landing does without it.
     #[serde(skip)]
     output: Option<Vec<u8>>,
+    #[serde(skip)]
+    has_masked: bool,
 }
 
 impl From<NewEvidence> for Draft {
-    fn from(NewEvidence { recorded, output }: NewEvidence) -> Self {
+    fn from(NewEvidence { recorded, output, .. }: NewEvidence) -> Self {
         let attachment = output.map(|content| Attachment { name: OUTPUT.into(), content });
         Self { change: recorded.into(), attachment }
     }
@@ -47,7 +49,11 @@ impl NewEvidence {
         content: Option<Fingerprint>,
     ) -> Self {
         let verdict = if run.exit_code == 0 { Verdict::Passed } else { Verdict::Failed };
-        let command = secrets::Recording::new(&run.command, configured);
+        let secrets =
+            run.tail.secrets.clone().unwrap_or_else(|| secrets_around(&before.top, Search::Whole));
+        let command = secrets::Recording::new(&run.command, configured, &secrets);
+        let output = run.tail.masked();
+        let has_masked = command.words != run.command || !run.tail.is_kept_as(&output);
         let recorded = Recorded {
             observed: true,
             command: command.words,
@@ -56,23 +62,22 @@ impl NewEvidence {
             head: before.head(),
             content: content.map(Box::new),
             scope: before.scope().into(),
-            ..Recorded::reported(name, verdict, &run.summary)
+            ..Recorded::reported(name, verdict, &secrets.mask(&run.summary))
         };
-        Self::new(recorded, Some(run.tail.masked()).filter(|output| !output.is_empty()))
+        Self { recorded, output: Some(output).filter(|output| !output.is_empty()), has_masked }
     }
 
     pub fn reported(report: &Report, snapshot: &Snapshot, content: Fingerprint) -> Self {
+        let secrets = secrets_around(&snapshot.top, Search::Whole);
         let recorded = Recorded {
             head: snapshot.head(),
             content: Some(Box::new(content)),
             scope: snapshot.scope().into(),
-            ..Recorded::reported(&report.name, report.result, &secrets::mask(&report.summary))
+            ..Recorded::reported(&report.name, report.result, &secrets.mask(&report.summary))
         };
-        Self::new(recorded, report.attachment.as_deref().map(secrets::mask_bytes))
-    }
-
-    fn new(recorded: Recorded, output: Option<Vec<u8>>) -> Self {
-        Self { recorded, output }
+        let output = report.attachment.as_deref().map(|file| secrets.mask_bytes(file));
+        let has_masked = recorded.summary != report.summary || output != report.attachment;
+        Self { recorded, output, has_masked }
     }
 
     /// With the conditions of the run, and the evidence that stood in for it if any did.
@@ -130,6 +135,10 @@ impl Workit {
     }
 
     pub(super) fn record_evidence(&self, target: &Target, evidence: &NewEvidence) -> Result<Task> {
-        self.write(target, Fallback::Create, |_| Ok(vec![evidence.clone().into()]))
+        let task = self.write(target, Fallback::Create, |_| Ok(vec![evidence.clone().into()]))?;
+        if evidence.has_masked {
+            self.environment().tell_of_masking();
+        }
+        Ok(task)
     }
 }

@@ -12,8 +12,11 @@ use crate::git::forget_checkout;
 use crate::model::EventId;
 use crate::model::evidence::INTERRUPTED;
 use crate::os::{Child, Ending, Stream};
-use crate::store::{Rules, Store, Waiter};
+use crate::store::{Rules, Search, Store, Variables, Waiter};
 use crate::{Error, Result};
+
+/// How far to look for `.env` files before a run. The whole checkout is searched after it.
+const ENTRIES_BEFORE: usize = 2000;
 
 /// A command that has ended.
 pub struct Run {
@@ -104,6 +107,9 @@ pub fn run(
         end_strays: true,
         ..Child::default()
     };
+    let (Place::Here(dir) | Place::Elsewhere(dir)) = place;
+    // The command may remove a `.env` file, or make one, so they are read before and after it.
+    let variables = Variables::of_process().and_around(dir, Search::Nearest(ENTRIES_BEFORE));
     let (started, mut tail) = (Instant::now(), Tail::default());
     let ending = child.run(command, &mut |stream, chunk| {
         if let Some(show) = if stream == Stream::Out { check.on_stdout } else { check.on_stderr } {
@@ -112,7 +118,8 @@ pub fn run(
         tail.push(stream, chunk);
     });
     let seconds = started.elapsed().as_secs_f64();
-    let ending = ending.map_err(|error| cannot_run(&words[0], &error))?;
+    let secrets = tail.secrets.insert(variables.and_around(dir, Search::Whole).secrets());
+    let ending = ending.map_err(|error| cannot_run(&secrets.mask(&words[0]), &error))?;
     if matches!(ending, Ending::Cancelled) {
         // `Check::cancel` fails the check, but this cancellation leaves no result at all.
         environment.check_cancelled()?;

@@ -1,5 +1,7 @@
 //! The content that a piece of evidence speaks of.
 
+use std::path::PathBuf;
+
 use super::reuse::Seeing;
 use crate::git::{Oid, Repo, View};
 use crate::model::CommitId;
@@ -32,6 +34,8 @@ impl Scopes {
 
 /// What one checkout held in one scope, at one moment.
 pub struct Snapshot {
+    /// The checkout that it was taken from.
+    pub top: PathBuf,
     source: ContentSource,
     scope: Vec<String>,
     reading: Reading,
@@ -48,14 +52,15 @@ impl Snapshot {
         let wider = wider.map(|wider| Self::take(repo, source.clone(), Scopes::exactly(wider)));
         let wider = wider.and_then(|wider| wider.or_log("reading beyond the scope"));
         let wider = wider.filter(|wider| wider.check_covers_files().is_ok()).map(Box::new);
-        Ok(Self { source, scope, reading, wider })
+        Ok(Self { top: repo.top_or_home(), source, scope, reading, wider })
     }
 
     /// Of a commit as it is stored.
     pub fn of_commit(repo: &Repo, commit: Oid, scope: &[String]) -> Result<Self> {
         let (source, scanner) = (ContentSource::commit(commit), repo.scanner()?);
         let checker = FreshnessChecker::new(View::raw(&repo.objects), &scanner, source.clone());
-        Ok(Self { source, scope: scope.into(), reading: checker.read_anew(scope)?, wider: None })
+        let reading = checker.read_anew(scope)?;
+        Ok(Self { top: repo.top_or_home(), source, scope: scope.into(), reading, wider: None })
     }
 
     fn widest(&self) -> &Self {

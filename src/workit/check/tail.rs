@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use crate::model::secrets::{self, Secret};
+use crate::model::secrets::{self, Secret, Values};
 use crate::model::text;
 use crate::os::Stream;
 
@@ -20,6 +20,8 @@ pub struct Tail {
     /// Each stream alone, since the other may break into the middle of a secret.
     stdout: VecDeque<u8>,
     stderr: VecDeque<u8>,
+    /// The secrets that the command could know. `None` if nothing ran.
+    pub secrets: Option<Values>,
 }
 
 impl Tail {
@@ -32,7 +34,7 @@ impl Tail {
     /// What is kept of the output, with its secrets masked.
     pub fn masked(&self) -> Vec<u8> {
         let mixed = Vec::from(self.mixed.clone());
-        let mut found = secrets::find(&mixed);
+        let mut found = self.find(&mixed);
         if !self.stdout.is_empty() && !self.stderr.is_empty() {
             found.extend(self.secrets_in(Stream::Out, &self.stdout));
             found.extend(self.secrets_in(Stream::Err, &self.stderr));
@@ -42,6 +44,11 @@ impl Tail {
             secret.moved_to(secret.bytes.start.saturating_sub(cut)..secret.bytes.end - cut)
         });
         secrets::replace(&mixed[cut..], kept.collect())
+    }
+
+    /// Whether `kept` is how the output ends, with nothing masked.
+    pub fn is_kept_as(&self, kept: &[u8]) -> bool {
+        self.mixed.iter().rev().take(kept.len()).eq(kept.iter().rev())
     }
 
     /// The end of [`Self::masked`], as text.
@@ -54,13 +61,17 @@ impl Tail {
         text[by_lines.max(by_chars)..].into()
     }
 
+    fn find(&self, output: &[u8]) -> Vec<Secret> {
+        self.secrets.clone().unwrap_or_default().find(output)
+    }
+
     /// The secrets of one stream, in the pieces that they make in `mixed`.
     fn secrets_in(&self, stream: Stream, alone: &VecDeque<u8>) -> Vec<Secret> {
         let places: Vec<_> =
             (0..self.origins.len()).filter(|&at| self.origins[at] == stream).collect();
         let older = alone.len() - places.len();
         let mut pieces = Vec::new();
-        for secret in secrets::find(&Vec::from(alone.clone())) {
+        for secret in self.find(&Vec::from(alone.clone())) {
             let (start, end) = (secret.bytes.start, secret.bytes.end);
             let places = &places[start.saturating_sub(older)..end.saturating_sub(older)];
             for piece in places.chunk_by(|place, next| place + 1 == *next) {

@@ -43,7 +43,7 @@ impl AgentSession<'_> {
         self.file.turn = Some(LocalTurn {
             reference: start.reference.clone(),
             is_native: start.native_id.is_some(),
-            request: prompt.text.as_deref().and_then(|text| self.summary(&masked(text))),
+            request: prompt.text.as_deref().and_then(|text| self.summary(&self.masked(text))),
             since: workit.now(),
             is_open: true,
             ..LocalTurn::default()
@@ -56,10 +56,18 @@ impl AgentSession<'_> {
         }
     }
 
+    fn masked(&self, text: &str) -> String {
+        self.workit.mask_turn_text(&text::clip(text, MASKED_CHARS))
+    }
+
     /// The first line of a masked text, cut short, since sync publishes it.
     fn summary(&self, masked: &str) -> Option<String> {
         let line = text::headline(masked, SUMMARY_CHARS);
-        Some(line).filter(|line| !line.is_empty() && self.workit.keeps_prompts())
+        let line = Some(line).filter(|line| !line.is_empty() && self.workit.keeps_prompts())?;
+        if line.contains(secrets::MASK) {
+            self.workit.environment().tell_of_masking();
+        }
+        Some(line)
     }
 
     /// Makes sure that the session's task has the turn, and its request.
@@ -114,7 +122,7 @@ impl AgentSession<'_> {
         let answer = answer.unwrap_or_default();
         // The end of a longer one would not be masked.
         let is_whole = answer.chars().count() <= MASKED_CHARS;
-        let answer = masked(answer);
+        let answer = self.masked(answer);
         let mut lines = answer.lines().filter(|line| !line.trim().is_empty());
         let asks =
             |line: &&str| line.trim_end_matches(['*', '_', ' ', ')', '"']).ends_with(['?', '？']);
@@ -155,7 +163,7 @@ impl AgentSession<'_> {
 
     /// The turn has ended in an error.
     pub fn fail_turn(&mut self, reason: Option<&str>) -> Result<()> {
-        let reason = reason.and_then(|reason| self.summary(&masked(reason)));
+        let reason = reason.and_then(|reason| self.summary(&self.masked(reason)));
         self.record_late()?;
         self.end_turns(
             TurnStatus::Failed,
@@ -263,8 +271,4 @@ impl AgentSession<'_> {
             Ok(tasks.into_iter().filter_map(|task| index.load_outline(task).ok()).collect())
         })
     }
-}
-
-fn masked(text: &str) -> String {
-    secrets::mask(&text::clip(text, MASKED_CHARS))
 }
