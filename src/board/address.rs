@@ -63,7 +63,7 @@ impl Request {
     }
 
     /// The same page with more cards, unless it has the most that one can.
-    pub fn with_more_cards(&self) -> Option<String> {
+    pub fn with_more_cards(&self, root: &str) -> Option<String> {
         let cards = self.cards.filter(|&cards| cards < MOST_CARDS)? + 2 * CARDS;
         let status = self.status.map(|status| status.to_string()).unwrap_or_default();
         let pairs = [
@@ -73,7 +73,7 @@ impl Request {
             ("status", &status),
             ("cards", &cards.to_string()),
         ];
-        Some(address("/", pairs.into_iter().filter(|(_, value)| !value.is_empty())))
+        Some(address(root, pairs.into_iter().filter(|(_, value)| !value.is_empty())))
     }
 }
 

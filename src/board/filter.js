@@ -2,12 +2,14 @@
 // The filter. A server does the finding, and the address holds the question, so Back keeps it.
 
 const form = document.querySelector("form");
-const isOnBoard = !isServed || location.pathname === "/";
+const root = form.getAttribute("action");
+// The address may lack its last slash.
+const isOnBoard = !isServed || root.startsWith(location.pathname);
 const fields = () => [...new FormData(form)].filter(([, value]) => value.trim());
 
 function askServer() {
   const query = new URLSearchParams(fields()).toString();
-  history.replaceState(null, "", query ? `/?${query}` : "/");
+  history.replaceState(null, "", query ? `${root}?${query}` : root);
   wanted = refresh().then(() => scrollTo(0, 0));
 }
 

@@ -3,6 +3,7 @@
 mod address;
 mod overview;
 mod server;
+mod token;
 mod view;
 mod watch;
 
@@ -50,12 +51,16 @@ fn changes(
 
 /// Every page in one. The address's fragment says which shows.
 pub fn file(workit: &Workit) -> Result<String> {
-    let review = overview::review(workit);
+    let mut review = overview::review(workit);
+    let withheld = review.as_mut().ok().map(|review| workit.withhold(review)).transpose()?;
     let overview = Overview::read(workit, &Request::everything())?;
     let mut tasks: Vec<&Summary> = overview.columns.iter().flat_map(|(_, it)| &it.tasks).collect();
     tasks.sort_by_key(|task| (task.outcome.is_some(), std::cmp::Reverse(task.updated_at)));
     let names = Vec::from_iter(tasks.iter().take(PAGES).map(|task| task.id.to_string()));
-    let details = workit.details(&names, EVENTS)?;
+    let mut details = workit.details(&names, EVENTS)?;
+    if let Some(withheld) = withheld {
+        details.iter_mut().for_each(|detail| withheld.hide_in(&mut detail.task));
+    }
     let site = Site::written(workit, &review, details.iter().map(|it| it.task.id).collect());
     let mut pages = Vec::new();
     for detail in &details {

@@ -17,6 +17,7 @@ use tokio::net::{TcpListener, TcpStream};
 
 use super::address::Request;
 use super::overview::Overview;
+use super::token::Token;
 use super::view::{self, Site};
 use super::watch::Watch;
 use super::{EVENTS, SERVED_LINES, changes, plan};
@@ -31,6 +32,7 @@ struct Server {
     /// Where it was started, and where it goes on if that worktree is removed.
     start: PathBuf,
     home: PathBuf,
+    token: Token,
     watch: Mutex<Watch>,
 }
 
@@ -47,13 +49,14 @@ pub fn serve(
     };
     let home = workit.home();
     let start = workit.top().map_or_else(|| home.clone(), PathBuf::from);
-    let server =
-        Arc::new(Server { environment: environment.clone(), start, home, watch: Mutex::default() });
+    let (environment, token) = (environment.clone(), Token::new(environment));
+    let server = Arc::new(Server { environment, start, home, token, watch: Mutex::default() });
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
     runtime.map_err(cannot_listen)?.block_on(async {
         let listener =
             TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await.map_err(cannot_listen)?;
-        announce(&format!("http://{}/", listener.local_addr().map_err(cannot_listen)?))?;
+        let address = listener.local_addr().map_err(cannot_listen)?;
+        announce(&format!("http://{address}{}", server.token.root()))?;
         loop {
             match listener.accept().await {
                 Ok((stream, _)) => drop(tokio::spawn(converse(server.clone(), stream))),
@@ -109,17 +112,22 @@ impl Server {
         if !is_for_us(head) {
             let why = "The board answers only as 127.0.0.1 or localhost.";
             return respond(StatusCode::FORBIDDEN, None, why.into());
-        } else if !matches!(head.method, Method::GET | Method::HEAD) {
+        }
+        let Some(path) = self.token.admit(head.uri.path()) else {
+            let why = "Open the whole address that `git workit board` printed.";
+            return respond(StatusCode::FORBIDDEN, None, why.into());
+        };
+        if !matches!(head.method, Method::GET | Method::HEAD) {
             return respond(StatusCode::METHOD_NOT_ALLOWED, None, "The board is read-only.".into());
         }
         let request = Request::parse(head.uri.query().unwrap_or_default());
-        self.page(head, &request).unwrap_or_else(|failure| {
+        self.page(head, path, &request).unwrap_or_else(|failure| {
             let status = match failure.code {
                 Code::NotFound => StatusCode::NOT_FOUND,
                 Code::InvalidInput => StatusCode::BAD_REQUEST,
                 _ => StatusCode::INTERNAL_SERVER_ERROR,
             };
-            respond(status, None, view::failure(&request, &failure))
+            respond(status, None, view::failure(&self.token.root(), &request, &failure))
         })
     }
 
@@ -135,7 +143,7 @@ impl Server {
         Ok(open(&self.home)?)
     }
 
-    fn page(&self, head: &Parts, request: &Request) -> Result<Response<String>> {
+    fn page(&self, head: &Parts, path: &str, request: &Request) -> Result<Response<String>> {
         let (workit, seen) = (self.open()?, head.headers.get(header::IF_NONE_MATCH));
         let mut watch = self.watch.lock().unwrap_or_else(PoisonError::into_inner);
         let state = watch.state(&workit, seen.is_some())?;
@@ -147,15 +155,16 @@ impl Server {
         let review = watch.review(&workit, state);
         drop(watch);
 
-        let site = Site::served(&workit, &review, &tag);
-        let missing = |what: &str| Failure::new(Code::NotFound, what, "the board is at /");
-        let (title, main) = match head.uri.path() {
-            "/" if request.has_filter() => {
+        let site = Site::served(&workit, &review, self.token.root(), &tag);
+        let missing =
+            |what: &str| Failure::new(Code::NotFound, what, "the heading leads to the board");
+        let (title, main) = match path {
+            "" if request.has_filter() => {
                 let found = workit.find(&request.text, &request.query())?;
                 (None, view::cards::results(&site, request, &found))
             }
-            "/" => (None, view::overview::page(&site, &Overview::read(&workit, request)?)),
-            "/branch" => {
+            "" => (None, view::overview::page(&site, &Overview::read(&workit, request)?)),
+            "branch" => {
                 let review = review.as_ref().as_ref().map_err(|why| missing(why))?;
                 let row = review.rows().find(|row| distinct_name(review, row) == request.branch);
                 let row = row
@@ -165,7 +174,7 @@ impl Server {
             }
             path => {
                 let name =
-                    path.strip_prefix("/task/").ok_or_else(|| missing("there is no such page"))?;
+                    path.strip_prefix("task/").ok_or_else(|| missing("there is no such page"))?;
                 let name = percent_encoding::percent_decode_str(name).decode_utf8_lossy();
                 let detail = workit.details(&[name.into()], EVENTS)?.remove(0);
                 let page = view::task::page(&site, &detail, &plan(&workit, &detail)?);

@@ -5,9 +5,8 @@ use std::collections::{BTreeSet, HashMap};
 use git_workit::{BranchChanges, BranchReview, CheckResult, FileChange, Obstacle, Shortfall};
 use maud::{Markup, html};
 
-use super::{Site, advice, badge, diff, words};
+use super::{Site, advice, badge, diff, escape, words};
 use crate::render::branch::{distance, remarks, shared_specs, size, state};
-use crate::render::page::escape;
 use crate::render::some_of;
 
 /// A page lists no more files than this.

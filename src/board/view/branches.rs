@@ -2,14 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use git_workit::text::headline;
 use git_workit::{BranchReview, Review, ReviewState};
 use maud::{Markup, html};
 
 use super::overview::panel;
-use super::{Site, badge, pictures, words};
+use super::{Site, badge, escape, headline, pictures, words};
 use crate::render::branch::{distance, remarks, size, state};
-use crate::render::page::escape;
 use crate::render::{count, some_of};
 
 /// How many obstacles, and how many remarks, a row shows before its own page is opened.

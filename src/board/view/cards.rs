@@ -3,16 +3,15 @@
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
-use git_workit::text::headline;
+use git_workit::text::mask_tokens;
 use git_workit::{Listing, Status, Summary};
 use maud::{Markup, html};
 
-use super::{Site, badge, words};
+use super::{Site, badge, escape, headline, words};
 use crate::board::address::{Request, address};
 use crate::board::overview::Overview;
 use crate::render::count;
 use crate::render::list::{holder, state};
-use crate::render::page::escape;
 
 /// In a written file, which has every task, a column's other cards are folded away.
 const UNFOLDED: usize = 100;
@@ -24,7 +23,7 @@ pub fn priority(task: &Summary) -> Markup {
 
 pub fn labels<'a>(site: &Site, labels: impl IntoIterator<Item = &'a String>) -> Markup {
     html! { @for label in labels {
-        a.label href=[site.is_served().then(|| address("/", [("label", &**label)]))] { (escape(label)) }
+        a.label href=[site.is_served().then(|| address(&site.root, [("label", &**label)]))] { (escape(label)) }
     } }
 }
 
@@ -32,14 +31,14 @@ pub fn labels<'a>(site: &Site, labels: impl IntoIterator<Item = &'a String>) -> 
 fn facts(task: &Summary) -> String {
     let (id, old_id) = (task.id.to_string(), task.origin.as_ref().map(|it| &it.id));
     let in_its_plan = old_id.and_then(|it| Some(it.rsplit_once('#')?.1));
-    serde_json::json!([
+    let facts = serde_json::json!([
         id,
         [task.branch, old_id, in_its_plan],
         task.labels,
         task.planning.assignee,
         task.status
-    ])
-    .to_string()
+    ]);
+    mask_tokens(&facts.to_string()).into_owned()
 }
 
 fn card(site: &Site, task: &Summary, shows_status: bool) -> Markup {
@@ -63,15 +62,15 @@ fn suggestions<'a>(tasks: impl Iterator<Item = &'a Summary> + Clone) -> Markup {
     let labels: BTreeSet<_> = tasks.clone().flat_map(|task| &task.labels).collect();
     let assignees: BTreeSet<_> = tasks.flat_map(|task| &task.planning.assignee).collect();
     html! { @for (id, values) in [("labels", labels), ("assignees", assignees)] {
-        datalist id=(id) { @for value in values.iter().take(200) { option value=(value) {} } }
+        datalist id=(id) { @for value in values.iter().take(200) { option value=(mask_tokens(value)) {} } }
     } }
 }
 
-fn more(request: &Request, listing: &Listing, fragment: &str) -> Markup {
+fn more(site: &Site, request: &Request, listing: &Listing, fragment: &str) -> Markup {
     html! { @if listing.total > listing.tasks.len() as u64 {
         p.rest {
             "Showing " (listing.tasks.len()) " of " (listing.total) ". "
-            @if let Some(address) = request.with_more_cards() { a href={ (address) (fragment) } data-more { "Show more" } }
+            @if let Some(address) = request.with_more_cards(&site.root) { a href={ (address) (fragment) } data-more { "Show more" } }
         }
     } }
 }
@@ -90,7 +89,7 @@ fn column(site: &Site, request: &Request, status: Status, listing: &Listing) -> 
         h3 { (status) " " span.count { (listing.total) } }
         (cards(&tasks))
         @if !folded.is_empty() { details { summary { (folded.len()) " more" } (cards(&folded)) } }
-        (more(request, listing, "#tasks"))
+        (more(site, request, listing, "#tasks"))
     } }
 }
 
@@ -113,7 +112,7 @@ pub fn results(site: &Site, request: &Request, found: &Listing) -> Markup {
             } }
             @for task in &found.unreadable { p.bad { (escape(&task.message)) } }
             ul.results { @for task in &found.tasks { (card(site, task, true)) } }
-            (more(request, found, ""))
+            (more(site, request, found, ""))
             (suggestions(found.tasks.iter()))
         }
     }

@@ -3,8 +3,8 @@
 use git_workit::{DiffLine, FileChange, PlacedFinding};
 use maud::{Markup, html};
 
-use super::{Site, badge, lines, words};
-use crate::render::page::escape;
+use super::{Site, badge, escape, lines, words};
+use crate::render::page;
 use crate::render::review::{op, whereabouts};
 
 fn finding(site: &Site, PlacedFinding { finding, line, .. }: &PlacedFinding) -> Markup {
@@ -23,7 +23,7 @@ fn rows(site: &Site, lines: &[DiffLine], findings: &[&PlacedFinding]) -> Markup 
     html! { @for line in lines {
         div.added[line.old.is_none()].removed[line.new.is_none()] {
             span.number { @if let Some(number) = line.new.or(line.old) { (number) } }
-            (line.sign()) (escape(&line.text))
+            (line.sign()) (page::escape(&line.text))
         }
         @for it in findings.iter().filter(|it| it.line.is_some() && it.line == line.new) { (finding(site, it)) }
     } }

@@ -5,10 +5,9 @@ use git_workit::Code;
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 use sha2::{Digest, Sha256};
 
-use super::{Medium, Site, advice, date};
+use super::{Medium, Site, advice, date, escape};
 use crate::board::address::{Request, STATUSES};
 use crate::failure::Failure;
-use crate::render::page::escape;
 
 const STYLE: &str = include_str!("../board.css");
 const SCRIPT: &str = concat!(include_str!("../live.js"), include_str!("../filter.js"));
@@ -24,6 +23,8 @@ const SECTIONS: [(&str, &str); 6] = [
 struct Frame<'a> {
     name: &'a str,
     title: Option<&'a str>,
+    /// The path of the first page. It is empty in a written file.
+    root: &'a str,
     /// Of the state that a served page shows.
     tag: Option<&'a str>,
     request: &'a Request,
@@ -42,16 +43,16 @@ impl Site<'_> {
             }
             (content)
         };
-        Frame { name: &self.name, title, tag, request }.around(main)
+        Frame { name: &self.name, title, root: &self.root, tag, request }.around(main)
     }
 }
 
 /// It goes on asking, and gives way to the page once there is one.
-pub fn failure(request: &Request, failure: &Failure) -> String {
+pub fn failure(root: &str, request: &Request, failure: &Failure) -> String {
     let title =
         if failure.code == Code::NotFound { "Not here" } else { "This page cannot be shown" };
     let main = html! { article { h2.title { (title) } p { (escape(&failure.message)) } p.quiet { (advice(&failure.hint)) } } };
-    Frame { name: "Board", title: Some(title), tag: Some("\"\""), request }.around(main)
+    Frame { name: "Board", title: Some(title), root, tag: Some("\"\""), request }.around(main)
 }
 
 /// In a written file, a page that takes the board's place while the address names it.
@@ -66,7 +67,6 @@ impl Frame<'_> {
             "default-src 'none'; img-src data:; style-src 'unsafe-inline'; \
              script-src 'sha256-{script}'; connect-src 'self'; form-action 'self'; base-uri 'none'"
         );
-        let board = if self.tag.is_some() { "/" } else { "" };
         html! {
             (DOCTYPE)
             html lang="en" {
@@ -74,14 +74,15 @@ impl Frame<'_> {
                     meta charset="utf-8";
                     meta name="viewport" content="width=device-width, initial-scale=1";
                     meta http-equiv="Content-Security-Policy" content=(policy);
+                    meta name="referrer" content="no-referrer";
                     link rel="icon" href="data:,";
                     title { @if let Some(title) = self.title { (escape(title)) " · " } (escape(self.name)) " · git workit" }
                     style { (PreEscaped(STYLE)) }
                 }
                 body {
                     header {
-                        h1 { a href=(if self.tag.is_some() { "/" } else { "#" }) { (escape(self.name)) } }
-                        nav aria-label="Sections" { @for (id, name) in SECTIONS { a href={ (board) "#" (id) } { (name) } } }
+                        h1 { a href=(if self.tag.is_some() { self.root } else { "#" }) { (escape(self.name)) } }
+                        nav aria-label="Sections" { @for (id, name) in SECTIONS { a href={ (self.root) "#" (id) } { (name) } } }
                         (self.filter())
                         p #connection role="alert" {}
                     }
@@ -96,7 +97,7 @@ impl Frame<'_> {
     fn filter(&self) -> Markup {
         let Request { text, label, assignee, status, .. } = self.request;
         html! {
-            form role="search" action="/" autocomplete="off" {
+            form role="search" action=[self.tag.map(|_| self.root)] autocomplete="off" {
                 input #filter name="q" type="search" value=(text) maxlength="200" aria-label="Find tasks" placeholder="Words, an id or a branch (press /)";
                 input name="label" value=(label) list="labels" aria-label="Label" placeholder="Label";
                 input name="assignee" value=(assignee) list="assignees" aria-label="Assignee" placeholder="Assignee";

@@ -11,19 +11,20 @@ pub mod overview;
 mod pictures;
 mod prose;
 pub mod task;
+mod text;
 
 use std::collections::{HashMap, HashSet};
 
-use git_workit::text::headline;
 use git_workit::{BranchReview, Review, Summary, TaskId, Timestamp, Workit};
 use maud::{Markup, html};
 
 use super::address::address;
 use super::overview::Reviewed;
 use crate::render::branch::distinct_name;
-use crate::render::page::{BAD, GOOD, Span, WARN, escape};
+use crate::render::page::{BAD, GOOD, Span, WARN};
 use crate::render::relative;
 pub use frame::{failure, inline};
+use text::{advice, escape, headline, lines, words};
 
 /// What all pages have in common.
 pub struct Site<'a> {
@@ -33,6 +34,8 @@ pub struct Site<'a> {
     rows: Vec<&'a BranchReview>,
     /// The rows that answer for each task.
     rows_of: HashMap<TaskId, Vec<&'a BranchReview>>,
+    /// The path of the first page, when it is served.
+    root: String,
     medium: Medium,
 }
 
@@ -44,8 +47,8 @@ enum Medium {
 }
 
 impl<'a> Site<'a> {
-    pub fn served(workit: &Workit, reviewed: &'a Reviewed, tag: &str) -> Self {
-        Self::new(workit, reviewed, Medium::Served(tag.into()))
+    pub fn served(workit: &Workit, reviewed: &'a Reviewed, root: String, tag: &str) -> Self {
+        Self { root, ..Self::new(workit, reviewed, Medium::Served(tag.into())) }
     }
 
     pub fn written(workit: &Workit, reviewed: &'a Reviewed, pages: HashSet<TaskId>) -> Self {
@@ -62,7 +65,7 @@ impl<'a> Site<'a> {
                 row.tasks.iter().copied().chain(row.task.as_ref().map(|it| it.id)).collect();
             tasks.into_iter().for_each(|task| rows_of.entry(task).or_default().push(row));
         }
-        Self { name, now: workit.now(), reviewed, rows, rows_of, medium }
+        Self { name, now: workit.now(), reviewed, rows, rows_of, root: String::new(), medium }
     }
 
     fn review(&self) -> Option<&'a Review> {
@@ -75,7 +78,7 @@ impl<'a> Site<'a> {
 
     fn task_address(&self, task: TaskId) -> Option<String> {
         match &self.medium {
-            Medium::Served(_) => Some(format!("/task/{task}")),
+            Medium::Served(_) => Some(format!("{}task/{task}", self.root)),
             Medium::Written(pages) => pages.contains(&task).then(|| format!("#task-{task}")),
         }
     }
@@ -94,7 +97,9 @@ impl<'a> Site<'a> {
 
     fn branch_address(&self, row: &BranchReview) -> String {
         match self.medium {
-            Medium::Served(_) => address("/branch", [("name", &*self.row_name(row))]),
+            Medium::Served(_) => {
+                address(&format!("{}branch", self.root), [("name", &*self.row_name(row))])
+            }
             Medium::Written(_) => format!("#branch-{}", row.row),
         }
     }
@@ -120,20 +125,5 @@ fn tone(span: &Span) -> &'static str {
 }
 
 fn badge(span: Span) -> Markup {
-    html! { span class={ "badge " (tone(&span)) } { (span.text) } }
-}
-
-/// One line of stored text. A long path or name may break between its words.
-fn words(text: &str) -> Markup {
-    html! { @for (n, part) in escape(text).split_inclusive(['/', '_']).enumerate() { @if n > 0 { wbr; } (part) } }
-}
-
-/// Several lines of stored text.
-fn lines(text: &str) -> String {
-    Vec::from_iter(text.lines().map(escape)).join("\n")
-}
-
-/// A sentence of ours, in which backticks mark commands.
-fn advice(text: &str) -> Markup {
-    html! { @for (n, part) in escape(text).split('`').enumerate() { @if n % 2 == 1 { code { (part) } } @else { (part) } } }
+    html! { span class={ "badge " (tone(&span)) } { (git_workit::text::mask_tokens(&span.text)) } }
 }

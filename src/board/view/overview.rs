@@ -1,13 +1,11 @@
 //! The first page.
 
-use git_workit::text::headline;
 use git_workit::{InboxItem, Reason, TreeRow};
 use maud::{Markup, html};
 
-use super::{Site, badge, branches, cards, words};
+use super::{Site, badge, branches, cards, escape, headline, words};
 use crate::board::overview::Overview;
 use crate::render::inbox::reason;
-use crate::render::page::escape;
 use crate::render::{branch, in_words};
 
 pub fn page(site: &Site, overview: &Overview) -> Markup {
@@ -40,7 +38,7 @@ fn counted(title: &str, total: u64) -> Markup {
 fn more(site: &Site, overview: &Overview, section: &str, has_more: bool) -> Markup {
     html! {
         @if has_more && site.is_served() && overview.request.more != section {
-            a.more href={ "/?more=" (section) "#" (section) } { "Show more" }
+            a.more href={ (site.root) "?more=" (section) "#" (section) } { "Show more" }
         } @else if has_more {
             p.none { "The command line has the rest." }
         }

@@ -2,13 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use git_workit::text::headline;
 use git_workit::{Obstacle, Summary, TaskId};
 use maud::{Markup, html};
 
-use super::{Site, tone};
+use super::{Site, escape, headline, tone};
 use crate::render::list::state;
-use crate::render::page::escape;
 use crate::render::{branch, some_of};
 
 /// More than this is no picture any more, and the lists beside it say it all.

@@ -1,6 +1,6 @@
 //! Stored Markdown as markup that can neither run nor load anything.
 
-use git_workit::text::is_control;
+use git_workit::text::{is_control, mask_tokens};
 use maud::{Markup, PreEscaped, html};
 use pulldown_cmark::{CodeBlockKind, CowStr, Event, LinkType, Options, Parser, Tag, TagEnd};
 
@@ -11,6 +11,7 @@ fn is_safe(kind: LinkType, address: &str) -> bool {
 }
 
 pub fn markdown(text: &str) -> Markup {
+    let text = &*mask_tokens(text);
     let spell = |c: char| match is_control(c) && !"\t\r\n".contains(c) {
         true => c.escape_default().to_string(),
         false => c.to_string(),

@@ -2,14 +2,13 @@
 
 use std::collections::BTreeSet;
 
-use git_workit::text::{clip, decode, headline};
+use git_workit::text::{clip, decode};
 use git_workit::{Evidence, Finding, Lack, Shortfall, Summary, TaskDetail, TaskId, TreeRow, Unmet};
 use maud::{Markup, html};
 
 use super::overview::progress;
-use super::{Site, badge, branch, cards, lines, pictures, prose, tone, words};
+use super::{Site, badge, branch, cards, escape, headline, lines, pictures, prose, tone, words};
 use crate::render::list::{holder, state};
-use crate::render::page::escape;
 use crate::render::task::{Depth, TaskView};
 use crate::render::{self, finding_text, verdict};
 

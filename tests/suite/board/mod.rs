@@ -3,6 +3,7 @@
 mod browser;
 mod live;
 mod pages;
+mod privacy;
 
 use std::io::{BufRead as _, BufReader, Read as _, Write as _};
 use std::net::TcpStream;
@@ -43,9 +44,18 @@ fn serve(repo: &Dir) -> (Running, String) {
     (server, url)
 }
 
-/// The status and the rest of the answer. `headers` ends with a newline.
+/// The host with its port, and the token.
+fn parts_of(url: &str) -> (&str, &str) {
+    url.trim_start_matches("http://").trim_end_matches('/').split_once('/').unwrap()
+}
+
+/// The status and the rest of the answer, for a path below `url`. `headers` ends with a newline.
 fn ask(url: &str, request: &str, headers: &str) -> (u16, String) {
-    let address = url.trim_start_matches("http://").trim_end_matches('/');
+    let (address, token) = parts_of(url);
+    send(address, &request.replacen(" /", &format!(" /{token}/"), 1), headers)
+}
+
+fn send(address: &str, request: &str, headers: &str) -> (u16, String) {
     let (mut stream, mut response) = (TcpStream::connect(address).unwrap(), String::new());
     write!(stream, "{request} HTTP/1.1\r\n{headers}Connection: close\r\n\r\n").unwrap();
     stream.read_to_string(&mut response).unwrap();
@@ -77,7 +87,7 @@ fn it_answers_only_reads_and_only_under_its_own_name() {
     let repo = TestEnv::new().repo("repo");
     repo.json("add 'private title'");
     let (_server, url) = serve(&repo);
-    let address = url.trim_start_matches("http://").trim_end_matches('/');
+    let (address, _) = parts_of(&url);
     assert!(address.starts_with("127.0.0.1:"));
     for (request, host, status) in [
         ("GET /", address, 200),
@@ -157,6 +167,7 @@ fn a_written_board_says_when_and_for_which_main() {
         "key.pem",
         format!("-----BEGIN RSA PRIVATE KEY-----\n{body}\n{body}\n-----END RSA PRIVATE KEY-----\n"),
     );
+    topic.git("add config key.pem");
     topic.json("finding add Leak --at key.pem:2");
     let (page, main) = (repo.run("board --out -").ok(), repo.git("rev-parse --short=8 main"));
     assert!(page.contains("Written at 20") && page.contains(&format!("for main at <code>{main}")));
