@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::Workit;
 use crate::store::Rules;
-use crate::store::archive::{self, Archived, Sweep};
+use crate::store::archive::{self, Archived};
 use crate::{Error, Result};
 
 /// How to archive.
@@ -40,11 +40,7 @@ impl Workit {
     /// # Ok::<(), git_workit::Error>(())
     /// ```
     pub fn archive(&self, options: &ArchiveOptions) -> Result<Archived> {
-        let archived = archive::archive(&self.store, options.older_than, options.dry_run)?;
-        if archived.total > 0 && !options.dry_run {
-            Sweep::all().save(&self.store);
-        }
-        Ok(archived)
+        archive::archive(&self.store, options.older_than, options.dry_run)
     }
 
     /// Gives every archived task its ref back. Other clones do the same as they sync.

@@ -96,7 +96,7 @@ fn render_archived(page: &mut Page, done: &Archived, restore: bool, dry_run: boo
     let rows = [
         (done.total, "in the archive"),
         (done.too_recent, "closed too recently; `--older-than 0s` takes those too"),
-        (done.kept, "kept as refs, for an unclosed task that depends on them or for a redaction"),
+        (done.kept, "kept as refs, since they hold a redaction or need a newer version"),
     ];
     let rows =
         rows.into_iter().filter(|(n, _)| *n > 0).map(|(n, what)| vec![plain(n), span(DIM, what)]);

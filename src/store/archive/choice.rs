@@ -1,11 +1,8 @@
 //! Which tasks can do without a ref.
 
-use std::collections::BTreeSet;
 use std::time::Duration;
 
 use crate::git::View;
-use crate::model::TaskId;
-use crate::store::index::{Filter, Index};
 use crate::store::{Log, Store, Tips};
 use crate::{Result, os};
 
@@ -26,16 +23,17 @@ impl Due {
         let age = i64::try_from(age.as_millis()).unwrap_or(i64::MAX);
         let now = store.environment.now();
         let mut due = store.index(|index| {
-            let (needed, mut due) = (needed_in(store, index)?, Self::default());
+            let mut due = Self::default();
             for &task in live.keys() {
                 let Some(row) = index.row(task)?.filter(|row| row.brief.closure.is_some()) else {
                     continue;
                 };
                 if archive.get(task) == Some(row.tip) {
-                    due.kept += usize::from(needed.contains(&task));
-                } else if age > 0 && row.brief.updated_at.plus_millis(age) > now {
+                    continue;
+                }
+                if age > 0 && row.brief.updated_at.plus_millis(age) > now {
                     due.too_recent += 1;
-                } else if needed.contains(&task) || must_be_seen(index, task)? {
+                } else if index.snapshot(task)?.state.record.needs_newer_reader {
                     due.kept += 1;
                 } else {
                     due.tips.insert(task, row.tip);
@@ -43,6 +41,7 @@ impl Due {
             }
             Ok(due)
         })?;
+        // An erasure keeps its ref, where it outlasts a stale archive that is pushed by force.
         let tips: Vec<_> = std::mem::take(&mut due.tips).into_iter().collect();
         let is_plain =
             |objects: &mut _, &(task, tip): &_| Log::is_plain(View::raw(objects), task, tip);
@@ -51,31 +50,6 @@ impl Due {
         due.kept += tips.len() - due.tips.len();
         Ok(due)
     }
-}
-
-/// Version 0.1.0 reads only refs. Without this one it would publish erased text again.
-fn must_be_seen(index: &Index, task: TaskId) -> Result<bool> {
-    let record = index.snapshot(task)?.state.record;
-    Ok(!record.redacted.is_empty() || record.needs_newer_reader)
-}
-
-/// The tasks whose refs keep the queue right for a version that reads no archive.
-pub fn needed_by_unclosed(store: &Store) -> Result<BTreeSet<TaskId>> {
-    store.index(|index| needed_in(store, index))
-}
-
-fn needed_in(store: &Store, index: &Index) -> Result<BTreeSet<TaskId>> {
-    // With no limit, a list reads the closed tasks too.
-    let unclosed = Filter { limit: Some(usize::MAX), ..Filter::default() };
-    let mut pending = index.list(&unclosed, store.environment.now())?.rows;
-    let (mut needed, mut ancestors) = (BTreeSet::new(), BTreeSet::new());
-    while let Some(row) = pending.pop() {
-        needed.extend(row.brief.needs);
-        if let Some(parent) = row.brief.parent.filter(|&parent| ancestors.insert(parent)) {
-            pending.extend(index.row(parent)?);
-        }
-    }
-    Ok(&needed | &ancestors)
 }
 
 /// A suggestion to archive, if `refs` are enough for that to pay.

@@ -3,15 +3,13 @@
 mod chain;
 mod choice;
 mod moves;
-mod sweep;
 mod table;
 
 use std::sync::Arc;
 
 pub use self::chain::Reading;
-pub use self::choice::{Due, advice, needed_by_unclosed};
+pub use self::choice::{Due, advice};
 pub use self::moves::{Archived, archive, restore, settle, tidy_refs};
-pub use self::sweep::Sweep;
 use self::table::Table;
 use super::{LocalFiles, Tips};
 use crate::git::{self, Oid, Repo};

@@ -1,12 +1,11 @@
 //! Moving tasks between their refs and the archive. A task is in its new place before it leaves
 //! the old one, so a kill loses nothing.
 
-use std::collections::BTreeSet;
 use std::time::Duration;
 
 use serde::Serialize;
 
-use super::{Archive, Due, Sweep, needed_by_unclosed};
+use super::{Archive, Due};
 use crate::Result;
 use crate::error::Fault;
 use crate::git::Oid;
@@ -23,8 +22,7 @@ pub struct Archived {
     pub restored: usize,
     /// How many closed tasks keep their refs, since they changed too recently.
     pub too_recent: usize,
-    /// How many keep them whatever their age: an unclosed task depends on them, or they hold a
-    /// redaction.
+    /// How many keep them whatever their age: they hold a redaction, or need a newer version.
     pub kept: usize,
     /// How many the archive holds now.
     pub total: usize,
@@ -53,7 +51,7 @@ pub fn archive(store: &Store, age: Duration, dry_run: bool) -> Result<Archived> 
         total = tips.len();
     }
     if !dry_run && total > 0 {
-        tidy_refs(store, &needed_by_unclosed(store)?)?;
+        tidy_refs(store)?;
     }
     Ok(Archived {
         archived: due.tips.len(),
@@ -72,12 +70,11 @@ pub fn restore(store: &Store, dry_run: bool) -> Result<Archived> {
     if let Some(writer) = writer {
         let rewrite = if old.count() > 0 { Rewrite::NextGeneration } else { Rewrite::InPlace };
         writer.rewrite_archive(&old, &Tips::new(), rewrite)?;
-        Sweep::default().save(store);
     }
     Ok(Archived { restored: old.count(), ..Archived::default() })
 }
 
-/// Catches up with programs that moved a ref and know of no archive.
+/// Catches up with refs that another program, such as plain git, has moved.
 pub fn settle(store: &Store) -> Result<()> {
     match store.tasks().unsettled()?.is_empty() {
         true => Ok(()),
@@ -85,26 +82,19 @@ pub fn settle(store: &Store) -> Result<()> {
     }
 }
 
-/// Drops the refs that only repeat the archive, but keeps or brings back those of `needed`.
-pub fn tidy_refs(store: &Store, needed: &BTreeSet<TaskId>) -> Result<usize> {
+/// Drops the refs that only repeat the archive.
+pub fn tidy_refs(store: &Store) -> Result<()> {
     let tasks = store.tasks();
-    let plan = || -> Result<(Vec<_>, Vec<_>)> {
+    let spare = || -> Result<Vec<_>> {
         let (live, archive) = (tasks.live()?, tasks.archive()?);
-        let is_missing = |task: &TaskId| archive.get(*task).is_some() && !live.contains_key(task);
-        let spare = live.iter().filter(|(task, _)| !needed.contains(task));
-        let spare = spare.filter_map(|(&task, own)| {
-            archive.get(task).filter(|&entry| own.id() == Some(entry)).map(|entry| (task, entry))
-        });
-        Ok((needed.iter().copied().filter(is_missing).collect(), spare.collect()))
+        let tips = live.into_iter().filter_map(|(task, own)| Some((task, own.id()?)));
+        Ok(tips.filter(|&(task, tip)| archive.get(task) == Some(tip)).collect())
     };
-    if plan()? == (Vec::new(), Vec::new()) {
-        return Ok(0);
+    if spare()?.is_empty() {
+        return Ok(());
     }
     let _writer = store.writer()?;
-    let (missing, spare) = plan()?;
-    tasks.give_refs(missing)?;
-    tasks.drop_refs(&spare)?;
-    Ok(spare.len())
+    tasks.drop_refs(&spare()?)
 }
 
 #[derive(Clone, Copy, PartialEq)]

@@ -53,11 +53,8 @@ impl RemoteSync<'_> {
                 }
             };
         }
-        if self.archives.ours.count() > 0 {
-            self.archives.needed = archive::needed_by_unclosed(self.store)?;
-            if !self.dry_run {
-                archive::tidy_refs(self.store, &self.archives.needed)?;
-            }
+        if self.archives.ours.count() > 0 && !self.dry_run {
+            archive::tidy_refs(self.store)?;
         }
         Ok(merged)
     }

@@ -6,8 +6,6 @@
 mod merge;
 mod publish;
 
-use std::collections::BTreeSet;
-
 pub use self::merge::Merged;
 use crate::git::Oid;
 use crate::model::TaskId;
@@ -20,12 +18,11 @@ pub struct Archives {
     pub theirs: Archive,
     /// Ours. It builds on the remote's where it can.
     pub ours: Archive,
-    /// The archived tasks that keep their refs all the same.
-    pub needed: BTreeSet<TaskId>,
     /// Why the remote's has to stay as it is.
     pub problem: Option<String>,
     /// The tip that the remote listed when it last accepted ours.
     accepted_over: Option<Option<Oid>>,
+    /// Whether the remote has refused, in this sync, to remove refs.
     keeps_refs: bool,
 }
 
@@ -37,6 +34,6 @@ impl Archives {
     /// Whether the remote needs no ref for this log, once the sync is done.
     pub fn covers(&self, task: TaskId, tip: Oid) -> bool {
         let archive = if self.problem.is_none() { &self.ours } else { &self.theirs };
-        archive.get(task) == Some(tip) && !self.needed.contains(&task)
+        archive.get(task) == Some(tip)
     }
 }

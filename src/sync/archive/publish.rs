@@ -6,20 +6,18 @@ use crate::Result;
 use crate::git::Oid;
 use crate::git::remote::{Cause, Push, Pushed};
 use crate::model::TaskId;
-use crate::store::archive::{ARCHIVE, Sweep};
+use crate::store::archive::ARCHIVE;
 use crate::store::{Listing, ref_name, task_of_ref};
 use crate::sync::{NOT_KEPT, Outgoing, RemoteSync};
 
 /// A host may run a hook for each ref, and says nothing until all have run.
 const REMOVALS_AT_ONCE: usize = 500;
-/// Fewer refs than this that have come back are not worth a word.
-const MANY_RETURNED: usize = 100;
 
 impl RemoteSync<'_> {
     /// The remote's refs that are to go. They are taken out of `outgoing`, which need not bring
     /// them up to date first.
     pub(in crate::sync) fn plan_sweep(
-        &mut self,
+        &self,
         theirs: &Listing,
         outgoing: &mut BTreeMap<TaskId, Outgoing>,
     ) -> Vec<(TaskId, Oid)> {
@@ -27,24 +25,13 @@ impl RemoteSync<'_> {
         if archives.ours.count() == 0 || archives.keeps_refs || self.branch.is_some() {
             return Vec::new();
         }
-        let sweep = Sweep::load(self.store);
         let is_spare = |&(task, tip): &(TaskId, Oid)| {
             let update = outgoing.get(&task).filter(|it| !it.erases);
             let is_rejected = self.tally.rejected.contains_key(&task);
             !is_rejected && archives.covers(task, update.map_or(tip, |it| it.new))
         };
-        let is_ours_to_remove = |&(task, _): &(TaskId, Oid)| {
-            sweep.takes(task) || archives.theirs.get(task) != archives.ours.get(task)
-        };
         let refs = theirs.tasks.iter().map(|(&task, &tip)| (task, tip));
-        let (spare, returned): (Vec<_>, Vec<_>) =
-            refs.filter(is_spare).partition(is_ours_to_remove);
-        if returned.len() >= MANY_RETURNED {
-            self.tally.advice.insert(format!(
-                "{} archived tasks have refs on the remote, which git workit 0.1.0 publishes again; once every clone is upgraded, run `git workit archive` and sync",
-                returned.len()
-            ));
-        }
+        let spare: Vec<_> = refs.filter(is_spare).collect();
         for (task, _) in &spare {
             outgoing.remove(task);
         }
@@ -63,9 +50,6 @@ impl RemoteSync<'_> {
         } else if !spare.is_empty() {
             self.remove_refs(spare)?;
         } else {
-            if self.archives.problem.is_none() && self.archives.ours.count() > 0 && !self.dry_run {
-                Sweep::default().save(self.store);
-            }
             return Ok(false);
         }
         Ok(!self.dry_run)
@@ -91,9 +75,6 @@ impl RemoteSync<'_> {
             self.tally.archive.refs_removed += spare.len();
             Pushed::Accepted
         } else {
-            let mut sweep = Sweep::load(self.store);
-            sweep.add(spare.iter().map(|&(task, _)| task));
-            sweep.save(self.store);
             (self.remote.progress)("Pushing the archive");
             match self.push_refs(&[Push {
                 name: ARCHIVE.into(),
@@ -156,7 +137,7 @@ impl RemoteSync<'_> {
             if batch.iter().all(|(task, tip)| now.get(task) == Some(tip)) {
                 self.archives.keeps_refs = true;
                 self.tally.advice.insert(format!(
-                    "the remote would not remove the refs of archived tasks ({reason}), so they still slow git; once it allows that, run `git workit archive` and sync"
+                    "the remote would not remove the refs of archived tasks ({reason}), so they still slow git; allow that there, and sync again"
                 ));
                 break;
             }

@@ -139,16 +139,21 @@ fn a_ref_that_another_program_made_is_joined_with_the_entry() {
 }
 
 #[test]
-fn what_an_unclosed_task_depends_on_keeps_its_ref() {
-    let (_env, origin, a, b, old) = archived_by_all(SHA1);
-    let (need, parent) = (closed(&a, "need"), a.id("add parent"));
-    let child = a.id(&format!("add child --parent {parent} --needs {need}"));
+fn an_archived_task_still_counts_as_a_need_and_as_a_parent() {
+    let (env, origin, a, b, old) = archived_by_all(SHA1);
+    let parent = a.id("add parent");
+    let child = a.id(&format!("add child --parent {parent} --needs {old}"));
     a.json(&format!("close {parent} --outcome stopped"));
-    assert_eq!(a.idles(ARCHIVE)["kept"], 2);
-    a.json(&format!("dep add {old} -t {child}"));
-    sync_each([&a, &b]);
-    assert_eq!(task_refs(&origin), set([old, need, parent, child]));
-    assert_at_rest(&origin, &[&a, &b]);
+    let before = answers(&a, &child);
+    assert_eq!(a.json(ARCHIVE)["archived_tasks"], json!([parent]));
+    let c = env.clone("c");
+    sync_each([&a, &b, &c]);
+    assert_eq!(task_refs(&origin), set([&child]));
+    assert_eq!((answers(&a, &child), answers(&c, &child)), (before.clone(), before));
+    assert_at_rest(&origin, &[&a, &b, &c]);
+
+    c.json(&format!("reopen {old}"));
+    assert_eq!(c.task(&format!("show {child}"))["waiting_on"], json!([old]));
 }
 
 #[test]
@@ -175,25 +180,44 @@ fn erased_text_leaves_every_archive_and_a_stale_one_cannot_bring_it_back() {
 }
 
 #[test]
-fn the_released_binary_shares_the_remote_and_nobody_is_undone() {
+fn any_clone_removes_a_ref_that_came_back_and_keeps_one_with_news() {
     let env = TestEnv::new();
     let (origin, a, b) = env.team();
-    let Some(old) = b.released() else { return };
-    let id = a.id("add shared");
-    a.json(&format!("note secret -t {id}"));
-    sync_each([&a, &old]);
-    a.json(&format!("close {id}"));
+    let (stale, erased) = (closed(&a, "stale"), closed(&a, "erased"));
+    sync_each([&a, &b]);
+    a.json(&format!("note later -t {stale}"));
     a.json(ARCHIVE);
     a.json("sync");
-    assert_eq!(task_refs(&origin), set([""; 0]));
-    sync_each([&old, &a, &old]);
-    assert_eq!(old.task(&format!("show {id}"))["status"], "closed");
-    assert_at_rest(&origin, &[&a, &old, &a]);
+    b.json(&format!("redact {} --yes", note_id(&b, &erased, "erased-secret")));
+    b.git(&format!("push -q origin '{NAMESPACE}'"));
 
-    old.json(&format!("redact {} --yes", note_id(&old, &id, "secret")));
-    sync_each([&old, &a]);
-    assert!(!reaches(&origin, "secret") && !reaches(&a, "secret"));
-    assert_at_rest(&origin, &[&a, &old]);
+    let c = env.clone("c");
+    assert_eq!(c.json("sync")["archive"]["refs_removed"], 1);
+    assert_eq!(task_refs(&origin), set([erased]));
+    sync_each([&a, &b]);
+    assert!([&origin, &a, &b, &c].iter().all(|repo| !reaches(repo, "erased-secret")));
+    assert_eq!(b.notes(&stale), ["stale-secret", "later"]);
+    assert_at_rest(&origin, &[&a, &b, &c]);
+}
+
+#[test]
+fn a_restoring_survives_a_sync_between_its_two_pushes() {
+    let (_env, origin, a, b, id) = archived_by_all(SHA1);
+    a.json("archive --restore");
+    // The first push gives the ref back, and the second empties the archive.
+    let rival = "env -u WORKIT_SYNCING git -C ../b workit sync --json > ../rival </dev/null";
+    a.script(
+        "../receive",
+        &format!(
+            "echo >> ../calls\n[ $(wc -l < ../calls) = 2 ] && {rival}\nexec git receive-pack \"$@\""
+        ),
+    );
+    a.git("config remote.origin.receivepack ../receive");
+    a.json("sync");
+    assert!(a.read("../rival").contains(r#""refs_removed":1"#));
+    assert_eq!(task_refs(&origin), set([&id]));
+    b.json("sync");
+    assert_at_rest(&origin, &[&a, &b]);
 }
 
 #[test]
@@ -255,14 +279,17 @@ fn a_host_that_refuses_or_hides_the_archive_gets_refs() {
 }
 
 #[test]
-fn a_host_that_refuses_to_remove_refs_is_asked_once() {
+fn a_host_that_refuses_to_remove_refs_fails_no_sync() {
     let (origin, a, _) = TestEnv::new().team();
     origin.script("hooks/update", "echo $3 | grep -q [1-9a-f]");
     let id = closed(&a, "old");
     a.json("sync");
     a.json(ARCHIVE);
     assert!(text(&a.json("sync")["advice"][0]).contains("would not remove"));
-    assert_eq!((task_refs(&origin), &a.idles("sync")["advice"]), (set([id]), &json!([])));
+    assert_eq!(task_refs(&origin), set([id]));
+    origin.sh("rm hooks/update");
+    assert_eq!(a.json("sync")["advice"], json!([]));
+    assert_eq!(task_refs(&origin), set([""; 0]));
 }
 
 #[test]

@@ -1,5 +1,5 @@
 //! Three clones and a remote under seeded random work, kills and damage. By turns, tasks travel as
-//! refs, as refs with one clone on the released binary, and on one branch.
+//! refs and on one branch.
 //!
 //! `WORKIT_TEST_SEEDS=N` runs N seeds, from `WORKIT_TEST_FIRST_SEED`. A seed fixes the steps and
 //! the delay before each kill; ids, and how far a killed command got, differ from run to run.
@@ -15,13 +15,9 @@ use super::*;
 const QUICK_STEPS: usize = 30;
 const LONG_STEPS: usize = 60;
 
-/// The clone that runs the released binary, in a world that has one.
-const OLD: usize = 2;
-
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Transport {
     Refs,
-    RefsWithReleased,
     Branch,
 }
 
@@ -60,8 +56,6 @@ struct World {
     clones: [Dir; 3],
     /// What each clone, and last the remote, must hold and must not.
     knows: [Knowledge; 4],
-    /// What the released binary has erased from the remote's refs. It leaves the archive to others.
-    erased_from_refs: BTreeSet<String>,
     /// The id and the word of each task.
     tasks: Vec<(String, String)>,
     /// Erasures that were begun. One that was killed may or may not have happened.
@@ -74,21 +68,14 @@ impl World {
     fn new(seed: usize, format: Format, tally: Tally) -> Self {
         let env = TestEnv::of(format);
         let (origin, a, b) = env.team();
-        let mut clones = [a, b, env.clone("c")];
-        let transport = [Transport::Refs, Transport::RefsWithReleased, Transport::Branch][seed % 3];
-        match transport {
-            Transport::Refs => {}
-            Transport::RefsWithReleased => {
-                clones[OLD] = clones[OLD].released().unwrap_or(clones[OLD].clone())
-            }
-            Transport::Branch => {
-                clones.iter().for_each(|clone| drop(clone.git("config workit.sync.branch tasks")))
-            }
+        let clones = [a, b, env.clone("c")];
+        let transport = [Transport::Refs, Transport::Refs, Transport::Branch][seed % 3];
+        if transport == Transport::Branch {
+            clones.iter().for_each(|clone| drop(clone.git("config workit.sync.branch tasks")));
         }
         Self {
             seed,
             transport,
-            erased_from_refs: BTreeSet::new(),
             random: Random(seed as u64),
             clones,
             origin,
@@ -120,10 +107,6 @@ impl World {
             _ => drop(output.error(1, "not_found")),
         }
         None
-    }
-
-    fn is_old(&self, n: usize) -> bool {
-        n == OLD && self.transport == Transport::RefsWithReleased
     }
 
     fn clear_up_after_git(&mut self) {
@@ -172,7 +155,7 @@ impl World {
             (100..112, Some((id, _))) => {
                 drop(self.attempt(n, &format!("close {id} --outcome limited --summary s"), 20))
             }
-            (112..122, _) if !self.is_old(n) => {
+            (112..122, _) => {
                 let line = if detail % 6 == 0 { "archive --restore" } else { ARCHIVE };
                 if let Some(answer) = self.attempt(n, line, 30) {
                     self.tally.archived += answer["archived"].as_u64().unwrap();
@@ -244,22 +227,12 @@ impl World {
     fn sync(&mut self, n: usize, line: &str) {
         if self.attempt(n, line, 120).is_some() {
             self.tally.syncs += 1;
-            let is_old = self.is_old(n);
             let [ours, theirs] = self.knows.get_disjoint_mut([n, 3]).unwrap();
-            if line != "fetch" && is_old {
-                theirs.written.extend(ours.written.iter().cloned());
-                self.erased_from_refs.extend(ours.erased.iter().cloned());
-            } else if line != "fetch" {
+            if line != "fetch" {
                 theirs.learn(ours);
             }
             if line != "push" {
-                ours.erased.extend(theirs.erased.iter().chain(&self.erased_from_refs).cloned());
-                // The released binary never sees a task that has gone into the archive.
-                let is_seen = |word: &&String| !is_old || reaches_by_refs(&self.origin, word);
-                ours.written.extend(theirs.written.iter().filter(is_seen).cloned());
-            }
-            if line == "sync" && !is_old {
-                theirs.learn(ours);
+                ours.learn(theirs);
             }
         }
         self.check(&self.origin, 3);
@@ -297,12 +270,8 @@ impl World {
         self.knows.iter().for_each(|knowledge| all.learn(knowledge));
         self.knows[3] = all;
         let hosted = self.origin.stored();
-        for (n, clone) in self.clones.iter().enumerate() {
+        for clone in &self.clones {
             assert_eq!(counts(&clone.idles("sync")), [0, 0, 0]);
-            if self.is_old(n) {
-                assert_eq!(set(clone.titles("list --limit 0")), set(a.titles("list --limit 0")));
-                continue;
-            }
             assert_eq!(clone.json("status")["unsynced"], 0);
             assert_eq!(clone.run("export").ok(), a.run("export").ok());
             assert_eq!(clone.json("list --all --limit 0"), a.json("list --all --limit 0"));
@@ -330,11 +299,6 @@ impl World {
             self.check_cache(clone, self.tasks.iter().map(|(id, _)| id));
         }
     }
-}
-
-fn reaches_by_refs(repo: &Dir, word: &str) -> bool {
-    let stored = repo.git("log --format=%B --glob=refs/workit/tasks --ignore-missing nothing --");
-    stored.contains(&format!("\"{word}\""))
 }
 
 impl Drop for World {
