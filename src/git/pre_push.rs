@@ -67,11 +67,6 @@ pub fn lefthook_configuration(repo: &Repo) -> Vec<(PathBuf, String)> {
     files.filter(|file| file.is_file()).map(|file| (file.clone(), text_of(&file))).collect()
 }
 
-/// Whether version 0.1.0 wrote these lines of ours. They do not say where the code is going.
-pub fn is_first_version(lines: &str) -> bool {
-    !lines.contains("WORKIT_CODE_URL")
-}
-
 /// Empty unless `path` is a plain file: a link in the checkout could lead to a device.
 pub fn text_of(path: &Path) -> String {
     let bytes = path.is_file().then(|| std::fs::read(path).or_log("reading a hook")).flatten();

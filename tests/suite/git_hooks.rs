@@ -5,8 +5,8 @@ use crate::remotes::with_fork;
 
 const HOOK: &str = ".git/hooks/pre-push";
 
-/// As version 0.1.0 wrote it, after the `#!` line.
-const FIRST_VERSION: &str = r#"# git workit: begin
+/// Lines of ours that do not say where the code is going.
+const BLIND: &str = r#"# git workit: begin
 workit_refs=$(cat)
 case $workit_refs in
 *refs/workit/*) ;;
@@ -78,7 +78,8 @@ fn doctor_notices_a_hook_that_no_longer_runs() {
 #[test]
 fn for_lefthook_it_says_what_to_add() {
     let (_, a, _) = TestEnv::new().team();
-    a.script(&format!("{HOOK}.old"), FIRST_VERSION);
+    a.json("setup git-hook");
+    a.sh(&format!("mv {HOOK} {HOOK}.old"));
     a.script(HOOK, "call_lefthook run \"pre-push\" \"$@\"");
     assert!(doctor_notices(&a));
     let refusal = a.run("--json setup git-hook");
@@ -100,18 +101,17 @@ fn for_lefthook_it_says_what_to_add() {
 }
 
 #[test]
-fn doctor_says_how_to_renew_the_first_versions_hook() {
+fn doctor_warns_of_a_hook_that_would_not_notice_a_fork() {
     for folder in [".git/hooks", "../shared"] {
-        let (_, a, _) = TestEnv::new().team();
+        let (origin, fork, a) = with_fork();
         a.git(&format!("config core.hooksPath {folder}"));
-        a.script(&format!("{folder}/pre-push"), FIRST_VERSION);
-        let notes = || items(&a.json("doctor")["notes"]).iter().map(text).collect::<Vec<_>>();
-        let renewal = || notes().into_iter().find(|note| note.contains("setup git-hook"));
-        for command in renewal().unwrap().split('`').skip(1).step_by(2) {
-            a.sh(command);
-        }
-        assert_eq!(renewal(), None, "{folder}");
-        assert!(a.read(&format!("{folder}/pre-push")).contains("WORKIT_CODE_URL"));
+        a.script(&format!("{folder}/pre-push"), BLIND);
+        let warns = || a.json("doctor")["notes"].to_string().contains("setup git-hook");
+        assert!(warns(), "{folder}");
+        a.sh("git workit setup git-hook; git workit add plan; git push -q fork main");
+        assert!(!warns(), "{folder}");
+        assert_eq!(origin.tips() + &fork.tips(), "");
+        assert!(push_publishes(&a, &origin));
     }
 }
 
@@ -150,20 +150,6 @@ fn our_hook_does_the_work_of_the_lfs_hook_whose_place_it_takes() {
     let commit = a.commit("file", "");
     a.sh("mkdir -p .git/lfs/objects; if PATH=$PWD/../bin:$PATH git push -q; then exit 1; fi");
     assert!(a.read("../lfs").starts_with(&format!("pre-push origin\nrefs/heads/main {commit}")));
-}
-
-#[test]
-fn the_first_versions_hook_works_and_can_be_removed() {
-    for is_renewed in [false, true] {
-        let (origin, a, _) = TestEnv::new().team();
-        a.script(HOOK, FIRST_VERSION);
-        if is_renewed {
-            assert_eq!(a.json("setup git-hook")["changed"], true);
-        }
-        assert!(push_publishes(&a, &origin) && !doctor_notices(&a));
-        a.json("setup git-hook --remove");
-        assert!(!a.has(HOOK));
-    }
 }
 
 #[test]

@@ -9,7 +9,7 @@ use self::script::{SET_ASIDE, SHEBANG, Section, USED_BY};
 use super::file::file_error;
 use super::links::is_in_checkout;
 use super::{SetupChange, SetupFile, follow_links, is_ours, set_ours};
-use crate::git::pre_push::{Layout, Manager, is_first_version, is_runnable, text_of};
+use crate::git::pre_push::{Layout, Manager, is_runnable, text_of};
 use crate::git::{IoContext as _, Repo};
 use crate::store::Store;
 use crate::{Error, Result};
@@ -91,13 +91,7 @@ fn add_lines(store: &Store, layout: &Layout) -> Result<SetupChange> {
     let (is_new, found) = (!file.real.exists(), script::find(file.text()));
     let is_private = file.real.starts_with(&repo.common_dir);
     let is_shared = !is_private && !is_in_checkout(repo, &file.real);
-    if let Some(found) = found.as_ref().filter(|found| is_first_version(found.section)) {
-        // Other clones may rely on these lines, and have no switch to show for it.
-        if !is_private {
-            return file.write(file.text());
-        }
-        set_ours(store, &file.real, found.before == SHEBANG && found.after.is_empty());
-    } else if found.is_none() {
+    if found.is_none() {
         set_ours(store, &file.real, false);
     }
     let text = match (is_foreign, is_new) {
@@ -156,10 +150,7 @@ fn remove_lines(store: &Store, path: &Path) -> Result<SetupChange> {
     }
     // Managers move the file that we made to `pre-push.legacy` or `pre-push.old`.
     let first_place = file.real.with_extension("");
-    // Version 0.1.0 kept no record of the files that it made.
-    let is_made = is_ours(store, &first_place)
-        || (is_first_version(found.section) && !is_in_checkout(store.repo(), &file.real));
-    if is_made {
+    if is_ours(store, &first_place) {
         set_ours(store, &first_place, false);
         set_ours(store, &file.real, true);
     }

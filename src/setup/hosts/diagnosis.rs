@@ -39,9 +39,7 @@ pub fn diagnose(store: &Store, top: &Path, diagnosis: &mut Diagnosis) {
         }
         if !lacking.is_empty() {
             let files = lacking.join(", ");
-            diagnosis
-                .notes
-                .push(format!("{host}'s set-up is older, or incomplete, in {files}; {renew}"));
+            diagnosis.notes.push(format!("{host}'s set-up is incomplete in {files}; {renew}"));
         }
         if host == Host::Codex && !is_trusted_by_codex(store, top) {
             diagnosis.notes.push(format!(

@@ -100,7 +100,7 @@ impl HookList {
         Self { host, is_grouped: false, key, tells_process }
     }
 
-    /// It is committed, so it must do no harm to a teammate with no binary, or with an older one.
+    /// It is committed, so it must do no harm to a teammate with no binary.
     fn command(self, event: HookEvent) -> String {
         let process = if self.tells_process { " WORKIT_HOST_PID=$PPID" } else { "" };
         let host = self.host.name();
@@ -137,39 +137,30 @@ impl HookList {
 
     pub fn add_to(self, document: &Document) -> Result<(), String> {
         for &(event, name) in self.host.profile().events {
-            let (command, key) = (self.command(event), self.key);
-            let mut handlers = self.handlers(document, name).into_iter();
-            match handlers.find(|(.., old)| old.contains(&bare(event))) {
-                // Version 0.1.0 wrote it so. Any other is this one, or as the user wants it.
-                Some((_, handler, old)) if old == bare(event) => {
-                    handler
-                        .get(key)
-                        .into_iter()
-                        .for_each(|it| it.set_value(command.clone().into()));
-                }
-                Some(_) => {}
-                None => {
-                    let hooks = document.settings.object_value_or_create("hooks");
-                    let list = hooks.and_then(|hooks| hooks.array_value_or_create(name));
-                    let handler = CstInputValue::Object(vec![
-                        ("type".into(), json!("command")),
-                        (key.into(), command.into()),
-                    ]);
-                    let item = match self.is_grouped {
-                        true => CstInputValue::Object(vec![(
-                            "hooks".into(),
-                            CstInputValue::Array(vec![handler]),
-                        )]),
-                        false => handler,
-                    };
-                    list.ok_or_else(|| format!("hooks.{name} is not a list"))?.append(item);
-                }
+            // One that the user has changed stays as they want it.
+            if self.handlers(document, name).iter().any(|(.., old)| old.contains(&bare(event))) {
+                continue;
             }
+            let hooks = document.settings.object_value_or_create("hooks");
+            let list = hooks.and_then(|hooks| hooks.array_value_or_create(name));
+            let handler = CstInputValue::Object(vec![
+                ("type".into(), json!("command")),
+                (self.key.into(), self.command(event).into()),
+            ]);
+            let item = match self.is_grouped {
+                true => CstInputValue::Object(vec![(
+                    "hooks".into(),
+                    CstInputValue::Array(vec![handler]),
+                )]),
+                false => handler,
+            };
+            list.ok_or_else(|| format!("hooks.{name} is not a list"))?.append(item);
         }
         Ok(())
     }
 
-    /// Removes our handlers, and whatever around them is then empty.
+    /// Removes our handlers, and whatever around them is then empty. A bare one goes too, or it
+    /// would go on recording prompts.
     pub fn remove_from(self, document: &Document) {
         for &(event, name) in self.host.profile().events {
             let is_ours = |command: &String| [bare(event), self.command(event)].contains(command);

@@ -85,9 +85,9 @@ pub fn notes(store: &Store) -> Vec<String> {
             "this many tasks slow your own `git fetch`; `git config --add fetch.hideRefs refs/workit` spares it most of that",
         ),
     ];
-    let renewal = store.remotes().push_hook().renewal().or_log("reading the pre-push hook");
+    let hook = store.remotes().push_hook().blindness().or_log("reading the pre-push hook");
     let notes = notes.into_iter().filter(|(applies, _)| *applies).map(|(_, note)| note.into());
-    advice.into_iter().chain(notes).chain(renewal.flatten()).collect()
+    advice.into_iter().chain(notes).chain(hook.flatten()).collect()
 }
 
 fn locks(store: &Store) -> Vec<Problem> {

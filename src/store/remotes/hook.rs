@@ -3,12 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use crate::Result;
-use crate::git::pre_push::{
-    Layout, Manager, is_first_version, is_runnable, lefthook_configuration, text_of,
-};
+use crate::git::pre_push::{Layout, Manager, is_runnable, lefthook_configuration, text_of};
 use crate::store::Store;
-
-const BEGIN: &str = "# git workit: begin";
 
 #[derive(Clone, Copy)]
 pub struct PushHook<'a> {
@@ -38,37 +34,25 @@ impl<'a> PushHook<'a> {
         Some(format!("{} has `pre-push:` twice, and needs the two merged", path.display()))
     }
 
-    /// What to do about a hook that runs as version 0.1.0 wrote it.
-    pub fn renewal(self) -> Result<Option<String>> {
-        let repo = &self.store.repo;
-        let layout = Layout::of(repo)?;
-        let is_old = |path: &&PathBuf| {
-            text_of(path).split_once(BEGIN).is_some_and(|(_, lines)| is_first_version(lines))
+    /// A warning, if the hook publishes tasks without saying where the code is going.
+    pub fn blindness(self) -> Result<Option<String>> {
+        let Layout { script, entry, .. } = Layout::of(&self.store.repo)?;
+        let is_blind = |path: &PathBuf| {
+            let text = text_of(path);
+            publishes(&text) && !text.contains("WORKIT_CODE_URL")
         };
-        let Some(path) = [&layout.script, &layout.entry].into_iter().find(is_old) else {
-            return Ok(None);
-        };
-        // Set-up leaves such lines alone where other clones may rely on them.
-        let how = if *path == layout.script && !path.starts_with(&repo.common_dir) {
-            "run `git workit setup git-hook --remove`, then `git workit setup git-hook` again in each clone that uses it"
-        } else {
-            "run `git workit setup git-hook` again"
-        };
-        Ok(Some(format!(
-            "{} is from version 0.1.0, so it does not notice a push to a fork, and may keep Git LFS from uploading; {how}",
-            path.display()
-        )))
+        Ok([script, entry].into_iter().find(is_blind).map(|path| {
+            format!(
+                "{} publishes tasks without WORKIT_CODE_URL, so it does not notice a push to a fork; run `git workit setup git-hook`, and take out any such line of your own",
+                path.display()
+            )
+        }))
     }
 
     /// Why a hook that was set up in this clone no longer runs.
     pub fn lapse(self) -> Result<Option<String>> {
-        let repo = &self.store.repo;
-        let layout = Layout::of(repo)?;
-        // Version 0.1.0 left no trace but its lines.
-        let has_lines =
-            |path: &PathBuf| path.starts_with(&repo.common_dir) && text_of(path).contains(BEGIN);
-        let was_set_up = self.switch().exists() || layout.candidates(repo).iter().any(has_lines);
-        Ok(if was_set_up { self.obstacle(&layout) } else { None })
+        let layout = Layout::of(&self.store.repo)?;
+        Ok(self.obstacle(&layout).filter(|_| self.switch().exists()))
     }
 
     /// What keeps a push from publishing tasks.

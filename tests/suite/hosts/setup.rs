@@ -74,18 +74,12 @@ fn a_committed_hook_is_silent_for_a_teammate_without_the_binary() {
 }
 
 #[test]
-fn the_released_set_up_works_and_is_renewed_in_place() {
+fn remove_takes_out_a_bare_hook_too() {
     let repo = TestEnv::new().repo("repo");
-    let Some(old) = repo.released() else { return };
-    old.json("setup claude");
-    let briefing = |dir: &Dir| {
-        let settings: Value = repo.read(".claude/settings.json").parse().unwrap();
-        assert_eq!(items(&settings["hooks"]["SessionStart"]).len(), 1);
-        dir.sh(&text(&settings["hooks"]["SessionStart"][0]["hooks"][0]["command"]))
-    };
-    assert!(briefing(&repo).contains("no task"));
+    let handler = json!({ "type": "command", "command": "git workit hook prompt" });
+    let settings = json!({ "hooks": { "UserPromptSubmit": [{ "hooks": [handler] }] } });
+    repo.write(".claude/settings.json", settings.to_string());
     assert!(text(&repo.json("doctor")["notes"][0]).contains("git workit setup claude"));
-    repo.json("setup claude");
-    assert!(briefing(&repo).contains("no task") && briefing(&old).contains("no task"));
-    assert_eq!(repo.json("doctor")["notes"], json!([]));
+    repo.json("setup claude --remove");
+    assert!(!repo.read(".claude/settings.json").contains("workit"));
 }
