@@ -143,6 +143,15 @@ fn a_push_to_a_fork_publishes_tasks_only_where_they_were_published_before() {
 }
 
 #[test]
+fn a_dry_run_publishes_nothing() {
+    let (origin, a, _) = TestEnv::new().team();
+    a.sh("git workit setup git-hook; git workit add plan; git commit -q --allow-empty -m code");
+    a.sh("git push --dry-run; git push -n origin main");
+    assert_eq!(origin.tips(), "");
+    assert!(push_publishes(&a, &origin));
+}
+
+#[test]
 fn our_hook_does_the_work_of_the_lfs_hook_whose_place_it_takes() {
     let (_, a, _) = TestEnv::new().team();
     a.script("../bin/git-lfs", "echo $1 $2 > ../lfs; cat >> ../lfs; exit 1");

@@ -10,9 +10,10 @@ const END: &str = "# git workit: end\n";
 /// Starts a line that names a clone which has set up a shared hook.
 pub const USED_BY: &str = "# Set up by ";
 
-/// A push that carries task refs itself would lose a race with ours.
-const PUBLISH: &str = r#"case $workit_refs in
-*refs/workit/*) ;;
+/// A push that carries task refs itself would lose a race with ours. Git does not tell a hook of a
+/// dry run, but its command line does.
+const PUBLISH: &str = r#"case "$workit_refs $(ps -ww -o args= -p $PPID 2>/dev/null) " in
+*refs/workit/* | *" --dry-run "* | *" -n "*) ;;
 *) WORKIT_CODE_URL=${2-} git workit push </dev/null >&2 || echo "git workit: the tasks were not published" >&2 ;;
 esac
 "#;
