@@ -90,7 +90,7 @@ pub use review::{
     SharedRequirement, SpecDrift, SpecOp, TextDiff, Withheld,
 };
 pub use setup::hosts::HostSetup;
-pub use setup::{SetupChange, SetupFile};
+pub use setup::SetupChange;
 pub use store::archive::Archived;
 pub use store::doctor::{Diagnosis, Problem, ProblemKind};
 pub use store::gc::{Collected, Sizes};

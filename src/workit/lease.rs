@@ -1,6 +1,6 @@
 //! The events that keep a lease right when somebody other than its holder writes, or it has lapsed.
 //!
-//! They are of kinds that every version folds alike, so old and new clones agree on who holds what.
+//! The fold cannot infer them: a new rule there would change what stored logs mean.
 
 use super::Workit;
 use super::write::{Step, Subject, Target, Transaction};

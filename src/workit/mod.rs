@@ -164,9 +164,4 @@ impl Workit {
     pub fn editor(&self) -> Option<String> {
         self.repo().editor()
     }
-
-    /// The folder in which git looks for this repository's hooks.
-    pub fn hooks_dir(&self) -> Result<PathBuf> {
-        Ok(self.repo().hooks_dir()?)
-    }
 }

@@ -162,13 +162,8 @@ impl Workit {
         })
     }
 
-    /// Drops a requirement. The gate still asks for one that main has, or that those who do the work
+    /// Drops requirements. The gate still asks for one that main has, or that those who do the work
     /// drop although somebody else added it.
-    pub fn drop_requirement(&self, target: &Target, name: &str) -> Result<Task> {
-        self.drop_requirements(target, &[name])
-    }
-
-    /// As [`Self::drop_requirement`], for several names in one write.
     pub fn drop_requirements(&self, target: &Target, names: &[&str]) -> Result<Task> {
         let target = &target.writing(&["unrequired"]);
         self.write(target, Fallback::Fail, |step| {

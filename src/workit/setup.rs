@@ -55,7 +55,7 @@ impl Workit {
 
     /// Opens the file `name`, from the top of the checkout, for set-up to edit. It is refused if a
     /// symbolic link on the way leads out of the checkout, or into `.git`.
-    pub fn setup_file(&self, name: &str) -> Result<SetupFile<'_>> {
+    fn setup_file(&self, name: &str) -> Result<SetupFile<'_>> {
         let top = self.top().ok_or(Fault::NoWorktree("set up"))?;
         SetupFile::open(&self.store, top.join(name))
     }

@@ -86,7 +86,7 @@ impl Workit {
             }
             let mut drafts: Vec<Draft> = mended.iter().cloned().map(Draft::from).collect();
             drafts.push(Submitted { head: head.clone(), empty, marks: marks.clone() }.into());
-            // These two also keep a version that knows no stages from handing the task out.
+            // The lease ends, and the task keeps the branch that came with it.
             if let Some(claim) = &brief.claim {
                 drafts.extend(claim.binding.as_ref().map(|binding| Bound::keeping(binding).into()));
                 drafts.push(Released { claim: claim.id }.into());

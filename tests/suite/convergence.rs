@@ -127,7 +127,7 @@ fn edit(workit: &Workit, task: &str, other: &str, kind: u8, value: u8) -> Result
             end.reference = now.turn.as_ref().map(|turn| turn.reference.clone());
             return workit.finish_turn(target, &end);
         }
-        18 if value == 0 => return workit.drop_requirement(target, "word1"),
+        18 if value == 0 => return workit.drop_requirements(target, &["word1"]),
         18 => return workit.require(target, &word),
         19 => return workit.report(target, &Report::new(&word, Verdict::Passed, "seen")),
         20 => {

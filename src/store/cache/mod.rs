@@ -26,7 +26,7 @@ const CACHE_SCHEMA: u32 = 11;
 /// What stands after a cache's name in the names of its files, the lock apart.
 const SUFFIXES: [&str; 3] = ["", "-wal", database::CHECKPOINT_MARK];
 const UNPUBLISHED: &str = "-new";
-/// Version 0.1.0 keeps its caches under these names. It may be in use beside us.
+/// Version 0.1.0 left its caches under these names, and they may hold text that is erased later.
 const OLDER_CACHES: [&str; 2] = ["index.sqlite", "history.sqlite"];
 
 /// What a cache must have been made under: this program, and this reading of history.

@@ -48,7 +48,7 @@ impl Workit {
 
     /// Whether hooks may record a summary of prompts and answers: `workit.hook.prompts`, on unless
     /// it is set to anything but true.
-    pub fn keeps_prompts(&self) -> bool {
+    fn keeps_prompts(&self) -> bool {
         let setting = self.repo().config.boolean("workit.hook.prompts");
         setting.or_log("keeping no prompts").is_some_and(|keeps| keeps != Some(false))
     }
