@@ -89,8 +89,8 @@ pub use review::{
     FileChange, Hunk, Merge, Op, Overlap, PlacedFinding, Reach, Review, ReviewOptions, ReviewState,
     SharedRequirement, SpecDrift, SpecOp, TextDiff, Withheld,
 };
-pub use setup::hosts::HostSetup;
 pub use setup::SetupChange;
+pub use setup::hosts::HostSetup;
 pub use store::archive::Archived;
 pub use store::doctor::{Diagnosis, Problem, ProblemKind};
 pub use store::gc::{Collected, Sizes};

@@ -22,8 +22,6 @@ jobs:
       options: --privileged --init
     steps:
       - uses: actions/checkout@v4
-        with:
-          fetch-depth: 0
       - uses: mamba-org/setup-micromamba@v2
         with:
           micromamba-binary-path: /usr/local/bin/micromamba

@@ -26,7 +26,7 @@ fn unbundle(repo: &Dir, from: &str) {
 
 /// Later versions may add keys, but must keep every value.
 #[track_caller]
-fn assert_holds(actual: &Value, expected: &Value, ignored: &[&str], path: &str) {
+pub fn assert_holds(actual: &Value, expected: &Value, ignored: &[&str], path: &str) {
     match (actual, expected) {
         (Value::Object(actual), Value::Object(expected)) => {
             for (key, value) in expected.iter().filter(|(key, _)| !ignored.contains(&key.as_str()))

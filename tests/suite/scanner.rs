@@ -58,20 +58,6 @@ fn another_worktree_inside_a_checkout_is_no_part_of_it() {
     assert_eq!(column(&repo.json("review")["worktrees"], "uncommitted"), ["[]", r#"["loose"]"#]);
 }
 
-#[test]
-fn the_released_versions_evidence_stays_fresh_in_an_ordinary_checkout() {
-    let repo = TestEnv::new().repo("repo");
-    let Some(released) = repo.released() else { return };
-    repo.sh(&format!("{TWO_FOLDERS}; {SUBMODULE}; git submodule -q deinit sub; echo 1 > loose"));
-    released.json("check --name c -- true");
-    assert_eq!(freshness(&repo), "fresh");
-    repo.sh("git update-index --skip-worktree README; rm README");
-    assert_eq!(freshness(&repo), "unknown");
-    repo.sh("git update-index --no-skip-worktree README; git checkout -q README");
-    repo.json("check --name c -- true");
-    assert_eq!(freshness(&released), "fresh");
-}
-
 const PATHS: &[&str] =
     &["a", "b.txt", "c.log", "d", "d/a", "d/c.log", "d/e/b.txt", "build/a", "sp ace", "é"];
 const PATTERNS: &[&str] =

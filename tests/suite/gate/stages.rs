@@ -37,9 +37,6 @@ fn a_submitted_task_waits_on_its_branch_until_it_lands() {
         (ready(&lead.later(600)), f.later(600).id("status")),
         (String::new(), text(&task["id"]))
     );
-    if let Some(released) = lead.released() {
-        released.later(600).refuses("claim --next", 1, "not_found");
-    }
 
     let finding = add_finding(&lead, "Unsafe -t f");
     assert_eq!(f.task("status")["stage"], "returned");
@@ -99,9 +96,7 @@ fn any_write_from_the_claims_checkout_renews_it_for_its_holder() {
     lead.later(40).json("note 'From elsewhere' -t f");
     assert_eq!(ready(&lead.later(65)), "f");
     f.session("agent").later(50).json("note 'From its checkout'");
-    for reader in [Some(lead.clone()), lead.released()].into_iter().flatten() {
-        assert_eq!(ready(&reader.later(100)), "");
-    }
+    assert_eq!(ready(&lead.later(100)), "");
     f.later(100).json("release");
 }
 
@@ -135,10 +130,8 @@ fn a_leads_close_is_not_late_and_keeps_the_branch() {
     let lead = project(&TestEnv::new());
     checked(&lead, "f", EXTEND);
     lead.json("close f");
-    for reader in [Some(lead.clone()), lead.released()].into_iter().flatten() {
-        let task = reader.task("show f");
-        assert_eq!((&task["closure"]["late"], items(&task["conflicts"]).len()), (&false.into(), 0));
-    }
+    let task = lead.task("show f");
+    assert_eq!((&task["closure"]["late"], items(&task["conflicts"]).len()), (&false.into(), 0));
 }
 
 #[test]

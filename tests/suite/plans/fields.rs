@@ -141,14 +141,3 @@ fn an_empty_answer_does_not_mislead() {
     assert!(!repo.run("search nonesuch --all").ok().contains("--all"));
     assert!(repo.run(&format!("dep add {need} -t {task}")).ok().contains("Schema"));
 }
-
-#[test]
-fn the_released_binary_carries_the_new_events_along() {
-    let new = TestEnv::new().repo("repo");
-    let Some(old) = new.released() else { return };
-    let id = new.id("add A --assignee kim");
-    new.json(&format!("edit {id} --title B"));
-    new.json("undo");
-    assert_eq!(old.task(&format!("note x -t {id}"))["title"], "A");
-    assert_eq!(new.task(&format!("show {id}"))["assignee"], "kim");
-}

@@ -18,7 +18,7 @@ fn linked(kind: &str, other: &str) -> Value {
 }
 
 #[test]
-fn what_beads_holds_back_is_held_back_also_after_an_earlier_import() {
+fn what_beads_holds_back_is_held_back() {
     let file = beads(&[
         (
             "work",
@@ -35,20 +35,15 @@ fn what_beads_holds_back_is_held_back_also_after_an_earlier_import() {
         ("pin", json!({ "status": "pinned" })),
         ("after-pin", linked("blocks", "pin")),
     ]);
-    for was_imported in [false, true] {
-        let repo = TestEnv::new().repo("repo");
-        if let Some(old) = was_imported.then(|| repo.released()).flatten() {
-            old.pipe("import beads -", &file);
-        }
-        repo.pipe("import beads -", &file);
-        assert_eq!(set(repo.titles("ready")), set(["work", "step", "after-pin"]));
-        let work = repo.task("show work");
-        assert_eq!(
-            [&work["assignee"], &work["type"], &work["due_at"]],
-            ["kim", "chore", "2031-03-04T00:00:00.000Z"]
-        );
-        assert_eq!(repo.pipe("import beads -", &file)["unchanged"], 11);
-    }
+    let repo = TestEnv::new().repo("repo");
+    repo.pipe("import beads -", &file);
+    assert_eq!(set(repo.titles("ready")), set(["work", "step", "after-pin"]));
+    let work = repo.task("show work");
+    assert_eq!(
+        [&work["assignee"], &work["type"], &work["due_at"]],
+        ["kim", "chore", "2031-03-04T00:00:00.000Z"]
+    );
+    assert_eq!(repo.pipe("import beads -", &file)["unchanged"], 11);
 }
 
 #[test]

@@ -2,14 +2,20 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use serde::{Deserialize, Serialize};
+
 use crate::harness::*;
+
+/// Every command takes these, so only the program's own page has them.
+const GLOBAL: [&str; 5] = ["--brief", "--json", "-C", "-h", "--help"];
 
 /// Each command by its words, such as `dep add`. The program itself has none.
 pub struct Help(pub BTreeMap<String, Page>);
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Page {
-    pub subcommands: Vec<String>,
+    #[serde(skip)]
+    subcommands: Vec<String>,
     /// Every spelling of every flag.
     pub flags: BTreeSet<String>,
     /// The short spelling of each long flag that has one.
@@ -22,11 +28,23 @@ impl Help {
     pub fn of(dir: &Dir) -> Self {
         let (mut pages, mut pending) = (BTreeMap::new(), vec![String::new()]);
         while let Some(command) = pending.pop() {
-            let page = Page::parse(&dir.run(&format!("{command} -h")).ok());
+            let mut page = Page::parse(&dir.run(&format!("{command} -h")).ok());
+            if !command.is_empty() {
+                page.flags.retain(|flag| !GLOBAL.contains(&flag.as_str()));
+                page.shorts.remove("--help");
+            }
             pending.extend(page.subcommands.iter().map(|name| join(&command, name)));
             pages.insert(command, page);
         }
         Self(pages)
+    }
+
+    pub fn read(text: &str) -> Self {
+        Self(text.lines().map(|line| serde_json::from_str::<(_, _)>(line).unwrap()).collect())
+    }
+
+    pub fn to_text(&self) -> String {
+        self.0.iter().map(|page| serde_json::to_string(&page).unwrap() + "\n").collect()
     }
 
     /// The command that a line runs.
@@ -42,15 +60,6 @@ impl Help {
             uses.extend(page.flags.iter().chain(&page.choices).map(|word| join(command, word)));
         }
         uses
-    }
-
-    /// Which short flag stands for which long one.
-    pub fn abbreviations(&self) -> BTreeSet<String> {
-        let mut all = BTreeSet::new();
-        for (command, page) in &self.0 {
-            all.extend(page.shorts.iter().map(|(long, short)| format!("{command} {short} {long}")));
-        }
-        all
     }
 }
 

@@ -1,4 +1,4 @@
-//! What both versions are asked to do. It uses only what was released, so it has no need to grow.
+//! A program that uses every command and flag of 0.2.0. Its answers are recorded, so it never changes.
 
 use std::io::{BufRead as _, BufReader, Write as _};
 
@@ -10,19 +10,19 @@ use crate::deltas::spec;
 use crate::harness::*;
 use crate::import::{bead, chef, workit_record};
 
-/// Gives a folder in which the version under test runs.
-type Version<'a> = &'a dyn Fn(Dir) -> Dir;
-
-pub fn play(run: &mut Transcript, version: Version) {
-    let parts: [fn(&mut Transcript, &Dir); 10] =
-        [usage, tasks, queue, evidence, records, reviews, imports, upkeep, agents, servers];
+pub fn play(run: &mut Transcript) {
+    let parts: [fn(&mut Transcript, &Dir); 12] = [
+        usage, tasks, queue, plans, evidence, records, reviews, imports, upkeep, archive, agents,
+        servers,
+    ];
     for part in parts {
-        let repo = version(TestEnv::new().repo("repo"));
+        let repo = TestEnv::new().repo("repo");
         repo.git("config workit.fsync false");
         part(run, &repo.session("s1").with("WORKIT_HOST", "host").with("WORKIT_AGENT_ID", "agent"));
     }
     let (_, a, b) = TestEnv::new().team();
-    remotes(run, &version(a), &version(b));
+    remotes(run, &a, &b);
+    landing(run, &TestEnv::new().team().1);
 }
 
 /// A task with two events, so that it has a revision that is out of date.
@@ -37,7 +37,7 @@ fn usage(run: &mut Transcript, repo: &Dir) {
         run.usage(repo, command, &join(command, "--help"));
         run.usage(repo, command, &join("help", command));
     }
-    for flag in ["--version", "-V"] {
+    for flag in ["--version", "-V", "-h"] {
         assert!(repo.run(flag).ok().contains("workit"));
         run.uses.insert(flag.into());
     }
@@ -46,7 +46,7 @@ fn usage(run: &mut Transcript, repo: &Dir) {
 }
 
 fn tasks(run: &mut Transcript, repo: &Dir) {
-    run.ok(repo, &["", "status"]);
+    run.ok(repo, &["", "--brief", "status"]);
     run.exits(repo, 1, "show");
     let (epic, need) = (repo.id("add epic"), begun(repo, "add need"));
     let details =
@@ -136,6 +136,101 @@ fn queue(run: &mut Transcript, repo: &Dir) {
     run.exits(repo, 3, &format!("close {epic}"));
 }
 
+fn plans(run: &mut Transcript, repo: &Dir) {
+    repo.write(
+        "../tasks.md",
+        "# Plan\n- [x] T1 First\n- [ ] T2 Second\n- [ ] T3 Third\n- [ ] T4 Last\n",
+    );
+    run.exits(repo, 0, "import markdown ../tasks.md");
+    for line in ["add later", "start work", "edit T4"] {
+        run.exits(
+            repo,
+            0,
+            &format!("{line} --assignee kim --type bug --due 2099-01-01 --defer 3d"),
+        );
+    }
+    run.exits(repo, 0, "edit T2 T3 --assignee me --type docs");
+    for command in ["list", "ready", "search t"] {
+        for filter in
+            ["--under plan", "--assignee me", "--type bug", "--due 2100-01-01", "--deferred"]
+        {
+            run.exits(repo, 0, &join(command, filter));
+        }
+    }
+    run.ok(repo, &["list --tree", "claim --next --under plan --assignee me --type docs"]);
+    let task = begun(repo, "start asking");
+    run.write(repo, &task, "ask Why?");
+    run.ok(
+        repo,
+        &[
+            "inbox",
+            "inbox --limit 1",
+            "log --all --since 12h --limit 1",
+            "note Because --unblock --brief",
+            "list --type docs --brief",
+            "show T4 --brief",
+            "edit --title slip",
+            "undo",
+            "close T3 T4 --outcome stopped",
+        ],
+    );
+}
+
+fn landing(run: &mut Transcript, lead: &Dir) {
+    lead.commit(
+        ".gitworkit",
+        "[workit]\nrequire = tests\n[workit \"check\"]\ntests = test ! -e bad\n",
+    );
+    lead.git("push -q");
+    lead.json("add next");
+    run.exits(lead, 0, "claim --next --worktree");
+    assert!(lead.has("../a.worktrees/next/README"));
+    let work = |run: &mut Transcript, name: &str, file: &str| {
+        run.exits(lead, 0, &format!("start {name} --worktree"));
+        let dir = lead.at(format!("../a.worktrees/{name}"));
+        dir.commit(file, name);
+        dir
+    };
+    let first = work(run, "first", "shared");
+    let (rival, task) = (work(run, "rival", "shared"), begun(&first, "show"));
+    run.exits(&first, 3, "submit");
+    run.exits(&first, 3, "review first --strict");
+    run.ok(&first, &["check", "check --reuse", "review first --strict"]);
+    run.write(&first, &task, "submit");
+    run.ok(&rival, &["check", "submit"]);
+    let reviewer = lead.with("GIT_AUTHOR_EMAIL", "reviewer@example.com");
+    run.write(&reviewer, &task, "approve");
+    run.ok(&reviewer, &["approve first --revoke", "inbox", "land first --dry-run"]);
+    run.exits(lead, 3, "land --all --push");
+    run.ok(lead, &["show first", "show rival", "why shared:1"]);
+    for strategy in ["merge", "squash", "rebase"] {
+        let dir = work(run, strategy, strategy);
+        run.ok(&dir, &["check", "submit"]);
+        run.exits(lead, 0, &format!("land {strategy} --strategy {strategy}"));
+    }
+    let doubted = work(run, "doubted", "doubted");
+    run.ok(&doubted, &["finding add Slow --at doubted:1", "finding list"]);
+    run.exits(lead, 0, "finding list --task doubted");
+    run.exits(lead, 3, "land doubted");
+    run.ok(lead, &["land doubted --waive Hurry", "show doubted", "prune --dry-run", "prune"]);
+    assert!(!first.has("") && rival.has(""));
+}
+
+fn archive(run: &mut Transcript, repo: &Dir) {
+    let task = repo.id("add old");
+    repo.json(&format!("close {task}"));
+    run.ok(
+        repo,
+        &[
+            "archive",
+            "archive --older-than 0s --dry-run",
+            "archive --older-than 0s",
+            &format!("show {task}"),
+            "archive --restore",
+        ],
+    );
+}
+
 fn evidence(run: &mut Transcript, repo: &Dir) {
     let task = begun(repo, "start work");
     repo.write("../report.txt", "attached");
@@ -210,7 +305,7 @@ fn reviews(run: &mut Transcript, repo: &Dir) {
     repo.worktree("clash").commit("README", "theirs\n");
     repo.worktree("tokens").commit("specs/auth/spec.md", "tokens\n");
     repo.worktree("cookies").write("specs/auth/spec.md", "cookies\n");
-    repo.worktree("moves").sh(r"mv specs/api specs/$(printf 'caf\351') || mv specs/api specs/cafe");
+    repo.worktree("moves").sh("mv specs/api specs/cafe");
     repo.commit("README", "drifted\n");
     run.ok(
         repo,
@@ -224,9 +319,10 @@ fn reviews(run: &mut Transcript, repo: &Dir) {
             "deltas tokens nonesuch --main main",
             "drift",
             "reach main~ main",
-            // The help hides these two.
-            "drift --main main",
-            "reach main nonesuch --main main",
+            "reach main nonesuch",
+            "review ready --strict --patch",
+            "deltas --patch",
+            "drift README --coverage",
         ],
     );
     run.feed(repo, 0, "reach --stdin", "main main\nmain clash\n");
@@ -242,6 +338,14 @@ fn imports(run: &mut Transcript, repo: &Dir) {
     let record = workit_record();
     repo.write(".workit/workspace.json", "{}");
     repo.write(&format!(".workit/tasks/{}.json", text(&record["id"])), record.to_string());
+    let issue = json!({ "number": 12, "url": "https://github.com/o/r/issues/12", "title": "hosted", "state": "OPEN", "createdAt": "2026-01-01T00:00:00Z" });
+    repo.write("../github.json", json!([issue]).to_string());
+    let ops = r#"{"author":{"id":"1"},"ops":[{"type":1,"timestamp":1700000000,"title":"bug"}]}"#;
+    repo.sh(&format!(
+        "git init -q ../bugs; cd ../bugs; touch version-4 edit-clock-1; echo '{ops}' > ops
+        git add .; git commit -qm bug; git update-ref refs/bugs/{} HEAD",
+        "b".repeat(64)
+    ));
     run.exits(repo, 2, "import beads ../issues.jsonl");
     run.ok(
         repo,
@@ -251,6 +355,8 @@ fn imports(run: &mut Transcript, repo: &Dir) {
             "import beads ../issues.jsonl --skip-invalid",
             "import taskchef ../tasks.jsonl --project app",
             "import workit .workit",
+            "import github ../github.json",
+            "import git-bug ../bugs",
             "list --all",
             "show bd-1",
         ],
@@ -285,13 +391,15 @@ fn agents(run: &mut Transcript, repo: &Dir) {
     // `setup man` writes beside the program's own folder, so it runs from a copy.
     repo.sh("mkdir ../bin && cp \"$(command -v git-workit)\" ../bin");
     let installed = repo.with_binary(&repo.path.with_file_name("bin/git-workit"));
-    for piece in ["claude", "agents-md", "git-hook", "man"] {
+    for piece in "claude codex gemini copilot opencode cursor agents-md git-hook man".split(' ') {
         run.ok(&installed, &[&format!("setup {piece}"), &format!("setup {piece} --remove")]);
     }
-    run.ok(repo, &["completions bash", "completions zsh", "completions fish"]);
+    run.ok(repo, &["setup team", "completions bash", "completions zsh", "completions fish"]);
     repo.json("start work");
     let event = json!({ "session_id": "s1", "prompt": "do", "last_assistant_message": "done" });
-    for name in ["session-start", "prompt", "stop", "nonesuch"] {
+    for name in
+        "session-start prompt tool permission answer stop failure session-end other".split(' ')
+    {
         run.feed(repo, 0, &format!("hook {name}"), &event.to_string());
     }
     run.exits(repo, 0, "show");

@@ -8,13 +8,15 @@ use super::help::{Help, join};
 use crate::harness::*;
 
 /// Keys whose values are the same on every run. Of the others, only the type is kept.
-const STABLE_KEYS: &str = "added ahead behind blockers body branch code commits event_count \
-    exit_code fetched field freshness imported kind labels lines main_name merge merged name next \
-    node op outcome output priority pushed request requirements resolution result scope skipped \
-    start state status subject title total unchanged unimported updated v why";
+const STABLE_KEYS: &str = "added ahead archived assignee behind blockers body branch code commits \
+    exit_code fetched field freshness held imported kind labels main_name merge merged name next \
+    node op order outcome output priority pushed request requirements resolution restored result \
+    scope skipped stage state status subject title total unchanged unimported updated waiting";
 
 /// Lists whose length shows that a filter or a limit was applied.
-const COUNTED_LISTS: [&str; 4] = ["tasks", "events", "worktrees", "answers"];
+const COUNTED_LISTS: [&str; 4] = ["tasks", "items", "worktrees", "answers"];
+/// Stands between the facts of a step.
+const AND: &str = " ; ";
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Style {
@@ -24,15 +26,17 @@ pub enum Style {
     Person,
 }
 
-pub struct Step {
-    pub line: String,
-    pub facts: BTreeSet<String>,
+struct Step {
+    /// The command and its flags.
+    label: String,
+    values: BTreeSet<String>,
+    types: BTreeSet<String>,
 }
 
 pub struct Transcript<'a> {
     pub help: &'a Help,
     style: Style,
-    pub steps: Vec<Step>,
+    steps: Vec<Step>,
     /// As in [`Help::uses`], for the lines that were not refused as bad input.
     pub uses: BTreeSet<String>,
 }
@@ -67,7 +71,10 @@ impl<'a> Transcript<'a> {
             Style::Script => output.stdout.lines().map(|line| line.parse().unwrap()).collect(),
             Style::Person => Vec::new(),
         };
-        self.record(&line, &answers);
+        let words = shell_words::split(&line).unwrap();
+        let flags = words.iter().filter(|word| word.starts_with("--") && *word != "--json");
+        let label = flags.fold(self.help.command_in(&words), |label, flag| join(&label, flag));
+        self.record(&label, &answers);
     }
 
     /// Runs a write to `task` with the flags that all writes share, and checks that they work.
@@ -102,10 +109,37 @@ impl<'a> Transcript<'a> {
             .unwrap()
     }
 
-    pub fn record(&mut self, line: &str, answers: &[Value]) {
-        let mut facts = BTreeSet::new();
-        answers.iter().for_each(|answer| add_facts(&mut facts, "", answer));
-        self.steps.push(Step { line: line.into(), facts });
+    pub fn record(&mut self, label: &str, answers: &[Value]) {
+        let mut step =
+            Step { label: label.into(), values: BTreeSet::new(), types: BTreeSet::new() };
+        answers.iter().for_each(|answer| step.add_facts("", answer));
+        self.steps.push(step);
+    }
+
+    /// A line for each step. To keep it short, it leaves out the values that the step before had
+    /// too, and the types of the answers that the list of keys has.
+    pub fn to_text(&self) -> String {
+        let (mut text, mut before) = (String::new(), &BTreeSet::new());
+        for Step { label, values, types } in &self.steps {
+            let is_unlisted = label.starts_with("mcp") || label.contains("--brief");
+            let facts = values.difference(before).chain(types.iter().filter(|_| is_unlisted));
+            text += &facts.fold(format!("`{label}`"), |line, fact| line + AND + fact);
+            (text, before) = (text + "\n", values);
+        }
+        text
+    }
+
+    /// The facts of an earlier [`Self::to_text`] that did not hold in this run.
+    pub fn contradictions(&self, recording: &str) -> Vec<String> {
+        assert_eq!(recording.lines().count(), self.steps.len(), "the scenario has changed");
+        let mut found = Vec::new();
+        for (n, (line, step)) in recording.lines().zip(&self.steps).enumerate() {
+            let mut facts = line.split(AND);
+            assert_eq!(facts.next().unwrap().trim_matches('`'), step.label);
+            let lost = facts.filter(|&it| !step.values.contains(it) && !step.types.contains(it));
+            found.extend(lost.map(|fact| format!("line {}, `{}`: {fact}", n + 1, step.label)));
+        }
+        found
     }
 
     /// The line in this transcript's style, with the global flags after the command's own words.
@@ -137,45 +171,56 @@ impl<'a> Transcript<'a> {
     }
 }
 
-fn add_facts(facts: &mut BTreeSet<String>, path: &str, value: &Value) {
-    let key = path.rsplit('.').next().unwrap().trim_end_matches("[]");
-    let is_stable = STABLE_KEYS.split(' ').any(|stable| stable == key);
-    let fact = match value {
-        Value::Object(keys) => {
-            keys.iter().for_each(|(key, value)| add_facts(facts, &format!("{path}.{key}"), value));
-            "an object".into()
-        }
-        Value::Array(items) => {
-            // Warnings and notes are prose, and a later version may have less to say.
-            let items = items.iter().filter(|_| !["warnings", "notes"].contains(&key));
-            items.clone().for_each(|item| add_facts(facts, &format!("{path}[]"), item));
-            match COUNTED_LISTS.contains(&key) {
-                true => format!("a list of {}", items.count()),
-                false => "a list".into(),
+impl Step {
+    fn add_facts(&mut self, path: &str, value: &Value) {
+        let key = path.rsplit('.').next().unwrap().trim_end_matches("[]");
+        let is_stable = STABLE_KEYS.split(' ').any(|stable| stable == key);
+        let kind = match value {
+            Value::Object(keys) => {
+                keys.iter()
+                    .for_each(|(key, value)| self.add_facts(&format!("{path}.{key}"), value));
+                return;
             }
-        }
-        Value::String(_) if !is_stable => "text".into(),
-        Value::Number(_) if !is_stable => "a number".into(),
-        _ => value.to_string(),
-    };
-    facts.insert(format!("{path} is {fact}"));
+            Value::Array(items) => {
+                // Warnings and notes are prose, and a later version may have less to say.
+                let prose = ["warnings", "notes", "notices"];
+                for item in items.iter().filter(|_| !prose.contains(&key)) {
+                    self.add_facts(&format!("{path}[]"), item);
+                }
+                if COUNTED_LISTS.contains(&key) {
+                    self.values.insert(format!("{path} has {}", items.len()));
+                }
+                "list"
+            }
+            Value::Null => return,
+            _ if is_stable => {
+                self.values.insert(format!("{path}={value}"));
+                return;
+            }
+            Value::String(_) => "text",
+            Value::Number(_) => "number",
+            Value::Bool(_) => "bool",
+        };
+        self.types.insert(format!("{path}: {kind}"));
+    }
 }
 
 #[test]
 fn a_key_may_be_added_but_not_removed_or_changed() {
     use serde_json::json;
-    let facts = |row: Value| {
-        let mut facts = BTreeSet::new();
-        add_facts(&mut facts, "", &json!({ "tasks": [row] }));
-        facts
+    let help = Help(Default::default());
+    let answering = |row: Value| {
+        let mut transcript = Transcript::new(&help, Style::Script);
+        transcript.record("list --brief", &[json!({ "tasks": [row] })]);
+        transcript
     };
-    let released = facts(json!({ "id": "a", "status": "open" }));
-    assert!(released.is_subset(&facts(json!({ "id": "b", "status": "open", "more": 1 }))));
-    for changed in [
-        json!({ "status": "open" }),
-        json!({ "id": 1, "status": "open" }),
-        json!({ "id": "a", "status": "Open" }),
+    let released = answering(json!({ "id": "a", "status": "open" })).to_text();
+    for (row, broken) in [
+        (json!({ "id": "b", "status": "open", "more": 1 }), 0),
+        (json!({ "status": "open" }), 1),
+        (json!({ "id": 1, "status": "open" }), 1),
+        (json!({ "id": "a", "status": "Open" }), 1),
     ] {
-        assert!(!released.is_subset(&facts(changed)));
+        assert_eq!(answering(row).contradictions(&released).len(), broken);
     }
 }
