@@ -140,20 +140,6 @@ impl Dir {
         dir
     }
 
-    /// The same folder, where the released binary runs in place of the one under test.
-    /// `None`, and [`skipped`], if `WORKIT_TEST_RELEASED` does not name it.
-    #[track_caller]
-    pub fn released(&self) -> Option<Self> {
-        let program = fs::canonicalize(program_named_by("WORKIT_TEST_RELEASED")?).unwrap();
-        // Under this name and first on PATH, so that `git workit` in a hook finds it too.
-        let link = self.env.path().join("home/released/git-workit");
-        fs::create_dir_all(link.parent().unwrap()).unwrap();
-        if let Err(error) = std::os::unix::fs::symlink(program, &link) {
-            assert_eq!(error.kind(), std::io::ErrorKind::AlreadyExists);
-        }
-        Some(self.with_binary(&link))
-    }
-
     pub fn with_binary(&self, binary: &Path) -> Self {
         Self { binary: binary.to_str().unwrap().into(), ..self.clone() }
     }
