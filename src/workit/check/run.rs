@@ -97,7 +97,7 @@ pub fn run(
         // Outside the terminal's process group, it could not read the terminal anyway.
         Place::Here(dir) if environment.interactive => drop(command.current_dir(dir)),
         Place::Here(dir) => drop(command.current_dir(dir).stdin(Stdio::inherit())),
-        Place::Elsewhere(top) => forget_checkout(command.current_dir(top).env("PWD", top)),
+        Place::Elsewhere(top) => keep_apart(&mut command, top),
     }
     let child = Child {
         time_limit: check.timeout,
@@ -121,7 +121,7 @@ pub fn run(
     let secrets = tail.secrets.insert(variables.and_around(dir, Search::Whole).secrets());
     let ending = ending.map_err(|error| cannot_run(&secrets.mask(&words[0]), &error))?;
     if matches!(ending, Ending::Cancelled) {
-        // `Check::cancel` fails the check, but this cancellation leaves no result at all.
+        // `Check::cancel` ends only this run, and this ends all that the caller is doing.
         environment.check_cancelled()?;
     }
     let exit_code = ending.exit_code();
@@ -131,6 +131,18 @@ pub fn run(
         Ending::Cancelled => format!("interrupted after {seconds:.1}s"),
     };
     Ok(Run { command: words.into(), exit_code, summary, tail })
+}
+
+/// Has `command` find its repository, and build, in `top` alone.
+fn keep_apart(command: &mut Command, top: &Path) {
+    forget_checkout(command.current_dir(top).env("PWD", top));
+    // In a folder that worktrees share, Cargo can take another's build for this one's.
+    for name in ["CARGO_TARGET_DIR", "CARGO_BUILD_TARGET_DIR", "CARGO_BUILD_BUILD_DIR"] {
+        let dir = std::env::var_os(name).map(std::path::PathBuf::from);
+        if dir.is_some_and(|dir| dir.is_absolute() || dir.starts_with("..")) {
+            command.env(name, top.join("target"));
+        }
+    }
 }
 
 pub fn cannot_run(program: &str, error: &std::io::Error) -> Error {

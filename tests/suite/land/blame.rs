@@ -208,8 +208,7 @@ fn a_full_disk_blames_nobody() {
         ("submitted".into(), false)
     );
     during_check(&lead, "");
-    let answer = land(&lead.with("CARGO_TARGET_DIR", "/nowhere"), "--all");
-    assert!(landed(&answer) == "f" && answer["warnings"].to_string().contains("CARGO_TARGET_DIR"));
+    assert_eq!(outcome(&lead, "--all"), ["f", ""]);
 }
 
 #[test]

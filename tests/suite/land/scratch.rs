@@ -164,3 +164,11 @@ fn it_never_lies_below_the_users_files() {
     land(&branch(&lead, "f", "echo 1 > a"), "");
     assert!(!std::path::Path::new(&lead.sh("cat ~/seen")).starts_with(&lead.path));
 }
+
+#[test]
+fn it_shares_no_build_folder_with_other_worktrees() {
+    let lead = project(&TestEnv::new());
+    during_check(&lead, "echo $CARGO_TARGET_DIR > ~/seen");
+    land(&branch(&lead, "f", "echo 1 > a").with("CARGO_TARGET_DIR", "/shared"), "");
+    assert!(lead.sh("cat ~/seen").ends_with("/_land/target"));
+}

@@ -21,8 +21,6 @@ use crate::sync::SyncOptions;
 use crate::workit::{Version, Workit};
 use crate::{Code, Result};
 
-const SHARED_BUILD_FOLDERS: [&str; 2] = ["CARGO_TARGET_DIR", "CARGO_BUILD_TARGET_DIR"];
-
 struct Lander<'a> {
     workit: &'a Workit,
     options: &'a Land<'a>,
@@ -115,17 +113,6 @@ impl<'a> Lander<'a> {
                 let synced = self.workit.sync(&SyncOptions::default()).map(drop);
                 self.warn_if_failed("the tasks were not synced", synced)?;
             }
-        }
-        if self.tester.runs > 0 {
-            let shared = SHARED_BUILD_FOLDERS.into_iter().find(|name| {
-                std::env::var_os(name).is_some_and(|dir| {
-                    std::path::Path::new(&dir).is_absolute()
-                        || dir.as_encoded_bytes().starts_with(b"..")
-                })
-            });
-            self.report.warnings.extend(shared.map(|name| {
-                format!("{name} gives all worktrees one build folder, so a check may have run another's code; unset it")
-            }));
         }
         self.report.runs = self.tester.runs;
         match outcome {
