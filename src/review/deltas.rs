@@ -154,7 +154,10 @@ pub(super) fn spec_changes(
     roster: &Roster,
     scratch: &Scratch,
 ) -> Result<Deltas> {
-    let (mut finder, main_tree) = (Finder::new(store)?, view.commit(roster.main.commit)?.tree);
+    // The gate has no use for this checkout's settings, which may be the ones to mend.
+    let mut finder =
+        if roster.compares_rows { Finder::new(store)? } else { Finder::with(Vec::new()) };
+    let main_tree = view.commit(roster.main.commit)?.tree;
     let mut layout = finder.layout(view, &[main_tree], None)?;
     let scanner = store.repo().scanner()?.keeping_blobs(scratch.git.clone());
     let interpretation = view.interpretation;

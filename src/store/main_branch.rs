@@ -1,7 +1,7 @@
 //! The branch that everybody shares.
 
-use super::Store;
-use super::settings::{MAIN_KEY, committed_settings};
+use super::settings::{MAIN_KEY, committed_team_file};
+use super::{Store, TeamFile};
 use crate::git::{Oid, View, refs};
 use crate::os::OrLog as _;
 use crate::{Code, Error, Result};
@@ -83,11 +83,11 @@ impl<'a> MainBranch<'a> {
         let (mut name, usual) = (settings.main_name()?, self.usual()?);
         let is_set_here = !self.store.repo.config.local_strings(MAIN_KEY).is_empty();
         // A branch that could name main in its own `.gitworkit` could choose its own rules.
-        if let Some((place, commit)) = usual.as_ref().filter(|_| !is_set_here)
-            && let Some(Some(file)) =
-                committed_settings(&self.store.repo, *commit, place).or_log("main's settings")
+        if let Some((_, commit)) = usual.as_ref().filter(|_| !is_set_here)
+            && let Some(Some(text)) =
+                committed_team_file(&self.store.repo, *commit).or_log("main's settings")
         {
-            let team = file.string(MAIN_KEY).filter(|name| !name.is_empty());
+            let team = TeamFile::parse(&text).values(MAIN_KEY).pop();
             if team.is_some() || settings.is_main_named_by_checkout()? {
                 name = team;
             }

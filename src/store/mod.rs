@@ -55,7 +55,7 @@ pub use team_file::{TEAM_FILE, TeamFile};
 pub use variables::{Search, Variables, secrets_around};
 pub use writer::{Move, Writer};
 
-use crate::git::{Config, Oid, Repo, View};
+use crate::git::{Oid, Repo, View};
 use crate::host::Host;
 use crate::model::{State, TaskId};
 use crate::{Environment, Result};
@@ -67,7 +67,7 @@ pub struct Store {
     environment: Environment,
     is_standalone: bool,
     author: OnceCell<Option<identity::Author>>,
-    team_file: OnceCell<Config>,
+    team_file: OnceCell<TeamFile>,
     indexer: Indexer,
     archive: RefCell<archive::Archive>,
 }

@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use super::settings::{
-    MAIN_KEY, REQUIRE_KEY, after_last_reset, check_key, committed_settings, parse_approvals,
-    parse_duration, parse_jobs, parse_scope, parse_strategy, split_command, split_names,
+    MAIN_KEY, REQUIRE_KEY, after_last_reset, check_key, parse_approvals, parse_duration,
+    parse_jobs, parse_scope, parse_strategy, split_command, split_names,
 };
 use super::{Main, Store, TeamFile};
 use crate::Result;
@@ -173,8 +173,7 @@ impl<'a> Rules<'a> {
         let is_mains = !mains.is_empty();
         let mut values = if mains.is_empty() { local } else { mains };
         if let Some(head) = head.filter(|_| values.is_empty()) {
-            let file = committed_settings(&self.store.repo, head, "the branch")?;
-            values = file.map(|file| file.strings(&key)).unwrap_or_default();
+            values = TeamFile::at(&self.store.repo, head)?.values(&key);
         }
         if values.is_empty() {
             values = config.strings(&key);
@@ -184,7 +183,7 @@ impl<'a> Rules<'a> {
             let key = format!("workit.checks.{name}.{what}");
             let values = match self.mains(&key) {
                 values if values.is_empty() && !only_by_main => {
-                    self.store.settings().shared(&key)?
+                    self.store.settings().sound(&key)?
                 }
                 values => values,
             };

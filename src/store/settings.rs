@@ -4,8 +4,8 @@ use std::cell::OnceCell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use super::TEAM_FILE;
-use crate::git::{Config, IoContext, Oid, Pathspec, Repo, View, tree};
+use super::{TEAM_FILE, TeamFile};
+use crate::git::{IoContext, Oid, Pathspec, Repo, View, tree};
 use crate::model::stage::LandStrategy;
 use crate::{Error, Result, os};
 
@@ -18,15 +18,15 @@ const DEFAULT_SILENCE_LIMIT: Duration = Duration::from_secs(30);
 pub struct Settings<'a> {
     repo: &'a Repo,
     /// Read on first use.
-    team_file: &'a OnceCell<Config>,
+    team_file: &'a OnceCell<TeamFile>,
 }
 
 impl<'a> Settings<'a> {
-    pub(super) fn new(repo: &'a Repo, team_file: &'a OnceCell<Config>) -> Self {
+    pub(super) fn new(repo: &'a Repo, team_file: &'a OnceCell<TeamFile>) -> Self {
         Self { repo, team_file }
     }
 
-    fn team_settings(&self) -> Result<&Config> {
+    fn team_file(&self) -> Result<&TeamFile> {
         if let Some(settings) = self.team_file.get() {
             return Ok(settings);
         }
@@ -45,20 +45,42 @@ impl<'a> Settings<'a> {
         {
             text = committed_team_file(repo, head)?;
         }
-        let settings = Config::parse(TEAM_FILE, &text.unwrap_or_default())?;
-        Ok(self.team_file.get_or_init(|| settings))
+        Ok(self.team_file.get_or_init(|| TeamFile::parse(&text.unwrap_or_default())))
     }
 
     /// The values of a key that a team may share. An empty value drops those before it.
     pub(super) fn shared(&self, key: &str) -> Result<Vec<String>> {
+        self.shared_by(key, TeamFile::all_values)
+    }
+
+    /// The same, past any flaw in the team's file, for what it takes to land the mend of that.
+    pub(super) fn sound(&self, key: &str) -> Result<Vec<String>> {
+        self.shared_by(key, |file, key| Ok(file.values(key)))
+    }
+
+    fn shared_by(
+        &self,
+        key: &str,
+        read: fn(&TeamFile, &str) -> Result<Vec<String>>,
+    ) -> Result<Vec<String>> {
         let mut values = self.repo.config.local_strings(key);
         if values.is_empty() {
-            values = self.team_settings()?.strings(key);
+            let file = self.team_file()?;
+            let teams = read(file, key)?;
+            if file.sets(key) {
+                return Ok(teams);
+            }
         }
         if values.is_empty() {
             values = self.repo.config.strings(key);
         }
         Ok(after_last_reset(values))
+    }
+
+    /// Fails if the checkout's `.gitworkit` would stop all landings, were it main's.
+    pub fn expect_no_flaw(&self) -> Result<()> {
+        let flaw = self.team_file()?.flaw();
+        flaw.map_or(Ok(()), |flaw| Err(Error::invalid(flaw, "mend that in `.gitworkit`")))
     }
 
     /// What every new task requires.
@@ -72,11 +94,17 @@ impl<'a> Settings<'a> {
         split_command(&key, self.shared(&key)?)
     }
 
+    /// As [`Self::check_command`], for judging a result. A flawed command has had none.
+    pub fn sound_check_command(&self, name: &str) -> Result<Option<Vec<String>>> {
+        let key = check_key(name);
+        split_command(&key, self.sound(&key)?)
+    }
+
     /// The names that have a command, in order.
     pub fn configured_checks(&self) -> Result<Vec<String>> {
-        let configs = [&self.repo.config, self.team_settings()?];
         // Git ignores the case of a key, and a requirement does not. The team's spelling counts.
-        let names = configs.iter().flat_map(|config| config.names("workit", Some("check")));
+        let teams = self.team_file()?.check_names()?.map(String::from);
+        let names = self.repo.config.names("workit", Some("check")).into_iter().chain(teams);
         let names: BTreeMap<_, _> = names.map(|name| (name.to_lowercase(), name)).collect();
         let with_command = |name: String| Ok(self.check_command(&name)?.map(|_| name));
         names.into_values().map(with_command).filter_map(Result::transpose).collect()
@@ -98,13 +126,13 @@ impl<'a> Settings<'a> {
 
     /// The name that the shared branch is given, if any.
     pub fn main_name(&self) -> Result<Option<String>> {
-        Ok(self.shared(MAIN_KEY)?.pop())
+        Ok(self.sound(MAIN_KEY)?.pop())
     }
 
     /// Whether that name comes from the checkout's `.gitworkit`, which any branch can edit.
     pub fn is_main_named_by_checkout(&self) -> Result<bool> {
         Ok(self.repo.config.local_strings(MAIN_KEY).is_empty()
-            && !self.team_settings()?.strings(MAIN_KEY).is_empty())
+            && !self.team_file()?.values(MAIN_KEY).is_empty())
     }
 }
 
@@ -112,12 +140,6 @@ impl<'a> Settings<'a> {
 pub(super) fn committed_team_file(repo: &Repo, commit: Oid) -> Result<Option<Vec<u8>>> {
     let view = View::raw(&repo.objects);
     Ok(tree::read_file(view, view.commit(commit)?.tree, TEAM_FILE)?)
-}
-
-/// The settings in a commit's `.gitworkit`, if it has one. `place` is what errors call the commit.
-pub(super) fn committed_settings(repo: &Repo, commit: Oid, place: &str) -> Result<Option<Config>> {
-    let parse = |text: Vec<u8>| Config::parse(&format!("{TEAM_FILE} on {place}"), &text);
-    Ok(committed_team_file(repo, commit)?.map(parse).transpose()?)
 }
 
 pub(super) fn after_last_reset(mut values: Vec<String>) -> Vec<String> {
@@ -197,8 +219,8 @@ pub(super) fn split_command(key: &str, mut values: Vec<String>) -> Result<Option
     let second_line = || has_second_line(&command).then(|| "a second line".into());
     match operator.map(|word| format!("{word:?}")).or_else(second_line) {
         Some(what) => Err(Error::invalid(
-            format!("{key} has {what}, and runs with no shell"),
-            "write it as `sh -ec '...'`",
+            format!("{key} has {what}, and gets no shell unless it is written as `sh -ec '...'`"),
+            "write it so",
         )),
         None => Ok(Some(words).filter(|words| !words.is_empty())),
     }

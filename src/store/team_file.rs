@@ -1,20 +1,29 @@
-//! A committed `.gitworkit`: the settings that make sense, and what is wrong with the rest.
+//! A `.gitworkit`: the settings that make sense, and what is wrong with the rest.
 
 use super::settings::{
     MAIN_KEY, REQUIRE_KEY, after_last_reset, check_key, committed_team_file, parse_approvals,
     parse_duration, parse_jobs, parse_scope, parse_strategy, split_command, split_names,
 };
 use crate::git::{self, Oid, Pathspec, Repo, Setting, refs};
+use crate::model::text::some_of;
 use crate::{Error, Result};
 
 pub const TEAM_FILE: &str = ".gitworkit";
+const CHECKS: &str = "workit.check.";
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct TeamFile {
     /// Each key with a value, in order. One with a flaw is left out, so that the commands that it
     /// takes to mend the file still work.
     settings: Vec<(String, String)>,
-    flaws: Vec<String>,
+    flaws: Vec<Flaw>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+struct Flaw {
+    /// The key whose value it loses, or `None` for all of them.
+    key: Option<String>,
+    message: String,
 }
 
 impl TeamFile {
@@ -27,15 +36,31 @@ impl TeamFile {
         let mut file = Self::default();
         match git::settings_in(TEAM_FILE, text) {
             Ok(settings) => settings.into_iter().for_each(|setting| file.take(setting)),
-            Err(error) => file.flaws.push(error.to_string()),
+            Err(error) => file.flaws.push(Flaw { key: None, message: error.to_string() }),
         }
-        file.match_names();
         file
     }
 
     /// All that is wrong with it, as one sentence.
     pub fn flaw(&self) -> Option<String> {
-        (!self.flaws.is_empty()).then(|| crate::model::text::some_of(&self.flaws, 3))
+        let mut all = Vec::from_iter(self.flaws.iter().map(|flaw| flaw.message.clone()));
+        all.extend(self.names_without_command());
+        (!all.is_empty()).then(|| some_of(&all, 3))
+    }
+
+    /// As [`Self::values`], unless a flaw has lost one of them.
+    pub fn all_values(&self, key: &str) -> Result<Vec<String>> {
+        match self.flaws.iter().find(|flaw| flaw.key.iter().all(|it| is_same_key(it, key))) {
+            Some(flaw) => Err(Error::invalid(&flaw.message, "mend that in `.gitworkit`")),
+            None => Ok(self.values(key)),
+        }
+    }
+
+    /// The names that it means to give a command, whether it does or not.
+    pub fn check_names(&self) -> Result<impl Iterator<Item = &str>> {
+        self.all_values(REQUIRE_KEY)?;
+        let flawed = self.flaws.iter().filter_map(|flaw| flaw.key.as_ref()?.strip_prefix(CHECKS));
+        Ok(self.defined().chain(flawed))
     }
 
     /// An empty value drops those before it.
@@ -68,7 +93,7 @@ impl TeamFile {
 
     /// The names that have a command.
     pub fn defined(&self) -> impl Iterator<Item = &str> {
-        let names = self.settings.iter().filter_map(|(key, _)| key.strip_prefix("workit.check."));
+        let names = self.settings.iter().filter_map(|(key, _)| key.strip_prefix(CHECKS));
         names.filter(|name| self.has_command(name))
     }
 
@@ -79,7 +104,9 @@ impl TeamFile {
     fn take(&mut self, setting: Setting) {
         match self.value_of(&setting) {
             Ok(value) => self.settings.push((setting.key, value)),
-            Err(error) => self.flaws.push(error.to_string()),
+            Err(error) => {
+                self.flaws.push(Flaw { key: Some(setting.key), message: error.to_string() })
+            }
         }
     }
 
@@ -95,7 +122,9 @@ impl TeamFile {
         };
         match kind {
             Kind::Check | Kind::Script if setting.ends_at_semicolon => {
-                return Err(flaw("has a `;` outside double quotes, where git ends the value"));
+                return Err(flaw(
+                    r#"has a `;`, where git ends the value; write "sh -ec 'a; b'" with both quotes"#,
+                ));
             }
             Kind::Check | Kind::Script if !self.values(key).is_empty() => {
                 return Err(flaw("is set twice, and only one would run"));
@@ -117,7 +146,7 @@ impl TeamFile {
     }
 
     /// A misspelt name of a check shows as one that has no command.
-    fn match_names(&mut self) {
+    fn names_without_command(&self) -> Vec<String> {
         let required = split_names(&self.values(REQUIRE_KEY));
         let lack =
             |name: &String| format!("{name} is required, and {} is not set", check_key(name));
@@ -132,7 +161,7 @@ impl TeamFile {
                 flaws.push(format!("{key} is for a check that has no command"));
             }
         }
-        self.flaws.extend(flaws);
+        flaws
     }
 }
 

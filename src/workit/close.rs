@@ -149,7 +149,7 @@ impl Workit {
         }
         let rule = |name: &String| {
             let mut rule = rules.check(name, None)?;
-            rule.command = rule.command.or(self.store.settings().check_command(name)?);
+            rule.command = rule.command.or(self.store.settings().sound_check_command(name)?);
             Ok((name.clone(), rule))
         };
         rules.required().union(own).map(rule).collect()
@@ -177,7 +177,7 @@ impl Workit {
     pub(super) fn unmet(&self, state: &State, unclosed_children: &[TaskId]) -> Result<Vec<Unmet>> {
         let mut commands = BTreeMap::new();
         for name in &state.record.requirements {
-            if let Some(command) = self.store.settings().check_command(name)? {
+            if let Some(command) = self.store.settings().sound_check_command(name)? {
                 commands.insert(name.as_str(), command);
             }
         }

@@ -275,7 +275,7 @@ fn a_broken_file_of_settings_is_explained_in_words() {
         [(".gitworkit", 2, "invalid_input"), (".git/config", 5, "no_repository")]
     {
         repo.write(file, "[workit]\n[workit\n");
-        let message = repo.run("status --json").error(exit_code, code);
+        let message = repo.run("add Work --json").error(exit_code, code);
         assert!(message.contains("line 2") && !message.contains('{'), "{message}");
     }
 }

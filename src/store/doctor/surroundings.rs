@@ -53,6 +53,7 @@ pub fn problems(store: &Store) -> Result<Vec<Problem>> {
         .spec_patterns()
         .and(store.settings().default_requirements())
         .and(store.settings().configured_checks())
+        .and(store.settings().expect_no_flaw())
     {
         problems.push(Problem::manual(ProblemKind::Configuration, None, &error, error.hint()));
     }

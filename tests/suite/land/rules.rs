@@ -63,6 +63,7 @@ fn broken_rules_hold_all_back_until_a_branch_has_mended_them() {
     for (fault, flag) in [
         (format!("{SET}.drfit true"), "--push"),
         (format!("{SET}.require tests,lint"), ""),
+        (format!("{SET}.check.tests 'true && false'"), ""),
         ("echo '[workit' >> .gitworkit".into(), "--push"),
     ] {
         let lead = project(&TestEnv::new());
@@ -70,14 +71,15 @@ fn broken_rules_hold_all_back_until_a_branch_has_mended_them() {
         commit(&lead, &fault);
         lead.git("push -q");
         assert_eq!(verdict(&row(&f, "f")), "unknown broken_rules", "{fault}");
-        assert_eq!(outcome(&f, &format!("f --waive Hurry {flag}")), ["", "f: broken_rules"]);
+        assert_eq!(lead.run("doctor").code, 1, "{fault}");
+        assert_eq!(outcome(&lead, &format!("f --waive Hurry {flag}")), ["", "f: broken_rules"]);
 
-        let mend = lead.at(text(&f.json("start Mend --worktree")["worktree"]));
+        let mend = lead.worktree("mend");
         commit(&mend, "git checkout -q HEAD^ .gitworkit; echo 1 > bad");
-        assert_eq!(outcome(&f, &format!("mend {flag}")), ["", "mend: failed"], "{fault}");
+        assert_eq!(outcome(&lead, &format!("mend {flag}")), ["", "mend: failed"], "{fault}");
         commit(&mend, "rm bad");
         mend.sh("git workit check; git workit submit");
-        assert_eq!(outcome(&f, &format!("--all {flag}")), ["mend f", ""], "{fault}");
+        assert_eq!(outcome(&lead, &format!("--all {flag}")), ["mend f", ""], "{fault}");
         assert_eq!(outcome(&f, "--all --push"), ["", ""], "{fault}");
         assert_eq!(lead.git("show origin/main:a"), "1");
     }
@@ -90,6 +92,22 @@ fn a_mend_answers_to_the_rule_that_was_meant() {
     assert_eq!(outcome(&lead, "--all"), ["", "mend: approval"]);
     lead.json("approve mend");
     assert_eq!(outcome(&lead, "--all"), ["mend", ""]);
+}
+
+#[test]
+fn a_task_that_copied_a_mistaken_requirement_can_mend_it() {
+    let lead = project_and(&TestEnv::new(), &format!("{SET}.require tsets"));
+    submitted(&lead, "mend", &format!("{SET}.require tests"));
+    assert_eq!(outcome(&lead, "--all"), ["mend", ""]);
+}
+
+#[test]
+fn check_runs_no_half_of_a_command() {
+    let repo = TestEnv::new().repo("repo");
+    for command in ["true; false", "true\\nfalse", "false\ntests = true"] {
+        repo.write(".gitworkit", format!("[workit \"check\"]\ntests = {command}\n"));
+        repo.refuses("check", 2, "invalid_input");
+    }
 }
 
 #[test]
