@@ -105,7 +105,7 @@ fn rust_and_go_are_tested_whole() {
 #[test]
 fn node_runs_the_scripts_that_end_and_can_fail() {
     let scripts = |scripts: &str| format!(r#"{{"scripts": {{{scripts}}}}}"#);
-    let setup = "setup: npm install --no-package-lock --no-audit";
+    let setup = "setup: rm -rf node_modules && npm install --no-package-lock --no-audit";
     let gap = "gap: package.json's script test";
     assert_guesses(&[
         (
@@ -226,6 +226,7 @@ fn python_imports_the_checkout_that_it_runs_in() {
     let with_files = pip("-r requirements.txt -r requirements/test.txt pytest", pytest);
     let with_tox = pip(r#"-e . "mock>=4" pytest"#, pytest);
     let django = pip("-r requirements.txt", "PYTHONPATH= python manage.py test");
+    let (site, app_test) = (("manage.py", ""), ("app/tests.py", UNITTEST));
     let scattered = pip("pytest", pytest);
     let poetry = venv(
         "env -u VIRTUAL_ENV -u CONDA_PREFIX POETRY_VIRTUALENVS_CREATE=true \
@@ -264,10 +265,8 @@ fn python_imports_the_checkout_that_it_runs_in() {
             &["tests: env PYTHONPATH= python3 -m unittest discover -s tests"],
         ),
         (&[("tests/test_a.py", UNITTEST), ("tests/b/test_b.py", UNITTEST)], &both(&scattered)),
-        (
-            &[("manage.py", ""), ("requirements.txt", ""), ("app/tests.py", UNITTEST)],
-            &both(&django),
-        ),
+        (&[site, ("requirements.txt", ""), ("app/__init__.py", ""), app_test], &both(&django)),
+        (&[site, app_test], &["gap: app/tests.py"]),
         (&[("pyproject.toml", group), ("poetry.lock", ""), test], &both(&poetry)),
         (
             &[("pyproject.toml", package), ("uv.lock", ""), test],
@@ -298,6 +297,7 @@ fn python_imports_the_checkout_that_it_runs_in() {
             ],
             &["gap: b/test_b.py"],
         ),
+        (&[("tests/test_a.py", UNITTEST), ("tests/test_b.py", test.1)], &both(&scattered)),
         (&[("Pipfile", ""), test], &["gap: tests/test_a.py"]),
         (
             &[("pyproject.toml", "[not"), test, ("Makefile", "test:\n\tpytest")],
@@ -308,7 +308,7 @@ fn python_imports_the_checkout_that_it_runs_in() {
 
 #[test]
 fn ruby_java_and_make_run_only_what_is_defined() {
-    let install = "{ bundle check || bundle install; }";
+    let install = "{ bundle install --local --quiet || bundle install; }";
     let frozen = format!("export BUNDLE_FROZEN=true && {install}");
     let (gemfile, test) = (("Gemfile", "gem 'rspec'"), ("test/a_test.rb", ""));
     assert_guesses(&[
@@ -358,6 +358,16 @@ fn assert_tests_its_checkout(repo: &Dir, damage: &str) {
     tree.sh(damage);
     assert_ne!(tree.run("check").code, 0);
     repo.run("check").ok();
+}
+
+#[test]
+fn a_new_python_project_ignores_what_pip_makes() {
+    let repo = TestEnv::new().repo("repo");
+    repo.write("pyproject.toml", "[project]\nname = 'calc'");
+    repo.write("src/calc.py", "");
+    repo.write("tests/test_calc.py", UNITTEST);
+    assert!(repo.run("setup team").ok().contains(r#"echo "*" >.venv/.gitignore"#));
+    assert_eq!(repo.read(".gitignore"), "*.egg-info/\n__pycache__/\n");
 }
 
 #[test]

@@ -3,8 +3,8 @@
 use super::guess::Guess;
 use super::project::{Folder, Project};
 
-/// The first needs no network.
-const INSTALL: &str = "{ bundle check || bundle install; }";
+/// The first needs no network. `bundle check` would accept a lock file that is out of date.
+const INSTALL: &str = "{ bundle install --local --quiet || bundle install; }";
 
 pub fn guess(project: &Project, guess: &mut Guess) {
     for root in project.roots(&["Gemfile"]) {

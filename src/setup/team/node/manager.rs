@@ -80,16 +80,15 @@ impl Manager {
             true => "git clean -fdxq -- \":(glob)**/node_modules/**\"",
             false => "rm -rf node_modules",
         };
-        match (self.tool, self.is_locked) {
-            (Npm, true) if must_start_anew => self.install(),
+        // Bun leaves a package that is no longer needed, and so does npm with no lock file.
+        let must_start_anew = must_start_anew || self.tool == Bun || !self.is_locked;
+        match self.tool {
+            Npm if self.is_locked && must_start_anew => self.install(),
+            _ if must_start_anew => format!("{remove} && {}", self.install()),
             // `npm ci` would install everything again, so it only tests the lock file.
-            (Npm, true) => "npm ci --dry-run --ignore-scripts --no-audit >/dev/null \
+            Npm => "npm ci --dry-run --ignore-scripts --no-audit >/dev/null \
                 && npm install --no-save --no-audit"
                 .into(),
-            // Bun leaves a package that is no longer needed.
-            (tool, _) if must_start_anew || tool == Bun => {
-                format!("{remove} && {}", self.install())
-            }
             _ => self.install(),
         }
     }

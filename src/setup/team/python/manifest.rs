@@ -62,7 +62,7 @@ impl<'a> Manifest<'a> {
         let backend = self.toml.string("build-system.build-backend").unwrap_or("setuptools");
         let measures = [PYPROJECT, "pytest.ini", "setup.cfg"].map(|file| self.folder.read(file));
         let patterns = [
-            ("*.egg-info/", self.is_package() && backend.contains("setuptools")),
+            ("*.egg-info/", self.says_how_to_build() && backend.contains("setuptools")),
             ("*.so", self.is_compiled()),
             (".coverage", measures.iter().any(|text| text.contains("--cov"))),
         ];

@@ -22,6 +22,10 @@ pub fn guess(project: &Project, guess: &mut Guess) {
         let folder = &manifest.folder;
         let inner = Vec::from_iter(all.iter().filter_map(|it| folder.path_to(&it.folder)));
         let Some(runner) = Runner::find(manifest, &inner) else { continue };
+        if let Some(file) = runner.missed {
+            guess.gap(folder, file, "Django would not find it, for lack of an __init__.py");
+            continue;
+        }
         match tool(manifest, &all, guess) {
             Err(why) => {
                 guess.gap(folder, runner.first_test, &why);
@@ -30,7 +34,12 @@ pub fn guess(project: &Project, guess: &mut Guess) {
             Ok(Tool::Uv(workspace)) => uv(manifest, &workspace, &runner, guess),
             Ok(Tool::Poetry) => in_venv(manifest, poetry(manifest, &runner, guess), &runner, guess),
             Ok(Tool::Pip) => match pip(manifest, &runner) {
-                Some(install) => in_venv(manifest, install, &runner, guess),
+                Some(install) => {
+                    if manifest.is_package() && !manifest.toml.has("build-system") {
+                        guess.leaves(folder, "*.egg-info/");
+                    }
+                    in_venv(manifest, install, &runner, guess);
+                }
                 None => guess.test(folder, "python", &runner.command("python3")),
             },
         }

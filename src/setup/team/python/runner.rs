@@ -6,6 +6,8 @@ use crate::setup::team::shell::quote;
 
 pub struct Runner<'a> {
     pub first_test: &'a str,
+    /// A test that the command would pass over.
+    pub missed: Option<&'a str>,
     pub is_pytest: bool,
     import_path: &'static str,
     arguments: String,
@@ -18,23 +20,20 @@ impl<'a> Runner<'a> {
         let is_own = |file: &&str| !inner.iter().any(|path| file.starts_with(&format!("{path}/")));
         let tests = Vec::from_iter(folder.files().filter(is_own).filter(|it| is_test(folder, it)));
         let first_test = *tests.first()?;
-        let is_for_unittest = |file: &&str| {
-            let text = folder.read(file);
-            let is_pytests =
-                |line: &str| line.starts_with("def test") || line.contains("import pytest");
-            split(file).1.starts_with("test")
-                && text.contains("TestCase")
-                && !text.lines().any(|line| is_pytests(line) || is_plain_test_class(line))
-        };
-        let wants_pytest = manifest.mentions_pytest() || !tests.iter().all(is_for_unittest);
-        let plain = match folder.has("manage.py") {
-            _ if wants_pytest => None,
-            true => Some("manage.py test".into()),
-            false => discovery(folder, &tests),
+        let wants_pytest =
+            manifest.mentions_pytest() || tests.iter().any(|it| needs_pytest(folder, it));
+        let is_django = folder.has("manage.py") && !wants_pytest;
+        let plain = if is_django {
+            Some("manage.py test".into())
+        } else if wants_pytest || tests.iter().any(|it| !folder.read(it).contains("TestCase")) {
+            None
+        } else {
+            discovery(folder, &tests)
         };
         let has_src = folder.files().any(|file| file.starts_with("src/") && file.ends_with(".py"));
         Some(Self {
             first_test,
+            missed: tests.iter().copied().find(|it| is_django && !reaches(folder, "", it)),
             is_pytest: plain.is_none(),
             import_path: if has_src && !folder.has("src/__init__.py") { "src" } else { "" },
             arguments: plain.unwrap_or_else(|| pytest(manifest, &tests, inner)),
@@ -64,22 +63,30 @@ fn is_test(folder: &Folder, file: &str) -> bool {
     is_named && !is_aside(path) && has_tests(folder.read(file))
 }
 
-/// `class TestSum:`, which unittest would pass over.
-fn is_plain_test_class(line: &str) -> bool {
-    line.starts_with("class Test") && (!line.contains('(') || line.contains("(object)"))
+/// Whether the file has tests that unittest would pass over.
+fn needs_pytest(folder: &Folder, file: &str) -> bool {
+    let is_plain_class = |line: &str| {
+        line.starts_with("class Test") && (!line.contains('(') || line.contains("(object)"))
+    };
+    let is_pytests = |line: &str| {
+        ["def test", "async def test", "import pytest"].iter().any(|it| line.starts_with(it))
+    };
+    !split(file).1.starts_with("test")
+        || folder.read(file).lines().any(|line| is_pytests(line) || is_plain_class(line))
 }
 
 /// Unittest looks only in packages, and before Python 3.12 it passes if it finds nothing.
+fn reaches(folder: &Folder, start: &str, file: &str) -> bool {
+    let mut path = split(file).0;
+    while path != start && !path.is_empty() && folder.has(&format!("{path}/__init__.py")) {
+        path = split(path).0;
+    }
+    path == start
+}
+
 fn discovery(folder: &Folder, tests: &[&str]) -> Option<String> {
-    let reaches = |start: &str, file: &str| {
-        let mut path = split(file).0;
-        while path != start && !path.is_empty() && folder.has(&format!("{path}/__init__.py")) {
-            path = split(path).0;
-        }
-        path == start
-    };
     let mut starts = ["", "tests", "test", "src"].into_iter();
-    match starts.find(|start| tests.iter().all(|file| reaches(start, file)))? {
+    match starts.find(|start| tests.iter().all(|file| reaches(folder, start, file)))? {
         "" => Some("-m unittest discover".into()),
         start => Some(format!("-m unittest discover -s {start}")),
     }
