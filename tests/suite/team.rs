@@ -105,7 +105,9 @@ fn rust_and_go_are_tested_whole() {
 #[test]
 fn node_runs_the_scripts_that_end_and_can_fail() {
     let scripts = |scripts: &str| format!(r#"{{"scripts": {{{scripts}}}}}"#);
-    let setup = "setup: rm -rf node_modules && npm install --no-package-lock --no-audit";
+    let setup = "setup: { cmp -s package.json node_modules/.installed-for || rm -rf node_modules; } \
+        && npm install --no-package-lock --no-audit \
+        && mkdir -p node_modules && cp package.json node_modules/.installed-for";
     let gap = "gap: package.json's script test";
     assert_guesses(&[
         (

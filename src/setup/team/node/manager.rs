@@ -80,6 +80,14 @@ impl Manager {
             true => "git clean -fdxq -- \":(glob)**/node_modules/**\"",
             false => "rm -rf node_modules",
         };
+        if !self.is_locked && !must_start_anew && !has_members {
+            // Then `package.json` alone says what belongs there, so a copy of it is kept.
+            let (install, copy) = (self.install(), "node_modules/.installed-for");
+            return format!(
+                "{{ cmp -s package.json {copy} || {remove}; }} && {install} \
+                && mkdir -p node_modules && cp package.json {copy}"
+            );
+        }
         // Bun leaves a package that is no longer needed, and so does npm with no lock file.
         let must_start_anew = must_start_anew || self.tool == Bun || !self.is_locked;
         match self.tool {
