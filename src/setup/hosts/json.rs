@@ -137,8 +137,19 @@ impl HookList {
 
     pub fn add_to(self, document: &Document) -> Result<(), String> {
         for &(event, name) in self.host.profile().events {
-            // One that the user has changed stays as they want it.
-            if self.handlers(document, name).iter().any(|(.., old)| old.contains(&bare(event))) {
+            let mut ours = self.handlers(document, name);
+            ours.retain(|(.., command)| command.contains(&bare(event)));
+            // One that the user has changed stays as they want it. A bare one cannot: a host runs
+            // it beside the full command, in this file or in another.
+            let mut is_there = ours.iter().any(|(.., command)| *command != bare(event));
+            for (group, handler, _) in ours.into_iter().filter(|it| it.2 == bare(event)) {
+                match handler.get(self.key).filter(|_| !is_there) {
+                    Some(command) => command.set_value(self.command(event).into()),
+                    None => remove_handler(group, handler),
+                }
+                is_there = true;
+            }
+            if is_there {
                 continue;
             }
             let hooks = document.settings.object_value_or_create("hooks");
@@ -167,11 +178,7 @@ impl HookList {
             for (group, handler, _) in
                 self.handlers(document, name).into_iter().filter(|it| is_ours(&it.2))
             {
-                handler.remove();
-                let is_empty = |group: &CstObject| {
-                    group.array_value("hooks").is_some_and(|it| it.elements().is_empty())
-                };
-                group.filter(is_empty).into_iter().for_each(CstObject::remove);
+                remove_handler(group, handler);
                 document
                     .settings
                     .object_value("hooks")
@@ -181,6 +188,13 @@ impl HookList {
             }
         }
     }
+}
+
+fn remove_handler(group: Option<CstObject>, handler: CstObject) {
+    handler.remove();
+    let is_empty =
+        |group: &CstObject| group.array_value("hooks").is_some_and(|it| it.elements().is_empty());
+    group.filter(is_empty).into_iter().for_each(CstObject::remove);
 }
 
 fn bare(event: HookEvent) -> String {

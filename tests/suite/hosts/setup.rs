@@ -83,3 +83,28 @@ fn remove_takes_out_a_bare_hook_too() {
     repo.json("setup claude --remove");
     assert!(!repo.read(".claude/settings.json").contains("workit"));
 }
+
+#[test]
+fn a_bare_hook_does_not_run_beside_the_full_one() {
+    let repo = TestEnv::new().repo("repo");
+    repo.json("setup claude");
+    let hooks = |path: &str| repo.read(path).parse::<Value>().unwrap()["hooks"].take();
+    let full = hooks(".claude/settings.local.json");
+    let group = |command: &str| json!({ "hooks": [{ "type": "command", "command": command }] });
+    let mut prompt = group("git workit hook prompt");
+    prompt["hooks"][0]["timeout"] = 9.into();
+    let own = group("nice git workit hook session-start");
+    let settings = json!({ "hooks": {
+        "UserPromptSubmit": [prompt.clone(), group("mine")],
+        "Stop": [group("git workit hook stop"), full["Stop"][0]],
+        "SessionStart": [own],
+    } });
+    repo.write(".claude/settings.json", settings.to_string());
+    assert_eq!([(); 2].map(|()| repo.json("setup claude")["changed"].take()), [true, false]);
+
+    // Claude runs a command once if both files have the same.
+    prompt["hooks"][0]["command"] = full["UserPromptSubmit"][0]["hooks"][0]["command"].clone();
+    let now = hooks(".claude/settings.json");
+    assert_eq!(now["UserPromptSubmit"], json!([prompt, group("mine")]));
+    assert_eq!((&now["Stop"], &now["SessionStart"]), (&full["Stop"], &json!([own])));
+}
