@@ -12,6 +12,7 @@ const ID_CHARS: usize = 256;
 const QUESTIONS: [&str; 3] = ["permission_prompt", "elicitation_dialog", "ToolPermission"];
 
 /// Loose, because a key of the wrong type must cost only that key.
+#[derive(Clone)]
 pub struct Input(Value);
 
 impl Input {
@@ -23,6 +24,11 @@ impl Input {
             tracing::warn!(%error, "reading the hook's input");
         }
         Self(serde_json::from_str(&decode(&bytes)).unwrap_or_default())
+    }
+
+    /// What [`Self::read`] reads as this again.
+    pub fn to_json(&self) -> String {
+        self.0.to_string()
     }
 
     /// The first of these places that holds a text.

@@ -2,18 +2,12 @@
 //! failing hook is a veto, so nothing here fails, waits or uses a network.
 
 mod context;
+mod deadline;
 mod input;
 
-use std::os::unix::process::CommandExt as _;
-use std::process::{Command, Stdio};
-use std::sync::{Arc, OnceLock};
-use std::time::Duration;
-
+use deadline::{Deadline, Waiting};
 use git_workit::{AgentSession, Environment, HookEvent, Host, Prompt, Result, Workit};
 use input::Input;
-
-/// Past this, the host has waited long enough for a lock or for the end of our input.
-const TIME_LIMIT: Duration = Duration::from_secs(5);
 
 /// What the agent is to be told.
 #[derive(Default)]
@@ -24,10 +18,9 @@ pub struct Reply {
 }
 
 /// Handles one event.
-pub fn run(event: &str, mut environment: Environment) -> Result<Reply> {
-    let Some(event) = HookEvent::named(event) else { return Ok(Reply::default()) };
-    let dir = Arc::new(OnceLock::new());
-    give_up_in_time(dir.clone());
+pub fn run(name: &str, mut environment: Environment) -> Result<Reply> {
+    let Some(event) = HookEvent::named(name) else { return Ok(Reply::default()) };
+    let deadline = Deadline::start();
     let input = Input::read();
     let named = environment.host.as_deref().and_then(Host::named);
     let borrower = Host::borrowing_hook(|name| std::env::var_os(name).is_some())
@@ -35,13 +28,23 @@ pub fn run(event: &str, mut environment: Environment) -> Result<Reply> {
     let host = borrower.or(named);
     environment.host = borrower.map(|host| host.name().into()).or(environment.host);
     environment.session = input.session().or(environment.session);
-    let workit = Workit::open_with(dir.get_or_init(|| input.dir()), environment)?;
+    let workit = Workit::open_with(input.dir(), environment)?;
     if borrower.is_some_and(|host| workit.has_hooks_for(host)) {
         return Ok(Reply::default());
     }
     let process = std::env::var("WORKIT_HOST_PID").ok().and_then(|id| id.parse().ok());
-    let session = workit.agent_session(process.filter(|_| borrower.is_none()));
-    Hook { workit: &workit, session, input, event, host }.handle()
+    let place = workit.place_in_line(deadline.arrival);
+    let waiting = Waiting { event: name.into(), input: input.clone(), place: place.clone() };
+    let session = deadline.wait_or_hand_over(waiting, || {
+        let waited = workit.wait_in_line(&place);
+        waited.map(|()| workit.agent_session(process.filter(|_| borrower.is_none())))
+    });
+    let is_heard = !deadline.has_passed;
+    let reply = session.and_then(|session| {
+        Hook { workit: &workit, session, input, event, host, is_heard }.handle()
+    });
+    place.leave();
+    reply
 }
 
 struct Hook<'a> {
@@ -50,12 +53,15 @@ struct Hook<'a> {
     input: Input,
     event: HookEvent,
     host: Option<Host>,
+    /// Whether the host still waits for the reply.
+    is_heard: bool,
 }
 
 impl Hook<'_> {
     fn handle(mut self) -> Result<Reply> {
         let (session, input) = (&mut self.session, &self.input);
         match self.event {
+            HookEvent::SessionStart if !self.is_heard => drop(session.begin()?),
             HookEvent::SessionStart => {
                 let task = session.begin()?;
                 let news = session.news()?;
@@ -83,7 +89,8 @@ impl Hook<'_> {
             self.session.begin_turn(&prompt)?;
         }
         // News that cannot reach the model would be lost.
-        if self.host.is_some_and(|host| host.context_reply(self.event, "").is_none()) {
+        let has_no_reply = |host: Host| host.context_reply(self.event, "").is_none();
+        if !self.is_heard || self.host.is_some_and(has_no_reply) {
             return Ok(Reply::default());
         }
         let mut news = self.session.news()?;
@@ -98,8 +105,8 @@ impl Hook<'_> {
         }
         // First, since the host may not let the agent go on.
         self.session.finish_turn(self.input.answer())?;
-        let lacking =
-            if self.input.was_sent_back() { Vec::new() } else { self.session.lacking_checks()? };
+        let may_send_back = self.is_heard && !self.input.was_sent_back();
+        let lacking = if may_send_back { self.session.lacking_checks()? } else { Vec::new() };
         if lacking.is_empty() {
             return Ok(Reply::default());
         }
@@ -114,22 +121,4 @@ impl Hook<'_> {
         };
         Reply { text, output }
     }
-}
-
-/// A write that is cut short loses nothing that was acknowledged. A build of the index would be
-/// cut short at every event, so a process that the host does not wait for takes that over.
-fn give_up_in_time(dir: Arc<OnceLock<String>>) {
-    std::thread::spawn(move || {
-        std::thread::sleep(TIME_LIMIT);
-        if let Some(Err(error)) = dir.get().map(|dir| index_in_background(dir)) {
-            tracing::warn!(%error, "handing the index over");
-        }
-        std::process::exit(0)
-    });
-}
-
-fn index_in_background(dir: &str) -> std::io::Result<()> {
-    let mut command = Command::new(std::env::current_exe()?);
-    command.args(["list", "--limit", "1"]).current_dir(dir).process_group(0);
-    command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).spawn().map(drop)
 }

@@ -48,7 +48,7 @@ pub use remote_tips::{Listing, RemoteTips, Tips, label};
 pub use remotes::Remotes;
 pub use rules::{CheckRule, Rules};
 pub use run_log::{RunLog, Seen};
-pub use sessions::{LocalTurn, Process, SessionFile, Sessions};
+pub use sessions::{LocalTurn, PlaceInLine, Process, SessionFile, Sessions};
 pub use settings::Settings;
 pub use task_refs::{NAMESPACE, TASKS, TaskRefs, ref_name, task_of, task_of_ref};
 pub use team_file::{TEAM_FILE, TeamFile};

@@ -1,15 +1,18 @@
 //! What this machine knows of the agent sessions that its hooks have seen. None of it is synced.
 
 use std::collections::BTreeSet;
+use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::Store;
+use super::{Store, Waiter};
+use crate::Result;
+use crate::git::IoContext as _;
 use crate::host::Host;
 use crate::model::{Actor, Brief, Summary, TaskId, Timestamp, Waiting};
-use crate::os::{self, OrLog as _};
+use crate::os::{self, Disk, OrLog as _};
 
 /// A file for each session, from its first hook to its end.
 const DIR: &str = "sessions";
@@ -82,6 +85,27 @@ impl SessionFile {
     }
 }
 
+/// An event's place among those of its session, for a hook that leaves it to another process.
+#[derive(Clone, Debug)]
+pub struct PlaceInLine {
+    path: PathBuf,
+    disk: Disk,
+}
+
+impl PlaceInLine {
+    /// The session's later events wait for as long as any process has this file open.
+    pub fn hold(&self) -> Result<File> {
+        let dir = self.path.parent().unwrap_or(&self.path);
+        let file = self.disk.within(dir, || self.disk.open_in_place(&self.path));
+        Ok(file.and_then(|file| file.lock().map(|()| file)).writing(&self.path)?)
+    }
+
+    /// The event has been handled.
+    pub fn leave(self) {
+        os::remove_if_present(&self.path).or_log("leaving the line of a session's events");
+    }
+}
+
 #[derive(Clone, Copy)]
 pub struct Sessions<'a> {
     store: &'a Store,
@@ -113,6 +137,23 @@ impl<'a> Sessions<'a> {
 
     pub fn remove(self, session: Option<&str>) {
         self.store.local().write(&self.name(session), "");
+    }
+
+    /// The names of a session's places sort by arrival.
+    pub fn place_in_line(self, session: Option<&str>, arrival: u64) -> PlaceInLine {
+        let path = self.store.local().path(&format!("{}-{arrival:020}", self.name(session)));
+        PlaceInLine { path, disk: self.store.repo.disk.unsynced() }
+    }
+
+    /// Waits until no process holds a place before this one.
+    pub fn wait_in_line(self, session: Option<&str>, place: &PlaceInLine) -> Result<()> {
+        let first = self.place_in_line(session, 0).path;
+        for path in self.paths().filter(|path| (&first..&place.path).contains(&path)) {
+            if let Ok(file) = File::open(&path) {
+                self.store.locks().wait_for_any(&[file], &path, Waiter::default())?;
+            }
+        }
+        Ok(())
     }
 
     fn paths(self) -> impl Iterator<Item = PathBuf> {

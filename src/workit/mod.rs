@@ -53,7 +53,7 @@ pub use list::{Listing, Query};
 pub use lock::{Action, ActionState, Lock};
 pub use log::{Activity, LogEntry};
 pub use record::{NewDecision, TurnEnd};
-pub use session::{AgentSession, News, Prompt};
+pub use session::{AgentSession, News, PlaceInLine, Prompt};
 pub use several::Several;
 pub use status::CheckoutStatus;
 pub use submit::SubmitReport;

@@ -251,6 +251,47 @@ fn a_build_that_outlasts_a_hook_is_finished() {
 }
 
 #[test]
+fn events_that_wait_for_the_index_are_recorded_once_and_in_order() {
+    use std::io::Write as _;
+
+    let repo = TestEnv::new().repo("repo");
+    let task = repo.id("start work");
+    let hook = |event: &str, mut input: Value| {
+        input["session_id"] = "s".into();
+        repo.feed(&format!("hook {event}"), input.to_string().as_bytes()).ok()
+    };
+    hook("session-start", json!({}));
+    repo.json("finding add 'It leaks'");
+    repo.sh(&format!("rm {INDEX}"));
+    let mut lock = update_lock(&repo);
+    std::thread::scope(|scope| {
+        let host = scope.spawn(|| {
+            // More than a pipe holds.
+            let long = format!("First\n{}", "words ".repeat(20_000));
+            hook("prompt", json!({ "prompt": long }))
+                + &hook("stop", json!({ "last_assistant_message": "One" }))
+                + &hook("prompt", json!({ "prompt": "Second" }))
+        });
+        wait_until("the hooks give up", || {
+            lock.write_all(b".").unwrap();
+            host.is_finished()
+        });
+        assert_eq!((host.join().unwrap(), repo.has(INDEX)), (String::new(), false));
+    });
+    drop(lock);
+    // This one comes in time, and must not overtake them.
+    hook("stop", json!({ "last_assistant_message": "Two" }));
+    let said = || -> Vec<_> {
+        let data = repo.events(&task).into_iter().map(|mut event| event["data"].take());
+        data.filter_map(|it| Some(it["request"].as_str().or(it["summary"].as_str())?.to_owned()))
+            .collect()
+    };
+    wait_until("the line is empty", || repo.sh("ls .git/workit/sessions").lines().count() == 1);
+    assert_eq!(said(), ["First", "One", "Second", "Two"]);
+    assert!(hook("prompt", json!({ "prompt": "Third" })).contains("It leaks"));
+}
+
+#[test]
 fn two_users_share_one_index() {
     let env = TestEnv::new();
     if env.root().sh("id -u") != "0" {

@@ -9,6 +9,8 @@ use std::path::Path;
 pub use news::News;
 pub use turns::Prompt;
 
+pub use crate::store::PlaceInLine;
+
 use super::Workit;
 use crate::Result;
 use crate::model::obstacle::Shortfall;
@@ -44,6 +46,18 @@ impl Workit {
         (file.id, file.host) = (environment.session.clone(), environment.host.clone());
         file.process = host_process.map(Process::here).or(file.process);
         AgentSession { workit: self, file, as_read, has_ended: false, _lock: lock }
+    }
+
+    /// The place of an event of this environment's session. `arrival` grows with each event.
+    pub fn place_in_line(&self, arrival: u64) -> PlaceInLine {
+        self.store.sessions().place_in_line(self.environment().session.as_deref(), arrival)
+    }
+
+    /// Waits for the session's earlier events, and for the index. It records nothing, so a hook
+    /// that runs out of time here can leave its event to another process.
+    pub fn wait_in_line(&self, place: &PlaceInLine) -> Result<()> {
+        self.store.sessions().wait_in_line(self.environment().session.as_deref(), place)?;
+        self.store.index(|_| Ok(()))
     }
 
     /// Whether hooks may record a summary of prompts and answers: `workit.hook.prompts`, on unless
