@@ -61,7 +61,7 @@ pub mod text {
 
 pub use environment::Environment;
 pub use error::{Candidate, Code, Error, Facts, Result};
-pub use exchange::{Import, ImportReport, Input, System};
+pub use exchange::{Import, ImportReport, Input, System, WhichPlan};
 pub use git::LineRange;
 pub use host::{HookEvent, Host};
 pub use model::approval::{Approval, Patch};

@@ -7,6 +7,7 @@ use serde::Serialize;
 
 use super::events::{self, Rebuild};
 use super::lines::{self, Flaw, SourceLine};
+use super::markdown::WhichPlan;
 use super::screening::{Screened, Stored};
 use super::source::SourceTask;
 use super::{beads, deadlocks, git_bug, github, markdown, taskchef, workit};
@@ -60,6 +61,8 @@ pub struct Import<'a> {
     pub input: Input<'a>,
     /// Only the taskchef project with this name or path.
     pub project: Option<String>,
+    /// Which plan a Markdown file holds.
+    pub plan: WhichPlan,
     /// Leave out the records that are invalid, instead of failing on the first.
     pub skip_invalid: bool,
     /// Count what would happen, and write nothing.
@@ -71,7 +74,15 @@ pub struct Import<'a> {
 impl<'a> Import<'a> {
     /// An import of everything in `input`.
     pub fn new(system: System, input: Input<'a>) -> Self {
-        Self { system, input, project: None, skip_invalid: false, dry_run: false, progress: None }
+        Self {
+            system,
+            input,
+            project: None,
+            plan: WhichPlan::ByPath,
+            skip_invalid: false,
+            dry_run: false,
+            progress: None,
+        }
     }
 }
 
@@ -103,6 +114,10 @@ struct Run<'a> {
 pub fn import(store: &Store, options: &Import) -> Result<ImportReport> {
     if options.project.is_some() && options.system != System::Taskchef {
         return Err(Error::invalid("only taskchef has projects", "leave `--project` out"));
+    }
+    if options.plan != WhichPlan::ByPath && options.system != System::Markdown {
+        let hint = "leave `--moved-from` and `--separate` out";
+        return Err(Error::invalid("only a plan in Markdown goes by its path", hint));
     }
     let mut run =
         Run { store, options, tips: store.tasks().tips()?, report: ImportReport::default() };
@@ -136,7 +151,8 @@ impl<'a> Run<'a> {
         if self.options.system == System::Markdown {
             let is_file = matches!(self.options.input, Input::Path(_));
             let name = is_file.then(|| markdown::name_of(self.store, Path::new(&file)));
-            tasks = markdown::read(self.store, &file, name, &text, &mut self.report.warnings)?;
+            let (which, warnings) = (&self.options.plan, &mut self.report.warnings);
+            tasks = markdown::read(self.store, &file, name, which, &text, warnings)?;
             return self.stage_tasks(tasks);
         }
         let records = lines::records(&text);

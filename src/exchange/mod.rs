@@ -17,3 +17,4 @@ pub mod workit;
 
 pub use export::export;
 pub use import::{Import, ImportReport, Input, System, import};
+pub use markdown::WhichPlan;

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{Args, Subcommand};
-use git_workit::{Code, Import, Input, System, Workit};
+use git_workit::{Code, Import, Input, System, WhichPlan, Workit};
 
 use crate::cli::input::{self, one_of};
 use crate::cli::ui::{Progress, printed};
@@ -34,6 +34,12 @@ pub struct ImportArgs {
     /// Only this taskchef project, by name or path
     #[arg(long)]
     project: Option<String>,
+    /// The Markdown plan was imported from this path before, counted from the top of the checkout
+    #[arg(long, value_name = "PATH")]
+    moved_from: Option<String>,
+    /// The Markdown plan is one of its own, though it looks like another
+    #[arg(long, conflicts_with = "moved_from")]
+    separate: bool,
     /// Leave out invalid records, and take the rest
     #[arg(long)]
     skip_invalid: bool,
@@ -81,6 +87,11 @@ impl ImportArgs {
             let mut import = Import::new(self.system, source);
             (import.project, import.skip_invalid, import.dry_run) =
                 (self.project, self.skip_invalid, self.dry_run);
+            import.plan = match self.moved_from {
+                Some(old) => WhichPlan::MovedFrom(old),
+                None if self.separate => WhichPlan::Separate,
+                None => WhichPlan::ByPath,
+            };
             import.progress = Some(&advance);
             workit.import(&import)?
         };

@@ -1,6 +1,7 @@
 //! Plans in Markdown: the `tasks.md` of OpenSpec, spec-kit and Kiro, and plain nested lists.
 
 mod matching;
+mod moves;
 mod needs;
 mod outline;
 
@@ -8,11 +9,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use self::matching::Side;
+pub use self::moves::WhichPlan;
+use self::moves::plan_of;
 use self::outline::{Entry, Tick};
 use super::source::{SourceTask, imported_state, superseded_states};
 use crate::model::lifecycle::{Closed, Outcome, Status};
 use crate::model::{Actor, Brief, State, TaskId, Timestamp, limits, secrets, text};
-use crate::store::index::Link;
+use crate::store::index::{Index, Link, Row};
 use crate::store::{Log, Store};
 use crate::{Error, Result};
 
@@ -52,6 +55,7 @@ pub fn read(
     store: &Store,
     file: &str,
     name: Option<String>,
+    which: &WhichPlan,
     bytes: &[u8],
     warnings: &mut Vec<String>,
 ) -> Result<Vec<(String, SourceTask)>> {
@@ -82,18 +86,28 @@ pub fn read(
     let needs = needs::find(&text, &entries, &mut |line, why| {
         warnings.push(format!("{file}:{line}: {why}"))
     });
-    let (known, mut done) = (known_tasks(store, &name)?, done(&entries));
+    let (known, mut done) = (known_tasks(store, &name, which)?, done(&entries));
     if is_piped && is_another_plan(&entries, &known) {
         return Err(Error::invalid(
             format!("another plan called {name:?} was imported from standard input"),
             "give this one another title, or import it from a file",
         ));
     }
+    match which {
+        WhichPlan::ByPath => moves::check_not_moved(store, file, &name, &entries)?,
+        WhichPlan::MovedFrom(old) if !names_of(&known).contains(old.as_str()) => {
+            return Err(Error::invalid(
+                format!("no plan was imported from {old:?}"),
+                "give the path that it had, from the top of the checkout",
+            ));
+        }
+        _ => {}
+    }
     let pairs = pair(&entries, &done, &known);
     let paired: BTreeSet<_> = pairs.iter().flatten().collect();
     let gone = known.iter().enumerate().filter(|(at, it)| !paired.contains(at) && !it.is_closed);
     let gone = Vec::from_iter(gone.map(|(_, it)| it));
-    let ids = task_ids(&name, &entries, &pairs, &known);
+    let ids = store.index(|index| task_ids(index, &name, &entries, &pairs, &known))?;
     let unfinished: BTreeSet<_> = gone.iter().filter_map(|it| it.imported.parent).collect();
     for n in (0..entries.len()).filter(|&n| unfinished.contains(&ids[n])) {
         let lineage = std::iter::successors(Some(n), |&at| entries[at].parent);
@@ -123,7 +137,7 @@ pub fn read(
             let (id, way) = (task.task.short(), "`git workit edit` can change it back");
             warnings
                 .push(format!("{place}: task {id} keeps the later text that was imported; {way}"));
-            before.restate(&mut task);
+            before.restate(&mut task, &name);
             is_old_copy = true;
         }
         if let Some(why) = set_status(&mut task, entry, done[n], before) {
@@ -153,12 +167,18 @@ impl Known {
             && self.superseded.iter().any(|state| says(&state.brief, &state.record.body))
     }
 
-    fn restate(&self, task: &mut SourceTask) {
-        let Brief { title, parent, needs, labels, origin, .. } = self.imported.clone();
+    fn restate(&self, task: &mut SourceTask, name: &str) {
+        let Brief { title, parent, needs, labels, .. } = self.imported.clone();
         (task.title, task.body, task.parent) = (title, self.body.clone(), parent);
         (task.needs, task.labels) = (needs, labels);
-        origin.into_iter().for_each(|origin| task.old_id = origin.id);
+        key_of(&self.imported).into_iter().for_each(|key| task.old_id = format!("{name}#{key}"));
     }
+}
+
+/// Each name that the plan has been imported under.
+fn names_of(known: &[Known]) -> BTreeSet<&str> {
+    let earlier = known.iter().flat_map(|it| &it.superseded).map(|state| &state.brief);
+    known.iter().map(|it| &it.imported).chain(earlier).filter_map(plan_of).collect()
 }
 
 /// Titles such as "Implementation Plan" are common, so an item must be the same too.
@@ -183,6 +203,21 @@ fn key(entry: &Entry, used: &mut BTreeMap<String, usize>) -> String {
     }
 }
 
+fn key_of(brief: &Brief) -> Option<&str> {
+    Some(brief.origin.as_ref()?.id.rsplit_once('#')?.1)
+}
+
+/// The number that a task's title begins with, if it had that in the file.
+fn number_of(brief: &Brief) -> Option<&str> {
+    key_of(brief)?.split('~').next().filter(|&key| {
+        brief.title.split(' ').next() == Some(key) && key.contains(|c: char| c.is_ascii_digit())
+    })
+}
+
+fn words_of<'a>(title: &'a str, number: Option<&str>) -> &'a str {
+    number.and_then(|number| title.strip_prefix(number)).unwrap_or(title).trim_start()
+}
+
 /// Whether each entry is ticked, or has no box and only children that are done.
 fn done(entries: &[Entry]) -> Vec<bool> {
     let mut below = vec![None; entries.len()];
@@ -197,14 +232,21 @@ fn done(entries: &[Entry]) -> Vec<bool> {
     done
 }
 
-fn known_tasks(store: &Store, name: &str) -> Result<Vec<Known>> {
+fn known_tasks(store: &Store, name: &str, which: &WhichPlan) -> Result<Vec<Known>> {
     let now = store.environment().now();
+    let mut names = BTreeSet::from([name]);
+    if let WhichPlan::MovedFrom(old) = which {
+        names.insert(old);
+    }
     store.index(|index| {
-        let mut rows =
-            index.linked_between(Link::Origin, &format!("{name}#"), &format!("{name}$"))?;
+        let mut rows = Vec::new();
+        for name in &names {
+            let (from, until) = (format!("{name}#"), format!("{name}$"));
+            rows.extend(index.linked_between(Link::Origin, &from, &until)?);
+        }
         rows.retain(|row| row.brief.origin.as_ref().is_some_and(|origin| origin.system == SYSTEM));
         rows.sort_by_key(|row| (row.brief.created_at, row.id));
-        let known = |row: &crate::store::index::Row| {
+        let known = |row: &Row| {
             let log = Log::read_whole(store.raw(), row.id, row.tip)?;
             let State { brief, record, .. } = imported_state(&log);
             Ok(Known {
@@ -243,13 +285,8 @@ fn pair(entries: &[Entry], done: &[bool], known: &[Known]) -> Vec<Option<usize>>
         parent: Option<usize>,
         has_work: bool,
     ) -> Side<'a> {
-        let words = number.and_then(|number| title.strip_prefix(number));
-        Side {
-            words: words.unwrap_or(title).trim_start(),
-            number: words.and(number),
-            parent,
-            has_work,
-        }
+        let number = number.filter(|number| title.starts_with(number));
+        Side { words: words_of(title, number), number, parent, has_work }
     }
     let new = entries
         .iter()
@@ -257,12 +294,7 @@ fn pair(entries: &[Entry], done: &[bool], known: &[Known]) -> Vec<Option<usize>>
         .map(|(n, it)| side(&titles[n], it.number.as_deref(), it.parent, done[n]));
     let positions: BTreeMap<_, _> = known.iter().enumerate().map(|(at, it)| (it.id, at)).collect();
     let old = known.iter().map(|it| {
-        let key = it.imported.origin.as_ref().and_then(|origin| origin.id.rsplit_once('#'));
-        let key = key.and_then(|(_, key)| key.split('~').next());
-        let number = key.filter(|key| {
-            it.imported.title.split(' ').next() == Some(key)
-                && key.contains(|c: char| c.is_ascii_digit())
-        });
+        let number = number_of(&it.imported);
         let parent = it.imported.parent.and_then(|parent| positions.get(&parent).copied());
         side(&it.imported.title, number, parent, it.is_closed || it.in_use.is_some())
     });
@@ -271,25 +303,37 @@ fn pair(entries: &[Entry], done: &[bool], known: &[Known]) -> Vec<Option<usize>>
 
 /// A new task's id comes from its words, so that two clones that import one file agree.
 fn task_ids(
+    index: &Index,
     name: &str,
     entries: &[Entry],
     pairs: &[Option<usize>],
     known: &[Known],
-) -> Vec<TaskId> {
+) -> Result<Vec<TaskId>> {
     let mut used: BTreeSet<_> = known.iter().map(|it| it.id).collect();
-    let mut attempts = BTreeMap::<_, u64>::new();
+    let (mut attempts, names) = (BTreeMap::<_, u64>::new(), names_of(known));
     let id = |(entry, pair): (&Entry, &Option<usize>)| {
         if let Some(at) = pair {
-            return known[*at].id;
+            return Ok(known[*at].id);
         }
         let above = entry.parent.map_or("", |parent| &entries[parent].words);
         let attempt = attempts.entry((above.to_owned(), entry.words.clone())).or_default();
         loop {
             *attempt += 1;
-            let parts = [SYSTEM, name, above, &entry.words, &attempt.to_string()];
-            let id = TaskId::derive(&parts.map(str::as_bytes));
-            if used.insert(id) {
-                return id;
+            let attempt = attempt.to_string();
+            let derive = |name| {
+                TaskId::derive(&[SYSTEM, name, above, &entry.words, &attempt].map(str::as_bytes))
+            };
+            // What was deleted before the plan moved stays deleted.
+            for id in names.iter().map(|name| derive(name)) {
+                if index.is_deleted(id)? && used.insert(id) {
+                    return Ok(id);
+                }
+            }
+            // A plan that has moved away from this path took its ids along.
+            let id = derive(name);
+            let has_left = |row: Row| plan_of(&row.brief).is_some_and(|plan| plan != name);
+            if !index.row(id)?.is_some_and(has_left) && used.insert(id) {
+                return Ok(id);
             }
         }
     };

@@ -185,6 +185,51 @@ fn two_clones_that_import_one_file_share_its_tasks() {
     assert_eq!(a.json("list")["total"], 3);
 }
 
+#[test]
+fn a_plan_that_has_moved_keeps_its_tasks() {
+    let repo = TestEnv::new().repo("repo");
+    let old = "# P\n- [ ] T1 Parse\n- [ ] T2 Print\n- [ ] T3 Deleted\n- [ ] T9 Dropped\n";
+    import(&repo, old);
+    repo.json("delete T3 --yes");
+    let first = repo.id("show T1");
+    repo.write("new.md", "# P\n- [ ] T1 Think\n- [x] T2 Parse\n- [ ] T3 Print\n- [ ] T4 Deleted\n");
+    let refusal = repo.run("import markdown new.md");
+    assert!(
+        ["\"plan/tasks.md\"", "--moved-from"].iter().all(|it| refusal.stderr.contains(it)),
+        "{refusal:?}"
+    );
+    repo.refuses("import markdown new.md", 2, "invalid_input");
+    repo.refuses("import markdown new.md --moved-from typo.md", 2, "invalid_input");
+
+    assert_eq!(repo.json("import markdown new.md --moved-from plan/tasks.md")["imported"], 1);
+    assert_eq!(repo.id("show new.md#T2"), first);
+    repo.idles("import markdown new.md --moved-from plan/tasks.md");
+    repo.idles("import markdown new.md");
+    assert_eq!(set(repo.titles("ready")), set(["T1 Think", "T3 Print", "T9 Dropped"]));
+    // As in a checkout that is behind.
+    assert!(repo.refuses("import markdown plan", 2, "invalid_input").contains("new.md"));
+}
+
+#[test]
+fn plans_that_look_alike_stay_apart() {
+    let repo = TestEnv::new().repo("repo");
+    let checklist = "# Release\n- [ ] Tag it\n- [ ] Announce it\n";
+    import(&repo, checklist);
+    repo.write("done.md", checklist.replace("[ ]", "[x]"));
+    assert_eq!(repo.json("import markdown done.md --moved-from plan/tasks.md")["updated"], 3);
+
+    // The next release has the same words, at the path that the first one had.
+    repo.refuses("import markdown plan", 2, "invalid_input");
+    assert_eq!(repo.json("import markdown plan --separate")["imported"], 3);
+    repo.idles("import markdown plan");
+    repo.idles("import markdown done.md");
+    assert_eq!(repo.titles("ready"), ["Tag it", "Announce it"]);
+
+    // A heading and an item in common are no reason to ask.
+    repo.write("other.md", "# Release\n- [ ] Tag it\n- [ ] Sign it\n");
+    assert_eq!(repo.json("import markdown other.md")["imported"], 3);
+}
+
 proptest::proptest! {
     #![proptest_config(proptest::test_runner::Config {
         cases: 24,
