@@ -31,6 +31,7 @@ mod runner;
 mod scan;
 mod scratch_worktree;
 mod settings;
+mod system_files;
 mod topology;
 pub mod tree;
 mod trust;

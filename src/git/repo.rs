@@ -9,6 +9,7 @@ use super::error::explain;
 use super::format::{Format, RefStorage};
 use super::merge_rules::{Attributes, MergeRules};
 use super::refs::Refs;
+use super::system_files::reading_system_files;
 use super::{
     ByteSlice, Config, Error, IoContext, Objects, Oid, Overrides, Result, Runner, parse_oid,
 };
@@ -34,7 +35,7 @@ pub struct Repo {
 }
 
 fn options(overrides: &Overrides) -> gix::open::Options {
-    gix::open::Options::default()
+    reading_system_files(gix::open::Options::default())
         .bail_if_untrusted(true)
         .lossy_config(true)
         .cli_overrides(overrides.config.iter().map(String::as_str))

@@ -346,3 +346,36 @@ fn gc_removes_no_object_behind_a_link() {
     repo.json("gc");
     assert!(repo.has(&format!("../theirs/{file}")));
 }
+
+#[test]
+fn the_systems_settings_are_read_from_where_this_git_keeps_them() {
+    for refusal in ["", r#"[ "$1" != var ] || exit 129"#] {
+        let env = TestEnv::new();
+        let (root, repo) = (env.root(), env.repo("repo"));
+        let (top, real) = (root.path.display(), root.sh("command -v git"));
+        // A git that was built for another prefix. One before 2.42 has no `var` for this.
+        let script = format!(
+            "echo \"$*\" >>{top}/calls\n{refusal}\nGIT_CONFIG_SYSTEM={top}/gitconfig exec {real} \"$@\""
+        );
+        root.script("bin/git", &script);
+        let path = format!("{top}/bin:{}", std::env::var("PATH").unwrap());
+        let usual = repo.with("GIT_CONFIG_NOSYSTEM", "0");
+        let built = usual.with("PATH", path);
+        let is_read = |dir: &Dir| {
+            let task = dir.id("add work");
+            dir.events(&task)[0]["actor"]["name"] == "System"
+        };
+        assert!(!is_read(&built), "the file is not there yet");
+
+        root.write("gitconfig", "[author]\nname = System\n");
+        root.write("calls", "");
+        assert!(is_read(&built));
+        assert_eq!(root.read("calls"), "", "git is asked only once");
+        assert!(!is_read(&usual), "another git has its own");
+        assert!(!is_read(&built.with("GIT_CONFIG_NOSYSTEM", "1")));
+        assert!(!is_read(&built.with("GIT_CONFIG_SYSTEM", "/dev/null")));
+
+        root.sh("for file in home/.cache/git-workit/*; do echo damage >$file; done");
+        assert!(is_read(&built));
+    }
+}
