@@ -2,7 +2,6 @@
 
 use std::fs::File;
 use std::path::Path;
-use std::time::Duration;
 
 use super::worktree::git_dir_of;
 use super::{
@@ -11,8 +10,7 @@ use super::{
 };
 use crate::os::{self, OrLog as _};
 
-/// How long fetching submodules may say nothing, where nobody is there to answer a prompt.
-const SUBMODULE_SILENCE: Duration = Duration::from_secs(300);
+const GIT_CRYPT: &str = "git-crypt";
 
 /// What a new worktree has checked out.
 pub enum Start<'a> {
@@ -24,8 +22,13 @@ pub enum Start<'a> {
 
 impl Repo {
     pub fn add_worktree(&self, top: &Path, start: &Start, runs_hooks: bool) -> Result<()> {
-        let git = if runs_hooks { self.git.clone() } else { self.git.clone().without_hooks() };
-        let add = git.command(["worktree", "add", "--quiet"]);
+        let git = |repo: &Self| {
+            if runs_hooks { repo.git.clone() } else { repo.git.clone().without_hooks() }
+        };
+        let needs_key = self.common_dir.join(GIT_CRYPT).is_dir();
+        let add = git(self)
+            .command(["worktree", "add", "--quiet"])
+            .args(needs_key.then_some("--no-checkout"));
         let add = match *start {
             Start::NewBranch(name, at) => {
                 add.args(["--no-track", "-b", name, "--"]).args([top]).args([at.to_string()])
@@ -33,7 +36,27 @@ impl Repo {
             Start::Branch(name) => add.args(["--"]).args([top]).args([name]),
             Start::Tracking(name, from) => add.args(["-b", name, "--"]).args([top]).args([from]),
         };
-        add.read().map(drop)
+        add.read()?;
+        if needs_key {
+            git(&self.link_key_into(top)?).command(["checkout", "--quiet", "--force"]).read()?;
+        }
+        Ok(())
+    }
+
+    /// Opens a new worktree. Git-crypt looks for its key only in a worktree's own git folder.
+    pub(super) fn link_key_into(&self, top: &Path) -> Result<Self> {
+        let there = self.checkout_at(top)?;
+        let (key, link) = (self.common_dir.join(GIT_CRYPT), there.git_dir.join(GIT_CRYPT));
+        if key.is_dir() {
+            os::link(&key, &link).writing(&link)?;
+        }
+        Ok(there)
+    }
+
+    /// For a branch that a killed git was making.
+    pub fn unlock_branch(&self, name: &str) -> Result<()> {
+        let lock = self.common_dir.join(format!("refs/heads/{name}.lock"));
+        os::remove_if_present(&lock).removing(&lock)
     }
 
     /// Removes a worktree, whatever is in it. Unlike git, it does not forget one that is still there.
@@ -79,7 +102,7 @@ impl Repo {
         Self::open_trusted(&git_dir, top, &self.overrides)
     }
 
-    pub fn has_submodules(&self) -> bool {
+    fn has_submodules(&self) -> bool {
         self.work_dir.as_ref().is_some_and(|top| top.join(".gitmodules").is_file())
     }
 
@@ -89,14 +112,8 @@ impl Repo {
             return Ok(());
         }
         let options = ["submodule", "update", "--init", "--recursive", "--force", "--progress"];
-        let limit = (!is_attended).then_some(SUBMODULE_SILENCE);
+        let limit = (!is_attended).then_some(super::submodules::SILENCE);
         self.git.command(options).transfer(limit, &|_| {}).read().map(drop)
-    }
-
-    /// Whether the index differs from HEAD, which the files on disk do not show.
-    pub fn has_staged_changes(&self) -> Result<bool> {
-        let diff = self.git.command(["diff-index", "--cached", "--name-only", "HEAD", "--"]);
-        Ok(!diff.read()?.is_empty())
     }
 
     /// The ignored files of this checkout that `pathspecs` select.

@@ -1,11 +1,10 @@
 //! Making merges, squashes and rebases with no checkout. They stay in a scratch folder until kept.
 
 use std::cell::RefCell;
-use std::collections::BTreeSet;
 
 use super::{
-    Attributes, BString, ByteSlice, Commit, Error, ObjectKind, Oid, Repo, Result, Runner, Scratch,
-    Trial, View, parse_oid, settings_in, tree, trial_merges,
+    Attributes, BString, ByteSlice, Commit, Error, Gitlink, ObjectKind, Oid, Repo, Result, Runner,
+    Scratch, Trial, View, parse_oid, submodules, tree, trial_merges,
 };
 
 pub struct Composer<'a> {
@@ -68,29 +67,23 @@ impl Composer<'_> {
         Ok(commit)
     }
 
-    fn view(&self) -> View<'_> {
+    pub fn view(&self) -> View<'_> {
         View::raw(&self.scratch.objects)
     }
 
-    /// Empty if there is none.
-    pub fn file(&self, tree: Oid, path: &str) -> Result<Vec<u8>> {
-        Ok(tree::read_file(self.view(), tree, path)?.unwrap_or_default())
+    pub fn drivers_said(&self) -> Option<String> {
+        self.scratch.drivers_said()
     }
 
-    /// A submodule that is new or changed in the tree `new`, and has no address there.
-    pub fn submodule_without_address(&self, old: Oid, new: Oid) -> Result<Option<BString>> {
-        let (view, mut reader) = (self.view(), tree::Reader::default());
-        let settings =
-            settings_in(".gitmodules", &self.file(new, ".gitmodules")?).unwrap_or_default();
-        let paths = settings.into_iter().filter(|it| it.key.to_lowercase().ends_with(".path"));
-        let known = BTreeSet::from_iter(paths.filter_map(|it| it.value.map(BString::from)));
-        for path in reader.changed_paths(view, old, new)? {
-            let entry = reader.file(view, new, path.as_ref())?;
-            if entry.is_some_and(|it| it.mode == tree::SUBMODULE) && !known.contains(&path) {
-                return Ok(Some(path));
-            }
+    /// The commits of submodules that `new` or its history names, and `old` did not.
+    pub fn gitlinks(&self, old: Oid, new: Oid) -> Result<Vec<Gitlink>> {
+        let (trees, mut commits) = ((self.read(old)?.tree, self.read(new)?.tree), Vec::new());
+        if !submodules::listed(self.view(), trees.1)?.is_empty() {
+            self.scratch.objects.flush()?;
+            let listing = self.git.command(["rev-list", &format!("{old}..{new}")]).read()?;
+            commits.extend(listing.lines().filter_map(|hex| parse_oid(old.kind(), hex)));
         }
-        Ok(None)
+        submodules::gained(self.view(), trees, &commits)
     }
 
     /// Merges `head` into `tip`, which is taken to hold the changes of the commits `absorbed`, as

@@ -36,7 +36,7 @@ pub enum Error {
     #[error("commit.gpgSign is set, and git could not sign a commit: {0}")]
     Unsigned(String),
     #[error("git {command} gave no answer for {seconds} seconds")]
-    TimedOut { command: String, seconds: u64 },
+    TimedOut { command: String, seconds: u64, said: String },
     #[error("it was cancelled")]
     Cancelled,
 }

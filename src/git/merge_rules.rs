@@ -12,6 +12,8 @@ use super::{ByteSlice, IoContext, ObjectKind, Oid, Pathspec, Repo, Result, Runne
 use crate::os;
 
 const NAME: &str = ".gitattributes";
+/// What merge drivers print, beside the folders of attributes.
+pub(super) const DRIVER_LOG: &str = "driver-log";
 
 /// The path and the text of each `.gitattributes` in a tree.
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -33,6 +35,14 @@ impl Attributes {
 
     pub fn are_in(path: &[u8]) -> bool {
         path.rsplit_str("/").next() == Some(NAME.as_bytes())
+    }
+
+    /// The names of the filters that they use.
+    pub(super) fn filters(&self) -> impl Iterator<Item = String> {
+        let lines = self.0.iter().flat_map(|(_, text)| text.lines());
+        let words =
+            lines.filter(|line| !line.trim().starts_with(b"#")).flat_map(|line| line.fields());
+        words.filter_map(|word| Some(word.strip_prefix(b"filter=")?.to_str_lossy().into_owned()))
     }
 
     pub fn digest(&self) -> String {
@@ -85,7 +95,7 @@ impl MergeRules {
     }
 
     /// A driver may be a script in the checkout, so it runs there. It must keep off the streams by
-    /// which we talk to git.
+    /// which we talk to git. If it cannot be started, git would call that a conflict.
     fn wrap(&self, driver: &str, top: &Path) -> String {
         let quote = |path: &Path| shell_words::quote(&path.to_string_lossy()).replace('%', "%%");
         let with_folder = |part: &str| {
@@ -95,9 +105,11 @@ impl MergeRules {
             })
         };
         let driver = Vec::from_iter(driver.split("%%").map(with_folder)).join("%%");
+        let (log, home) = (quote(&top.with_file_name(DRIVER_LOG)), quote(&self.home));
         format!(
-            "exec </dev/null >&2; unset GIT_DIR GIT_WORK_TREE; cd {} || exit 129\n{driver}",
-            quote(&self.home)
+            "exec </dev/null >>{log} 2>&1; unset GIT_DIR GIT_WORK_TREE
+            (cd {home} || exit 126\n{driver}\n)
+            status=$?; case $status in 126 | 127) kill $PPID; esac; exit $status"
         )
     }
 }

@@ -1,21 +1,47 @@
-//! The commits that would be lost with a worktree.
+//! What would be lost with a worktree, beside the files on its disk.
 
+use std::collections::HashSet;
+use std::fmt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use super::worktree::git_dir_of;
 use super::{ByteSlice, Oid, Repo, Result, Runner, Worktree, entries_of};
 use crate::os::OrLog as _;
 
-/// A commit that exists nowhere else.
-pub struct OnlyCopy {
-    pub commit: String,
-    /// The repository that has it, unless that is ours.
-    pub repository: Option<PathBuf>,
+/// Something that exists nowhere else.
+pub enum OnlyCopy {
+    /// Made on the worktree's detached HEAD.
+    Commit(String),
+    Staged,
+    /// A commit of the repository that has this git folder.
+    Unpushed(String, PathBuf),
+    StagedIn(PathBuf),
+    /// A worktree of another repository.
+    Worktree(PathBuf),
+}
+
+impl fmt::Display for OnlyCopy {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Commit(commit) => {
+                write!(f, "commit {commit} was made there, and is on no branch")
+            }
+            Self::Staged => f.write_str("it has staged changes"),
+            Self::Unpushed(commit, dir) => {
+                write!(f, "commit {commit} in {} is not pushed", dir.display())
+            }
+            Self::StagedIn(dir) => write!(f, "{} has staged changes", dir.display()),
+            Self::Worktree(top) => {
+                write!(f, "{} is a worktree of another repository", top.display())
+            }
+        }
+    }
 }
 
 impl Repo {
-    /// One that only the worktree's own HEAD remembers, or that a repository inside it has and none
-    /// of that one's remotes. A linked worktree has its own clone of each submodule.
+    /// A linked worktree has its own index and its own clone of each submodule, which git keeps
+    /// even while the worktree's folder is away.
     pub fn only_copy_in(
         &self,
         worktree: &Worktree,
@@ -26,13 +52,28 @@ impl Repo {
         let ours = git(&admin);
         let shared = ["--glob=refs/worktree", "--not", "--branches", "--tags", "--remotes"];
         if let Some(commit) = first_commit(&ours, &left_behind(&ours)?, &shared)? {
-            return Ok(Some(OnlyCopy { commit, repository: None }));
+            return Ok(Some(OnlyCopy::Commit(commit)));
+        } else if has_staged(&ours, &admin)? {
+            return Ok(Some(OnlyCopy::Staged));
         }
-        let modules = folders_where(&admin.join("modules"), is_git_dir);
-        let nested = folders_where(&worktree.top, |dir| dir.ends_with(".git") && is_git_dir(dir));
-        for repository in modules.into_iter().chain(nested) {
-            if let Some(commit) = unpushed(&git(&repository), patience)? {
-                return Ok(Some(OnlyCopy { commit, repository: Some(repository) }));
+        let mut repositories = folders_under(&admin.join("modules"));
+        repositories.retain(|dir| is_git_dir(dir));
+        for folder in folders_under(&worktree.top) {
+            match git_dir_of(&folder) {
+                Some(dir) if dir.join("commondir").exists() => {
+                    return Ok(Some(OnlyCopy::Worktree(folder)));
+                }
+                Some(dir) if is_git_dir(&dir) && !repositories.contains(&dir) => {
+                    repositories.push(dir)
+                }
+                _ => {}
+            }
+        }
+        for dir in repositories {
+            if let Some(commit) = unpushed(&git(&dir), patience)? {
+                return Ok(Some(OnlyCopy::Unpushed(commit, dir)));
+            } else if has_staged(&git(&dir), &dir)? {
+                return Ok(Some(OnlyCopy::StagedIn(dir)));
             }
         }
         Ok(None)
@@ -53,6 +94,11 @@ impl Repo {
         let list = self.git.clone().raw().command(options).args([format!("{base}..{tip}")]);
         Ok(list.line()?.lines().map(String::from).collect())
     }
+}
+
+fn has_staged(git: &Runner, git_dir: &Path) -> Result<bool> {
+    let diff = git.command(["diff", "--cached", "--name-only", "--ignore-submodules=none"]);
+    Ok(git_dir.join("index").exists() && !diff.read()?.is_empty())
 }
 
 fn unpushed(git: &Runner, patience: Duration) -> Result<Option<String>> {
@@ -77,13 +123,13 @@ fn left_behind(git: &Runner) -> Result<String> {
     // It fails where there is no commit yet.
     let log = git.command(options).output()?.stdout;
     let log = log.to_str_lossy();
-    let entries = Vec::from_iter(log.lines().filter_map(|line| line.split_once(' ')));
-    let left = entries.array_windows().filter_map(|[(_, then), (commit, how)]| {
-        let was_made_here = !how.starts_with("checkout: ") && !how.starts_with("reset: ");
-        let was_left = then.starts_with(&format!("checkout: moving from {commit} "));
-        (was_made_here && was_left).then(|| format!("{commit}\n"))
-    });
-    Ok(left.collect())
+    let entries = log.lines().filter_map(|line| line.split_once(' '));
+    let only_moves = |how: &str| how.starts_with("checkout: ") || how.starts_with("reset: ");
+    let made =
+        HashSet::<_>::from_iter(entries.clone().filter(|it| !only_moves(it.1)).map(|it| it.0));
+    let left = entries
+        .filter_map(|(_, how)| how.strip_prefix("checkout: moving from ")?.split(' ').next());
+    Ok(left.filter(|commit| made.contains(commit)).map(|commit| format!("{commit}\n")).collect())
 }
 
 fn first_commit(git: &Runner, revisions: &str, options: &[&str]) -> Result<Option<String>> {
@@ -96,18 +142,13 @@ fn is_git_dir(dir: &Path) -> bool {
 }
 
 /// At any depth, and through no link.
-fn folders_where(top: &Path, is_wanted: impl Fn(&Path) -> bool) -> Vec<PathBuf> {
+fn folders_under(top: &Path) -> Vec<PathBuf> {
     let (mut found, mut pending) = (Vec::new(), vec![top.to_owned()]);
     while let Some(dir) = pending.pop() {
         let folders = entries_of(&dir).filter(|it| it.file_type().is_ok_and(|it| it.is_dir()));
-        for folder in folders.map(|entry| entry.path()) {
-            if is_wanted(&folder) {
-                pending.push(folder.join("modules"));
-                found.push(folder);
-            } else {
-                pending.push(folder);
-            }
-        }
+        let folders = Vec::from_iter(folders.map(|entry| entry.path()));
+        pending.extend(folders.iter().cloned());
+        found.extend(folders);
     }
     found
 }

@@ -7,7 +7,7 @@ use tempfile::TempDir;
 
 use super::error::explain;
 use super::format::{Format, RefStorage};
-use super::merge_rules::{Attributes, MergeRules};
+use super::merge_rules::{Attributes, DRIVER_LOG, MergeRules};
 use super::refs::Refs;
 use super::system_files::reading_system_files;
 use super::{
@@ -243,6 +243,14 @@ pub struct Scratch {
 }
 
 impl Scratch {
+    /// The last words of the merge drivers that have run since this was asked.
+    pub fn drivers_said(&self) -> Option<String> {
+        let path = self.dir.path().join(DRIVER_LOG);
+        let said = std::fs::read(&path).ok()?;
+        os::remove_if_present(&path).or_log("removing a log");
+        said.trim().lines().next_back().map(|line| line.to_str_lossy().into_owned())
+    }
+
     /// As [`Self::git`], for merges into a commit that has these attributes.
     pub fn merger(&self, attributes: &Attributes) -> Result<Runner> {
         self.merge_rules.apply(self.git.clone(), attributes, self.dir.path())

@@ -284,7 +284,11 @@ impl<'a> Invocation<'a> {
                 whole_stderr: stderr,
             }),
             Ending::Cancelled => Err(Error::Cancelled),
-            Ending::TimedOut => Err(Error::TimedOut { command: name, seconds: limit.as_secs() }),
+            Ending::TimedOut => Err(Error::TimedOut {
+                command: name,
+                seconds: limit.as_secs(),
+                said: said(&stdout, &stderr),
+            }),
         }
     }
 
@@ -301,19 +305,8 @@ impl<'a> Invocation<'a> {
 }
 
 impl Output {
-    /// All that hooks and the remote printed, and git too but for its progress and its porcelain.
     pub fn said(&self) -> String {
-        static GITS_OWN: LazyLock<Regex> = LazyLock::new(|| {
-            let meters = r"(remote: )?[A-Z][a-z]+ (objects|deltas): +[0-9]+(% \(|, done).*";
-            let totals = r"(remote: )?Total [0-9]+ \(delta .*|Delta compression using up to .*";
-            let porcelain = r"To [^ ]+|.\t[0-9a-f]+:refs/heads/.*|Done";
-            let pattern = format!("(?-u)^({meters}|{totals}|{porcelain})$");
-            Regex::new(&pattern).expect("the pattern is a constant")
-        });
-        let is_gits = |line: &&str| GITS_OWN.is_match(line.as_bytes());
-        let streams = [&self.stdout, &self.whole_stderr].map(|bytes| bytes.to_str_lossy());
-        let lines = streams.iter().flat_map(|text| text.lines()).filter(|line| !is_gits(line));
-        Vec::from_iter(lines.map(str::trim_end)).join("\n").trim_matches('\n').into()
+        said(&self.stdout, &self.whole_stderr)
     }
 
     pub fn error(&self) -> Error {
@@ -323,6 +316,22 @@ impl Output {
         };
         Error::Command { command: self.name.clone(), stderr }
     }
+}
+
+/// All that hooks and the remote printed, and git too but for its progress and its porcelain.
+fn said(stdout: &[u8], stderr: &[u8]) -> String {
+    static GITS_OWN: LazyLock<Regex> = LazyLock::new(|| {
+        let meters = r"(remote: )?[A-Z][a-z]+ (objects|deltas): +[0-9]+(% \(|, done).*\n";
+        let totals = r"((remote: )?Total [0-9]+ \(delta |Delta compression using up to ).*\n";
+        let porcelain = r"To .*\n.\t[0-9a-f]+:refs/heads/.*\n(Done\n)?";
+        Regex::new(&format!("(?m-u)^({meters}|{totals}|{porcelain})"))
+            .expect("the pattern is a constant")
+    });
+    let streams = [stdout, stderr].map(|bytes| GITS_OWN.replace_all(bytes, b"")).concat();
+    Vec::from_iter(streams.to_str_lossy().lines().map(str::trim_end))
+        .join("\n")
+        .trim_matches('\n')
+        .into()
 }
 
 /// Standard error on one line, without progress meters and hints.

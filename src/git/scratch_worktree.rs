@@ -1,12 +1,12 @@
 //! A worktree that holds one commit at a time, just as a new clone would have it.
 
-use std::collections::BTreeMap;
 use std::path::Path;
 
 use super::merge_rules::Attributes;
+use super::submodules::{self, Submodule};
 use super::tree::{self, Files};
 use super::worktree::SCRATCH_REASON;
-use super::{BStr, BString, ByteSlice, IoContext, Oid, Pathspec, Repo, Result, Runner, View};
+use super::{BStr, BString, IoContext, Oid, Pathspec, Repo, Result, Runner, View};
 use crate::os::{self, OrLog as _};
 
 impl Repo {
@@ -15,13 +15,7 @@ impl Repo {
         let options = ["worktree", "add", "--quiet", "--detach", "--no-checkout", "--lock"];
         let add = self.for_scratch().command(options).args(["--reason", SCRATCH_REASON, "--"]);
         add.args([top]).args([at.to_string()]).read()?;
-        let scratch = self.checkout_at(top)?;
-        // Git-crypt looks for its key only in a worktree's own git folder.
-        let (key, link) = (self.common_dir.join("git-crypt"), scratch.git_dir.join("git-crypt"));
-        if key.is_dir() {
-            os::link(&key, &link).writing(&link)?;
-        }
-        Ok(scratch)
+        self.link_key_into(top)
     }
 
     /// It holds all of a commit as it is stored, and sets off nobody's hooks.
@@ -34,6 +28,8 @@ impl Repo {
         let Some(old) = self.scratch_worktree()? else { return Ok(()) };
         if old.git_dir.is_some() {
             super::checkouts::remove_folder(&old.top)?;
+            // Only if it is empty.
+            old.top.parent().and_then(|dir| std::fs::remove_dir(dir).ok());
         }
         self.admin_dir(&old).map_or(Ok(()), |dir| os::remove_all(&dir).removing(&dir))
     }
@@ -67,36 +63,53 @@ impl Repo {
         Ok(changed.iter().any(|path| Attributes::are_in(path) || path == ".gitmodules"))
     }
 
-    /// Gets the submodules from where `.gitmodules` says, as anybody else would have to.
-    pub fn reset_scratch_submodules(&self, is_attended: bool) -> Result<()> {
-        if !self.has_submodules() {
+    /// Gets the submodules of `commit` from where it says, as anybody else would have to.
+    pub fn reset_scratch_submodules(
+        &self,
+        commit: Oid,
+        remote: Option<&str>,
+        is_attended: bool,
+    ) -> Result<()> {
+        let view = View::raw(&self.objects);
+        let listed = submodules::listed(view, view.commit(commit)?.tree)?;
+        if listed.is_empty() {
             return Ok(());
         }
-        let (git, before) = (self.for_scratch(), self.submodule_addresses()?);
-        let sync = git.command(["submodule", "--quiet", "sync", "--recursive"]).read();
-        let updated = sync.and_then(|_| self.update_submodules(is_attended));
-        // Both commands write to the settings that all worktrees share.
-        for (name, address) in self.submodule_addresses()? {
-            let config = git.command(["config", "--local"]);
-            match before.get(&name) {
-                Some(old) if *old == address => continue,
-                Some(old) => config.args(["--", &format!("{name}.url"), old]).read()?,
-                None => config.args(["--remove-section", &name]).read()?,
-            };
+        // Told these, git writes nothing to the settings that all worktrees share.
+        let mut git = self.git.clone();
+        for (n, Submodule { section, address }) in listed.values().enumerate() {
+            let address = self.whole_address(address, remote);
+            git = git.config_from_variable(
+                &format!("{section}.url"),
+                &format!("SUBMODULE_{n}"),
+                &address,
+            );
+            git = git.config_from_variable(
+                &format!("{section}.active"),
+                "SUBMODULE_IS_ACTIVE",
+                "true",
+            );
         }
-        updated?;
-        let clean = ["submodule", "--quiet", "foreach", "--recursive", "git clean -ffdxq"];
-        git.command(clean).read().map(drop)
+        let limit = (!is_attended).then_some(submodules::SILENCE);
+        git.command(["submodule", "update", "--force", "--progress"])
+            .transfer(limit, &|_| {})
+            .read()?;
+        let script = "git clean -ffdxq && git submodule update --init --force --progress";
+        let each = self.git.command(["submodule", "--quiet", "foreach", "--recursive", script]);
+        each.transfer(limit, &|_| {}).read().map(drop)
     }
 
-    /// By the name of each one's section.
-    fn submodule_addresses(&self) -> Result<BTreeMap<String, String>> {
-        let list =
-            self.git.command(["config", "--local", "-z", "--get-regexp", r"^submodule\..*\.url$"]);
-        let listing = list.output()?.stdout;
-        let listing = listing.to_str_lossy();
-        let settings = listing.split('\0').filter_map(|setting| setting.split_once(".url\n"));
-        Ok(settings.map(|(name, address)| (name.into(), address.into())).collect())
+    /// Whether anything is here that git does not track.
+    pub fn has_untracked(&self) -> Result<bool> {
+        Ok(!self.for_scratch().command(["ls-files", "--others", "--directory"]).read()?.is_empty())
+    }
+
+    /// A filter that `commit` names and no setting defines, so that its files are as they are stored.
+    pub fn missing_filter(&self, commit: Oid) -> Result<Option<String>> {
+        let view = View::raw(&self.objects);
+        let attributes = Attributes::of(view, view.commit(commit)?.tree)?;
+        let defined = self.config.subsections("filter");
+        Ok(attributes.filters().find(|name| !defined.contains(name)))
     }
 
     /// The first few of `files`, which are those of `commit`, that are not on the disk as git would

@@ -13,6 +13,8 @@ pub struct Setting {
     pub value: Option<String>,
     /// Whether a `;` has made a comment of the rest of its line.
     pub ends_at_semicolon: bool,
+    /// Whether git has taken away quotes that held a part of its value together.
+    pub has_lost_quotes: bool,
 }
 
 impl Setting {
@@ -37,7 +39,12 @@ pub fn settings_in(name: &str, text: &[u8]) -> Result<Vec<Setting>> {
             }
             (EventRef::SectionValueName(name), _) => {
                 let key = format!("{section}{name}");
-                settings.push(Setting { key, value: None, ends_at_semicolon: false });
+                settings.push(Setting {
+                    key,
+                    value: None,
+                    ends_at_semicolon: false,
+                    has_lost_quotes: false,
+                });
             }
             (EventRef::KeyValueSeparator, Some(last)) => last.value = Some(String::new()),
             (
@@ -54,7 +61,13 @@ pub fn settings_in(name: &str, text: &[u8]) -> Result<Vec<Setting>> {
             _ => {}
         }
     }
-    for value in settings.iter_mut().filter_map(|setting| setting.value.as_mut()) {
+    for Setting { value, has_lost_quotes, .. } in &mut settings {
+        let Some(value) = value else { continue };
+        let unescaped = value.replace("\\\\", "_").replace("\\\"", "_");
+        let parts = Vec::from_iter(unescaped.split('"'));
+        let mut quoted = parts.iter().skip(1).step_by(2);
+        *has_lost_quotes =
+            !matches!(parts[..], ["", _, ""]) && quoted.any(|it| it.contains(char::is_whitespace));
         *value = normalize(value.as_str()).to_string();
     }
     Ok(settings)

@@ -141,6 +141,22 @@ impl Reader {
         Ok(paths)
     }
 
+    /// Whether a file or a folder is at `path`, or may be, inside a submodule.
+    pub fn has(&mut self, view: View, mut tree: Oid, path: &str) -> Result<bool> {
+        let mut names = path.split('/').peekable();
+        while let Some(name) = names.next() {
+            match find(&self.folder(view, tree)?, name.as_bytes()) {
+                Some(Entry { mode: DIR, id }) => tree = id,
+                found => {
+                    return Ok(
+                        found.is_some_and(|it| it.mode == SUBMODULE || names.peek().is_none())
+                    );
+                }
+            }
+        }
+        Ok(true)
+    }
+
     pub fn file(&mut self, view: View, tree: Oid, path: &BStr) -> Result<Option<Entry>> {
         let mut found = Some(Entry { mode: DIR, id: tree });
         for name in path.split_str("/") {

@@ -31,6 +31,16 @@ impl Repo {
         Ok(self.all_worktrees()?.into_iter().filter(|it| !it.is_scratch).collect())
     }
 
+    /// The top of each, whether it is there or not.
+    pub fn tops(&self) -> Result<Vec<PathBuf>> {
+        Ok(self.all_worktrees()?.into_iter().map(|it| it.top).collect())
+    }
+
+    /// Whether git has finished writing its files.
+    pub fn is_checked_out(&self, worktree: &Worktree) -> bool {
+        self.admin_dir(worktree).is_some_and(|dir| dir.join("index").exists())
+    }
+
     pub fn scratch_worktree(&self) -> Result<Option<Worktree>> {
         Ok(self.all_worktrees()?.into_iter().find(|it| it.is_scratch))
     }

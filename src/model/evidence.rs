@@ -101,9 +101,10 @@ pub struct Conditions {
     /// A hash of each variable that the check declares, or `None` if that was not set.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub env: BTreeMap<String, Option<String>>,
-    /// Whether it ran on a checkout that held nothing but a commit and what its set-up makes.
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
-    pub clean: bool,
+    /// If it ran on a checkout that held nothing but a commit and what a set-up makes: a hash of
+    /// that set-up.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub clean: Option<String>,
 }
 
 impl Evidence {

@@ -171,6 +171,8 @@ pub enum Obstacle {
 pub enum Hindrance {
     /// Git could not write the commit's files, as when a filter lacks its key.
     Checkout,
+    /// A check fails on main, whose files need a filter that is not set up, such as git-crypt's.
+    Filter,
     /// What an earlier run left in the scratch worktree could not be removed.
     Leftovers,
     /// Git could not get a submodule.
@@ -189,6 +191,9 @@ impl Hindrance {
     fn what(self) -> &'static str {
         match self {
             Self::Checkout => "git cannot check the files out",
+            Self::Filter => {
+                "main's files need a filter that this clone lacks, and fail a check without it"
+            }
             Self::Leftovers => "what an earlier run left cannot be removed",
             Self::Submodules => "git cannot get main's submodules",
             Self::Setup => "workit.worktree.setup fails on main",
@@ -201,14 +206,19 @@ impl Hindrance {
     fn hint(self) -> &'static str {
         match self {
             Self::Checkout => {
-                "mend what git names, then land again; a filter that keeps its key in .git needs a copy in that git folder"
+                "mend what git names, then land again; if it is a filter's key that lies in .git, put a copy in that git folder"
+            }
+            Self::Filter => {
+                "set it up, as `git-crypt unlock` or `git lfs install` does, then land again"
             }
             Self::Leftovers => "remove that folder as the owner of its files, then land again",
             Self::Submodules => {
                 "get `git submodule update --init` to work in a new clone, then land again"
             }
             Self::Setup => "mend that command, or give it what it needs; then land again",
-            Self::Program => "install it, or have workit.worktree.setup do so; then land again",
+            Self::Program => {
+                "install it, or have workit.worktree.setup do so; if it is misspelt, land a branch that changes only .gitworkit"
+            }
             Self::FullDisk => "free some space, then land again",
             Self::Interrupted => "land it again",
         }
@@ -367,7 +377,7 @@ impl Obstacle {
     pub fn hint(&self) -> String {
         match self {
             Self::Error { .. } | Self::Unknown { .. } => {
-                "have its author push what is missing, and fetch it; or see `git workit doctor`"
+                "mend what is named: if commits are missing, have their author push, and fetch; or see `git workit doctor`"
                     .into()
             }
             Self::Stopped { task, .. } => {
@@ -420,12 +430,12 @@ impl Obstacle {
             Self::BadRules { .. } => "mend .gitworkit, and submit it again".into(),
             Self::BrokenRules { .. } => "land a branch that mends .gitworkit first".into(),
             Self::Submodule { .. } => {
-                "push the submodule's commit to the address in .gitmodules, then land again".into()
+                "push that commit to the address in .gitmodules, or take it out of the branch; then land again".into()
             }
             Self::CannotTest { cause, .. } => cause.hint().into(),
             Self::NotLinear => "rebase it by hand, or land it with another `--strategy`".into(),
             Self::Failed(_) => "merge main into it, mend the failure, and submit it again".into(),
-            Self::MainRed(_) => "land a branch that mends main first".into(),
+            Self::MainRed(_) => "land a branch that mends main first; if the check only lacks an ignored file, name that in workit.worktree.copy".into(),
             Self::MainInUse { .. } => "commit or stash the work there, then land again".into(),
             Self::MainProtected { .. } => {
                 "mend what the remote names; if main is protected, merge by pull request, then run `git fetch` and `git workit prune`".into()

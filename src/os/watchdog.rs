@@ -7,17 +7,22 @@ use std::process::{Command, Stdio};
 use super::unix::shell;
 
 /// The second `read` returns at our word, or when our end closes. TERM first lets git drop its
-/// locks. The rounds catch what is started meanwhile.
+/// locks. The rounds catch what is started meanwhile. The watchdog of a check that runs inside
+/// another has little time.
 const SCRIPT: &str = r#"
-trap '' TERM
+end() {
+    for signal; do
+        found=
+        for id in -$group $(marked); do kill -s $signal -- $id && found=1; done
+        test -n "$found" || exit
+        sleep 0.05
+    done
+    exit
+}
 read group || exit
+trap 'end KILL KILL' TERM
 read _
-for signal in TERM 0 0 0 KILL KILL KILL; do
-    found=
-    for id in -$group $(marked); do kill -s $signal -- $id && found=1; done
-    test -n "$found" || exit
-    sleep 0.05
-done"#;
+end TERM 0 0 0 KILL KILL KILL"#;
 
 /// A process that waits beside a child, which leads a process group.
 pub(super) struct Watchdog {

@@ -148,14 +148,7 @@ impl<'a> FreshnessChecker<'a> {
     /// The paths that differ from the head, and the nested repositories that have such paths.
     pub fn uncommitted(&self) -> git::Result<Vec<GitPath>> {
         let reading = self.read(&[])?;
-        let mut changed = self.differences_from_head(&[], &reading)?;
-        let verbatim = &reading.content.verbatim;
-        if !changed.is_empty() && !verbatim.is_empty() {
-            // Git would convert a file that was committed before an attribute, but nobody changed it.
-            let head = self.files_of(self.source.head, &[])?;
-            changed
-                .retain(|(path, _)| verbatim.get(path).is_none_or(|it| head.get(path) != Some(it)));
-        }
+        let changed = self.differences_from_head(&[], &reading)?;
         let paths = changed.iter().map(|(path, _)| path).chain(&reading.content.dirty_repos);
         Ok(BTreeSet::from_iter(paths).into_iter().map(|path| GitPath::new(path)).collect())
     }

@@ -6,7 +6,7 @@ use super::history::History;
 use super::trials::Trials;
 use super::{BranchReview, Member};
 use crate::Result;
-use crate::git::{Oid, View, tree};
+use crate::git::{Oid, View};
 use crate::store::{TEAM_FILE, TeamFile};
 
 impl BranchReview {
@@ -27,16 +27,13 @@ pub fn of(
     let proposing = rows.iter().filter(|row| !row.landed && row.changes_rules());
     let (asking, questions): (Vec<_>, Vec<_>) =
         proposing.filter_map(|row| Some((row.row, (target, members[row.row].head?)))).unzip();
-    let texts = history.memo.recall("merged rules", &questions, |open| {
+    let files = history.memo.recall("merged rules", &questions, |open| {
         let view = View::raw(&history.scratch.objects);
-        let text = |tree: Option<Oid>| {
-            let Some(tree) = tree else { return Ok(Err(String::new())) };
-            Ok(Ok(tree::read_file(view, tree, TEAM_FILE)?.unwrap_or_default()))
+        let read = |tree: Option<Oid>| {
+            tree.map_or(Ok(Err(String::new())), |it| TeamFile::in_tree(view, it).map(Ok))
         };
         let heads = Vec::from_iter(open.iter().map(|(_, head)| *head));
-        trials.merged_trees(&heads)?.into_iter().map(text).collect()
+        trials.merged_trees(&heads)?.into_iter().map(read).collect()
     })?;
-    let parse =
-        |(row, text): (usize, Result<Vec<u8>, _>)| Some((row, TeamFile::parse(&text.ok()?)));
-    Ok(asking.into_iter().zip(texts).filter_map(parse).collect())
+    Ok(asking.into_iter().zip(files).filter_map(|(row, file)| Some((row, file.ok()?))).collect())
 }

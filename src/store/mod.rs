@@ -46,7 +46,7 @@ pub use lost::LostEvents;
 pub use main_branch::{Main, MainBranch};
 pub use remote_tips::{Listing, RemoteTips, Tips, label};
 pub use remotes::Remotes;
-pub use rules::{CheckRule, Rules};
+pub use rules::{CheckRule, Rules, SetUp};
 pub use run_log::{RunLog, Seen};
 pub use sessions::{LocalTurn, PlaceInLine, Process, SessionFile, Sessions};
 pub use settings::Settings;

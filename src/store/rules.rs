@@ -3,6 +3,8 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
+use sha2::{Digest, Sha256};
+
 use super::settings::{
     MAIN_KEY, REQUIRE_KEY, after_last_reset, check_key, parse_approvals, parse_duration,
     parse_jobs, parse_scope, parse_strategy, split_command, split_names,
@@ -11,6 +13,9 @@ use super::{Main, Store, TeamFile};
 use crate::Result;
 use crate::git::Oid;
 use crate::model::stage::LandStrategy;
+use crate::model::text;
+
+const SETUP_KEY: &str = "workit.worktree.setup";
 
 #[derive(Clone)]
 pub struct Rules<'a> {
@@ -18,6 +23,14 @@ pub struct Rules<'a> {
     /// Main's `.gitworkit`, then any that is to take its place. Those can only add.
     files: Vec<TeamFile>,
     flaw: Option<String>,
+}
+
+/// How a new worktree is made ready.
+#[derive(serde::Serialize)]
+pub struct SetUp {
+    /// The ignored files that it gets from the main checkout.
+    pub copied: Vec<String>,
+    pub script: Option<String>,
 }
 
 /// What evidence of one name has to be.
@@ -97,16 +110,30 @@ impl<'a> Rules<'a> {
         word.map_or(Ok(LandStrategy::default()), |word| parse_strategy(&word))
     }
 
-    pub fn set_up_script(&self) -> Option<String> {
-        self.preference("workit.worktree.setup").pop()
+    pub fn set_up(&self) -> SetUp {
+        SetUp {
+            copied: self.preference("workit.worktree.copy"),
+            script: self.preference(SETUP_KEY).pop(),
+        }
+    }
+
+    /// For a commit that may become `main`. A script that it brings is tried, whatever this clone
+    /// prefers, since everybody else will get it.
+    pub fn set_up_after(&self, main: &Self) -> SetUp {
+        let (usual, mut own) = (self.set_up(), self.mains(SETUP_KEY));
+        let is_new = main.files.last().is_none_or(|file| file.values(SETUP_KEY) != own);
+        SetUp { script: own.pop().filter(|_| is_new).or(usual.script), ..usual }
     }
 
     /// The patterns of what stays in the scratch worktree, unless that is left to the default.
     pub fn kept_folders(&self) -> Option<Vec<String>> {
         const KEY: &str = "workit.worktree.keep";
-        let is_set = !self.store.repo.config.strings(KEY).is_empty()
-            || self.files.iter().any(|file| file.sets(KEY));
-        is_set.then(|| split_names(&self.preference(KEY)))
+        let config = &self.store.repo.config;
+        let set = |values: Vec<String>| (!values.is_empty()).then(|| after_last_reset(values));
+        let teams = || self.files.iter().find(|file| file.sets(KEY)).map(|file| file.values(KEY));
+        let values =
+            set(config.local_strings(KEY)).or_else(teams).or_else(|| set(config.strings(KEY)));
+        values.map(|values| split_names(&values))
     }
 
     /// The age at which a sync archives closed tasks, if it does.
@@ -237,5 +264,13 @@ impl CheckRule {
             })
         };
         scope.is_empty() || (!self.scope.is_empty() && self.scope.iter().all(is_within))
+    }
+}
+
+impl SetUp {
+    /// A script may hold a secret. With `salt`, no table of hashes fits it.
+    pub fn digest(&self, salt: &str) -> String {
+        let json = serde_json::to_vec(&(salt, self)).expect("all keys are strings");
+        text::hex(&Sha256::digest(json)[..16])
     }
 }

@@ -13,8 +13,6 @@ use crate::os::OrLog as _;
 pub(super) const FOLDER: &str = "runs";
 
 const PASSED: &str = "passed";
-/// A pass on a clean checkout.
-const CLEAN: &str = "clean";
 const FAILED: &str = "failed";
 
 /// A file with a line for each run. Whoever runs the check holds its lock.
@@ -52,15 +50,17 @@ impl<'a> RunLog<'a> {
         self.file.try_lock().or_log("locking the log of a check");
     }
 
-    /// With `only_clean`, a pass on any other checkout is as none.
-    pub fn seen(&self, only_clean: bool) -> Seen {
+    /// With `clean`, only a pass on a clean checkout with that set-up counts.
+    pub fn seen(&self, clean: Option<&str>) -> Seen {
         let (text, mut passes) = (self.store.local().read(&self.name), Vec::new());
         for line in text.lines() {
-            match line.split_once(' ') {
-                Some((PASSED, _)) if only_clean => {}
-                Some((PASSED | CLEAN, evidence)) => passes.push(evidence),
-                _ => return Seen::Failed,
-            }
+            let Some((how, evidence)) = line.strip_prefix(PASSED).and_then(|it| it.split_once(' '))
+            else {
+                return Seen::Failed;
+            };
+            passes.extend(
+                clean.is_none_or(|clean| how.strip_prefix(':') == Some(clean)).then_some(evidence),
+            );
         }
         match passes.is_empty() {
             true => Seen::Nothing,
@@ -68,9 +68,12 @@ impl<'a> RunLog<'a> {
         }
     }
 
-    pub fn note_pass(&self, is_clean: bool, evidence: Option<EventId>) {
-        let word = if is_clean { CLEAN } else { PASSED };
-        self.note(format!("{word} {}\n", evidence.map(|id| id.to_string()).unwrap_or_default()));
+    pub fn note_pass(&self, clean: Option<&str>, evidence: Option<EventId>) {
+        let how = clean.map(|set_up| format!(":{set_up}")).unwrap_or_default();
+        self.note(format!(
+            "{PASSED}{how} {}\n",
+            evidence.map(|id| id.to_string()).unwrap_or_default()
+        ));
     }
 
     pub fn note_failure(&self) {

@@ -216,8 +216,10 @@ pub(super) fn split_command(key: &str, mut values: Vec<String>) -> Result<Option
     // Run with no shell, `true && false` would pass, and so would those two on a line each.
     let is_bare = |word: &str| command.split_whitespace().any(|typed| typed == word);
     let operator = words.iter().find(|word| is_shell_operator(word) && is_bare(word));
-    let second_line = || has_second_line(&command).then(|| "a second line".into());
-    match operator.map(|word| format!("{word:?}")).or_else(second_line) {
+    let assignment =
+        words.first().filter(|word| word.contains('=') && !word.starts_with(['.', '/']));
+    match operator.or(assignment).map(|word| format!("{word:?}")).or_else(|| separator_in(&command))
+    {
         Some(what) => Err(Error::invalid(
             format!("{key} has {what}, and gets no shell unless it is written as `sh -ec '...'`"),
             "write it so",
@@ -226,10 +228,17 @@ pub(super) fn split_command(key: &str, mut values: Vec<String>) -> Result<Option
     }
 }
 
-/// Outside quotes, a mark between two line breaks becomes a word of its own.
-fn has_second_line(command: &str) -> bool {
-    let marked = command.trim().replace("\\\n", "").replace('\n', "\n\0\n");
-    shell_words::split(&marked).is_ok_and(|words| words.iter().any(|word| word == "\0"))
+/// What would begin another command. Outside quotes, a mark in its place becomes a word of its own.
+fn separator_in(command: &str) -> Option<String> {
+    let command = command.trim().replace("\\\n", "");
+    let is_bare = |separator: char| {
+        let marked = command.replace(separator, if separator == '\n' { "\n\0\n" } else { " \0 " });
+        shell_words::split(&marked).is_ok_and(|words| words.iter().any(|word| word == "\0"))
+    };
+    let found = [('\n', "a second line"), (';', "\";\""), ('|', "\"|\"")]
+        .into_iter()
+        .find(|it| is_bare(it.0));
+    found.map(|(_, name)| name.into())
 }
 
 fn is_shell_operator(word: &str) -> bool {

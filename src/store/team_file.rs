@@ -1,17 +1,21 @@
 //! A `.gitworkit`: the settings that make sense, and what is wrong with the rest.
 
+use std::collections::BTreeSet;
+
+use serde::{Deserialize, Serialize};
+
 use super::settings::{
-    MAIN_KEY, REQUIRE_KEY, after_last_reset, check_key, committed_team_file, parse_approvals,
-    parse_duration, parse_jobs, parse_scope, parse_strategy, split_command, split_names,
+    MAIN_KEY, REQUIRE_KEY, after_last_reset, check_key, parse_approvals, parse_duration,
+    parse_jobs, parse_scope, parse_strategy, split_command, split_names,
 };
-use crate::git::{self, Oid, Pathspec, Repo, Setting, refs};
+use crate::git::{self, Oid, Pathspec, Repo, Setting, View, refs, tree};
 use crate::model::text::some_of;
 use crate::{Error, Result};
 
 pub const TEAM_FILE: &str = ".gitworkit";
 const CHECKS: &str = "workit.check.";
 
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct TeamFile {
     /// Each key with a value, in order. One with a flaw is left out, so that the commands that it
     /// takes to mend the file still work.
@@ -19,7 +23,7 @@ pub struct TeamFile {
     flaws: Vec<Flaw>,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 struct Flaw {
     /// The key whose value it loses, or `None` for all of them.
     key: Option<String>,
@@ -29,7 +33,27 @@ struct Flaw {
 impl TeamFile {
     /// Empty if the commit has none.
     pub fn at(repo: &Repo, commit: Oid) -> Result<Self> {
-        Ok(Self::parse(&committed_team_file(repo, commit)?.unwrap_or_default()))
+        let view = View::raw(&repo.objects);
+        Self::in_tree(view, view.commit(commit)?.tree)
+    }
+
+    /// With a flaw for each scope that the tree lacks: it would let the path that was meant change
+    /// unseen.
+    pub fn in_tree(view: View, top: Oid) -> Result<Self> {
+        let mut file = Self::parse(&tree::read_file(view, top, TEAM_FILE)?.unwrap_or_default());
+        let mut reader = tree::Reader::default();
+        let keys = file.settings.iter().map(|(key, _)| key.clone());
+        for key in
+            BTreeSet::from_iter(keys.filter(|key| matches!(Kind::of(key), Some(Kind::Scope))))
+        {
+            for path in parse_scope(&key, file.values(&key))? {
+                if !reader.has(view, top, &path)? {
+                    let message = format!("{key} is {path:?}, and there is no such file or folder");
+                    file.flaws.push(Flaw { key: Some(key.clone()), message });
+                }
+            }
+        }
+        Ok(file)
     }
 
     pub fn parse(text: &[u8]) -> Self {
@@ -63,8 +87,11 @@ impl TeamFile {
         Ok(self.defined().chain(flawed))
     }
 
-    /// An empty value drops those before it.
+    /// An empty value drops those before it. A key with a flaw has none.
     pub fn values(&self, key: &str) -> Vec<String> {
+        if self.flaws.iter().flat_map(|flaw| &flaw.key).any(|it| is_same_key(it, key)) {
+            return Vec::new();
+        }
         let its = self.settings.iter().filter(|(name, _)| is_same_key(name, key));
         after_last_reset(its.map(|(_, value)| value.clone()).collect())
     }
@@ -117,6 +144,9 @@ impl TeamFile {
         let value = match (&setting.value, kind) {
             (_, Kind::Flag) => return Ok(setting.as_flag()?.to_string()),
             (None, _) => return Err(flaw("has no value")),
+            (Some(value), Kind::Check | Kind::Approvals) if value.is_empty() && !self.sets(key) => {
+                return Err(flaw("has no value"));
+            }
             (Some(value), _) if value.is_empty() => return Ok(String::new()),
             (Some(value), _) => value.as_str(),
         };
@@ -125,6 +155,12 @@ impl TeamFile {
                 return Err(flaw(
                     r#"has a `;`, where git ends the value; write "sh -ec 'a; b'" with both quotes"#,
                 ));
+            }
+            Kind::List | Kind::Scope if setting.ends_at_semicolon => {
+                return Err(flaw("has a `;`, where git ends the value; repeat the key instead"));
+            }
+            Kind::Check | Kind::Script if setting.has_lost_quotes => {
+                return Err(flaw("has double quotes, which git takes away; use single ones"));
             }
             Kind::Check | Kind::Script if !self.values(key).is_empty() => {
                 return Err(flaw("is set twice, and only one would run"));
@@ -140,7 +176,7 @@ impl TeamFile {
                 return Err(flaw("is no name for a branch"));
             }
             Kind::Reuse if value != "team" => return Err(flaw("can only be `team`")),
-            Kind::Branch | Kind::Reuse | Kind::Script | Kind::Flag | Kind::Text => {}
+            Kind::Branch | Kind::Reuse | Kind::Script | Kind::Flag | Kind::List | Kind::Text => {}
         }
         Ok(value.into())
     }
@@ -175,6 +211,7 @@ enum Kind {
     Flag,
     Globs,
     Jobs,
+    List,
     Reuse,
     Scope,
     Script,
@@ -203,10 +240,10 @@ impl Kind {
             ("", "drift" | "fsync" | "strict")
             | (".hook", "gate" | "prompts")
             | (".sync", "verify") => Self::Flag,
-            ("", "remote" | "require")
-            | (".checks.*", "env")
-            | (".sync", "pushoption")
-            | (".worktree", "copy" | "dir" | "keep") => Self::Text,
+            ("", "require") | (".checks.*", "env") => Self::List,
+            ("", "remote") | (".sync", "pushoption") | (".worktree", "copy" | "dir" | "keep") => {
+                Self::Text
+            }
             _ => return None,
         })
     }

@@ -61,8 +61,9 @@ impl RemoteBranch<'_> {
         let push = git.command(PUSH).args([&lease(&name, old), "--", &address]).args(&refspecs);
         // A hook may run tests, and a host may think for a while.
         let output = match push.transfer(self.silence_limit.map(|it| it * 4), &|_| {}).output() {
-            Err(error @ Error::TimedOut { .. }) => {
-                return Ok((Some(Pushed::Unanswered(error.to_string())), String::new()));
+            Err(ref error @ Error::TimedOut { ref said, .. }) => {
+                let reason = format!("{error}\n{said}").trim_end().into();
+                return Ok((Some(Pushed::Unanswered(reason)), said.clone()));
             }
             output => output?,
         };

@@ -25,7 +25,7 @@ use crate::git::refs::ReflogEntry;
 use crate::git::{Node, Trial};
 use crate::model::obstacle::{Notice, Obstacle, Shortfall, SpecLeftBehind};
 use crate::model::stage::Stage;
-use crate::model::{GitPath, TaskId};
+use crate::model::{GitPath, TaskId, secrets};
 use crate::store::index::Index;
 use crate::store::{CheckRule, LoadedTask, Main, Rules, Store, TeamFile};
 
@@ -220,9 +220,14 @@ impl Gate<'_> {
                 main,
                 files: paths.iter().map(|path| GitPath::new(path)).collect(),
             }),
-            Trial::Failed => Some(Obstacle::Unknown {
-                reason: format!("git could not merge it into {main} on trial"),
-            }),
+            Trial::Failed => {
+                let mut reason = format!("git could not merge it into {main} on trial");
+                let said = self.history.scratch.drivers_said();
+                reason.extend(
+                    said.map(|it| format!("; a merge driver said: {}", secrets::mask(&it))),
+                );
+                Some(Obstacle::Unknown { reason })
+            }
         }
     }
 

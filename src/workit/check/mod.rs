@@ -1,5 +1,6 @@
 //! A check: a snapshot of the content, a run of the command, and a record of both in a task.
 
+mod apart;
 mod kept;
 mod record;
 mod report;
@@ -99,7 +100,12 @@ impl Workit {
         // Rules that cannot be read must not stop a check. The gate reports them.
         let rules = self.rules().or_log("main's rules");
         let rule = rules.as_ref().and_then(|it| it.check(&check.name, None).or_log("main's rules"));
-        let rule = rule.unwrap_or_default();
+        let mut rule = rule.unwrap_or_default();
+        // A branch may have moved all that main's scope names.
+        if rule.is_mains && rule.scope.iter().all(|path| top.join(path).symlink_metadata().is_err())
+        {
+            rule.scope.clear();
+        }
         let mains = rule.command.as_ref().filter(|_| rule.is_mains);
         let configured = self.store.settings().check_command(&check.name)?.or(mains.cloned());
         let given = Some(&check.command).filter(|words| !words.is_empty());
@@ -176,7 +182,7 @@ impl Workit {
         let evidence = NewEvidence::observed(name, &before, &run, expected, content);
         let task = self.record_evidence(&target, &evidence.under(&key, None))?;
         if let Some(log) = log.filter(|_| run.has_passed() && is_steady) {
-            log.note_pass(false, task.evidence.last().map(|evidence| evidence.id));
+            log.note_pass(None, task.evidence.last().map(|evidence| evidence.id));
         }
         Ok(Checked { task, exit_code: run.exit_code, reused: false })
     }

@@ -9,7 +9,7 @@ use crate::model::evidence::{Conditions, Evidence, Verdict};
 use crate::model::{EventId, TaskId, text};
 use crate::os::OrLog as _;
 use crate::store::index::{Index, Link};
-use crate::store::{CheckRule, RunLog, Seen};
+use crate::store::{CheckRule, RunLog, Seen, SetUp};
 use crate::workit::Workit;
 use crate::{Result, os};
 
@@ -72,7 +72,7 @@ impl RunKey {
         let conditions = Conditions {
             platform: format!("{}-{}", std::env::consts::ARCH, std::env::consts::OS),
             dir: dir.into(),
-            clean: false,
+            clean: None,
             env: rule.variables.iter().map(|name| (name.clone(), hash(name))).collect(),
         };
         let Seeing { scope, digest, absent } = content;
@@ -85,15 +85,19 @@ impl RunKey {
         }
     }
 
-    /// For a run on a clean checkout. Only another such run can stand in for it.
-    pub fn clean(mut self) -> Self {
-        self.conditions.clean = true;
+    /// For a run on a clean checkout. Only another with the same set-up can stand in for it.
+    pub fn on_clean_checkout(mut self, set_up: &SetUp) -> Self {
+        self.conditions.clean = Some(set_up.digest(&self.digest));
         self
+    }
+
+    pub fn clean(&self) -> Option<&str> {
+        self.conditions.clean.as_deref()
     }
 
     /// The same for a clean run and any other, so that each learns of the other's results.
     pub fn id(&self) -> String {
-        let conditions = Conditions { clean: false, ..self.conditions.clone() };
+        let conditions = Conditions { clean: None, ..self.conditions.clone() };
         let json = serde_json::to_vec(&Self { conditions, ..self.clone() });
         text::hex(&Sha256::digest(json.expect("all keys are strings")))
     }
@@ -151,8 +155,10 @@ impl Workit {
         };
         for (name, key) in runs {
             let evidence = task.state.record.evidence.iter().rfind(|it| it.name == *name);
-            let log = self.run_log(key).filter(|log| matches!(log.seen(true), Seen::Passed(None)));
-            log.iter().for_each(|log| log.note_pass(true, evidence.map(|evidence| evidence.id)));
+            let log =
+                self.run_log(key).filter(|log| matches!(log.seen(key.clean()), Seen::Passed(None)));
+            log.iter()
+                .for_each(|log| log.note_pass(key.clean(), evidence.map(|evidence| evidence.id)));
         }
     }
 
@@ -173,10 +179,12 @@ impl Workit {
         if failures.iter().any(is_ours) {
             return Ok(Err(Miss::Failed));
         }
-        let only_clean = key.conditions.clean;
-        let counts = |run: &Evidence| !only_clean || run.conditions.iter().any(|it| it.clean);
+        let counts = |run: &Evidence| {
+            key.clean().is_none()
+                || run.conditions.iter().any(|it| it.clean == key.conditions.clean)
+        };
         let same = passes.iter().find(|run| counts(run) && key.difference(run).is_none());
-        Ok(match (log.map_or(Seen::Nothing, |log| log.seen(only_clean)), same) {
+        Ok(match (log.map_or(Seen::Nothing, |log| log.seen(key.clean())), same) {
             (Seen::Failed, _) => Err(Miss::Failed),
             (Seen::Passed(first), _) => Ok(first),
             (_, Some(run)) if trusts_team => Ok(run.reused_from.or(Some(run.id))),

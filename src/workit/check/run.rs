@@ -1,14 +1,14 @@
 //! Running a check's command. It knows nothing of tasks.
 
 use std::fs::File;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::Instant;
 
 use super::Check;
+use super::apart::keep_apart;
 use super::tail::Tail;
 use crate::environment::Environment;
-use crate::git::forget_checkout;
 use crate::model::EventId;
 use crate::model::evidence::INTERRUPTED;
 use crate::os::{Child, Ending, Stream};
@@ -31,8 +31,8 @@ pub struct Run {
 pub enum Place<'a> {
     /// A folder of the user's checkout.
     Here(&'a Path),
-    /// The top of another checkout. It gets no input.
-    Elsewhere(&'a Path),
+    /// The top of another checkout, and those of the user's. It gets no input.
+    Elsewhere(&'a Path, &'a [PathBuf]),
 }
 
 /// One of the places that `workit.jobs` allows, if it sets a limit.
@@ -97,7 +97,7 @@ pub fn run(
         // Outside the terminal's process group, it could not read the terminal anyway.
         Place::Here(dir) if environment.interactive => drop(command.current_dir(dir)),
         Place::Here(dir) => drop(command.current_dir(dir).stdin(Stdio::inherit())),
-        Place::Elsewhere(top) => keep_apart(&mut command, top),
+        Place::Elsewhere(top, checkouts) => keep_apart(&mut command, top, checkouts),
     }
     let child = Child {
         time_limit: check.timeout,
@@ -107,7 +107,7 @@ pub fn run(
         end_strays: true,
         ..Child::default()
     };
-    let (Place::Here(dir) | Place::Elsewhere(dir)) = place;
+    let (Place::Here(dir) | Place::Elsewhere(dir, _)) = place;
     // The command may remove a `.env` file, or make one, so they are read before and after it.
     let variables = Variables::of_process().and_around(dir, Search::Nearest(ENTRIES_BEFORE));
     let (started, mut tail) = (Instant::now(), Tail::default());
@@ -131,18 +131,6 @@ pub fn run(
         Ending::Cancelled => format!("interrupted after {seconds:.1}s"),
     };
     Ok(Run { command: words.into(), exit_code, summary, tail })
-}
-
-/// Has `command` find its repository, and build, in `top` alone.
-fn keep_apart(command: &mut Command, top: &Path) {
-    forget_checkout(command.current_dir(top).env("PWD", top));
-    // In a folder that worktrees share, Cargo can take another's build for this one's.
-    for name in ["CARGO_TARGET_DIR", "CARGO_BUILD_TARGET_DIR", "CARGO_BUILD_BUILD_DIR"] {
-        let dir = std::env::var_os(name).map(std::path::PathBuf::from);
-        if dir.is_some_and(|dir| dir.is_absolute() || dir.starts_with("..")) {
-            command.env(name, top.join("target"));
-        }
-    }
 }
 
 pub fn cannot_run(program: &str, error: &std::io::Error) -> Error {

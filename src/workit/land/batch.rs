@@ -4,11 +4,11 @@ use super::message::{self, TRAILERS};
 use super::queue::Entry;
 use super::tester::Test;
 use crate::Result;
-use crate::git::{Commit, Composer, Oid, Repo, Trial};
+use crate::git::{Commit, Composer, Gitlink, Oid, Repo, Trial};
 use crate::model::GitPath;
 use crate::model::obstacle::Obstacle;
 use crate::model::stage::LandStrategy;
-use crate::store::{TEAM_FILE, TeamFile};
+use crate::store::TeamFile;
 
 pub struct Batch<'a> {
     repo: &'a Repo,
@@ -29,7 +29,10 @@ pub struct Step<'a> {
     pub tree: Oid,
     /// What that commit has to pass: this branch's checks, and theirs.
     pub tests: Vec<Test>,
-    /// The `.gitworkit` that it gives main, if it changes that.
+    pub own_tests: Vec<Test>,
+    /// The commits of submodules that main would newly name.
+    pub gitlinks: Vec<Gitlink>,
+    /// The rules that it gives main, if it changes those.
     pub rules: Option<TeamFile>,
     /// The subjects of the commits that it brings, and that were meant to be folded into others.
     pub fixups: Vec<String>,
@@ -79,7 +82,12 @@ impl<'a> Batch<'a> {
         Ok(self.composer.keep(self.base, self.tip())?)
     }
 
-    pub fn add(&mut self, entry: &'a Entry, head: Oid, own_tests: Vec<Test>) -> Built<()> {
+    pub fn drivers_said(&self) -> Option<String> {
+        self.composer.drivers_said()
+    }
+
+    /// With no tests of its own yet.
+    pub fn next_step(&self, entry: &'a Entry, head: Oid) -> Built<Step<'a>> {
         // A squash or a rebase leaves no trace in history of what it has brought in.
         let bases =
             self.steps.iter().filter(|step| entry.builds_on(step.entry)).map(|step| step.head);
@@ -99,16 +107,21 @@ impl<'a> Batch<'a> {
             Err(obstacle) => return Ok(Err(obstacle)),
         };
         let (old, tree) = (self.tree(self.tip())?, self.tree(commit)?);
-        if let Some(path) = self.composer.submodule_without_address(old, tree)? {
-            let reason = format!("{path} is a repository that .gitmodules does not name");
-            return Ok(Err(Obstacle::Submodule { reason }.into()));
-        }
-        let text = self.composer.file(tree, TEAM_FILE)?;
-        let rules = (text != self.composer.file(old, TEAM_FILE)?).then(|| TeamFile::parse(&text));
-        let mut tests = self.steps.last().map(|step| step.tests.clone()).unwrap_or_default();
-        Test::add_new(&mut tests, own_tests);
-        self.steps.push(Step { entry, head, commit, tree, tests, rules, fixups });
-        Ok(Ok(()))
+        let gitlinks = self.composer.gitlinks(self.tip(), commit)?;
+        let file = |tree| TeamFile::in_tree(self.composer.view(), tree);
+        let rules = Some(file(tree)?).filter(|new| file(old).ok().as_ref() != Some(new));
+        let tests = self.steps.last().map(|step| step.tests.clone()).unwrap_or_default();
+        Ok(Ok(Step {
+            entry,
+            head,
+            commit,
+            tree,
+            tests,
+            own_tests: Vec::new(),
+            rules,
+            gitlinks,
+            fixups,
+        }))
     }
 
     fn tree(&self, commit: Oid) -> Result<Oid> {

@@ -18,6 +18,7 @@ use serde::Serialize;
 pub(super) use trunk::Trunk;
 
 use super::Workit;
+use crate::git::parse_oid;
 use crate::model::obstacle::{Obstacle, with_messages};
 use crate::model::stage::LandStrategy;
 use crate::model::{CommitId, TaskId, limits};
@@ -128,9 +129,10 @@ impl Workit {
             }
         }
         let mut report = lander::land(self, options)?;
-        if !options.dry_run && !report.landed.is_empty() {
-            report.unpushed =
-                self.main().or_log("main").flatten().is_some_and(|it| it.local.is_some());
+        let last = report.landed.last().and_then(|it| it.commit.as_ref()).filter(|_| !options.push);
+        if let Some(commit) = last.and_then(|it| parse_oid(self.repo().hash(), it.as_str())) {
+            let main = self.main().or_log("main").flatten();
+            report.unpushed = main.is_some_and(|it| !self.repo().is_ancestor(commit, it.commit));
         }
         Ok(report)
     }

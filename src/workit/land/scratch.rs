@@ -7,7 +7,7 @@ use crate::git::{self, BString, ByteSlice, IoContext, Oid, Pathspec, Repo};
 use crate::model::obstacle::Hindrance;
 use crate::model::text::some_of;
 use crate::os::{self, OrLog as _};
-use crate::store::{Rules, TeamFile};
+use crate::store::{Rules, SetUp, TeamFile};
 use crate::workit::check::Run;
 use crate::workit::worktrees::{is_free, numbered};
 use crate::workit::{Check, Workit};
@@ -17,11 +17,16 @@ use crate::{Code, Error, Result};
 /// `target` is not one.
 const CACHES: [(&str, &str); 2] = [("target", "Cargo.toml"), ("node_modules", "package.json")];
 
+/// In its git folder: a hash of the set-up that filled the kept folders.
+const FILLED_BY: &str = "workit-set-up";
+
 pub struct ScratchWorktree {
     repo: Repo,
     pub top: PathBuf,
     commit: Oid,
     files: Files,
+    /// Whether a kept folder was there.
+    pub has_caches: bool,
 }
 
 /// Why there is no worktree to run a check in.
@@ -47,24 +52,34 @@ fn step<T>(hindrance: Hindrance, result: Result<T, impl Into<Error>>) -> Result<
 }
 
 impl ScratchWorktree {
+    pub fn set_up(workit: &Workit, main: &Rules, commit: Oid) -> Result<SetUp> {
+        Ok(rules_at(workit, commit)?.set_up_after(main))
+    }
+
     /// Whether making `commit` ready takes a step that the commit itself could break.
-    pub fn has_set_up(workit: &Workit, commit: Oid) -> Result<bool> {
+    pub fn has_set_up(workit: &Workit, main: &Rules, commit: Oid) -> Result<bool> {
         let view = workit.store.raw();
         let has_submodules = tree::read_file(view, view.commit(commit)?.tree, ".gitmodules")?;
-        Ok(has_submodules.is_some() || rules_at(workit, commit)?.set_up_script().is_some())
+        Ok(has_submodules.is_some() || Self::set_up(workit, main, commit)?.script.is_some())
     }
 
     /// With the files of `commit`, what its own `.gitworkit` sets up and keeps, and nothing else.
     pub fn at(workit: &Workit, main: &Rules, commit: Oid, limits: &Check) -> Result<Self, Unready> {
         let (view, rules) = (workit.store.raw(), rules_at(workit, commit)?);
         let files = tree::files(view, view.commit(commit)?.tree, &Pathspec::literal(&[])?)?;
-        let scratch = Self::checked_out(workit, main, commit, &kept(&rules, &files), files)?;
-        let Self { repo, top, files, .. } = &scratch;
+        let set_up = rules.set_up_after(main);
+        let (repo, top) =
+            Self::checked_out(workit, main, commit, &files, &set_up, &kept(&rules, &files))?;
+        let (stamp, remote) = (repo.git_dir.join(FILLED_BY), workit.remote_of_main().ok());
+        step(Hindrance::Checkout, std::fs::write(&stamp, set_up.digest("")).writing(&stamp))?;
+        let scratch = Self { has_caches: repo.has_untracked()?, repo, top, commit, files };
+        let (Self { repo, top, files, .. }, is_attended) =
+            (&scratch, workit.environment().interactive);
         step(
             Hindrance::Submodules,
-            repo.reset_scratch_submodules(workit.environment().interactive),
+            repo.reset_scratch_submodules(commit, remote.as_deref(), is_attended),
         )?;
-        let failed = workit.set_up(top, &rules, |path| files.contains_key(path), limits);
+        let failed = workit.set_up(top, &set_up, |path| files.contains_key(path), limits);
         let failed = match step(Hindrance::Setup, failed)? {
             None => scratch.alteration().map(|what| Run::failed(&[], &what)),
             failed => failed,
@@ -76,20 +91,24 @@ impl ScratchWorktree {
         workit: &Workit,
         main: &Rules,
         commit: Oid,
+        files: &Files,
+        set_up: &SetUp,
         kept: &[BString],
-        files: Files,
-    ) -> Result<Self, Unready> {
+    ) -> Result<(Repo, PathBuf), Unready> {
         let old = workit.repo().scratch_worktree()?.map(|worktree| worktree.top);
         let old = old.and_then(|top| Some((workit.repo().checkout_at(&top).ok()?, top)));
         if let Some((repo, top)) = old {
+            // What one set-up has made, another would not bring up to date.
+            let filled_by = std::fs::read_to_string(repo.git_dir.join(FILLED_BY));
+            let kept = if filled_by.is_ok_and(|it| it == set_up.digest("")) { kept } else { &[] };
             let reset =
-                || reset(&repo, commit, kept, &files).or_log("resetting the scratch worktree");
+                || reset(&repo, commit, kept, files).or_log("resetting the scratch worktree");
             let once_writable = || {
                 os::make_removable(&top);
                 reset()
             };
             if reset().or_else(once_writable).is_some() {
-                return Ok(Self { repo, top, commit, files });
+                return Ok((repo, top));
             }
         }
         // A check can do to it what no reset undoes, and so can a kill.
@@ -102,10 +121,10 @@ impl ScratchWorktree {
                 error => error.to_string(),
             },
         };
-        let outcome = reset(&repo, commit, kept, &files);
+        let outcome = reset(&repo, commit, kept, files);
         workit.environment().check_cancelled()?;
         step(Hindrance::Checkout, outcome.map_err(place))?;
-        Ok(Self { repo, top, commit, files })
+        Ok((repo, top))
     }
 
     /// Never in the user's checkout or its git folder, since tools take settings and packages from

@@ -19,7 +19,7 @@ const DEFAULT_TIMEOUT: Duration = Duration::from_secs(3600);
 const OUTPUT_LINES: usize = 30;
 const OUTPUT_CHARS: usize = 3000;
 /// A program may remove what it was writing, and so leave no other sign of a full disk.
-const FULL_DISK: [&str; 3] = ["no space left on device", "disk quota exceeded", "enospc"];
+const FULL_DISK: [&str; 2] = ["no space left on device", "disk quota exceeded"];
 /// How a shell ends that cannot find a program, or cannot run it.
 const NOT_STARTED: [i32; 2] = [127, 126];
 
@@ -59,6 +59,7 @@ impl Test {
 #[derive(Clone)]
 pub struct Pass {
     pub test: Test,
+    commit: Oid,
     pub key: RunKey,
     pub evidence: NewEvidence,
 }
@@ -82,12 +83,21 @@ pub struct Tester<'a> {
     set_up: HashSet<Oid>,
     /// By [`RunKey::id`]. A pass on a second try is only here, since it is never reused later.
     passes: HashMap<String, Pass>,
+    /// Whether the latest run began with anything from an earlier one.
+    found_caches: bool,
     pub runs: usize,
 }
 
 impl<'a> Tester<'a> {
     pub fn new(workit: &'a Workit, say: &'a dyn Fn(&str)) -> Self {
-        Self { workit, say, set_up: HashSet::new(), passes: HashMap::new(), runs: 0 }
+        Self {
+            workit,
+            say,
+            set_up: HashSet::new(),
+            passes: HashMap::new(),
+            found_caches: false,
+            runs: 0,
+        }
     }
 
     /// Stops at the first that fails. `what` is the commit's name for people.
@@ -100,7 +110,9 @@ impl<'a> Tester<'a> {
             }
         }
         // With no check to run, a commit could still break the set-up, or lack a submodule.
-        if !self.set_up.contains(&commit) && ScratchWorktree::has_set_up(self.workit, commit)? {
+        if !self.set_up.contains(&commit)
+            && ScratchWorktree::has_set_up(self.workit, rules, commit)?
+        {
             return Ok(self.test_afresh(rules, commit, what, None)?.map(|()| passes));
         }
         Ok(Ok(passes))
@@ -123,6 +135,23 @@ impl<'a> Tester<'a> {
         }
     }
 
+    /// For what has just failed. A pass must not rest on what the failed run left in a kept folder.
+    pub fn test_again(
+        &mut self,
+        rules: &Rules,
+        commit: Oid,
+        what: &str,
+        test: Option<&Test>,
+    ) -> Outcome<()> {
+        match self.test_afresh(rules, commit, &format!("{what}, a second time"), test)? {
+            Ok(()) if self.found_caches => {
+                ScratchWorktree::remove(self.workit)?;
+                self.test_afresh(rules, commit, &format!("{what}, with no caches"), test)
+            }
+            outcome => Ok(outcome),
+        }
+    }
+
     fn test_once(
         &mut self,
         rules: &Rules,
@@ -133,7 +162,9 @@ impl<'a> Tester<'a> {
     ) -> Outcome<Pass> {
         let (workit, say, name) = (self.workit, self.say, &test.name);
         let snapshot = Snapshot::of_commit(workit.repo(), commit, &test.rule.scope)?;
-        let key = RunKey::new(&test.command, "", &test.rule, snapshot.seeing()).clean();
+        let set_up = ScratchWorktree::set_up(workit, rules, commit)?;
+        let key = RunKey::new(&test.command, "", &test.rule, snapshot.seeing())
+            .on_clean_checkout(&set_up);
         let (content, log) = (snapshot.fingerprint(workit.repo())?, workit.run_log(&key));
         let evidence = |run: &Run, reused_from: Option<EventId>| {
             NewEvidence::observed(name, &snapshot, run, Some(&test.command), Some(content.clone()))
@@ -143,17 +174,19 @@ impl<'a> Tester<'a> {
         let waiter = Waiter { on_wait: Some(&on_wait), cancel: None };
         if may_reuse {
             log.iter().try_for_each(|log| log.wait_for_turn(waiter))?;
+            let is_its = |pass: &&Pass| pass.test.name == *name && pass.key.clean() == key.clean();
             // A scope that matches nothing is the same in every commit.
-            let earlier = match self.passes.get(&key.id()) {
-                _ if snapshot.check_covers_files().is_err() => None,
-                Some(pass) if pass.test.name == *name => Some(pass.evidence.clone()),
+            let is_blind = snapshot.check_covers_files().is_err();
+            let earlier = match self.passes.get(&key.id()).filter(is_its) {
+                Some(pass) if pass.commit == commit || !is_blind => Some(pass.evidence.clone()),
+                _ if is_blind => None,
                 _ => workit
                     .earlier_pass(name, &key, log.as_ref(), rules.trusts_team())?
                     .ok()
                     .map(|first| evidence(&Run::reused(&test.command, first), first)),
             };
             if let Some(evidence) = earlier {
-                return Ok(Ok(Pass { test: test.clone(), key, evidence }));
+                return Ok(Ok(Pass { test: test.clone(), commit, key, evidence }));
             }
         }
         let job = Job::wait_for_one(&workit.store, rules, waiter)?;
@@ -169,15 +202,15 @@ impl<'a> Tester<'a> {
                 code => NOT_STARTED.contains(&code).then_some(Hindrance::Program),
             };
             let mut failure = self.failure(Some(test), name, hindrance, &run);
-            if failure.hindrance.is_none() {
+            if matches!(failure.hindrance, None | Some(Hindrance::Program)) {
                 log.iter().for_each(RunLog::note_failure);
                 self.passes.remove(&key.id());
                 failure.evidence = Some(evidence(&run, None));
             }
             return Ok(Err(failure));
         }
-        log.iter().for_each(|log| log.note_pass(true, None));
-        let pass = Pass { test: test.clone(), evidence: evidence(&run, None), key };
+        log.iter().for_each(|log| log.note_pass(key.clean(), None));
+        let pass = Pass { test: test.clone(), commit, evidence: evidence(&run, None), key };
         self.passes.insert(pass.key.id(), pass.clone());
         Ok(Ok(pass))
     }
@@ -191,6 +224,7 @@ impl<'a> Tester<'a> {
         match ScratchWorktree::at(self.workit, rules, commit, &limits(None)) {
             Ok(scratch) => {
                 self.set_up.insert(commit);
+                self.found_caches = scratch.has_caches;
                 Ok(Ok(scratch))
             }
             Err(Unready::Hindered(hindrance, run)) => {
@@ -202,7 +236,9 @@ impl<'a> Tester<'a> {
 
     fn run(&mut self, test: &Test, job: &Job, scratch: &ScratchWorktree) -> Result<Run> {
         self.runs += 1;
-        let (place, environment) = (Place::Elsewhere(&scratch.top), self.workit.environment());
+        let checkouts = self.workit.repo().tops()?;
+        let (place, environment) =
+            (Place::Elsewhere(&scratch.top, &checkouts), self.workit.environment());
         let mut run = match run(&test.command, place, job, &limits(test.rule.timeout), environment)
         {
             Err(error) if error.code() == Code::InvalidInput => {

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::unfinished::{Made, Unfinished};
+use super::unfinished::{Made, Owner, Unfinished};
 use super::{HandOut, Preparation, Workplace};
 use crate::error::Fault;
 use crate::git::{Start, tree};
@@ -75,15 +75,15 @@ impl Workit {
         })
     }
 
-    /// The one of `half_made` that a killed command began for a task with this title.
+    /// The one of `half_made` that a killed command began for `owner`.
     pub(super) fn half_made_site(
         &self,
         half_made: &mut Vec<Unfinished>,
-        title: &str,
+        owner: &Owner,
         trunk: &Trunk,
         how: Preparation,
     ) -> Result<Option<Site<'_>>> {
-        let Some(n) = half_made.iter().position(|it| it.made.title == title) else {
+        let Some(n) = half_made.iter().position(|it| it.made.owner == *owner) else {
             return Ok(None);
         };
         let (mut site, unfinished) = (self.site(trunk, how)?, half_made.remove(n));
@@ -95,13 +95,14 @@ impl Workit {
     /// On a new branch from main.
     pub(super) fn new_site(
         &self,
+        owner: Owner,
         title: &str,
         trunk: &Trunk,
         how: Preparation,
     ) -> Result<Site<'_>> {
         let (mut site, _lock) = (self.site(trunk, how)?, self.lock_worktrees()?);
         let dir = self.make_worktrees_dir(&site.rules)?;
-        let taken = self.branch_names()?;
+        let (taken, tops) = (self.branch_names()?, self.repo().tops()?);
         for name in numbered(&branch_name(title)) {
             // An earlier branch of that name would lend its tasks to this one in other clones.
             let had_task = self.store.index(|index| {
@@ -111,8 +112,9 @@ impl Workit {
                 && name != trunk.main.branch
                 && had_task.is_empty()
                 && is_free(&dir.join(&name))
+                && !tops.contains(&dir.join(&name))
             {
-                let made = Made::new(title, &dir.join(&name), &name, Some(trunk.base));
+                let made = Made::new(owner, &dir.join(&name), &name, Some(trunk.base));
                 site.add(made, &Start::NewBranch(&name, trunk.base))?;
                 break;
             }
@@ -138,8 +140,10 @@ impl Workit {
         trunk: &Trunk,
         how: Preparation,
     ) -> Result<Site<'_>> {
-        let title = &task.state.brief.title;
-        let Some(work) = self.work_of(task)? else { return self.new_site(title, trunk, how) };
+        let (owner, title) = (Owner::Task(task.id), &task.state.brief.title);
+        let Some(work) = self.work_of(task)? else {
+            return self.new_site(owner, title, trunk, how);
+        };
         let checkout = match (&work.worktree, &work.found_by) {
             (Some(worktree), _) => self.store.bindings().of_worktree(worktree)?,
             (_, found_by) => found_by.clone().map(|(_, checkout)| checkout).unwrap_or_default(),
@@ -149,7 +153,7 @@ impl Workit {
         let (Some(branch), Some(head), true) =
             (branch, work.head, holders.iter().all(|it| it.id == task.id))
         else {
-            return self.new_site(title, trunk, how);
+            return self.new_site(owner, title, trunk, how);
         };
         let mut site = self.site(trunk, how)?;
         site.resumed = true;
@@ -160,13 +164,13 @@ impl Workit {
         let _lock = self.lock_worktrees()?;
         self.forget_lost_worktree_of(branch)?;
         let dir = self.make_worktrees_dir(&site.rules)?;
-        let folder = branch.replace('/', "-");
+        let (folder, tops) = (branch.replace('/', "-"), self.repo().tops()?);
         let top = numbered(&folder)
             .map(|name| dir.join(name))
-            .find(|top| is_free(top))
+            .find(|top| is_free(top) && !tops.contains(top))
             .unwrap_or_default();
         if self.repo().refs.find(format!("refs/heads/{branch}"))?.is_some() {
-            site.add(Made::new(title, &top, branch, None), &Start::Branch(branch))?;
+            site.add(Made::new(owner, &top, branch, None), &Start::Branch(branch))?;
             return Ok(site);
         }
         let copies = self
@@ -179,7 +183,7 @@ impl Workit {
             .into_iter()
             .find(|name| self.repo().refs.find(name).is_ok_and(|tip| tip == Some(head)));
         site.add(
-            Made::new(title, &top, branch, Some(head)),
+            Made::new(owner, &top, branch, Some(head)),
             &copy
                 .as_ref()
                 .map_or(Start::NewBranch(branch, head), |from| Start::Tracking(branch, from)),
@@ -247,11 +251,15 @@ impl Site<'_> {
                         ..Check::default()
                     };
                     checkout.update_submodules(workit.environment().interactive)?;
-                    if let Some(run) = workit.set_up(&top, &self.rules, is_tracked, &limits)? {
+                    if let Some(run) =
+                        workit.set_up(&top, &self.rules.set_up(), is_tracked, &limits)?
+                    {
                         return Err(Fault::SetupFailed(run.summary).into());
                     }
                 }
-                Preparation::Name => setup = workit.leave_set_up(&top, &self.rules, is_tracked)?,
+                Preparation::Name => {
+                    setup = workit.leave_set_up(&top, self.rules.set_up(), is_tracked)?
+                }
             }
         }
         let there =

@@ -12,12 +12,12 @@ pub(super) use making::{is_free, numbered};
 pub use prune::{KeptBecause, KeptBranch, PruneReport, PrunedBranch};
 use serde::Serialize;
 
-use unfinished::Unfinished;
+use unfinished::{Owner, Unfinished};
 
 use super::write::Target;
 use super::{ClaimOptions, NewTask, Workit};
 use crate::error::Fault;
-use crate::model::{GitPath, Task, limits, lossless};
+use crate::model::{GitPath, Task, limits, lossless, secrets};
 use crate::{Code, Error, Result, os};
 
 /// A task, and the worktree that it is bound in.
@@ -65,11 +65,11 @@ impl Workit {
             return Ok(earlier);
         }
         let new = NewTask { scope: self.paths_from_top(&new.scope)?, ..new.clone() };
-        let trunk = self.trunk(None)?;
+        let (trunk, owner) = (self.trunk(None)?, Owner::Title(secrets::mask(&new.title)));
         let site =
-            match self.half_made_site(&mut Unfinished::clear_up(self)?, &new.title, &trunk, how)? {
+            match self.half_made_site(&mut Unfinished::clear_up(self)?, &owner, &trunk, how)? {
                 Some(site) => site,
-                None => self.new_site(&new.title, &trunk, how)?,
+                None => self.new_site(owner, &new.title, &trunk, how)?,
             };
         site.occupy(how, |there| there.start(&new))
     }
@@ -110,7 +110,7 @@ impl Workit {
                 self.expect_claimable(task.id)?;
                 let site = match self.half_made_site(
                     &mut half_made,
-                    &task.state.brief.title,
+                    &Owner::Task(task.id),
                     &trunk,
                     how,
                 )? {

@@ -2,8 +2,7 @@
 
 use serde::Serialize;
 
-use super::unfinished::Unfinished;
-use crate::git::{Oid, OnlyCopy, Worktree, parse_oid};
+use crate::git::{Oid, Worktree, parse_oid};
 use crate::model::obstacle::Obstacle;
 use crate::model::text::some_of;
 use crate::model::{CommitId, GitPath, TaskId, lossless};
@@ -13,20 +12,9 @@ use crate::workit::Workit;
 use crate::workit::land::{TRAILERS, Trunk};
 use crate::{Result, os};
 
-/// What teams call the branches that outlive any task. `release-2.1` and `release/x` count too.
-const SHARED_NAMES: [&str; 11] = [
-    "dev",
-    "develop",
-    "development",
-    "main",
-    "master",
-    "next",
-    "production",
-    "release",
-    "stable",
-    "staging",
-    "trunk",
-];
+/// What teams call the branches that outlive any task.
+const SHARED_NAMES: &str = "main master trunk develop development dev next integration qa staging \
+    production stable release gh-pages";
 
 /// What [`Workit::prune`] did, or in a dry run would do.
 #[derive(Clone, Debug, Default, Serialize)]
@@ -100,9 +88,6 @@ impl Workit {
             closed: self.close_landed_tasks(&trunk, dry_run)?,
             ..PruneReport::default()
         };
-        if !dry_run {
-            Unfinished::clear_up(self)?;
-        }
         let worktrees = self.repo().worktrees()?;
         let members = self.local_branches(&trunk, &worktrees)?;
         let places: Vec<_> = members.iter().map(|member| member.worktree.clone()).collect();
@@ -118,7 +103,7 @@ impl Workit {
                     reason = self.reason_in_tasks(row, &report.closed)?;
                 }
                 if let (None, Some(worktree)) = (&reason, &worktree) {
-                    reason = self.reason_in_worktree(row, task.as_ref(), worktree, &worktrees)?;
+                    reason = self.reason_in_worktree(task.as_ref(), worktree, &worktrees)?;
                 }
                 if reason.is_none() && !dry_run {
                     self.remove(&branch.branch, tip, worktree.as_ref())?;
@@ -212,9 +197,8 @@ impl Workit {
         Ok(row.obstacles.iter().find_map(reason).or(unclosed))
     }
 
-    fn reason_in_worktree(
+    pub(super) fn reason_in_worktree(
         &self,
-        row: &BranchReview,
         task: Option<&LoadedTask>,
         worktree: &Worktree,
         all: &[Worktree],
@@ -222,8 +206,7 @@ impl Workit {
         use KeptBecause::{Dirty, InUse, Locked};
         let (repo, top) = (self.repo(), &worktree.top);
         let mut others = all.iter().filter(|other| other.top != *top);
-        let is_its_branch =
-            |other: &Worktree| other.head.branch.as_ref().is_some_and(|it| *it == row.name());
+        let is_its_branch = |other: &Worktree| other.head.branch == worktree.head.branch;
         let is_in_turn = || self.store.sessions().is_turn_open(top, task.map(|it| &it.state.brief));
         let (reason, message) = match worktree.git_dir {
             _ if worktree.is_locked => (Locked, "its worktree is locked"),
@@ -244,18 +227,10 @@ impl Workit {
     /// What would be lost with a worktree, but for ignored files.
     pub(super) fn unsaved_in(&self, worktree: &Worktree) -> Result<Option<String>> {
         let patience = self.store.settings().silence_limit()?;
-        if let Some(OnlyCopy { commit, repository }) =
-            self.repo().only_copy_in(worktree, patience)?
-        {
-            return Ok(Some(match repository {
-                Some(dir) => format!("commit {commit} in {} is not pushed", dir.display()),
-                None => format!("commit {commit} was made there, and is on no branch"),
-            }));
+        if let Some(found) = self.repo().only_copy_in(worktree, patience)? {
+            return Ok(Some(found.to_string()));
         }
         let Some(git_dir) = worktree.git_dir.clone() else { return Ok(None) };
-        if self.repo().checkout_at(&worktree.top)?.has_staged_changes()? {
-            return Ok(Some("it has staged changes".into()));
-        }
         let checkout = Some((git_dir, worktree.top.clone()));
         let (source, scanner) =
             (ContentSource { head: worktree.head.commit, checkout }, self.repo().scanner()?);
@@ -273,11 +248,13 @@ impl Workit {
     }
 }
 
+/// One of [`SHARED_NAMES`], or like `release/x`, `stable-2` or `v1.x`.
 fn has_shared_name(name: &str) -> bool {
-    let rest = ["releases", "release", "stable"].iter().find_map(|start| name.strip_prefix(start));
-    let is_versioned = |rest: &str| {
-        let version = rest.trim_start_matches(['-', '_']).trim_start_matches('v');
-        rest.starts_with('/') || version.starts_with(|c: char| c.is_ascii_digit())
+    let is_version = |text: &str| {
+        text.trim_start_matches(['-', '_', 'v']).starts_with(|c: char| c.is_ascii_digit())
     };
-    SHARED_NAMES.contains(&name) || rest.is_some_and(is_versioned)
+    let rest = ["releases", "release", "stable"].iter().find_map(|start| name.strip_prefix(start));
+    SHARED_NAMES.split(' ').any(|it| it == name)
+        || rest.is_some_and(|rest| rest.starts_with('/') || is_version(rest))
+        || (is_version(name) && name.contains('.'))
 }

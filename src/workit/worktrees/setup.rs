@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use crate::Result;
 use crate::git::{BStr, IoContext, expand_home};
 use crate::os::{self, OrLog as _};
-use crate::store::Rules;
+use crate::store::{Rules, SetUp};
 use crate::workit::Workit;
 use crate::workit::check::{Check, Job, Place, Run, run};
 
@@ -36,14 +36,15 @@ impl Workit {
     pub(in crate::workit) fn set_up(
         &self,
         top: &Path,
-        rules: &Rules,
+        SetUp { copied, script }: &SetUp,
         is_tracked: impl Fn(&BStr) -> bool,
         limits: &Check,
     ) -> Result<Option<Run>> {
-        self.copy_ignored_files(top, &rules.preference("workit.worktree.copy"), is_tracked)?;
-        let Some(script) = rules.set_up_script() else { return Ok(None) };
-        let words = ["sh".into(), "-c".into(), script];
-        let run = run(&words, Place::Elsewhere(top), &Job::default(), limits, self.environment())?;
+        self.copy_ignored_files(top, copied, is_tracked)?;
+        let Some(script) = script else { return Ok(None) };
+        let (words, checkouts) = (["sh", "-c", script].map(String::from), self.repo().tops()?);
+        let place = Place::Elsewhere(top, &checkouts);
+        let run = run(&words, place, &Job::default(), limits, self.environment())?;
         Ok(Some(run).filter(|run| !run.has_passed()))
     }
 
@@ -51,13 +52,13 @@ impl Workit {
     pub(super) fn leave_set_up(
         &self,
         top: &Path,
-        rules: &Rules,
+        SetUp { copied, script }: SetUp,
         is_tracked: impl Fn(&BStr) -> bool,
     ) -> Result<Vec<String>> {
         let submodules = is_tracked(".gitmodules".into())
             .then(|| "git submodule update --init --recursive".into());
-        self.copy_ignored_files(top, &rules.preference("workit.worktree.copy"), is_tracked)?;
-        Ok(submodules.into_iter().chain(rules.set_up_script()).collect())
+        self.copy_ignored_files(top, &copied, is_tracked)?;
+        Ok(submodules.into_iter().chain(script).collect())
     }
 
     /// From the main checkout, where such files as `.env` are kept up, or else from this one.

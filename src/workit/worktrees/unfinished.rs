@@ -8,17 +8,24 @@ use serde::{Deserialize, Serialize};
 
 use crate::Result;
 use crate::git::{IoContext, Oid, Repo, Worktree, parse_oid};
+use crate::model::TaskId;
 use crate::os::{self, OrLog as _};
 use crate::store::checkout_id;
 use crate::workit::Workit;
 
 const FOLDER: &str = "making";
 
+#[derive(PartialEq, Serialize, Deserialize)]
+pub enum Owner {
+    Task(TaskId),
+    /// Of a task that is still to be opened.
+    Title(String),
+}
+
 /// What is made for a task.
 #[derive(Serialize, Deserialize)]
 pub struct Made {
-    /// The task's.
-    pub title: String,
+    pub owner: Owner,
     top: Vec<u8>,
     branch: String,
     /// The commit that the branch starts at, if that is new too.
@@ -33,9 +40,9 @@ pub struct Unfinished {
 }
 
 impl Made {
-    pub fn new(title: &str, top: &Path, branch: &str, start: Option<Oid>) -> Self {
+    pub fn new(owner: Owner, top: &Path, branch: &str, start: Option<Oid>) -> Self {
         let start = start.map(|commit| commit.to_string());
-        Self { title: title.into(), top: os::bytes_of(top).into(), branch: branch.into(), start }
+        Self { owner, top: os::bytes_of(top).into(), branch: branch.into(), start }
     }
 
     pub fn top(&self) -> &Path {
@@ -82,8 +89,8 @@ impl Unfinished {
         Ok(repo.worktrees()?.into_iter().find(|it| it.top == self.made.top()))
     }
 
-    /// Undoes those whose maker was killed. Returns the ones with changed files, which may be a
-    /// person's, and so can only be finished.
+    /// Undoes those whose maker was killed. Returns the ones that a person may have taken up,
+    /// and so can only be finished.
     pub fn clear_up(workit: &Workit) -> Result<Vec<Self>> {
         let Ok(notes) = workit.store.local().path(FOLDER).read_dir() else { return Ok(Vec::new()) };
         let (_lock, mut left) = (workit.lock_worktrees()?, Vec::new());
@@ -103,10 +110,8 @@ impl Unfinished {
 
     fn settle(self, workit: &Workit) -> Result<Option<Self>> {
         let (repo, bindings) = (workit.repo(), workit.store.bindings());
-        // Until git has written the index, the files are its own, and only some of them.
-        let is_checked_out =
-            |it: &Worktree| it.git_dir.iter().any(|dir| dir.join("index").exists());
-        if let Some(worktree) = self.worktree(repo)?.filter(is_checked_out) {
+        // Until git has finished, the files are its own, and only some of them.
+        if let Some(worktree) = self.worktree(repo)?.filter(|it| repo.is_checked_out(it)) {
             let checkout = bindings.of_worktree(&worktree)?;
             let has_task = worktree.git_dir.as_deref().and_then(checkout_id).is_some()
                 && !workit.store.index(|index| bindings.tasks_at(index, &checkout))?.is_empty();
@@ -116,9 +121,12 @@ impl Unfinished {
             if has_task || has_moved {
                 self.finish();
                 return Ok(None);
-            } else if workit.unsaved_in(&worktree)?.is_some() {
+            } else if workit.reason_in_worktree(None, &worktree, &repo.worktrees()?)?.is_some() {
                 return Ok(Some(self));
             }
+        }
+        if self.made.start.is_some() {
+            repo.unlock_branch(&self.made.branch)?;
         }
         self.undo(repo).map(|()| None)
     }

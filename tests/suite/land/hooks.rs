@@ -8,7 +8,7 @@ fn a_push_that_a_hook_refuses_is_no_landing_and_all_its_words_are_shown() {
     let (lead, origin) = (project(&env), env.root().at("origin.git"));
     submitted(&lead, "f", "echo 1 > a");
     let old = origin.git("rev-parse main");
-    let words = r#"echo >> ~/pushes; seq -f 'Total %g failures' 40; echo 'To do: lint' >&2
+    let words = r#"echo >> ~/pushes; seq -f 'Total %g failures' 40; printf 'To fix:\nDone\n'; echo 'To do: lint' >&2
         read _ new _; printf ' \tError Trace:\tsum_test.go:9\n \t%s:refs/heads/main\tok\n' $new; exit 1"#;
     for (hook, kind) in [
         ("origin.git/hooks/pre-receive", "main_protected"),
@@ -22,7 +22,11 @@ fn a_push_that_a_hook_refuses_is_no_landing_and_all_its_words_are_shown() {
         lead.sh("rm ~/pushes");
         for said in [text(&answer["refused"][0]["obstacles"][0]["output"]), page] {
             assert_eq!(said.matches(" failures").count(), 40, "{said}");
-            assert!(said.contains("To do: lint") && !said.contains("objects:"), "{said}");
+            assert!(
+                ["To do: lint", "To fix:", "Done"].iter().all(|it| said.contains(it))
+                    && !said.contains("objects:"),
+                "{said}"
+            );
         }
         assert_eq!(
             (origin.git("rev-parse main"), standing(&lead, "f")),

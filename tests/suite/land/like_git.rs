@@ -55,9 +55,9 @@ fn step(random: &mut Random, mark: &str) -> String {
 }
 
 /// Whether it landed.
-fn compare(seed: u64) -> bool {
+fn compare(seed: u64, formats: &[Format]) -> bool {
     let mut random = Random(seed);
-    let ours = TestEnv::of(*random.pick(&formats())).repo("ours");
+    let ours = TestEnv::of(*random.pick(formats)).repo("ours");
     let strategy = ["merge", "squash", "rebase"][seed as usize % 3];
     let mut script = format!(
         "{DRIVERS}; git config {}; mkdir sub tools; echo 'git merge-file --ours \"$@\"' > tools/merge
@@ -132,7 +132,8 @@ fn compare(seed: u64) -> bool {
 #[test]
 fn it_gives_main_what_git_would() {
     let seeds = std::env::var("WORKIT_TEST_MERGES").map_or(18, |seeds| seeds.parse().unwrap());
-    let landed = (0..seeds).filter(|&seed| compare(seed)).count();
+    let formats = formats();
+    let landed = (0..seeds).filter(|&seed| compare(seed, &formats)).count();
     announce(&format!("{seeds} seeds: {landed} landed as with git"));
     assert!(landed > 0);
 }
@@ -157,4 +158,19 @@ fn a_fixup_is_folded_by_a_squash_and_named_otherwise() {
         let answer = land(&lead, &format!("f --strategy {strategy}"));
         assert_eq!(answer["warnings"].to_string().matches("fixup! change").count(), warnings);
     }
+}
+
+#[test]
+fn a_merge_driver_that_cannot_be_started_is_no_conflict() {
+    let lead = project_and(&TestEnv::new(), "echo 'README merge=absent' > .gitattributes");
+    submitted(&lead, "f", "echo f > README");
+    commit(&lead, "echo main > README");
+    lead.git("config merge.absent.driver 'no-such-driver %A'");
+    let answer = land(&lead, "--all");
+    assert!(
+        refusals(&answer) == "f: unknown" && answer.to_string().contains("no-such-driver"),
+        "{answer}"
+    );
+    lead.git("config merge.absent.driver true");
+    assert_eq!(outcome(&lead, "--all"), ["f", ""]);
 }

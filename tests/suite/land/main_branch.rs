@@ -14,7 +14,9 @@ fn mains_checkout_is_never_updated_over_uncommitted_work() {
 
     let answer = land(&lead, "--all --push");
     assert!(
-        landed(&answer) == "edit" && text(&answer["warnings"][0]).contains("README"),
+        landed(&answer) == "edit"
+            && answer["unpushed"] == false
+            && text(&answer["warnings"][0]).contains("README"),
         "{answer}"
     );
     assert_eq!(lead.sh("cat README secret; git show origin/main:other"), "mine\nmine\n1");

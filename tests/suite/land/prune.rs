@@ -18,6 +18,12 @@ fn it_keeps_all_that_main_does_not_have() {
             "git switch -q --detach; git commit -q --allow-empty -m own; git switch -q -",
             "dirty",
         ),
+        (
+            "reset",
+            "git switch -q --detach; for n in 1 2; do git commit -q --allow-empty -m $n; done; git reset -q HEAD^; git switch -q -",
+            "dirty",
+        ),
+        ("guest", "git -C ../seed worktree add -q --detach \"$PWD/trees/guest\"", "dirty"),
         ("visited", "git switch -q --detach HEAD^; git switch -q -", "gone"),
         ("turning", r#"echo '{"session_id": "s"}' | git workit hook prompt"#, "in_use"),
         (
@@ -117,6 +123,11 @@ fn it_keeps_a_submodules_commit_that_exists_nowhere_else() {
         ("tagged", format!("{own}2; git -C library tag v2; git submodule -q update")),
         ("left", format!("{own}3; git submodule -q update")),
         ("emptied", format!("{own}4; git submodule -q deinit -f library")),
+        (
+            "staged",
+            "cd library; cp README old; echo 2 > README; git add README; mv old README".into(),
+        ),
+        ("away", "echo 2 > README; git add README; mv \"$PWD\" ../elsewhere".into()),
         ("vanished", format!("{own}5; rm -rf \"$PWD\"")),
     ];
     let dirs = cases.each_ref().map(|(name, _)| {
@@ -127,7 +138,7 @@ fn it_keeps_a_submodules_commit_that_exists_nowhere_else() {
     dirs.iter().zip(&cases).for_each(|(dir, (_, script))| drop(dir.sh(script)));
     let report = lead.json("prune");
     assert_eq!(column(&report["removed"], "branch"), ["fetched", "pushed"]);
-    assert_eq!(column(&report["kept"], "reason"), ["dirty"; 4]);
+    assert_eq!(column(&report["kept"], "reason"), ["dirty"; 6]);
 }
 
 #[test]

@@ -15,7 +15,7 @@ fn each_flaw_of_a_team_file_is_named() {
         ("", ""),
         ("[Workit]\r\n  Approvals = 1 # two would be slow\r\n  strict\r\n; a comment", ""),
         ("[workit]\nmain = develop\njobs = 0\nreuse = team\narchive = 30d\nspecs = doc/*.md", ""),
-        ("[workit \"checks.tests\"]\nscope = src\nenv = A, B\ntimeout = 5m", ""),
+        ("[workit \"checks.tests\"]\nscope = README\nenv = A, B\ntimeout = 5m", ""),
         ("[workit \"worktree\"]\nsetup = \"a; b\"\nkeep =\ncopy = .env\ndir = ../w", ""),
         ("lint = sh -ec 'a\\nb'\nwrapped = a \\\n  b\ntests =\ntests = false", ""),
         ("[workit]\napproval = 1", "workit.approval is no known setting"),
@@ -38,6 +38,14 @@ fn each_flaw_of_a_team_file_is_named() {
         ("lint = true\n  false", "workit.check.false has no value"),
         ("lint = true; false", "workit.check.lint has a `;`"),
         ("lint = true && false", "workit.check.lint has \"&&\""),
+        (r#"lint = sh -c "make test""#, "workit.check.lint has double quotes"),
+        (r#"lint = "make a;false""#, "workit.check.lint has \";\""),
+        ("lint = true a|false", "workit.check.lint has \"|\""),
+        ("lint = CI=1 true", "workit.check.lint has \"CI=1\""),
+        (r#"lint = "sh -c \"a; b\" 'c|d' \\;""#, ""),
+        ("lint =", "workit.check.lint has no value"),
+        ("[workit]\nrequire = tests; lint", "workit.require has a `;`"),
+        ("[workit \"checks.tests\"]\nscope = README\nscope = tset", "no such file or folder"),
         ("tests = false", "workit.check.tests is set twice"),
         ("[workit", ".gitworkit is not valid"),
     ];
@@ -135,4 +143,33 @@ fn a_commit_is_set_up_by_its_own_rules_even_with_no_check() {
         branch(&lead, "mend", &format!("{SET}.worktree.setup true"));
         assert_eq!(outcome(&lead, "f mend"), ["f mend", ""]);
     }
+}
+
+#[test]
+fn a_set_up_that_a_branch_brings_is_tried_whatever_this_clone_prefers() {
+    let lead = project(&TestEnv::new());
+    lead.git("config workit.worktree.setup true");
+    branch(&lead, "f", &format!("{SET}.worktree.setup false"));
+    assert_eq!(outcome(&lead, "f"), ["", "f: failed"]);
+}
+
+#[test]
+fn a_command_that_cannot_pass_is_mended_by_a_branch_that_changes_nothing_else() {
+    let lead = project_and(&TestEnv::new(), &format!("{SET}.check.tests 'shh test.sh'"));
+    branch(&lead, "sly", &format!("echo 1 > bad; {SET}.check.tests true"));
+    branch(&lead, "mend", &format!("{SET}.check.tests 'sh test.sh'"));
+    branch(&lead, "idle", "echo '# Rules' >> .gitworkit");
+    assert_eq!(outcome(&lead, "sly idle"), ["", "sly: cannot_test, idle: cannot_test"]);
+    assert_eq!((outcome(&lead, "mend")[0].as_str(), runs(&lead)), ("mend", 1));
+}
+
+#[test]
+fn a_scope_moves_with_its_folder() {
+    let lead = project_and(
+        &TestEnv::new(),
+        &format!("mkdir src; touch src/a; {SET}.checks.tests.scope src"),
+    );
+    branch(&lead, "forgets", "git mv src other");
+    submitted(&lead, "moves", &format!("git mv src lib; {SET}.checks.tests.scope lib"));
+    assert_eq!(outcome(&lead, "forgets moves"), ["moves", "forgets: bad_rules"]);
 }

@@ -74,13 +74,10 @@ fn files_that_were_committed_with_crlf_are_not_taken_for_changed() {
     lead.sh(
         "echo '*.bat text eol=crlf' > .gitattributes; git add .gitattributes; git commit -qm eol",
     );
-    let f = lead.at(text(&lead.json("start Work --worktree")["worktree"]));
+    lead.sh("git switch -qc f; echo 1 > a; git add a; git commit -qm a; git switch -q main");
     // Once it is touched, git says that such a file is modified.
     during_check(&lead, "touch *.bat");
-    f.sh("echo 1 > a; git add a; git commit -qm a; git workit check; git workit submit");
-    assert_ne!(f.git("status --porcelain"), "");
-    assert_eq!(outcome(&lead, "--all"), ["work", ""]);
-    assert_eq!(column(&lead.json("prune")["removed"], "branch"), ["work"]);
+    assert_eq!(outcome(&lead, "f"), ["f", ""]);
 
     lead.sh(
         r"git switch -qc mixed; blob=$(printf 'a\r\nb\n' | git hash-object -w --stdin)
@@ -127,14 +124,20 @@ fn main_names_no_submodule_commit_that_a_new_clone_cannot_get() {
     let bump = start("bump", "git -C library commit -q --allow-empty -m more");
     start("stray", "git init -q inner; git -C inner commit -q --allow-empty -m own");
     start("moved", "git config -f .gitmodules submodule.library.url ../nowhere");
+    let earlier = "git -C library commit -q --allow-empty -m gone; git commit -qam gone";
+    start("earlier", &format!("{earlier}; git -C library reset -q HEAD^; touch earlier"));
     lead.git("config submodule.library.url my-mirror");
+    lead.git("config submodule.library.update none");
     assert_eq!(
         outcome(&lead, "--all --push"),
-        ["", "bump: submodule, stray: submodule, moved: submodule"]
+        ["", "bump: submodule, stray: submodule, moved: submodule, earlier: submodule"]
     );
-    assert_eq!(lead.git("config submodule.library.url"), "my-mirror");
     bump.git("-C library push -q origin HEAD:refs/heads/more");
+    lead.git("config --unset submodule.library.update");
+    let settings = lead.read(".git/config");
     assert_eq!(outcome(&lead, "bump --push"), ["bump", ""]);
+    assert_eq!(outcome(&lead, "earlier --push --strategy squash"), ["earlier", ""]);
+    assert_eq!(lead.read(".git/config"), settings);
     env.root().git("clone -q --recurse-submodules origin.git fresh");
 }
 
@@ -166,9 +169,49 @@ fn it_never_lies_below_the_users_files() {
 }
 
 #[test]
-fn it_shares_no_build_folder_with_other_worktrees() {
+fn no_variable_leads_it_into_another_checkout_or_a_shared_build() {
     let lead = project(&TestEnv::new());
-    during_check(&lead, "echo $CARGO_TARGET_DIR > ~/seen");
-    land(&branch(&lead, "f", "echo 1 > a").with("CARGO_TARGET_DIR", "/shared"), "");
-    assert!(lead.sh("cat ~/seen").ends_with("/_land/target"));
+    during_check(&lead, "echo $CARGO_TARGET_DIR $PYTHONPATH | sed \"s|$PWD|.|g\" > ~/seen");
+    let f = branch(&lead, "f", "echo 1 > a");
+    let paths = format!("{}/src:/usr/lib:{}", f.path.display(), lead.path.display());
+    land(&f.with("CARGO_TARGET_DIR", "/shared").with("PYTHONPATH", paths), "");
+    assert_eq!(lead.sh("cat ~/seen"), "./target ./src:/usr/lib:.");
+}
+
+#[test]
+fn no_pass_rests_on_what_a_failed_run_or_another_set_up_left_in_a_cache() {
+    let set_up = "git config -f .gitworkit workit.worktree.setup";
+    let lead = project_and(
+        &TestEnv::new(),
+        &format!(
+            "touch Cargo.toml; {set_up} 'mkdir -p target; touch target/made'
+            git config -f .gitworkit workit.checks.tests.scope test.sh"
+        ),
+    );
+    during_check(&lead, "test -e target/made || exit 1");
+    assert_eq!(outcome(&branch(&lead, "a", "echo 1 > a"), ""), ["a", ""]);
+    assert_eq!(outcome(&branch(&lead, "b", &format!("{set_up} true")), ""), ["", "b: failed"]);
+    let late = "echo 'test -e target/tool || { touch target/tool; exit 1; }' >> test.sh";
+    assert_eq!(outcome(&branch(&lead, "c", late), ""), ["", "c: failed"]);
+}
+
+#[test]
+fn git_crypts_key_reaches_every_worktree_and_its_lack_is_named() {
+    let env = TestEnv::new();
+    let lead = project(&env);
+    lead.sh(
+        r#"crypt='test -e "$(git rev-parse --git-dir)/git-crypt/key" && tr a-z n-za-m'
+           git config filter.git-crypt.clean "$crypt"; git config filter.git-crypt.smudge "$crypt"
+           git config filter.git-crypt.required true; mkdir .git/git-crypt; touch .git/git-crypt/key"#,
+    );
+    commit(&lead, "echo 'diary filter=git-crypt' > .gitattributes; echo dear > diary");
+    during_check(&lead, "grep -q dear diary || exit 1");
+    let f = lead.at(text(&lead.json("start Work --worktree")["worktree"]));
+    commit(&f, "cp diary copy");
+    assert_eq!((outcome(&f, "")[0].as_str(), lead.read("copy")), ("work", "dear\n".into()));
+    lead.git("push -q");
+    assert_eq!(
+        cause(&land(&branch(&env.clone("locked"), "g", "echo 1 > b"), "")),
+        "cannot_test filter"
+    );
 }

@@ -118,6 +118,8 @@ fn the_next_command_finishes_or_undoes_one_that_was_killed() {
     for (leftover, then, branches) in [
         ("", "start Two", "main two"),
         ("", "claim --next", "main one"),
+        ("touch $(git rev-parse --git-path refs/heads/one.lock);", "start Two", "main two"),
+        ("git worktree lock .;", "start Two", "main one two"),
         ("touch mine;", "claim --next", "main one"),
         ("touch mine;", "start Two", "main one two"),
     ] {
@@ -131,6 +133,14 @@ fn the_next_command_finishes_or_undoes_one_that_was_killed() {
         let there = lead.at(text(&lead.json(&format!("{then} --worktree"))["worktree"]));
         assert!(there.has("done") && there.task("status").is_object());
         assert_eq!(lead.sh("echo $(git branch --format='%(refname:short)')"), branches);
-        assert_eq!(lead.has("../lead.worktrees/one/mine"), !leftover.is_empty());
+        assert_eq!(lead.has("../lead.worktrees/one/mine"), leftover.contains("mine"));
     }
+}
+
+#[test]
+fn a_worktree_whose_folder_is_away_keeps_its_place() {
+    let lead = project(&TestEnv::new());
+    lead.sh("git worktree add -q --detach --lock ../lead.worktrees/one; mv ../lead.worktrees/one ../away");
+    assert!(text(&lead.json("start One --worktree")["worktree"]).ends_with("one-2"));
+    assert_eq!(lead.git("worktree list").lines().count(), 3);
 }

@@ -2,8 +2,9 @@
 
 use super::{Lander, Round};
 use crate::Result;
-use crate::git::Oid;
+use crate::git::{self, Gitlink, Oid};
 use crate::model::obstacle::Obstacle;
+use crate::model::secrets;
 use crate::model::text::some_of;
 use crate::store::{Rules, TeamFile};
 use crate::workit::land::batch::{Batch, Step};
@@ -120,8 +121,11 @@ impl Lander<'_> {
                 left_out.push(entry);
                 continue;
             }
-            match self.add(round, batch, entry, head)? {
+            match self.add(round, batch, entry, head, self.tests_of(round, entry))? {
                 Err(obstacle) => {
+                    if let Some(words) = batch.drivers_said() {
+                        self.warn(format!("a merge driver said: {}", secrets::mask(&words)));
+                    }
                     left_out.push(entry);
                     if batch.steps.is_empty() || self.options.dry_run {
                         self.send_back(entry, *obstacle, None)?;
@@ -135,23 +139,63 @@ impl Lander<'_> {
         Ok(())
     }
 
-    /// Adds a branch to a batch, unless it cannot be merged or would leave main with broken rules.
+    pub(super) fn tests_of(&self, round: &Round, entry: &Entry) -> Vec<Test> {
+        entry.tests(&round.teams_tests, self.options.waive.is_some())
+    }
+
+    /// Adds a branch to a batch, unless it cannot be merged or would leave main unusable.
     pub(super) fn add<'b>(
-        &self,
+        &mut self,
         round: &Round,
         batch: &mut Batch<'b>,
         entry: &'b Entry,
         head: Oid,
+        tests: Vec<Test>,
     ) -> Result<Result<(), Box<Obstacle>>> {
-        let tests = entry.tests(&round.teams_tests, self.options.waive.is_some());
-        if let Err(obstacle) = batch.add(entry, head, tests)? {
-            return Ok(Err(obstacle));
+        let mut step = match batch.next_step(entry, head)? {
+            Ok(step) => step,
+            Err(obstacle) => return Ok(Err(obstacle)),
+        };
+        for link in &step.gitlinks {
+            if let Some(reason) = self.why_unfetchable(link)? {
+                return Ok(Err(Obstacle::Submodule { reason: secrets::mask(&reason) }.into()));
+            }
         }
-        let mut step = batch.steps.pop().expect("it was just added");
-        Ok(self.tests_by(round, step.rules.as_ref())?.map(|tests| {
-            Test::add_new(&mut step.tests, tests);
+        Ok(self.tests_by(round, step.rules.as_ref())?.map(|more| {
+            step.own_tests = tests;
+            Test::add_new(&mut step.own_tests, more);
+            Test::add_new(&mut step.tests, step.own_tests.clone());
             batch.steps.push(step);
         }))
+    }
+
+    fn why_unfetchable(
+        &mut self,
+        Gitlink { path, address, commit }: &Gitlink,
+    ) -> Result<Option<String>> {
+        let Some(address) = address else {
+            return Ok(Some(format!("{path} is a repository that .gitmodules does not name")));
+        };
+        if self.options.dry_run {
+            return Ok(None);
+        }
+        if !self.published.contains_key(address) {
+            (self.say)(&format!("Looking for the commits of {path}"));
+            let (remote, is_attended) =
+                (self.workit.remote_of_main().ok(), self.workit.environment().interactive);
+            let found =
+                match self.workit.repo().published_commits(address, remote.as_deref(), is_attended)
+                {
+                    Err(error @ git::Error::Cancelled) => return Err(error.into()),
+                    found => found.map_err(|error| error.to_string()),
+                };
+            self.published.insert(address.clone(), found);
+        }
+        Ok(match &self.published[address] {
+            Ok(commits) if commits.contains(commit) => None,
+            Ok(_) => Some(format!("no branch or tag at {address} has commit {commit} of {path}")),
+            Err(reason) => Some(format!("{path}: {reason}")),
+        })
     }
 
     /// What main must also pass, if it is given another `.gitworkit`.

@@ -52,7 +52,7 @@ impl Lander<'_> {
 
     pub(super) fn deliver(&mut self, round: &Round, batch: &Batch, passes: &[Pass]) -> Result<()> {
         let Some(last) = batch.steps.last() else { return Ok(()) };
-        let arrival = |step| self.arrival(round, step, last, passes);
+        let arrival = |step| self.arrival(step, last, passes);
         let journal = Journal {
             commit: CommitId::new(last.commit),
             remote: self.remote.clone(),
@@ -69,6 +69,7 @@ impl Lander<'_> {
                         .point_runs_at(task, passes.iter().map(|it| (&it.test.name, &it.key)))
                 });
                 batch.steps.iter().for_each(|step| self.mention_notices(step));
+                self.track(&round.trunk, last.commit)?;
                 let Trunk { main, local, .. } = &round.trunk;
                 if main.is_local_set_aside
                     && local.is_some_and(|it| self.workit.repo().is_ancestor(it, last.commit))
@@ -95,12 +96,6 @@ impl Lander<'_> {
         if let Swap::Made { output } = &swap {
             self.report.main = CommitId::new(new);
             self.show(output);
-            // Git updates the tracking ref only where the remote is set to have one.
-            if let Some(remote) = &trunk.remote
-                && self.workit.trunk(Some(remote))?.main.commit != new
-            {
-                self.workit.fetch_code(remote)?;
-            }
             return Ok(None);
         }
         // The journal tells whether it went through after all. Each host has its own words for a
@@ -109,6 +104,17 @@ impl Lander<'_> {
         let has_moved = self.trunk()?.tip() != trunk.tip();
         self.lost_races.push(trunk.tip());
         let still = self.lost_races.iter().filter(|&&it| it == trunk.tip()).count();
+        // With several addresses to push to, one may take what another refuses.
+        if has_moved && self.workit.repo().is_ancestor(new, self.trunk()?.tip()) {
+            match &swap {
+                Swap::Refused(obstacle) => {
+                    self.show(obstacle.output());
+                    self.warn(format!("main has moved, and yet {obstacle}"));
+                }
+                Swap::Failed(error) => self.warn(format!("main has moved, and yet: {error}")),
+                Swap::Raced(_) | Swap::Made { .. } => {}
+            }
+        }
         match swap {
             _ if has_moved && self.lost_races.len() < MOST_RACES => caught_up?,
             Swap::Raced(_) if still < STILL_ROUNDS && !has_moved => caught_up?,
@@ -123,15 +129,25 @@ impl Lander<'_> {
         Ok(Some(Vec::new()))
     }
 
+    /// Git updates the tracking ref only where the remote is set to have one.
+    fn track(&self, trunk: &Trunk, pushed: Oid) -> Result<()> {
+        match &trunk.remote {
+            Some(remote) if self.workit.trunk(Some(remote))?.tip() != pushed => {
+                self.workit.fetch_code(remote)
+            }
+            _ => Ok(()),
+        }
+    }
+
     fn show(&mut self, output: &str) {
         let all = &mut self.report.output;
         all.extend((!all.is_empty() && !output.is_empty()).then_some('\n'));
         all.push_str(output);
     }
 
-    fn arrival(&self, round: &Round, step: &Step, last: &Step, passes: &[Pass]) -> Arrival {
+    fn arrival(&self, step: &Step, last: &Step, passes: &[Pass]) -> Arrival {
         let (entry, waiver) = (step.entry, self.options.waive.as_ref());
-        let tests = entry.tests(&round.teams_tests, waiver.is_some());
+        let tests = &step.own_tests;
         let passes = passes.iter().filter(|pass| tests.contains(&pass.test));
         let is_merge_new =
             !self.workit.repo().objects.commit(step.head).is_ok_and(|it| it.tree == last.tree);
@@ -222,7 +238,10 @@ impl Lander<'_> {
             Err(obstacle) => return Ok(vec![*obstacle]),
         }
         Ok(match self.tester.test(&round.rules, commit, "earlier landings", &tests)? {
-            Ok(_) => self.swap(&round.trunk, commit)?.unwrap_or_default(),
+            Ok(_) => match self.swap(&round.trunk, commit)? {
+                Some(obstacles) => obstacles,
+                None => self.track(&round.trunk, commit).map(|()| Vec::new())?,
+            },
             Err(failure) => {
                 let on_main = self.trouble_on_main(round, failure.test.as_ref())?;
                 vec![on_main.unwrap_or_else(|| failure.on_branch())]
@@ -237,7 +256,7 @@ impl Lander<'_> {
         let lock = self.lock.as_ref().expect("a dry run moves nothing");
         if main.is_local_set_aside {
             self.warn(format!(
-                "the local {} has commits that were not pushed; `git pull` brings it up to date",
+                "the local {} has commits that were not pushed; `git pull`, and then `git push` if they are meant for the team",
                 main.branch
             ));
         } else if local.is_some_and(|local| local != main.commit) {

@@ -32,6 +32,8 @@ struct Lander<'a> {
     tester: Tester<'a>,
     /// By tree, so that a batch that is built again is not bisected again.
     failures: HashMap<Oid, Box<Failure>>,
+    /// The commits at each address of a submodule, or why they are not known.
+    published: HashMap<String, Result<Vec<Oid>, String>>,
     /// Main's tip before each attempt to move it that did not go through.
     lost_races: Vec<Oid>,
     report: LandReport,
@@ -74,6 +76,7 @@ pub fn land(workit: &Workit, options: &Land) -> Result<LandReport> {
         queue: Vec::new(),
         tester: Tester::new(workit, say),
         failures: HashMap::new(),
+        published: HashMap::new(),
         lost_races: Vec::new(),
         report,
     };

@@ -5,6 +5,7 @@ use crate::Result;
 use crate::error::Fault;
 use crate::model::obstacle::{Hindrance, Obstacle};
 use crate::model::text::some_of;
+use crate::store::TEAM_FILE;
 use crate::workit::land::batch::{Batch, Step};
 use crate::workit::land::queue::Entry;
 use crate::workit::land::tester::{Pass, Test};
@@ -41,8 +42,8 @@ impl Lander<'_> {
 
         let (step, name) = (&batch.steps[0], batch.steps[0].entry.row.name());
         let first = self.failures.remove(&step.tree).expect("the first step has failed");
-        let (test, again) = (first.test.as_ref(), format!("{name}, a second time"));
-        let Err(failure) = self.tester.test_afresh(&round.rules, step.commit, &again, test)? else {
+        let test = first.test.as_ref();
+        let Err(failure) = self.tester.test_again(&round.rules, step.commit, &name, test)? else {
             let (check, how) = (&first.told.name, &first.told.summary);
             self.warn(match first.hindrance {
                 None => {
@@ -70,7 +71,16 @@ impl Lander<'_> {
             Err(failure) if failure.hindrance == Some(Hindrance::FullDisk) => {
                 Err(Fault::DiskFull(failure.told.name).into())
             }
-            outcome => Ok(outcome.err().map(|failure| failure.on_main())),
+            Err(mut failure) => {
+                if failure.hindrance.is_none()
+                    && let Some(filter) = self.workit.repo().missing_filter(round.trunk.base)?
+                {
+                    failure.hindrance = Some(Hindrance::Filter);
+                    failure.told.summary = filter;
+                }
+                Ok(Some(failure.on_main()))
+            }
+            Ok(()) => Ok(None),
         }
     }
 
@@ -98,9 +108,19 @@ impl Lander<'_> {
     ) -> Result<Option<(Batch<'b>, Vec<Pass>)>> {
         let waiting: Vec<_> =
             entries.iter().filter(|entry| self.queue.contains(&entry.ticket)).collect();
-        for &entry in waiting.iter().filter(|it| it.ticket != tried.steps[0].entry.ticket) {
-            let (mut batch, Some(head)) = (tried.anew(), entry.head()) else { continue };
-            if self.add(round, &mut batch, entry, head)?.is_ok() {
+        for &entry in &waiting {
+            // The fault may be in main's command, and then only another command can mend it.
+            let is_only_rules =
+                matches!(&entry.row.files[..], [it] if it.path.as_bytes() == TEAM_FILE.as_bytes());
+            let is_tried = entry.ticket == tried.steps[0].entry.ticket && !is_only_rules;
+            let (mut batch, Some(head)) = (tried.anew(), entry.head().filter(|_| !is_tried)) else {
+                continue;
+            };
+            let mut tests = self.tests_of(round, entry);
+            tests.retain(|test| !(is_only_rules && test.is_teams));
+            if self.add(round, &mut batch, entry, head, tests)?.is_ok()
+                && (batch.changes_rules() || !is_only_rules)
+            {
                 batch.keep()?;
                 if let Some(passes) = self.test(round, &batch.steps)? {
                     return Ok(Some((batch, passes)));
