@@ -2,6 +2,7 @@
 
 use crate::git::tree::{self, Entry};
 use crate::git::{ByteSlice, Commit, ObjectKind, Objects, Oid};
+use crate::model::secrets::Values;
 use crate::model::{
     Actor, Change, Event, EventId, State, StoredEvent, TaskId, Timestamp, limits, secrets, text,
 };
@@ -44,23 +45,28 @@ pub struct LogBuilder<'a> {
     pub task: TaskId,
     pub tip: Option<Oid>,
     pub state: State,
-    /// Whether a token was masked in any of the new events.
+    /// What to mask besides tokens. An import has none, so that it is the same on every machine.
+    pub values: Option<&'a Values>,
+    /// Whether a secret was masked in any of the new events.
     pub has_masked: bool,
 }
 
 impl<'a> LogBuilder<'a> {
     pub fn root(objects: &'a Objects, task: TaskId) -> Self {
-        Self { objects, task, tip: None, state: State::default(), has_masked: false }
+        Self { objects, task, tip: None, state: State::default(), values: None, has_masked: false }
     }
 
     pub fn on(objects: &'a Objects, LoadedTask { id, tip, state }: LoadedTask) -> Self {
-        Self { objects, task: id, tip: Some(tip), state, has_masked: false }
+        Self { objects, task: id, tip: Some(tip), state, values: None, has_masked: false }
     }
 
-    /// Every event that is made here comes this way, so this is where its tokens are masked.
+    /// Every event that is made here comes this way, so this is where its secrets are masked.
     pub fn push(&mut self, id: EventId, at: Timestamp, actor: &Actor, draft: Draft) -> Result<Oid> {
         let Draft { change, attachment } = draft;
-        let masked = (change.masked(), attachment.as_ref().and_then(Attachment::masked));
+        let masked = (
+            change.masked(self.values.unwrap_or(&Values::default())),
+            attachment.as_ref().and_then(Attachment::masked),
+        );
         self.has_masked |= masked.0.is_some() || masked.1.is_some();
         let (change, attachment) = (masked.0.unwrap_or(change), masked.1.or(attachment));
         change.check()?;

@@ -61,6 +61,11 @@ impl Variables {
     pub fn secrets(&self) -> Values {
         Values::of(&self.0)
     }
+
+    /// Those to mask in what somebody types.
+    pub fn made_up_secrets(&self) -> Values {
+        Values::made_up_of(&self.0)
+    }
 }
 
 /// The secrets of this process, and of the checkout that `dir` is in.

@@ -7,11 +7,12 @@ use crate::git::refs;
 use crate::model::binding::{Bound, Key, Renamed, Unbound};
 use crate::model::details::Opened;
 use crate::model::evidence::Required;
+use crate::model::secrets::Values;
 use crate::model::{Actor, EventId, IdPrefix, State, Task, TaskId, Timestamp, limits, text};
 use crate::store::index::Index;
 use crate::store::{
-    CheckoutBinding, Draft, FoundEvent, Joined, LoadedTask, LogBuilder, Move, Store, Writer,
-    keeps_moving,
+    CheckoutBinding, Draft, FoundEvent, Joined, LoadedTask, LogBuilder, Move, Store, Variables,
+    Writer, keeps_moving,
 };
 use crate::{Code, Error, Result};
 
@@ -95,15 +96,18 @@ pub(super) struct Transaction<'a> {
     pub key: Key,
     /// The time of all its events.
     now: Timestamp,
+    /// The process's own. To search the checkout for `.env` files would slow every write.
+    secrets: Values,
 }
 
 impl Workit {
     pub(super) fn transaction(&self) -> Result<Transaction<'_>> {
+        let secrets = Variables::of_process().made_up_secrets();
         let writer = self.store.writer()?;
         let actor = writer.actor()?;
         let checkout = self.store.bindings().here()?;
         let key = checkout.key.clone().expect("the checkout has an id by now");
-        Ok(Transaction { workit: self, writer, actor, checkout, key, now: self.now() })
+        Ok(Transaction { workit: self, writer, actor, checkout, key, now: self.now(), secrets })
     }
 
     /// Appends what `decide` returns to one task.
@@ -330,6 +334,7 @@ impl Transaction<'_> {
             Subject::Existing(task) => LogBuilder::on(&repo.objects, index.load(task)?),
             Subject::Implicit | Subject::New => LogBuilder::root(&repo.objects, new_id()),
         };
+        log.values = Some(&self.secrets);
         let (task, old) = (log.task, log.tip);
         if old.is_none() && index.is_deleted(task)? {
             return Err(Fault::Deleted(task).into());

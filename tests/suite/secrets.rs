@@ -2,6 +2,7 @@
 //!
 //! Every secret here is made up as the test runs, so that no scanner takes this file for a leak.
 
+mod commands;
 mod typed;
 mod values;
 
@@ -34,6 +35,12 @@ const SHAPES: &[&str] = &[
     "AWS_SECRET_ACCESS_KEY=~",
     "aws_secret_access_key = ~",
     "DB_PASS=~",
+    "PGPASS=~",
+    "+ DB_PASSWORD='it'\\''s~'",
+    "DB_PASSWORD='it'\"'\"'s~'",
+    "mysql -u root -p~ app",
+    "sshpass -p '~' ssh host",
+    "postgres://app:p@ss/~@db/x",
     "password: ~",
     "\"token\": \"~\"",
     "{\"apiKey\":\"~\"}",
@@ -80,6 +87,14 @@ const ORDINARY: &[&str] = &[
     "token = os.environ[\"GITHUB_TOKEN\"]",
     "PWD=/home/me/project",
     "docker run -u 1000:1000 image",
+    "BYPASS=everything COMPASS=north-west GIT_ASKPASS=ask-the-user",
+    "--- PASS: TestLogin9x7 XPASS: test_login9x7",
+    "docker run --name mysql -u 1000 -p3306:3306 image",
+    "gcc -I/usr/include/mysql -pthread a.c && find mysql -print",
+    "mysql -u root -p shop; mysql -u root -p\"$DB_PASSWORD\" shop; mkdir -pv out",
+    "sshpass -e ssh -p 2222 host",
+    "http://localhost:$PORT/users/me@example.com http://web:port/left-pad@1.3.0",
+    "file://C:/Users/me@corp/x webpack://app:main/node_modules/@babel/core",
     "authorization: request denied",
     "network_test_configurationLoader",
     "token = next_token()",

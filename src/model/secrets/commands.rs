@@ -2,32 +2,95 @@
 
 use gix::bstr::ByteSlice;
 
-use super::{MASK, Values, first_release, headers, labelled, mask, replace};
+use super::words::is_expression;
+use super::{MASK, Secret, Values, first_release, headers, labelled, programs, replace, variables};
+
+/// How many scripts deep a command is read, as in `ssh host "sh -c '…'"`.
+const DEEPEST_SCRIPT: usize = 3;
+/// What may end a word of a script with no space after it.
+const OPERATORS: [char; 5] = [';', '&', '|', '(', ')'];
 
 /// Masks a command's arguments, where a secret may follow its flag as a word of its own.
 pub fn mask_arguments(arguments: &[String]) -> Vec<String> {
-    let (mut masked, mut flag, mut is_curl) = (Vec::new(), "", false);
-    for argument in arguments {
+    let mask = |(word, secrets): (&String, _)| {
+        replace(word.as_bytes(), secrets).to_str_lossy().into_owned()
+    };
+    arguments.iter().zip(find_in_each(arguments)).map(mask).collect()
+}
+
+/// The secrets that each argument shows by its shape, or by the words before it.
+fn find_in_each(arguments: &[String]) -> Vec<Vec<Secret>> {
+    let words = Vec::from_iter(arguments.iter().map(String::as_bytes));
+    let mut found = Vec::from_iter(words.iter().map(|word| Values::default().find(word)));
+    let mut add = |at: usize, start: usize| found[at].push(Secret::at(start..words[at].len()));
+    let (mut flag, mut is_curl) = ("", false);
+    for (at, argument) in arguments.iter().enumerate() {
         let is_user =
             |word: &str| headers::CURL_USER_FLAGS.iter().any(|flag| word.starts_with(flag));
         let has_user = is_curl && (headers::CURL_USER_FLAGS.contains(&flag) || is_user(argument));
-        masked.push(match headers::user_password(argument.as_bytes()).filter(|_| has_user) {
-            Some(password) => mask(&argument[..password.start]) + MASK,
-            None if labelled::is_secret_after_flag(flag.as_bytes(), argument.as_bytes()) => {
-                MASK.into()
-            }
-            None => mask(argument),
-        });
+        if let Some(password) = headers::user_password(words[at]).filter(|_| has_user) {
+            add(at, password.start);
+        } else if labelled::is_secret_after_flag(flag.as_bytes(), words[at]) {
+            add(at, 0);
+        }
+        if let Some((later, start)) = programs::password(&words[at..], at == 0) {
+            add(at + later, start);
+        }
         flag = argument;
         is_curl |= argument.ends_with("curl");
     }
-    masked
+    found
+}
+
+/// What a command could print of its own words: all that is masked in them, and the values of the
+/// secret variables that they set.
+pub(super) fn own_secrets(command: &[String]) -> Vec<String> {
+    let mut secrets = secrets_in(command, DEEPEST_SCRIPT);
+    secrets.retain(|secret| variables::can_be_told_from_output(secret));
+    secrets
+}
+
+fn secrets_in(words: &[String], depth: usize) -> Vec<String> {
+    let mut secrets = Vec::new();
+    for (at, (word, found)) in words.iter().zip(find_in_each(words)).enumerate() {
+        let masked = found.into_iter().filter_map(|secret| word.get(secret.bytes));
+        secrets.extend(masked.flat_map(readings).map(String::from));
+        let has_space = word.contains(char::is_whitespace);
+        // `TOKEN=a b` is a variable after `env`, and a script after `sh -c`.
+        let is_no_script = !has_space || words[..at].last().is_none_or(|it| precedes_variable(it));
+        if let Some((name, value)) = assignment(word).filter(|_| is_no_script) {
+            secrets.extend(readings(value).iter().flat_map(|it| variables::secrets(name, it)));
+        } else if has_space && depth > 0 {
+            secrets.extend(secrets_in(&shell_words::split(word).unwrap_or_default(), depth - 1));
+        }
+    }
+    secrets
+}
+
+fn precedes_variable(word: &str) -> bool {
+    ["env", "export", "-e"].iter().any(|end| word.ends_with(end))
+        || word.ends_with(OPERATORS)
+        || assignment(word).is_some()
+}
+
+/// A word does not say whether a shell will read it, and end the value at an operator.
+fn readings(value: &str) -> [&str; 2] {
+    [value.trim_end_matches(';'), value.split(OPERATORS).next().unwrap_or(value)]
+}
+
+/// The variable that `word` sets. A name in lower case may as well be an option's or in code.
+fn assignment(word: &str) -> Option<(&str, &str)> {
+    let (before, value) = word.split_once('=')?;
+    let name = before.rsplit(OPERATORS).next()?;
+    let is_name = name.bytes().all(|byte| matches!(byte, b'A'..=b'Z' | b'0'..=b'9' | b'_'));
+    (is_name && !is_expression(value.as_bytes())).then_some((name, value))
 }
 
 impl Values {
-    /// As [`mask_arguments`], and with the values masked too.
+    /// As [`mask_arguments`], and with the values masked too, the command's own among them.
     pub fn mask_arguments(&self, arguments: &[String]) -> Vec<String> {
-        mask_arguments(&Vec::from_iter(arguments.iter().map(|it| self.mask_each_field(it))))
+        let values = self.with_command(arguments);
+        mask_arguments(&Vec::from_iter(arguments.iter().map(|it| values.mask_each_field(it))))
     }
 
     /// A value with spaces in it gets a mask for each part, so that no mask stands for a space.

@@ -7,7 +7,8 @@ use crate::model::text;
 const DOLLAR: &str = "\u{e000}";
 
 pub fn is_env_file(name: &str) -> bool {
-    name.starts_with(".env.") || name.ends_with(".env") || name == ".envrc"
+    let rest = name.strip_prefix(".envrc").or(name.strip_prefix(".env"));
+    name.ends_with(".env") || rest.is_some_and(|rest| !rest.starts_with(char::is_alphabetic))
 }
 
 /// Programs differ on how to read such a file, so a variable may come with several values.

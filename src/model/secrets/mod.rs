@@ -1,7 +1,8 @@
 //! Masks secrets in what is about to be published.
 //!
 //! What a program prints is searched for every well-known shape, and for the values of secret
-//! variables (`values`). What people write is searched only for tokens (`prose`, `stored`).
+//! variables (`values`). What people write is searched only for tokens, and for values that look
+//! made up (`prose`, `stored`).
 //!
 //! The bytes are read in every way that could hide a shape (`encoding`, `escapes`). Each reading is
 //! searched (`tokens`, `labelled`, `private_keys`), and only the bytes of what is found are replaced.
@@ -14,7 +15,9 @@ mod escapes;
 mod first_release;
 mod headers;
 mod labelled;
+mod pieces;
 mod private_keys;
+mod programs;
 mod prose;
 mod stored;
 mod syntax;
@@ -47,6 +50,11 @@ pub struct Secret {
 }
 
 impl Secret {
+    /// One in plain text.
+    fn at(bytes: Range<usize>) -> Self {
+        Self { bytes, encoding: Encoding::Bytes }
+    }
+
     /// This secret, or a part of it, in another place.
     pub fn moved_to(&self, bytes: Range<usize>) -> Self {
         Self { bytes, encoding: self.encoding }

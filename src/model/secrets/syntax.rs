@@ -12,6 +12,9 @@ pub const JUDGED_BYTES: usize = 64;
 /// How far a search looks for the end of something, for the same reason.
 pub const LOOKAHEAD: usize = 256;
 
+/// How a shell and Python's `shlex` write a single quote between single quotes.
+pub const SHELL_APOSTROPHES: [&str; 2] = [r"'\''", r#"'"'"'"#];
+
 /// What is inside the string that `text` begins with, if it is closed on this line.
 pub fn quoted(text: &[u8]) -> Option<Range<usize>> {
     let quote = *text.first().filter(|byte| is_quote(byte))?;
@@ -20,7 +23,12 @@ pub fn quoted(text: &[u8]) -> Option<Range<usize>> {
         match *text.get(at)? {
             b'\n' | b'\r' | 0 => return None,
             b'\\' => at += 2,
-            byte if byte == quote => return Some(1..at),
+            byte if byte == quote => {
+                match SHELL_APOSTROPHES.iter().find(|it| text[at..].starts_with_str(it)) {
+                    Some(apostrophe) => at += apostrophe.len(),
+                    None => return Some(1..at),
+                }
+            }
             _ => at += 1,
         }
     }

@@ -123,8 +123,7 @@ fn web_tokens(text: &[u8]) -> Vec<Range<usize>> {
 
 /// The password in `user:password@host`, which begins at `start`.
 fn url_password(text: &[u8], start: usize) -> Option<Range<usize>> {
-    let length = count_while(&text[start..], |byte| is_visible(byte) && byte != b'/');
-    let authority = &text[start..start + length];
+    let authority = authority(&text[start..]);
     let (user, password) = authority[..authority.rfind_byte(b'@')?].split_once_str(":")?;
     // An address may follow a URL with no space between, as in compact JSON or in a query.
     let is_port = match &password[count_while(password, |byte| byte.is_ascii_digit())..] {
@@ -135,4 +134,43 @@ fn url_password(text: &[u8], start: usize) -> Option<Range<usize>> {
     let is_user = user.find_byteset("\"'").is_none() && !user.starts_with(b"[:");
     let start = start + user.len() + 1;
     (is_user && !is_port && !is_placeholder(password)).then_some(start..start + password.len())
+}
+
+/// What `url` has before its path, as far as the last `@`. A password that nobody escaped may have
+/// slashes of its own, so the first one ends it only if a host or a port stands before that.
+fn authority(url: &[u8]) -> &[u8] {
+    let (strict, rest) = url.split_at(count_while(url, |byte| is_visible(byte) && byte != b'/'));
+    if !may_end_in_password(strict) {
+        return strict;
+    }
+    // To stop at the next URL keeps the search linear.
+    let ends_url = |at: &usize| {
+        !is_visible(rest[*at])
+            || b"\"'`<>,\\".contains(&rest[*at])
+            || rest[*at..].starts_with(b"://")
+    };
+    let path = &rest[..(0..rest.len()).find(ends_url).unwrap_or(rest.len())];
+    // Neither `?by=me@example.com` nor `/@scope/package` ends a password.
+    let query = path.find_byte(b'?').filter(|&at| path[at..].contains(&b'='));
+    let path = &path[..query.unwrap_or(path.len())];
+    let last = path.rfind_byte(b'@').filter(|&at| !path[..at].ends_with(b"/"));
+    last.map_or(strict, |at| &url[..=strict.len() + at])
+}
+
+/// Whether `user:p@ss` or `user:half` could be all that a URL has before its first slash.
+fn may_end_in_password(text: &[u8]) -> bool {
+    let Some((user, rest)) = text.split_once_str(":") else { return false };
+    let is_in_host = |byte: &u8| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'.' | b':' | b'-');
+    let is_host = |it: &[u8]| {
+        it == b"localhost" || (it.iter().all(is_in_host) && it.find_byteset(".:").is_some())
+    };
+    // Or what stands in for one, as in `:$PORT`, `:{port}` and `:%d`.
+    let is_port = |it: &[u8]| {
+        let digits = count_while(it, |byte| byte.is_ascii_digit());
+        it.eq_ignore_ascii_case(b"port") || !it.get(digits).is_some_and(u8::is_ascii_alphabetic)
+    };
+    match rest.rsplit_once_str("@") {
+        Some((_, host)) => !is_host(host),
+        None => end_of_run(user, 0, "_-") == user.len() && !is_port(rest),
+    }
 }

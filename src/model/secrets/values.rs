@@ -3,33 +3,65 @@
 use std::collections::BTreeSet;
 use std::ops::Range;
 
-use aho_corasick::{AhoCorasick, MatchKind};
+use aho_corasick::{AhoCorasick, AhoCorasickKind, MatchKind};
 use base64::prelude::{BASE64_STANDARD_NO_PAD, Engine as _};
 
 use super::encoding::OTHER;
-use super::{Secret, find_shapes, find_with, replace, variables};
+use super::pieces::Pieces;
+use super::syntax::SHELL_APOSTROPHES;
+use super::words::looks_made_up;
+use super::{Secret, commands, find_shapes, find_with, replace, variables};
 
 /// A shorter value in base64 could be there by chance.
 const SHORTEST_ENCODED: usize = 8;
 
 /// Masks the secrets of some variables, and every well-known shape too.
 #[derive(Clone, Default)]
-pub struct Values(Option<AhoCorasick>);
+pub struct Values {
+    secrets: BTreeSet<String>,
+    whole: Option<AhoCorasick>,
+    pieces: Pieces,
+}
 
 impl Values {
     /// Takes the secrets from among these names and values.
     pub fn of(variables: &[(String, String)]) -> Self {
-        let secrets = variables.iter().flat_map(|(name, value)| variables::secrets(name, value));
-        let spellings: BTreeSet<_> = secrets.flat_map(|secret| spellings(&secret)).collect();
-        if spellings.is_empty() {
+        Self::new(secrets_of(variables).collect())
+    }
+
+    /// Only those that nobody would write in a sentence by chance.
+    pub fn made_up_of(variables: &[(String, String)]) -> Self {
+        // `Summer2024!` is words, but no prose.
+        let has_digit_and_sign = |secret: &str| {
+            secret.contains(|c: char| c.is_ascii_digit())
+                && secret.contains(|c| "!#$%&*?@^".contains(c))
+        };
+        let is_made_up = |secret: &String| looks_made_up(secret) || has_digit_and_sign(secret);
+        Self::new(secrets_of(variables).filter(is_made_up).collect())
+    }
+
+    /// With the secrets that stand in `command` itself.
+    pub fn with_command(&self, command: &[String]) -> Self {
+        Self::new(self.secrets.iter().cloned().chain(commands::own_secrets(command)).collect())
+    }
+
+    fn new(secrets: BTreeSet<String>) -> Self {
+        if secrets.is_empty() {
             return Self::default();
         }
+        let spellings: BTreeSet<_> = secrets.iter().flat_map(|secret| spellings(secret)).collect();
+        let mut builder = AhoCorasick::builder();
+        // Every write builds one, and this kind is quick to build.
+        builder.kind(Some(AhoCorasickKind::ContiguousNFA)).match_kind(MatchKind::LeftmostLongest);
+        let mut pieces = Pieces::default();
+        secrets.iter().for_each(|secret| pieces.add(secret));
         // It fails only past two thousand million states.
-        Self(AhoCorasick::builder().match_kind(MatchKind::LeftmostLongest).build(spellings).ok())
+        Self { whole: builder.build(spellings).ok(), pieces, secrets }
     }
 
     fn find_in_text(&self, text: &[u8]) -> Vec<Range<usize>> {
-        self.0.iter().flat_map(|values| values.find_iter(text)).map(|it| it.range()).collect()
+        let whole = self.whole.iter().flat_map(|values| values.find_iter(text));
+        whole.map(|it| it.range()).chain(self.pieces.find(text)).collect()
     }
 
     /// Where the values are, and no other secrets.
@@ -52,6 +84,10 @@ impl Values {
     }
 }
 
+fn secrets_of(variables: &[(String, String)]) -> impl Iterator<Item = String> {
+    variables.iter().flat_map(|(name, value)| variables::secrets(name, value))
+}
+
 /// The ways to write `secret` that taking the escapes off a text does not undo.
 fn spellings(secret: &str) -> Vec<Vec<u8>> {
     let json = secret.replace('\\', "\\\\").replace('"', "\\\"");
@@ -60,16 +96,18 @@ fn spellings(secret: &str) -> Vec<Vec<u8>> {
         _ => format!("\\u{unit:04x}"),
     };
     let ascii_json = json.encode_utf16().map(in_ascii).collect();
+    let python = secret.replace('\\', "\\\\").replace('\'', "\\'");
+    let mut texts = vec![secret.into(), json, ascii_json, python, secret.replace(' ', "+")];
+    texts.extend(SHELL_APOSTROPHES.map(|apostrophe| secret.replace('\'', apostrophe)));
+    // As `printf %q` writes it.
+    let backslash = |c: char| " !\"$&'()*,;<>?[\\]^`{|}".contains(c).then_some('\\');
+    texts.push(secret.chars().flat_map(|c| backslash(c).into_iter().chain([c])).collect());
     let xml = secret.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");
-    let texts = [
-        secret.into(),
-        json,
-        ascii_json,
-        xml.replace('"', "&quot;"),
-        xml,
-        secret.replace(' ', "+"),
-    ];
-    let mut all = Vec::from(texts.map(String::into_bytes));
+    for quote in ["\"", "&quot;", "&#34;"] {
+        let apostrophes = ["'", "&apos;", "&#39;", "&#039;", "&#x27;"];
+        texts.extend(apostrophes.map(|it| xml.replace('"', quote).replace('\'', it)));
+    }
+    let mut all = Vec::from_iter(texts.into_iter().map(String::into_bytes));
     // As UTF-16 and UTF-32 are read.
     let narrow = |unit: u32| u8::try_from(unit).ok().filter(u8::is_ascii).unwrap_or(OTHER);
     all.push(secret.encode_utf16().map(u32::from).map(narrow).collect());

@@ -3,14 +3,20 @@
 use percent_encoding::percent_decode_str;
 
 use super::find_shapes;
-use super::words::{is_placeholder, is_stock_word, is_words};
+use super::words::{
+    SHORTEST_IN_DOUBT, ends_in_joined_pass, is_placeholder, is_stock_word, is_words, looks_made_up,
+};
 
-/// A word of a name that ends in one of these says that the value is secret, as in `PGPASSWORD`.
-const SECRET_ENDINGS: &str = "PASSWORD PASSWORDS PASSWD PASSPHRASE PASSCODE SECRET SECRETS TOKEN \
-    CREDENTIAL CREDENTIALS APIKEY ACCESSKEY SECRETKEY PRIVATEKEY";
+/// A word of a name that ends in one of these says that the value is a password, as in `PGPASSWORD`.
+const PASSWORD_ENDINGS: &str = "PASSWORD PASSWORDS PASSWD PASSPHRASE PASSCODE";
+/// These say so only as a whole word.
+const PASSWORD_WORDS: &str = "PASS PWD PW";
+/// A word that ends in one of these says that it is some other secret.
+const SECRET_ENDINGS: &str =
+    "SECRET SECRETS TOKEN CREDENTIAL CREDENTIALS APIKEY ACCESSKEY SECRETKEY PRIVATEKEY";
 /// These say so only as a whole word, or two.
-const SECRET_WORDS: &str = "PASS PWD PW CREDS API_KEY ACCESS_KEY PRIVATE_KEY SIGNING_KEY \
-    ENCRYPTION_KEY MASTER_KEY";
+const SECRET_WORDS: &str =
+    "CREDS API_KEY ACCESS_KEY PRIVATE_KEY SIGNING_KEY ENCRYPTION_KEY MASTER_KEY";
 /// These say so only of a value that looks made up: `APP_KEY` is secret, and `SORT_KEY` is not.
 const DOUBTFUL_WORDS: &str = "KEY KEYS TOKENS AUTH AUTHORIZATION BEARER JWT PAT SALT PEPPER COOKIE";
 /// A name that ends in one of these is about a secret, as `TOKEN_TYPE` is.
@@ -20,14 +26,15 @@ const ABOUT_WORDS: &str = "ID NAME USER USERNAME EMAIL TYPE KIND MODE METHOD PRO
     ADDR ADDRESS INTERVAL MS";
 /// A name that ends in one of these says where a secret is kept.
 const PLACE_WORDS: &str = "FILE PATH DIR DIRECTORY FOLDER HOME SOCK SOCKET COMMAND CMD";
+/// The folders at the top of most machines.
+const TOP_FOLDERS: &str =
+    "app data dev etc home mnt opt private root run secrets srv tmp Users usr var";
 /// Defaults that everybody knows, and that ordinary output is full of.
 const WELL_KNOWN: &str = "password secret changeme example testing postgres localhost development";
 
 /// Fewer characters than this could be any word or number.
 const SHORTEST_WORD: usize = 6;
 const SHORTEST: usize = 4;
-/// For what only may be a secret: a doubtful name's value, or one line of several.
-const SHORTEST_IN_DOUBT: usize = 8;
 
 /// The texts to mask on account of one variable.
 pub fn secrets(name: &str, value: &str) -> Vec<String> {
@@ -59,13 +66,23 @@ fn is_secret(name: &str, value: &str) -> bool {
     let pairs = words.windows(2).map(|pair| pair.join("_"));
     let has = |list| words.iter().any(|word| is_among(list, word));
     let ends_in = |list| words.last().is_some_and(|word| is_among(list, word));
-    let is_named = has(SECRET_WORDS)
-        || pairs.into_iter().any(|pair| is_among(SECRET_WORDS, &pair))
-        || words.iter().any(|word| SECRET_ENDINGS.split(' ').any(|end| word.ends_with(end)));
+    let has_ending =
+        |list: &str| words.iter().any(|word| list.split(' ').any(|end| word.ends_with(end)));
+    let is_password = has(PASSWORD_WORDS)
+        || has_ending(PASSWORD_ENDINGS)
+        || words.iter().any(|word| ends_in_joined_pass(word.as_bytes()));
+    let is_named = is_password
+        || has(SECRET_WORDS)
+        || has_ending(SECRET_ENDINGS)
+        || pairs.into_iter().any(|pair| is_among(SECRET_WORDS, &pair));
+    // `PASSWORD_TEST_USER` says whose password it is.
+    let is_about = ends_in(ABOUT_WORDS) && !(is_password && ends_in("USER"));
+    // A password may begin with a slash, and is seldom kept in a file under its own name.
+    let is_path = is_usual_path(value) || (!is_password && may_be_path(value));
     let is_url = value.starts_with("http://") || value.starts_with("https://");
     match () {
-        () if name == "PWD" || ends_in(PLACE_WORDS) || is_path(value) => false,
-        () if is_named && !ends_in(ABOUT_WORDS) => true,
+        () if name == "PWD" || ends_in(PLACE_WORDS) || is_path => false,
+        () if is_named && !is_about => true,
         // Whoever has a webhook's address may use it.
         () if has("WEBHOOK") => looks_made_up(value),
         () if is_url || has("PUBLIC PUBLISHABLE") => false,
@@ -81,22 +98,17 @@ fn words_of(name: &str) -> Vec<String> {
     words.map(|word| String::from_utf8_lossy(word).to_ascii_uppercase()).collect()
 }
 
-/// Base64 may begin with a slash too, but has no dot, dash or underscore.
-fn is_path(value: &str) -> bool {
-    let is_absolute = value.starts_with('/')
-        && (is_words(value.as_bytes())
-            || (value[1..].contains('/') && value.contains(['.', '-', '_'])));
-    is_absolute || ["~/", "./", "../"].iter().any(|start| value.starts_with(start))
+fn is_usual_path(value: &str) -> bool {
+    let top = value.strip_prefix('/').and_then(|path| path.split('/').next());
+    top.is_some_and(|top| is_among(TOP_FOLDERS, top))
+        || ["~/", "./", "../"].iter().any(|start| value.starts_with(start))
 }
 
-/// Neither a number nor words with something between them.
-fn looks_made_up(value: &str) -> bool {
-    let bytes = value.as_bytes();
-    let is_one_run = bytes.iter().all(u8::is_ascii_alphanumeric);
-    let is_mixed = is_one_run && bytes.iter().any(u8::is_ascii_digit);
-    value.len() >= SHORTEST_IN_DOUBT
-        && !bytes.iter().all(u8::is_ascii_digit)
-        && (is_mixed || !is_words(bytes))
+/// Base64 may begin with a slash too, but has no dot, dash or underscore.
+fn may_be_path(value: &str) -> bool {
+    let top = value.strip_prefix('/').and_then(|path| path.split_once('/'));
+    top.is_some_and(|(top, _)| is_words(top.as_bytes()))
+        && (is_words(value.as_bytes()) || value.contains(['.', '-', '_']))
 }
 
 /// The password of a value that is a URL, even one that is not escaped, or a token as its user.
@@ -112,7 +124,7 @@ fn url_secret(value: &str) -> Option<&str> {
     }
 }
 
-fn can_be_told_from_output(secret: &str) -> bool {
+pub fn can_be_told_from_output(secret: &str) -> bool {
     let bytes = secret.as_bytes();
     let shortest = if secret.is_ascii() && is_words(bytes) { SHORTEST_WORD } else { SHORTEST };
     secret.chars().count() >= shortest

@@ -7,6 +7,13 @@ use super::{MASK, count_while};
 /// A longer row of letters is taken to be random.
 const LONGEST_WORD: usize = 15;
 const LONGEST_PLACEHOLDER: usize = 128;
+/// For what only may be a secret, such as a doubtful name's value, or one line of several.
+pub const SHORTEST_IN_DOUBT: usize = 8;
+
+/// These end as `DBPASS` and `DBPWD` do, and name no password.
+const NO_PASSWORDS: &str = "ASKPASS BYPASS COMPASS SURPASS TRESPASS OVERPASS UNDERPASS LOWPASS \
+    HIGHPASS BANDPASS ONEPASS TWOPASS FIRSTPASS LASTPASS MULTIPASS SINGLEPASS SUBPASS RENDERPASS \
+    KEEPASS GOPASS OLDPWD";
 
 /// What messages and type declarations say where a secret could stand.
 const STOCK_WORDS: &str = "\
@@ -40,6 +47,23 @@ pub fn is_readable(text: &[u8]) -> bool {
     is_words(text)
         && text.split(|byte| !byte.is_ascii_digit()).all(|number| number.len() <= 3)
         && text.chunk_by(is_same_word).all(can_be_said)
+}
+
+/// Neither a number nor words with something between them.
+pub fn looks_made_up(value: impl AsRef<[u8]>) -> bool {
+    let bytes = value.as_ref();
+    let is_one_run = bytes.iter().all(u8::is_ascii_alphanumeric);
+    let is_mixed = is_one_run && bytes.iter().any(u8::is_ascii_digit);
+    bytes.len() >= SHORTEST_IN_DOUBT
+        && !bytes.iter().all(u8::is_ascii_digit)
+        && (is_mixed || !is_words(bytes))
+}
+
+/// Whether `name` ends in a word such as `DBPASS`, where two are run together.
+pub fn ends_in_joined_pass(name: &[u8]) -> bool {
+    let before = name.strip_suffix(b"PASS").or(name.strip_suffix(b"PWD")).unwrap_or_default();
+    matches!(before, [.., b'A'..=b'Z', b'A'..=b'Z'])
+        && !NO_PASSWORDS.split(' ').any(|word| name.ends_with_str(word))
 }
 
 pub fn is_stock_word(text: &[u8]) -> bool {

@@ -58,6 +58,58 @@ fn only_tokens_are_taken_out_of_prose() {
 }
 
 #[test]
+fn a_password_in_a_url_is_masked_to_its_end() {
+    for (url, password) in [
+        ("postgres://app:~@db/x", "p@ss/w0rd99"),
+        ("postgres://app:~@db.example:5432/x", "half/way#up"),
+        ("postgres://app:~@db/x?by=me@example.com", "tiger"),
+        ("https://ci:~@example.com/team/repo@v1", "tiger"),
+        ("https://ci:~@registry/@scope/package", "tiger"),
+    ] {
+        let masked = filled(url, "[masked]");
+        assert_eq!(mask_tokens(&filled(url, password)), masked);
+        assert_eq!(mask_tokens(&masked), masked);
+    }
+}
+
+#[test]
+fn a_made_up_value_of_the_process_is_masked_in_what_is_typed() {
+    let repo = TestEnv::new().repo("repo").with("DB_PASSWORD", "correcthorse99");
+    let repo = repo.with("PGPASSWORD", "sunshine").with("SMTP_PASS", "Summer2024!");
+    let retried = format!("note DB_PASSWORD=correcthorse99 --event-id {}", uuid::Uuid::new_v4());
+    for line in [
+        "start 'Replace correcthorse99' --label correcthorse99",
+        "add Other --body 'It is Summer2024!'",
+        &retried,
+        "note Stuck --next correcthorse99 --blocker correcthorse99",
+        "decide Rotate --why correcthorse99",
+        "finding add 'The log has \"correcthorse99\" in it'",
+    ] {
+        let output = repo.run(&format!("--json {line}"));
+        assert_eq!((output.code, output.stderr.matches("[masked]").count()), (0, 1), "{output:?}");
+    }
+    repo.idles(&retried);
+    assert!(repo.holds("DB_PASSWORD=[masked]") && !repo.holds("horse") && !repo.holds("Summer"));
+    assert!(repo.run("note 'A ray of sunshine'").stderr.is_empty() && repo.holds("of sunshine"));
+}
+
+#[test]
+fn a_variable_changes_neither_an_id_nor_an_import() {
+    let repo = TestEnv::new().repo("repo");
+    let head = repo.git("rev-parse HEAD");
+    let knowing = repo.with("CACHE_KEY", head.trim()).with("DB_PASSWORD", "correcthorse99");
+    let task = knowing.task("evidence add --name manual --result passed --summary Seen");
+    assert_eq!(task["evidence"][0]["head"], head.trim());
+
+    let at = "2026-01-01T00:00:00Z";
+    let record = json!({ "id": "bd-1", "title": "correcthorse99", "created_at": at });
+    repo.write("../source", record.to_string());
+    knowing.json("import beads ../source");
+    assert_eq!(repo.task("show bd-1")["title"], "correcthorse99");
+    repo.idles("import beads ../source");
+}
+
+#[test]
 fn every_typed_text_is_masked_with_one_notice() {
     let (repo, (token, secret)) = (TestEnv::new().repo("repo"), token(2));
     let says = |line: &str| {

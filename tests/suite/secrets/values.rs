@@ -16,6 +16,14 @@ const SECRET: &[(&str, &str, &str)] = &[
     ("SECRET_KEY_BASE", "batterystaple", "batterystaple"),
     ("NPM_TOKEN", " padded-value\n", "padded-value"),
     ("MAPS_API_KEY", "plain-words-here", "plain-words-here"),
+    ("DB_PASSWORD", "/Xk3-9fQ/z81Lm", "/Xk3-9fQ/z81Lm"),
+    ("DB_PASSWORD", "/hunter2", "/hunter2"),
+    ("DB_PASSWORD", "/summer/rain", "/summer/rain"),
+    ("API_TOKEN", "/Xk3-9fQ/z81Lm", "/Xk3-9fQ/z81Lm"),
+    ("DB_PASSWORD_APP_USER", "correct-horse-battery", "correct-horse-battery"),
+    ("PASSWORD_TEST_USER", "Summer2024!", "Summer2024!"),
+    ("DBPASS", "sunshine", "sunshine"),
+    ("PGPASS", "sunshine", "sunshine"),
     ("APP_KEY", "Zq7Xw2Lm9Rt4", "Zq7Xw2Lm9Rt4"),
     ("AWS_SECRET_ACCESS_KEY", "/b6Nk1Hs/8Jd3Fg5+c0Ya", "/b6Nk1Hs/8Jd3Fg5+c0Ya"),
     ("VAULT_SECRET_ID", "7d9f8b6c5d-2a4b9e", "7d9f8b6c5d-2a4b9e"),
@@ -44,6 +52,13 @@ const HARMLESS: &[(&str, &str)] = &[
     ("SSH_AUTH_SOCK", "/tmp/ssh-Xq7Zw2/agent.41"),
     ("DB_PASSWORD_FILE", "run/x7Kq9Zw2"),
     ("GOOGLE_APPLICATION_CREDENTIALS", "/etc/keys/x7Kq9Zw2.json"),
+    ("DB_PASSWORD", "/run/secrets/db"),
+    ("AWS_CREDENTIALS", "/builds/team/x7Kq9Zw2.json"),
+    ("TOKEN_USER", "deploy-bot"),
+    ("PASSWORD_HASH_ALGORITHM", "bcrypt"),
+    ("CACHE_BYPASS", "everything"),
+    ("COMPASS", "north-west"),
+    ("SSH_ASKPASS_REQUIRE", "prefer"),
     ("CACHE_KEY", "linux-x64-main"),
     ("PUBLIC_KEY", "Fg5Pc0YaEu2I"),
     ("COMMIT_AUTHOR", "Tester9Zq7X"),
@@ -94,6 +109,36 @@ fn a_value_is_masked_however_it_is_written() {
 }
 
 #[test]
+fn a_value_with_quotes_is_masked_as_html_a_shell_and_python_write_it() {
+    let repo = TestEnv::new().repo("repo").with("DB_PASSWORD", r#"it's"9%41&3qq"#);
+    for output in [
+        "it&#x27;s&quot;9%41&amp;3qq",
+        "it&#39;s&#34;9%41&amp;3qq",
+        "it&apos;s&quot;9%41&amp;3qq",
+        r#"it'"'"'s"9%41&3qq"#,
+        r#"it'\''s"9%41&3qq"#,
+        r#"it\'s"9%41&3qq"#,
+        r#"it\'s\"9%41\&3qq"#,
+    ] {
+        assert_eq!(stored(&repo, format!("got '{output}'")), "got '[masked]'", "{output}");
+    }
+}
+
+#[test]
+fn pieces_of_a_made_up_value_are_masked_unless_they_are_words() {
+    let repo = TestEnv::new().repo("repo").with("DB_PASSWORD", "Zq8wKfT3mN7vB2xLp9Rd4HsY6cJ1gUe5");
+    let repo = repo.with("API_TOKEN", "qzkxwjvbmrtpdhgfnlcsqwzx");
+    let output = stored(&repo, "assert 'Zq8wKfT3mN7v...d4HsY6cJ1gUe5' == 'qzkxwjvbmrtp…'");
+    assert_eq!(output, "assert '[masked]...[masked]' == '[masked]…'");
+
+    let repo = (repo.with("APP_SECRET", "production-postgres-x7Kq9Zw2"))
+        .with("CHAT_WEBHOOK_URL", "https://chat.example/k8s/Hs8Jd3Fg5P")
+        .with("TOKEN_ISSUED_AT", "2026-01-01T12:00:00Z");
+    let ordinary = "2026-01-01T12:30:00Z production-postgres... https://chat.example/k8s/status";
+    assert_eq!(stored(&repo, ordinary), ordinary);
+}
+
+#[test]
 fn a_value_that_is_cut_or_broken_into_is_masked() {
     let repo = TestEnv::new().repo("repo");
     repo.write(".env", "DB_PASSWORD=correcthorse99");
@@ -119,15 +164,19 @@ fn env_files_are_read_as_any_program_would() {
         (".env.huge", &format!("A=x\n{doubling}A_SECRET=after-doubling")),
         ("apps/web/.env", "A_SECRET=\"one long line\nanother long line\""),
         ("private/prod.env", "URL=mysql://app:in-a-url@db"),
+        (".env-test", "A_SECRET=after-a-dash"),
+        (".env_local", "A_SECRET=after-a-line"),
+        (".envoy", "A_SECRET=another-format"),
         ("node_modules/dep/.env", "A_SECRET=fixture-value"),
     ];
     files.iter().for_each(|(path, content)| repo.write(path, content));
     repo.sh("mkfifo .env.pipe; echo A_SECRET=behind-a-link > ../linked; ln -s ../linked .env.link");
     let secrets = "first-value|second-value|pa$$word$HOME|with some spaces|it's-unclosed|\
-        back\\slash|after-those|not-committed|after-doubling|another long line|in-a-url|behind-a-link";
-    let harmless = "put-yours-here 543210 fixture-value";
+        back\\slash|after-those|not-committed|after-doubling|another long line|in-a-url|behind-a-link|\
+        after-a-dash|after-a-line";
+    let harmless = "put-yours-here 543210 fixture-value another-format";
     let output = stored(&repo.at("apps"), format!("{secrets} {harmless}"));
-    assert_eq!(output, format!("{} {harmless}", ["[masked]"; 12].join("|")));
+    assert_eq!(output, format!("{} {harmless}", ["[masked]"; 14].join("|")));
 
     let script = "rm .env; echo X_TOKEN=made-by-it > .env.new; echo first-value made-by-it";
     assert_eq!(output_of(&repo, script), b"[masked] [masked]\n");

@@ -5,8 +5,8 @@ use std::ops::Range;
 use gix::bstr::ByteSlice;
 
 use super::syntax::{JUDGED_BYTES, before_escape, blanks, first, fold, is_quote, quoted, shifted};
-use super::words::{is_placeholder, is_readable, is_stock_word, is_words};
-use super::{count_while, headers, is_visible, wrapped};
+use super::words::{ends_in_joined_pass, is_placeholder, is_readable, is_stock_word, is_words};
+use super::{count_while, headers, is_visible, programs, wrapped};
 
 mod bare;
 
@@ -29,6 +29,9 @@ const LABELS: &[(Kind, &str)] = &[
     (Kind::Cookie, "cookie"),
 ];
 
+/// This ends a label only in a name such as `DBPASS`.
+const JOINED_ENDING: &str = "pass";
+
 /// What stands between a label and its value.
 #[derive(Clone, Copy, PartialEq)]
 enum Separator {
@@ -50,7 +53,7 @@ struct Label<'a> {
 pub fn find(text: &[u8]) -> Vec<Range<usize>> {
     let folded = fold(text);
     let mut found = Vec::new();
-    for (kind, ending) in endings() {
+    for (kind, ending) in endings().chain([(Kind::Password, JOINED_ENDING)]) {
         let mut searched = 0;
         for end in folded.find_iter(ending).map(|start| start + ending.len()) {
             if end < searched {
@@ -59,6 +62,9 @@ pub fn find(text: &[u8]) -> Vec<Range<usize>> {
             let is_name = |byte: &&u8| byte.is_ascii_alphanumeric() || b"_-".contains(byte);
             let length = text[..end].iter().rev().take(JUDGED_BYTES).take_while(is_name).count();
             let label = Label { kind, ending, name: &text[end - length..end] };
+            if ending == JOINED_ENDING && !ends_in_joined_pass(label.name) {
+                continue;
+            }
             if let Some(value) = label.value(&text[end..]) {
                 searched = end + value.end;
                 found.push(end + value.start..searched);
@@ -68,6 +74,7 @@ pub fn find(text: &[u8]) -> Vec<Range<usize>> {
     let bearers = folded.find_iter("bearer");
     found.extend(bearers.filter_map(|start| headers::bearer_token(text, start + 6)));
     found.extend(headers::curl_passwords(text));
+    found.extend(programs::find(text));
     found
 }
 
