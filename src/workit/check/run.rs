@@ -118,7 +118,8 @@ pub fn run(
         tail.push(stream, chunk);
     });
     let seconds = started.elapsed().as_secs_f64();
-    let secrets = tail.secrets.insert(variables.and_around(dir, Search::Whole).secrets());
+    let secrets =
+        tail.secrets.insert(variables.and_around(dir, Search::Whole).secrets().with_command(words));
     let ending = ending.map_err(|error| cannot_run(&secrets.mask(&words[0]), &error))?;
     if matches!(ending, Ending::Cancelled) {
         // `Check::cancel` ends only this run, and this ends all that the caller is doing.
