@@ -171,5 +171,6 @@ fn a_scope_moves_with_its_folder() {
     );
     branch(&lead, "forgets", "git mv src other");
     submitted(&lead, "moves", &format!("git mv src lib; {SET}.checks.tests.scope lib"));
-    assert_eq!(outcome(&lead, "forgets moves"), ["moves", "forgets: bad_rules"]);
+    assert_eq!(outcome(&lead, "forgets --dry-run"), ["", "forgets: bad_rules"]);
+    assert_eq!(outcome(&lead, "moves"), ["moves", ""]);
 }
