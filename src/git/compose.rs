@@ -75,14 +75,18 @@ impl Composer<'_> {
         self.scratch.drivers_said()
     }
 
+    /// The commits that `new` reaches and `old` does not.
+    pub fn gained(&self, old: Oid, new: Oid) -> Result<Vec<Oid>> {
+        self.scratch.objects.flush()?;
+        let listing = self.git.command(["rev-list", &format!("{old}..{new}")]).read()?;
+        Ok(listing.lines().filter_map(|hex| parse_oid(old.kind(), hex)).collect())
+    }
+
     /// The commits of submodules that `new` or its history names, and `old` did not.
     pub fn gitlinks(&self, old: Oid, new: Oid) -> Result<Vec<Gitlink>> {
-        let (trees, mut commits) = ((self.read(old)?.tree, self.read(new)?.tree), Vec::new());
-        if !submodules::listed(self.view(), trees.1)?.is_empty() {
-            self.scratch.objects.flush()?;
-            let listing = self.git.command(["rev-list", &format!("{old}..{new}")]).read()?;
-            commits.extend(listing.lines().filter_map(|hex| parse_oid(old.kind(), hex)));
-        }
+        let trees = (self.read(old)?.tree, self.read(new)?.tree);
+        let has_any = !submodules::listed(self.view(), trees.1)?.is_empty();
+        let commits = if has_any { self.gained(old, new)? } else { Vec::new() };
         submodules::gained(self.view(), trees, &commits)
     }
 

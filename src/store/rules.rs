@@ -10,10 +10,10 @@ use super::settings::{
     parse_jobs, parse_scope, parse_strategy, split_command, split_names,
 };
 use super::{Main, Store, TeamFile};
-use crate::Result;
 use crate::git::Oid;
 use crate::model::stage::LandStrategy;
 use crate::model::text;
+use crate::{Error, Result};
 
 const SETUP_KEY: &str = "workit.worktree.setup";
 
@@ -85,6 +85,12 @@ impl<'a> Rules<'a> {
     /// What is wrong with the file. While anything is, only a branch that mends it can land.
     pub fn flaw(&self) -> Option<&str> {
         self.flaw.as_deref()
+    }
+
+    pub fn expect_no_flaw(&self) -> Result<()> {
+        let broken = |flaw| format!("main's rules are broken: {flaw}");
+        let hint = "land a branch that mends .gitworkit";
+        self.flaw().map_or(Ok(()), |flaw| Err(Error::invalid(broken(flaw), hint)))
     }
 
     /// By the usual main, or by git's config alone where there is none.

@@ -68,7 +68,10 @@ impl TeamFile {
     /// All that is wrong with it, as one sentence.
     pub fn flaw(&self) -> Option<String> {
         let mut all = Vec::from_iter(self.flaws.iter().map(|flaw| flaw.message.clone()));
-        all.extend(self.names_without_command());
+        // A command that is left out for its flaw would be named twice.
+        if all.is_empty() {
+            all = self.names_without_command();
+        }
         (!all.is_empty()).then(|| some_of(&all, 3))
     }
 
@@ -165,7 +168,9 @@ impl TeamFile {
             Kind::Check | Kind::Script if !self.values(key).is_empty() => {
                 return Err(flaw("is set twice, and only one would run"));
             }
-            Kind::Check => drop(split_command(key, vec![value.into()])?),
+            Kind::Check => {
+                drop(split_command(key, vec![value.into()])?.ok_or_else(|| flaw("is no command"))?)
+            }
             Kind::Approvals => drop(parse_approvals(value)?),
             Kind::Jobs => drop(parse_jobs(value)?),
             Kind::Strategy => drop(parse_strategy(value)?),

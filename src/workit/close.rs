@@ -144,9 +144,7 @@ impl Workit {
             return Ok(BTreeMap::new());
         }
         let rules = self.rules()?;
-        if let Some(flaw) = rules.flaw() {
-            return Err(Error::invalid(format!("main's rules are broken: {flaw}"), "mend them"));
-        }
+        rules.expect_no_flaw()?;
         let rule = |name: &String| {
             let mut rule = rules.check(name, None)?;
             rule.command = rule.command.or(self.store.settings().sound_check_command(name)?);

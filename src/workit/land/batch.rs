@@ -34,8 +34,6 @@ pub struct Step<'a> {
     pub gitlinks: Vec<Gitlink>,
     /// The rules that it gives main, if it changes those.
     pub rules: Option<TeamFile>,
-    /// The subjects of the commits that it brings, and that were meant to be folded into others.
-    pub fixups: Vec<String>,
 }
 
 type Built<T = Oid> = Result<Result<T, Box<Obstacle>>>;
@@ -82,6 +80,13 @@ impl<'a> Batch<'a> {
         Ok(self.composer.keep(self.base, self.tip())?)
     }
 
+    /// The subjects of the commits that main would gain, and that were meant to be folded into others.
+    pub fn fixups(&self) -> Result<Vec<String>> {
+        let commits = self.composer.gained(self.base, self.tip())?.into_iter();
+        let subjects = commits.map(|id| Ok(self.composer.read(id)?.subject()));
+        subjects.filter(|it| it.as_deref().map_or(true, message::is_fixup)).collect()
+    }
+
     pub fn drivers_said(&self) -> Option<String> {
         self.composer.drivers_said()
     }
@@ -92,17 +97,7 @@ impl<'a> Batch<'a> {
         let bases =
             self.steps.iter().filter(|step| entry.builds_on(step.entry)).map(|step| step.head);
         let absorbed: Vec<_> = entry.row.inner.absorbed.iter().copied().chain(bases).collect();
-        let own = self.repo.commits_between(
-            &[&[self.base], &absorbed[..]].concat(),
-            head,
-            "--no-merges",
-        )?;
-        let own = own.into_iter().map(|id| Ok((id, self.composer.read_as_text(id)?)));
-        let own = own.collect::<Result<Vec<_>>>()?;
-        let subjects = own.iter().map(|(_, commit)| commit.subject());
-        let is_folded = self.strategy == LandStrategy::Squash;
-        let fixups = subjects.filter(|subject| !is_folded && message::is_fixup(subject)).collect();
-        let commit = match self.build(entry, head, &absorbed, own)? {
+        let commit = match self.build(entry, head, &absorbed)? {
             Ok(commit) => commit,
             Err(obstacle) => return Ok(Err(obstacle)),
         };
@@ -111,35 +106,30 @@ impl<'a> Batch<'a> {
         let file = |tree| TeamFile::in_tree(self.composer.view(), tree);
         let rules = Some(file(tree)?).filter(|new| file(old).ok().as_ref() != Some(new));
         let tests = self.steps.last().map(|step| step.tests.clone()).unwrap_or_default();
-        Ok(Ok(Step {
-            entry,
-            head,
-            commit,
-            tree,
-            tests,
-            own_tests: Vec::new(),
-            rules,
-            gitlinks,
-            fixups,
-        }))
+        Ok(Ok(Step { entry, head, commit, tree, tests, own_tests: Vec::new(), rules, gitlinks }))
     }
 
     fn tree(&self, commit: Oid) -> Result<Oid> {
         Ok(self.composer.read(commit)?.tree)
     }
 
-    fn build(&self, entry: &Entry, head: Oid, absorbed: &[Oid], own: Vec<(Oid, Commit)>) -> Built {
+    fn build(&self, entry: &Entry, head: Oid, absorbed: &[Oid]) -> Built {
         let (tip, lander) = (self.tip(), &self.composer.author);
         let tree = match self.settle(self.composer.merge(tip, head, absorbed)?) {
             Ok(tree) => tree,
             Err(obstacle) => return Ok(Err(obstacle)),
         };
+        let own = || -> Result<Vec<_>> {
+            let others = [&[self.base], absorbed].concat();
+            let own = self.repo.commits_between(&others, head, "--no-merges")?;
+            own.into_iter().map(|id| Ok((id, self.composer.read_as_text(id)?))).collect()
+        };
         let (parents, message) = match self.strategy {
             LandStrategy::Merge => (vec![tip, head], message::of_merge(entry)),
-            LandStrategy::Rebase => return self.rebase(entry, own, tree),
+            LandStrategy::Rebase => return self.rebase(entry, own()?, tree),
             LandStrategy::Squash if tree == self.tree(tip)? => return Ok(Ok(tip)),
             LandStrategy::Squash => {
-                let commits = Vec::from_iter(own.into_iter().map(|(_, commit)| commit));
+                let commits = Vec::from_iter(own()?.into_iter().map(|(_, commit)| commit));
                 (vec![tip], message::of_squash(entry, &commits, lander))
             }
         };

@@ -162,7 +162,7 @@ impl Workit {
         match moved.error() {
             error if error.would_lose_work() && is_unmoved()? => in_use(error.to_string()),
             error if error.met_a_lock() => Ok(Swap::Raced(error.into())),
-            _ => Ok(Swap::Failed(Fault::MainUnmoved(output).into())),
+            _ => Ok(Swap::Failed(Fault::MainUnmoved(on_one_line(&output)).into())),
         }
     }
 
@@ -192,5 +192,10 @@ impl Workit {
 }
 
 fn unreachable(remote: &str, reason: &str) -> Error {
-    Fault::CodeRemote { remote: secrets::mask(remote), reason: secrets::mask(reason) }.into()
+    Fault::CodeRemote { remote: secrets::mask(remote), reason: on_one_line(&secrets::mask(reason)) }
+        .into()
+}
+
+fn on_one_line(text: &str) -> String {
+    Vec::from_iter(text.lines().filter(|line| !line.trim().is_empty())).join("; ")
 }

@@ -43,6 +43,7 @@ fn each_flaw_of_a_team_file_is_named() {
         ("lint = true a|false", "workit.check.lint has \"|\""),
         ("lint = CI=1 true", "workit.check.lint has \"CI=1\""),
         (r#"lint = "sh -c \"a; b\" 'c|d' \\;""#, ""),
+        (r#"lint = " ""#, "workit.check.lint is no command"),
         ("lint =", "workit.check.lint has no value"),
         ("[workit]\nrequire = tests; lint", "workit.require has a `;`"),
         ("[workit \"checks.tests\"]\nscope = README\nscope = tset", "no such file or folder"),

@@ -10,7 +10,7 @@ use crate::os::OrLog as _;
 use crate::store::TeamFile;
 use crate::sync::STILL_ROUNDS;
 use crate::workit::land::batch::{Batch, Step};
-use crate::workit::land::queue::Ticket;
+use crate::workit::land::queue::{Entry, Ticket};
 use crate::workit::land::record::{self, Arrival, Journal};
 use crate::workit::land::tester::{Pass, Test};
 use crate::workit::land::trunk::{Swap, Trunk};
@@ -68,7 +68,8 @@ impl Lander<'_> {
                     self.workit
                         .point_runs_at(task, passes.iter().map(|it| (&it.test.name, &it.key)))
                 });
-                batch.steps.iter().for_each(|step| self.mention_notices(step));
+                batch.steps.iter().for_each(|step| self.mention_notices(step.entry));
+                self.mention_fixups(batch)?;
                 self.track(&round.trunk, last.commit)?;
                 let Trunk { main, local, .. } = &round.trunk;
                 if main.is_local_set_aside
@@ -194,9 +195,7 @@ impl Lander<'_> {
         Ok(())
     }
 
-    fn mention_notices(&mut self, step: &Step) {
-        self.mention_fixups(step);
-        let entry = step.entry;
+    fn mention_notices(&mut self, entry: &Entry) {
         for notice in &entry.row.notices {
             self.warn(format!("{}: {notice}", entry.row.name()));
         }

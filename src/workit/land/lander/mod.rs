@@ -166,8 +166,7 @@ impl<'a> Lander<'a> {
                 commit: None,
             };
             self.report.landed.extend(batch.steps.iter().map(landed));
-            batch.steps.iter().for_each(|step| self.mention_fixups(step));
-            return Ok(());
+            return self.mention_fixups(&batch);
         }
         if batch.steps.is_empty() {
             return Ok(());
@@ -189,13 +188,15 @@ impl<'a> Lander<'a> {
         Ok(())
     }
 
-    fn mention_fixups(&mut self, step: &Step) {
-        if !step.fixups.is_empty() {
-            let (name, subjects) = (step.entry.row.name(), some_of(&step.fixups, 3));
+    fn mention_fixups(&mut self, batch: &Batch) -> Result<()> {
+        let subjects = batch.fixups()?;
+        if !subjects.is_empty() {
             self.warn(format!(
-                "{name} brings commits that `git rebase --autosquash` or a squash would have folded: {subjects}"
+                "main gains commits that `git rebase --autosquash` or a squash would have folded: {}",
+                some_of(&subjects, 10)
             ));
         }
+        Ok(())
     }
 
     fn refuse(&mut self, entry: &Entry, obstacles: Vec<Obstacle>) {
