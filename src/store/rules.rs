@@ -40,7 +40,7 @@ pub struct CheckRule {
     pub command: Option<Vec<String>>,
     /// Empty for everything.
     pub scope: Vec<String>,
-    /// Whether main gives it a command.
+    /// Whether main requires it or gives it a command.
     pub is_mains: bool,
     /// The names of the variables that bear on its result, sorted.
     pub variables: Vec<String>,
@@ -184,6 +184,18 @@ impl<'a> Rules<'a> {
         self.files[0].undefined().iter().any(|it| it == name) && !self.required().contains(name)
     }
 
+    fn undefined(&self) -> impl Iterator<Item = String> {
+        self.files.last().into_iter().flat_map(TeamFile::undefined)
+    }
+
+    /// What a task must pass to close as verified. Unlike a landing, that needs no command of main's.
+    pub fn for_closing(&self) -> Result<BTreeSet<String>> {
+        if self.files.iter().any(TeamFile::has_lost_a_setting) {
+            self.expect_no_flaw()?;
+        }
+        Ok(self.required().into_iter().chain(self.undefined()).collect())
+    }
+
     /// The checks that every branch must pass.
     pub fn required(&self) -> BTreeSet<String> {
         let mut names: BTreeSet<_> = self.required_by_main().collect();
@@ -203,7 +215,7 @@ impl<'a> Rules<'a> {
     pub fn check(&self, name: &str, head: Option<Oid>) -> Result<CheckRule> {
         let (key, config) = (check_key(name), &self.store.repo.config);
         let (mains, local) = (self.mains(&key), config.local_strings(&key));
-        let is_mains = !mains.is_empty();
+        let is_mains = !mains.is_empty() || self.undefined().any(|it| it == name);
         let mut values = if mains.is_empty() { local } else { mains };
         if let Some(head) = head.filter(|_| values.is_empty()) {
             values = TeamFile::at(&self.store.repo, head)?.values(&key);

@@ -75,6 +75,10 @@ impl TeamFile {
         (!all.is_empty()).then(|| some_of(&all, 3))
     }
 
+    pub fn has_lost_a_setting(&self) -> bool {
+        !self.flaws.is_empty()
+    }
+
     /// As [`Self::values`], unless a flaw has lost one of them.
     pub fn all_values(&self, key: &str) -> Result<Vec<String>> {
         match self.flaws.iter().find(|flaw| flaw.key.iter().all(|it| is_same_key(it, key))) {

@@ -144,13 +144,12 @@ impl Workit {
             return Ok(BTreeMap::new());
         }
         let rules = self.rules()?;
-        rules.expect_no_flaw()?;
         let rule = |name: &String| {
             let mut rule = rules.check(name, None)?;
             rule.command = rule.command.or(self.store.settings().sound_check_command(name)?);
             Ok((name.clone(), rule))
         };
-        rules.required().union(own).map(rule).collect()
+        rules.for_closing()?.union(own).map(rule).collect()
     }
 
     /// Sets the freshness of the task's evidence, and judges each check as the gate would.

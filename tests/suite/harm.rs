@@ -147,7 +147,9 @@ fn a_log_past_the_limit_is_set_aside_by_name_and_one_that_is_here_still_opens() 
 
     remote.forge_event(&large, json!({ "kind": "bound", "data": { "key": "topic" } }));
     remote.git("branch topic main");
-    capped(&remote, "review topic --check").error(1, "partial");
+    let review = capped(&remote, "review topic --check");
+    review.error(3, "requirements_unmet");
+    assert!(text(&review.json()["worktrees"][0]["error"]).contains("too large"));
 
     capped(&remote, &format!("delete {large} --yes")).ok();
     assert_eq!(

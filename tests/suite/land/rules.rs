@@ -175,3 +175,11 @@ fn a_scope_moves_with_its_folder() {
     assert_eq!(outcome(&lead, "forgets --dry-run"), ["", "forgets: bad_rules"]);
     assert_eq!(outcome(&lead, "moves"), ["moves", ""]);
 }
+
+#[test]
+fn no_task_closes_as_verified_by_rules_that_were_not_understood() {
+    let lead = project_and(&TestEnv::new(), &format!("{SET}.requrie lint"));
+    let f = branch(&lead, "f", "echo 1 > a");
+    f.json("check");
+    assert_eq!(f.task("close")["outcome"], "done");
+}
