@@ -4,7 +4,7 @@ use std::cell::RefCell;
 
 use super::{
     Attributes, BString, ByteSlice, Commit, Error, Gitlink, ObjectKind, Oid, Repo, Result, Runner,
-    Scratch, Trial, View, parse_oid, submodules, tree, trial_merges,
+    Scratch, Trial, View, parse_oid, parse_oids, submodules, tree, trial_merges,
 };
 
 pub struct Composer<'a> {
@@ -41,7 +41,7 @@ impl Repo {
         let options = ["rev-list", "--reverse", "--topo-order", option, "--stdin"];
         let listing =
             self.git.clone().raw().command(options).input(format!("{tip}\n{input}")).read()?;
-        Ok(listing.lines().filter_map(|hex| parse_oid(self.hash(), hex)).collect())
+        Ok(parse_oids(self.hash(), &listing))
     }
 }
 
@@ -79,15 +79,13 @@ impl Composer<'_> {
     pub fn gained(&self, old: Oid, new: Oid) -> Result<Vec<Oid>> {
         self.scratch.objects.flush()?;
         let listing = self.git.command(["rev-list", &format!("{old}..{new}")]).read()?;
-        Ok(listing.lines().filter_map(|hex| parse_oid(old.kind(), hex)).collect())
+        Ok(parse_oids(old.kind(), &listing))
     }
 
     /// The commits of submodules that `new` or its history names, and `old` did not.
     pub fn gitlinks(&self, old: Oid, new: Oid) -> Result<Vec<Gitlink>> {
         let trees = (self.read(old)?.tree, self.read(new)?.tree);
-        let has_any = !submodules::listed(self.view(), trees.1)?.is_empty();
-        let commits = if has_any { self.gained(old, new)? } else { Vec::new() };
-        submodules::gained(self.view(), trees, &commits)
+        submodules::gained(self.view(), trees, || self.gained(old, new))
     }
 
     /// Merges `head` into `tip`, which is taken to hold the changes of the commits `absorbed`, as

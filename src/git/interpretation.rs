@@ -6,6 +6,7 @@ use sha2::{Digest, Sha256};
 
 use super::{
     ByteSlice, Commit, Error, IoContext, ObjectKind, Objects, Oid, Repo, Result, parse_oid,
+    parse_oids,
 };
 use crate::os;
 
@@ -56,7 +57,7 @@ impl Repo {
         let shallow_file = self.common_dir.join("shallow");
         let shallow =
             os::read_if_present(&shallow_file).reading(&shallow_file)?.unwrap_or_default();
-        read.shallow = shallow.lines().filter_map(|hex| parse_oid(hash, hex)).collect();
+        read.shallow = parse_oids(hash, &shallow);
         Ok(read)
     }
 

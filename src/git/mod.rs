@@ -57,7 +57,7 @@ pub use line_ranges::{LineRange, line_ranges};
 pub use merge_rules::Attributes;
 pub use merge_tree::{Trial, trial_merges};
 pub use objects::Objects;
-pub use pathspec::Pathspec;
+pub use pathspec::{Pathspec, escape_glob};
 pub use repo::{Repo, Scratch};
 pub use runner::{Output, Runner, forget_checkout};
 pub use scan::{Content, Scanner};
@@ -72,6 +72,11 @@ pub type OidSet = gix::hashtable::HashSet<Oid>;
 /// Reads a full object id of this repository's hash.
 pub fn parse_oid(hash: gix::hash::Kind, hex: impl AsRef<[u8]>) -> Option<Oid> {
     Oid::from_hex(hex.as_ref()).ok().filter(|id| id.kind() == hash)
+}
+
+/// The ids of a listing that has one on each line.
+fn parse_oids<C: FromIterator<Oid>>(hash: gix::hash::Kind, listing: &[u8]) -> C {
+    listing.lines().filter_map(|hex| parse_oid(hash, hex)).collect()
 }
 
 /// What is in a folder that need not exist.

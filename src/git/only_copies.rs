@@ -86,14 +86,6 @@ impl Repo {
         let others = ["--no-merges", "--not", &excluded, "--branches", "--remotes"];
         first_commit(&self.git.clone().raw(), &own, &others)
     }
-
-    /// The values of the trailers called `name`, along the first parents from `tip` back to `base`.
-    pub fn trailers_since(&self, name: &str, base: Oid, tip: Oid) -> Result<Vec<String>> {
-        let format = format!("--format=%(trailers:key={name},valueonly)");
-        let options = ["rev-list", "--first-parent", "--no-commit-header", &format];
-        let list = self.git.clone().raw().command(options).args([format!("{base}..{tip}")]);
-        Ok(list.line()?.lines().map(String::from).collect())
-    }
 }
 
 fn has_staged(git: &Runner, git_dir: &Path) -> Result<bool> {

@@ -4,9 +4,15 @@ use std::cell::RefCell;
 
 use gix::pathspec::{Defaults, Search};
 
-use super::{BStr, ByteSlice, Error, Result};
+use super::{BStr, BString, ByteSlice, Error, Result};
 
 const LITERAL: &str = ":(literal)";
+
+/// A path as part of a pattern, such as one in `.gitignore`, in which it matches only itself.
+pub fn escape_glob(path: &[u8]) -> BString {
+    let escape = |&byte: &u8| b"\\*?[".contains(&byte).then_some(b'\\').into_iter().chain([byte]);
+    Vec::from_iter(path.iter().flat_map(escape)).into()
+}
 
 /// Git pathspecs, relative to the top of the checkout.
 #[derive(Clone)]

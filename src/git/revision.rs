@@ -1,4 +1,4 @@
-//! From what a user typed to a commit, and how far apart two commits are.
+//! From what a user typed to a commit, and what lies between two commits.
 
 use super::{ByteSlice, ObjectKind, Oid, Repo, Result, View, parse_oid};
 use crate::os::OrLog as _;
@@ -51,5 +51,13 @@ impl Repo {
     pub fn count_since(&self, base: Oid, tip: Oid) -> Option<u64> {
         let count = self.git.command(["rev-list", "--count", &format!("{base}..{tip}"), "--"]);
         count.line().or_log("counting commits")?.parse().ok()
+    }
+
+    /// The values of the trailers called `name`, along the first parents from `tip` back to `base`.
+    pub fn trailers_since(&self, name: &str, base: Oid, tip: Oid) -> Result<Vec<String>> {
+        let format = format!("--format=%(trailers:key={name},valueonly)");
+        let options = ["rev-list", "--first-parent", "--no-commit-header", &format];
+        let list = self.git.clone().raw().command(options).args([format!("{base}..{tip}")]);
+        Ok(list.line()?.lines().map(String::from).collect())
     }
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use super::tree::{self, SUBMODULE};
-use super::{BString, ByteSlice, IoContext, Oid, Repo, Result, Runner, View, settings_in};
+use super::{BString, IoContext, Oid, Repo, Result, Runner, View, parse_oids, settings_in};
 
 /// How long fetching one may say nothing, where nobody is there to answer a prompt.
 pub(super) const SILENCE: Duration = Duration::from_secs(300);
@@ -20,7 +20,6 @@ pub(super) struct Submodule {
 }
 
 /// A commit of a submodule that one of ours names.
-#[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Gitlink {
     pub path: BString,
     /// `None` if `.gitmodules` does not list it.
@@ -46,9 +45,14 @@ pub(super) fn listed(view: View, tree: Oid) -> Result<Listed> {
 }
 
 /// What main would newly name if it went from the tree `old` to `new`, by way of `commits`.
-pub(super) fn gained(view: View, (old, new): (Oid, Oid), commits: &[Oid]) -> Result<Vec<Gitlink>> {
+pub(super) fn gained(
+    view: View,
+    (old, new): (Oid, Oid),
+    commits: impl FnOnce() -> Result<Vec<Oid>>,
+) -> Result<Vec<Gitlink>> {
     let (before, after, mut reader) =
         (listed(view, old)?, listed(view, new)?, tree::Reader::default());
+    let commits = if after.is_empty() { Vec::new() } else { commits()? };
     let moved = after.iter().filter(|&(path, it)| before.get(path) != Some(it));
     let mut paths = reader.changed_paths(view, old, new)?;
     paths.extend(moved.map(|(path, _)| path.clone()));
@@ -111,7 +115,7 @@ impl Repo {
         let fetch = fetch.args(["it", "+refs/heads/*:refs/heads/*"]);
         fetch.transfer((!is_attended).then_some(SILENCE), &|_| {}).read()?;
         let listing = git.command(["rev-list", "--all"]).read()?;
-        Ok(listing.lines().filter_map(|hex| super::parse_oid(self.hash(), hex)).collect())
+        Ok(parse_oids(self.hash(), &listing))
     }
 
     /// A relative address starts at that of `remote`, or with none, at the main checkout.

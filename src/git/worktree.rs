@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::refs::Head;
-use super::{BString, ByteSlice, Oid, Repo, Result, parse_oid};
+use super::{BString, ByteSlice, Oid, Repo, Result, parse_oid, parse_oids};
 use crate::os::{self, OrLog as _};
 
 /// The reason that a scratch worktree is locked with, by which it is known.
@@ -136,7 +136,7 @@ impl Worktree {
     /// The other sides of a merge that is not committed yet.
     pub fn merge_heads(&self, hash: gix::hash::Kind) -> Vec<Oid> {
         let text = self.git_dir.as_ref().and_then(|dir| read_state(dir, "MERGE_HEAD"));
-        text.unwrap_or_default().lines().filter_map(|hex| parse_oid(hash, hex)).collect()
+        parse_oids(hash, &text.unwrap_or_default())
     }
 }
 

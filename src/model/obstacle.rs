@@ -1,9 +1,10 @@
-//! What the gate says of a branch: what is in its way, and what a reviewer should know.
+//! What keeps a branch from landing, and what to do about it.
 
 use std::fmt;
 
 use serde::{Serialize, Serializer};
 
+use super::check_failure::{CheckFailure, Hindrance};
 use super::text::{headline, some_of};
 use super::{CommitId, EventId, GitPath, TaskId, lossless};
 
@@ -164,67 +165,6 @@ pub enum Obstacle {
     PushFailed { output: String },
 }
 
-/// What kept a check from giving a result.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum Hindrance {
-    /// Git could not write the commit's files, as when a filter lacks its key.
-    Checkout,
-    /// A check fails on main, whose files need a filter that is not set up, such as git-crypt's.
-    Filter,
-    /// What an earlier run left in the scratch worktree could not be removed.
-    Leftovers,
-    /// Git could not get a submodule.
-    Submodules,
-    /// `workit.worktree.setup` failed.
-    Setup,
-    /// The check's program could not be started.
-    Program,
-    /// The disk is full.
-    FullDisk,
-    /// The check was interrupted.
-    Interrupted,
-}
-
-impl Hindrance {
-    fn what(self) -> &'static str {
-        match self {
-            Self::Checkout => "git cannot check the files out",
-            Self::Filter => {
-                "main's files need a filter that this clone lacks, and fail a check without it"
-            }
-            Self::Leftovers => "what an earlier run left cannot be removed",
-            Self::Submodules => "git cannot get main's submodules",
-            Self::Setup => "workit.worktree.setup fails on main",
-            Self::Program => "a check needs a program that cannot be run here",
-            Self::FullDisk => "the disk is full",
-            Self::Interrupted => "a check was interrupted",
-        }
-    }
-
-    fn hint(self) -> &'static str {
-        match self {
-            Self::Checkout => {
-                "mend what git names, then land again; if it is a filter's key that lies in .git, put a copy in that git folder"
-            }
-            Self::Filter => {
-                "set it up, as `git-crypt unlock` or `git lfs install` does, then land again"
-            }
-            Self::Leftovers => "remove that folder as the owner of its files, then land again",
-            Self::Submodules => {
-                "get `git submodule update --init` to work in a new clone, then land again"
-            }
-            Self::Setup => "mend that command, or give it what it needs; then land again",
-            Self::Program => {
-                "install it, or have workit.worktree.setup do so; if it is misspelt, land a branch that changes only .gitworkit"
-            }
-            Self::FullDisk => "free some space, then land again",
-            Self::Interrupted => "land it again",
-        }
-    }
-}
-
 /// A spec whose code a branch changes, and which it neither updates nor confirms afterwards.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[non_exhaustive]
@@ -249,23 +189,7 @@ impl fmt::Display for SpecLeftBehind {
     }
 }
 
-/// A run of a check that failed, on a commit that `land` made.
-#[derive(Clone, Debug, PartialEq, Serialize)]
-#[non_exhaustive]
-pub struct CheckFailure {
-    /// The check, or `setup` if the worktree could not be made ready for it.
-    pub name: String,
-    /// How it ended, in a few words.
-    pub summary: String,
-    /// The last lines of its output, with secrets masked.
-    pub output: String,
-}
-
-impl CheckFailure {
-    pub(crate) const SETUP: &str = "setup";
-}
-
-fn quoted(text: &str) -> String {
+pub(super) fn quoted(text: &str) -> String {
     format!("“{}”", headline(text, QUOTED_CHARS))
 }
 
@@ -463,88 +387,6 @@ fn check_hint(name: &str, reason: Shortfall, command: &Option<Vec<String>>) -> S
         }
         (_, None) => format!("run `{check} -- COMMAND`"),
         _ => format!("run `{check}`"),
-    }
-}
-
-/// Something that does not keep a branch from landing, but must not go unseen.
-#[derive(Clone, Debug, PartialEq, Serialize)]
-#[serde(tag = "kind", rename_all = "snake_case")]
-#[non_exhaustive]
-#[allow(missing_docs, reason = "each variant documents its fields")]
-pub enum Notice {
-    /// The branch changes `.gitworkit`.
-    RulesChanged,
-    /// A check has both passed and failed on this content.
-    #[non_exhaustive]
-    Flaky { name: String },
-    /// A task's own requirement was met by a report, since no command is configured for it.
-    #[non_exhaustive]
-    Reported { name: String },
-    /// A task dropped a requirement.
-    #[non_exhaustive]
-    Dropped { task: TaskId, name: String },
-    /// A task was closed as `limited`.
-    #[non_exhaustive]
-    Waived { task: TaskId, summary: String },
-    /// A finding was dismissed or deferred by those who did the work.
-    #[non_exhaustive]
-    SetAside { task: TaskId, id: EventId, text: String, why: String },
-    /// The branch is no longer at the commit that was submitted.
-    #[non_exhaustive]
-    Moved { task: TaskId, submitted: CommitId },
-    /// One of its tasks needs another, which is not finished.
-    #[non_exhaustive]
-    Needs { task: TaskId, need: TaskId },
-    /// Git could not try its merge with this other branch.
-    #[non_exhaustive]
-    Untried { branch: String },
-    /// It would leave a spec behind.
-    Drift(SpecLeftBehind),
-    /// Whether it would could not be found out.
-    #[non_exhaustive]
-    DriftUnknown { reason: String },
-}
-
-impl fmt::Display for Notice {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::RulesChanged => {
-                f.write_str("changes .gitworkit, which counts once it has landed")
-            }
-            Self::Flaky { name } => {
-                write!(f, "{name} is flaky: it has passed and failed on this content")
-            }
-            Self::Reported { name } => write!(f, "{name} {}", Shortfall::Reported),
-            Self::Dropped { task, name } => {
-                write!(f, "task {} dropped the requirement {name}", task.short())
-            }
-            Self::Waived { task, summary } => {
-                write!(f, "task {} was closed as limited: {}", task.short(), quoted(summary))
-            }
-            Self::SetAside { id, text, why, .. } => {
-                let (id, text, why) = (id.short(), quoted(text), quoted(why));
-                write!(f, "its author set finding {id} aside: {text}, because {why}")
-            }
-            Self::Moved { task, submitted } => {
-                write!(
-                    f,
-                    "has changed since {} was submitted at {}",
-                    task.short(),
-                    submitted.short()
-                )
-            }
-            Self::Needs { task, need } => {
-                write!(
-                    f,
-                    "task {} needs task {}, which is not finished",
-                    task.short(),
-                    need.short()
-                )
-            }
-            Self::Untried { branch } => write!(f, "could not be merged with {branch} on trial"),
-            Self::Drift(spec) => spec.fmt(f),
-            Self::DriftUnknown { reason } => write!(f, "may leave a spec behind: {reason}"),
-        }
     }
 }
 

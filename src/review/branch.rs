@@ -7,7 +7,8 @@ use serde::Serialize;
 
 use super::{ChangedFile, CheckResult, Delta, Deltas, Overlap, ReviewState};
 use crate::git::Oid;
-use crate::model::obstacle::{Notice, Obstacle, with_messages};
+use crate::model::notice::Notice;
+use crate::model::obstacle::{Obstacle, with_messages};
 use crate::model::{GitPath, Task, TaskId, Timestamp, display_as_json, lossless};
 use crate::store::CheckRule;
 

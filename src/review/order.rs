@@ -1,7 +1,7 @@
 //! An order in which the ready branches can land.
 
 use super::{BranchReview, ReviewState};
-use crate::model::obstacle::Notice;
+use crate::model::notice::Notice;
 
 /// The longest waiting first, each after its bases. One that conflicts with an earlier one, or
 /// might, is left out: it will have to be mended once that has landed.

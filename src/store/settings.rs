@@ -63,18 +63,13 @@ impl<'a> Settings<'a> {
         key: &str,
         read: fn(&TeamFile, &str) -> Result<Vec<String>>,
     ) -> Result<Vec<String>> {
-        let mut values = self.repo.config.local_strings(key);
-        if values.is_empty() {
-            let file = self.team_file()?;
-            let teams = read(file, key)?;
-            if file.sets(key) {
-                return Ok(teams);
-            }
+        let local = self.repo.config.local_strings(key);
+        if !local.is_empty() {
+            return Ok(after_last_reset(local));
         }
-        if values.is_empty() {
-            values = self.repo.config.strings(key);
-        }
-        Ok(after_last_reset(values))
+        let file = self.team_file()?;
+        let teams = read(file, key)?;
+        Ok(if file.sets(key) { teams } else { after_last_reset(self.repo.config.strings(key)) })
     }
 
     /// Fails if the checkout's `.gitworkit` would stop all landings, were it main's.

@@ -112,17 +112,18 @@ impl TeamFile {
         self.values(key).pop().map(|value| value == "true")
     }
 
+    /// The names that it requires, and gives a command.
     pub fn required(&self) -> Vec<String> {
-        let mut names = split_names(&self.values(REQUIRE_KEY));
-        names.retain(|name| self.has_command(name));
-        names
+        self.asked_for().into_iter().filter(|name| self.has_command(name)).collect()
     }
 
     /// The names that it requires, and gives no command.
     pub fn undefined(&self) -> Vec<String> {
-        let mut names = split_names(&self.values(REQUIRE_KEY));
-        names.retain(|name| !self.has_command(name));
-        names
+        self.asked_for().into_iter().filter(|name| !self.has_command(name)).collect()
+    }
+
+    fn asked_for(&self) -> Vec<String> {
+        split_names(&self.values(REQUIRE_KEY))
     }
 
     /// The names that have a command.
@@ -192,7 +193,7 @@ impl TeamFile {
 
     /// A misspelt name of a check shows as one that has no command.
     fn names_without_command(&self) -> Vec<String> {
-        let required = split_names(&self.values(REQUIRE_KEY));
+        let required = self.asked_for();
         let lack =
             |name: &String| format!("{name} is required, and {} is not set", check_key(name));
         let mut flaws = Vec::from_iter(self.undefined().iter().map(lack));

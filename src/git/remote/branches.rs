@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{PUSH, Pushed, lease, messages};
+use super::{PUSH, Pushed, lease, messages, transfer_limit};
 use crate::git::{Error, Oid, Repo, Result, refs};
 
 const HEADS: &str = "refs/heads/";
@@ -59,8 +59,7 @@ impl RemoteBranch<'_> {
         let name = format!("{HEADS}{}", self.branch);
         let refspecs = [format!("{new}:{name}")];
         let push = git.command(PUSH).args([&lease(&name, old), "--", &address]).args(&refspecs);
-        // A hook may run tests, and a host may think for a while.
-        let output = match push.transfer(self.silence_limit.map(|it| it * 4), &|_| {}).output() {
+        let output = match push.transfer(transfer_limit(self.silence_limit), &|_| {}).output() {
             Err(ref error @ Error::TimedOut { ref said, .. }) => {
                 let reason = format!("{error}\n{said}").trim_end().into();
                 return Ok((Some(Pushed::Unanswered(reason)), said.clone()));

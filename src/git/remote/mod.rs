@@ -189,7 +189,7 @@ impl Remote<'_> {
         let output = command
             .args(["--", &self.fetch_address])
             .input(input)
-            .transfer(self.transfer_limit(), self.progress)
+            .transfer(transfer_limit(self.silence_limit), self.progress)
             .output()?;
         Ok(if output.code == 0 { Ok(()) } else { Err(Failure::of_fetch(&output)) })
     }
@@ -199,12 +199,7 @@ impl Remote<'_> {
         let git = self.git.clone().without_hooks().variable("GIT_SHALLOW_FILE", "");
         let command =
             git.command(FETCH).args(["--refetch", "--", &self.fetch_address, &tip.to_string()]);
-        command.transfer(self.transfer_limit(), self.progress).read().map(drop)
-    }
-
-    /// A host may think for a while between receiving a pack and answering.
-    fn transfer_limit(&self) -> Option<Duration> {
-        self.silence_limit.map(|limit| limit * 4)
+        command.transfer(transfer_limit(self.silence_limit), self.progress).read().map(drop)
     }
 
     pub fn push(&self, refs: &[Push]) -> Result<PushAnswer> {
@@ -245,9 +240,15 @@ impl Remote<'_> {
             .args((!self.runs_pre_push).then_some("--no-verify"))
             .args(self.push_options.iter().map(|option| format!("--push-option={option}")));
         let command = command.args(conditions).args(["--", &self.push_address]).args(&refspecs);
-        let output = command.transfer(self.transfer_limit(), self.progress).output()?;
+        let output =
+            command.transfer(transfer_limit(self.silence_limit), self.progress).output()?;
         Ok(messages::answers(&output, &refspecs))
     }
+}
+
+/// A hook may run tests, and a host may think for a while between receiving a pack and answering.
+fn transfer_limit(silence_limit: Option<Duration>) -> Option<Duration> {
+    silence_limit.map(|limit| limit * 4)
 }
 
 fn lease(name: &str, old: Oid) -> String {

@@ -17,7 +17,7 @@ use super::history::History;
 use super::trials::Trials;
 use crate::Result;
 use crate::git::{Node, Trial};
-use crate::model::obstacle::Notice;
+use crate::model::notice::Notice;
 use crate::model::{GitPath, lossless};
 
 /// Another row that touches some of the same paths or specs, committed or not.

@@ -2,6 +2,7 @@
 
 use super::project::{Folder, Project};
 use super::{go, java, node, python, recipe, ruby, rust, shell};
+use crate::git::escape_glob;
 
 /// The files of projects for which there is no guess.
 const UNKNOWN: [&str; 10] = [
@@ -82,14 +83,11 @@ impl Guess {
     pub fn leaves(&mut self, folder: &Folder, pattern: &str) {
         let example = pattern.trim_start_matches('/').replace('*', "x");
         let example = if example.ends_with('/') { example + "x" } else { example };
-        let mut line = String::new();
-        if pattern.starts_with('/') && !folder.path.is_empty() {
-            line.push('/');
-            for c in folder.path.chars() {
-                line.extend("\\*?[".contains(c).then_some('\\').into_iter().chain([c]));
-            }
-        }
-        line += pattern;
+        let line = if pattern.starts_with('/') && !folder.path.is_empty() {
+            format!("/{}{pattern}", escape_glob(folder.path.as_bytes()))
+        } else {
+            pattern.into()
+        };
         if !folder.ignores(&example) && !self.unignored.contains(&line) {
             self.unignored.push(line);
         }

@@ -2,7 +2,7 @@
 
 use super::queue::Entry;
 use crate::git::{BString, ByteSlice, Commit};
-use crate::model::obstacle::Notice;
+use crate::model::notice::Notice;
 use crate::model::text::headline;
 use crate::review::drift::confirm;
 

@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 
 use crate::git::tree::{self, Files};
-use crate::git::{self, BString, ByteSlice, IoContext, Oid, Pathspec, Repo};
-use crate::model::obstacle::Hindrance;
+use crate::git::{self, BString, ByteSlice, IoContext, Oid, Pathspec, Repo, escape_glob};
+use crate::model::check_failure::Hindrance;
 use crate::model::text::some_of;
 use crate::os::{self, OrLog as _};
 use crate::store::{Rules, SetUp, TeamFile};
@@ -186,10 +186,7 @@ fn kept(rules: &Rules, files: &Files) -> Vec<BString> {
     let beside = |path: &BString| {
         let (dir, name) = path.split_at(path.rfind_byte(b'/').map_or(0, |slash| slash + 1));
         let (cache, _) = CACHES.iter().find(|(_, file)| file.as_bytes() == name)?;
-        let escape =
-            |&byte: &u8| b"\\*?[".contains(&byte).then_some(b'\\').into_iter().chain([byte]);
-        let dir = Vec::from_iter(dir.iter().flat_map(escape));
-        Some([b"/", &dir[..], cache.as_bytes(), b"/"].concat().into())
+        Some([b"/", &escape_glob(dir)[..], cache.as_bytes(), b"/"].concat().into())
     };
     files.keys().filter_map(beside).collect()
 }

@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use super::scratch::{ScratchWorktree, Unready};
 use crate::git::Oid;
-use crate::model::obstacle::{CheckFailure, Hindrance, Obstacle};
+use crate::model::check_failure::{CheckFailure, Hindrance};
+use crate::model::obstacle::Obstacle;
 use crate::model::{EventId, secrets};
 use crate::os::{self, OrLog as _};
 use crate::store::{CheckRule, Rules, RunLog, Waiter};

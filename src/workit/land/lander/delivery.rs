@@ -102,11 +102,12 @@ impl Lander<'_> {
         // The journal tells whether it went through after all. Each host has its own words for a
         // lost race, so that is told by where main is now.
         let caught_up = self.catch_up();
-        let has_moved = self.trunk()?.tip() != trunk.tip();
+        let tip = self.trunk()?.tip();
+        let has_moved = tip != trunk.tip();
         self.lost_races.push(trunk.tip());
         let still = self.lost_races.iter().filter(|&&it| it == trunk.tip()).count();
         // With several addresses to push to, one may take what another refuses.
-        if has_moved && self.workit.repo().is_ancestor(new, self.trunk()?.tip()) {
+        if has_moved && self.workit.repo().is_ancestor(new, tip) {
             match &swap {
                 Swap::Refused(obstacle) => {
                     self.show(obstacle.output());

@@ -3,7 +3,8 @@
 use super::{Lander, Round};
 use crate::Result;
 use crate::error::Fault;
-use crate::model::obstacle::{Hindrance, Obstacle};
+use crate::model::check_failure::Hindrance;
+use crate::model::obstacle::Obstacle;
 use crate::model::text::some_of;
 use crate::store::TEAM_FILE;
 use crate::workit::land::batch::{Batch, Step};

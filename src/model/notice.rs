@@ -1,0 +1,90 @@
+//! What a reviewer should know of a branch, though it is not in its way.
+
+use std::fmt;
+
+use serde::Serialize;
+
+use super::obstacle::{Shortfall, SpecLeftBehind, quoted};
+use super::{CommitId, EventId, TaskId};
+
+/// Something that does not keep a branch from landing, but must not go unseen.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "each variant documents its fields")]
+pub enum Notice {
+    /// The branch changes `.gitworkit`.
+    RulesChanged,
+    /// A check has both passed and failed on this content.
+    #[non_exhaustive]
+    Flaky { name: String },
+    /// A task's own requirement was met by a report, since no command is configured for it.
+    #[non_exhaustive]
+    Reported { name: String },
+    /// A task dropped a requirement.
+    #[non_exhaustive]
+    Dropped { task: TaskId, name: String },
+    /// A task was closed as `limited`.
+    #[non_exhaustive]
+    Waived { task: TaskId, summary: String },
+    /// A finding was dismissed or deferred by those who did the work.
+    #[non_exhaustive]
+    SetAside { task: TaskId, id: EventId, text: String, why: String },
+    /// The branch is no longer at the commit that was submitted.
+    #[non_exhaustive]
+    Moved { task: TaskId, submitted: CommitId },
+    /// One of its tasks needs another, which is not finished.
+    #[non_exhaustive]
+    Needs { task: TaskId, need: TaskId },
+    /// Git could not try its merge with this other branch.
+    #[non_exhaustive]
+    Untried { branch: String },
+    /// It would leave a spec behind.
+    Drift(SpecLeftBehind),
+    /// Whether it would could not be found out.
+    #[non_exhaustive]
+    DriftUnknown { reason: String },
+}
+
+impl fmt::Display for Notice {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::RulesChanged => {
+                f.write_str("changes .gitworkit, which counts once it has landed")
+            }
+            Self::Flaky { name } => {
+                write!(f, "{name} is flaky: it has passed and failed on this content")
+            }
+            Self::Reported { name } => write!(f, "{name} {}", Shortfall::Reported),
+            Self::Dropped { task, name } => {
+                write!(f, "task {} dropped the requirement {name}", task.short())
+            }
+            Self::Waived { task, summary } => {
+                write!(f, "task {} was closed as limited: {}", task.short(), quoted(summary))
+            }
+            Self::SetAside { id, text, why, .. } => {
+                let (id, text, why) = (id.short(), quoted(text), quoted(why));
+                write!(f, "its author set finding {id} aside: {text}, because {why}")
+            }
+            Self::Moved { task, submitted } => {
+                write!(
+                    f,
+                    "has changed since {} was submitted at {}",
+                    task.short(),
+                    submitted.short()
+                )
+            }
+            Self::Needs { task, need } => {
+                write!(
+                    f,
+                    "task {} needs task {}, which is not finished",
+                    task.short(),
+                    need.short()
+                )
+            }
+            Self::Untried { branch } => write!(f, "could not be merged with {branch} on trial"),
+            Self::Drift(spec) => spec.fmt(f),
+            Self::DriftUnknown { reason } => write!(f, "may leave a spec behind: {reason}"),
+        }
+    }
+}
