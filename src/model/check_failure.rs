@@ -35,6 +35,8 @@ pub enum Hindrance {
     Setup,
     /// The check's program could not be started.
     Program,
+    /// The check ran another checkout's code, as Python does after `pip install -e` there.
+    OtherCheckout,
     /// The disk is full.
     FullDisk,
     /// The check was interrupted.
@@ -52,6 +54,7 @@ impl Hindrance {
             Self::Submodules => "git cannot get main's submodules",
             Self::Setup => "workit.worktree.setup fails on main",
             Self::Program => "a check needs a program that cannot be run here",
+            Self::OtherCheckout => "a check runs the code of another checkout",
             Self::FullDisk => "the disk is full",
             Self::Interrupted => "a check was interrupted",
         }
@@ -72,6 +75,9 @@ impl Hindrance {
             Self::Setup => "mend that command, or give it what it needs; then land again",
             Self::Program => {
                 "install it, or have workit.worktree.setup do so; if it is misspelt, land a branch that changes only .gitworkit"
+            }
+            Self::OtherCheckout => {
+                "start that check's command with `env PYTHONPATH=src`, or whichever folder holds the package, and land a branch that changes only .gitworkit"
             }
             Self::FullDisk => "free some space, then land again",
             Self::Interrupted => "land it again",

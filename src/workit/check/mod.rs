@@ -1,6 +1,7 @@
 //! A check: a snapshot of the content, a run of the command, and a record of both in a task.
 
 mod apart;
+mod imports;
 mod kept;
 mod record;
 mod report;
@@ -13,6 +14,7 @@ use std::cell::Cell;
 use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
+pub(super) use imports::Imports;
 pub use kept::KeptEvidence;
 use record::Destination;
 pub(super) use record::NewEvidence;

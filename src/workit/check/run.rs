@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::Instant;
 
-use super::Check;
 use super::apart::keep_apart;
 use super::tail::Tail;
+use super::{Check, Imports};
 use crate::environment::Environment;
 use crate::model::EventId;
 use crate::model::evidence::INTERRUPTED;
@@ -32,7 +32,7 @@ pub enum Place<'a> {
     /// A folder of the user's checkout.
     Here(&'a Path),
     /// The top of another checkout, and those of the user's. It gets no input.
-    Elsewhere(&'a Path, &'a [PathBuf]),
+    Elsewhere { top: &'a Path, checkouts: &'a [PathBuf], imports: Option<&'a Imports> },
 }
 
 /// One of the places that `workit.jobs` allows, if it sets a limit.
@@ -97,7 +97,10 @@ pub fn run(
         // Outside the terminal's process group, it could not read the terminal anyway.
         Place::Here(dir) if environment.interactive => drop(command.current_dir(dir)),
         Place::Here(dir) => drop(command.current_dir(dir).stdin(Stdio::inherit())),
-        Place::Elsewhere(top, checkouts) => keep_apart(&mut command, top, checkouts),
+        Place::Elsewhere { top, checkouts, imports } => {
+            keep_apart(&mut command, top, checkouts);
+            imports.iter().for_each(|it| it.watch(&mut command));
+        }
     }
     let child = Child {
         time_limit: check.timeout,
@@ -107,7 +110,7 @@ pub fn run(
         end_strays: true,
         ..Child::default()
     };
-    let (Place::Here(dir) | Place::Elsewhere(dir, _)) = place;
+    let (Place::Here(dir) | Place::Elsewhere { top: dir, .. }) = place;
     // The command may remove a `.env` file, or make one, so they are read before and after it.
     let variables = Variables::of_process().and_around(dir, Search::Nearest(ENTRIES_BEFORE));
     let (started, mut tail) = (Instant::now(), Tail::default());

@@ -21,7 +21,7 @@ const CACHES: [(&str, &str); 2] = [("target", "Cargo.toml"), ("node_modules", "p
 const FILLED_BY: &str = "workit-set-up";
 
 pub struct ScratchWorktree {
-    repo: Repo,
+    pub repo: Repo,
     pub top: PathBuf,
     commit: Oid,
     files: Files,

@@ -10,7 +10,7 @@ use crate::model::obstacle::Obstacle;
 use crate::model::{EventId, secrets};
 use crate::os::{self, OrLog as _};
 use crate::store::{CheckRule, Rules, RunLog, Waiter};
-use crate::workit::check::{Job, NewEvidence, Place, Run, RunKey, Snapshot, run};
+use crate::workit::check::{Imports, Job, NewEvidence, Place, Run, RunKey, Snapshot, run};
 use crate::workit::{Check, Workit};
 use crate::{Code, Result};
 
@@ -196,12 +196,8 @@ impl<'a> Tester<'a> {
             Ok(scratch) => scratch,
             Err(failure) => return Ok(Err(failure)),
         };
-        let run = self.run(test, &job, &scratch)?;
+        let (run, hindrance) = self.run(test, &job, &scratch)?;
         if !run.has_passed() {
-            let hindrance = match run.exit_code {
-                _ if run.was_interrupted() => Some(Hindrance::Interrupted),
-                code => NOT_STARTED.contains(&code).then_some(Hindrance::Program),
-            };
             let mut failure = self.failure(Some(test), name, hindrance, &run);
             if matches!(failure.hindrance, None | Some(Hindrance::Program)) {
                 log.iter().for_each(RunLog::note_failure);
@@ -235,11 +231,17 @@ impl<'a> Tester<'a> {
         }
     }
 
-    fn run(&mut self, test: &Test, job: &Job, scratch: &ScratchWorktree) -> Result<Run> {
+    /// With what kept it from giving a result, if anything did.
+    fn run(
+        &mut self,
+        test: &Test,
+        job: &Job,
+        scratch: &ScratchWorktree,
+    ) -> Result<(Run, Option<Hindrance>)> {
         self.runs += 1;
-        let checkouts = self.workit.repo().tops()?;
-        let (place, environment) =
-            (Place::Elsewhere(&scratch.top, &checkouts), self.workit.environment());
+        let (repo, environment) = (self.workit.repo(), self.workit.environment());
+        let (checkouts, imports) = (&repo.tops()?, Imports::begin(&scratch.repo)?);
+        let place = Place::Elsewhere { top: &scratch.top, checkouts, imports: Some(&imports) };
         let mut run = match run(&test.command, place, job, &limits(test.rule.timeout), environment)
         {
             Err(error) if error.code() == Code::InvalidInput => {
@@ -247,10 +249,18 @@ impl<'a> Tester<'a> {
             }
             run => run?,
         };
+        if run.was_interrupted() {
+            return Ok((run, Some(Hindrance::Interrupted)));
+        }
+        if let Some(file) = imports.stray(repo)? {
+            run.overrule(&format!("{} imported {}", test.name, file.display()));
+            return Ok((run, Some(Hindrance::OtherCheckout)));
+        }
         if let Some(what) = run.has_passed().then(|| scratch.alteration()).flatten() {
             run.overrule(&what);
         }
-        Ok(run)
+        let hindrance = NOT_STARTED.contains(&run.exit_code).then_some(Hindrance::Program);
+        Ok((run, hindrance))
     }
 
     /// Also clears the scratch worktree away if what is in it may be the cause.

@@ -43,7 +43,7 @@ impl Workit {
         self.copy_ignored_files(top, copied, is_tracked)?;
         let Some(script) = script else { return Ok(None) };
         let (words, checkouts) = (["sh", "-c", script].map(String::from), self.repo().tops()?);
-        let place = Place::Elsewhere(top, &checkouts);
+        let place = Place::Elsewhere { top, checkouts: &checkouts, imports: None };
         let run = run(&words, place, &Job::default(), limits, self.environment())?;
         Ok(Some(run).filter(|run| !run.has_passed()))
     }

@@ -179,6 +179,33 @@ fn no_variable_leads_it_into_another_checkout_or_a_shared_build() {
 }
 
 #[test]
+fn a_check_that_imports_another_checkouts_code_gives_no_result() {
+    let lead = project_and(
+        &TestEnv::new(),
+        "mkdir src .venv; echo 'TWO = 2' > src/calc.py; echo .venv > .gitignore; touch .venv/tool.py",
+    );
+    let lead = lead.with("PYTHONDONTWRITEBYTECODE", "1");
+    // What `pip install -e` leaves. It names the checkout through a link, and a tool that lies there.
+    lead.sh(
+        r#"python3 -m venv --without-pip ~/env; ln -s "$PWD" ~/link; cd ~/env/lib/*/site-packages
+           printf '%s\n' ~/link/src ~/link/.venv > calc.pth"#,
+    );
+    let python = "~/env/bin/python -c 'import tool, calc; assert calc.TWO == 2' || exit";
+    submitted(&lead, "good", "echo 1 > a");
+    submitted(&lead, "wrong", "echo 'TWO = 3' > src/calc.py");
+
+    during_check(&lead, python);
+    let answer = land(&lead, "--all");
+    assert_eq!(refusals(&answer), "good: cannot_test, wrong: cannot_test");
+    assert_eq!(cause(&answer), "cannot_test other_checkout");
+    assert!(answer.to_string().contains(&format!("{}/src/calc.py", lead.path.display())));
+    assert_eq!(standing(&lead, "wrong"), "submitted");
+
+    during_check(&lead, &format!("env PYTHONPATH=src {python}"));
+    assert_eq!(outcome(&lead, "--all"), ["good", "wrong: failed"]);
+}
+
+#[test]
 fn no_pass_rests_on_what_a_failed_run_or_another_set_up_left_in_a_cache() {
     let set_up = "git config -f .gitworkit workit.worktree.setup";
     let lead = project_and(
