@@ -119,8 +119,12 @@ impl Repo {
     /// The ignored files of this checkout that `pathspecs` select.
     pub fn ignored_files(&self, pathspecs: &[String]) -> Result<Vec<BString>> {
         let options = ["ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--"];
-        let listing = self.git.command(options).args(pathspecs).read()?;
-        Ok(listing.split_str("\0").filter(|path| !path.is_empty()).map(BString::from).collect())
+        Ok(paths_in(&self.git.command(options).args(pathspecs).read()?))
+    }
+
+    /// The tracked files of this checkout and of its submodules.
+    pub fn tracked_files(&self) -> Result<Vec<BString>> {
+        Ok(paths_in(&self.git.command(["ls-files", "-z", "--recurse-submodules"]).read()?))
     }
 
     /// Moves this checkout and its branch forward, and never over a file that is not committed.
@@ -174,4 +178,8 @@ pub(super) fn remove_folder(top: &Path) -> Result<()> {
         os::remove_all(&path).removing(&path)?;
     }
     os::remove_all(top).removing(top)
+}
+
+fn paths_in(listing: &[u8]) -> Vec<BString> {
+    listing.split_str("\0").filter(|path| !path.is_empty()).map(BString::from).collect()
 }

@@ -5,8 +5,10 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use walkdir::{DirEntry, WalkDir};
+
 use super::worktree::git_dir_of;
-use super::{ByteSlice, Oid, Repo, Result, Runner, Worktree, entries_of};
+use super::{ByteSlice, Oid, Repo, Result, Runner, Worktree};
 use crate::os::OrLog as _;
 
 /// Something that exists nowhere else.
@@ -135,12 +137,6 @@ fn is_git_dir(dir: &Path) -> bool {
 
 /// At any depth, and through no link.
 fn folders_under(top: &Path) -> Vec<PathBuf> {
-    let (mut found, mut pending) = (Vec::new(), vec![top.to_owned()]);
-    while let Some(dir) = pending.pop() {
-        let folders = entries_of(&dir).filter(|it| it.file_type().is_ok_and(|it| it.is_dir()));
-        let folders = Vec::from_iter(folders.map(|entry| entry.path()));
-        pending.extend(folders.iter().cloned());
-        found.extend(folders);
-    }
-    found
+    let folders = WalkDir::new(top).min_depth(1).into_iter().flatten();
+    folders.filter(|it| it.file_type().is_dir()).map(DirEntry::into_path).collect()
 }

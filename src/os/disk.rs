@@ -133,6 +133,21 @@ pub fn remove_all(path: &Path) -> io::Result<()> {
     })
 }
 
+/// The names of folders that tools fill, and the files by which they mark others.
+pub const TOOLS_FOLDERS: [&str; 2] = ["node_modules", "__pycache__"];
+pub const TOOLS_MARKS: [&str; 2] = ["CACHEDIR.TAG", "pyvenv.cfg"];
+
+/// Whether a folder holds what a tool has installed or built.
+pub fn is_made_by_tools(dir: &Path) -> bool {
+    TOOLS_FOLDERS.iter().any(|name| dir.ends_with(name))
+        || TOOLS_MARKS.iter().any(|name| dir.join(name).exists())
+}
+
+pub fn is_older(path: &Path, limit: Duration) -> bool {
+    let modified = path.symlink_metadata().and_then(|file| file.modified());
+    modified.is_ok_and(|time| time.elapsed().is_ok_and(|age| age > limit))
+}
+
 /// Maps a file that git only ever replaces or deletes.
 #[allow(unsafe_code, reason = "no type can keep other processes from writing to a mapped file")]
 pub fn map(file: &File) -> io::Result<Mapped> {

@@ -3,7 +3,7 @@
 use git_workit::{LandReport, Obstacle, PruneReport, TaskId};
 
 use super::page::{BRANCH, DIM, GOOD, ID, Overflow, Page, WARN, plain, span};
-use super::{count, some_tasks};
+use super::{count, some_of, some_tasks};
 
 /// How many of a failed check's last lines are shown. Its finding has more.
 const OUTPUT_LINES: usize = 8;
@@ -85,6 +85,26 @@ pub fn pruning(page: &mut Page, report: &PruneReport, dry_run: bool) {
     page.section(
         if dry_run { "Would remove" } else { "Removed" },
         removed.collect(),
+        Overflow::Wrap,
+    );
+    let mut ignored = Vec::new();
+    for (name, files) in
+        report.removed.iter().filter_map(|it| Some((&it.branch, it.ignored.as_ref()?)))
+    {
+        let fates = [
+            (&files.saved, DIM, format!("saved for 30 days in {}", files.folder)),
+            (&files.too_large, WARN, "too large to save".into()),
+        ];
+        for (paths, style, fate) in fates.into_iter().filter(|it| !it.0.is_empty()) {
+            ignored.push(vec![
+                span(BRANCH, name),
+                span(style, format!("{}: {fate}", some_of(paths, 3))),
+            ]);
+        }
+    }
+    page.section(
+        if dry_run { "Ignored files would be" } else { "Ignored files" },
+        ignored,
         Overflow::Wrap,
     );
     let kept =

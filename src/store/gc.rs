@@ -107,12 +107,8 @@ fn abandoned_files(store: &Store) -> Vec<PathBuf> {
     let is_temporary = |path: &PathBuf| {
         path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"tmp_obj_"))
     };
-    let is_older = |path: &PathBuf, limit| {
-        let modified = path.symlink_metadata().and_then(|file| file.modified());
-        modified.is_ok_and(|time| time.elapsed().is_ok_and(|age| age > limit))
-    };
     let runs = files(&store.local().path(super::run_log::FOLDER));
     let all = files(&store.local().cache_dir()).chain(files(&store.local().path("")));
-    let temporaries = all.filter(|path| is_temporary(path) && is_older(path, ABANDONED_AFTER));
-    temporaries.chain(runs.filter(|path| is_older(path, RUNS_KEPT_FOR))).collect()
+    let temporaries = all.filter(|path| is_temporary(path) && os::is_older(path, ABANDONED_AFTER));
+    temporaries.chain(runs.filter(|path| os::is_older(path, RUNS_KEPT_FOR))).collect()
 }

@@ -11,10 +11,6 @@ use crate::model::secrets::{Values, is_env_file, variables_in};
 use crate::os::{self, OrLog as _};
 
 const MOST_FILE_BYTES: u64 = 1 << 20;
-/// Git's own folder, and those of other people's code.
-const SKIPPED_NAMES: [&str; 3] = [".git", ".jj", "node_modules"];
-/// The files by which a build cache and a virtual environment are known.
-const SKIPPED_MARKS: [&str; 2] = ["CACHEDIR.TAG", "pyvenv.cfg"];
 
 /// How far to look for `.env` files.
 #[derive(Clone, Copy)]
@@ -93,7 +89,7 @@ fn read_env_files(top: &Path, most: usize) -> Vec<(PathBuf, Vec<u8>)> {
         let listing = fs::read_dir(top.join(&folder)).into_iter().flatten().flatten();
         let entries = Vec::from_iter(listing.map(|entry| (entry.file_name(), entry)));
         let is_foreign = entries.iter().any(|(name, entry)| {
-            SKIPPED_MARKS.iter().any(|mark| name == mark)
+            os::TOOLS_MARKS.iter().any(|mark| name == mark)
                 || (name == ".git" && is_worktree_link(&entry.path()))
         });
         if is_foreign && seen > 0 {
@@ -102,7 +98,8 @@ fn read_env_files(top: &Path, most: usize) -> Vec<(PathBuf, Vec<u8>)> {
         seen += entries.len();
         for (name, entry) in entries {
             if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
-                let is_skipped = SKIPPED_NAMES.iter().any(|skipped| name == *skipped);
+                let is_skipped =
+                    [".git", ".jj"].iter().chain(&os::TOOLS_FOLDERS).any(|it| name == *it);
                 folders.extend((!is_skipped).then(|| folder.join(name)));
             } else if is_env_file(&name.to_string_lossy()) {
                 files.extend(read(&entry.path()).map(|content| (folder.join(name), content)));

@@ -63,7 +63,7 @@ pub use undo::{UndoReport, UndoneEvent};
 pub use version::Version;
 pub use why::{TiedTask, Why};
 pub use worktrees::{
-    HandOut, KeptBecause, KeptBranch, Preparation, PruneReport, PrunedBranch, Workplace,
+    HandOut, KeptBecause, KeptBranch, Preparation, PruneReport, PrunedBranch, SetAside, Workplace,
 };
 pub use write::Target;
 

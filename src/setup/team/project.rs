@@ -79,8 +79,7 @@ impl<'a> Project<'a> {
 
 /// Whether a folder is another repository, or holds what a tool has installed or built.
 fn is_foreign(dir: &Path) -> bool {
-    dir.ends_with("node_modules")
-        || [".git", "pyvenv.cfg", "CACHEDIR.TAG"].iter().any(|name| dir.join(name).exists())
+    dir.join(".git").exists() || crate::os::is_made_by_tools(dir)
 }
 
 /// Empty for anything but a file that can be read: a named pipe would never end.

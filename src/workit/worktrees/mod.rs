@@ -3,6 +3,7 @@
 mod choice;
 mod making;
 mod prune;
+mod set_aside;
 mod setup;
 mod unfinished;
 
@@ -11,6 +12,7 @@ use std::collections::BTreeSet;
 pub(super) use making::{is_free, numbered};
 pub use prune::{KeptBecause, KeptBranch, PruneReport, PrunedBranch};
 use serde::Serialize;
+pub use set_aside::SetAside;
 
 use unfinished::{Owner, Unfinished};
 

@@ -2,6 +2,7 @@
 
 use serde::Serialize;
 
+use super::set_aside::{SetAside, remove_expired, set_aside};
 use crate::git::{Oid, Worktree, parse_oid};
 use crate::model::obstacle::Obstacle;
 use crate::model::text::some_of;
@@ -39,6 +40,9 @@ pub struct PrunedBranch {
     /// Its worktree, if it has one.
     #[serde(flatten, serialize_with = "lossless::worktree")]
     pub worktree: Option<GitPath>,
+    /// What became of the ignored files of a worktree that was removed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ignored: Option<SetAside>,
 }
 
 /// A branch that has landed, and stays.
@@ -81,13 +85,16 @@ type Reason = (KeptBecause, String);
 
 impl Workit {
     /// Closes the submitted tasks whose work has reached main by any road, then removes the local
-    /// branches that a task had or `land` landed, with their worktrees. Ignored files go with a worktree.
+    /// branches that a task had or `land` landed, with their worktrees. Ignored files are [set aside](SetAside).
     pub fn prune(&self, dry_run: bool) -> Result<PruneReport> {
         let trunk = self.trunk(None)?;
         let mut report = PruneReport {
             closed: self.close_landed_tasks(&trunk, dry_run)?,
             ..PruneReport::default()
         };
+        if !dry_run {
+            remove_expired(&self.store);
+        }
         let worktrees = self.repo().worktrees()?;
         let members = self.local_branches(&trunk, &worktrees)?;
         let places: Vec<_> = members.iter().map(|member| member.worktree.clone()).collect();
@@ -96,8 +103,9 @@ impl Workit {
             let Some(head) = row.head.clone() else { continue };
             let Some(tip) = parse_oid(self.repo().hash(), head.as_str()) else { continue };
             let path = worktree.as_ref().map(|it| GitPath::new(os::bytes_of(&it.top)));
-            let branch = PrunedBranch { branch: row.name(), head, worktree: path };
-            let remove = || -> Result<Option<Reason>> {
+            let mut branch =
+                PrunedBranch { branch: row.name(), head, worktree: path, ignored: None };
+            let mut remove = || -> Result<Option<Reason>> {
                 let mut reason = self.reason_in_branch(&row.name(), tip, task.as_ref(), &trunk)?;
                 if reason.is_none() {
                     reason = self.reason_in_tasks(row, &report.closed)?;
@@ -105,8 +113,8 @@ impl Workit {
                 if let (None, Some(worktree)) = (&reason, &worktree) {
                     reason = self.reason_in_worktree(task.as_ref(), worktree, &worktrees)?;
                 }
-                if reason.is_none() && !dry_run {
-                    self.remove(&branch.branch, tip, worktree.as_ref())?;
+                if reason.is_none() {
+                    self.remove(&mut branch, tip, worktree.as_ref(), dry_run)?;
                 }
                 Ok(reason)
             };
@@ -239,12 +247,25 @@ impl Workit {
     }
 
     /// The branch goes only if it has not moved.
-    fn remove(&self, branch: &str, tip: Oid, worktree: Option<&Worktree>) -> Result<()> {
+    fn remove(
+        &self,
+        branch: &mut PrunedBranch,
+        tip: Oid,
+        worktree: Option<&Worktree>,
+        dry_run: bool,
+    ) -> Result<()> {
+        if let Some(Worktree { top, git_dir: Some(_), .. }) = worktree {
+            let name = format!("{}-{}", branch.branch.replace('/', "-"), branch.head.short());
+            branch.ignored = set_aside(&self.store, top, &name, dry_run)?;
+        }
+        if dry_run {
+            return Ok(());
+        }
         if let Some(worktree) = worktree {
             let _lock = self.lock_worktrees()?;
             self.repo().remove_worktree(worktree)?;
         }
-        Ok(self.repo().delete_branch(branch, tip)?)
+        Ok(self.repo().delete_branch(&branch.branch, tip)?)
     }
 }
 

@@ -60,6 +60,34 @@ fn it_keeps_all_that_main_does_not_have() {
 }
 
 #[test]
+fn ignored_files_that_may_be_somebodys_work_outlast_their_worktree_by_a_month() {
+    let lead = project_and(
+        &TestEnv::new(),
+        r"printf '%s\n' lib build target '*.env' __pycache__ > .gitignore; mkdir src; touch src/app",
+    );
+    lead.sh("echo 1 | tee same.env > edited.env");
+    let (f, _) = (branch(&lead, "f", "echo 1 > a"), branch(&lead, "plain", "echo 1 > b"));
+    land(&lead, "f plain");
+    f.sh("mkdir -p src/lib/__pycache__ build target; echo mine > src/lib/util; ln -s gone src/lib/link
+          touch src/lib/__pycache__/util target/CACHEDIR.TAG; mkfifo src/lib/pipe
+          echo 1 > same.env; echo 2 > edited.env; dd of=build/app bs=1024k seek=11 count=0");
+
+    let rehearsal = lead.idles("prune --dry-run");
+    assert!(!lead.has(".git/workit/pruned"));
+    assert_eq!(lead.json("prune"), rehearsal);
+    let ignored = &rehearsal["removed"][0]["ignored"];
+    assert_eq!(ignored["saved"], serde_json::json!(["edited.env", "src/lib"]));
+    assert_eq!(ignored["too_large"], serde_json::json!(["build"]));
+    assert!(!f.has("") && rehearsal["removed"][1]["ignored"].is_null());
+
+    lead.json("prune");
+    let folder = text(&ignored["folder"]);
+    let saved = lead.sh(&format!("cd {folder}; echo $(find . ! -type d | sort; cat src/lib/util)"));
+    assert_eq!(saved, "./edited.env ./src/lib/link ./src/lib/util mine");
+    lead.sh(&format!("touch -t 202001010000 {folder}; git workit prune; test ! -e {folder}"));
+}
+
+#[test]
 fn it_closes_the_submitted_tasks_that_reached_main_by_any_road() {
     let lead = project(&TestEnv::new());
     let names = ["merged", "squashed", "deleted", "faulted", "waiting"];
