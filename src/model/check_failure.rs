@@ -35,8 +35,8 @@ pub enum Hindrance {
     Setup,
     /// The check's program could not be started.
     Program,
-    /// The check ran another checkout's code, as Python does after `pip install -e` there.
-    OtherCheckout,
+    /// The check ran another copy of the project, as Python does after `pip install -e` elsewhere.
+    OtherCopy,
     /// The disk is full.
     FullDisk,
     /// The check was interrupted.
@@ -54,7 +54,7 @@ impl Hindrance {
             Self::Submodules => "git cannot get main's submodules",
             Self::Setup => "workit.worktree.setup fails on main",
             Self::Program => "a check needs a program that cannot be run here",
-            Self::OtherCheckout => "a check runs the code of another checkout",
+            Self::OtherCopy => "a check runs another copy of the project",
             Self::FullDisk => "the disk is full",
             Self::Interrupted => "a check was interrupted",
         }
@@ -76,8 +76,8 @@ impl Hindrance {
             Self::Program => {
                 "install it, or have workit.worktree.setup do so; if it is misspelt, land a branch that changes only .gitworkit"
             }
-            Self::OtherCheckout => {
-                "start that check's command with `env PYTHONPATH=src`, or whichever folder holds the package, and land a branch that changes only .gitworkit"
+            Self::OtherCopy => {
+                "uninstall that copy, or start the check's command with `env PYTHONPATH=src` if src holds the package; to change the command, run `git workit land` on a branch that changes only .gitworkit"
             }
             Self::FullDisk => "free some space, then land again",
             Self::Interrupted => "land it again",

@@ -32,7 +32,7 @@ pub enum Place<'a> {
     /// A folder of the user's checkout.
     Here(&'a Path),
     /// The top of another checkout, and those of the user's. It gets no input.
-    Elsewhere { top: &'a Path, checkouts: &'a [PathBuf], imports: Option<&'a Imports> },
+    Elsewhere { top: &'a Path, checkouts: &'a [PathBuf], imports: Option<&'a Imports<'a>> },
 }
 
 /// One of the places that `workit.jobs` allows, if it sets a limit.

@@ -240,7 +240,8 @@ impl<'a> Tester<'a> {
     ) -> Result<(Run, Option<Hindrance>)> {
         self.runs += 1;
         let (repo, environment) = (self.workit.repo(), self.workit.environment());
-        let (checkouts, imports) = (&repo.tops()?, Imports::begin(&scratch.repo)?);
+        let (checkouts, imports) =
+            (&repo.tops()?, Imports::begin(&scratch.repo, &scratch.top, repo)?);
         let place = Place::Elsewhere { top: &scratch.top, checkouts, imports: Some(&imports) };
         let mut run = match run(&test.command, place, job, &limits(test.rule.timeout), environment)
         {
@@ -252,9 +253,9 @@ impl<'a> Tester<'a> {
         if run.was_interrupted() {
             return Ok((run, Some(Hindrance::Interrupted)));
         }
-        if let Some(file) = imports.stray(repo)? {
+        if let Some(file) = imports.stray() {
             run.overrule(&format!("{} imported {}", test.name, file.display()));
-            return Ok((run, Some(Hindrance::OtherCheckout)));
+            return Ok((run, Some(Hindrance::OtherCopy)));
         }
         if let Some(what) = run.has_passed().then(|| scratch.alteration()).flatten() {
             run.overrule(&what);

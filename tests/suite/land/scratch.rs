@@ -179,30 +179,39 @@ fn no_variable_leads_it_into_another_checkout_or_a_shared_build() {
 }
 
 #[test]
-fn a_check_that_imports_another_checkouts_code_gives_no_result() {
+fn a_check_that_imports_another_copy_of_the_project_gives_no_result() {
     let lead = project_and(
         &TestEnv::new(),
         "mkdir src .venv; echo 'TWO = 2' > src/calc.py; echo .venv > .gitignore; touch .venv/tool.py",
     );
     let lead = lead.with("PYTHONDONTWRITEBYTECODE", "1");
-    // What `pip install -e` leaves. It names the checkout through a link, and a tool that lies there.
-    lead.sh(
-        r#"python3 -m venv --without-pip ~/env; ln -s "$PWD" ~/link; cd ~/env/lib/*/site-packages
-           printf '%s\n' ~/link/src ~/link/.venv > calc.pth"#,
-    );
+    lead.sh(r#"python3 -m venv --without-pip ~/env; ln -s ~/env/lib/*/site-packages ~/site
+           ln -s "$PWD" ~/link; git clone -q . ~/clone; echo ~/link/.venv > ~/site/tool.pth"#);
     let python = "~/env/bin/python -c 'import tool, calc; assert calc.TWO == 2' || exit";
-    submitted(&lead, "good", "echo 1 > a");
     submitted(&lead, "wrong", "echo 'TWO = 3' > src/calc.py");
+    submitted(&lead, "removed", "git rm -q src/calc.py");
 
     during_check(&lead, python);
-    let answer = land(&lead, "--all");
-    assert_eq!(refusals(&answer), "good: cannot_test, wrong: cannot_test");
-    assert_eq!(cause(&answer), "cannot_test other_checkout");
-    assert!(answer.to_string().contains(&format!("{}/src/calc.py", lead.path.display())));
-    assert_eq!(standing(&lead, "wrong"), "submitted");
+    // What pip leaves, with `-e` and without.
+    for (install, copy) in [
+        ("echo ~/link/src > ~/site/calc.pth", "lead/src/calc.py"),
+        ("echo ~/clone/src > ~/site/calc.pth", "clone/src/calc.py"),
+        ("cp src/calc.py ~/site", "site-packages/calc.py"),
+    ] {
+        lead.sh(install);
+        for name in ["wrong", "removed"] {
+            let answer = land(&lead, name);
+            assert_eq!(cause(&answer), "cannot_test other_copy", "{install}: {name}");
+            assert!(answer.to_string().contains(copy), "{answer}");
+            assert_eq!(standing(&lead, name), "submitted");
+        }
+    }
 
-    during_check(&lead, &format!("env PYTHONPATH=src {python}"));
-    assert_eq!(outcome(&lead, "--all"), ["good", "wrong: failed"]);
+    // The runner uses the installed copy, and its tests the commit's.
+    during_check(&lead, &format!("{python}\nenv PYTHONPATH=src {python}"));
+    submitted(&lead, "good", "echo '# Two' >> src/calc.py");
+    assert_eq!(outcome(&lead, "wrong"), ["", "wrong: failed"]);
+    assert_eq!(outcome(&lead, "good"), ["good", ""]);
 }
 
 #[test]
