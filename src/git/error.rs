@@ -93,6 +93,7 @@ pub trait IoContext<T> {
     fn reading(self, path: &Path) -> Result<T>;
     fn writing(self, path: &Path) -> Result<T>;
     fn removing(self, path: &Path) -> Result<T>;
+    fn copying(self, path: &Path) -> Result<T>;
 }
 
 impl<T> IoContext<T> for io::Result<T> {
@@ -106,5 +107,9 @@ impl<T> IoContext<T> for io::Result<T> {
 
     fn removing(self, path: &Path) -> Result<T> {
         self.map_err(|source| Error::Io { action: "remove", path: path.into(), source })
+    }
+
+    fn copying(self, path: &Path) -> Result<T> {
+        self.map_err(|source| Error::Io { action: "copy", path: path.into(), source })
     }
 }

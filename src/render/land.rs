@@ -93,7 +93,7 @@ pub fn pruning(page: &mut Page, report: &PruneReport, dry_run: bool) {
     {
         let fates = [
             (&files.saved, DIM, format!("saved for 30 days in {}", files.folder)),
-            (&files.too_large, WARN, "too large to save".into()),
+            (&files.too_large, WARN, "too large to save whole".into()),
         ];
         for (paths, style, fate) in fates.into_iter().filter(|it| !it.0.is_empty()) {
             ignored.push(vec![

@@ -1,6 +1,6 @@
 //! Saving a worktree's ignored files before it goes: one may be work that its author never added.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -27,41 +27,39 @@ const LEAST_BYTES: u64 = 4 << 10;
 pub struct SetAside {
     /// Where `saved` stay for 30 days.
     pub folder: GitPath,
-    /// Files and folders, from the top of the worktree.
+    /// Ignored files and folders, from the top of the worktree.
     pub saved: Vec<GitPath>,
-    /// Those that went with the worktree, since only 10 MiB are saved, the smallest first.
+    /// Those that are not saved whole, since only 10 MiB are, the smallest first.
     pub too_large: Vec<GitPath>,
 }
 
-/// An ignored file, or a folder that has nothing tracked.
-struct Ignored {
-    path: PathBuf,
-    files: Vec<PathBuf>,
-    bytes: u64,
-}
+/// An ignored file, or a folder that has nothing tracked, with the size and path of each file in it.
+type Ignored = (PathBuf, Vec<(u64, PathBuf)>);
 
 /// For the worktree at `top`, in which all that is not tracked is ignored. `name` is for the copy.
 pub fn set_aside(store: &Store, top: &Path, name: &str, dry_run: bool) -> Result<Option<SetAside>> {
-    let (folder, mut ignored) =
-        (store.local().path(FOLDER).join(name), ignored_in(store.repo(), top)?);
-    ignored.sort_by_key(|it| it.bytes);
-    let mut bytes = 0;
-    let (saved, too_large): (Vec<_>, Vec<_>) = ignored.iter().partition(|it| {
-        bytes += it.bytes;
-        bytes <= MOST_BYTES
-    });
-    for file in saved.iter().flat_map(|it| &it.files).filter(|_| !dry_run) {
-        let copy = folder.join(file);
-        fs::create_dir_all(copy.parent().unwrap_or(&folder)).writing(&copy)?;
-        os::copy_file(&top.join(file), &copy).writing(&copy)?;
+    let (folder, named) =
+        (store.local().path(FOLDER).join(name), |it: &Path| GitPath::new(os::bytes_of(it)));
+    let mut ignored = ignored_in(store.repo(), top)?;
+    if ignored.is_empty() {
+        return Ok(None);
     }
-    let named = |path: &Path| GitPath::new(os::bytes_of(path));
-    let paths = |list: Vec<&Ignored>| list.iter().map(|it| named(&it.path)).collect();
-    Ok((!ignored.is_empty()).then(|| SetAside {
-        folder: named(&folder),
-        saved: paths(saved),
-        too_large: paths(too_large),
-    }))
+    // A large build's many small files must not crowd out the rest.
+    ignored.sort_by_cached_key(|(_, files)| files.iter().map(|(bytes, _)| bytes).sum::<u64>());
+    let (mut saved, mut too_large, mut room) = (Vec::new(), Vec::new(), MOST_BYTES);
+    for (path, mut files) in ignored {
+        let count = files.len();
+        files.sort();
+        files.retain(|(bytes, _)| room.checked_sub(*bytes).inspect(|left| room = *left).is_some());
+        saved.extend((!files.is_empty()).then(|| named(&path)));
+        too_large.extend((files.len() < count).then(|| named(&path)));
+        for (_, file) in files.iter().filter(|_| !dry_run) {
+            let (original, copy) = (top.join(file), folder.join(file));
+            os::create_private_dirs(copy.parent().unwrap_or(&folder)).writing(&copy)?;
+            os::copy_file(&original, &copy).copying(&original)?;
+        }
+    }
+    Ok(Some(SetAside { folder: named(&folder), saved, too_large }))
 }
 
 pub fn remove_expired(store: &Store) {
@@ -83,8 +81,8 @@ fn ignored_in(repo: &Repo, top: &Path) -> Result<Vec<Ignored>> {
             false => !has_tracked && (it.file_type().is_file() || it.path_is_symlink()),
         }
     };
-    let mut found = Vec::<Ignored>::new();
-    for entry in WalkDir::new(top).sort_by_file_name().into_iter().filter_entry(is_wanted) {
+    let mut found = BTreeMap::<PathBuf, Vec<_>>::new();
+    for entry in WalkDir::new(top).into_iter().filter_entry(is_wanted) {
         let entry = entry.map_err(std::io::Error::from).reading(top)?;
         let Ok(file) = entry.path().strip_prefix(top) else { continue };
         let length = entry.metadata().map_or(0, |it| it.len());
@@ -92,15 +90,9 @@ fn ignored_in(repo: &Repo, top: &Path) -> Result<Vec<Ignored>> {
             continue;
         }
         let path = file.ancestors().take_while(|it| !known.contains(it)).last().unwrap_or(file);
-        if found.last().is_none_or(|last| last.path != path) {
-            found.push(Ignored { path: path.into(), files: Vec::new(), bytes: 0 });
-        }
-        if let Some(last) = found.last_mut() {
-            last.files.push(file.into());
-            last.bytes += length.max(LEAST_BYTES);
-        }
+        found.entry(path.into()).or_default().push((length.max(LEAST_BYTES), file.into()));
     }
-    Ok(found)
+    Ok(Vec::from_iter(found))
 }
 
 fn is_copy(file: &Path, length: u64, of: &Path) -> bool {

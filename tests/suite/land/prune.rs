@@ -70,20 +70,21 @@ fn ignored_files_that_may_be_somebodys_work_outlast_their_worktree_by_a_month() 
     land(&lead, "f plain");
     f.sh("mkdir -p src/lib/__pycache__ build target; echo mine > src/lib/util; ln -s gone src/lib/link
           touch src/lib/__pycache__/util target/CACHEDIR.TAG; mkfifo src/lib/pipe
-          echo 1 > same.env; echo 2 > edited.env; dd of=build/app bs=1024k seek=11 count=0");
+          echo 1 > same.env; echo 2 > edited.env; dd of=build/app bs=1024k seek=11 count=0; touch build/notes");
 
     let rehearsal = lead.idles("prune --dry-run");
     assert!(!lead.has(".git/workit/pruned"));
     assert_eq!(lead.json("prune"), rehearsal);
     let ignored = &rehearsal["removed"][0]["ignored"];
-    assert_eq!(ignored["saved"], serde_json::json!(["edited.env", "src/lib"]));
+    assert_eq!(ignored["saved"], serde_json::json!(["edited.env", "src/lib", "build"]));
     assert_eq!(ignored["too_large"], serde_json::json!(["build"]));
     assert!(!f.has("") && rehearsal["removed"][1]["ignored"].is_null());
 
     lead.json("prune");
     let folder = text(&ignored["folder"]);
     let saved = lead.sh(&format!("cd {folder}; echo $(find . ! -type d | sort; cat src/lib/util)"));
-    assert_eq!(saved, "./edited.env ./src/lib/link ./src/lib/util mine");
+    assert_eq!(saved, "./build/notes ./edited.env ./src/lib/link ./src/lib/util mine");
+    assert!(lead.sh(&format!("ls -ld {folder}")).starts_with("drwx------"));
     lead.sh(&format!("touch -t 202001010000 {folder}; git workit prune; test ! -e {folder}"));
 }
 
