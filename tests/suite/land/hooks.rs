@@ -36,6 +36,19 @@ fn a_push_that_a_hook_refuses_is_no_landing_and_all_its_words_are_shown() {
 }
 
 #[test]
+fn a_remote_that_takes_main_and_refuses_the_tasks_gets_a_warning() {
+    let env = TestEnv::new();
+    let lead = project(&env);
+    let id = submitted(&lead, "f", "echo 1 > a").id("show");
+    lead.json("sync");
+    env.root().script("origin.git/hooks/pre-receive", "! grep -q refs/workit");
+    let answer = land(&lead, "--all --push");
+    assert_eq!(landed(&answer), "f");
+    let warning = text(&answer["warnings"][0]);
+    assert!(warning.contains(&format!("not synced: {}", &id[..8])), "{warning}");
+}
+
+#[test]
 fn hooks_run_once_with_the_environment_that_git_gives_them() {
     let env = TestEnv::new();
     let lead = project(&env);

@@ -8,7 +8,7 @@ use crate::model::obstacle::Obstacle;
 use crate::model::stage::{LandStrategy, Landed};
 use crate::os::OrLog as _;
 use crate::store::TeamFile;
-use crate::sync::STILL_ROUNDS;
+use crate::sync::{Direction, STILL_ROUNDS};
 use crate::workit::land::batch::{Batch, Step};
 use crate::workit::land::queue::{Entry, Ticket};
 use crate::workit::land::record::{self, Arrival, Journal};
@@ -43,11 +43,8 @@ impl Lander<'_> {
         if self.remote.is_none() {
             return Ok(());
         }
-        let fetched = self.workit.fetch_tasks(None);
-        self.warn_if_failed(
-            "the tasks were not fetched, so a new finding may have been missed",
-            fetched,
-        )
+        let what = "the tasks were not fetched, so a new finding may have been missed";
+        self.sync_tasks(Direction::Fetch, what)
     }
 
     pub(super) fn deliver(&mut self, round: &Round, batch: &Batch, passes: &[Pass]) -> Result<()> {

@@ -17,7 +17,7 @@ use crate::model::CommitId;
 use crate::model::obstacle::Obstacle;
 use crate::model::text::some_of;
 use crate::store::{Rules, Waiter};
-use crate::sync::SyncOptions;
+use crate::sync::{Direction, SyncOptions, SyncReport};
 use crate::workit::{Version, Workit};
 use crate::{Code, Result};
 
@@ -113,8 +113,7 @@ impl<'a> Lander<'a> {
             }
             if has_news && self.workit.shares_tasks() {
                 (self.say)("Syncing tasks");
-                let synced = self.workit.sync(&SyncOptions::default()).map(drop);
-                self.warn_if_failed("the tasks were not synced", synced)?;
+                self.sync_tasks(Direction::Both, "the tasks were not synced")?;
             }
         }
         self.report.runs = self.tester.runs;
@@ -122,6 +121,18 @@ impl<'a> Lander<'a> {
             Err(error) if !has_news => Err(error),
             outcome => Ok(LandReport { failure: outcome.err(), ..self.report }),
         }
+    }
+
+    /// `what` begins the warning, if the sync fails or leaves a task out.
+    fn sync_tasks(&mut self, direction: Direction, what: &str) -> Result<()> {
+        let synced = self.workit.sync(&SyncOptions { direction, ..SyncOptions::default() });
+        if let Ok(SyncReport { rejected, .. }) = &synced
+            && let Some(first) = rejected.first()
+        {
+            let tasks = Vec::from_iter(rejected.iter().map(|it| it.task.short()));
+            self.warn(format!("{what}: {}: {}", some_of(&tasks, 3), first.reason));
+        }
+        self.warn_if_failed(what, synced.map(drop))
     }
 
     fn warn(&mut self, warning: String) {
