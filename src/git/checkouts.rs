@@ -62,6 +62,7 @@ impl Repo {
     /// Removes a worktree, whatever is in it. Unlike git, it does not forget one that is still there.
     pub fn remove_worktree(&self, worktree: &Worktree) -> Result<()> {
         let top = &worktree.top;
+        self.move_hooks_out_of(top)?;
         if worktree.git_dir.is_some() {
             // These are the files that may be another user's, and the worktree is whole without them.
             let ignored =
@@ -75,6 +76,17 @@ impl Repo {
         }
         let forget = self.git.command(["worktree", "remove", "--force", "--force", "--"]);
         forget.args([top]).read().map(drop)
+    }
+
+    /// An install in the worktree `top` may point the whole clone's hooks there, and git runs none
+    /// once it is gone. This makes that path relative, so that each checkout runs its own.
+    pub fn move_hooks_out_of(&self, top: &Path) -> Result<()> {
+        let config = || self.git.command(["config", "--local", "core.hooksPath"]);
+        let hooks = config().output()?.stdout;
+        match os::path_from_bytes(hooks.trim_end()).strip_prefix(top) {
+            Ok(rest) => config().args([Path::new(".").join(rest)]).read().map(drop),
+            Err(_) => Ok(()),
+        }
     }
 
     /// The same checkout, for clearing up after work that was cancelled.

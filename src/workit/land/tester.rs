@@ -250,6 +250,7 @@ impl<'a> Tester<'a> {
             }
             run => run?,
         };
+        repo.move_hooks_out_of(&scratch.top)?;
         if run.was_interrupted() {
             return Ok((run, Some(Hindrance::Interrupted)));
         }

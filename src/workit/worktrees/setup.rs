@@ -45,6 +45,7 @@ impl Workit {
         let (words, checkouts) = (["sh", "-c", script].map(String::from), self.repo().tops()?);
         let place = Place::Elsewhere { top, checkouts: &checkouts, imports: None };
         let run = run(&words, place, &Job::default(), limits, self.environment())?;
+        self.repo().move_hooks_out_of(top)?;
         Ok(Some(run).filter(|run| !run.has_passed()))
     }
 

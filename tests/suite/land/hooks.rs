@@ -49,6 +49,28 @@ fn a_remote_that_takes_main_and_refuses_the_tasks_gets_a_warning() {
 }
 
 #[test]
+fn an_install_in_a_worktree_does_not_take_the_clones_hooks_with_it() {
+    let install = r#"git config core.hooksPath "$PWD/hooks""#;
+    let lead = project_and(
+        &TestEnv::new(),
+        &format!("git config -f .gitworkit workit.worktree.setup '{install}'"),
+    );
+    let hooks = || lead.git("config core.hooksPath");
+    let own = String::from("./hooks");
+    lead.json("start Other --worktree");
+    assert_eq!(hooks(), own);
+
+    let f = branch(&lead, "f", "echo 1 > a");
+    during_check(&lead, install);
+    assert_eq!(outcome(&lead, "f"), ["f", ""]);
+    assert_eq!(hooks(), own);
+
+    f.sh(install);
+    lead.json("prune");
+    assert_eq!((f.has(""), hooks()), (false, own));
+}
+
+#[test]
 fn hooks_run_once_with_the_environment_that_git_gives_them() {
     let env = TestEnv::new();
     let lead = project(&env);
