@@ -4,10 +4,7 @@ use std::fs::File;
 use std::path::Path;
 
 use super::worktree::git_dir_of;
-use super::{
-    BString, ByteSlice, Error, IoContext, Oid, Output, Overrides, Repo, Result, Worktree,
-    entries_of,
-};
+use super::{BString, ByteSlice, Error, IoContext, Oid, Output, Overrides, Repo, Result, Worktree};
 use crate::os::{self, OrLog as _};
 
 const GIT_CRYPT: &str = "git-crypt";
@@ -68,8 +65,8 @@ impl Repo {
             let ignored =
                 ["ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"];
             let listing = self.checkout_at(top)?.git.command(ignored).read()?;
-            for name in listing.split_str("\0").filter(|name| !name.is_empty()) {
-                let path = top.join(os::path_from_bytes(name.strip_suffix(b"/").unwrap_or(name)));
+            for name in paths_in(&listing) {
+                let path = top.join(os::path_from_bytes(name.strip_suffix(b"/").unwrap_or(&name)));
                 os::remove_all(&path).removing(&path)?;
             }
             remove_folder(top)?;
@@ -174,7 +171,7 @@ impl Repo {
     pub fn flush_branch(&self, name: &str) -> Result<()> {
         let (file, tables) =
             (self.common_dir.join("refs/heads").join(name), self.common_dir.join("reftable"));
-        let files = entries_of(&tables).map(|entry| entry.path()).chain([file]);
+        let files = os::entries_of(&tables).map(|entry| entry.path()).chain([file]);
         for file in files.filter(|file| self.disk.fsync && file.is_file()) {
             File::open(&file).and_then(|file| file.sync_all()).writing(&file)?;
             os::sync_dir(file.parent().unwrap_or(&file)).writing(&file)?;
@@ -186,7 +183,7 @@ impl Repo {
 /// `.git` goes last, so that what cannot be removed is still a worktree.
 pub(super) fn remove_folder(top: &Path) -> Result<()> {
     os::make_removable(top);
-    for path in entries_of(top).map(|entry| entry.path()).filter(|it| !it.ends_with(".git")) {
+    for path in os::entries_of(top).map(|entry| entry.path()).filter(|it| !it.ends_with(".git")) {
         os::remove_all(&path).removing(&path)?;
     }
     os::remove_all(top).removing(top)

@@ -38,11 +38,6 @@ pub mod tree;
 mod trust;
 mod worktree;
 
-use std::fs::{self, DirEntry};
-use std::io::ErrorKind;
-use std::path::Path;
-
-use crate::os::OrLog as _;
 pub use checkouts::Start;
 pub use commit::Commit;
 pub use compose::Composer;
@@ -77,15 +72,6 @@ pub fn parse_oid(hash: gix::hash::Kind, hex: impl AsRef<[u8]>) -> Option<Oid> {
 /// The ids of a listing that has one on each line.
 fn parse_oids<C: FromIterator<Oid>>(hash: gix::hash::Kind, listing: &[u8]) -> C {
     listing.lines().filter_map(|hex| parse_oid(hash, hex)).collect()
-}
-
-/// What is in a folder that need not exist.
-fn entries_of(dir: &Path) -> impl Iterator<Item = DirEntry> + use<> {
-    let entries = match fs::read_dir(dir) {
-        Err(error) if error.kind() == ErrorKind::NotFound => None,
-        result => result.or_log("listing a folder"),
-    };
-    entries.into_iter().flatten().filter_map(|entry| entry.or_log("listing a folder"))
 }
 
 /// Runs `attempt` on all of `items`; where it fails, on each half, down to single items, so that

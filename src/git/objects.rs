@@ -278,7 +278,7 @@ impl Objects {
     /// The loose objects whose id begins with the byte `first`: a 256th of them all.
     pub fn loose(&self, first: u8) -> Vec<Oid> {
         let prefix = format!("{first:02x}");
-        super::entries_of(&self.dir.join(&prefix))
+        os::entries_of(&self.dir.join(&prefix))
             .filter_map(|entry| {
                 parse_oid(self.hash, format!("{prefix}{}", entry.file_name().display()))
             })

@@ -94,7 +94,7 @@ impl Repo {
                 named.and_then(|path| Some(gix::path::normalize(path.into(), dir)?.into_owned()));
             named == Some(worktree.top.join(".git"))
         };
-        let mut all = super::entries_of(&self.common_dir.join("worktrees")).map(|it| it.path());
+        let mut all = os::entries_of(&self.common_dir.join("worktrees")).map(|it| it.path());
         worktree.git_dir.clone().or_else(|| all.find(is_its))
     }
 

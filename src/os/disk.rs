@@ -112,6 +112,15 @@ pub fn read_if_present(path: &Path) -> io::Result<Option<Vec<u8>>> {
     }
 }
 
+/// What is in a folder that need not exist.
+pub fn entries_of(dir: &Path) -> impl Iterator<Item = fs::DirEntry> + use<> {
+    let entries = match fs::read_dir(dir) {
+        Err(error) if error.kind() == ErrorKind::NotFound => None,
+        result => result.or_log("listing a folder"),
+    };
+    entries.into_iter().flatten().filter_map(|entry| entry.or_log("listing a folder"))
+}
+
 /// Removes a file, or a link, and never what a link leads to.
 pub fn remove_if_present(path: &Path) -> io::Result<()> {
     match fs::remove_file(path) {

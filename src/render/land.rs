@@ -1,6 +1,6 @@
 //! What `land` and `prune` did.
 
-use git_workit::{LandReport, Obstacle, PruneReport, TaskId};
+use git_workit::{LandReport, Obstacle, PruneReport, SetAside, TaskId};
 
 use super::page::{BRANCH, DIM, GOOD, ID, Overflow, Page, WARN, plain, span};
 use super::{count, some_of, some_tasks};
@@ -92,7 +92,7 @@ pub fn pruning(page: &mut Page, report: &PruneReport, dry_run: bool) {
         report.removed.iter().filter_map(|it| Some((&it.branch, it.ignored.as_ref()?)))
     {
         let fates = [
-            (&files.saved, DIM, format!("saved for 30 days in {}", files.folder)),
+            (&files.saved, DIM, format!("saved for {} days in {}", SetAside::DAYS, files.folder)),
             (&files.too_large, WARN, "too large to save whole".into()),
         ];
         for (paths, style, fate) in fates.into_iter().filter(|it| !it.0.is_empty()) {

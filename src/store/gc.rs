@@ -45,7 +45,7 @@ pub struct Sizes {
 }
 
 fn files(dir: &Path) -> impl Iterator<Item = PathBuf> + use<> {
-    std::fs::read_dir(dir).into_iter().flatten().flatten().map(|entry| entry.path())
+    os::entries_of(dir).map(|entry| entry.path())
 }
 
 fn bytes(path: PathBuf) -> u64 {

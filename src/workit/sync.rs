@@ -36,8 +36,8 @@ impl Workit {
         sync::sync(&self.store, &options)
     }
 
-    pub(super) fn fetch_tasks(&self, remote: Option<&String>) -> Result<()> {
-        let (remote, direction) = (remote.cloned(), Direction::Fetch);
+    pub(super) fn fetch_tasks(&self, remote: &str) -> Result<()> {
+        let (remote, direction) = (Some(remote.into()), Direction::Fetch);
         self.sync(&SyncOptions { remote, direction, ..SyncOptions::default() }).map(drop)
     }
 

@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 
 use super::is_valid_name;
 use super::packed::PACKED;
-use crate::git::{Error, IoContext, Result, entries_of};
+use crate::git::{Error, IoContext, Result};
 use crate::os::{self, Disk, OrLog as _};
 
 /// Git holds a ref's lock for microseconds, but may be kept off the processor meanwhile.
@@ -74,7 +74,7 @@ impl Locks {
 
     /// Frees the locks of our own dead writers. Whatever else is among the owner files stays.
     pub fn clear_abandoned(&self) {
-        for owner in self.owners().into_iter().flat_map(entries_of) {
+        for owner in self.owners().into_iter().flat_map(os::entries_of) {
             let name = owner.file_name().to_string_lossy().replace('~', "/");
             let is_ref = name.contains('/') && is_valid_name(name.as_bytes());
             if !(is_ref || name == PACKED) || !owner.file_type().is_ok_and(|kind| kind.is_file()) {

@@ -92,7 +92,7 @@ impl Workit {
             return Ok(earlier);
         }
         if let Some(remote) = &options.remote {
-            self.fetch_tasks(Some(remote))?;
+            self.fetch_tasks(remote)?;
         }
         let (trunk, mut passed_over) = (self.trunk(None)?, BTreeSet::new());
         let mut half_made = Unfinished::clear_up(self)?;

@@ -15,7 +15,7 @@ use crate::os::{self, OrLog as _};
 use crate::store::Store;
 
 const FOLDER: &str = "pruned";
-const KEPT_FOR: Duration = Duration::from_secs(30 * 24 * 3600);
+const KEPT_FOR: Duration = Duration::from_secs(SetAside::DAYS * 24 * 3600);
 /// For one worktree. That is room for what anybody writes, and `prune` still frees a build's space.
 const MOST_BYTES: u64 = 10 << 20;
 /// What even an empty file may take of a disk.
@@ -25,12 +25,17 @@ const LEAST_BYTES: u64 = 4 << 10;
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct SetAside {
-    /// Where `saved` stay for 30 days.
+    /// Where `saved` stay for [`Self::DAYS`].
     pub folder: GitPath,
     /// Ignored files and folders, from the top of the worktree.
     pub saved: Vec<GitPath>,
     /// Those that are not saved whole, since only 10 MiB are, the smallest first.
     pub too_large: Vec<GitPath>,
+}
+
+impl SetAside {
+    /// After this many days, a `prune` removes the folder.
+    pub const DAYS: u64 = 30;
 }
 
 /// An ignored file, or a folder that has nothing tracked, with the size and path of each file in it.
@@ -63,7 +68,7 @@ pub fn set_aside(store: &Store, top: &Path, name: &str, dry_run: bool) -> Result
 }
 
 pub fn remove_expired(store: &Store) {
-    let folders = fs::read_dir(store.local().path(FOLDER)).into_iter().flatten().flatten();
+    let folders = os::entries_of(&store.local().path(FOLDER));
     for folder in folders.map(|it| it.path()).filter(|it| os::is_older(it, KEPT_FOR)) {
         os::remove_all(&folder).or_log("removing what was set aside");
     }
