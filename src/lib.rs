@@ -34,6 +34,7 @@
 //! [`Code`] and a hint. An answer that is `Serialize` gives the JSON of the command line; where one
 //! is `Deserialize` too, that serves the caches, and what it accepts may change.
 
+mod checks;
 mod environment;
 mod error;
 mod exchange;
@@ -42,13 +43,19 @@ mod exchange;
 pub mod fuzzing;
 mod git;
 mod host;
+mod land;
 mod model;
 mod os;
 mod review;
+mod rules;
+mod sessions;
+mod settings;
 mod setup;
 mod store;
 mod sync;
+mod tasks;
 mod workit;
+mod worktrees;
 
 /// What a front end needs in order to show stored text safely.
 pub mod text {
@@ -59,11 +66,13 @@ pub mod text {
     };
 }
 
+pub use checks::{Check, Checked, KeptEvidence, Report};
 pub use environment::Environment;
 pub use error::{Candidate, Code, Error, Facts, Result};
 pub use exchange::{Import, ImportReport, Input, System, WhichPlan};
 pub use git::LineRange;
 pub use host::{HookEvent, Host};
+pub use land::{Land, LandReport, LandedBranch, RefusedBranch};
 pub use model::approval::{Approval, Patch};
 pub use model::binding::Key;
 pub use model::check_failure::{CheckFailure, Hindrance};
@@ -91,6 +100,7 @@ pub use review::{
     FileChange, Hunk, Merge, Op, Overlap, PlacedFinding, Reach, Review, ReviewOptions, ReviewState,
     SharedRequirement, SpecDrift, SpecOp, TextDiff, Withheld,
 };
+pub use sessions::{AgentSession, News, PlaceInLine, Prompt};
 pub use setup::SetupChange;
 pub use setup::hosts::HostSetup;
 pub use store::archive::Archived;
@@ -98,4 +108,12 @@ pub use store::doctor::{Diagnosis, Problem, ProblemKind};
 pub use store::gc::{Collected, Sizes};
 pub use store::index::Unreadable;
 pub use sync::{ArchiveReport, Direction, Rejection, SyncOptions, SyncReport};
+pub use tasks::{
+    Action, ActionState, Activity, CheckoutStatus, ClaimOptions, Close, EarlierWork, Edit, Listing,
+    Lock, LogEntry, NewDecision, NewFinding, NewTask, Query, SubmitReport, Target, TaskFinding,
+    TurnEnd, Version,
+};
 pub use workit::*;
+pub use worktrees::{
+    HandOut, KeptBecause, KeptBranch, Preparation, PruneReport, PrunedBranch, SetAside, Workplace,
+};

@@ -7,6 +7,8 @@ use super::{CommitId, State, Timestamp};
 
 /// The trailer by which a commit that `land` made names its task.
 pub const TASK_TRAILER: &str = "Workit-Task";
+/// The one that it has instead, if there is no task.
+pub const BRANCH_TRAILER: &str = "Workit-Branch";
 
 /// How far finished work has got on its way to main.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -10,7 +10,7 @@ use crate::git::Oid;
 use crate::model::notice::Notice;
 use crate::model::obstacle::{Obstacle, with_messages};
 use crate::model::{GitPath, Task, TaskId, Timestamp, display_as_json, lossless};
-use crate::store::CheckRule;
+use crate::rules::CheckRule;
 
 /// The review of every row.
 pub type Review = Deltas<BranchReview>;

@@ -7,7 +7,7 @@ use super::trials::Trials;
 use super::{BranchReview, Member};
 use crate::Result;
 use crate::git::{Oid, View};
-use crate::store::{TEAM_FILE, TeamFile};
+use crate::settings::{TEAM_FILE, TeamFile};
 
 impl BranchReview {
     pub(super) fn changes_rules(&self) -> bool {

@@ -22,9 +22,10 @@ use crate::git::refs::ReflogEntry;
 use crate::git::{Node, Oid, Pathspec, Trial, View, parse_oid, tree};
 use crate::model::stage::Stage;
 use crate::model::{GitPath, Record};
+use crate::rules::Rules;
 use crate::store::cache::Memo;
 use crate::store::index::Index;
-use crate::store::{CheckoutBinding, LoadedTask, Rules, Store};
+use crate::store::{CheckoutBinding, LoadedTask, Store};
 use crate::{Result, os};
 
 /// A row's task, with its evidence judged against that row, and where it is bound.

@@ -1,9 +1,9 @@
 //! The branch that everybody shares.
 
-use super::settings::{MAIN_KEY, committed_team_file};
-use super::{Store, TeamFile};
+use super::Store;
 use crate::git::{Oid, View, refs};
 use crate::os::OrLog as _;
+use crate::settings::{MAIN_KEY, TeamFile, committed_team_file};
 use crate::{Code, Error, Result};
 
 /// The commit that branches are compared with.
@@ -47,7 +47,7 @@ impl<'a> MainBranch<'a> {
     }
 
     /// Whether `workit.main` could name this.
-    pub(super) fn has_one_called(&self, name: &str) -> bool {
+    pub fn has_one_called(&self, name: &str) -> bool {
         self.resolve(self.store.raw(), name, self.store.remotes().home()).is_ok()
     }
 

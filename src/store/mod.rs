@@ -19,12 +19,9 @@ mod main_branch;
 mod packs;
 mod remote_tips;
 mod remotes;
-mod rules;
 mod run_log;
 mod sessions;
-mod settings;
 mod task_refs;
-mod team_file;
 mod variables;
 mod writer;
 
@@ -46,18 +43,16 @@ pub use lost::LostEvents;
 pub use main_branch::{Main, MainBranch};
 pub use remote_tips::{Listing, RemoteTips, Tips, label};
 pub use remotes::Remotes;
-pub use rules::{CheckRule, Rules, SetUp};
 pub use run_log::{RunLog, Seen};
 pub use sessions::{LocalTurn, PlaceInLine, Process, SessionFile, Sessions};
-pub use settings::Settings;
 pub use task_refs::{NAMESPACE, TASKS, TaskRefs, ref_name, task_of, task_of_ref};
-pub use team_file::{TEAM_FILE, TeamFile};
 pub use variables::{Search, Variables, secrets_around};
 pub use writer::{Move, Writer};
 
 use crate::git::{Oid, Repo, View};
 use crate::host::Host;
 use crate::model::{State, TaskId};
+use crate::settings::{Settings, TeamFile};
 use crate::{Environment, Result};
 use index::{Index, Indexer, Prose};
 

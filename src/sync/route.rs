@@ -7,7 +7,8 @@ use crate::error::Fault;
 use crate::git::remote::{Url, Urls};
 use crate::model::secrets;
 use crate::os::OrLog as _;
-use crate::store::{Listing, Rules, Store};
+use crate::rules::Rules;
+use crate::store::{Listing, Store};
 use crate::{Error, Result};
 
 pub struct Route {

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::Workit;
-use crate::store::Rules;
+use crate::rules::Rules;
 use crate::store::archive::{self, Archived};
 use crate::{Error, Result};
 
@@ -40,17 +40,17 @@ impl Workit {
     /// # Ok::<(), git_workit::Error>(())
     /// ```
     pub fn archive(&self, options: &ArchiveOptions) -> Result<Archived> {
-        archive::archive(&self.store, options.older_than, options.dry_run)
+        archive::archive(&self.tasks.store, options.older_than, options.dry_run)
     }
 
     /// Gives every archived task its ref back. Other clones do the same as they sync.
     pub fn restore_archive(&self, dry_run: bool) -> Result<Archived> {
-        if Rules::current(&self.store)?.archive_age()?.is_some() {
+        if Rules::current(&self.tasks.store)?.archive_age()?.is_some() {
             return Err(Error::invalid(
                 "workit.archive is set, so the next sync would archive the tasks again",
                 "first remove that setting, from main's `.gitworkit` or from git's config",
             ));
         }
-        archive::restore(&self.store, dry_run)
+        archive::restore(&self.tasks.store, dry_run)
     }
 }

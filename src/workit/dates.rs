@@ -22,7 +22,7 @@ pub enum DateUse {
 impl Workit {
     /// Reads `2027-03-04`, `4 March`, `tomorrow`, `friday 15:00`, `next week`, `3d` and the like.
     pub fn parse_date(&self, text: &str, purpose: DateUse) -> Result<Timestamp> {
-        let now = jiff::Timestamp::from_millisecond(self.now().millis()).ok();
+        let now = jiff::Timestamp::from_millisecond(self.tasks.now().millis()).ok();
         let time =
             now.and_then(|now| read(text, &now.to_zoned_datetime(TimeZone::system()), purpose));
         time.map(|time| Timestamp::from_millis(time.timestamp().as_millisecond())).ok_or_else(

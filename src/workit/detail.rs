@@ -3,13 +3,14 @@
 use std::cell::OnceCell;
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::log::entries;
-use super::show::Related;
-use super::{LogEntry, Workit};
+use super::Workit;
 use crate::Result;
 use crate::model::{EventId, Summary, Task, TaskId};
 use crate::store::Log;
 use crate::store::index::Link;
+use crate::tasks::LogEntry;
+use crate::tasks::log::entries;
+use crate::tasks::show::Related;
 
 /// A task, with what its page needs of its log and of other tasks.
 #[derive(Clone, Debug)]
@@ -51,9 +52,9 @@ impl Workit {
     /// ```
     pub fn details(&self, names: &[String], events: usize) -> Result<Vec<TaskDetail>> {
         let (checkout, worktrees, now) =
-            (self.store.bindings().here()?, OnceCell::new(), self.now());
-        let found = self.store.index(|index| {
-            let load = |name: &String| index.snapshot(self.store.lookup(index).task(name)?);
+            (self.tasks.store.bindings().here()?, OnceCell::new(), self.tasks.now());
+        let found = self.tasks.store.index(|index| {
+            let load = |name: &String| index.snapshot(self.tasks.store.lookup(index).task(name)?);
             let tasks = names.iter().map(load).collect::<Result<Vec<_>>>()?;
             let with_dependents = |related: Related| {
                 Ok((index.linked_ids(Link::Need, related.loaded.id, false)?, related))
@@ -66,9 +67,9 @@ impl Workit {
         let mut details = Vec::new();
         for (needed_by, mut related) in found {
             let (id, tip) = (related.loaded.id, related.loaded.tip);
-            self.set_freshness_among(&mut related.loaded.state, &checkout, &worktrees)?;
-            let task = self.assemble(related, Some(&checkout), now)?;
-            let (events, outputs) = self.repo().interpreted(|view| -> Result<_> {
+            self.tasks.set_freshness_among(&mut related.loaded.state, &checkout, &worktrees)?;
+            let task = self.tasks.assemble(related, Some(&checkout), now)?;
+            let (events, outputs) = self.tasks.repo().interpreted(|view| -> Result<_> {
                 let (log, mut outputs) = (Log::read_whole(view, id, tip)?, BTreeMap::new());
                 for evidence in task.latest_evidence() {
                     outputs.extend(log.output_of(view, evidence.id)?.map(|it| (evidence.id, it)));
@@ -78,7 +79,7 @@ impl Workit {
             details.push(TaskDetail { task, events, outputs, needed_by, related: BTreeMap::new() });
         }
         let others = BTreeSet::from_iter(details.iter().flat_map(TaskDetail::relations));
-        let others = self.summaries(&Vec::from_iter(others))?;
+        let others = self.tasks.summaries(&Vec::from_iter(others))?;
         let others: BTreeMap<_, _> = others.iter().map(|other| (other.id, other)).collect();
         for detail in &mut details {
             let related =

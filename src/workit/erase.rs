@@ -1,19 +1,19 @@
 //! Erasure: the only writes that take something away, on every clone.
 
 use super::Workit;
-use super::write::{Target, check_revision, check_writable};
 use crate::error::Fault;
 use crate::git::refs;
 use crate::model::erasure::{Deleted, Redacted};
 use crate::model::{Refusal, Task, TaskId};
 use crate::store::{ATTEMPTS, Joined, Log, LogBuilder, Move, join, keeps_moving};
+use crate::tasks::write::{Target, check_revision, check_writable};
 use crate::{Error, Result};
 
 impl Workit {
     /// Replaces a task's whole log with a tombstone, which beats any history that another clone
     /// still has. It also is the way to be rid of a damaged task.
     pub fn delete(&self, target: &Target) -> Result<TaskId> {
-        let store = &self.store;
+        let store = &self.tasks.store;
         let writer = store.writer()?;
         let actor = writer.actor()?;
         let name = target.task.as_deref().ok_or_else(|| {
@@ -39,9 +39,9 @@ impl Workit {
                 _ => check_revision(tip, target)?,
             }
             let record = log.iter().flatten().next().map(|log| log.graph.fold().record);
-            let tombstone = LogBuilder::root(&self.repo().objects, task).push(
-                self.event_id(target),
-                self.now(),
+            let tombstone = LogBuilder::root(&self.tasks.repo().objects, task).push(
+                self.tasks.event_id(target),
+                self.tasks.now(),
                 &actor,
                 Deleted::of(&record.unwrap_or_default()).into(),
             )?;
@@ -75,8 +75,8 @@ impl Workit {
     /// # Ok::<(), git_workit::Error>(())
     /// ```
     pub fn redact(&self, target: &Target, event: &str) -> Result<Task> {
-        let store = &self.store;
-        let objects = &self.repo().objects;
+        let store = &self.tasks.store;
+        let objects = &self.tasks.repo().objects;
         let writer = store.writer()?;
         let actor = writer.actor()?;
         let (task, event) = store.index(|index| {
@@ -99,9 +99,13 @@ impl Workit {
             if !log.state.record.redacted.contains(&event) {
                 check_writable(&log, target)?;
                 // Under an id that any write has used, the redaction would fold away and erase nothing.
-                store.index(|index| self.earlier_attempt(index, &target.writing(&[])))?;
-                tip =
-                    log.push(self.event_id(target), self.now(), &actor, Redacted { event }.into())?;
+                store.index(|index| self.tasks.earlier_attempt(index, &target.writing(&[])))?;
+                tip = log.push(
+                    self.tasks.event_id(target),
+                    self.tasks.now(),
+                    &actor,
+                    Redacted { event }.into(),
+                )?;
             }
             let new = join(objects, &Log::read_whole(store.raw(), task, tip)?, None)?;
             if new.tip == old
@@ -109,7 +113,7 @@ impl Workit {
                     == [true]
             {
                 drop(writer);
-                return self.show(Some(&task.to_string()));
+                return self.tasks.show(Some(&task.to_string()));
             }
         }
         Err(keeps_moving(task))

@@ -4,6 +4,7 @@ use super::Workit;
 use crate::Result;
 use crate::exchange::{self, Import, ImportReport};
 use crate::store::index::Unreadable;
+use crate::sync::{SyncOptions, SyncReport};
 
 impl Workit {
     /// Imports another tool's tasks, or an export. Ids derive from the source, so importing twice
@@ -21,12 +22,29 @@ impl Workit {
     /// # Ok::<(), git_workit::Error>(())
     /// ```
     pub fn import(&self, import: &Import) -> Result<ImportReport> {
-        exchange::import(&self.store, import)
+        exchange::import(&self.tasks.store, import)
     }
 
     /// Gives `write` each task's raw log as JSON Lines, until it returns false. Returns the tasks
     /// that were left out because they cannot be read. A log of over 16 MiB comes in pieces.
     pub fn export(&self, write: impl FnMut(&str) -> bool) -> Result<Vec<Unreadable>> {
-        exchange::export(&self.store, write)
+        exchange::export(&self.tasks.store, write)
+    }
+
+    /// Exchanges tasks with a remote. A task that cannot go through is named in the report, and
+    /// the rest still go. Nothing changes but task refs.
+    ///
+    /// ```
+    /// use git_workit::{NewTask, SyncOptions};
+    ///
+    /// # let (workit, _sh) = include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/scene.rs"));
+    /// workit.add(&NewTask::new("Cache lookups"))?;
+    /// let report = workit.sync(&SyncOptions::default())?;
+    /// assert_eq!((report.pushed, report.rejected.len()), (1, 0));
+    /// assert_eq!(workit.status()?.unsynced, 0);
+    /// # Ok::<(), git_workit::Error>(())
+    /// ```
+    pub fn sync(&self, options: &SyncOptions) -> Result<SyncReport> {
+        self.tasks.sync(options)
     }
 }

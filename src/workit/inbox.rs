@@ -76,10 +76,10 @@ impl Workit {
     /// # Ok::<(), git_workit::Error>(())
     /// ```
     pub fn inbox(&self, limit: Option<usize>) -> Result<Inbox> {
-        let now = self.now();
-        let mut items = self.store.index(|index| {
+        let now = self.tasks.now();
+        let mut items = self.tasks.store.index(|index| {
             let mut items = Vec::new();
-            for task in self.summarise(index, index.wanting_attention(now)?)? {
+            for task in self.tasks.summarise(index, index.wanting_attention(now)?)? {
                 let state = index.snapshot(task.id)?.state;
                 let Some((reason, since, detail)) = reason(&task, &state, now) else {
                     continue;
@@ -99,19 +99,20 @@ impl Workit {
     /// Only the gate knows which approvals count, and it is asked only if main wants any.
     fn find_unapproved(&self, items: &mut [InboxItem]) -> Result<()> {
         let submitted = Vec::from_iter(items.iter_mut().filter(|it| it.reason == Reason::ToLand));
-        if submitted.is_empty() || self.rules()?.approvals() == 0 {
+        if submitted.is_empty() || self.tasks.rules()?.approvals() == 0 {
             return Ok(());
         }
-        let Some(main) = self.main()? else { return Ok(()) };
+        let Some(main) = self.tasks.main()? else { return Ok(()) };
         let (mut asked, mut members) = (Vec::new(), Vec::new());
         for item in submitted {
-            let task = self.store.index(|index| index.snapshot(item.task.id))?;
-            if let Some(member) = self.work_of(&task)? {
+            let task = self.tasks.store.index(|index| index.snapshot(item.task.id))?;
+            if let Some(member) = self.tasks.work_of(&task)? {
                 members.push(member);
                 asked.push((item, task));
             }
         }
-        for ((item, task), (row, _)) in asked.into_iter().zip(self.ask_gate(&main, members)?) {
+        for ((item, task), (row, _)) in asked.into_iter().zip(self.tasks.ask_gate(&main, members)?)
+        {
             let lacks =
                 |it: &Obstacle| matches!(it, Obstacle::Approval { .. } | Obstacle::Error { .. });
             if row.obstacles.iter().any(lacks) {

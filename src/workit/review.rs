@@ -1,17 +1,65 @@
-//! Reviewing worktrees and revisions.
+//! Reviewing: what branches change, findings and approvals.
 
 use super::Workit;
-use super::show::Related;
 use crate::Result;
-use crate::git::View;
-use crate::model::Refusal;
+use crate::model::Task;
+use crate::model::finding::Resolution;
 use crate::review::{
-    self, BranchChanges, BranchReview, ChangeOptions, Deltas, Drift, DriftOptions, Member, Reach,
-    Review, ReviewOptions, Roster, Withheld,
+    BranchChanges, BranchReview, ChangeOptions, Deltas, Drift, DriftOptions, Reach, Review,
+    ReviewOptions, Withheld,
 };
-use crate::store::LoadedTask;
+use crate::tasks::{NewFinding, Target, TaskFinding};
 
 impl Workit {
+    /// Approves what the commits of a task's branch change. A clean rebase keeps the approval, and
+    /// a new edit voids it. The checkout or session that did the work is refused.
+    pub fn approve(&self, target: &Target) -> Result<Task> {
+        self.tasks.approve(target)
+    }
+
+    /// Takes back the approvals that this person or agent has given the task.
+    pub fn revoke_approval(&self, target: &Target) -> Result<Task> {
+        self.tasks.revoke_approval(target)
+    }
+
+    /// Records a review finding.
+    ///
+    /// ```
+    /// use git_workit::{Resolution, Target};
+    ///
+    /// # let (workit, _sh) = include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/scene.rs"));
+    /// let here = Target::current();
+    /// let finding = workit.add_finding(&here, "Entries never expire")?.findings[0].id;
+    /// let task = workit.resolve_finding(&here, &finding.to_string(), Resolution::Fixed, "Hourly")?;
+    /// assert_eq!(task.open_findings().count(), 0);
+    /// # Ok::<(), git_workit::Error>(())
+    /// ```
+    pub fn add_finding(&self, target: &Target, text: &str) -> Result<Task> {
+        self.tasks.add_finding(target, text)
+    }
+
+    /// As [`Self::add_finding`], perhaps on a file or a line. It returns a submitted task.
+    pub fn record_finding(&self, target: &Target, finding: &NewFinding) -> Result<Task> {
+        self.tasks.record_finding(target, finding)
+    }
+
+    /// Resolves the finding whose id begins with `id`, in whichever task it is.
+    pub fn resolve_finding(
+        &self,
+        target: &Target,
+        id: &str,
+        resolution: Resolution,
+        why: &str,
+    ) -> Result<Task> {
+        self.tasks.resolve_finding(target, id, resolution, why)
+    }
+
+    /// The findings of the task that `name` finds, or of the checkout's, oldest first. Where the
+    /// checkout has no task, the open findings of all tasks.
+    pub fn findings(&self, name: Option<&str>) -> Result<Vec<TaskFinding>> {
+        self.tasks.findings(name)
+    }
+
     /// What each worktree or revision changes in the specs. A row's own error does not fail the rest.
     ///
     /// ```
@@ -25,7 +73,7 @@ impl Workit {
     /// # Ok::<(), git_workit::Error>(())
     /// ```
     pub fn deltas(&self, options: &ReviewOptions) -> Result<Deltas> {
-        self.read_history(|view| review::deltas(&self.store, view, options))
+        self.tasks.deltas(options)
     }
 
     /// For each `(ancestor, descendant)`, whether the second reaches the first, in one walk.
@@ -39,7 +87,7 @@ impl Workit {
     /// # Ok::<(), git_workit::Error>(())
     /// ```
     pub fn reach(&self, pairs: &[(&str, &str)]) -> Result<Vec<Reach>> {
-        self.read_history(|view| review::reach(self.repo(), view, pairs))
+        self.tasks.reach(pairs)
     }
 
     /// For each spec at HEAD that claims code, the commits that changed that code since.
@@ -52,13 +100,12 @@ impl Workit {
     /// # Ok::<(), git_workit::Error>(())
     /// ```
     pub fn drift(&self) -> Result<Drift> {
-        self.drift_with(&DriftOptions::default())
+        self.tasks.drift()
     }
 
     /// As [`Self::drift`], for only some paths, or with the code that no spec claims.
     pub fn drift_with(&self, options: &DriftOptions) -> Result<Drift> {
-        let options = DriftOptions { paths: self.paths_from_top(&options.paths)?, ..*options };
-        self.read_history(|view| review::drift(&self.store, view, &options))
+        self.tasks.drift_with(options)
     }
 
     /// Which branches can land, in which order, and what is in the way of the others. Each row also
@@ -77,68 +124,17 @@ impl Workit {
     /// # Ok::<(), git_workit::Error>(())
     /// ```
     pub fn review(&self, options: &ReviewOptions) -> Result<Review> {
-        self.read_history(|view| {
-            let mut roster = Roster::gather(&self.store, view, options)?;
-            if options.revisions.is_empty() {
-                roster.add_submitted(&self.store)?;
-            }
-            let (mut review, tasks) = review::review(&self.store, view, roster)?;
-            for (row, task) in review.rows_mut().zip(tasks) {
-                let Some((loaded, checkout)) = task else { continue };
-                let related =
-                    self.store.index(|index| Related::read(index, loaded.clone(), self.now()))?;
-                row.task = Some(self.assemble(related, checkout.as_ref(), self.now())?);
-            }
-            Ok(review)
-        })
+        self.tasks.review(options)
     }
 
     /// The commits of a row of a review, the text of its changes, and its findings at their lines.
     pub fn changes(&self, row: &BranchReview, options: &ChangeOptions) -> Result<BranchChanges> {
-        self.read_history(|view| review::changes(&self.store, view, row, *options))
+        self.tasks.changes(row, options)
     }
 
     /// Makes a review fit to leave the machine. It takes out the names of untracked files, and masks
     /// the secrets in checks' commands. Every verdict stays as it is.
     pub fn withhold(&self, review: &mut Review) -> Result<Withheld> {
-        let (fit, withheld) = self.read_history(|view| {
-            let mut fit = review.clone();
-            review::withhold(&self.store, view, &mut fit).map(|withheld| (fit, withheld))
-        })?;
-        *review = fit;
-        Ok(withheld)
-    }
-
-    /// Where a task's work is, if it is bound.
-    pub(super) fn work_of(&self, task: &LoadedTask) -> Result<Option<Member>> {
-        let store = &self.store;
-        if store.is_standalone() || task.state.record.trail.stays.is_empty() {
-            return Ok(None);
-        }
-        let worktrees = store.bindings().of_worktrees(self.repo().worktrees()?)?;
-        Member::of_task(store, &worktrees, task.id, &task.state)
-    }
-
-    /// The gate's answer for a task's branch, which `action` needs it to have.
-    pub(super) fn review_branch_of(
-        &self,
-        task: &LoadedTask,
-        action: &'static str,
-    ) -> Result<BranchReview> {
-        let row = self.read_history(|view| {
-            let member = self.work_of(task)?.filter(|it| it.name.is_some() && it.head.is_some());
-            let Some(member) = member else { return Ok(None) };
-            let main = self.store.main_branch().find(view, None)?;
-            let roster = Roster::for_gate(main, vec![member]);
-            Ok(review::review(&self.store, view, roster)?.0.worktrees.pop())
-        })?;
-        Ok(row.filter(|row| !row.inner.is_main).ok_or(Refusal::NoBranch { action })?)
-    }
-
-    /// A child git that is cancelled looks like one that failed, and must not pass for an answer.
-    pub(super) fn read_history<T>(&self, read: impl FnMut(View) -> Result<T>) -> Result<T> {
-        let answer = self.repo().interpreted(read);
-        self.environment().check_cancelled()?;
-        answer
+        self.tasks.withhold(review)
     }
 }

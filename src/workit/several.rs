@@ -1,7 +1,8 @@
 //! One command on several tasks.
 
-use super::{Target, Workit};
+use super::Workit;
 use crate::model::{Task, TaskId};
+use crate::tasks::Target;
 use crate::{Error, Result};
 
 /// What became of a write to several tasks.
@@ -23,12 +24,12 @@ impl Workit {
         names: &[String],
         write: impl Fn(&Target) -> Result<Task>,
     ) -> Result<Several> {
-        let mut pending: Vec<TaskId> = self.store.index(|index| {
-            names.iter().map(|name| self.store.lookup(index).task(name)).collect()
+        let mut pending: Vec<TaskId> = self.tasks.store.index(|index| {
+            names.iter().map(|name| self.tasks.store.lookup(index).task(name)).collect()
         })?;
         let mut seen = std::collections::BTreeSet::new();
         pending.retain(|&task| seen.insert(task));
-        let (at, mut several) = (Some(self.now()), Several::default());
+        let (at, mut several) = (Some(self.tasks.now()), Several::default());
         loop {
             let before = several.done.len();
             several.failed.clear();

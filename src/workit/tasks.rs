@@ -1,153 +1,26 @@
-//! Opening and changing tasks.
+//! Opening, changing and closing tasks.
 
 use super::Workit;
-use super::list::ME;
-use super::write::{Fallback, Step, Subject, Target, Transaction};
-use crate::model::binding::{Bound, Key, Unbound};
-use crate::model::details::{Edited, Labeled, NeedAdded, NeedRemoved, Opened, Priority, Unlabeled};
-use crate::model::lifecycle::{Paused, Reopened, Resumed, Status};
-use crate::model::planning::Planned;
+use crate::Result;
+use crate::model::Task;
 use crate::model::progress::Note;
-use crate::model::{EventId, IdPrefix, Refusal, Task, TaskId};
-
-use crate::store::index::{Index, Link};
-use crate::store::{Draft, pick_by_prefix};
-use crate::{Error, Result};
-
-/// A task that is about to be opened.
-#[derive(Clone, Debug, Default)]
-#[non_exhaustive]
-pub struct NewTask {
-    /// What it is for.
-    pub title: String,
-    /// The long description.
-    pub body: String,
-    /// Its labels.
-    pub labels: Vec<String>,
-    /// How urgent it is.
-    pub priority: Option<Priority>,
-    /// The files and folders that its checks cover.
-    pub scope: Vec<String>,
-    /// The task that it is a part of.
-    pub parent: Option<String>,
-    /// The tasks that must close first.
-    pub needs: Vec<String>,
-    /// Its assignee, type and dates. The assignee `me` is the caller.
-    pub planning: Planned,
-    /// The id of its opening event, which makes a retry harmless.
-    pub event_id: Option<EventId>,
-}
-
-impl NewTask {
-    /// A task with nothing but a title.
-    pub fn new(title: impl Into<String>) -> Self {
-        Self { title: title.into(), ..Self::default() }
-    }
-
-    /// A task whose title is the first line of `text`, and whose body is the rest.
-    pub fn from_text(text: &str) -> Self {
-        let text = text.trim_start().replace("\r\n", "\n");
-        let (title, body) = text.split_once('\n').unwrap_or((&text, ""));
-        Self {
-            body: body.trim_start_matches('\n').trim_end().into(),
-            ..Self::new(title.trim_end())
-        }
-    }
-}
-
-/// Changes to a task. What is `None` or empty stays as it is.
-#[derive(Clone, Debug, Default, PartialEq)]
-#[non_exhaustive]
-pub struct Edit {
-    /// The new title.
-    pub title: Option<String>,
-    /// The new body.
-    pub body: Option<String>,
-    /// Labels to add.
-    pub add_labels: Vec<String>,
-    /// Labels to remove.
-    pub remove_labels: Vec<String>,
-    /// The new priority.
-    pub priority: Option<Priority>,
-    /// The new scope, in place of the old.
-    pub scope: Option<Vec<String>>,
-    /// The new parent. Empty text takes the parent away.
-    pub parent: Option<String>,
-    /// The new assignee, type and dates. The assignee `me` is the caller.
-    pub planning: Planned,
-}
+use crate::tasks::{Close, Edit, NewTask, Target};
 
 impl Workit {
+    /// Ends a task. A plain close is refused while a requirement lacks fresh passing evidence, or
+    /// a finding or a child is open. It gives `verified` only on evidence that main's rules accept.
+    pub fn close(&self, target: &Target, close: &Close) -> Result<Task> {
+        self.tasks.close(target, close)
+    }
+
     /// Opens an active task and binds it to this checkout. The task that was bound here stays unclosed.
     pub fn start(&self, new: &NewTask) -> Result<Task> {
-        let transaction = self.transaction()?;
-        if let Some(prefix) = IdPrefix::parse(&new.title).filter(|_| new.title.len() >= 8)
-            && let Ok(task) = self.store.index(|index| self.store.lookup(index).task(&new.title))
-            && prefix.matches(&task)
-        {
-            return Err(Error::invalid(
-                format!("{} is a task's id, and not a title", new.title),
-                "`git workit claim TASK` or `git workit adopt TASK` takes that task up",
-            ));
-        }
-        let task = self.open_task(&transaction, new, Some(&transaction.key))?;
-        transaction.unbind_others(task)?;
-        transaction.finish(task)
+        self.tasks.start(new)
     }
 
     /// Opens a task that is bound to no checkout.
     pub fn add(&self, new: &NewTask) -> Result<Task> {
-        let transaction = self.transaction()?;
-        let task = self.open_task(&transaction, new, None)?;
-        transaction.finish(task)
-    }
-
-    fn open_task(
-        &self,
-        transaction: &Transaction,
-        new: &NewTask,
-        key: Option<&Key>,
-    ) -> Result<TaskId> {
-        let mut target = Target::current().writing(&["opened"]);
-        target.event_id = new.event_id;
-        let edit = Edit {
-            add_labels: new.labels.clone(),
-            priority: new.priority,
-            scope: Some(new.scope.clone()),
-            parent: new.parent.clone(),
-            planning: new.planning.clone(),
-            ..Edit::default()
-        };
-        transaction.append(
-            &target,
-            |_| Ok(Subject::New),
-            |step| {
-                let mut drafts =
-                    vec![Opened { title: new.title.clone(), body: new.body.clone() }.into()];
-                drafts.extend(key.map(|key| Bound::to(key).into()));
-                drafts.extend(self.edits(step, &edit)?);
-                let parent = new
-                    .parent
-                    .as_deref()
-                    .filter(|name| !name.is_empty())
-                    .map(|name| self.other_task(step, name))
-                    .transpose()?;
-                let needs = new.needs.iter().map(|name| self.other_task(step, name));
-                for need in needs.collect::<Result<std::collections::BTreeSet<_>>>()? {
-                    // The parent will wait for the new task, and that for the need.
-                    if let Some(parent) = parent {
-                        refuse_cycle(step, parent, need)?;
-                    }
-                    drafts.push(NeedAdded { task: need }.into());
-                }
-                drafts.extend(self.default_requirements()?);
-                Ok(drafts)
-            },
-        )
-    }
-
-    fn other_task(&self, step: &Step, name: &str) -> Result<TaskId> {
-        Ok(step.index.load(self.store.lookup(step.index).task(name)?)?.id)
+        self.tasks.add(new)
     }
 
     /// Records progress. The checkout's task is created if it has none.
@@ -167,171 +40,41 @@ impl Workit {
     /// # Ok::<(), git_workit::Error>(())
     /// ```
     pub fn note(&self, target: &Target, note: &Note) -> Result<Task> {
-        let target = &target.writing(&["note"]);
-        self.write(target, Fallback::Create, |_| Ok(vec![note.clone().into()]))
+        self.tasks.note(target, note)
     }
 
     /// Changes a task's details. What already has the value is not written again.
     pub fn edit(&self, target: &Target, edit: &Edit) -> Result<Task> {
-        let target = &target.writing(&["edited", "planned", "labeled", "unlabeled"]);
-        if let Some(label) = edit.add_labels.iter().find(|label| edit.remove_labels.contains(label))
-        {
-            return Err(Error::invalid(
-                format!("the label {label:?} is both added and removed"),
-                "give it once",
-            ));
-        }
-        self.write(target, Fallback::Create, |step| self.edits(step, edit))
-    }
-
-    fn edits(&self, step: &Step, edit: &Edit) -> Result<Vec<Draft>> {
-        let parent = edit
-            .parent
-            .as_deref()
-            .map(|name| (!name.is_empty()).then(|| self.other_task(step, name)).transpose())
-            .transpose()?;
-        let scope = edit.scope.as_deref().map(|paths| self.paths_from_top(paths)).transpose()?;
-        let edited = Edited {
-            title: edit.title.clone(),
-            body: edit.body.clone(),
-            priority: edit.priority,
-            scope,
-            parent,
-        }
-        .news_to(step.state);
-        if let Some(Some(parent)) = edited.as_ref().and_then(|edited| edited.parent) {
-            refuse_cycle(step, parent, step.task)?;
-        }
-        let mut labels = step.state.brief.labels.clone();
-        let mut drafts = Vec::from_iter(edited.map(Draft::from));
-        let mut planned = edit.planning.clone();
-        if let Some(Some(name)) = planned.assignee.as_mut().filter(|it| it.as_deref() == Some(ME)) {
-            *name = self.store.identity().reader().email;
-        }
-        drafts.extend(planned.news_to(step.state).map(Draft::from));
-        drafts.extend(
-            edit.remove_labels
-                .iter()
-                .filter(|label| labels.remove(*label))
-                .map(|label| Unlabeled { label: label.clone() }.into()),
-        );
-        drafts.extend(
-            edit.add_labels
-                .iter()
-                .filter(|label| labels.insert((*label).clone()))
-                .map(|label| Labeled { label: label.clone() }.into()),
-        );
-        Ok(drafts)
+        self.tasks.edit(target, edit)
     }
 
     /// Makes the task need `other`. A cycle is refused.
     pub fn add_need(&self, target: &Target, other: &str) -> Result<Task> {
-        let target = &target.writing(&["need_added"]);
-        self.write(target, Fallback::Create, |step| {
-            let task = self.other_task(step, other)?;
-            if step.state.brief.needs.contains(&task) {
-                return Ok(Vec::new());
-            }
-            refuse_cycle(step, step.task, task)?;
-            Ok(vec![NeedAdded { task }.into()])
-        })
+        self.tasks.add_need(target, other)
     }
 
     /// Makes the task no longer need `other`, which may be a task that is not here.
     pub fn remove_need(&self, target: &Target, other: &str) -> Result<Task> {
-        let target = &target.writing(&["need_removed"]);
-        self.write(target, Fallback::Fail, |step| {
-            let needs = &step.state.brief.needs;
-            let task = self.store.lookup(step.index).task(other).or_else(|error| {
-                pick_by_prefix("need", other, needs.iter().copied(), |&need| need).or(Err(error))
-            })?;
-            Ok(Vec::from_iter(needs.contains(&task).then(|| NeedRemoved { task }.into())))
-        })
+        self.tasks.remove_need(target, other)
     }
 
     /// Binds a task to this checkout. With `force`, a task that is bound here already gives way.
     pub fn adopt(&self, target: &Target, force: bool) -> Result<Task> {
-        let target = &target.writing(&["bound"]);
-        let transaction = self.transaction()?;
-        let choose = |index: &Index| {
-            self.subject(index, &transaction.checkout, target.task.as_deref(), Fallback::Fail)
-        };
-        let task = transaction.append(target, choose, |step| {
-            let brief = &step.state.brief;
-            brief.expect_unclosed("adopt")?;
-            let holders = self.store.bindings().tasks_at(step.index, &transaction.checkout)?;
-            if let Some(holder) = holders.iter().find(|row| row.id != step.task && !force) {
-                return Err(Refusal::KeyHeld { holder: holder.id }.into());
-            }
-            let is_settled =
-                brief.binding.as_ref().is_some_and(|own| transaction.checkout.holds(own))
-                    && brief.binding_at(step.now) == brief.binding.as_ref()
-                    && !step.state.record.is_disputed(crate::model::Field::Binding);
-            Ok(Vec::from_iter((!is_settled).then(|| Bound::to(&transaction.key).into())))
-        })?;
-        if force {
-            transaction.unbind_others(task)?;
-        }
-        transaction.finish(task)
-    }
-
-    /// Binds here the unclosed tasks of a key that is no more.
-    pub(super) fn rebind(&self, old: &Key) -> Result<()> {
-        let transaction = self.transaction()?;
-        for row in self.store.index(|index| index.linked(Link::Key, old.lookup_name()))? {
-            let bind = |_: &Step| Ok(vec![Bound::to(&transaction.key).into()]);
-            transaction.append(&Target::current(), |_| Ok(Subject::Existing(row.id)), bind)?;
-        }
-        Ok(())
+        self.tasks.adopt(target, force)
     }
 
     /// Sets an open or active task aside.
     pub fn pause(&self, target: &Target) -> Result<Task> {
-        let target = &target.writing(&["paused"]);
-        self.write(target, Fallback::Fail, |step| {
-            step.state.brief.expect_status("pause", &[Status::Open, Status::Active], step.now)?;
-            Ok(vec![Paused {}.into()])
-        })
+        self.tasks.pause(target)
     }
 
     /// Makes a paused task active.
     pub fn resume(&self, target: &Target) -> Result<Task> {
-        let target = &target.writing(&["resumed"]);
-        self.write(target, Fallback::Fail, |step| {
-            step.state.brief.expect_status("resume", &[Status::Paused], step.now)?;
-            Ok(vec![Resumed {}.into()])
-        })
+        self.tasks.resume(target)
     }
 
     /// Opens a closed task again. It keeps its checkout, unless another task has taken that since.
     pub fn reopen(&self, target: &Target) -> Result<Task> {
-        let target = &target.writing(&["reopened", "unbound"]);
-        self.write(target, Fallback::LastClosed, |step| {
-            let brief = &step.state.brief;
-            brief.expect_status("reopen", &[Status::Closed], step.now)?;
-            let mut drafts = vec![Reopened {}.into()];
-            if let Some(key) = brief.binding.as_ref().map(|binding| &binding.key) {
-                let rows = step.index.linked(Link::Key, key.lookup_name())?;
-                if rows.iter().any(|row| {
-                    row.brief.binding_at(step.now).is_some_and(|other| other.key == *key)
-                }) {
-                    drafts.insert(0, Unbound { key: key.clone() }.into());
-                }
-            }
-            Ok(drafts)
-        })
-    }
-}
-
-/// Refuses to make `waiter` wait for `awaited` if that already waits for it.
-pub(super) fn refuse_cycle(step: &Step, waiter: TaskId, awaited: TaskId) -> Result<()> {
-    let back = if waiter == awaited {
-        Some(vec![waiter])
-    } else {
-        step.index.wait_chain(awaited, waiter, false)?
-    };
-    match back {
-        Some(chain) => Err(Refusal::Cycle([waiter].into_iter().chain(chain).collect()).into()),
-        None => Ok(()),
+        self.tasks.reopen(target)
     }
 }

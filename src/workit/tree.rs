@@ -4,10 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
-use super::{Listing, Query, Workit};
+use super::Workit;
 use crate::Result;
 use crate::model::{Summary, TaskId};
 use crate::store::index::{Index, Link, Row};
+use crate::tasks::{Listing, Query};
 
 /// A task in a tree. Its children follow it.
 #[derive(Clone, Debug, Serialize)]
@@ -53,9 +54,9 @@ impl Workit {
     /// # Ok::<(), git_workit::Error>(())
     /// ```
     pub fn tree(&self, query: &Query) -> Result<Listing<TreeRow>> {
-        self.store.index(|index| {
-            let filter = self.filter(index, query)?;
-            let Listing { tasks: found, total, unreadable } = self.listing(index, &filter)?;
+        self.tasks.store.index(|index| {
+            let filter = self.tasks.filter(index, query)?;
+            let Listing { tasks: found, total, unreadable } = self.tasks.listing(index, &filter)?;
             let (roots, on_the_way) = roots_of(index, &found, filter.under)?;
             let limit = query.limit.unwrap_or(usize::MAX);
             let mut plans = Vec::new();
@@ -86,7 +87,7 @@ impl Workit {
 
     /// The unclosed tasks that have children and no parent, the newest first.
     pub fn plans(&self, limit: Option<usize>) -> Result<Listing<TreeRow>> {
-        self.store.index(|index| {
+        self.tasks.store.index(|index| {
             let rows = index.parents()?.into_iter().filter_map(|id| index.row(id).transpose());
             let mut roots = rows.collect::<Result<Vec<_>>>()?;
             roots.retain(|row| row.brief.parent.is_none() && row.brief.closure.is_none());
@@ -100,7 +101,7 @@ impl Workit {
     }
 
     fn tree_rows(&self, index: &Index, nodes: &[Node]) -> Result<Vec<TreeRow>> {
-        let summaries = self.summarise(index, nodes.iter().map(|node| node.row.clone()))?;
+        let summaries = self.tasks.summarise(index, nodes.iter().map(|node| node.row.clone()))?;
         let row = |(task, node): (Summary, &Node)| {
             let waits = task.outcome.is_none() && !task.needs.is_empty();
             let waiting_on = if waits { index.unmet_needs(task.id)? } else { Vec::new() };

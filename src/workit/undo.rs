@@ -5,8 +5,6 @@ use std::collections::HashSet;
 use serde::Serialize;
 
 use super::Workit;
-use super::tasks::refuse_cycle;
-use super::write::{Step, Subject, Target};
 use crate::model::details::{Edited, NeedAdded};
 use crate::model::turn::TurnStatus;
 use crate::model::undo::{Undoing, Undone};
@@ -15,6 +13,8 @@ use crate::model::{
 };
 use crate::store::index::{Filter, Index};
 use crate::store::{Draft, Log};
+use crate::tasks::edit::refuse_cycle;
+use crate::tasks::write::{Step, Subject, Target};
 use crate::{Error, Result};
 
 /// A command that lies behind more tasks' news than this is no longer the last.
@@ -67,9 +67,9 @@ impl Workit {
     /// # Ok::<(), git_workit::Error>(())
     /// ```
     pub fn undo(&self, event: Option<&str>) -> Result<UndoReport> {
-        let transaction = self.transaction()?;
+        let transaction = self.tasks.transaction()?;
         let me = &transaction.actor;
-        let parts = self.store.index(|index| {
+        let parts = self.tasks.store.index(|index| {
             let parts = match event {
                 Some(typed) => vec![self.named_part(index, typed)?],
                 None => self.last_command(index, me)?,
@@ -77,7 +77,11 @@ impl Workit {
             // All of it is taken back, or none.
             for part in &parts {
                 let state = &index.load(part.task)?.state;
-                opposites(&Step { index, task: part.task, state, now: self.now() }, part, me)?;
+                opposites(
+                    &Step { index, task: part.task, state, now: self.tasks.now() },
+                    part,
+                    me,
+                )?;
             }
             Ok(parts)
         })?;
@@ -93,12 +97,12 @@ impl Workit {
                 description: change.describe(),
             })
         });
-        let tasks = self.summaries(&Vec::from_iter(parts.iter().map(|part| part.task)))?;
+        let tasks = self.tasks.summaries(&Vec::from_iter(parts.iter().map(|part| part.task)))?;
         Ok(UndoReport { undone: undone.collect(), tasks })
     }
 
     fn named_part(&self, index: &Index, typed: &str) -> Result<Part> {
-        let (task, id) = self.store.lookup(index).event(None, typed)?;
+        let (task, id) = self.tasks.store.lookup(index).event(None, typed)?;
         let log = Log::read_whole(index.view, task, index.snapshot(task)?.tip)?;
         if undone_in(&log).contains(&id) {
             return Err(Refusal::Settled { what: "event", state: "undone" }.into());
@@ -119,7 +123,7 @@ impl Workit {
     fn last_command(&self, index: &Index, me: &Actor) -> Result<Vec<Part>> {
         let filter = Filter { with_closed: true, limit: Some(RECENT_TASKS), ..Filter::default() };
         let (mut last, mut parts) = (None, Vec::new());
-        for row in index.list(&filter, self.now())?.rows {
+        for row in index.list(&filter, self.tasks.now())?.rows {
             if last.is_some_and(|last| row.brief.updated_at < last) {
                 break;
             }

@@ -20,9 +20,10 @@ impl Workit {
     /// # Ok::<(), git_workit::Error>(())
     /// ```
     pub fn doctor(&self, fix: bool) -> Result<Diagnosis> {
-        let mut diagnosis = doctor::diagnose(&self.store, fix)?;
-        if let Some(top) = self.top() {
-            crate::setup::hosts::diagnose(&self.store, top, &mut diagnosis);
+        let mut diagnosis = doctor::diagnose(&self.tasks.store, fix)?;
+        crate::rules::diagnose(&self.tasks.store, &mut diagnosis);
+        if let Some(top) = self.tasks.top() {
+            crate::setup::hosts::diagnose(&self.tasks.store, top, &mut diagnosis);
         }
         Ok(diagnosis)
     }
@@ -30,6 +31,6 @@ impl Workit {
     /// Packs task refs and objects, and drops stale caches. It is safe beside writers, removes no
     /// object, and is never needed: writes do the same as they go.
     pub fn gc(&self, dry_run: bool) -> Result<Collected> {
-        gc::collect(&self.store, dry_run)
+        gc::collect(&self.tasks.store, dry_run)
     }
 }

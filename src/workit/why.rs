@@ -56,18 +56,18 @@ impl Workit {
                 ..Why::default()
             });
         };
-        let main = self.main()?;
-        let (commit, ties, is_cut_off) = self.store.index(|index| {
+        let main = self.tasks.main()?;
+        let (commit, ties, is_cut_off) = self.tasks.store.index(|index| {
             let is_cut_off = index.view.shallow_boundary().any(|edge| edge == id);
             let ties = match is_cut_off {
                 true => Vec::new(),
-                false => provenance::tasks_of(&self.store, index, main.as_ref(), id)?,
+                false => provenance::tasks_of(&self.tasks.store, index, main.as_ref(), id)?,
             };
             Ok((index.view.commit(id)?, ties, is_cut_off))
         })?;
         let (mut tasks, mut missing) = (Vec::new(), None::<TaskId>);
         for (task, by) in ties {
-            match self.show(Some(&task.to_string())) {
+            match self.tasks.show(Some(&task.to_string())) {
                 Ok(task) => tasks.push(TiedTask { by, task }),
                 Err(error) if error.code() == Code::NotFound => missing = Some(task),
                 Err(error) => return Err(error),
@@ -82,7 +82,7 @@ impl Workit {
         Ok(Why {
             commit: Some(CommitId::new(id)),
             subject: Some(commit.subject()),
-            on_main: mains.any(|main| self.repo().is_ancestor(id, main)),
+            on_main: mains.any(|main| self.tasks.repo().is_ancestor(id, main)),
             tasks,
             unknown,
         })
@@ -92,20 +92,22 @@ impl Workit {
         const HINT: &str = "give FILE:LINE for a file that git tracks, or a commit";
         let line = place.rsplit_once(':').and_then(|(file, line)| Some((file, line.parse().ok()?)));
         let Some((file, line)) = line else {
-            let found =
-                self.repo().interpreted(|view| self.repo().resolve_commits(view, &[place]))?[0];
+            let found = self
+                .tasks
+                .repo()
+                .interpreted(|view| self.tasks.repo().resolve_commits(view, &[place]))?[0];
             return match found {
-                None if self.dir.join(place).exists() => {
+                None if self.tasks.dir.join(place).exists() => {
                     Err(Error::invalid(format!("{place} has no line number"), HINT))
                 }
                 None => Err(Error::unknown("revision", place)),
                 found => Ok(found),
             };
         };
-        let path = self.paths_from_top(&[file.into()])?.pop().unwrap_or_default();
-        let is_on_disk = self.top().is_some_and(|top| top.join(&path).is_file());
-        let at = if is_on_disk { None } else { self.main()?.map(|main| main.commit) };
-        self.repo().blame(&path, line, at).map_err(|error| match error {
+        let path = self.tasks.paths_from_top(&[file.into()])?.pop().unwrap_or_default();
+        let is_on_disk = self.tasks.top().is_some_and(|top| top.join(&path).is_file());
+        let at = if is_on_disk { None } else { self.tasks.main()?.map(|main| main.commit) };
+        self.tasks.repo().blame(&path, line, at).map_err(|error| match error {
             git::Error::Command { stderr, .. } => {
                 Error::invalid(stderr.trim_start_matches("fatal: "), HINT)
             }

@@ -9,8 +9,9 @@ use crate::model::evidence::{Evidence, Verdict};
 use crate::model::obstacle::Shortfall;
 use crate::model::{EventId, TaskId};
 use crate::review::freshness::Digests;
+use crate::rules::CheckRule;
+use crate::store::LoadedTask;
 use crate::store::index::{Index, Link};
-use crate::store::{CheckRule, LoadedTask};
 
 /// How one check stands on a branch's content.
 #[derive(Clone, Debug, PartialEq, Serialize)]

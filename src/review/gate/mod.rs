@@ -27,8 +27,10 @@ use crate::model::notice::Notice;
 use crate::model::obstacle::{Obstacle, Shortfall, SpecLeftBehind};
 use crate::model::stage::Stage;
 use crate::model::{GitPath, TaskId, secrets};
+use crate::rules::{CheckRule, Rules};
+use crate::settings::TeamFile;
 use crate::store::index::Index;
-use crate::store::{CheckRule, LoadedTask, Main, Rules, Store, TeamFile};
+use crate::store::{LoadedTask, Main, Store};
 
 /// What is the same for every branch.
 pub(super) struct Gate<'a> {

@@ -18,7 +18,8 @@ use self::project::Project;
 use super::{SetupChange, SetupFile};
 use crate::Result;
 use crate::git::Config;
-use crate::store::{Store, TEAM_FILE};
+use crate::settings::TEAM_FILE;
+use crate::store::Store;
 
 const IGNORE_FILE: &str = ".gitignore";
 

@@ -87,7 +87,7 @@ impl Problem {
         Self::manual(ProblemKind::Configuration, None, message, fix)
     }
 
-    fn manual(
+    pub(crate) fn manual(
         kind: ProblemKind,
         task: Option<TaskId>,
         message: impl ToString,

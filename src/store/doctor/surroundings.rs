@@ -7,7 +7,8 @@ use super::{Problem, ProblemKind, Repair};
 use crate::git::Config;
 use crate::model::secrets;
 use crate::os::OrLog as _;
-use crate::store::{NAMESPACE, Rules, Store, TASKS, archive};
+
+use crate::store::{NAMESPACE, Store, TASKS, archive};
 use crate::{Result, os};
 
 /// Git reads the tip of every ref when it fetches. This many double the time of a quiet fetch.
@@ -54,7 +55,6 @@ pub fn problems(store: &Store) -> Result<Vec<Problem>> {
         .and(store.settings().default_requirements())
         .and(store.settings().configured_checks())
         .and(store.settings().expect_no_flaw())
-        .and(Rules::current(store).and_then(|rules| rules.expect_no_flaw()))
     {
         problems.push(Problem::manual(ProblemKind::Configuration, None, &error, error.hint()));
     }

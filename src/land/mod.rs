@@ -1,0 +1,122 @@
+//! Landing branches: main moves only to a commit that has passed main's own checks.
+//!
+//! [`lander`] goes in rounds. Each asks the gate ([`queue`]), builds a [`batch`] on main's tip,
+//! has the [`tester`] try it in a [`scratch`] worktree, moves main ([`trunk`]), and writes what
+//! happened into the tasks ([`record`]).
+
+mod batch;
+mod lander;
+mod message;
+mod queue;
+mod record;
+mod scratch;
+mod tester;
+mod trunk;
+
+pub use message::TRAILERS;
+pub use record::close_landed_tasks;
+use serde::Serialize;
+
+use crate::git::parse_oid;
+use crate::model::obstacle::{Obstacle, with_messages};
+use crate::model::stage::LandStrategy;
+use crate::model::{CommitId, TaskId, limits};
+use crate::os::OrLog as _;
+use crate::tasks::Tasks;
+use crate::{Error, Result};
+
+/// What to land, and how.
+#[derive(Clone, Default)]
+#[non_exhaustive]
+pub struct Land<'a> {
+    /// Branches or tasks. With none, and without `all`, this checkout's branch.
+    pub names: Vec<String>,
+    /// Every submitted task, the longest waiting first.
+    pub all: bool,
+    /// The default is `workit.land.strategy`, else a merge.
+    pub strategy: Option<LandStrategy>,
+    /// Land on the remote's main. Tasks are synced too, if this clone has synced before.
+    pub push: bool,
+    /// Ask the gate and try the merges, but run no check and change nothing.
+    pub dry_run: bool,
+    /// Why one branch may pass its obstacles. Main's checks must still pass on its merge.
+    pub waive: Option<String>,
+    /// Told what is going on, a line at a time.
+    pub progress: Option<&'a dyn Fn(&str)>,
+}
+
+/// What [`Workit::land`] did, or in a dry run would try.
+#[derive(Debug, Serialize)]
+#[non_exhaustive]
+pub struct LandReport {
+    /// Main's tip afterwards.
+    pub main: CommitId,
+    /// The branches that landed, in that order.
+    pub landed: Vec<LandedBranch>,
+    /// Those that did not.
+    pub refused: Vec<RefusedBranch>,
+    /// The names of those that were on main already, with their tasks closed.
+    pub already_landed: Vec<String>,
+    /// How many times a check was run.
+    pub runs: usize,
+    /// Whether what it landed has yet to be pushed to the remote's main.
+    pub unpushed: bool,
+    /// What went wrong beside the landing, or might.
+    pub warnings: Vec<String>,
+    /// What hooks and the remote printed as main moved, with secrets masked.
+    pub output: String,
+    /// What ended the work early, after some of it was done.
+    #[serde(skip)]
+    pub failure: Option<Error>,
+}
+
+/// A branch that has landed.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct LandedBranch {
+    /// Its name.
+    pub branch: String,
+    /// Its task.
+    pub task: Option<TaskId>,
+    /// The commit of main that brought it in. A dry run makes none.
+    pub commit: Option<CommitId>,
+}
+
+/// A branch that has not.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct RefusedBranch {
+    /// Its name.
+    pub branch: String,
+    /// Its task.
+    pub task: Option<TaskId>,
+    /// Why.
+    #[serde(serialize_with = "with_messages")]
+    pub obstacles: Vec<Obstacle>,
+}
+
+impl LandReport {
+    /// Fails if the work ended early, or any branch was refused.
+    pub fn verdict(&mut self) -> Result<()> {
+        let names: Vec<_> = self.refused.iter().map(|it| it.branch.clone()).collect();
+        let refusal = (!names.is_empty()).then(|| crate::error::Fault::NotLanded(names).into());
+        self.failure.take().or(refusal).map_or(Ok(()), Err)
+    }
+}
+
+pub fn land(tasks: &Tasks, options: &Land) -> Result<LandReport> {
+    if let Some(why) = &options.waive {
+        limits::check_present("reason for the waiver", why)?;
+        limits::check_chars("reason for the waiver", why, limits::SUMMARY_CHARS)?;
+        if options.all || options.names.len() > 1 {
+            return Err(Error::invalid("a waiver is for one branch", "name that branch alone"));
+        }
+    }
+    let mut report = lander::land(tasks, options)?;
+    let last = report.landed.last().and_then(|it| it.commit.as_ref()).filter(|_| !options.push);
+    if let Some(commit) = last.and_then(|it| parse_oid(tasks.repo().hash(), it.as_str())) {
+        let main = tasks.main().or_log("main").flatten();
+        report.unpushed = main.is_some_and(|it| !tasks.repo().is_ancestor(commit, it.commit));
+    }
+    Ok(report)
+}

@@ -1,0 +1,166 @@
+//! Main, here and on the remote: what to build on, and moving it.
+
+use std::fs::File;
+
+use super::TRAILERS;
+use crate::error::Fault;
+use crate::git::remote::{Pushed, RemoteBranch};
+use crate::git::{self, Oid, Worktree};
+use crate::model::obstacle::Obstacle;
+use crate::model::{GitPath, secrets};
+use crate::os::OrLog as _;
+use crate::review::{ContentSource, FreshnessChecker};
+use crate::store::index::Link;
+use crate::tasks::Tasks;
+use crate::tasks::Trunk;
+use crate::{Error, Result};
+
+const REFLOG_MESSAGE: &str = "workit land";
+
+/// What came of trying to move main.
+pub enum Swap {
+    /// With what hooks and the remote printed.
+    Made {
+        output: String,
+    },
+    /// Somebody else was at it too, so it is worth another try.
+    Raced(Error),
+    /// It may have moved or not.
+    Failed(Error),
+    Refused(Obstacle),
+}
+
+/// The local main, if all that the remote's lacks of it was put there by `land`.
+pub fn unpushed_landings(tasks: &Tasks, trunk: &Trunk) -> Result<Option<Oid>> {
+    let Some(local) = trunk.local.filter(|_| trunk.main.is_local_set_aside) else {
+        return Ok(None);
+    };
+    Ok(are_all_landings(tasks, trunk.base, local)?.then_some(local))
+}
+
+fn are_all_landings(tasks: &Tasks, from: Oid, to: Oid) -> Result<bool> {
+    for commit in tasks.repo().commits_between(&[from], to, "--first-parent")? {
+        let commit = tasks.repo().objects.commit(commit)?;
+        if TRAILERS.iter().all(|name| commit.trailers(name).is_empty()) {
+            return Ok(false);
+        }
+    }
+    Ok(true)
+}
+
+pub fn remote_of_main(tasks: &Tasks) -> Result<String> {
+    let main = tasks.store.main_branch().find(tasks.store.raw(), None)?;
+    let remotes = tasks.store.remotes();
+    let named = remotes.names().into_iter().find(|it| main.name == format!("{it}/{}", main.branch));
+    named.or_else(|| remotes.of_branch(&main.branch)).ok_or_else(|| {
+        Error::invalid(
+            "main has no remote to push to",
+            "add one with `git remote add origin URL`, or leave `--push` out",
+        )
+    })
+}
+
+fn remote_branch<'a>(
+    tasks: &'a Tasks,
+    remote: &'a str,
+    branch: &'a str,
+) -> Result<RemoteBranch<'a>> {
+    // Code takes longer than tasks do, and a hook may run tests before the push.
+    let limit = tasks.store.settings().silence_limit()? * 4;
+    let silence_limit = (!tasks.environment().interactive).then_some(limit);
+    Ok(RemoteBranch { repo: tasks.repo(), remote, branch, silence_limit })
+}
+
+pub fn fetch_code(tasks: &Tasks, remote: &str) -> Result<()> {
+    let main = tasks.store.main_branch().find(tasks.store.raw(), None)?;
+    let submitted = tasks.store.index(|index| index.linked(Link::Submitted, ""))?;
+    let bindings = submitted.iter().flat_map(|row| row.brief.bindings());
+    let wanted: Vec<_> = bindings.filter_map(|binding| binding.key.own_branch()).collect();
+    match remote_branch(tasks, remote, &main.branch)?.fetch(&wanted) {
+        Err(error @ git::Error::Cancelled) => Err(error.into()),
+        result => result.map_err(|error| unreachable(remote, &error.to_string())),
+    }
+}
+
+/// Moves main to `new`: on the remote if there is one to push to, and otherwise here.
+pub fn swap_main(tasks: &Tasks, trunk: &Trunk, new: Oid, lock: &File) -> Result<Swap> {
+    let Some(remote) = &trunk.remote else { return move_local_main(tasks, trunk, new, lock) };
+    let branch = remote_branch(tasks, remote, &trunk.main.branch)?;
+    let (answer, said) = branch.push(trunk.main.commit, new)?;
+    let output = secrets::mask(&said);
+    Ok(match answer {
+        Some(Pushed::Accepted) => Swap::Made { output },
+        Some(Pushed::Raced(reason)) => Swap::Raced(unreachable(remote, &reason)),
+        Some(Pushed::Unanswered(reason)) => Swap::Failed(unreachable(remote, &reason)),
+        Some(Pushed::Refused(reason)) => {
+            Swap::Refused(Obstacle::MainProtected { reason: secrets::mask(&reason), output })
+        }
+        None => Swap::Refused(Obstacle::PushFailed { output }),
+    })
+}
+
+pub fn move_local_main(tasks: &Tasks, trunk: &Trunk, new: Oid, lock: &File) -> Result<Swap> {
+    let (repo, branch) = (tasks.repo(), &trunk.main.branch);
+    let is_unmoved =
+        || Ok::<_, Error>(repo.refs.find(format!("refs/heads/{branch}"))? == trunk.local);
+    let in_use = |reason| Ok(Swap::Refused(Obstacle::MainInUse { reason }));
+    let moved = match &checkouts_of_main(tasks, trunk)?[..] {
+        _ if !is_unmoved()? => {
+            return Ok(Swap::Raced(Fault::Busy(format!("{branch} keeps moving")).into()));
+        }
+        [] => repo.move_branch(branch, (trunk.local, new), REFLOG_MESSAGE, lock),
+        [checkout] if checkout.is_busy() => {
+            return in_use(format!(
+                "a rebase, a merge or the like is under way in {}",
+                checkout.top.display()
+            ));
+        }
+        [checkout] => repo.checkout_at(&checkout.top)?.fast_forward(new, REFLOG_MESSAGE, lock),
+        _ => return in_use("it is checked out in several worktrees".into()),
+    };
+    let moved = moved?;
+    let output = secrets::mask(&moved.said());
+    if moved.code == 0 {
+        // The tasks are about to say so, and they are flushed.
+        repo.flush_branch(branch).or_log("flushing main");
+        return Ok(Swap::Made { output });
+    }
+    match moved.error() {
+        error if error.would_lose_work() && is_unmoved()? => in_use(error.to_string()),
+        error if error.met_a_lock() => Ok(Swap::Raced(error.into())),
+        _ => Ok(Swap::Failed(Fault::MainUnmoved(on_one_line(&output)).into())),
+    }
+}
+
+fn checkouts_of_main(tasks: &Tasks, trunk: &Trunk) -> Result<Vec<Worktree>> {
+    let has_main =
+        |it: &Worktree| it.head.branch.as_ref().is_some_and(|name| *name == trunk.main.branch);
+    Ok(tasks
+        .repo()
+        .worktrees()?
+        .into_iter()
+        .filter(|it| has_main(it) && it.git_dir.is_some())
+        .collect())
+}
+
+/// The files that a branch must leave alone for the local main to take it, and where they are.
+pub fn uncommitted_on_main(
+    tasks: &Tasks,
+    trunk: &Trunk,
+) -> Result<Option<(Worktree, Vec<GitPath>)>> {
+    let Some(worktree) = checkouts_of_main(tasks, trunk)?.pop() else { return Ok(None) };
+    let checkout = worktree.git_dir.clone().map(|git_dir| (git_dir, worktree.top.clone()));
+    let (source, scanner) =
+        (ContentSource { head: trunk.local, checkout }, tasks.repo().scanner()?);
+    let files = FreshnessChecker::new(tasks.store.raw(), &scanner, source).uncommitted()?;
+    Ok(Some((worktree, files)))
+}
+
+fn unreachable(remote: &str, reason: &str) -> Error {
+    Fault::CodeRemote { remote: secrets::mask(remote), reason: on_one_line(&secrets::mask(reason)) }
+        .into()
+}
+
+fn on_one_line(text: &str) -> String {
+    Vec::from_iter(text.lines().filter(|line| !line.trim().is_empty())).join("; ")
+}

@@ -1,0 +1,306 @@
+//! What main asks of every branch. It is read from main's tip, so that no branch can change it.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use sha2::{Digest, Sha256};
+
+use crate::git::Oid;
+use crate::model::stage::LandStrategy;
+use crate::model::text;
+use crate::settings::TeamFile;
+use crate::settings::{
+    MAIN_KEY, REQUIRE_KEY, after_last_reset, check_key, parse_approvals, parse_duration,
+    parse_jobs, parse_scope, parse_strategy, split_command, split_names,
+};
+use crate::store::doctor::{Diagnosis, Problem, ProblemKind};
+use crate::store::{Main, Store};
+use crate::{Error, Result};
+
+const SETUP_KEY: &str = "workit.worktree.setup";
+
+#[derive(Clone)]
+pub struct Rules<'a> {
+    store: &'a Store,
+    /// Main's `.gitworkit`, then any that is to take its place. Those can only add.
+    files: Vec<TeamFile>,
+    flaw: Option<String>,
+}
+
+/// How a new worktree is made ready.
+#[derive(serde::Serialize)]
+pub struct SetUp {
+    /// The ignored files that it gets from the main checkout.
+    pub copied: Vec<String>,
+    pub script: Option<String>,
+}
+
+/// What evidence of one name has to be.
+#[derive(Clone, Debug, Default)]
+pub struct CheckRule {
+    /// `None` if any command will do.
+    pub command: Option<Vec<String>>,
+    /// Empty for everything.
+    pub scope: Vec<String>,
+    /// Whether main requires it or gives it a command.
+    pub is_mains: bool,
+    /// The names of the variables that bear on its result, sorted.
+    pub variables: Vec<String>,
+    pub timeout: Option<Duration>,
+}
+
+impl<'a> Rules<'a> {
+    /// With no main, there are only the names in git's config.
+    pub fn of(store: &'a Store, main: Option<&Main>) -> Result<Self> {
+        let Some(main) = main else { return Ok(Self::by(store, TeamFile::default())) };
+        let rules = Self::by(store, TeamFile::at(store.repo(), main.commit)?);
+        let Some(local) = main.local else { return Ok(rules) };
+        let file = TeamFile::at(store.repo(), local)?;
+        // One that is only behind may have a rule that the team has dropped.
+        if file == rules.files[0] || store.repo().is_ancestor(local, main.commit) {
+            return Ok(rules);
+        }
+        // What is set aside mends nothing, since branches do not land on it.
+        let standing = rules.flaw.clone().filter(|_| main.is_local_set_aside);
+        let rules = rules.and(file);
+        Ok(Self { flaw: standing.or(rules.flaw), ..rules })
+    }
+
+    /// As they would be if `file` were main's.
+    pub fn by(store: &'a Store, file: TeamFile) -> Self {
+        Self { store, flaw: file.flaw(), files: vec![file] }
+    }
+
+    /// For what would give main `file`: it answers to that, and to all that makes sense in these.
+    pub fn and(mut self, file: TeamFile) -> Self {
+        self.flaw = file.flaw().or_else(|| self.unknown_main(&file));
+        self.files.push(file);
+        self
+    }
+
+    fn unknown_main(&self, file: &TeamFile) -> Option<String> {
+        let name = file.values(MAIN_KEY).pop()?;
+        let is_known = self.store.main_branch().has_one_called(&name);
+        (!is_known).then(|| format!("{MAIN_KEY} is {name:?}, and there is no such branch"))
+    }
+
+    /// What is wrong with the file. While anything is, only a branch that mends it can land.
+    pub fn flaw(&self) -> Option<&str> {
+        self.flaw.as_deref()
+    }
+
+    pub fn expect_no_flaw(&self) -> Result<()> {
+        let broken = |flaw| format!("main's rules are broken: {flaw}");
+        let hint = "land a branch that mends .gitworkit";
+        self.flaw().map_or(Ok(()), |flaw| Err(Error::invalid(broken(flaw), hint)))
+    }
+
+    /// By the usual main, or by git's config alone where there is none.
+    pub fn current(store: &'a Store) -> Result<Self> {
+        Self::of(store, store.main_branch().find_if_any(store.raw())?.as_ref())
+    }
+
+    /// The values of a key that is a matter of taste or of the machine: those in the repository's
+    /// config, else main's, else the user's. A branch has no say.
+    pub fn preference(&self, key: &str) -> Vec<String> {
+        let config = &self.store.repo().config;
+        let all = [config.local_strings(key), self.mains(key), config.strings(key)];
+        after_last_reset(all.into_iter().find(|values| !values.is_empty()).unwrap_or_default())
+    }
+
+    /// How many checks may run at once in this clone.
+    pub fn jobs(&self) -> Result<Option<usize>> {
+        self.preference("workit.jobs").pop().map_or(Ok(None), |text| parse_jobs(&text))
+    }
+
+    pub fn strategy(&self) -> Result<LandStrategy> {
+        let word = self.preference("workit.land.strategy").pop();
+        word.map_or(Ok(LandStrategy::default()), |word| parse_strategy(&word))
+    }
+
+    pub fn set_up(&self) -> SetUp {
+        SetUp {
+            copied: self.preference("workit.worktree.copy"),
+            script: self.preference(SETUP_KEY).pop(),
+        }
+    }
+
+    /// For a commit that may become `main`. A script that it brings is tried, whatever this clone
+    /// prefers, since everybody else will get it.
+    pub fn set_up_after(&self, main: &Self) -> SetUp {
+        let (usual, mut own) = (self.set_up(), self.mains(SETUP_KEY));
+        let is_new = main.files.last().is_none_or(|file| file.values(SETUP_KEY) != own);
+        SetUp { script: own.pop().filter(|_| is_new).or(usual.script), ..usual }
+    }
+
+    /// The patterns of what stays in the scratch worktree, unless that is left to the default.
+    pub fn kept_folders(&self) -> Option<Vec<String>> {
+        const KEY: &str = "workit.worktree.keep";
+        let config = &self.store.repo().config;
+        let set = |values: Vec<String>| (!values.is_empty()).then(|| after_last_reset(values));
+        let teams = || self.files.iter().find(|file| file.sets(KEY)).map(|file| file.values(KEY));
+        let values =
+            set(config.local_strings(KEY)).or_else(teams).or_else(|| set(config.strings(KEY)));
+        values.map(|values| split_names(&values))
+    }
+
+    /// The age at which a sync archives closed tasks, if it does.
+    pub fn archive_age(&self) -> Result<Option<Duration>> {
+        const KEY: &str = "workit.archive";
+        self.preference(KEY).pop().map(|text| parse_duration(KEY, &text)).transpose()
+    }
+
+    /// The branch that carries the tasks, for a host that takes no other refs.
+    pub fn sync_branch(&self) -> Option<String> {
+        let name = self.preference("workit.sync.branch").pop()?;
+        Some(name.strip_prefix("refs/heads/").unwrap_or(&name).into())
+    }
+
+    /// Whether a pass on another machine stands in for a run here.
+    pub fn trusts_team(&self) -> bool {
+        self.mains("workit.reuse").last().is_some_and(|whose| whose == "team")
+    }
+
+    /// What a commit must pass to become main: the checks that are required, or if none is, all
+    /// that main gives a command.
+    pub fn for_landing(&self) -> BTreeSet<String> {
+        let mut names = self.required();
+        if self.required_by_main().next().is_none() {
+            names.extend(self.files.iter().flat_map(TeamFile::defined).map(String::from));
+        }
+        names
+    }
+
+    /// The values of a key in the first of main's files that sets it.
+    fn mains(&self, key: &str) -> Vec<String> {
+        let mut values = self.files.iter().map(|file| file.values(key));
+        values.find(|values| !values.is_empty()).unwrap_or_default()
+    }
+
+    fn required_by_main(&self) -> impl Iterator<Item = String> {
+        self.files.iter().flat_map(TeamFile::required)
+    }
+
+    /// Whether main's file requires `name` by mistake, as far as the file that mends it goes.
+    pub fn is_mistaken(&self, name: &str) -> bool {
+        self.files[0].undefined().iter().any(|it| it == name) && !self.required().contains(name)
+    }
+
+    fn undefined(&self) -> impl Iterator<Item = String> {
+        self.files.last().into_iter().flat_map(TeamFile::undefined)
+    }
+
+    /// What a task must pass to close as verified. Unlike a landing, that needs no command of main's.
+    pub fn for_closing(&self) -> Result<BTreeSet<String>> {
+        if self.files.iter().any(TeamFile::has_lost_a_setting) {
+            self.expect_no_flaw()?;
+        }
+        Ok(self.required().into_iter().chain(self.undefined()).collect())
+    }
+
+    /// The checks that every branch must pass.
+    pub fn required(&self) -> BTreeSet<String> {
+        let mut names: BTreeSet<_> = self.required_by_main().collect();
+        // As in other settings, a team's file comes before a user's own defaults.
+        let config = &self.store.repo().config;
+        let configured = if names.is_empty() {
+            config.strings(REQUIRE_KEY)
+        } else {
+            config.local_strings(REQUIRE_KEY)
+        };
+        names.extend(split_names(&after_last_reset(configured)));
+        names
+    }
+
+    /// A name that main leaves open takes its command from the repository's config, then from
+    /// the `.gitworkit` of the branch at `head`, then from the user's config.
+    pub fn check(&self, name: &str, head: Option<Oid>) -> Result<CheckRule> {
+        let (key, config) = (check_key(name), &self.store.repo().config);
+        let (mains, local) = (self.mains(&key), config.local_strings(&key));
+        let is_mains = !mains.is_empty() || self.undefined().any(|it| it == name);
+        let mut values = if mains.is_empty() { local } else { mains };
+        if let Some(head) = head.filter(|_| values.is_empty()) {
+            values = TeamFile::at(self.store.repo(), head)?.values(&key);
+        }
+        if values.is_empty() {
+            values = config.strings(&key);
+        }
+        let command = split_command(&key, after_last_reset(values))?;
+        let describe = |what: &str, only_by_main: bool| -> Result<(String, Vec<String>)> {
+            let key = format!("workit.checks.{name}.{what}");
+            let values = match self.mains(&key) {
+                values if values.is_empty() && !only_by_main => {
+                    self.store.settings().sound(&key)?
+                }
+                values => values,
+            };
+            Ok((key, values))
+        };
+        let (key, paths) = describe("scope", is_mains)?;
+        let scope = parse_scope(&key, paths)?;
+        let variables = BTreeSet::from_iter(split_names(&describe("env", false)?.1));
+        let (key, times) = describe("timeout", false)?;
+        let timeout = times.last().map(|text| parse_duration(&key, text)).transpose()?;
+        let (variables, timeout) = (Vec::from_iter(variables), timeout.filter(|it| !it.is_zero()));
+        Ok(CheckRule { command, scope, is_mains, variables, timeout })
+    }
+
+    /// How many approvals a branch needs.
+    pub fn approvals(&self) -> usize {
+        let number =
+            |file: &TeamFile| parse_approvals(&file.values("workit.approvals").pop()?).ok();
+        self.files.iter().filter_map(number).max().unwrap_or(0)
+    }
+
+    /// Whether the stop hook sends an agent back for the checks that it lacks.
+    pub fn gates_stops(&self) -> Result<bool> {
+        const KEY: &str = "workit.hook.gate";
+        let teams = || self.files.iter().find_map(|file| file.flag(KEY));
+        Ok(self.store.repo().config.boolean(KEY)?.or_else(teams) == Some(true))
+    }
+
+    /// Whether a spec that a branch would leave behind is in its way.
+    pub fn forbids_drift(&self) -> Result<bool> {
+        const KEY: &str = "workit.drift";
+        let is_teams = self.files.iter().any(|file| file.flag(KEY) == Some(true));
+        Ok(is_teams || self.store.repo().config.boolean(KEY)? == Some(true))
+    }
+
+    /// Where the specs are, as far as the gate goes: no checkout's `.gitworkit` has a say.
+    pub fn spec_patterns(&self) -> Vec<String> {
+        const KEY: &str = "workit.specs";
+        let mains = Some(self.mains(KEY)).filter(|patterns| !patterns.is_empty());
+        mains.unwrap_or_else(|| self.preference(KEY))
+    }
+}
+
+impl CheckRule {
+    /// Whether evidence of this scope covers all that the rule asks for.
+    pub fn is_covered_by(&self, scope: &[String]) -> bool {
+        let is_within = |path: &String| {
+            scope.iter().any(|outer| {
+                path.strip_prefix(outer)
+                    .is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+            })
+        };
+        scope.is_empty() || (!self.scope.is_empty() && self.scope.iter().all(is_within))
+    }
+}
+
+impl SetUp {
+    /// A script may hold a secret. With `salt`, no table of hashes fits it.
+    pub fn digest(&self, salt: &str) -> String {
+        let json = serde_json::to_vec(&(salt, self)).expect("all keys are strings");
+        text::hex(&Sha256::digest(json)[..16])
+    }
+}
+
+/// Adds a flaw in main's rules, unless the checkout's own settings are to be mended first.
+pub fn diagnose(store: &Store, diagnosis: &mut Diagnosis) {
+    if store.settings().expect_no_flaw().is_ok()
+        && let Err(error) = Rules::current(store).and_then(|rules| rules.expect_no_flaw())
+    {
+        let kind = ProblemKind::Configuration;
+        diagnosis.problems.push(Problem::manual(kind, None, &error, error.hint()));
+    }
+}

@@ -1,0 +1,224 @@
+//! Ending a task, with the outcome that it has earned.
+
+use std::collections::BTreeMap;
+
+use super::Tasks;
+use super::write::{Fallback, Step, Target};
+use crate::git::{View, parse_oid};
+use crate::model::binding::Key;
+use crate::model::lifecycle::{Closed, Lack, Outcome, Proof, Unmet};
+use crate::model::stage::{Landed, Stage};
+use crate::model::{CommitId, State, Task, TaskId};
+use crate::os::OrLog as _;
+use crate::review::gate::checks::{self, Runs};
+use crate::review::{CheckResult, ContentSource, FreshnessChecker, landing_of};
+use crate::rules::CheckRule;
+use crate::store::index::Link;
+use crate::store::{Draft, LoadedTask, Main};
+use crate::{Error, Result};
+
+/// How to close a task.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Close {
+    /// `Limited` or `Stopped`, which nothing refuses. The other outcomes have to be earned.
+    pub outcome: Option<Outcome>,
+    /// Closing words, which `Limited` must have.
+    pub summary: Option<String>,
+    /// The commit to judge the evidence against, in place of the task's checkout or branch.
+    pub at: Option<String>,
+}
+
+impl Tasks {
+    pub fn close(&self, target: &Target, close: &Close) -> Result<Task> {
+        let target = &target.writing(&["closed"]);
+        if matches!(close.outcome, Some(Outcome::Verified | Outcome::Done)) {
+            return Err(Error::invalid(
+                "that outcome cannot be asked for",
+                "a plain close earns it",
+            ));
+        }
+        let (checkout, interpretation) =
+            (self.store.bindings().here()?, self.repo().interpretation()?);
+        let view = View::new(&self.repo().objects, &interpretation);
+        let at = close.at.as_deref().map(|name| {
+            self.repo().resolve_commits(view, &[name])?[0]
+                .ok_or_else(|| Error::unknown("revision", name))
+        });
+        let at = at.transpose()?.map(ContentSource::commit);
+        self.write(target, Fallback::LapsedClaim, |step| {
+            let (brief, summary) = (&step.state.brief, close.summary.clone());
+            if close.outcome == Some(Outcome::Stopped) {
+                brief.expect_unclosed("close")?;
+                return Ok(vec![Closed::new(Outcome::Stopped, summary).into()]);
+            }
+            let source = match &at {
+                Some(at) => Some(at.clone()),
+                None if step.state.record.requirements.is_empty() && brief.stage.is_none() => None,
+                None => self
+                    .source_of(step.state, &checkout, &Default::default())?
+                    .or_else(|| self.submitted_source(step.state)),
+            };
+            let (unmet, proof) = self.weigh(step, view, source.clone())?;
+            let closed = Closed::decide(brief, close.outcome, summary, unmet, proof)?;
+            let head = source.and_then(|source| source.head);
+            let landed = match head.zip(self.main_if_submitted(step.state)) {
+                Some((head, main)) if closed.waived.is_empty() => {
+                    landing_of(&self.store, view, &main, head)?
+                }
+                _ => None,
+            };
+            let landed = landed.map(|commit| {
+                let (commit, head) = (CommitId::new(commit), head.map(CommitId::new));
+                Draft::from(Landed { commit, head, tested: None })
+            });
+            Ok([closed.into()].into_iter().chain(landed).collect())
+        })
+    }
+
+    fn main_if_submitted(&self, state: &State) -> Option<Main> {
+        let has_work = state.record.submission.as_ref().is_some_and(|it| !it.empty);
+        state
+            .brief
+            .stage
+            .filter(|&stage| has_work && stage != Stage::Landed)
+            .and_then(|_| self.main().or_log("finding main")?)
+    }
+
+    /// The commit that was submitted, for a task whose branch is gone.
+    fn submitted_source(&self, state: &State) -> Option<ContentSource> {
+        let head = parse_oid(self.repo().hash(), state.record.submission.as_ref()?.head.as_str())?;
+        self.repo().objects.contains(head).then(|| ContentSource::commit(head))
+    }
+
+    /// What refuses a plain close, and what it would rest on.
+    fn weigh(
+        &self,
+        step: &Step,
+        view: View,
+        source: Option<ContentSource>,
+    ) -> Result<(Vec<Unmet>, Proof)> {
+        let mut task = step.index.load(step.task)?;
+        let mut doubts = Vec::new();
+        let rules = self.rules_for(&task.state).unwrap_or_else(|error| {
+            doubts.push(error.to_string());
+            BTreeMap::new()
+        });
+        let results = match source.filter(|_| !task.state.record.requirements.is_empty()) {
+            Some(source) => self.judge(step, view, source, &mut task, &rules)?,
+            None => Vec::new(),
+        };
+        let record = &task.state.record;
+        let result_of = |name: &str| results.iter().find(|result| result.name == name);
+        let passed = |name: &str| result_of(name).filter(|result| result.shortfall.is_none());
+        let mut unmet =
+            self.unmet(&task.state, &step.index.linked_ids(Link::Parent, step.task, true)?)?;
+        unmet.retain(
+            |unmet| !matches!(unmet, Unmet::Requirement { name, .. } if passed(name).is_some()),
+        );
+
+        let counting = record.counting_evidence();
+        let is_observed = |name: &String| match passed(name) {
+            Some(result) => result.observed,
+            None => counting.get(name.as_str()).is_some_and(|evidence| evidence.observed),
+        };
+        let is_met = unmet.is_empty() && !record.requirements.is_empty();
+        let has_children = !step.index.linked_ids(Link::Parent, step.task, false)?.is_empty();
+        if has_children && self.spare_parent(&task.state, &mut unmet)? {
+            return Ok((unmet, Proof::Unverified(Vec::new())));
+        }
+        let mains = results.iter().filter(|result| rules[&result.name].is_mains);
+        doubts.extend(
+            mains.filter_map(|result| Some(format!("{} {}", result.name, result.shortfall?))),
+        );
+        let is_verified =
+            is_met && doubts.is_empty() && record.requirements.iter().all(is_observed);
+        Ok((unmet, if is_verified { Proof::Verified } else { Proof::Unverified(doubts) }))
+    }
+
+    /// The rule for each check that the task or main requires. A task that requires none has none.
+    fn rules_for(&self, state: &State) -> Result<BTreeMap<String, CheckRule>> {
+        let own = &state.record.requirements;
+        if own.is_empty() {
+            return Ok(BTreeMap::new());
+        }
+        let rules = self.rules()?;
+        let rule = |name: &String| {
+            let mut rule = rules.check(name, None)?;
+            rule.command = rule.command.or(self.store.settings().sound_check_command(name)?);
+            Ok((name.clone(), rule))
+        };
+        rules.for_closing()?.union(own).map(rule).collect()
+    }
+
+    /// Sets the freshness of the task's evidence, and judges each check as the gate would.
+    fn judge(
+        &self,
+        step: &Step,
+        view: View,
+        source: ContentSource,
+        task: &mut LoadedTask,
+        rules: &BTreeMap<String, CheckRule>,
+    ) -> Result<Vec<CheckResult>> {
+        let scanner = self.repo().scanner()?;
+        let checker = FreshnessChecker::new(view, &scanner, source);
+        checker.set_freshness(&mut task.state.record, &|_, _| None);
+        let own = [&*task];
+        let digests = checker.digests(checks::scopes(rules.values(), &own));
+        let runs = Runs::find(step.index, &digests, &own)?;
+        Ok(rules.iter().map(|(name, rule)| runs.judge(name, rule)).collect())
+    }
+
+    /// What refuses a plain close, going by the task's own evidence, whose freshness must be set.
+    pub fn unmet(&self, state: &State, unclosed_children: &[TaskId]) -> Result<Vec<Unmet>> {
+        let mut commands = BTreeMap::new();
+        for name in &state.record.requirements {
+            if let Some(command) = self.store.settings().sound_check_command(name)? {
+                commands.insert(name.as_str(), command);
+            }
+        }
+        let mut unmet = state.record.unmet(unclosed_children, &commands);
+        // A checkout that is behind main may have an older command than the one that counts.
+        let is_other =
+            |unmet: &Unmet| matches!(unmet, Unmet::Requirement { reason: Lack::OtherCommand, .. });
+        if let Some(rules) =
+            unmet.iter().any(is_other).then(|| self.rules().or_log("main's rules")).flatten()
+        {
+            let counting = state.record.counting_evidence();
+            for (name, command) in &mut commands {
+                let mains = rules
+                    .check(name, None)
+                    .ok()
+                    .filter(|rule| rule.is_mains)
+                    .and_then(|rule| rule.command);
+                if let Some(mains) =
+                    mains.filter(|it| counting.get(name).is_some_and(|run| run.is_run_of(it)))
+                {
+                    *command = mains;
+                }
+            }
+            unmet = state.record.unmet(unclosed_children, &commands);
+        }
+        Ok(unmet)
+    }
+
+    /// Takes the default checks off what a parent lacks, if it has no branch of its own: its children
+    /// answer for the code. Says whether there were any.
+    pub fn spare_parent(&self, state: &State, unmet: &mut Vec<Unmet>) -> Result<bool> {
+        let is_on_main = |key: &Key| key.branch().is_some() && key.own_branch().is_none();
+        if unmet.is_empty() || !state.record.trail.stays.keys().all(is_on_main) {
+            return Ok(false);
+        }
+        let mut defaults = self.store.settings().default_requirements()?;
+        defaults
+            .extend(self.rules().or_log("main's rules").iter().flat_map(|rules| rules.required()));
+        let before = unmet.len();
+        unmet.retain(|unmet| match unmet {
+            Unmet::Requirement { name, reason } => {
+                *reason == Lack::Failed || !defaults.contains(name)
+            }
+            _ => true,
+        });
+        Ok(unmet.len() < before)
+    }
+}

@@ -1,0 +1,171 @@
+//! What a reviewer objects to, and what becomes of it.
+
+use serde::Serialize;
+
+use super::Tasks;
+use super::write::{Fallback, Step, Target};
+use crate::model::finding::line_digest;
+use crate::model::finding::{Finding, Found, Resolution, Resolved};
+use crate::model::text;
+use crate::model::{CommitId, State, Task, TaskId};
+use crate::review::text_in;
+use crate::store::index::{Index, Link};
+use crate::store::{CheckoutBinding, pick_by_prefix};
+use crate::{Code, Error, Result};
+
+/// A finding to record.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct NewFinding {
+    /// What was found.
+    pub text: String,
+    /// Where: `FILE` or `FILE:LINE`. A column, or the end of a range, after the line is ignored.
+    pub at: Option<String>,
+}
+
+impl NewFinding {
+    /// A finding about no file in particular.
+    pub fn new(text: impl Into<String>) -> Self {
+        Self { text: text.into(), at: None }
+    }
+}
+
+/// A finding in a list.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct TaskFinding {
+    /// The task that has it.
+    pub task: TaskId,
+    /// The finding.
+    #[serde(flatten)]
+    pub finding: Finding,
+}
+
+impl Tasks {
+    pub fn add_finding(&self, target: &Target, text: &str) -> Result<Task> {
+        self.record_finding(target, &NewFinding::new(text))
+    }
+
+    pub fn record_finding(&self, target: &Target, finding: &NewFinding) -> Result<Task> {
+        let target = &target.writing(&["finding"]);
+        let (file, line) = finding.at.as_deref().map(|at| self.location(at)).transpose()?.unzip();
+        let found =
+            Found { text: finding.text.clone(), file, line: line.flatten(), ..Found::default() };
+        self.write(target, Fallback::ClosedBranchOrCreate, |step| {
+            let (commit, line_digest) =
+                (self.commit_of_work(step)?, self.edited_line(step, &found));
+            Ok(vec![Found { commit, line_digest, ..found.clone() }.into()])
+        })
+    }
+
+    /// The digest of a finding's line in its task's worktree, unless the commit has that line there.
+    fn edited_line(&self, step: &Step, found: &Found) -> Option<String> {
+        let (file, line) = (found.file.as_deref()?, found.line? as usize);
+        let work = self.work_of(&step.index.snapshot(step.task).ok()?).ok()??;
+        let on_disk =
+            text::decode(&std::fs::read(work.checkout()?.1.join(file)).ok()?).into_owned();
+        let on_disk = on_disk.lines().nth(line - 1)?;
+        let view = self.store.raw();
+        let committed =
+            work.head.and_then(|head| text_in(view, view.commit(head).ok()?.tree, file));
+        let is_same = committed.is_some_and(|text| text.lines().nth(line - 1) == Some(on_disk));
+        (!is_same).then(|| line_digest(on_disk))
+    }
+
+    fn location(&self, typed: &str) -> Result<(String, Option<u32>)> {
+        let invalid = || {
+            Error::invalid(
+                format!("{typed:?} is no place in a file"),
+                "give FILE or FILE:LINE, with lines from 1",
+            )
+        };
+        let is_position = |rest: &str| {
+            rest.starts_with(|c: char| c.is_ascii_digit())
+                && rest.chars().all(|c| c.is_ascii_digit() || ":-".contains(c))
+        };
+        let mut splits = typed.match_indices(':').map(|(at, _)| (&typed[..at], &typed[at + 1..]));
+        let (file, position) = splits.find(|(_, rest)| is_position(rest)).unzip();
+        let line = position.and_then(|position| position.split([':', '-']).next());
+        let line = line
+            .map(|line| line.parse().ok().filter(|&line| line > 0).ok_or_else(invalid))
+            .transpose()?;
+        let mut paths =
+            self.paths_from_top(&[file.unwrap_or(typed).into()]).map_err(|_| invalid())?;
+        Ok((paths.pop().ok_or_else(invalid)?, line))
+    }
+
+    /// The commit that a task's work is at, as far as this clone knows.
+    fn commit_of_work(&self, step: &Step) -> Result<Option<CommitId>> {
+        let State { brief, record, .. } = step.state;
+        let checkout = self.store.bindings().here()?;
+        let head = match brief.bindings().any(|binding| checkout.holds(binding)) {
+            true if self.store.is_standalone() => None,
+            true => self.repo().refs.head()?.commit,
+            false => self.work_of(&step.index.snapshot(step.task)?)?.and_then(|work| work.head),
+        };
+        Ok(head.map(CommitId::new).or(record.last_commit().cloned()))
+    }
+
+    pub fn resolve_finding(
+        &self,
+        target: &Target,
+        id: &str,
+        resolution: Resolution,
+        why: &str,
+    ) -> Result<Task> {
+        let mut target = target.writing(&["finding_resolved"]);
+        if target.task.is_none() {
+            let owner = self.store.index(|index| self.store.lookup(index).event(None, id));
+            target.task = owner.ok().map(|(task, _)| task.to_string());
+        }
+        self.write(&target, Fallback::Fail, |step| {
+            let record = &step.state.record;
+            let known = record.findings.iter().map(|finding| (finding.id, finding.resolution));
+            let all = known.chain(record.redacted_findings.iter().map(|&id| (id, None)));
+            let (finding, old) = pick_by_prefix("finding", id, all, |&(id, _)| id)?;
+            let resolved = Resolved {
+                finding,
+                resolution,
+                why: why.into(),
+                commit: self.commit_of_work(step)?,
+            };
+            resolved.check_follows(old)?;
+            Ok(vec![resolved.into()])
+        })
+    }
+
+    pub fn findings(&self, name: Option<&str>) -> Result<Vec<TaskFinding>> {
+        let checkout = self.store.bindings().here()?;
+        let mut findings = self.store.index(|index| self.findings_for(index, &checkout, name))?;
+        findings.sort_by_key(|found| found.finding.at);
+        Ok(findings)
+    }
+
+    fn findings_for(
+        &self,
+        index: &Index,
+        checkout: &CheckoutBinding,
+        name: Option<&str>,
+    ) -> Result<Vec<TaskFinding>> {
+        let in_task = |task| move |finding| TaskFinding { task, finding };
+        match self.load(index, checkout, name, Fallback::Fail) {
+            Ok(task) => Ok(task.state.record.findings.into_iter().map(in_task(task.id)).collect()),
+            Err(error) if name.is_none() && error.code() == Code::NotFound => {
+                let mut open = Vec::new();
+                for task in index.linked_tasks(Link::OpenFinding, "")? {
+                    open.extend(
+                        index
+                            .load_remains(task)?
+                            .state
+                            .record
+                            .open_findings()
+                            .cloned()
+                            .map(in_task(task)),
+                    );
+                }
+                Ok(open)
+            }
+            Err(error) => Err(error),
+        }
+    }
+}

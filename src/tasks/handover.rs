@@ -1,0 +1,111 @@
+//! Work that is not on main yet, and that a checkout goes on with or takes over.
+
+use serde::Serialize;
+
+use super::Tasks;
+use crate::Result;
+use crate::git::{Oid, parse_oid};
+use crate::model::lifecycle::{Outcome, Unmet};
+use crate::model::stage::Stage;
+use crate::model::{CommitId, State, Task, TaskId};
+use crate::review::landing_of;
+use crate::store::index::Index;
+use crate::store::{CheckoutBinding, LoadedTask, Main};
+
+/// A branch that whoever takes a task up should know of.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct EarlierWork {
+    /// The task itself, or one of its needs.
+    pub task: TaskId,
+    /// The branch that it was worked on.
+    pub branch: String,
+}
+
+impl Tasks {
+    pub fn earlier_work(&self, task: &Task) -> Result<Vec<EarlierWork>> {
+        let checkout = self.store.bindings().here()?;
+        let (own, needs) = self.store.index(|index| {
+            let needs = task.needs.iter().filter(|need| !task.waiting_on.contains(need));
+            let needs = needs.filter_map(|&need| index.snapshot(need).ok());
+            Ok((index.snapshot(task.id)?, needs.collect::<Vec<_>>()))
+        })?;
+        let mut bindings: Vec<_> =
+            own.state.record.trail.stays.values().map(|stay| &stay.binding).collect();
+        bindings.sort_by_key(|binding| std::cmp::Reverse(binding.since));
+        let branches =
+            bindings.iter().filter(|it| !checkout.holds(it)).filter_map(|it| it.key.own_branch());
+        let mut found: Vec<_> =
+            branches.map(|name| EarlierWork { task: task.id, branch: name.into() }).collect();
+        for need in &needs {
+            let stay =
+                need.state.record.trail.last_stay().filter(|stay| !checkout.holds(&stay.binding));
+            if let Some(branch) = stay.and_then(|stay| stay.binding.key.own_branch())
+                && self.is_unlanded(need, self.main()?.as_ref())?
+            {
+                found.push(EarlierWork { task: need.id, branch: branch.into() });
+            }
+        }
+        Ok(found)
+    }
+
+    pub fn is_unlanded(&self, task: &LoadedTask, main: Option<&Main>) -> Result<bool> {
+        let State { brief, record, .. } = &task.state;
+        // It may have landed on a main that is not fetched yet.
+        let landed = record.landed.as_ref().filter(|_| brief.stage == Some(Stage::Landed));
+        let head = match landed {
+            Some(landed) => self.oid(&landed.commit),
+            None => self.work_of(task)?.and_then(|work| work.head),
+        };
+        match head.or_else(|| self.oid(record.last_commit()?)) {
+            Some(head) => Ok(!self.has_landed(head, main)?),
+            None => Ok(false),
+        }
+    }
+
+    fn oid(&self, commit: &CommitId) -> Option<Oid> {
+        parse_oid(self.repo().hash(), commit.as_str())
+    }
+
+    fn has_landed(&self, commit: Oid, main: Option<&Main>) -> Result<bool> {
+        let Some(main) = main else { return Ok(true) };
+        Ok(self.repo().interpreted(|view| landing_of(&self.store, view, main, commit))?.is_some())
+    }
+
+    /// The task that a write with no task named goes to: the checkout's own, else the one whose
+    /// claim has lapsed here, or that was closed here and has had a finding since, else the
+    /// session's only claim.
+    pub fn task_here(&self, index: &Index, checkout: &CheckoutBinding) -> Result<Option<TaskId>> {
+        let bindings = self.store.bindings();
+        if let Some(task) = bindings.current_task(index, checkout)? {
+            return Ok(Some(task));
+        }
+        if let Some(task) = bindings.lapsed_or_closed_task(index, checkout)?
+            && self.is_unfinished(&index.load_outline(task)?.state)?
+        {
+            return Ok(Some(task));
+        }
+        bindings.claim_elsewhere(index, checkout)
+    }
+
+    fn is_unfinished(&self, State { brief, record, .. }: &State) -> Result<bool> {
+        let Some(end) = &brief.closure else { return Ok(true) };
+        if end.outcome == Outcome::Stopped || brief.stage == Some(Stage::Landed) {
+            return Ok(false);
+        }
+        if record
+            .open_findings()
+            .any(|finding| !end.waived.contains(&Unmet::Finding { id: finding.id }))
+        {
+            return Ok(true);
+        }
+        // The mend has yet to be checked, and to land.
+        let Some(finding) = record.findings.iter().rfind(|finding| finding.at > end.at) else {
+            return Ok(false);
+        };
+        let commit = finding.resolved_commit.as_ref().or(finding.commit.as_ref());
+        commit
+            .and_then(|commit| self.oid(commit))
+            .map_or(Ok(false), |commit| Ok(!self.has_landed(commit, self.main()?.as_ref())?))
+    }
+}

@@ -1,0 +1,106 @@
+//! Which task gets the next worktree.
+
+use std::collections::BTreeSet;
+
+use crate::Result;
+use crate::error::Fault;
+use crate::model::lifecycle::Status;
+use crate::model::stage::Stage;
+use crate::model::{Refusal, TaskId};
+use crate::store::LoadedTask;
+use crate::store::index::{Filter, Index, Link, Row};
+use crate::tasks::Trunk;
+use crate::tasks::write::{Fallback, Target};
+use crate::tasks::{Query, Tasks};
+
+pub fn named_to_hand_out(tasks: &Tasks, target: &Target) -> Result<LoadedTask> {
+    Ok(tasks.pin(target, Fallback::LapsedClaim)?.0)
+}
+
+/// Refuses what the claim will, before a worktree is made for it.
+pub fn expect_claimable(tasks: &Tasks, task: TaskId) -> Result<()> {
+    let brief = tasks.store.index(|index| index.snapshot(task))?.state.brief;
+    brief.expect_unclosed("claim")?;
+    let refusal: Option<Refusal> = brief.claim_at(tasks.now()).map(|claim| claim.refusal());
+    refusal.map_or(Ok(()), |refusal| Err(refusal.into()))
+}
+
+pub fn next_to_hand_out(
+    tasks: &Tasks,
+    query: &Query,
+    trunk: &Trunk,
+    passed_over: &BTreeSet<TaskId>,
+) -> Result<LoadedTask> {
+    let (queue, busy) = tasks.store.index(|index| {
+        Ok((work_to_hand_out(tasks, index, query)?, claimed_scopes(tasks, index)?))
+    })?;
+    let (mut crowded, mut unlanded) = (None, None);
+    for row in queue.iter().filter(|row| !passed_over.contains(&row.id)) {
+        let task = tasks.store.index(|index| index.snapshot(row.id))?;
+        if task.state.record.needs_newer_reader || task.state.is_full() {
+            continue;
+        }
+        if let Some(need) = need_off_main(tasks, &task, trunk)? {
+            unlanded.get_or_insert(need);
+            continue;
+        }
+        let is_begun = row.brief.bindings().next().is_some();
+        let scope = &task.state.record.scope;
+        if is_begun || !scope.iter().any(|path| busy.iter().any(|other| touch(path, other))) {
+            return Ok(task);
+        }
+        crowded.get_or_insert(task);
+    }
+    Ok(crowded.ok_or(unlanded.map_or(Fault::NothingReady, Fault::NeedOffMain))?)
+}
+
+/// Returned work, then lapsed work, then the rest of the ready queue.
+fn work_to_hand_out(tasks: &Tasks, index: &Index, query: &Query) -> Result<Vec<Row>> {
+    let (filter, now) = (Filter { limit: None, ..tasks.filter(index, query)? }, tasks.now());
+    let mut submitted = filter.clone();
+    submitted.links.push((Link::Submitted, String::new()));
+    let mut rows = index.list(&submitted, now)?.rows;
+    rows.retain(|Row { brief, .. }| {
+        brief.stage == Some(Stage::Returned)
+            && brief.claim_at(now).is_none()
+            && !brief.paused
+            && brief.held_up_by().is_none()
+    });
+    rows.sort_by_key(|row| (row.brief.priority, row.brief.updated_at));
+    let mut ready = index.list(&Filter { ready: true, ..filter }, now)?.rows;
+    ready.sort_by_key(|row| row.brief.bindings().next().is_none());
+    rows.extend(ready);
+    Ok(rows)
+}
+
+fn claimed_scopes(tasks: &Tasks, index: &Index) -> Result<Vec<String>> {
+    let (active, now) =
+        (Filter { statuses: vec![Status::Active], ..Filter::default() }, tasks.now());
+    let mut paths = Vec::new();
+    for row in index.list(&active, now)?.rows.iter().filter(|it| it.brief.claim_at(now).is_some()) {
+        paths.extend(index.snapshot(row.id)?.state.record.scope);
+    }
+    Ok(paths)
+}
+
+/// A need that is closed, and whose work a new branch would not have.
+fn need_off_main(tasks: &Tasks, task: &LoadedTask, trunk: &Trunk) -> Result<Option<TaskId>> {
+    for &need in &task.state.brief.needs {
+        let Ok(need) = tasks.store.index(|index| index.snapshot(need)) else { continue };
+        let had_branch = need
+            .state
+            .record
+            .trail
+            .last_stay()
+            .is_some_and(|stay| stay.binding.key.own_branch().is_some());
+        if had_branch && tasks.is_unlanded(&need, Some(&trunk.main))? {
+            return Ok(Some(need.id));
+        }
+    }
+    Ok(None)
+}
+
+/// Whether one path is the other, or lies in it.
+fn touch(one: &str, other: &str) -> bool {
+    one.split('/').zip(other.split('/')).all(|(a, b)| a == b)
+}

@@ -1,0 +1,283 @@
+//! A worktree in the making. Unless a task moves in, all that was made for it is taken away again.
+
+use std::path::{Path, PathBuf};
+
+use super::unfinished::{Made, Owner, Unfinished};
+use super::{HandOut, Preparation, Workplace};
+use crate::checks::Check;
+use crate::error::Fault;
+use crate::git::{Start, tree};
+use crate::model::{GitPath, Task};
+use crate::os::{self, OrLog as _};
+use crate::rules::Rules;
+use crate::store::{LoadedTask, Store, Waiter};
+use crate::tasks::Tasks;
+use crate::tasks::Trunk;
+use crate::worktrees::prune::unsaved_in;
+use crate::worktrees::setup::leave_set_up;
+use crate::worktrees::setup::make_worktrees_dir;
+use crate::worktrees::setup::set_up;
+use crate::{Error, Result};
+
+/// How much of a title goes into a branch's name, in bytes.
+const NAME_BYTES: usize = 40;
+
+pub struct Site<'a> {
+    tasks: &'a Tasks,
+    rules: Rules<'a>,
+    top: PathBuf,
+    runs_hooks: bool,
+    resumed: bool,
+    /// Until the worktree is set up, and has its task.
+    unfinished: Option<Unfinished>,
+    /// Whether all that is in it is of our making, and so can be taken away again.
+    is_ours: bool,
+}
+
+/// `Write the CSV header!` gives `write-the-csv-header`.
+fn branch_name(title: &str) -> String {
+    let (title, mut name) =
+        (title.lines().next().unwrap_or_default().to_lowercase(), String::new());
+    for word in title.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()) {
+        if !name.is_empty() && name.len() + word.len() >= NAME_BYTES {
+            break;
+        }
+        name.extend((!name.is_empty()).then_some('-'));
+        name += &word[..word.floor_char_boundary(NAME_BYTES)];
+    }
+    // Git would take these for a commit, or on some disks for HEAD.
+    match name.as_str() {
+        "" => "task".into(),
+        _ if name == "head" || name.chars().all(|c| c.is_ascii_hexdigit()) => {
+            format!("task-{name}")
+        }
+        _ => name,
+    }
+}
+
+/// `name`, `name-2`, `name-3` and so on.
+pub fn numbered(name: &str) -> impl Iterator<Item = String> {
+    [name.into()].into_iter().chain((2..).map(move |n| format!("{name}-{n}")))
+}
+
+/// Git reads every worktree's files when it adds one, and fails on one that is half written.
+pub fn lock_worktrees(tasks: &Tasks) -> Result<std::fs::File> {
+    tasks.store.locks().take("worktrees", Waiter::default())
+}
+
+fn site<'a>(tasks: &'a Tasks, trunk: &Trunk, how: Preparation) -> Result<Site<'a>> {
+    let rules = Rules::of(&tasks.store, Some(&trunk.main))?;
+    let top = PathBuf::new();
+    let runs_hooks = matches!(how, Preparation::Run(_));
+    Ok(Site {
+        tasks: tasks,
+        rules,
+        top,
+        runs_hooks,
+        resumed: false,
+        unfinished: None,
+        is_ours: false,
+    })
+}
+
+/// The one of `half_made` that a killed command began for `owner`.
+pub fn half_made_site<'a>(
+    tasks: &'a Tasks,
+    half_made: &mut Vec<Unfinished>,
+    owner: &Owner,
+    trunk: &Trunk,
+    how: Preparation,
+) -> Result<Option<Site<'a>>> {
+    let Some(n) = half_made.iter().position(|it| it.made.owner == *owner) else {
+        return Ok(None);
+    };
+    let (mut site, unfinished) = (site(tasks, trunk, how)?, half_made.remove(n));
+    (site.top, site.resumed) = (unfinished.made.top().into(), unfinished.made.start.is_none());
+    site.unfinished = Some(unfinished);
+    Ok(Some(site))
+}
+
+/// On a new branch from main.
+pub fn new_site<'a>(
+    tasks: &'a Tasks,
+    owner: Owner,
+    title: &str,
+    trunk: &Trunk,
+    how: Preparation,
+) -> Result<Site<'a>> {
+    let (mut site, _lock) = (site(tasks, trunk, how)?, lock_worktrees(tasks)?);
+    let dir = make_worktrees_dir(tasks, &site.rules)?;
+    let (taken, tops) = (branch_names(tasks)?, tasks.repo().tops()?);
+    for name in numbered(&branch_name(title)) {
+        // An earlier branch of that name would lend its tasks to this one in other clones.
+        let had_task = tasks.store.index(|index| {
+            crate::store::CheckoutBinding::remote_branch(&name).past_candidates(index)
+        })?;
+        if !taken.contains(&name)
+            && name != trunk.main.branch
+            && had_task.is_empty()
+            && is_free(&dir.join(&name))
+            && !tops.contains(&dir.join(&name))
+        {
+            let made = Made::new(owner, &dir.join(&name), &name, Some(trunk.base));
+            site.add(made, &Start::NewBranch(&name, trunk.base))?;
+            break;
+        }
+    }
+    Ok(site)
+}
+
+/// The first part of the name of each branch, here or on a remote.
+fn branch_names(tasks: &Tasks) -> Result<Vec<String>> {
+    let (refs, remotes) = (&tasks.repo().refs, tasks.store.remotes());
+    let (local, remote) = (refs.list("refs/heads/")?, refs.list("refs/remotes/")?);
+    let names = local
+        .keys()
+        .map(String::as_str)
+        .chain(remote.keys().filter_map(|it| remotes.branch_of(it)));
+    Ok(names.filter_map(|name| Some(name.split('/').next()?.to_lowercase())).collect())
+}
+
+/// On the branch that has the task's work, unless another task has that now.
+pub fn site_for<'a>(
+    tasks: &'a Tasks,
+    task: &LoadedTask,
+    trunk: &Trunk,
+    how: Preparation,
+) -> Result<Site<'a>> {
+    let (owner, title) = (Owner::Task(task.id), &task.state.brief.title);
+    let Some(work) = tasks.work_of(task)? else {
+        return new_site(tasks, owner, title, trunk, how);
+    };
+    let checkout = match (&work.worktree, &work.found_by) {
+        (Some(worktree), _) => tasks.store.bindings().of_worktree(worktree)?,
+        (_, found_by) => found_by.clone().map(|(_, checkout)| checkout).unwrap_or_default(),
+    };
+    let holders = tasks.store.index(|index| tasks.store.bindings().tasks_at(index, &checkout))?;
+    let branch = checkout.branch().filter(|&name| name != trunk.main.branch);
+    let (Some(branch), Some(head), true) =
+        (branch, work.head, holders.iter().all(|it| it.id == task.id))
+    else {
+        return new_site(tasks, owner, title, trunk, how);
+    };
+    let mut site = site(tasks, trunk, how)?;
+    site.resumed = true;
+    if let Some(worktree) = work.worktree {
+        site.top = worktree.top;
+        return Ok(site);
+    }
+    let _lock = lock_worktrees(tasks)?;
+    forget_lost_worktree_of(tasks, branch)?;
+    let dir = make_worktrees_dir(tasks, &site.rules)?;
+    let (folder, tops) = (branch.replace('/', "-"), tasks.repo().tops()?);
+    let top = numbered(&folder)
+        .map(|name| dir.join(name))
+        .find(|top| is_free(top) && !tops.contains(top))
+        .unwrap_or_default();
+    if tasks.repo().refs.find(format!("refs/heads/{branch}"))?.is_some() {
+        site.add(Made::new(owner, &top, branch, None), &Start::Branch(branch))?;
+        return Ok(site);
+    }
+    let copies = tasks
+        .store
+        .remotes()
+        .names()
+        .into_iter()
+        .map(|remote| format!("refs/remotes/{remote}/{branch}"));
+    let copy = copies
+        .into_iter()
+        .find(|name| tasks.repo().refs.find(name).is_ok_and(|tip| tip == Some(head)));
+    site.add(
+        Made::new(owner, &top, branch, Some(head)),
+        &copy.as_ref().map_or(Start::NewBranch(branch, head), |from| Start::Tracking(branch, from)),
+    )?;
+    Ok(site)
+}
+
+/// Git keeps a branch for a worktree whose folder was deleted.
+fn forget_lost_worktree_of(tasks: &Tasks, branch: &str) -> Result<()> {
+    for worktree in tasks.repo().worktrees()? {
+        if worktree.head.branch.as_ref().is_some_and(|name| name == branch)
+            && is_free(&worktree.top)
+        {
+            let reason = match worktree.is_locked {
+                true => Some("it is locked".into()),
+                false => unsaved_in(tasks, &worktree)?,
+            };
+            if let Some(reason) = reason {
+                let top = worktree.top.display();
+                return Err(Error::invalid(
+                    format!("the task's worktree {top} is gone, and {reason}"),
+                    "bring its folder back, or give it up with `git worktree remove -ff`",
+                ));
+            }
+            tasks.repo().remove_worktree(&worktree)?;
+        }
+    }
+    Ok(())
+}
+
+pub fn is_free(path: &Path) -> bool {
+    path.symlink_metadata().is_err()
+}
+
+impl Site<'_> {
+    fn add(&mut self, made: Made, start: &Start) -> Result<()> {
+        (self.top, self.is_ours) = (made.top().into(), true);
+        self.unfinished = Some(Unfinished::begin(self.tasks, made)?);
+        Ok(self.tasks.repo().add_worktree(&self.top, start, self.runs_hooks)?)
+    }
+
+    /// Sets the worktree up, and has `bind` give it its task from inside it.
+    pub fn occupy(
+        mut self,
+        how: Preparation,
+        bind: impl FnOnce(&Tasks) -> Result<Task>,
+    ) -> Result<HandOut> {
+        let (tasks, top) = (self.tasks, self.top.clone());
+        let checkout = tasks.repo().checkout_at(&top)?;
+        let mut setup = Vec::new();
+        if self.unfinished.is_some() {
+            let (view, head) = (tasks.store.raw(), checkout.refs.head()?.commit);
+            let tree = head.map(|head| view.commit(head)).transpose()?.map(|head| head.tree);
+            let is_tracked = |path: &_| {
+                tree.is_some_and(|tree| {
+                    tree::Reader::default().file(view, tree, path).is_ok_and(|it| it.is_some())
+                })
+            };
+            match how {
+                Preparation::Run(output) => {
+                    let limits = Check {
+                        on_stdout: Some(output),
+                        on_stderr: Some(output),
+                        ..Check::default()
+                    };
+                    checkout.update_submodules(tasks.environment().interactive)?;
+                    if let Some(run) =
+                        set_up(tasks, &top, &self.rules.set_up(), is_tracked, &limits)?
+                    {
+                        return Err(Fault::SetupFailed(run.summary).into());
+                    }
+                }
+                Preparation::Name => {
+                    setup = leave_set_up(tasks, &top, self.rules.set_up(), is_tracked)?
+                }
+            }
+        }
+        let there =
+            Tasks { store: Store::new(checkout, tasks.environment().clone(), false), dir: top };
+        let task = bind(&there)?;
+        self.unfinished.take().into_iter().for_each(Unfinished::finish);
+        let worktree = GitPath::new(os::bytes_of(&there.dir));
+        Ok(HandOut { task, place: Workplace { worktree, resumed: self.resumed, setup } })
+    }
+}
+
+impl Drop for Site<'_> {
+    fn drop(&mut self) {
+        let Some(unfinished) = self.unfinished.take().filter(|_| self.is_ours) else { return };
+        // A cancellation must not stop this.
+        let Some(repo) = self.tasks.repo().beyond_cancellation() else { return };
+        unfinished.undo(&repo).or_log("removing a half-made worktree");
+    }
+}
