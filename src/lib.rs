@@ -41,6 +41,7 @@ mod exchange;
 #[cfg(feature = "fuzzing")]
 #[doc(hidden)]
 pub mod fuzzing;
+mod gate;
 mod git;
 mod host;
 mod land;
@@ -59,7 +60,7 @@ mod worktrees;
 
 /// What a front end needs in order to show stored text safely.
 pub mod text {
-    pub use crate::model::obstacle::confirming_command;
+    pub use crate::model::advice::confirming_command;
     pub use crate::model::secrets::{mask, mask_tokens};
     pub use crate::model::text::{
         clip, decode, defuse_json, headline, is_control, shorten_json, some_of,
@@ -70,6 +71,7 @@ pub use checks::{Check, Checked, KeptEvidence, Report};
 pub use environment::Environment;
 pub use error::{Candidate, Code, Error, Facts, Result};
 pub use exchange::{Import, ImportReport, Input, System, WhichPlan};
+pub use gate::{CheckResult, ReviewState};
 pub use git::LineRange;
 pub use host::{HookEvent, Host};
 pub use land::{Land, LandReport, LandedBranch, RefusedBranch};
@@ -88,6 +90,7 @@ pub use model::planning::{Planned, Planning};
 pub use model::progress::{Note, Progress};
 pub use model::stage::{LandStrategy, Landed, Stage, Submission};
 pub use model::turn::{NewTurn, Turn, TurnResult, TurnStatus};
+pub use model::work::BuildsOn;
 pub use model::{
     Actor, CheckoutId, CommitId, Conflict, Counts, EventId, Field, FormerTask, GitPath, Held,
     InvalidId, Parting, Summary, Task, TaskId, Timestamp, Waiting,
@@ -96,9 +99,9 @@ pub use os::Cancellation;
 pub use review::provenance::Tie;
 pub use review::{
     AmbiguousClaim, BranchChanges, BranchCommit, BranchReview, ChangeOptions, ChangedFile,
-    CheckResult, Coverage, Delta, Deltas, DiffLine, Drift, DriftCommit, DriftFile, DriftOptions,
-    FileChange, Hunk, Merge, Op, Overlap, PlacedFinding, Reach, Review, ReviewOptions, ReviewState,
-    SharedRequirement, SpecDrift, SpecOp, TextDiff, Withheld,
+    Coverage, Delta, Deltas, DiffLine, Drift, DriftCommit, DriftFile, DriftOptions, FileChange,
+    Hunk, Merge, Op, Overlap, PlacedFinding, Reach, Review, ReviewOptions, SharedRequirement,
+    SpecDrift, SpecOp, TextDiff, Withheld,
 };
 pub use sessions::{AgentSession, News, PlaceInLine, Prompt};
 pub use setup::SetupChange;
@@ -115,5 +118,6 @@ pub use tasks::{
 };
 pub use workit::*;
 pub use worktrees::{
-    HandOut, KeptBecause, KeptBranch, Preparation, PruneReport, PrunedBranch, SetAside, Workplace,
+    HandOut, KeptBecause, KeptBranch, Preparation, PruneReport, PrunedBranch, RestackReport,
+    Restacked, SetAside, Workplace,
 };

@@ -143,5 +143,5 @@ pub fn record_evidence(tasks: &Tasks, target: &Target, evidence: &NewEvidence) -
     if evidence.has_masked {
         tasks.environment().tell_of_masking();
     }
-    Ok(task)
+    Ok(tasks.noting_work(task))
 }

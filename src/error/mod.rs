@@ -135,6 +135,12 @@ pub(crate) enum Fault {
     CannotLand(Vec<String>),
     #[error("not ready to submit: {}", .0.iter().map(Obstacle::to_string).collect::<Vec<_>>().join("; "))]
     CannotSubmit(Vec<Obstacle>),
+    #[error("{branch} cannot be restacked, since this is not committed: {files}")]
+    CannotRestack { branch: String, files: String },
+    #[error("the rebase has stopped in {}: {reason}", .top.display())]
+    RestackStopped { top: std::path::PathBuf, reason: String },
+    #[error("some tasks could not be fetched, and one may hold a finding: {0}")]
+    TasksUnfetched(String),
     #[error("did not land: {}", some_of(.0, 5))]
     NotLanded(Vec<String>),
     #[error("workit.worktree.setup failed: {0}")]
@@ -275,6 +281,17 @@ impl Error {
             Fault::CannotLand(_) | Fault::CannotSubmit(_) => {
                 (RequirementsUnmet, "mend what the review lists as in the way, then run it again")
             }
+            Fault::TasksUnfetched(_) => (
+                Remote,
+                "`git workit sync` says what is wrong with each; mend that, then land again",
+            ),
+            Fault::CannotRestack { .. } => {
+                (RequirementsUnmet, "commit the changes, or remove them")
+            }
+            Fault::RestackStopped { .. } => (
+                RequirementsUnmet,
+                "there, resolve the conflict and run `git add` and `git rebase --continue`; or `git rebase --abort`",
+            ),
             Fault::NeedOffMain(_) => {
                 (NotFound, "land that task, or bring main up to date with `git pull`")
             }
@@ -348,7 +365,7 @@ fn refusal_advice(refusal: &Refusal) -> (Code, &'static str) {
         Refusal::ChangedSince(_) => {
             (InvalidTransition, "`git workit log` shows the old value, to set by hand")
         }
-        Refusal::OwnWork => {
+        Refusal::OwnWork { .. } => {
             (InvalidTransition, "have a reviewer approve it, from another checkout and session")
         }
         Refusal::NoBranch { .. } => (

@@ -316,7 +316,7 @@ impl SourceTask {
             (None, Status::Active) if is_first && self.binding.is_some() => None,
             (None, Status::Active) => Some((now, Resumed {}.into())),
             (None, Status::Paused) => Some((now, Paused {}.into())),
-            (None, _) => Some((now, Reopened {}.into())),
+            (None, _) => Some((now, Reopened::default().into())),
         });
         changes
     }

@@ -93,6 +93,10 @@ impl Repo {
         Self::open_trusted(&self.git_dir, top, &overrides).or_log("opening the repository again")
     }
 
+    pub fn create_branch(&self, name: &str, at: Oid) -> Result<()> {
+        self.git.command(["branch", "--no-track", "--", name, &at.to_string()]).read().map(drop)
+    }
+
     /// Deletes a branch and its settings, if it is still at `tip`.
     pub fn delete_branch(&self, name: &str, tip: Oid) -> Result<()> {
         self.refs.delete(&format!("refs/heads/{name}"), tip)?;

@@ -104,7 +104,20 @@ impl Composer<'_> {
         self.try_merge(ours, commit)
     }
 
-    fn stand_in(&self, tree: Oid, parents: Vec<Oid>) -> Result<Oid> {
+    /// The commit `on`, with the change from one commit to another applied.
+    pub fn apply(&self, on: Oid, from: Oid, to: Oid) -> Result<Trial> {
+        self.pick(on, self.stand_in(self.read(to)?.tree, vec![from])?)
+    }
+
+    /// One commit that stands for the bases of a change, of which there must be one at least.
+    pub fn start(&self, bases: &[Oid]) -> Result<Oid> {
+        bases[1..].iter().try_fold(bases[0], |start, &base| match self.try_merge(start, base)? {
+            Trial::Clean(tree) => self.stand_in(tree, vec![start, base]),
+            _ => Ok(base),
+        })
+    }
+
+    pub fn stand_in(&self, tree: Oid, parents: Vec<Oid>) -> Result<Oid> {
         self.scratch.objects.stage(ObjectKind::Commit, Commit::stand_in(tree, parents).to_bytes())
     }
 

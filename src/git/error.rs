@@ -67,6 +67,12 @@ impl Error {
         matches!(self, Self::Command { stderr, .. } if stderr.contains(".lock") || stderr.contains("cannot lock"))
     }
 
+    /// Whether a fetch found one of its refs locked, or moved under it.
+    pub fn lost_a_race(&self) -> bool {
+        self.met_a_lock()
+            || matches!(self, Self::Command { stderr, .. } if stderr.contains("incorrect old value") || stderr.contains("reference already exists"))
+    }
+
     pub fn is_read_only(&self) -> bool {
         use io::ErrorKind::{PermissionDenied, ReadOnlyFilesystem};
         match self {

@@ -143,7 +143,7 @@ pub fn news(news: &[News]) -> String {
 fn news_line(item: &News, quoter: Quoter) -> String {
     match item {
         News::Finding(finding) if finding.from_landing => format!(
-            "Its landing came back: {}. Merge main, mend that, check, and submit again.",
+            "Its landing came back: {}. Run `git workit restack`, mend that, check, and submit again.",
             quoter.quote(&finding.text)
         ),
         News::Finding(finding) => format!(

@@ -1,13 +1,13 @@
 //! The commits that bring branches into main, each on top of the one before.
 
 use super::message::{self, TRAILERS};
-use super::queue::Entry;
 use super::tester::Test;
 use crate::Result;
 use crate::git::{Commit, Composer, Gitlink, Oid, Repo, Trial};
 use crate::model::GitPath;
 use crate::model::obstacle::Obstacle;
 use crate::model::stage::LandStrategy;
+use crate::review::BranchReview;
 use crate::settings::TeamFile;
 
 pub struct Batch<'a> {
@@ -22,7 +22,7 @@ pub struct Batch<'a> {
 
 /// One branch of a batch.
 pub struct Step<'a> {
-    pub entry: &'a Entry,
+    pub row: &'a BranchReview,
     pub head: Oid,
     /// Main as it would be with this branch and those before it.
     pub commit: Oid,
@@ -56,6 +56,11 @@ impl<'a> Batch<'a> {
 
     fn tip(&self) -> Oid {
         self.steps.last().map_or(self.base, |step| step.commit)
+    }
+
+    /// Whether all that the branch builds on is in it.
+    pub fn has_bases_of(&self, row: &BranchReview) -> bool {
+        row.bases().all(|base| self.steps.iter().any(|step| step.row.task_id() == Some(base)))
     }
 
     pub fn changes_rules(&self) -> bool {
@@ -92,12 +97,8 @@ impl<'a> Batch<'a> {
     }
 
     /// With no tests of its own yet.
-    pub fn next_step(&self, entry: &'a Entry, head: Oid) -> Built<Step<'a>> {
-        // A squash or a rebase leaves no trace in history of what it has brought in.
-        let bases =
-            self.steps.iter().filter(|step| entry.builds_on(step.entry)).map(|step| step.head);
-        let absorbed: Vec<_> = entry.row.inner.absorbed.iter().copied().chain(bases).collect();
-        let commit = match self.build(entry, head, &absorbed)? {
+    pub fn next_step(&self, row: &'a BranchReview, head: Oid) -> Built<Step<'a>> {
+        let commit = match self.build(row, head, &row.inner.work.borrowed)? {
             Ok(commit) => commit,
             Err(obstacle) => return Ok(Err(obstacle)),
         };
@@ -106,31 +107,31 @@ impl<'a> Batch<'a> {
         let file = |tree| TeamFile::in_tree(self.composer.view(), tree);
         let rules = Some(file(tree)?).filter(|new| file(old).ok().as_ref() != Some(new));
         let tests = self.steps.last().map(|step| step.tests.clone()).unwrap_or_default();
-        Ok(Ok(Step { entry, head, commit, tree, tests, own_tests: Vec::new(), rules, gitlinks }))
+        Ok(Ok(Step { row, head, commit, tree, tests, own_tests: Vec::new(), rules, gitlinks }))
     }
 
     fn tree(&self, commit: Oid) -> Result<Oid> {
         Ok(self.composer.read(commit)?.tree)
     }
 
-    fn build(&self, entry: &Entry, head: Oid, absorbed: &[Oid]) -> Built {
+    fn build(&self, row: &BranchReview, head: Oid, borrowed: &[Oid]) -> Built {
         let (tip, lander) = (self.tip(), &self.composer.author);
-        let tree = match self.settle(self.composer.merge(tip, head, absorbed)?) {
+        let tree = match self.settle(self.composer.merge(tip, head, borrowed)?) {
             Ok(tree) => tree,
             Err(obstacle) => return Ok(Err(obstacle)),
         };
         let own = || -> Result<Vec<_>> {
-            let others = [&[self.base], absorbed].concat();
+            let others = [&[self.base], borrowed].concat();
             let own = self.repo.commits_between(&others, head, "--no-merges")?;
             own.into_iter().map(|id| Ok((id, self.composer.read_as_text(id)?))).collect()
         };
         let (parents, message) = match self.strategy {
-            LandStrategy::Merge => (vec![tip, head], message::of_merge(entry)),
-            LandStrategy::Rebase => return self.rebase(entry, own()?, tree),
+            LandStrategy::Merge => (vec![tip, head], message::of_merge(row)),
+            LandStrategy::Rebase => return self.rebase(row, own()?, tree),
             LandStrategy::Squash if tree == self.tree(tip)? => return Ok(Ok(tip)),
             LandStrategy::Squash => {
                 let commits = Vec::from_iter(own()?.into_iter().map(|(_, commit)| commit));
-                (vec![tip], message::of_squash(entry, &commits, lander))
+                (vec![tip], message::of_squash(row, &commits, lander))
             }
         };
         Ok(Ok(self.composer.commit(tree, parents, lander.clone(), message)?))
@@ -151,7 +152,7 @@ impl<'a> Batch<'a> {
     }
 
     /// The copies must end with the tree that a merge gives, or a merge commit's own change is lost.
-    fn rebase(&self, entry: &Entry, commits: Vec<(Oid, Commit)>, merged: Oid) -> Built {
+    fn rebase(&self, row: &BranchReview, commits: Vec<(Oid, Commit)>, merged: Oid) -> Built {
         let mut tip = self.tip();
         for (id, original) in commits {
             let tree = match self.settle(self.composer.pick(tip, id)?) {
@@ -166,7 +167,7 @@ impl<'a> Batch<'a> {
             let began_empty = parent == Some(original.tree);
             if began_empty || tree != self.tree(tip)? {
                 let author = original.author.clone();
-                let message = message::of_copy(entry, original, began_empty);
+                let message = message::of_copy(row, original, began_empty);
                 tip = self.composer.commit(tree, vec![tip], author, message)?;
             }
         }

@@ -1,10 +1,10 @@
 //! The messages of the commits that `land` makes.
 
-use super::queue::Entry;
 use crate::git::{BString, ByteSlice, Commit};
 use crate::model::notice::Notice;
 use crate::model::stage::{BRANCH_TRAILER, TASK_TRAILER};
 use crate::model::text::headline;
+use crate::review::BranchReview;
 use crate::review::drift::confirm;
 
 /// Every commit that `land` makes has one of these: the second if it has no task.
@@ -17,15 +17,15 @@ pub fn is_fixup(subject: &str) -> bool {
     FIXUPS.iter().any(|start| subject.starts_with(start))
 }
 
-pub fn of_merge(entry: &Entry) -> BString {
-    let subject = format!("Merge branch '{}'", entry.row.name());
-    join([subject, title(entry).unwrap_or_default(), trailers(entry).join("\n")])
+pub fn of_merge(row: &BranchReview) -> BString {
+    let subject = format!("Merge branch '{}'", row.name());
+    join([subject, title(row).unwrap_or_default(), trailers(row).join("\n")])
 }
 
 /// Each commit's message, and then all their trailers, where git looks for them.
-pub fn of_squash(entry: &Entry, commits: &[Commit], lander: &BString) -> BString {
+pub fn of_squash(row: &BranchReview, commits: &[Commit], lander: &BString) -> BString {
     let first = commits.iter().map(Commit::subject).find(|subject| !is_fixup(subject));
-    let subject = title(entry).or(first).unwrap_or_else(|| entry.row.name());
+    let subject = title(row).or(first).unwrap_or_else(|| row.name());
     let (mut paragraphs, mut all) = (vec![subject.clone()], Vec::new());
     for commit in commits {
         let (text, trailers) = commit.text_and_trailers();
@@ -40,7 +40,7 @@ pub fn of_squash(entry: &Entry, commits: &[Commit], lander: &BString) -> BString
         };
         all.extend(trailers.into_iter().filter(|line| !is_its_alone(line)));
     }
-    all.extend(trailers(entry).into_iter().chain(confirmations(entry)));
+    all.extend(trailers(row).into_iter().chain(confirmations(row)));
     let others = commits.iter().filter_map(|commit| person(&commit.author));
     let others = others.filter(|author| Some(author) != person(lander).as_ref());
     all.extend(others.map(|author| format!("Co-authored-by: {author}")));
@@ -51,32 +51,32 @@ pub fn of_squash(entry: &Entry, commits: &[Commit], lander: &BString) -> BString
 
 /// On main, a name in a trailer may be that of another spec, which the branch leaves behind. And
 /// on an empty commit it would vouch for other branches too.
-pub fn of_copy(entry: &Entry, mut commit: Commit, is_empty: bool) -> BString {
+pub fn of_copy(row: &BranchReview, mut commit: Commit, is_empty: bool) -> BString {
     let named = confirm::confirmed_nodes(&commit);
     let is_named = |notice: &Notice| matches!(notice, Notice::Drift(it) if it.is_newer_on_main && named.contains(&it.node));
-    if is_empty || entry.row.notices.iter().any(is_named) {
+    if is_empty || row.notices.iter().any(is_named) {
         let lines = commit.message.lines_with_terminator();
         commit.message = lines.filter(|line| !is_trailer(line, confirm::TRAILER)).collect();
     }
-    let confirmations = if is_empty { Vec::new() } else { confirmations(entry) };
-    commit.message_with(&[trailers(entry), confirmations].concat())
+    let confirmations = if is_empty { Vec::new() } else { confirmations(row) };
+    commit.message_with(&[trailers(row), confirmations].concat())
 }
 
-fn title(entry: &Entry) -> Option<String> {
-    entry.tasks.first().map(|task| headline(&task.state.brief.title, 200))
+fn title(row: &BranchReview) -> Option<String> {
+    row.inner.task.as_ref().map(|task| headline(&task.state.brief.title, 200))
 }
 
-fn trailers(entry: &Entry) -> Vec<String> {
+fn trailers(row: &BranchReview) -> Vec<String> {
     let [of_task, of_branch] = TRAILERS;
-    match &entry.tasks[..] {
-        [] => vec![format!("{of_branch}: {}", entry.row.name())],
-        tasks => tasks.iter().map(|task| format!("{of_task}: {}", task.id)).collect(),
-    }
+    vec![
+        row.task_id()
+            .map_or(format!("{of_branch}: {}", row.name()), |it| format!("{of_task}: {it}")),
+    ]
 }
 
 /// The trailers of the specs that are confirmed for all of a branch.
-fn confirmations(entry: &Entry) -> Vec<String> {
-    entry.row.inner.confirmed.iter().map(|node| format!("{}: {node}", confirm::TRAILER)).collect()
+fn confirmations(row: &BranchReview) -> Vec<String> {
+    row.inner.confirmed.iter().map(|node| format!("{}: {node}", confirm::TRAILER)).collect()
 }
 
 fn is_trailer(line: &[u8], name: &str) -> bool {

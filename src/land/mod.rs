@@ -13,12 +13,13 @@ mod scratch;
 mod tester;
 mod trunk;
 
-pub use message::TRAILERS;
 pub use record::close_landed_tasks;
+use std::collections::BTreeMap;
+
 use serde::Serialize;
 
 use crate::git::parse_oid;
-use crate::model::obstacle::{Obstacle, with_messages};
+use crate::model::obstacle::{Obstacle, with_hints};
 use crate::model::stage::LandStrategy;
 use crate::model::{CommitId, TaskId, limits};
 use crate::os::OrLog as _;
@@ -78,7 +79,9 @@ pub struct LandedBranch {
     pub branch: String,
     /// Its task.
     pub task: Option<TaskId>,
-    /// The commit of main that brought it in. A dry run makes none.
+    /// The branch that it landed on.
+    pub onto: String,
+    /// The commit of that branch that brought it in. A dry run makes none.
     pub commit: Option<CommitId>,
 }
 
@@ -91,7 +94,7 @@ pub struct RefusedBranch {
     /// Its task.
     pub task: Option<TaskId>,
     /// Why.
-    #[serde(serialize_with = "with_messages")]
+    #[serde(serialize_with = "with_hints")]
     pub obstacles: Vec<Obstacle>,
 }
 
@@ -113,10 +116,13 @@ pub fn land(tasks: &Tasks, options: &Land) -> Result<LandReport> {
         }
     }
     let mut report = lander::land(tasks, options)?;
-    let last = report.landed.last().and_then(|it| it.commit.as_ref()).filter(|_| !options.push);
-    if let Some(commit) = last.and_then(|it| parse_oid(tasks.repo().hash(), it.as_str())) {
-        let main = tasks.main().or_log("main").flatten();
-        report.unpushed = main.is_some_and(|it| !tasks.repo().is_ancestor(commit, it.commit));
-    }
+    let is_unpushed = |landed: &LandedBranch| {
+        let commit = parse_oid(tasks.repo().hash(), landed.commit.as_ref()?.as_str())?;
+        let trunk = tasks.trunk(None, Some(&landed.onto)).or_log("main")?;
+        Some(!tasks.repo().is_ancestor(commit, trunk.main.commit))
+    };
+    let last_of_each: BTreeMap<_, _> = report.landed.iter().map(|it| (&it.onto, it)).collect();
+    report.unpushed =
+        !options.push && last_of_each.into_values().any(|it| is_unpushed(it) == Some(true));
     Ok(report)
 }

@@ -4,11 +4,16 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::queue::{Entry, submitted};
 use crate::Result;
 use crate::checks::NewEvidence;
+use crate::gate::{self, Offer};
 use crate::git::{Oid, parse_oid};
-use crate::land::queue::entries;
+use crate::model::State;
+use crate::model::binding::Bound;
+use crate::model::lifecycle::{Halt, Paused, Reopened};
+use crate::model::work::Worked;
+use crate::review::{BranchReview, is_ours};
+
 use crate::model::finding::Found;
 use crate::model::lifecycle::{Closed, Lack, Outcome, Unmet};
 use crate::model::obstacle::{Obstacle, Shortfall};
@@ -27,7 +32,10 @@ pub const LOCK: &str = "land";
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Arrival {
     pub branch: String,
-    pub tasks: Vec<TaskId>,
+    pub onto: String,
+    pub task: Option<TaskId>,
+    /// For work that nobody had submitted.
+    pub submitted: Option<(Option<Worked>, Submitted)>,
     pub landed: Landed,
     pub evidence: Vec<NewEvidence>,
     pub closed: Closed,
@@ -39,24 +47,27 @@ pub struct Journal {
     /// The commit that main is moved to.
     pub commit: CommitId,
     pub remote: Option<String>,
+    pub onto: Option<String>,
     pub arrivals: Vec<Arrival>,
 }
 
 impl Arrival {
-    /// For a branch that reached main some other way. Its own evidence decides the outcome.
-    pub fn found_on_main(entry: &Entry) -> Option<Self> {
-        let (row, commit) = (&entry.row, CommitId::new(entry.row.inner.landed_at?));
+    /// For a submission that reached main some other way. Its own evidence decides the outcome.
+    pub fn found_on_main(row: &BranchReview) -> Option<Self> {
+        let task = row.inner.task.as_ref().filter(|task| task.state.brief.is_handed_in())?;
         let doubts =
             row.checks.iter().filter_map(|it| Some(format!("{} {}", it.name, it.shortfall?)));
         let is_observed = !row.checks.is_empty() && row.checks.iter().all(|check| check.observed);
-        let unrecorded = entry.tasks.iter().filter(|task| {
-            matches!(task.state.brief.stage, Some(Stage::Submitted | Stage::Returned))
-        });
         Some(Self {
             branch: row.name(),
-            tasks: Some(unrecorded.map(|task| task.id).collect())
-                .filter(|it: &Vec<_>| !it.is_empty())?,
-            landed: Landed { commit, head: row.head.clone(), tested: None },
+            onto: row.onto.clone(),
+            task: Some(task.id),
+            submitted: None,
+            landed: Landed {
+                commit: CommitId::new(row.inner.landed_at?),
+                head: row.head.clone(),
+                tested: None,
+            },
             evidence: Vec::new(),
             closed: earned(is_observed, doubts.collect()),
         })
@@ -105,7 +116,7 @@ pub fn write_journal(tasks: &Tasks, journal: Option<&Journal>) {
 
 /// The arrivals of a journal, if main did move.
 pub fn unrecorded_arrivals(tasks: &Tasks, journal: Journal) -> Result<Vec<Arrival>> {
-    let tip = tasks.trunk(journal.remote.as_deref())?.tip();
+    let tip = tasks.trunk(journal.remote.as_deref(), journal.onto.as_deref())?.tip();
     let commit = parse_oid(tasks.repo().hash(), journal.commit.as_str());
     let has_moved = commit.is_some_and(|commit: Oid| tasks.repo().is_ancestor(commit, tip));
     Ok(if has_moved { journal.arrivals } else { Vec::new() })
@@ -116,25 +127,38 @@ pub fn record_arrivals(tasks: &Tasks, arrivals: &[Arrival]) -> Result<Vec<String
     if arrivals.is_empty() {
         return Ok(Vec::new());
     }
-    let of_task: BTreeMap<_, _> =
-        arrivals.iter().flat_map(|it| it.tasks.iter().map(move |&task| (task, it))).collect();
+    let of_task: BTreeMap<_, _> = arrivals.iter().filter_map(|it| Some((it.task?, it))).collect();
     let ids = Vec::from_iter(of_task.keys().copied());
-    let failures =
-        tasks.transaction()?.append_to_each(&ids, |step| arrive(step, of_task[&step.task]))?;
+    let failures = tasks
+        .transaction()?
+        .append_to_each(&ids, |step| arrive(tasks, step, of_task[&step.task]))?;
     let tell = |(task, error): (TaskId, _)| {
         format!("task {} has landed, and could not be told so: {error}", task.short())
     };
     Ok(failures.into_iter().map(tell).collect())
 }
 
+/// What has to be recorded of a branch that is landed without a submission, to make that one.
+pub fn on_the_spot(tasks: &Tasks, row: &BranchReview) -> Option<(Option<Worked>, Submitted)> {
+    let is_new = !matches!(row.inner.offer, Offer::Submitted { .. }) && row.inner.task.is_some();
+    Some((row.inner.news.clone(), is_new.then(|| tasks.submission_of(row))??))
+}
+
+fn drafts_of(submitted: &Option<(Option<Worked>, Submitted)>) -> Vec<Draft> {
+    let each = |(news, submitted): (Option<Worked>, Submitted)| {
+        news.map(Draft::from).into_iter().chain([submitted.into()])
+    };
+    submitted.clone().into_iter().flat_map(each).collect()
+}
+
 /// Gives the branch's task a finding that holds the conflict or the output.
 pub fn send_back(
     tasks: &Tasks,
-    entry: &Entry,
+    row: &BranchReview,
     obstacle: &Obstacle,
     evidence: Option<NewEvidence>,
 ) -> Result<()> {
-    let (Some(task), head) = (entry.task(), &entry.row.head) else { return Ok(()) };
+    let Some(task) = row.task_id() else { return Ok(()) };
     let (mut text, mut file) = (format!("It could not land: {obstacle}"), None);
     match obstacle {
         Obstacle::Failed(failure) if !failure.output.is_empty() => {
@@ -143,31 +167,68 @@ pub fn send_back(
         Obstacle::Conflict { files, .. } => file = files.first().map(ToString::to_string),
         _ => {}
     }
-    let found = Found { text, file, commit: head.clone(), from_landing: true, ..Found::default() };
-    tasks
-        .write(&Target::task(task), Fallback::Fail, |step| {
-            let record = &step.state.record;
-            if record.open_findings().any(|it| it.from_landing && it.commit == *head) {
-                return Ok(Vec::new());
+    let found =
+        Found { text, file, commit: row.head.clone(), from_landing: true, ..Found::default() };
+    let submitted = on_the_spot(tasks, row);
+    let write = tasks.write(&Target::task(task), Fallback::Fail, |step| {
+        if step.state.record.open_findings().any(|it| it.from_landing && it.commit == row.head) {
+            return Ok(Vec::new());
+        }
+        let evidence = evidence.clone().map(|evidence| evidence.off_history().into());
+        Ok(drafts_of(&submitted)
+            .into_iter()
+            .chain(evidence)
+            .chain([found.clone().into()])
+            .collect())
+    });
+    write.map(drop)
+}
+
+/// For a landing that only this clone's main has, and is about to lose. If the remote's has the
+/// work by another landing, the task gets that one's commit. Else it is submitted again.
+pub fn take_back(tasks: &Tasks, row: &BranchReview) -> Result<()> {
+    let (Some(task), Some(head)) = (row.task_id(), row.commit()) else { return Ok(()) };
+    // `prune` may have removed the branch, which is about to hold the only copy again.
+    let (repo, name) = (tasks.repo(), row.name());
+    let was_ours =
+        row.inner.task.as_ref().is_some_and(|it| is_ours(&tasks.store, &it.state).unwrap_or(true));
+    let is_pruned =
+        was_ours && !row.landed && repo.refs.find(format!("refs/heads/{name}"))?.is_none();
+    if is_pruned {
+        repo.create_branch(&name, head)?;
+    }
+    let write = tasks.write(&Target::task(task), Fallback::Fail, |step| {
+        let State { brief, record, .. } = step.state;
+        let Some(old) = record.landed.clone().filter(|_| brief.stage == Some(Stage::Landed)) else {
+            return Ok(Vec::new());
+        };
+        if let Some(commit) = row.inner.landed_at.map(CommitId::new) {
+            return Ok(Vec::from_iter(
+                (commit != old.commit).then(|| Landed { commit, tested: None, ..old }.into()),
+            ));
+        }
+        let again = record.resubmission().filter(|it| Some(&it.head) == row.head.as_ref());
+        let mut drafts = vec![Draft::from(Reopened::default())];
+        drafts.extend(
+            brief.binding.as_ref().filter(|_| is_pruned).map(|it| Bound::keeping(it).into()),
+        );
+        drafts.extend(again.or(row.inner.submission.clone()).map(Draft::from));
+        drafts.extend(step.state.halt().map(|halt| {
+            match halt {
+                Halt::Paused => Draft::from(Paused {}),
+                Halt::Stopped => {
+                    Closed::new(Outcome::Stopped, brief.closure.clone().and_then(|it| it.summary))
+                        .into()
+                }
             }
-            let outdated =
-                head.iter().flat_map(|head| record.outdated_returns(head)).map(Draft::from);
-            let evidence = evidence.clone().map(|evidence| evidence.off_history().into());
-            // To land a branch is to submit it, and only what was submitted can be returned.
-            let is_unsubmitted =
-                step.state.brief.closure.is_none() && step.state.brief.stage.is_none();
-            let submitted = head
-                .clone()
-                .filter(|_| is_unsubmitted)
-                .map(|head| Submitted { head, empty: false, marks: Vec::new() }.into());
-            Ok(outdated.chain(submitted).chain(evidence).chain([found.clone().into()]).collect())
-        })
-        .map(drop)
+        }));
+        Ok(drafts)
+    });
+    write.map(drop)
 }
 
 /// Closes each submitted task whose branch is on main, unless it has an open finding.
 pub fn close_landed_tasks(tasks: &Tasks, dry_run: bool) -> Result<Vec<TaskId>> {
-    let trunk = &tasks.trunk(None)?;
     let mut arrivals = Vec::new();
     // If another process has the lock, the journal is its own.
     if !dry_run
@@ -176,39 +237,31 @@ pub fn close_landed_tasks(tasks: &Tasks, dry_run: bool) -> Result<Vec<TaskId>> {
         arrivals = unrecorded_arrivals(tasks, journal)?;
         record_arrivals(tasks, &arrivals)?;
     }
-    let tickets =
-        tasks.store.index(|index| submitted(index, &[Stage::Submitted, Stage::Returned]))?;
-    let entries = entries(tasks, trunk, &tickets)?;
-    let settled =
-        entries.iter().filter(|entry| entry.row.landed && entry.objections_on_main().is_empty());
+    let rows = tasks.ask_gate_of(&[Stage::Submitted, Stage::Returned])?;
+    let settled = rows.iter().filter(|row| row.against(gate::Step::Close).is_empty());
     let found: Vec<_> = settled.filter_map(Arrival::found_on_main).collect();
     if !dry_run {
         record_arrivals(tasks, &found)?;
     }
-    Ok(arrivals.into_iter().chain(found).flat_map(|arrival| arrival.tasks).collect())
-}
-
-impl Entry {
-    /// What keeps the tasks of a branch that is on main from closing. What `land` once found wrong
-    /// with it is moot by then.
-    pub fn objections_on_main(&self) -> Vec<Obstacle> {
-        let findings = self.tasks.iter().flat_map(|task| task.state.record.open_findings());
-        let returns: Vec<_> = findings.filter(|it| it.from_landing).map(|it| it.id).collect();
-        let stands = |it: &&Obstacle| matches!(it, Obstacle::Finding { id, waived: None, .. } if !returns.contains(id));
-        self.row.obstacles.iter().filter(stands).cloned().collect()
-    }
+    Ok(arrivals.into_iter().chain(found).flat_map(|arrival| arrival.task).collect())
 }
 
 /// Nothing, if the task knows of this landing already.
-fn arrive(step: &Step, arrival: &Arrival) -> Result<Vec<Draft>> {
+fn arrive(tasks: &Tasks, step: &Step, arrival: &Arrival) -> Result<Vec<Draft>> {
     let (brief, record) = (&step.state.brief, &step.state.record);
-    if brief.stage == Some(Stage::Landed)
-        && record.landed.as_ref().is_some_and(|it| it.head == arrival.landed.head)
-    {
+    let oid = |commit: &CommitId| parse_oid(tasks.repo().hash(), commit.as_str());
+    // A record that main does not bear out is of a landing that another clone never pushed.
+    let stands = |first: &Landed| {
+        let commits = oid(&first.commit).zip(oid(&arrival.landed.commit));
+        first.head == arrival.landed.head
+            && commits.is_some_and(|(first, ours)| {
+                tasks.repo().is_ancestor(first, ours) || tasks.repo().is_ancestor(ours, first)
+            })
+    };
+    if brief.stage == Some(Stage::Landed) && record.landed.as_ref().is_some_and(stands) {
         return Ok(Vec::new());
     }
-    let mut drafts: Vec<Draft> =
-        record.outdated_returns(&arrival.landed.commit).map(Draft::from).collect();
+    let mut drafts = drafts_of(&arrival.submitted);
     drafts.extend(arrival.evidence.iter().cloned().map(Draft::from));
     // A parent stays open for its children.
     if brief.closure.is_none() && step.index.linked_ids(Link::Parent, step.task, true)?.is_empty() {

@@ -6,12 +6,10 @@ use crate::checks::Check;
 use crate::checks::Run;
 use crate::git::tree::{self, Files};
 use crate::git::{self, BString, ByteSlice, IoContext, Oid, Pathspec, Repo, escape_glob};
-use crate::land::trunk::remote_of_main;
 use crate::model::check_failure::Hindrance;
 use crate::model::text::some_of;
 use crate::os::{self, OrLog as _};
 use crate::rules::{Rules, SetUp};
-use crate::settings::TeamFile;
 use crate::tasks::Tasks;
 use crate::worktrees;
 use crate::worktrees::lock_worktrees;
@@ -58,25 +56,25 @@ fn step<T>(hindrance: Hindrance, result: Result<T, impl Into<Error>>) -> Result<
 }
 
 impl ScratchWorktree {
-    pub fn set_up(tasks: &Tasks, main: &Rules, commit: Oid) -> Result<SetUp> {
-        Ok(rules_at(tasks, commit)?.set_up_after(main))
+    pub fn set_up(main: &Rules, commit: Oid) -> Result<SetUp> {
+        Ok(main.at(commit)?.set_up_after(main))
     }
 
     /// Whether making `commit` ready takes a step that the commit itself could break.
     pub fn has_set_up(tasks: &Tasks, main: &Rules, commit: Oid) -> Result<bool> {
         let view = tasks.store.raw();
         let has_submodules = tree::read_file(view, view.commit(commit)?.tree, ".gitmodules")?;
-        Ok(has_submodules.is_some() || Self::set_up(tasks, main, commit)?.script.is_some())
+        Ok(has_submodules.is_some() || Self::set_up(main, commit)?.script.is_some())
     }
 
     /// With the files of `commit`, what its own `.gitworkit` sets up and keeps, and nothing else.
     pub fn at(tasks: &Tasks, main: &Rules, commit: Oid, limits: &Check) -> Result<Self, Unready> {
-        let (view, rules) = (tasks.store.raw(), rules_at(tasks, commit)?);
+        let (view, rules) = (tasks.store.raw(), main.at(commit)?);
         let files = tree::files(view, view.commit(commit)?.tree, &Pathspec::literal(&[])?)?;
         let set_up = rules.set_up_after(main);
         let (repo, top) =
             Self::checked_out(tasks, main, commit, &files, &set_up, &kept(&rules, &files))?;
-        let (stamp, remote) = (repo.git_dir.join(FILLED_BY), remote_of_main(tasks).ok());
+        let (stamp, remote) = (repo.git_dir.join(FILLED_BY), tasks.remote_of_main().ok());
         step(Hindrance::Checkout, std::fs::write(&stamp, set_up.digest("")).writing(&stamp))?;
         let scratch = Self { has_caches: repo.has_untracked()?, repo, top, commit, files };
         let (Self { repo, top, files, .. }, is_attended) =
@@ -165,10 +163,6 @@ impl ScratchWorktree {
             Err(error) => Some(format!("it left its worktree unreadable: {error}")),
         }
     }
-}
-
-fn rules_at(tasks: &Tasks, commit: Oid) -> Result<Rules<'_>> {
-    Ok(Rules::by(&tasks.store, TeamFile::at(tasks.repo(), commit)?))
 }
 
 fn reset(repo: &Repo, commit: Oid, kept: &[BString], files: &Files) -> git::Result<()> {

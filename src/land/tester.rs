@@ -55,6 +55,12 @@ impl Test {
         })
     }
 
+    /// The checks that every commit of main must pass.
+    pub fn of_team(rules: &Rules) -> Result<Vec<Self>> {
+        let test = |name: String| Ok(Self::new(&name, &rules.check(&name, None)?, true));
+        rules.for_landing().into_iter().map(test).filter_map(Result::transpose).collect()
+    }
+
     pub fn add_new(tests: &mut Vec<Self>, mut more: Vec<Self>) {
         more.retain(|test| !tests.contains(test));
         tests.extend(more);
@@ -166,7 +172,7 @@ impl<'a> Tester<'a> {
     ) -> Outcome<Pass> {
         let (tasks, say, name) = (self.tasks, self.say, &test.name);
         let snapshot = Snapshot::of_commit(tasks.repo(), commit, &test.rule.scope)?;
-        let set_up = ScratchWorktree::set_up(tasks, rules, commit)?;
+        let set_up = ScratchWorktree::set_up(rules, commit)?;
         let key = RunKey::new(&test.command, "", &test.rule, snapshot.seeing())
             .on_clean_checkout(&set_up);
         let (content, log) = (snapshot.fingerprint(tasks.repo())?, run_log(tasks, &key));

@@ -2,15 +2,15 @@
 
 use std::fs::File;
 
-use super::TRAILERS;
+use crate::tasks::trunk::{failed_at, on_one_line};
+
 use crate::error::Fault;
-use crate::git::remote::{Pushed, RemoteBranch};
-use crate::git::{self, Oid, Worktree};
+use crate::git::remote::Pushed;
+use crate::git::{Oid, Worktree};
 use crate::model::obstacle::Obstacle;
 use crate::model::{GitPath, secrets};
 use crate::os::OrLog as _;
 use crate::review::{ContentSource, FreshnessChecker};
-use crate::store::index::Link;
 use crate::tasks::Tasks;
 use crate::tasks::Trunk;
 use crate::{Error, Result};
@@ -30,68 +30,16 @@ pub enum Swap {
     Refused(Obstacle),
 }
 
-/// The local main, if all that the remote's lacks of it was put there by `land`.
-pub fn unpushed_landings(tasks: &Tasks, trunk: &Trunk) -> Result<Option<Oid>> {
-    let Some(local) = trunk.local.filter(|_| trunk.main.is_local_set_aside) else {
-        return Ok(None);
-    };
-    Ok(are_all_landings(tasks, trunk.base, local)?.then_some(local))
-}
-
-fn are_all_landings(tasks: &Tasks, from: Oid, to: Oid) -> Result<bool> {
-    for commit in tasks.repo().commits_between(&[from], to, "--first-parent")? {
-        let commit = tasks.repo().objects.commit(commit)?;
-        if TRAILERS.iter().all(|name| commit.trailers(name).is_empty()) {
-            return Ok(false);
-        }
-    }
-    Ok(true)
-}
-
-pub fn remote_of_main(tasks: &Tasks) -> Result<String> {
-    let main = tasks.store.main_branch().find(tasks.store.raw(), None)?;
-    let remotes = tasks.store.remotes();
-    let named = remotes.names().into_iter().find(|it| main.name == format!("{it}/{}", main.branch));
-    named.or_else(|| remotes.of_branch(&main.branch)).ok_or_else(|| {
-        Error::invalid(
-            "main has no remote to push to",
-            "add one with `git remote add origin URL`, or leave `--push` out",
-        )
-    })
-}
-
-fn remote_branch<'a>(
-    tasks: &'a Tasks,
-    remote: &'a str,
-    branch: &'a str,
-) -> Result<RemoteBranch<'a>> {
-    // Code takes longer than tasks do, and a hook may run tests before the push.
-    let limit = tasks.store.settings().silence_limit()? * 4;
-    let silence_limit = (!tasks.environment().interactive).then_some(limit);
-    Ok(RemoteBranch { repo: tasks.repo(), remote, branch, silence_limit })
-}
-
-pub fn fetch_code(tasks: &Tasks, remote: &str) -> Result<()> {
-    let main = tasks.store.main_branch().find(tasks.store.raw(), None)?;
-    let submitted = tasks.store.index(|index| index.linked(Link::Submitted, ""))?;
-    let bindings = submitted.iter().flat_map(|row| row.brief.bindings());
-    let wanted: Vec<_> = bindings.filter_map(|binding| binding.key.own_branch()).collect();
-    match remote_branch(tasks, remote, &main.branch)?.fetch(&wanted) {
-        Err(error @ git::Error::Cancelled) => Err(error.into()),
-        result => result.map_err(|error| unreachable(remote, &error.to_string())),
-    }
-}
-
 /// Moves main to `new`: on the remote if there is one to push to, and otherwise here.
 pub fn swap_main(tasks: &Tasks, trunk: &Trunk, new: Oid, lock: &File) -> Result<Swap> {
     let Some(remote) = &trunk.remote else { return move_local_main(tasks, trunk, new, lock) };
-    let branch = remote_branch(tasks, remote, &trunk.main.branch)?;
+    let branch = tasks.remote_branch(remote, &trunk.main.branch)?;
     let (answer, said) = branch.push(trunk.main.commit, new)?;
     let output = secrets::mask(&said);
     Ok(match answer {
         Some(Pushed::Accepted) => Swap::Made { output },
-        Some(Pushed::Raced(reason)) => Swap::Raced(unreachable(remote, &reason)),
-        Some(Pushed::Unanswered(reason)) => Swap::Failed(unreachable(remote, &reason)),
+        Some(Pushed::Raced(reason)) => Swap::Raced(failed_at(remote, &reason)),
+        Some(Pushed::Unanswered(reason)) => Swap::Failed(failed_at(remote, &reason)),
         Some(Pushed::Refused(reason)) => {
             Swap::Refused(Obstacle::MainProtected { reason: secrets::mask(&reason), output })
         }
@@ -99,6 +47,7 @@ pub fn swap_main(tasks: &Tasks, trunk: &Trunk, new: Oid, lock: &File) -> Result<
     })
 }
 
+/// Forward, unless it is set aside: then it goes back to the remote's.
 pub fn move_local_main(tasks: &Tasks, trunk: &Trunk, new: Oid, lock: &File) -> Result<Swap> {
     let (repo, branch) = (tasks.repo(), &trunk.main.branch);
     let is_unmoved =
@@ -115,6 +64,9 @@ pub fn move_local_main(tasks: &Tasks, trunk: &Trunk, new: Oid, lock: &File) -> R
                 checkout.top.display()
             ));
         }
+        [checkout] if trunk.main.is_local_set_aside => {
+            repo.checkout_at(&checkout.top)?.reset_keeping_changes(new)
+        }
         [checkout] => repo.checkout_at(&checkout.top)?.fast_forward(new, REFLOG_MESSAGE, lock),
         _ => return in_use("it is checked out in several worktrees".into()),
     };
@@ -126,7 +78,9 @@ pub fn move_local_main(tasks: &Tasks, trunk: &Trunk, new: Oid, lock: &File) -> R
         return Ok(Swap::Made { output });
     }
     match moved.error() {
-        error if error.would_lose_work() && is_unmoved()? => in_use(error.to_string()),
+        error if (error.would_lose_work() || trunk.main.is_local_set_aside) && is_unmoved()? => {
+            in_use(error.to_string())
+        }
         error if error.met_a_lock() => Ok(Swap::Raced(error.into())),
         _ => Ok(Swap::Failed(Fault::MainUnmoved(on_one_line(&output)).into())),
     }
@@ -154,13 +108,4 @@ pub fn uncommitted_on_main(
         (ContentSource { head: trunk.local, checkout }, tasks.repo().scanner()?);
     let files = FreshnessChecker::new(tasks.store.raw(), &scanner, source).uncommitted()?;
     Ok(Some((worktree, files)))
-}
-
-fn unreachable(remote: &str, reason: &str) -> Error {
-    Fault::CodeRemote { remote: secrets::mask(remote), reason: on_one_line(&secrets::mask(reason)) }
-        .into()
-}
-
-fn on_one_line(text: &str) -> String {
-    Vec::from_iter(text.lines().filter(|line| !line.trim().is_empty())).join("; ")
 }

@@ -345,7 +345,13 @@ fn claim(site: &Site, claim: Claim) -> Result<Value> {
         claim.minutes.map_or(options.ttl, |minutes| std::time::Duration::from_mins(minutes.into()));
     if claim.worktree {
         let hand_out = workit.claim_in_worktree(&target, &options, Preparation::Name)?;
-        return Ok(written(hand_out.task, json!(hand_out.place), claim.brief));
+        let (mut extra, mut missing) =
+            (json!(hand_out.place), workit.earlier_work(&hand_out.task)?);
+        missing.retain(|work| work.only_with.is_some());
+        if !missing.is_empty() {
+            extra["earlier_work"] = json!(missing);
+        }
+        return Ok(written(hand_out.task, extra, claim.brief));
     }
     let task = workit.claim(&target, &options)?;
     let earlier = Some(workit.earlier_work(&task)?).filter(|work| !work.is_empty());

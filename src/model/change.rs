@@ -16,6 +16,7 @@ use super::progress::Note;
 use super::stage::{Landed, Submitted};
 use super::turn::{TurnFinished, TurnStarted};
 use super::undo::Undone;
+use super::work::{Aimed, Unlinked, Worked};
 use super::{Actor, EventId, Refusal, State, Timestamp};
 
 /// The event being folded, as its kind sees it.
@@ -128,9 +129,19 @@ kinds! {
     "finding_resolved" => Resolved,
     "approved" => Approved,
     "approval_revoked" => ApprovalRevoked,
+    "aimed" => Aimed,
+    "worked" => Worked,
+    "unlinked" => Unlinked,
     "submitted" => Submitted,
     "landed" => Landed,
     "undone" => Undone,
     "redacted" => Redacted,
     "deleted" => Deleted,
+}
+
+impl Change {
+    /// Whether a version that ignored it would act wrongly.
+    pub fn is_critical(&self) -> bool {
+        matches!(self, Self::Aimed(_))
+    }
 }

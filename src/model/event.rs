@@ -33,9 +33,12 @@ impl Event {
             actor: &'a Actor,
             kind: &'a str,
             data: &'a Change,
+            #[serde(skip_serializing_if = "std::ops::Not::not")]
+            critical: bool,
         }
         let Self { id, task, at, ref actor, change: ref data } = *self;
-        let wire = Wire { v: VERSION, id, task, at, actor, kind: data.kind(), data };
+        let (kind, critical) = (data.kind(), data.is_critical());
+        let wire = Wire { v: VERSION, id, task, at, actor, kind, data, critical };
         let json = text::defuse_json(&serde_json::to_string(&wire).expect("all keys are strings"))
             .into_owned();
         limits::check_bytes("event", json.len(), limits::EVENT_BYTES)?;

@@ -336,6 +336,15 @@ impl Kind for Recorded {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Required {
     pub name: String,
+    /// Whether it was copied from the team's rules, and so ends with them.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub by_rules: bool,
+}
+
+impl Required {
+    pub fn of_task(name: impl Into<String>) -> Self {
+        Self { name: name.into(), by_rules: false }
+    }
 }
 
 impl Kind for Required {
@@ -345,6 +354,10 @@ impl Kind for Required {
             record.required_by.entry(self.name.clone()).or_insert_with(|| checkout.clone());
         }
         record.dropped.remove(&self.name);
+        match self.by_rules {
+            true => record.required_by_rules.insert(self.name.clone()),
+            false => record.required_by_rules.remove(&self.name),
+        };
         record.requirements.insert(self.name);
     }
 

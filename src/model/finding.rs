@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 use sha2::{Digest as _, Sha256};
 
+use super::approval::{Approval, Reviewer};
 use super::change::{Context, Kind};
 use super::stage::Stage;
 use super::{Actor, CommitId, EventId, Record, Refusal, State, Timestamp, limits};
@@ -24,7 +25,10 @@ pub struct Finding {
     pub line_digest: Option<String>,
     /// The commit that the task's branch was at.
     pub commit: Option<CommitId>,
-    /// Whether `land` made it. The next `submit` or `land` of another commit resolves such a one.
+    /// A hash of the change that the task made then.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub change: Option<String>,
+    /// Whether `land` made it. Such a one ends with the submission that it is about.
     #[serde(default)]
     pub from_landing: bool,
     /// `None` while it is open.
@@ -37,6 +41,9 @@ pub struct Finding {
     pub resolved_at: Option<Timestamp>,
     /// Whether the checkout or session that did the work resolved it.
     pub resolved_by_author: bool,
+    /// Whether it is another's, and no reviewer has yet accepted what those did with it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub awaits_reviewer: bool,
     /// Who found it.
     pub actor: Actor,
     /// When.
@@ -68,17 +75,17 @@ impl Record {
         self.findings.iter().filter(|finding| finding.resolution.is_none())
     }
 
-    /// Resolves what `land` found wrong with other commits than `head`, since it will try again.
-    pub fn outdated_returns(&self, head: &CommitId) -> impl Iterator<Item = Resolved> {
-        let outdated = self
-            .open_findings()
-            .filter(move |it| it.from_landing && it.commit.as_ref() != Some(head));
-        outdated.map(|finding| Resolved {
-            finding: finding.id,
-            resolution: Resolution::Fixed,
-            why: "the branch has changed since".into(),
-            commit: Some(head.clone()),
-        })
+    /// Resolves what `land` found wrong with any other commit than `except`.
+    pub(super) fn end_returns(&mut self, except: Option<&CommitId>, event: &Context) {
+        let has_ended = |it: &&mut Finding| {
+            it.from_landing && it.resolution.is_none() && it.commit.as_ref() != except
+        };
+        for finding in self.findings.iter_mut().filter(has_ended) {
+            self.open_finding_count -= 1;
+            finding.resolution = Some(Resolution::Fixed);
+            finding.why = Some("its submission was replaced, or has landed".into());
+            finding.resolved_at = Some(event.at);
+        }
     }
 
     /// Those that a redaction has left without text count too.
@@ -98,13 +105,17 @@ pub struct Found {
     pub line_digest: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub commit: Option<CommitId>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub change: Option<String>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub from_landing: bool,
 }
 
 impl Kind for Found {
     fn apply(self, state: &mut State, event: &Context) {
-        let Self { text, file, line, line_digest, commit, from_landing } = self;
+        let Self { text, file, line, line_digest, commit, change, from_landing } = self;
+        let is_late = state.has_landed_unseen(event)
+            || commit.as_ref().is_some_and(|it| state.record.replaced.contains(it));
         state.record.findings.push(Finding {
             id: event.id,
             text,
@@ -112,8 +123,10 @@ impl Kind for Found {
             line,
             line_digest,
             commit,
+            change,
             from_landing,
             resolution: None,
+            awaits_reviewer: false,
             why: None,
             resolved_commit: None,
             resolved_at: None,
@@ -121,7 +134,15 @@ impl Kind for Found {
             actor: event.actor.clone(),
             at: event.at,
         });
-        state.record.open_finding_count += 1;
+        let State { brief, record, .. } = state;
+        record.open_finding_count += 1;
+        if from_landing && is_late {
+            let standing = record.submission.as_ref().filter(|_| brief.is_handed_in());
+            return record.end_returns(standing.map(|it| it.head.clone()).as_ref(), event);
+        }
+        let is_finders =
+            |it: &&mut Approval| !from_landing && it.reviewer() == Reviewer::of(event.actor);
+        record.approvals.iter_mut().filter(is_finders).for_each(|it| it.revoked = true);
         if state.brief.stage == Some(Stage::Submitted) {
             state.brief.stage = Some(Stage::Returned);
         }
@@ -173,6 +194,10 @@ impl Kind for Resolved {
             finding.resolved_commit = self.commit;
             finding.resolved_at = Some(event.at);
             finding.resolved_by_author = trail.is_worker(event.actor);
+            finding.awaits_reviewer = finding.resolved_by_author
+                && !finding.from_landing
+                && !finding.actor.is_same_session(event.actor)
+                && !trail.is_own_note(&finding.actor, event.actor);
         }
     }
 

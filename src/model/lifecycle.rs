@@ -154,6 +154,34 @@ impl Brief {
     }
 }
 
+/// How somebody has held a task's work back.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Halt {
+    Paused,
+    Stopped,
+}
+
+impl State {
+    /// One that a landing has overwritten, without knowing of it, counts too.
+    pub fn halt(&self) -> Option<Halt> {
+        let Self { brief, record, .. } = self;
+        let has_lost = |status: String| {
+            let is_it = |it: &Conflict| it.field == Field::Status && it.value == status;
+            brief.stage == Some(Stage::Landed) && record.conflicts.iter().any(is_it)
+        };
+        let outcome = brief.closure.as_ref().map(|end| end.outcome);
+        if outcome == Some(Outcome::Stopped) || has_lost(closed_as(Outcome::Stopped)) {
+            return Some(Halt::Stopped);
+        }
+        (brief.own_status() == Status::Paused || has_lost(Status::Paused.to_string()))
+            .then_some(Halt::Paused)
+    }
+}
+
+fn closed_as(outcome: Outcome) -> String {
+    format!("closed as {outcome}")
+}
+
 impl Record {
     /// What blocks a plain close, once the evidence has been judged.
     pub fn unmet(
@@ -240,9 +268,13 @@ impl Closed {
 
 impl Kind for Closed {
     fn apply(self, state: &mut State, event: &Context) {
+        let is_second = state.brief.closure.is_some() && state.has_landed_unseen(event);
+        if is_second && self.outcome != Outcome::Stopped {
+            return;
+        }
         let Self { outcome, summary, waived, unverified } = self;
         state.brief.stage.take_if(|stage| *stage != Stage::Landed);
-        state.set(Field::Status, format!("closed as {outcome}"), event);
+        state.set(Field::Status, closed_as(outcome), event);
         state.settle(Field::Claim);
         let mut late = false;
         if let Some(claim) = state.brief.claim.take() {
@@ -314,15 +346,19 @@ impl Kind for Resumed {
 }
 
 /// Back to `active` if the task is bound, else to `open`.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Reopened {}
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Reopened {
+    /// It goes back to `open` in any case, since nobody is at work on it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub queued: bool,
+}
 
 impl Kind for Reopened {
     fn apply(self, state: &mut State, event: &Context) {
         let brief = &mut state.brief;
         brief.closure = None;
         brief.paused = false;
-        brief.started = brief.binding.is_some();
+        brief.started = brief.binding.is_some() && !self.queued;
         brief.stage = None;
         state.set(Field::Status, state.brief.own_status(), event);
         state.settle(Field::Claim);

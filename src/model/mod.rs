@@ -16,6 +16,7 @@ macro_rules! display_as_json {
 pub(crate) use display_as_json;
 
 mod actor;
+pub mod advice;
 pub mod approval;
 pub mod binding;
 mod change;
@@ -48,6 +49,7 @@ mod time;
 pub mod trail;
 pub mod turn;
 pub mod undo;
+pub mod work;
 
 pub use actor::Actor;
 pub use change::Change;

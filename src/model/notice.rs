@@ -30,7 +30,7 @@ pub enum Notice {
     /// A finding was dismissed or deferred by those who did the work.
     #[non_exhaustive]
     SetAside { task: TaskId, id: EventId, text: String, why: String },
-    /// The branch is no longer at the commit that was submitted.
+    /// The branch has gone on since it was submitted, and only what was submitted lands.
     #[non_exhaustive]
     Moved { task: TaskId, submitted: CommitId },
     /// One of its tasks needs another, which is not finished.
@@ -69,7 +69,7 @@ impl fmt::Display for Notice {
             Self::Moved { task, submitted } => {
                 write!(
                     f,
-                    "has changed since {} was submitted at {}",
+                    "has changed since {} was submitted; only {} lands, until it is submitted again",
                     task.short(),
                     submitted.short()
                 )

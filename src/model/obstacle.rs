@@ -1,4 +1,4 @@
-//! What keeps a branch from landing, and what to do about it.
+//! What keeps a branch from landing.
 
 use std::fmt;
 
@@ -59,9 +59,9 @@ pub enum Obstacle {
     /// The branch could not be read.
     #[non_exhaustive]
     Error { reason: String },
-    /// One of its tasks was given up.
+    /// Its task, a task above that, or the task of its `base` was given up.
     #[non_exhaustive]
-    Stopped { task: TaskId, summary: Option<String> },
+    Stopped { task: TaskId, summary: Option<String>, base: Option<String> },
     /// It does not merge into `main`, at these paths.
     #[non_exhaustive]
     Conflict {
@@ -95,21 +95,30 @@ pub enum Obstacle {
         from: Option<String>,
         waived: Option<String>,
     },
-    /// It holds the commit that a finding was made on, and not the commit that fixed it.
+    /// Its author called a finding fixed, at the commit `fix`, and its change is still the faulted one.
     #[non_exhaustive]
-    Unfixed { task: TaskId, id: EventId, text: String, fix: CommitId },
+    Unfixed { task: TaskId, id: EventId, text: String, fix: Option<CommitId> },
+    /// Its author has dismissed or deferred another's finding, and no reviewer has agreed.
+    #[non_exhaustive]
+    Disputed { task: TaskId, id: EventId, text: String, why: String },
     /// One of its tasks was deleted while it had an open finding.
     #[non_exhaustive]
     Deleted { task: TaskId },
     /// It, or the `base` that it builds on, has too few approvals. An edit has voided `outdated`.
     #[non_exhaustive]
-    Approval { base: Option<String>, have: usize, need: usize, outdated: usize },
+    Approval {
+        task: Option<TaskId>,
+        base: Option<String>,
+        have: usize,
+        need: usize,
+        outdated: usize,
+    },
     /// It would leave a spec behind, and main sets `workit.drift`.
     Drift(SpecLeftBehind),
     /// A note names this blocker.
     #[non_exhaustive]
     Blocked { task: TaskId, text: String },
-    /// A submitted task has been set aside.
+    /// Its task, or one above that, has been set aside.
     #[non_exhaustive]
     Paused { task: TaskId },
     /// An agent has asked this.
@@ -128,9 +137,30 @@ pub enum Obstacle {
     NoChanges,
     /// From `land`: the branch got other commits while it was being tested.
     Moved,
-    /// From `land --all`: it is stacked on `base`, whose task is not submitted.
+    /// The task's work is at `commit`, which its branch on the remote does not have.
     #[non_exhaustive]
-    UnfinishedBase { base: String },
+    NotPushed { task: TaskId, commit: CommitId },
+    /// The author's branch no longer has the `commit` that was submitted.
+    #[non_exhaustive]
+    Withdrawn { task: TaskId, commit: CommitId },
+    /// It builds on `base`, whose `task` is not submitted.
+    #[non_exhaustive]
+    UnfinishedBase { task: TaskId, base: String },
+    /// It builds on `base`, whose `task` cannot land yet.
+    #[non_exhaustive]
+    HeldBase { task: TaskId, base: String },
+    /// It holds another version of the work of `base` than the one that its `task` lands.
+    #[non_exhaustive]
+    BaseChanged { task: TaskId, base: String },
+    /// It starts from a `commit` that `main` lacks, and that nobody has submitted.
+    #[non_exhaustive]
+    UnpushedBase { main: String, commit: CommitId },
+    /// It holds commits of a `branch` that the team keeps, and its task does not say where it lands.
+    #[non_exhaustive]
+    OtherBranch { branch: String },
+    /// The task's earlier landing was taken out of main, and it does not bring that work back.
+    #[non_exhaustive]
+    Reverted { task: TaskId },
     /// The `.gitworkit` that it would give main has a flaw.
     #[non_exhaustive]
     BadRules { reason: String },
@@ -201,7 +231,8 @@ impl fmt::Display for Obstacle {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Error { reason } | Self::Unknown { reason } => f.write_str(reason),
-            Self::Stopped { task, summary } => {
+            Self::Stopped { task, summary, base } => {
+                base.iter().try_for_each(|base| write!(f, "it holds work of {base}, whose "))?;
                 write!(f, "task {} was given up", task.short())?;
                 summary.iter().try_for_each(|why| write!(f, ": {}", quoted(why)))
             }
@@ -227,14 +258,22 @@ impl fmt::Display for Obstacle {
                 write!(f, ": {}", quoted(text))?;
                 write_waiver(f, waived)
             }
-            Self::Unfixed { id, text, fix, .. } => {
-                let (id, text, fix) = (id.short(), quoted(text), fix.short());
-                write!(f, "holds the code of finding {id} without its fix, {fix}: {text}")
+            Self::Unfixed { id, text, .. } => {
+                write!(
+                    f,
+                    "finding {} is called fixed, and the change is as it was: {}",
+                    id.short(),
+                    quoted(text)
+                )
+            }
+            Self::Disputed { id, text, why, .. } => {
+                let (id, text, why) = (id.short(), quoted(text), quoted(why));
+                write!(f, "finding {id} waits for a reviewer: {text}; its author says {why}")
             }
             Self::Deleted { task } => {
                 write!(f, "task {} was deleted with an open finding", task.short())
             }
-            Self::Approval { base, have, need, outdated } => {
+            Self::Approval { base, have, need, outdated, .. } => {
                 base.iter().try_for_each(|base| write!(f, "its base {base} "))?;
                 write!(f, "has {have} of {need} approvals")?;
                 if *outdated > 0 {
@@ -256,7 +295,30 @@ impl fmt::Display for Obstacle {
             Self::Dirty { files } => write!(f, "not committed: {}", some_of(files, 3)),
             Self::NoChanges => f.write_str("it has no commit that main lacks"),
             Self::Moved => f.write_str("it changed while it was being tested"),
-            Self::UnfinishedBase { base } => {
+            Self::NotPushed { commit, .. } => write!(
+                f,
+                "its work is at {}, which its branch on the remote lacks, as last fetched",
+                commit.short()
+            ),
+            Self::Withdrawn { commit, .. } => {
+                write!(f, "its branch no longer has {}, which was submitted", commit.short())
+            }
+            Self::HeldBase { base, .. } => {
+                write!(f, "it holds work of {base}, which has to land first")
+            }
+            Self::BaseChanged { base, .. } => {
+                write!(f, "it holds another version of {base} than the one that lands")
+            }
+            Self::UnpushedBase { main, commit } => write!(
+                f,
+                "it starts from {}, which {main} lacks and nobody has submitted",
+                commit.short()
+            ),
+            Self::OtherBranch { branch } => write!(f, "it holds commits of the branch {branch}"),
+            Self::Reverted { .. } => {
+                f.write_str("its earlier landing was reverted, and it lacks that work")
+            }
+            Self::UnfinishedBase { base, .. } => {
                 write!(f, "it holds work of {base}, which is not submitted")
             }
             Self::BadRules { reason } => write!(f, "it would break main's rules: {reason}"),
@@ -296,98 +358,15 @@ impl Obstacle {
             _ => "",
         }
     }
-
-    /// What to do about it, in terms of the command line.
-    pub fn hint(&self) -> String {
-        match self {
-            Self::Error { .. } | Self::Unknown { .. } => {
-                "mend what is named: if commits are missing, have their author push, and fetch; or see `git workit doctor`"
-                    .into()
-            }
-            Self::Stopped { task, .. } => {
-                format!("run `git workit reopen {}` if the work is wanted after all", task.short())
-            }
-            Self::Conflict { main, .. } => format!("rebase it on {main}, or merge {main} into it"),
-            Self::Check { name, reason, command, .. } => check_hint(name, *reason, command),
-            Self::Finding { from: Some(from), .. } => {
-                format!("have it resolved on {from} first, or take that code out")
-            }
-            Self::Finding { id, .. } => {
-                format!("run `git workit finding resolve {} --as fixed --why WHY`", id.short())
-            }
-            Self::Unfixed { task, .. } => {
-                format!(
-                    "merge or rebase to get the fix from the branch of task {}, once that is pushed",
-                    task.short()
-                )
-            }
-            Self::Deleted { .. } | Self::Approval { .. } => {
-                "have a reviewer run `git workit approve BRANCH` in a checkout of their own".into()
-            }
-            Self::Drift(SpecLeftBehind { node, path, is_newer_on_main, .. }) => {
-                let first = if *is_newer_on_main {
-                    "merge main, which has a newer spec; then "
-                } else {
-                    ""
-                };
-                format!(
-                    "{first}update {path}, or if it still holds run `{}`",
-                    confirming_command(node)
-                )
-            }
-            Self::Blocked { task, .. } => {
-                format!("run `git workit note --unblock -t {}` once it is cleared", task.short())
-            }
-            Self::Paused { task } => format!("run `git workit resume {}`", task.short()),
-            Self::NeedsInput { task, .. } => {
-                format!("answer with `git workit note ANSWER --unblock -t {}`", task.short())
-            }
-            Self::TurnFailed { .. } => {
-                "let the agent finish another turn, or finish the work and submit it".into()
-            }
-            Self::Dirty { .. } => "commit the changes, or remove them".into(),
-            Self::NoChanges => "commit its work, or close its task".into(),
-            Self::Moved => "land it again".into(),
-            Self::UnfinishedBase { base } => {
-                format!("wait for {base}, or land this branch by name")
-            }
-            Self::BadRules { .. } => "mend .gitworkit, and submit it again".into(),
-            Self::BrokenRules { .. } => "land a branch that mends .gitworkit first".into(),
-            Self::Submodule { .. } => {
-                "push that commit to the address in .gitmodules, or take it out of the branch; then land again".into()
-            }
-            Self::CannotTest { cause, .. } => cause.hint().into(),
-            Self::NotLinear => "rebase it by hand, or land it with another `--strategy`".into(),
-            Self::Failed(_) => "merge main into it, mend the failure, and submit it again".into(),
-            Self::MainRed(_) => "land a branch that mends main first; if the check only lacks an ignored file, name that in workit.worktree.copy".into(),
-            Self::MainInUse { .. } => "commit or stash the work there, then land again".into(),
-            Self::MainProtected { .. } => {
-                "mend what the remote names; if main is protected, merge by pull request, then run `git fetch` and `git workit prune`".into()
-            }
-            Self::PushFailed { .. } => "mend what git or your pre-push hook names, then land again".into(),
-        }
-    }
 }
 
-/// The command that says that a spec still holds.
-pub fn confirming_command(node: &str) -> String {
-    let trailer = format!("Spec-OK: {node}");
-    format!(
-        "git commit --allow-empty -m 'Confirm the spec' --trailer {}",
-        shell_words::quote(&trailer)
-    )
-}
-
-fn check_hint(name: &str, reason: Shortfall, command: &Option<Vec<String>>) -> String {
-    let check = format!("git workit check --name {}", shell_words::quote(name));
-    match (reason, command) {
-        (Shortfall::Sparse, _) => format!("run `git sparse-checkout disable`, then `{check}`"),
-        (Shortfall::OtherCommand, Some(command)) => {
-            format!("run `{check} -- {}`", shell_words::join(command))
-        }
-        (_, None) => format!("run `{check} -- COMMAND`"),
-        _ => format!("run `{check}`"),
-    }
+#[derive(Serialize)]
+struct Said<'a, T> {
+    #[serde(flatten)]
+    facts: &'a T,
+    message: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    hint: Option<String>,
 }
 
 /// For `#[serde(serialize_with)]`: each item's facts, with the sentence that people read.
@@ -395,11 +374,11 @@ pub fn with_messages<S: Serializer, T: Serialize + fmt::Display>(
     items: &[T],
     out: S,
 ) -> Result<S::Ok, S::Error> {
-    #[derive(Serialize)]
-    struct Said<'a, T> {
-        #[serde(flatten)]
-        facts: &'a T,
-        message: String,
-    }
-    out.collect_seq(items.iter().map(|facts| Said { facts, message: facts.to_string() }))
+    out.collect_seq(items.iter().map(|it| Said { facts: it, message: it.to_string(), hint: None }))
+}
+
+/// As [`with_messages`], and with what to do.
+pub fn with_hints<S: Serializer>(items: &[Obstacle], out: S) -> Result<S::Ok, S::Error> {
+    let said = |it| Said { facts: it, message: Obstacle::to_string(it), hint: Some(it.hint()) };
+    out.collect_seq(items.iter().map(said))
 }

@@ -30,8 +30,8 @@ pub enum Refusal {
     Cycle(Vec<TaskId>),
     #[error("that {what} is already {state}")]
     Settled { what: &'static str, state: &'static str },
-    #[error("the checkout or session that did the work cannot approve it")]
-    OwnWork,
+    #[error("the checkout or session that did the work cannot {action} it")]
+    OwnWork { action: &'static str },
     #[error("there is nothing to {action}: the task has no branch of its own here")]
     NoBranch { action: &'static str },
     #[error("{what} has no opposite")]

@@ -3,12 +3,16 @@
 use serde::{Deserialize, Serialize};
 
 use super::change::{Context, Kind};
-use super::{CommitId, State, Timestamp};
+use super::work::BuildsOn;
+use super::{Brief, CheckoutId, CommitId, Record, State, Timestamp};
 
 /// The trailer by which a commit that `land` made names its task.
 pub const TASK_TRAILER: &str = "Workit-Task";
 /// The one that it has instead, if there is no task.
 pub const BRANCH_TRAILER: &str = "Workit-Branch";
+
+/// The trailer of a commit that brings back the landing that it names.
+pub const RESTORE_TRAILER: &str = "Workit-Restores";
 
 /// How far finished work has got on its way to main.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -47,6 +51,16 @@ display_as_json!(LandStrategy);
 pub struct Submission {
     /// The commit that was offered.
     pub head: CommitId,
+    /// The newest commits below it that are not the task's own. Its change is from those to `head`.
+    /// Version 0.2.0 recorded none.
+    #[serde(default)]
+    pub bases: Vec<CommitId>,
+    /// The tasks whose unlanded work it holds.
+    #[serde(default)]
+    pub builds_on: Vec<BuildsOn>,
+    /// The branch that it lands on. Version 0.2.0 recorded none, and meant main.
+    #[serde(default)]
+    pub onto: Option<String>,
     /// Whether the branch had no commit of its own.
     #[serde(default)]
     pub empty: bool,
@@ -54,13 +68,46 @@ pub struct Submission {
     pub at: Timestamp,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Submitted {
     pub head: CommitId,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub bases: Vec<CommitId>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub builds_on: Vec<BuildsOn>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub onto: Option<String>,
+    /// The clone whose local branch it came from.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub clone: Option<CheckoutId>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub empty: bool,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub marks: Vec<Mark>,
+}
+
+impl Record {
+    /// The event that makes the latest submission again.
+    pub fn resubmission(&self) -> Option<Submitted> {
+        let Submission { head, bases, builds_on, onto, empty, .. } = self.submission.clone()?;
+        let clone = self.submitted_in.clone();
+        Some(Submitted { head, bases, builds_on, onto, clone, empty, marks: Vec::new() })
+    }
+}
+
+impl Brief {
+    /// Whether it was submitted, and has not landed, whether or not it was sent back.
+    pub fn is_handed_in(&self) -> bool {
+        matches!(self.stage, Some(Stage::Submitted | Stage::Returned))
+    }
+}
+
+impl State {
+    /// Whether it has landed by an event that this one has not seen. The first record stands.
+    pub(super) fn has_landed_unseen(&self, event: &Context) -> bool {
+        self.brief.stage == Some(Stage::Landed)
+            && self.record.landed_by.as_ref().is_some_and(|(first, _)| !(event.has_seen)(*first))
+    }
 }
 
 /// A short digest by which a commit, or a whole change, is known again once it has been rewritten.
@@ -73,12 +120,17 @@ impl Kind for Submitted {
             return;
         }
         state.note_submission(event);
-        state.record.marks.extend(self.marks);
+        let Self { head, bases, builds_on, onto, clone, empty, marks } = self;
+        let record = &mut state.record;
+        record.marks.extend(marks);
+        record.replaced.extend(record.submission.take().map(|last| last.head));
+        record.replaced.remove(&head);
+        record.end_returns(Some(&head), event);
         // After a merge, a finding that the submitter never saw can sort first.
-        let is_returned = state.record.open_finding_count > 0;
+        let is_returned = record.open_finding_count > 0;
         state.brief.stage = Some(if is_returned { Stage::Returned } else { Stage::Submitted });
-        state.record.submission =
-            Some(Submission { head: self.head, empty: self.empty, at: event.at });
+        record.submission = Some(Submission { head, bases, builds_on, onto, empty, at: event.at });
+        record.submitted_in = clone;
     }
 
     fn describe(&self) -> String {
@@ -101,9 +153,18 @@ pub struct Landed {
 }
 
 impl Kind for Landed {
-    fn apply(self, state: &mut State, _: &Context) {
+    fn apply(self, state: &mut State, event: &Context) {
+        if state.has_landed_unseen(event) {
+            return;
+        }
+        let record = &mut state.record;
+        let submission =
+            record.submission.as_ref().filter(|it| Some(&it.head) == self.head.as_ref());
+        record.landed_by =
+            Some((event.id, submission.map(|it| it.bases.clone()).unwrap_or_default()));
+        record.end_returns(None, event);
         state.brief.stage = Some(Stage::Landed);
-        state.record.landed = Some(self);
+        record.landed = Some(self);
     }
 
     fn describe(&self) -> String {

@@ -20,8 +20,10 @@ use super::progress::Progress;
 use super::stage::{Landed, Mark, Stage, Submission};
 use super::trail::Trail;
 use super::turn::Turn;
+use super::work::Work;
 use super::{
-    Change, CheckoutId, Conflict, EventId, Refusal, StoredEvent, TaskId, Timestamp, limits,
+    Change, CheckoutId, CommitId, Conflict, EventId, Refusal, StoredEvent, TaskId, Timestamp,
+    limits,
 };
 
 /// A folded log, in two halves so that a list need not load the long one.
@@ -77,6 +79,9 @@ pub struct Record {
     pub scope: Vec<String>,
     pub turns: Vec<Turn>,
     pub requirements: BTreeSet<String>,
+    /// Those of them that it only copied from the team's rules.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub required_by_rules: BTreeSet<String>,
     /// The checkout that added each requirement.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub required_by: BTreeMap<String, CheckoutId>,
@@ -96,7 +101,20 @@ pub struct Record {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub submission: Option<Submission>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    pub submitted_in: Option<CheckoutId>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub landed: Option<Landed>,
+    /// The event that recorded the landing, and the bases of what it landed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub landed_by: Option<(EventId, Vec<CommitId>)>,
+    /// The commits of the submissions that were replaced.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub replaced: BTreeSet<CommitId>,
+    #[serde(default, skip_serializing_if = "Work::is_empty")]
+    pub work: Work,
+    /// The branch that it lands on, if it names one itself.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub onto: Option<String>,
     /// The marks of all that was ever submitted.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub marks: BTreeSet<Mark>,
@@ -150,6 +168,7 @@ impl State {
             dropped: BTreeMap::new(),
             approvals: Vec::new(),
             marks: BTreeSet::new(),
+            required_by_rules: BTreeSet::new(),
             decisions: Vec::new(),
             findings: Vec::new(),
             conflicts: Vec::new(),

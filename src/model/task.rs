@@ -210,6 +210,8 @@ pub struct Task {
     pub findings: Vec<Finding>,
     /// Its approvals, oldest first, whether or not they still count.
     pub approvals: Vec<Approval>,
+    /// The branch that it lands on, if it names one itself.
+    pub onto: Option<String>,
     /// The latest request to land it.
     pub submission: Option<Submission>,
     /// How it last reached main.
@@ -303,6 +305,7 @@ impl Task {
             decisions: record.decisions,
             findings: record.findings,
             approvals: record.approvals,
+            onto: record.onto,
             submission: record.submission,
             landed: record.landed,
             conflicts: record.conflicts,

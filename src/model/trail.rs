@@ -37,6 +37,19 @@ impl Trail {
             || actor.session.as_ref().is_some_and(|session| self.sessions.contains(session))
     }
 
+    pub fn has_worked_in(&self, checkout: &CheckoutId) -> bool {
+        self.checkouts.contains(checkout)
+    }
+
+    /// Whether what `finder` found is a note of the workers' own, which `resolver` may set aside.
+    /// A person can review in an agent's checkout, and so can another agent.
+    pub(super) fn is_own_note(&self, finder: &Actor, resolver: &Actor) -> bool {
+        match &finder.session {
+            Some(session) => self.sessions.contains(session),
+            None => self.is_worker(finder) && resolver.session.is_none(),
+        }
+    }
+
     pub fn last_stay(&self) -> Option<&Stay> {
         self.stays.values().max_by_key(|stay| (stay.ended.is_none(), stay.binding.since))
     }
@@ -54,7 +67,10 @@ impl Trail {
         match change {
             Change::Found(_) | Change::Approved(_) | Change::ApprovalRevoked(_) => return,
             Change::Bound(bound) if bound.kept => {}
-            Change::Bound(_) | Change::Claimed(_) => drop(self.checkouts.insert(checkout.clone())),
+            Change::Worked(worked) if !worked.has_made_a_commit() => return,
+            Change::Bound(_) | Change::Claimed(_) | Change::Worked(_) => {
+                self.checkouts.extend([checkout.clone()])
+            }
             _ => {}
         }
         if let Some(session) = &actor.session
@@ -92,7 +108,32 @@ impl Record {
         let reviewed = self.findings.iter().filter_map(|finding| finding.commit.as_ref());
         let submitted = self.submission.iter().map(|offer| &offer.head);
         let landed = self.landed.iter().flat_map(|landed| &landed.head);
-        tested.chain(reviewed).chain(submitted).chain(landed).collect()
+        let deleted = self.deleted_findings.iter().flat_map(|work| &work.commits);
+        tested
+            .chain(reviewed)
+            .chain(deleted)
+            .chain(self.work.commits.keys())
+            .chain(submitted)
+            .chain(landed)
+            .collect()
+    }
+
+    /// The commits that stand for its work where it has recorded none: those of a tombstone, and
+    /// those that version 0.2.0 submitted, landed or faulted.
+    pub fn commits_without_stamps(&self) -> BTreeSet<&CommitId> {
+        if !self.work.is_empty()
+            || self.submission.as_ref().is_some_and(|it| it.empty || !it.bases.is_empty())
+        {
+            return BTreeSet::new();
+        }
+        let deleted = self.deleted_findings.iter().flat_map(|work| &work.commits);
+        let faulted = self.open_findings().filter_map(|it| it.commit.as_ref());
+        let submitted = self.submission.iter().map(|it| &it.head);
+        deleted
+            .chain(faulted)
+            .chain(submitted)
+            .chain(self.landed.iter().flat_map(|it| &it.head))
+            .collect()
     }
 
     /// The last commit that its work is known to have reached.

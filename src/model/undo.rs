@@ -12,7 +12,8 @@ use super::evidence::{Required, Unrequired};
 use super::finding::{Resolution, Resolved};
 use super::lifecycle::{Closed, Outcome, Paused, Reopened, Resumed, Status};
 use super::progress::Note;
-use super::stage::{Stage, Submitted};
+use super::stage::Stage;
+use super::work::Aimed;
 use super::{Actor, Change, EventId, Refusal, State, Timestamp};
 
 const WHY: &str = "undone";
@@ -123,13 +124,13 @@ impl Undoing<'_> {
                 unchanged("need", !brief.needs.contains(&task))?;
                 NeedAdded { task }.into()
             }
-            Change::Required(Required { name }) => {
+            Change::Required(Required { name, .. }) => {
                 unchanged("requirement", record.requirements.contains(&name))?;
                 Unrequired { name }.into()
             }
             Change::Unrequired(Unrequired { name }) => {
                 unchanged("requirement", !record.requirements.contains(&name))?;
-                Required { name }.into()
+                Required::of_task(name).into()
             }
             Change::Note(note) if note.text.is_empty() => self.old_progress(&note)?.into(),
             Change::Decided(_) => {
@@ -156,7 +157,16 @@ impl Undoing<'_> {
                 }
                 ApprovalRevoked { approval: id }.into()
             }
-            Change::Renamed(_) | Change::Undone(_) => return Ok(None),
+            Change::Renamed(_) | Change::Undone(_) | Change::Worked(_) => return Ok(None),
+            Change::Aimed(_) => match before.record.onto.clone() {
+                Some(onto) => Aimed { onto }.into(),
+                None => {
+                    return none("a first `--onto`", "name another with `git workit edit --onto`");
+                }
+            },
+            Change::Unlinked(_) => {
+                return none("cutting a link", "add a finding to keep the branch from landing");
+            }
             Change::Note(_) => {
                 return none("a note", "write a newer one, or erase it with `git workit redact`");
             }
@@ -252,16 +262,13 @@ impl Undoing<'_> {
         if is_only_paused && was_active {
             return vec![Resumed {}.into()];
         }
-        let mut changes = vec![Reopened {}.into()];
+        let mut changes = vec![Reopened { queued: old.own_status() == Status::Open }.into()];
         match old.own_status() {
             Status::Paused => changes.push(Paused {}.into()),
             Status::Active if old.binding.is_none() => changes.push(Resumed {}.into()),
             _ => {}
         }
-        let was_submitted = matches!(old.stage, Some(Stage::Submitted | Stage::Returned));
-        let submission = self.before.record.submission.clone().filter(|_| was_submitted);
-        let again =
-            submission.map(|it| Submitted { head: it.head, empty: it.empty, marks: Vec::new() });
+        let again = self.before.record.resubmission().filter(|_| old.is_handed_in());
         changes.extend(again.map(Change::from));
         changes
     }

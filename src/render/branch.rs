@@ -25,9 +25,15 @@ pub fn state(row: &BranchReview) -> Span {
 /// What there is to know of a row beside its obstacles.
 pub fn remarks(review: &Review, row: &BranchReview) -> Vec<String> {
     let mut remarks = Vec::new();
+    let other = Some(&row.onto)
+        .filter(|onto| !format!("/{}", review.main_name).ends_with(&format!("/{onto}")));
     if row.state == ReviewState::Ready && !row.checks.is_empty() && !row.merge_checked {
-        remarks.push(format!("ready, not yet tested with {}", review.main_name));
+        remarks.push(format!("ready, not yet tested with {}", other.unwrap_or(&review.main_name)));
     }
+    remarks.extend(other.map(|onto| format!("lands on {onto}")));
+    let has_work = row.ahead > Some(0) && !row.landed && row.branch.as_ref() != Some(&row.onto);
+    remarks
+        .extend((has_work && !row.submitted && row.task.is_some()).then(|| "not submitted".into()));
     remarks.extend(row.stacked_on.as_ref().map(|base| format!("stacked on {base}")));
     for other in row.overlaps.iter().filter(|other| !other.conflicts.is_empty()) {
         let is_first = |name: &String| review.order().contains(name);
@@ -48,7 +54,14 @@ pub fn remarks(review: &Review, row: &BranchReview) -> Vec<String> {
 pub fn order(review: &Review) -> String {
     match review.order() {
         [] => "No branch can land.".into(),
-        names => format!("Can land, in this order: {}", names.join(", ")),
+        names => {
+            let is_submitted =
+                |name: &String| review.rows().any(|row| row.submitted && row.name() == *name);
+            let marked = names.iter().map(|name| {
+                if is_submitted(name) { name.clone() } else { format!("{name} (not submitted)") }
+            });
+            format!("Can land, in this order: {}", Vec::from_iter(marked).join(", "))
+        }
     }
 }
 

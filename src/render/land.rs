@@ -1,6 +1,6 @@
 //! What `land` and `prune` did.
 
-use git_workit::{LandReport, Obstacle, PruneReport, SetAside, TaskId};
+use git_workit::{LandReport, Obstacle, PruneReport, RestackReport, SetAside, TaskId};
 
 use super::page::{BRANCH, DIM, GOOD, ID, Overflow, Page, WARN, plain, span};
 use super::{count, some_of, some_tasks};
@@ -14,7 +14,12 @@ pub fn landing(page: &mut Page, report: &LandReport, dry_run: bool) {
     };
     let landed = report.landed.iter().map(|it| {
         let commit = it.commit.as_ref().map(|commit| commit.short()).unwrap_or_default();
-        vec![span(BRANCH, &it.branch), span(ID, commit), task(it.task)]
+        vec![
+            span(BRANCH, &it.branch),
+            span(ID, commit),
+            task(it.task),
+            span(DIM, format!("on {}", it.onto)),
+        ]
     });
     page.section(
         if dry_run { "Would be tested, and land" } else { "Landed" },
@@ -64,6 +69,26 @@ fn output(obstacle: &Obstacle) -> Vec<String> {
 fn quoted(output: &str) -> Vec<String> {
     let text = anstream::adapter::strip_str(output).to_string();
     text.lines().filter(|line| !line.trim().is_empty()).map(|line| format!("| {line}")).collect()
+}
+
+pub fn restacking(page: &mut Page, report: &RestackReport, is_whole: bool) {
+    let moved = report.restacked.iter().map(|it| {
+        vec![
+            span(BRANCH, &it.branch),
+            plain(format!("onto {}", it.onto.short())),
+            span(DIM, format!("was {}", it.was.short())),
+        ]
+    });
+    page.section("Restacked", moved.collect(), Overflow::Wrap);
+    page.gap();
+    if !report.restacked.is_empty() {
+        page.paragraph(
+            DIM,
+            "Run `git workit check` and `git workit submit` there once the work is finished.",
+        );
+    } else if is_whole {
+        page.paragraph(DIM, "Nothing had to move.");
+    }
 }
 
 pub fn pruning(page: &mut Page, report: &PruneReport, dry_run: bool) {

@@ -163,12 +163,15 @@ impl TaskView<'_> {
                 &format!("by {}; lapses {}", claim.holder, relative(claim.expires_at, now)),
             );
         }
+        task.onto.iter().for_each(|onto| field("Lands on", PLAIN, onto));
         if let (Some(stage), Some(submission)) = (task.stage, &task.submission) {
             let when = format!("{} at {}", relative(submission.at, now), submission.head.short());
             match stage {
                 Stage::Returned => {
                     let step = match task.open_findings().map(|it| it.from_landing).min() {
-                        Some(true) => "merge main, mend and commit what its finding says, then ",
+                        Some(true) => {
+                            "run `git workit restack`, mend and commit what its finding says, then "
+                        }
                         Some(false) => "resolve its findings, then ",
                         None => "",
                     };

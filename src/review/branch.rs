@@ -1,16 +1,24 @@
 //! The answer of a review: for each branch, how it differs from main and whether it can land.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use serde::Serialize;
 
-use super::{ChangedFile, CheckResult, Delta, Deltas, Overlap, ReviewState};
+use super::work::Work;
+use super::{ChangedFile, Delta, Deltas, Overlap};
+use crate::error::Fault;
+use crate::gate::{CheckResult, Commits, Offer, ReviewState, Step, Verdict};
 use crate::git::Oid;
+use crate::model::approval::Patch;
 use crate::model::notice::Notice;
-use crate::model::obstacle::{Obstacle, with_messages};
+use crate::model::obstacle::{Obstacle, with_hints, with_messages};
+use crate::model::stage::Submitted;
+use crate::model::work::Worked;
 use crate::model::{GitPath, Task, TaskId, Timestamp, display_as_json, lossless};
 use crate::rules::CheckRule;
+use crate::store::{CheckoutBinding, LoadedTask};
+use crate::{Error, Result, os};
 
 /// The review of every row.
 pub type Review = Deltas<BranchReview>;
@@ -55,8 +63,12 @@ pub struct BranchReview {
     pub delta: Delta,
     /// Where it stands.
     pub state: ReviewState,
+    /// Whether this is its task's submission. If not, it is judged as the one that it would make.
+    pub submitted: bool,
+    /// The branch that it lands on.
+    pub onto: String,
     /// All that keeps it from landing.
-    #[serde(serialize_with = "with_messages")]
+    #[serde(serialize_with = "with_hints")]
     pub obstacles: Vec<Obstacle>,
     /// What else a reviewer should know.
     #[serde(serialize_with = "with_messages")]
@@ -69,7 +81,7 @@ pub struct BranchReview {
     pub conflicts_with: Vec<String>,
     /// The branch that it builds on, unless that has landed.
     pub stacked_on: Option<String>,
-    /// Every task that it answers for, its bases' too.
+    /// The tasks that it builds on and that have yet to land, and then its own.
     pub tasks: Vec<TaskId>,
     /// Its current task, else the one that left it last, by a close or a lapsed claim. The evidence
     /// is judged against this row.
@@ -106,17 +118,24 @@ pub(crate) struct Inner {
     pub checkout: Option<(PathBuf, PathBuf)>,
     /// Whether it is the local main branch itself.
     pub is_main: bool,
-    /// Whether it has a commit that no main has.
-    pub has_own_commits: bool,
-    /// The commit that its own change starts from: where it left main, or its base.
-    pub start: Option<Oid>,
+    pub task: Option<LoadedTask>,
+    pub place: Option<CheckoutBinding>,
+    pub offer: Offer,
+    pub commits: Commits,
+    pub work: Work,
+    pub has_conflict: bool,
+    pub verdict: Verdict,
     pub submitted_at: Option<Timestamp>,
     /// The checks that it must pass, with their rules.
-    pub rules: Vec<(String, CheckRule)>,
+    pub rules: BTreeMap<String, CheckRule>,
     /// A commit of main that holds it, if it has landed.
     pub landed_at: Option<Oid>,
-    /// Those of its commits that a squash or a rebase has brought to main already.
-    pub absorbed: Vec<Oid>,
+    /// The bases and the head of its task's earlier landing, if that was reverted.
+    pub reverted: Option<(Vec<Oid>, Oid)>,
+    /// These three are what a write would record, and are there only if the roster wants them.
+    pub change: Option<Patch>,
+    pub news: Option<Worked>,
+    pub submission: Option<Submitted>,
     /// The specs that its trailers confirm for all its commits.
     pub confirmed: BTreeSet<String>,
 }
@@ -136,10 +155,57 @@ pub enum Merge {
 
 display_as_json!(Merge);
 
+impl BranchReview {
+    pub(crate) fn task_id(&self) -> Option<TaskId> {
+        self.inner.task.as_ref().map(|task| task.id)
+    }
+
+    pub(crate) fn commit(&self) -> Option<Oid> {
+        Oid::from_hex(self.head.as_ref()?.as_str().as_bytes()).ok()
+    }
+
+    /// The obstacles that refuse `step`.
+    pub(crate) fn against(&self, step: Step) -> Vec<Obstacle> {
+        self.inner.verdict.against(step)
+    }
+
+    /// The tasks that must land before it.
+    pub(crate) fn bases(&self) -> impl Iterator<Item = TaskId> {
+        self.inner.verdict.bases.iter().map(|(task, _)| *task)
+    }
+}
+
 impl std::ops::Deref for BranchReview {
     type Target = Delta;
 
     fn deref(&self) -> &Delta {
         &self.delta
+    }
+}
+
+impl Review {
+    /// Keeps only the rows that are called `name`, or else whose folder's path ends with it. Their
+    /// overlaps still name the others.
+    pub fn narrow_to(&mut self, name: &str) -> Result<()> {
+        let is_called = |row: &BranchReview| row.name() == name;
+        let is_at = |row: &BranchReview| {
+            let folder = row.path.as_ref().map(|path| os::path_from_bytes(path.as_bytes()));
+            !name.is_empty() && folder.is_some_and(|folder| folder.ends_with(name))
+        };
+        let is_known = self.rows().any(is_called);
+        let is_it = |row: &BranchReview| if is_known { is_called(row) } else { is_at(row) };
+        self.worktrees.retain(is_it);
+        self.landing.iter_mut().for_each(|landing| landing.branches.retain(is_it));
+        if self.rows().next().is_none() {
+            return Err(Error::unknown("worktree", name));
+        }
+        Ok(())
+    }
+
+    /// The verdict of `review --check`: it fails if any row has an obstacle.
+    pub fn check(&self) -> Result<()> {
+        let blocked = self.rows().filter(|row| !row.obstacles.is_empty());
+        let names = Vec::from_iter(blocked.map(|row| row.name()));
+        if names.is_empty() { Ok(()) } else { Err(Fault::CannotLand(names).into()) }
     }
 }

@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::TextDiff;
 use super::branch::Landing;
-use super::roster::{Member, ReviewOptions, Roster};
+use super::roster::{Branch, ReviewOptions, Roster};
 use super::specs::{Catalog, Finder, Layout, SpecFile};
 use crate::git::diff_tree::{self, Change};
 use crate::git::tree::{self, Entry, Files};
@@ -162,24 +162,24 @@ pub(super) fn spec_changes(
     let scanner = store.repo().scanner()?.keeping_blobs(scratch.git.clone());
     let interpretation = view.interpretation;
     let specs = os::map_in_parallel(
-        &roster.members,
+        &roster.branches,
         1,
         || (view.objects.clone(), finder.clone(), tree::Reader::default()),
-        |(objects, finder, trees), member| {
-            let (view, base) = (View::new(objects, interpretation), member.base.clone()?);
-            read_specs(view, &scanner, trees, finder, member, base).map_err(|it| it.to_string())
+        |(objects, finder, trees), branch| {
+            let (view, base) = (View::new(objects, interpretation), branch.base.clone()?);
+            read_specs(view, &scanner, trees, finder, branch, base).map_err(|it| it.to_string())
         },
     );
     specs.iter().flatten().for_each(|specs| layout.add(&specs.layout));
     let pathspec = layout.pathspec()?;
 
     let scratch_view = View::new(&scratch.objects, interpretation);
-    let pair = |(member, specs): (&Member, &Result<Specs, String>)| {
-        let (base, specs) = (member.base.clone()?, specs.as_ref().map_err(String::clone)?);
+    let pair = |(branch, specs): (&Branch, &Result<Specs, String>)| {
+        let (base, specs) = (branch.base.clone()?, specs.as_ref().map_err(String::clone)?);
         let trees = || Ok((view.commit(base)?.tree, specs.disk_tree(scratch_view)?));
         trees().map_err(|error: git::Error| error.to_string())
     };
-    let pairs: Vec<_> = roster.members.iter().zip(&specs).map(pair).collect();
+    let pairs: Vec<_> = roster.branches.iter().zip(&specs).map(pair).collect();
     scratch.objects.flush()?;
     let arguments: Vec<_> = ["-M", "-l0", "--"]
         .into_iter()
@@ -189,7 +189,7 @@ pub(super) fn spec_changes(
 
     let mut trees = tree::Reader::default();
     let main = trees.files(view, main_tree, &pathspec)?;
-    let row = |((member, specs), pair): ((&Member, Result<Specs, String>), Result<_, String>)| {
+    let row = |((branch, specs), pair): ((&Branch, Result<Specs, String>), Result<_, String>)| {
         let ops = pair.and_then(|pair| {
             let changes = diffs[&pair].as_ref().map_err(String::clone)?;
             // Only a deleted spec needs all of the base's, to be named among them.
@@ -211,12 +211,12 @@ pub(super) fn spec_changes(
             Ok(ops)
         });
         let path =
-            member.worktree.as_ref().map(|worktree| GitPath::new(os::bytes_of(&worktree.top)));
+            branch.worktree.as_ref().map(|worktree| GitPath::new(os::bytes_of(&worktree.top)));
         Delta {
             path,
-            branch: member.name.as_ref().map(ToString::to_string),
-            head: member.head.map(CommitId::new),
-            base: member.base.as_ref().ok().map(CommitId::new),
+            branch: branch.name.as_ref().map(ToString::to_string),
+            head: branch.head.map(CommitId::new),
+            base: branch.base.as_ref().ok().map(CommitId::new),
             error: ops.as_ref().err().cloned(),
             ops: ops.unwrap_or_default(),
         }
@@ -226,7 +226,7 @@ pub(super) fn spec_changes(
         main_name: roster.main.name.clone(),
         landing: None,
         interpretation: view.identity(),
-        worktrees: roster.members.iter().zip(specs).zip(pairs).map(row).collect(),
+        worktrees: roster.branches.iter().zip(specs).zip(pairs).map(row).collect(),
     })
 }
 
@@ -235,17 +235,17 @@ fn read_specs(
     scanner: &Scanner,
     trees: &mut tree::Reader,
     finder: &mut Finder,
-    member: &Member,
+    branch: &Branch,
     base: Oid,
 ) -> git::Result<Specs> {
-    let head_tree = member
+    let head_tree = branch
         .head
         .map_or(Ok(view.objects.empty_tree()), |head| view.commit(head).map(|head| head.tree))?;
-    let top = member.checkout().map(|(_, top)| top);
+    let top = branch.checkout().map(|(_, top)| top);
     let layout = finder.layout(view, &[view.commit(base)?.tree, head_tree], top)?;
     let pathspec = &layout.pathspec()?;
     let head = trees.files(view, head_tree, pathspec)?;
-    let disk = member
+    let disk = branch
         .checkout()
         .map(|(git_dir, top)| scanner.scan(view, git_dir, top, pathspec))
         .transpose()?;

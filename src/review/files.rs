@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::history::History;
-use super::{Member, Op};
+use super::{Branch, Op};
 use crate::git::diff_tree::{Change, Pair};
 use crate::git::line_counts::diff_with_lines;
 use crate::model::{GitPath, lossless};
@@ -60,9 +60,9 @@ impl From<Kept> for ChangedFile {
 
 pub fn changed(
     history: &History,
-    members: &[Member],
+    branches: &[Branch],
 ) -> Result<Vec<Result<Vec<ChangedFile>, String>>> {
-    let pairs: Vec<_> = members.iter().map(|member| trees(history, member)).collect();
+    let pairs: Vec<_> = branches.iter().map(|branch| trees(history, branch)).collect();
     let sound: Vec<_> = pairs.iter().flatten().copied().collect();
     let answers = history.memo.recall("files", &sound, |open| {
         let pairs: Vec<_> = open.iter().map(|&&pair| pair).collect();
@@ -80,12 +80,12 @@ pub fn changed(
     Ok(pairs.into_iter().map(files).collect())
 }
 
-fn trees(history: &History, member: &Member) -> Result<Pair, String> {
+fn trees(history: &History, branch: &Branch) -> Result<Pair, String> {
     let History { view, topology, .. } = history;
-    let (mut base, head) = (member.base.clone()?, member.head.ok_or_else(String::new)?);
+    let (mut base, head) = (branch.base.clone()?, branch.head.ok_or_else(String::new)?);
     let mut trees = || {
         // The base of a merge that is not committed yet is not the base of the head.
-        if member.is_merging(head.kind()) {
+        if branch.is_merging(head.kind()) {
             let own = topology.merge_base(*view, history.main, &[topology.node(head)?])?;
             base = own.map_or(base, |own| topology.id(own));
         }

@@ -7,11 +7,14 @@ use std::rc::Rc;
 
 use sha2::{Digest, Sha256};
 
+use crate::gate::{Content as Tested, Digests};
 use crate::git::tree::{self, Files};
 use crate::git::{self, BString, Content, Oid, Pathspec, Scanner, View, parse_oid};
+use crate::model::TaskId;
 use crate::model::evidence::{DirtyPath, Evidence, Fingerprint, Freshness, Staleness};
 use crate::model::{GitPath, Record, text};
 use crate::os::OrLog as _;
+use crate::store::index::{Index, Link};
 
 /// How many paths an event or an explanation lists.
 const MOST_PATHS: usize = 50;
@@ -42,9 +45,6 @@ pub struct Reading {
     pub content: Content,
     digest: OnceCell<String>,
 }
-
-/// The digest of one content in each of some scopes. A scope that no digest can stand for is left out.
-pub type Digests = HashMap<Vec<String>, String>;
 
 pub fn digest(files: &Files) -> String {
     let mut hasher = Sha256::new();
@@ -268,4 +268,19 @@ impl<'a> FreshnessChecker<'a> {
             changed_during_run: tested.digest_after.is_some(),
         }
     }
+}
+
+/// A content, with every task but `own` that has evidence for it.
+pub fn with_evidence(
+    index: &Index,
+    digests: Digests,
+    own: Option<TaskId>,
+) -> crate::Result<Tested> {
+    let mut others = BTreeSet::new();
+    for digest in digests.values() {
+        others.extend(index.linked_tasks(Link::Content, digest)?);
+    }
+    let others = others.into_iter().filter(|&task| Some(task) != own);
+    let tested_by = others.map(|task| Ok((task, index.snapshot(task)?.state.record)));
+    Ok(Tested { digests, tested_by: tested_by.collect::<crate::Result<_>>()? })
 }

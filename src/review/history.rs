@@ -24,6 +24,8 @@ pub struct History<'a> {
     pub unpushed: Option<Node>,
     /// What a branch would land on: the local main if that is only ahead, else main.
     pub target: Node,
+    /// The local main, if what it has beyond main counts for nothing.
+    set_aside: Option<Node>,
     in_main: Vec<bool>,
     in_either_main: Vec<bool>,
 }
@@ -58,6 +60,8 @@ impl<'a> History<'a> {
             .local
             .filter(|_| !main.is_local_set_aside)
             .and_then(|local| topology.node(local).ok());
+        let set_aside =
+            main.local.filter(|_| main.is_local_set_aside).and_then(|it| topology.node(it).ok());
         let main = topology.node(main.commit)?;
         let in_main = topology.ancestors([main]);
         let unpushed = local.filter(|&local| !in_main[local]);
@@ -68,7 +72,18 @@ impl<'a> History<'a> {
             None => in_main.clone(),
         };
         let target = target.unwrap_or(main);
-        Ok(Self { view, scratch, memo, topology, main, unpushed, target, in_main, in_either_main })
+        Ok(Self {
+            view,
+            scratch,
+            memo,
+            topology,
+            main,
+            unpushed,
+            target,
+            set_aside,
+            in_main,
+            in_either_main,
+        })
     }
 
     pub fn mains(&self) -> impl Iterator<Item = Node> + use<> {
@@ -90,6 +105,43 @@ impl<'a> History<'a> {
     /// As [`Self::line`], counting the local main's commits too.
     pub fn unpushed_line(&self, head: Node) -> Line {
         Line { head, own: self.topology.only_in(head, &self.in_main) }
+    }
+
+    /// The commits of a line, parents first.
+    pub fn in_order(&self, line: &Line) -> Vec<Node> {
+        if line.own.len() < 2 {
+            return line.own.iter().copied().collect();
+        }
+        self.topology.parents_first().0.iter().copied().filter(|it| line.own.contains(it)).collect()
+    }
+
+    /// Those of `commits` that none of the others reaches.
+    pub fn newest(&self, commits: BTreeSet<Node>) -> Vec<Node> {
+        let parents = commits.iter().flat_map(|&it| self.topology.parents(it));
+        let below = (commits.len() > 1).then(|| self.topology.ancestors(parents));
+        commits
+            .iter()
+            .copied()
+            .filter(|&it| below.as_ref().is_none_or(|below| !below[it]))
+            .collect()
+    }
+
+    /// The newest commit that a line has from a local main that is set aside, and that lacks it.
+    pub fn set_aside_in(&self, line: &Line) -> Option<Node> {
+        let local = self.line(self.set_aside?);
+        self.topology.newest_of(local.shared_with(line)).filter(|_| !local.has(line))
+    }
+
+    /// The commit on main's line of first parents that brought in `commit`, which main must have.
+    pub fn arrival_of(&self, commit: Node) -> Node {
+        let has_it = self.topology.descendants(commit);
+        let arrival = |main| self.first_parents(main).take_while(|&it| has_it[it]).last();
+        self.mains().find_map(arrival).unwrap_or(commit)
+    }
+
+    /// Whether either main has a commit that an event names.
+    pub fn has(&self, commit: &CommitId) -> bool {
+        self.find(commit).is_some_and(|it| self.is_in_either_main(it))
     }
 
     /// A commit that an event names, if it is here.

@@ -2,23 +2,24 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use super::ancestry;
-use super::history::{Edits, History, Version};
-use super::traces::Traces;
+use super::gather::Gathered;
+use super::history::{Edits, History, Line};
 use super::trials::Trials;
+use super::{ancestry, owners};
 use crate::Result;
+use crate::gate::{Commits, Kind};
 use crate::git::refs::ReflogEntry;
 use crate::git::{Node, Oid, Trial, View};
-use crate::os::OrLog as _;
+use crate::model::obstacle::Obstacle;
+use crate::model::stage::{RESTORE_TRAILER, Stage};
 use crate::store::cache::Memo;
-use crate::store::index::{Index, Link};
 use crate::store::{Main, Store};
 
-/// How far two machines' clocks are taken to differ, in seconds.
-const CLOCK_SKEW: i64 = 24 * 3600;
-
-/// How many commits of main a branch is merged into on trial, beside main's tip.
+/// How many commits of main a change is applied to on trial, beside main's tip.
 const MOST_SUSPECTS: usize = 16;
+
+/// A head, and the commits below it whose changes are not part of the question.
+type Change = (Node, Vec<Oid>);
 
 /// A commit of main, pushed or not, that holds all that `commit` changes.
 pub fn landing_of(store: &Store, view: View, main: &Main, commit: Oid) -> Result<Option<Oid>> {
@@ -30,113 +31,206 @@ pub fn landing_of(store: &Store, view: View, main: &Main, commit: Oid) -> Result
     let topology = ancestry::of(store, &memo, tips)?;
     let history = History::new(view, &scratch, &memo, topology, main)?;
     let tip = history.topology.node(commit)?;
-    let found = landings(&history, &Trials::new(&history), [tip])?;
-    let landing = found.get(&tip).map(|&node| history.topology.id(node));
+    let found = match history.is_in_either_main(tip) {
+        true => Some(tip),
+        false => landings(&history, &Trials::new(&history), &[(tip, Vec::new())])?[0],
+    };
+    let landing = found.map(|node| history.topology.id(node));
     memo.save();
     Ok(landing)
 }
 
-/// Those of `commits` that a task says have landed, each with its commit in main.
-pub fn recorded(
-    index: &Index,
-    history: &History,
-    commits: &BTreeSet<Node>,
-) -> Result<HashMap<Node, Node>> {
-    let mut found = HashMap::new();
-    for &commit in commits {
-        for task in index.linked_tasks(Link::Commit, &history.topology.id(commit).to_string())? {
-            let Some(landed) = index.snapshot(task)?.state.record.landed else { continue };
-            let is_it = landed.head.and_then(|head| history.find(&head)) == Some(commit);
-            let at =
-                history.find(&landed.commit).filter(|&at| is_it && history.is_in_either_main(at));
-            found.extend(at.map(|at| (commit, at)));
+/// Sets which branches have landed, and which lack an earlier landing that was reverted.
+pub fn mark(store: &Store, history: &History, trials: &Trials, all: &mut [Gathered]) -> Result<()> {
+    let questions = Vec::from_iter(all.iter().map(|it| questions(history, it)));
+    let mut answers = landings(history, trials, &questions.concat())?.into_iter();
+    for (it, questions) in all.iter_mut().zip(questions) {
+        let found = Vec::from_iter(answers.by_ref().take(questions.len()));
+        let Some(line) = &it.line else { continue };
+        it.row.inner.reverted = reverted(history, trials, it)?;
+        if let (Some(_), Some(task)) = (&it.row.inner.reverted, &it.branch.task) {
+            it.facts.troubles.push(Obstacle::Reverted { task: task.id });
+            continue;
+        }
+        let landing = match recorded(history, it) {
+            _ if it.facts.kind == Kind::Main => {
+                found.first().copied().flatten().filter(|&at| history.is_in_main(at))
+            }
+            Some(at) => Some(at),
+            None if line.own.is_empty() => {
+                was_merged(store, history, it, line)?.then_some(line.head)
+            }
+            None => found.first().copied().flatten().filter(|_| found.iter().all(Option::is_some)),
+        };
+        if let Some(at) = landing {
+            it.facts.commits = Commits::Landed { is_pushed: history.is_in_main(at) };
+            let at = if it.branch.submission().is_some() { history.arrival_of(at) } else { at };
+            (it.row.landed, it.row.inner.landed_at) = (true, Some(history.topology.id(at)));
+            it.row.inner.submission.iter_mut().for_each(|it| it.empty = false);
         }
     }
-    Ok(found)
+    Ok(())
 }
 
-/// For each of `tips` that has landed, a commit of main into which merging it would change nothing.
-pub fn landings(
-    history: &History,
-    trials: &Trials,
-    tips: impl IntoIterator<Item = Node>,
-) -> Result<HashMap<Node, Node>> {
-    let (merged, apart): (BTreeSet<_>, BTreeSet<_>) =
-        tips.into_iter().partition(|&tip| history.is_in_either_main(tip));
+/// Main must hold the branch's own change. While a base may not have landed, it must hold the whole
+/// branch too: the removal of what that base adds would otherwise pass for done.
+fn questions(history: &History, it: &Gathered) -> Vec<Change> {
+    let Some(line) = it.line.as_ref().filter(|it| !it.own.is_empty()) else { return Vec::new() };
+    let (borrowed, whole) = (&it.row.inner.work.borrowed, (line.head, Vec::new()));
+    match it.facts.commits {
+        _ if recorded(history, it).is_some() => Vec::new(),
+        Commits::Borrowed if it.branch.task.is_some() => Vec::new(),
+        Commits::Own if !borrowed.is_empty() => {
+            let is_open = it.facts.links.iter().any(|link| !link.has_landed);
+            [(line.head, borrowed.clone())].into_iter().chain(is_open.then_some(whole)).collect()
+        }
+        _ => vec![whole],
+    }
+}
+
+/// The commit of main at which the branch's task says that this very head has landed.
+fn recorded(history: &History, it: &Gathered) -> Option<Node> {
+    let landed =
+        it.branch.record()?.landed.as_ref().filter(|landed| landed.head == it.facts.head)?;
+    history.find(&landed.commit).filter(|&at| history.is_in_either_main(at))
+}
+
+/// The change of the task's earlier landing, if main has lost it and the branch does not bring it back.
+fn reverted(history: &History, trials: &Trials, it: &Gathered) -> Result<Option<(Vec<Oid>, Oid)>> {
+    let is_open =
+        it.branch.task.as_ref().is_some_and(|it| it.state.brief.stage != Some(Stage::Landed));
+    let (Some(record), Some(head), true) = (it.branch.record(), it.branch.head, is_open) else {
+        return Ok(None);
+    };
+    let Some(landed) = record.landed.as_ref().filter(|it| history.has(&it.commit)) else {
+        return Ok(None);
+    };
+    let id = |commit| history.find(commit).map(|node| history.topology.id(node));
+    let bases = Vec::from_iter(record.landed_by.iter().flat_map(|(_, bases)| bases).map_while(id));
+    let (bases, to) = match (landed.head.as_ref().and_then(id), id(&landed.commit)) {
+        (Some(head), _) if !bases.is_empty() => (bases, head),
+        (_, Some(commit)) => {
+            (Vec::from_iter(history.view.commit(commit)?.parents.first().copied()), commit)
+        }
+        _ => return Ok(None),
+    };
+    let from = trials.start(&bases)?;
+    let restores = |&(commit, _): &(Oid, bool)| {
+        history
+            .view
+            .commit(commit)
+            .is_ok_and(|it| it.trailers(RESTORE_TRAILER).contains(&landed.commit.to_string()))
+    };
+    let lacks_it = |commit| Ok::<_, crate::Error>(trials.holds(commit, to, from)? == Some(true));
+    let target = history.topology.id(history.target);
+    if trials.tree(from)? == trials.tree(to)?
+        || it.row.inner.work.own.iter().any(restores)
+        || !lacks_it(target)?
+    {
+        return Ok(None);
+    }
+    let ours = it.trial.as_ref().map_or(target, |(ours, _)| *ours);
+    let merged =
+        trials.merged_trees(&[(ours, head)])?[0].map(|tree| trials.stage(tree, vec![target]));
+    Ok(merged.transpose()?.map_or(Ok(true), lacks_it)?.then_some((bases, to)))
+}
+
+/// For a branch whose head main has: whether main got that from the branch, and not the other way.
+fn was_merged(store: &Store, history: &History, it: &Gathered, line: &Line) -> Result<bool> {
+    if let Some(submission) = it
+        .branch
+        .record()
+        .and_then(|it| it.submission.as_ref())
+        .filter(|own| Some(&own.head) == it.facts.head.as_ref())
+    {
+        return Ok(!submission.empty);
+    }
+    if it.branch.record().is_some_and(|it| it.work.commits.keys().any(|commit| history.has(commit)))
+    {
+        return Ok(true);
+    }
+    // Nothing was recorded, so no task closes on this answer.
+    let (reflog, head) = (owners::reflog(store, &it.branch)?, history.topology.id(line.head));
+    let authorship = |commit| history.view.commit(commit).ok().map(|commit| commit.authorship());
+    // Where main has a copy of a commit, a rebase drops the commit.
+    let is_rebased = reflog.iter().any(|entry| entry.new == Some(head) && entry.ends_rebase());
+    let has_landed = |commit: Oid| {
+        history.topology.node(commit).is_ok_and(|node| history.is_in_either_main(node))
+            || (is_rebased && authorship(commit) == authorship(head))
+    };
+    let is_where_it_began = reflog.first().is_some_and(|first| first.new == Some(head));
+    Ok(reflog.iter().filter_map(ReflogEntry::made_commit).any(has_landed)
+        || (!is_where_it_began && history.arrival_of(line.head) != line.head))
+}
+
+/// For each change, a commit of main that it would leave as it is.
+fn landings(history: &History, trials: &Trials, changes: &[Change]) -> Result<Vec<Option<Node>>> {
     let id = |node| history.topology.id(node);
     let mains: Vec<_> = history.mains().map(id).collect();
-    let questions: Vec<_> = apart.iter().map(|&tip| (id(tip), &mains)).collect();
+    let questions =
+        Vec::from_iter(changes.iter().map(|(tip, borrowed)| (id(*tip), borrowed, &mains)));
     let answers = history.memo.recall("landing", &questions, |open| {
-        let tips = open.iter().map(|(tip, _)| history.topology.node(*tip));
-        let found = search(history, trials, &tips.collect::<Result<Vec<_>, _>>()?)?;
+        let change = |(tip, borrowed, _): &&(Oid, &Vec<Oid>, _)| {
+            Ok((history.topology.node(*tip)?, borrowed.to_vec()))
+        };
+        let found = search(history, trials, &open.iter().map(change).collect::<Result<Vec<_>>>()?)?;
         let as_bytes = |node: Option<Node>| node.map(|node| id(node).as_bytes().to_vec());
         Ok(found.into_iter().map(|found| found.map(as_bytes)).collect())
     })?;
     let as_node = |bytes: Vec<u8>| history.topology.node(Oid::try_from(&bytes[..]).ok()?).ok();
-    let rewritten =
-        apart.into_iter().zip(answers).filter_map(|(tip, at)| Some((tip, as_node(at.ok()??)?)));
-    Ok(merged.into_iter().map(|tip| (tip, tip)).chain(rewritten).collect())
-}
-
-/// One tip, and the stretches of main that it has not seen, each oldest first.
-struct Search {
-    tip: Node,
-    fork: Option<Node>,
-    stretches: Vec<Vec<Node>>,
-}
-
-enum Suspicion {
-    Certain(Node),
-    /// Only a trial merge can tell if one of these holds the change.
-    Any(Vec<Node>),
+    Ok(answers.into_iter().map(|at| as_node(at.ok()??)).collect())
 }
 
 fn search(
     history: &History,
     trials: &Trials,
-    tips: &[Node],
+    changes: &[Change],
 ) -> Result<Vec<Result<Option<Node>, String>>> {
-    let plan = |&tip: &Node| {
-        let seen = history.topology.ancestors([tip]);
-        let stretch = |main| {
-            let mut commits: Vec<_> =
-                history.first_parents(main).take_while(|&node| !seen[node]).collect();
-            commits.reverse();
-            commits
-        };
-        let stretches: Vec<_> = history.mains().map(stretch).filter(|it| !it.is_empty()).collect();
-        let fork = if stretches.is_empty() { None } else { history.fork(tip, &[])? };
-        Ok(Search { tip, fork, stretches })
-    };
-    let searches = tips.iter().map(plan).collect::<Result<Vec<_>>>()?;
-    let step = |&node: &Node| Some((history.topology.parents(node).next()?, node));
-    let mut pairs = BTreeSet::new();
-    for search in &searches {
-        if let Some(fork) = search.fork {
-            pairs.extend(
-                search.stretches.iter().flatten().filter_map(step).chain([(fork, search.tip)]),
-            );
-        }
+    let id = |node| history.topology.id(node);
+    // Each change with where it starts, and the stretches of main that it has not seen, oldest first.
+    let (mut plans, mut pairs) = (Vec::new(), BTreeSet::new());
+    for (tip, borrowed) in changes {
+        let seen = history.topology.ancestors([*tip]);
+        let unseen = |main| Vec::from_iter(history.first_parents(main).take_while(|&it| !seen[it]));
+        let mut stretches = Vec::from_iter(history.mains().map(unseen).filter(|it| !it.is_empty()));
+        stretches.iter_mut().for_each(|it| it.reverse());
+        let below =
+            Vec::from_iter(borrowed.iter().filter_map(|&it| history.topology.node(it).ok()));
+        let start = if stretches.is_empty() { None } else { history.fork(*tip, &below)? };
+        let step = |&node: &Node| Some((history.topology.parents(node).next()?, node));
+        pairs.extend(
+            start.iter().flat_map(|&start| {
+                stretches.iter().flatten().filter_map(step).chain([(start, *tip)])
+            }),
+        );
+        plans.push((start, stretches));
     }
     let pairs = Vec::from_iter(pairs);
-    let edits: HashMap<_, _> =
-        pairs.iter().map(|&(_, node)| node).zip(history.edits(&pairs)?).collect();
-    let suspicions: Vec<_> =
-        searches.iter().map(|search| search.suspect(history, &edits)).collect();
-
-    let doubts = searches.iter().zip(&suspicions).flat_map(|(search, suspicion)| match suspicion {
-        Ok(Suspicion::Any(commits)) => commits.iter().map(|&commit| (commit, search.tip)).collect(),
-        _ => Vec::new(),
-    });
-    let doubts: Vec<_> = doubts.collect();
-    let results: HashMap<_, _> = doubts.iter().copied().zip(trials.merge(&doubts)?).collect();
-    let settle = |(search, suspicion): (&Search, Result<Suspicion, String>)| match suspicion? {
+    let edits: HashMap<_, _> = pairs.iter().copied().zip(history.edits(&pairs)?).collect();
+    let (mut suspicions, mut doubts) = (Vec::new(), Vec::new());
+    for ((tip, borrowed), (start, stretches)) in changes.iter().zip(plans) {
+        let suspicion = start.map_or(Ok(Suspicion::Any(Vec::new())), |start| {
+            suspect(history, (start, *tip), &stretches, &edits)
+        });
+        if let Ok(Suspicion::Any(commits)) = &suspicion {
+            for &commit in commits {
+                doubts.push((trials.with(id(commit), borrowed)?, id(*tip)));
+            }
+        }
+        suspicions.push(suspicion);
+    }
+    let mut results = trials.merge(&doubts)?.into_iter();
+    let settle = |suspicion: Result<Suspicion, String>| match suspicion? {
         Suspicion::Certain(commit) => Ok(Some(commit)),
         Suspicion::Any(commits) => {
-            for commit in commits {
-                let tree = history.commit(commit).map_err(|error| error.to_string())?.tree;
-                match &results[&(commit, search.tip)] {
-                    Trial::Clean(merged) if *merged == tree => return Ok(Some(commit)),
+            let tried = Vec::from_iter(results.by_ref().take(commits.len()));
+            for (commit, trial) in commits.into_iter().zip(tried) {
+                match trial {
+                    Trial::Clean(merged)
+                        if history.commit(commit).is_ok_and(|it| it.tree == merged) =>
+                    {
+                        return Ok(Some(commit));
+                    }
                     Trial::Failed => return Err("a trial merge failed".into()),
                     _ => {}
                 }
@@ -144,101 +238,56 @@ fn search(
             Ok(None)
         }
     };
-    Ok(searches.iter().zip(suspicions).map(settle).collect())
+    Ok(suspicions.into_iter().map(settle).collect())
 }
 
-impl Search {
-    /// Follows the files that the tip changes through main's commits.
-    fn suspect(
-        &self,
-        history: &History,
-        edits: &HashMap<Node, Result<Edits, String>>,
-    ) -> Result<Suspicion, String> {
-        let edits_of =
-            |node| edits.get(&node).map(Result::as_ref).transpose().map_err(String::clone);
-        let read = |node| history.commit(node).map_err(|error| error.to_string());
-        let ours = edits_of(self.tip)?.filter(|ours| !ours.is_empty());
-        let (Some(ours), Some(fork)) = (ours, self.fork) else {
-            return Ok(Suspicion::Any(Vec::new()));
-        };
-        let mut traces = Traces::new(history.view, read(fork)?.tree, ours);
-        let (tip, mut suspects) = (read(self.tip)?, Vec::new());
-        for stretch in &self.stretches {
-            let mut touched = Touched::default();
-            for &node in stretch {
-                let Some(theirs) = edits_of(node)? else { continue };
-                let common = touched.follow(ours, theirs);
-                if touched.equal.len() == ours.len() {
-                    return Ok(Suspicion::Certain(node));
-                }
-                if common == 0 || suspects.len() >= MOST_SUSPECTS {
-                    continue;
-                }
-                // A squash changes the branch's files, and the end of a rebase changes some of them.
-                let fits =
-                    touched.files.len() == ours.len() && common == ours.len().min(theirs.len());
-                let commit = read(node)?;
-                let is_later = commit.time() >= tip.author_time().saturating_sub(CLOCK_SKEW);
-                let is_likely = fits && is_later || commit.authorship() == tip.authorship();
-                suspects.extend((is_likely && touched.shows(&mut traces)).then_some(node));
-            }
-            suspects.extend(stretch.last());
-        }
-        Ok(Suspicion::Any(suspects))
-    }
+enum Suspicion {
+    /// It has every file as the change leaves it.
+    Certain(Node),
+    /// Only a trial merge can tell if one of these holds the change.
+    Any(Vec<Node>),
 }
 
-/// What main has made of a branch's files so far.
-#[derive(Default)]
-struct Touched<'a> {
-    /// How often it has changed each, and to what.
-    files: HashMap<&'a [u8], (usize, &'a Version)>,
-    /// Those that it has as the branch does.
-    equal: BTreeSet<&'a [u8]>,
-}
-
-impl<'a> Touched<'a> {
-    /// Takes in one commit of main, and says how many of the branch's files it changes.
-    fn follow(&mut self, ours: &Edits, theirs: &'a Edits) -> usize {
-        let mut common = 0;
-        for (path, version) in theirs {
-            let Some(our_version) = ours.get(path) else { continue };
-            common += 1;
-            let times = self.files.get(&path[..]).map_or(1, |(times, _)| times + 1);
-            self.files.insert(path, (times, version));
-            if our_version == version {
-                self.equal.insert(path);
-            } else {
-                self.equal.remove(&path[..]);
-            }
-        }
-        common
-    }
-
-    /// The quietest file is asked first, since its answer lasts longest.
-    fn shows(&self, traces: &mut Traces<'a>) -> bool {
-        let mut differing: Vec<_> =
-            self.files.iter().filter(|(path, _)| !self.equal.contains(*path)).collect();
-        differing.sort_by_key(|&(path, (times, _))| (times, path));
-        differing.into_iter().all(|(path, (_, version))| {
-            traces.may_be_in(path, version).or_log("reading a file of main").unwrap_or(true)
-        })
-    }
-}
-
-/// For a branch whose head main has: whether main got that from the branch, and not the other way.
-pub fn was_merged(history: &History, head: Node, reflog: &[ReflogEntry]) -> bool {
-    let authorship = |commit| history.view.commit(commit).ok().map(|commit| commit.authorship());
-    let head_id = history.topology.id(head);
-    // Where main has a copy of a commit, a rebase drops the commit.
-    let is_rebased = reflog.iter().any(|entry| entry.new == Some(head_id) && entry.ends_rebase());
-    let has_landed = |commit: Oid| {
-        history.topology.node(commit).is_ok_and(|node| history.is_in_either_main(node))
-            || (is_rebased && authorship(commit) == authorship(head_id))
+/// Follows the files of a change through main's commits.
+fn suspect(
+    history: &History,
+    change: (Node, Node),
+    stretches: &[Vec<Node>],
+    edits: &HashMap<(Node, Node), Result<Edits, String>>,
+) -> Result<Suspicion, String> {
+    let edits_of = |pair| edits.get(&pair).map(Result::as_ref).transpose().map_err(String::clone);
+    let authorship =
+        |node| history.commit(node).map(|it| it.authorship()).map_err(|error| error.to_string());
+    let Some(ours) = edits_of(change)?.filter(|ours| !ours.is_empty()) else {
+        return Ok(Suspicion::Any(Vec::new()));
     };
-    let is_where_it_began = reflog.first().is_some_and(|first| first.new == Some(head_id));
-    let is_side =
-        || history.mains().all(|main| history.first_parents(main).all(|node| node != head));
-    reflog.iter().filter_map(ReflogEntry::made_commit).any(has_landed)
-        || (!is_where_it_began && is_side())
+    let (tip, mut suspects) = (authorship(change.1)?, Vec::new());
+    for stretch in stretches {
+        let (mut touched, mut equal) = (BTreeSet::new(), BTreeSet::new());
+        for &node in stretch {
+            let Some(parent) = history.topology.parents(node).next() else { continue };
+            let Some(theirs) = edits_of((parent, node))? else { continue };
+            let common = Vec::from_iter(theirs.iter().filter(|(path, _)| ours.contains_key(*path)));
+            for &(path, version) in &common {
+                touched.insert(path);
+                if ours[path] == *version {
+                    equal.insert(path)
+                } else {
+                    equal.remove(path)
+                };
+            }
+            if equal.len() == ours.len() {
+                return Ok(Suspicion::Certain(node));
+            }
+            // A squash changes the branch's files, and the end of a rebase changes some of them.
+            let fits = touched.len() == ours.len() && common.len() == ours.len().min(theirs.len());
+            if !common.is_empty()
+                && ((fits && suspects.len() < MOST_SUSPECTS) || authorship(node)? == tip)
+            {
+                suspects.push(node);
+            }
+        }
+        suspects.extend(stretch.last());
+    }
+    Ok(Suspicion::Any(suspects))
 }

@@ -1,6 +1,7 @@
 //! An order in which the ready branches can land.
 
-use super::{BranchReview, ReviewState};
+use super::BranchReview;
+use crate::gate::ReviewState;
 use crate::model::notice::Notice;
 
 /// The longest waiting first, each after its bases. One that conflicts with an earlier one, or
@@ -10,7 +11,8 @@ pub fn of(rows: &[BranchReview]) -> Vec<String> {
         rows.iter().filter(|row| row.state == ReviewState::Ready && !row.inner.is_main).collect();
     ready.sort_by_key(|row| (row.inner.submitted_at.is_none(), row.inner.submitted_at));
     let base_of = |row: &&BranchReview| {
-        rows.iter().find(|base| base.branch.is_some() && base.branch == row.stacked_on)
+        let base = row.bases().last()?;
+        rows.iter().find(|it| it.task_id() == Some(base))
     };
     let mut order: Vec<String> = Vec::new();
     for top in ready {

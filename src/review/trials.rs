@@ -51,11 +51,48 @@ impl<'a> Trials<'a> {
     }
 
     /// How each pair merges.
-    pub fn merge(&self, pairs: &[(Node, Node)]) -> Result<Vec<Trial>> {
-        let pairs: Vec<_> = pairs.iter().map(|&(a, b)| (self.id(a), self.id(b))).collect();
-        self.recall("merge", &pairs, |open| {
-            self.make(&Vec::from_iter(open.iter().map(|&&pair| pair)))
-        })
+    pub fn merge(&self, pairs: &[Pair]) -> Result<Vec<Trial>> {
+        self.recall("merge", pairs, |open| self.make(&Vec::from_iter(open.iter().map(|&&it| it))))
+    }
+
+    /// `tip`, as it merges if it is taken to hold what the commits `borrowed` change.
+    pub fn with(&self, tip: Oid, borrowed: &[Oid]) -> Result<Oid> {
+        if borrowed.is_empty() {
+            Ok(tip)
+        } else {
+            self.stage(self.tree(tip)?, [&[tip], borrowed].concat())
+        }
+    }
+
+    /// The commit `on`, with the change from one commit to another applied.
+    pub fn apply(&self, on: Oid, from: Oid, to: Oid) -> Result<Trial> {
+        let side = |commit| self.stage(self.tree(commit)?, vec![from]);
+        Ok(self.make(&[(side(on)?, side(to)?)])?.remove(0))
+    }
+
+    /// Whether `commit` holds the change from one commit to another. A conflict leaves that unknown.
+    pub fn holds(&self, commit: Oid, from: Oid, to: Oid) -> Result<Option<bool>> {
+        match self.apply(commit, from, to)? {
+            Trial::Clean(tree) => Ok(Some(tree == self.tree(commit)?)),
+            Trial::Conflict(_) => Ok(None),
+            // What could not be tried is not shown to be there.
+            Trial::Failed => Ok(Some(false)),
+        }
+    }
+
+    /// One commit that stands for the bases of a change: their merge, or else the last.
+    pub fn start(&self, bases: &[Oid]) -> Result<Oid> {
+        let mut start = bases.first().copied().unwrap_or(self.id(self.history.main));
+        for &base in bases.iter().skip(1) {
+            let tree = self.merged_trees(&[(start, base)])?[0];
+            start = tree.map_or(Ok(base), |tree| self.stage(tree, vec![start, base]))?;
+        }
+        Ok(start)
+    }
+
+    pub fn tree(&self, commit: Oid) -> Result<Oid> {
+        let objects = &self.history.scratch.objects;
+        Ok(View::new(objects, self.history.view.interpretation).commit(commit)?.tree)
     }
 
     /// How each pair merges once both are on the target, so that what main changed between their
@@ -86,31 +123,28 @@ impl<'a> Trials<'a> {
         };
         self.recall("merge of files", questions, |open| {
             let pairs = open.iter().map(|versions| pair(versions)).collect::<Result<Vec<_>>>()?;
-            objects.flush()?;
             self.make(&pairs)
         })
     }
 
-    /// The tree of each head's merge with the target, readable in the scratch folder.
-    pub fn merged_trees(&self, heads: &[Oid]) -> Result<Vec<Option<Oid>>> {
-        let target = self.id(self.history.target);
-        let trials = self.make(&Vec::from_iter(heads.iter().map(|&head| (target, head))))?;
+    /// The tree of each pair's merge, readable in the scratch folder.
+    pub fn merged_trees(&self, pairs: &[Pair]) -> Result<Vec<Option<Oid>>> {
         let tree = |trial| if let Trial::Clean(tree) = trial { Some(tree) } else { None };
-        Ok(trials.into_iter().map(tree).collect())
+        Ok(self.make(pairs)?.into_iter().map(tree).collect())
     }
 
     /// For each head, a scratch commit that merges it into the target, or else the head itself.
     fn land_each(&self, heads: &[Oid]) -> Result<HashMap<Oid, Oid>> {
         let (target, mut landed) = (self.id(self.history.target), HashMap::new());
-        for (&head, tree) in heads.iter().zip(self.merged_trees(heads)?) {
+        let pairs = Vec::from_iter(heads.iter().map(|&head| (target, head)));
+        for (&head, tree) in heads.iter().zip(self.merged_trees(&pairs)?) {
             landed
                 .insert(head, tree.map_or(Ok(head), |tree| self.stage(tree, vec![target, head]))?);
         }
-        self.history.scratch.objects.flush()?;
         Ok(landed)
     }
 
-    fn stage(&self, tree: Oid, parents: Vec<Oid>) -> Result<Oid> {
+    pub fn stage(&self, tree: Oid, parents: Vec<Oid>) -> Result<Oid> {
         let commit = Commit::stand_in(tree, parents);
         Ok(self.history.scratch.objects.stage(ObjectKind::Commit, commit.to_bytes())?)
     }
@@ -120,6 +154,7 @@ impl<'a> Trials<'a> {
         let open: BTreeSet<_> =
             pairs.iter().filter(|pair| !made.contains_key(pair)).copied().collect();
         let open = Vec::from_iter(open);
+        self.history.scratch.objects.flush()?;
         let shares = os::split(&open);
         let git = &self.history.scratch.merger(self.attributes()?)?;
         let results = os::map_in_parallel(&shares, 1, || (), |(), share| trial_merges(git, share));

@@ -5,14 +5,15 @@ use std::time::Duration;
 
 use sha2::{Digest, Sha256};
 
+pub use crate::gate::CheckRule;
 use crate::git::Oid;
 use crate::model::stage::LandStrategy;
 use crate::model::text;
-use crate::settings::TeamFile;
 use crate::settings::{
     MAIN_KEY, REQUIRE_KEY, after_last_reset, check_key, parse_approvals, parse_duration,
     parse_jobs, parse_scope, parse_strategy, split_command, split_names,
 };
+use crate::settings::{TeamFile, committed_team_file};
 use crate::store::doctor::{Diagnosis, Problem, ProblemKind};
 use crate::store::{Main, Store};
 use crate::{Error, Result};
@@ -25,6 +26,8 @@ pub struct Rules<'a> {
     /// Main's `.gitworkit`, then any that is to take its place. Those can only add.
     files: Vec<TeamFile>,
     flaw: Option<String>,
+    /// As [`Main::beside`].
+    beside: Option<Oid>,
 }
 
 /// How a new worktree is made ready.
@@ -35,27 +38,14 @@ pub struct SetUp {
     pub script: Option<String>,
 }
 
-/// What evidence of one name has to be.
-#[derive(Clone, Debug, Default)]
-pub struct CheckRule {
-    /// `None` if any command will do.
-    pub command: Option<Vec<String>>,
-    /// Empty for everything.
-    pub scope: Vec<String>,
-    /// Whether main requires it or gives it a command.
-    pub is_mains: bool,
-    /// The names of the variables that bear on its result, sorted.
-    pub variables: Vec<String>,
-    pub timeout: Option<Duration>,
-}
-
 impl<'a> Rules<'a> {
     /// With no main, there are only the names in git's config.
     pub fn of(store: &'a Store, main: Option<&Main>) -> Result<Self> {
         let Some(main) = main else { return Ok(Self::by(store, TeamFile::default())) };
-        let rules = Self::by(store, TeamFile::at(store.repo(), main.commit)?);
+        let rules = Self::by(store, file_at(store, main.commit, main.beside)?);
+        let rules = Self { beside: main.beside, ..rules };
         let Some(local) = main.local else { return Ok(rules) };
-        let file = TeamFile::at(store.repo(), local)?;
+        let file = file_at(store, local, main.beside)?;
         // One that is only behind may have a rule that the team has dropped.
         if file == rules.files[0] || store.repo().is_ancestor(local, main.commit) {
             return Ok(rules);
@@ -66,9 +56,14 @@ impl<'a> Rules<'a> {
         Ok(Self { flaw: standing.or(rules.flaw), ..rules })
     }
 
+    /// As they would be at `commit`, once that is on the branch that these are of.
+    pub fn at(&self, commit: Oid) -> Result<Self> {
+        Ok(Self::by(self.store, file_at(self.store, commit, self.beside)?))
+    }
+
     /// As they would be if `file` were main's.
     pub fn by(store: &'a Store, file: TeamFile) -> Self {
-        Self { store, flaw: file.flaw(), files: vec![file] }
+        Self { store, flaw: file.flaw(), files: vec![file], beside: None }
     }
 
     /// For what would give main `file`: it answers to that, and to all that makes sense in these.
@@ -274,25 +269,18 @@ impl<'a> Rules<'a> {
     }
 }
 
-impl CheckRule {
-    /// Whether evidence of this scope covers all that the rule asks for.
-    pub fn is_covered_by(&self, scope: &[String]) -> bool {
-        let is_within = |path: &String| {
-            scope.iter().any(|outer| {
-                path.strip_prefix(outer)
-                    .is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
-            })
-        };
-        scope.is_empty() || (!self.scope.is_empty() && self.scope.iter().all(is_within))
-    }
-}
-
 impl SetUp {
     /// A script may hold a secret. With `salt`, no table of hashes fits it.
     pub fn digest(&self, salt: &str) -> String {
         let json = serde_json::to_vec(&(salt, self)).expect("all keys are strings");
         text::hex(&Sha256::digest(json)[..16])
     }
+}
+
+/// The commit's own file, or if it has none, that of the real main `beside` it.
+fn file_at(store: &Store, commit: Oid, beside: Option<Oid>) -> Result<TeamFile> {
+    let lacks_one = beside.is_some() && committed_team_file(store.repo(), commit)?.is_none();
+    TeamFile::at(store.repo(), beside.filter(|_| lacks_one).unwrap_or(commit))
 }
 
 /// Adds a flaw in main's rules, unless the checkout's own settings are to be mended first.

@@ -13,11 +13,12 @@ pub use turns::Prompt;
 pub use crate::store::PlaceInLine;
 
 use crate::Result;
+use crate::gate::{CheckResult, Commits};
 use crate::model::obstacle::Shortfall;
 use crate::model::turn::TurnStatus;
 use crate::model::{Task, TaskId};
 use crate::os::OrLog as _;
-use crate::review::{self, CheckResult, Member, Roster};
+use crate::review::{self, Branch};
 use crate::store::{Process, SessionFile, Waiter};
 use crate::tasks::Tasks;
 
@@ -125,18 +126,14 @@ impl AgentSession<'_> {
             !brief.progress.blockers.is_empty() || (asks && !brief.is_answered)
         });
         let work = task.as_ref().map(|task| tasks.work_of(task)).transpose()?.flatten();
-        let member = match work.filter(|work| work.worktree.is_some()) {
-            None => self.member_at(tasks.top())?,
+        let branch = match work.filter(|work| work.worktree.is_some()) {
+            None => self.branch_at(tasks.top())?,
             found => found,
         };
-        let Some(member) = member.filter(|_| !is_asking) else { return Ok(Vec::new()) };
-        let row = tasks.read_history(|view| {
-            let main = tasks.store.main_branch().find(view, None)?;
-            let roster = Roster::for_gate(main, vec![member.clone()]);
-            Ok(review::review(&tasks.store, view, roster)?.0.worktrees.pop())
-        })?;
+        let Some(branch) = branch.filter(|_| !is_asking) else { return Ok(Vec::new()) };
+        let row = tasks.ask_gate(&tasks.trunk(None, None)?.main, vec![branch])?.pop();
         let has_changes = |row: &review::BranchReview| {
-            (row.inner.has_own_commits && !row.landed) || !row.uncommitted.is_empty()
+            row.inner.commits == Commits::Own || !row.uncommitted.is_empty()
         };
         let mut lacking = row.filter(has_changes).map(|row| row.checks).unwrap_or_default();
         lacking.retain(|check| check.shortfall.is_some_and(|it| it != Shortfall::Unknown));
@@ -149,9 +146,9 @@ impl AgentSession<'_> {
         Ok(if kept.as_ref() == Some(&self.file) { lacking } else { Vec::new() })
     }
 
-    fn member_at(&self, top: Option<&Path>) -> Result<Option<Member>> {
+    fn branch_at(&self, top: Option<&Path>) -> Result<Option<Branch>> {
         let worktrees = self.tasks.repo().worktrees()?.into_iter();
-        Ok(worktrees.filter(|it| Some(&*it.top) == top).map(Member::of_worktree).next())
+        Ok(worktrees.filter(|it| Some(&*it.top) == top).map(Branch::of_worktree).next())
     }
 
     fn save(&mut self) {

@@ -8,7 +8,7 @@ use crate::model::finding::Finding;
 use crate::model::turn::{TurnFinished, TurnStatus};
 use crate::model::{Actor, Change, EventId, GitPath, TaskId};
 use crate::os::{Cancellation, OrLog as _};
-use crate::review::{self, Member, Merge, Roster};
+use crate::review::{self, Branch, Merge, Roster};
 use crate::store::LoadedTask;
 use crate::tasks::Tasks;
 
@@ -145,8 +145,8 @@ impl AgentSession<'_> {
         let hurried = Tasks::open(&tasks.dir, environment)?;
         // Not again for these commits, even if this is cut short.
         self.file.compared = compared;
-        let (review, _) = hurried.read_history(|view| {
-            let members = branches.iter().map(|(name, tip)| Member::of_revision(name, Some(*tip)));
+        let review = hurried.read_history(|view| {
+            let members = branches.iter().map(|(name, tip)| Branch::of_revision(name, Some(*tip)));
             let roster = Roster::for_gate(main.clone(), members.collect());
             review::review(&hurried.store, view, Roster { compares_rows: true, ..roster })
         })?;

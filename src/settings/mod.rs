@@ -86,6 +86,13 @@ impl<'a> Settings<'a> {
         Ok(split_names(&self.shared(REQUIRE_KEY)?))
     }
 
+    /// Whether the team's file is what makes new tasks require `name`.
+    pub fn is_teams_requirement(&self, name: &str) -> Result<bool> {
+        let is_teams = self.repo.config.local_strings(REQUIRE_KEY).is_empty();
+        Ok(is_teams
+            && split_names(&self.team_file()?.values(REQUIRE_KEY)).iter().any(|it| it == name))
+    }
+
     /// The command that `workit.check.<name>` sets, split into words as a shell would.
     pub fn check_command(&self, name: &str) -> Result<Option<Vec<String>>> {
         let key = check_key(name);

@@ -72,6 +72,11 @@ impl<'a> Identity<'a> {
         Ok(self.author().ok_or(Fault::NoIdentity)?)
     }
 
+    /// A clone goes by the id of its main checkout, which outlasts its worktrees.
+    pub fn clone_id(&self) -> Option<CheckoutId> {
+        checkout_id(&self.repo.common_dir)
+    }
+
     /// The actor as far as it is known without writing anything.
     pub fn reader(&self) -> Actor {
         let (name, email) = self.author().cloned().unwrap_or_default();
@@ -95,12 +100,11 @@ impl Writer<'_> {
         let mut actor = store.identity().reader();
         // An id that we may not read is another user's, whose claims hang on it.
         if actor.checkout.is_none() && read_checkout_id(&store.repo.git_dir)?.is_none() {
-            let (id, path) = (
-                CheckoutId::from_random(store.environment.new_uuid()),
-                store.repo.git_dir.join(CHECKOUT_FILE),
-            );
-            store.repo.disk.replace(&path, format!("{id}\n").as_bytes()).writing(&path)?;
-            actor.checkout = Some(id);
+            actor.checkout = Some(self.name_checkout(&store.repo.git_dir)?);
+        }
+        let home = &store.repo.common_dir;
+        if *home != store.repo.git_dir && matches!(read_checkout_id(home), Ok(None)) {
+            self.name_checkout(home).or_log("naming the clone");
         }
         if store.identity().author().is_none() {
             // In a sandbox both are often wrong, and setting a name would not help.
@@ -108,5 +112,14 @@ impl Writer<'_> {
             return Err(Fault::NoIdentity.into());
         }
         Ok(actor)
+    }
+
+    fn name_checkout(&self, git_dir: &Path) -> Result<CheckoutId> {
+        let (id, path) = (
+            CheckoutId::from_random(self.store.environment.new_uuid()),
+            git_dir.join(CHECKOUT_FILE),
+        );
+        self.store.repo.disk.replace(&path, format!("{id}\n").as_bytes()).writing(&path)?;
+        Ok(id)
     }
 }

@@ -18,6 +18,8 @@ pub struct Main {
     pub local: Option<Oid>,
     /// Whether that tip counts only for its rules, and not as a place where work has landed.
     pub is_local_set_aside: bool,
+    /// For another branch that tasks land on: the real main, whose rules stand in for missing ones.
+    pub beside: Option<Oid>,
 }
 
 #[derive(Clone, Copy)]
@@ -67,7 +69,31 @@ impl<'a> MainBranch<'a> {
             true => self.store.repo.refs.find(local_name)?.filter(|&local| local != commit),
             false => None,
         };
-        Ok(Main { name, commit, branch, local, is_local_set_aside: false })
+        Ok(Main { name, commit, branch, local, is_local_set_aside: false, beside: None })
+    }
+
+    /// The branch that a task lands on, as the remote has it if it does. `None` is main.
+    pub fn onto(&self, view: View, branch: Option<&str>) -> Result<Main> {
+        let main = self.find(view, None)?;
+        let Some(branch) = branch.map(|it| self.short(it)).filter(|&it| it != main.branch) else {
+            return Ok(main);
+        };
+        let unknown = || Error::unknown("branch to land on", branch);
+        if !refs::is_valid_name(format!("refs/heads/{branch}").as_bytes()) {
+            return Err(unknown());
+        }
+        let (refs, remotes) = (&self.store.repo.refs, self.store.remotes());
+        let local = refs.find(format!("refs/heads/{branch}"))?;
+        let name = remotes.home().map(|remote| format!("{remote}/{branch}"));
+        let pushed = name
+            .as_ref()
+            .map(|name| refs.find(format!("refs/remotes/{name}")))
+            .transpose()?
+            .flatten();
+        let (name, commit) =
+            name.zip(pushed).or(local.map(|tip| (branch.into(), tip))).ok_or_else(unknown)?;
+        let (local, beside) = (local.filter(|&local| local != commit), Some(main.commit));
+        Ok(Main { name, commit, branch: branch.into(), local, is_local_set_aside: false, beside })
     }
 
     /// As [`Self::find`], where a repository may have no main, or no commit yet.
@@ -124,4 +150,19 @@ impl<'a> MainBranch<'a> {
         }
         Ok(None)
     }
+}
+
+/// What teams call the branches that outlive any task.
+const SHARED_NAMES: &str = "main master trunk develop development dev next integration qa staging \
+    production stable release gh-pages";
+
+/// One of [`SHARED_NAMES`], or like `release/x`, `stable-2` or `v1.x`.
+pub fn has_shared_name(name: &str) -> bool {
+    let is_version = |text: &str| {
+        text.trim_start_matches(['-', '_', 'v']).starts_with(|c: char| c.is_ascii_digit())
+    };
+    let rest = ["releases", "release", "stable"].iter().find_map(|start| name.strip_prefix(start));
+    SHARED_NAMES.split(' ').any(|it| it == name)
+        || rest.is_some_and(|rest| rest.starts_with('/') || is_version(rest))
+        || (is_version(name) && name.contains('.'))
 }

@@ -40,7 +40,7 @@ pub use locks::{Locks, Waiter};
 pub use log::Log;
 pub use lookup::{FoundEvent, Lookup, pick_by_prefix};
 pub use lost::LostEvents;
-pub use main_branch::{Main, MainBranch};
+pub use main_branch::{Main, MainBranch, has_shared_name};
 pub use remote_tips::{Listing, RemoteTips, Tips, label};
 pub use remotes::Remotes;
 pub use run_log::{RunLog, Seen};

@@ -2,11 +2,10 @@
 
 use super::Tasks;
 use super::write::{Fallback, Target};
-use crate::git::parse_oid;
 use crate::model::approval::{Approval, ApprovalRevoked, Approved, Reviewer};
 use crate::model::{Refusal, State, Task};
 use crate::review::BranchReview;
-use crate::review::gate::approvals;
+
 use crate::store::Draft;
 use crate::{Error, Result, os};
 
@@ -18,19 +17,22 @@ impl Tasks {
         }
         let (task, target) = self.pin(target, Fallback::LastClosed)?;
         let me = self.store.identity().reader();
-        let row = self.review_branch_of(&task, "approve")?;
+        let row = self.review_offer_of(&task, "approve")?;
         if task.state.record.trail.is_worker(&me) || self.has_committed_to(&row)? {
-            return Err(Refusal::OwnWork.into());
+            return Err(Refusal::OwnWork { action: "approve" }.into());
         }
-        let head = row.head.as_ref().and_then(|head| parse_oid(self.repo().hash(), head.as_str()));
-        let Some((start, head)) = row.inner.start.zip(head) else {
-            let message = format!("{} has no commit to approve", row.name());
-            return Err(Error::invalid(message, "approve it once its work is committed"));
+        let Some(patch) = row.inner.change.clone() else {
+            let why = row.error.clone().unwrap_or_else(|| "it has no commit of its own".into());
+            let message = format!("{} cannot be approved: {why}", row.name());
+            return Err(Error::invalid(
+                message,
+                "approve it once its work is committed, pushed and fetched",
+            ));
         };
-        let patch =
-            self.repo().interpreted(|view| approvals::patch(&self.store, view, start, head))?;
         self.write(&target, Fallback::Fail, |step| {
-            let is_given = self.own_approvals(step.state).any(|given| given.change == patch);
+            let awaits = step.state.record.findings.iter().any(|it| it.awaits_reviewer);
+            let is_given =
+                !awaits && self.own_approvals(step.state).any(|given| given.change == patch);
             Ok(Vec::from_iter((!is_given).then(|| Approved(patch.clone()).into())))
         })
     }

@@ -1,20 +1,20 @@
 //! Ending a task, with the outcome that it has earned.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::Tasks;
 use super::write::{Fallback, Step, Target};
+use crate::gate::{CheckResult, Runs, checks};
 use crate::git::{View, parse_oid};
 use crate::model::binding::Key;
 use crate::model::lifecycle::{Closed, Lack, Outcome, Proof, Unmet};
-use crate::model::stage::{Landed, Stage};
+use crate::model::stage::Landed;
 use crate::model::{CommitId, State, Task, TaskId};
 use crate::os::OrLog as _;
-use crate::review::gate::checks::{self, Runs};
-use crate::review::{CheckResult, ContentSource, FreshnessChecker, landing_of};
+use crate::review::{ContentSource, FreshnessChecker, with_evidence};
 use crate::rules::CheckRule;
 use crate::store::index::Link;
-use crate::store::{Draft, LoadedTask, Main};
+use crate::store::{Draft, LoadedTask};
 use crate::{Error, Result};
 
 /// How to close a task.
@@ -46,7 +46,8 @@ impl Tasks {
                 .ok_or_else(|| Error::unknown("revision", name))
         });
         let at = at.transpose()?.map(ContentSource::commit);
-        self.write(target, Fallback::LapsedClaim, |step| {
+        let landed = self.landing_of(target);
+        let task = self.write(target, Fallback::LapsedClaim, |step| {
             let (brief, summary) = (&step.state.brief, close.summary.clone());
             if close.outcome == Some(Outcome::Stopped) {
                 brief.expect_unclosed("close")?;
@@ -59,30 +60,26 @@ impl Tasks {
                     .source_of(step.state, &checkout, &Default::default())?
                     .or_else(|| self.submitted_source(step.state)),
             };
-            let (unmet, proof) = self.weigh(step, view, source.clone())?;
+            let (unmet, proof) = self.weigh(step, view, source)?;
             let closed = Closed::decide(brief, close.outcome, summary, unmet, proof)?;
-            let head = source.and_then(|source| source.head);
-            let landed = match head.zip(self.main_if_submitted(step.state)) {
-                Some((head, main)) if closed.waived.is_empty() => {
-                    landing_of(&self.store, view, &main, head)?
-                }
-                _ => None,
-            };
-            let landed = landed.map(|commit| {
-                let (commit, head) = (CommitId::new(commit), head.map(CommitId::new));
-                Draft::from(Landed { commit, head, tested: None })
-            });
+            let landed = landed.clone().filter(|_| closed.waived.is_empty()).map(Draft::from);
             Ok([closed.into()].into_iter().chain(landed).collect())
-        })
+        })?;
+        Ok(self.noting_work(task))
     }
 
-    fn main_if_submitted(&self, state: &State) -> Option<Main> {
-        let has_work = state.record.submission.as_ref().is_some_and(|it| !it.empty);
-        state
-            .brief
-            .stage
-            .filter(|&stage| has_work && stage != Stage::Landed)
-            .and_then(|_| self.main().or_log("finding main")?)
+    /// How the target's submission has reached main, if it has.
+    fn landing_of(&self, target: &Target) -> Option<Landed> {
+        let (task, _) = self
+            .pin(target, Fallback::LapsedClaim)
+            .ok()
+            .filter(|(it, _)| it.state.brief.is_handed_in())?;
+        let row = self.review_offer_of(&task, "close").or_log("looking for its landing")?;
+        Some(Landed {
+            commit: CommitId::new(row.inner.landed_at?),
+            head: row.head.clone(),
+            tested: None,
+        })
     }
 
     /// The commit that was submitted, for a task whose branch is gone.
@@ -99,6 +96,8 @@ impl Tasks {
         source: Option<ContentSource>,
     ) -> Result<(Vec<Unmet>, Proof)> {
         let mut task = step.index.load(step.task)?;
+        let retired = self.retired(&task.state);
+        task.state.record.requirements.retain(|name| !retired.contains(name));
         let mut doubts = Vec::new();
         let rules = self.rules_for(&task.state).unwrap_or_else(|error| {
             doubts.push(error.to_string());
@@ -163,9 +162,9 @@ impl Tasks {
         let scanner = self.repo().scanner()?;
         let checker = FreshnessChecker::new(view, &scanner, source);
         checker.set_freshness(&mut task.state.record, &|_, _| None);
-        let own = [&*task];
-        let digests = checker.digests(checks::scopes(rules.values(), &own));
-        let runs = Runs::find(step.index, &digests, &own)?;
+        let digests = checker.digests(checks::scopes(rules.values(), Some(&task.state.record)));
+        let content = with_evidence(step.index, digests, Some(task.id))?;
+        let runs = Runs::on(&content, Some((task.id, &task.state.record)));
         Ok(rules.iter().map(|(name, rule)| runs.judge(name, rule)).collect())
     }
 
@@ -199,7 +198,16 @@ impl Tasks {
             }
             unmet = state.record.unmet(unclosed_children, &commands);
         }
+        let retired = if unmet.is_empty() { BTreeSet::new() } else { self.retired(state) };
+        unmet.retain(|it| !matches!(it, Unmet::Requirement { name, .. } if retired.contains(name)));
         Ok(unmet)
+    }
+
+    /// What the task copied from main's rules, and main has dropped since.
+    fn retired(&self, State { record, .. }: &State) -> BTreeSet<String> {
+        let current = || self.rules().and_then(|rules| rules.for_closing()).or_log("main's rules");
+        let current = (!record.required_by_rules.is_empty()).then(current).flatten();
+        current.map(|names| &record.required_by_rules - &names).unwrap_or_default()
     }
 
     /// Takes the default checks off what a parent lacks, if it has no branch of its own: its children

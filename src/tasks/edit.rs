@@ -8,7 +8,9 @@ use crate::model::details::{Edited, Labeled, NeedAdded, NeedRemoved, Opened, Pri
 use crate::model::lifecycle::{Paused, Reopened, Resumed, Status};
 use crate::model::planning::Planned;
 use crate::model::progress::Note;
+use crate::model::work::Aimed;
 use crate::model::{EventId, IdPrefix, Refusal, Task, TaskId};
+use crate::review::onto_of;
 
 use crate::store::index::{Index, Link};
 use crate::store::{Draft, pick_by_prefix};
@@ -34,6 +36,8 @@ pub struct NewTask {
     pub needs: Vec<String>,
     /// Its assignee, type and dates. The assignee `me` is the caller.
     pub planning: Planned,
+    /// The branch that it lands on. The default is that of its parent, else main.
+    pub onto: Option<String>,
     /// The id of its opening event, which makes a retry harmless.
     pub event_id: Option<EventId>,
 }
@@ -73,12 +77,15 @@ pub struct Edit {
     pub scope: Option<Vec<String>>,
     /// The new parent. Empty text takes the parent away.
     pub parent: Option<String>,
+    /// The branch that it and the tasks below it land on.
+    pub onto: Option<String>,
     /// The new assignee, type and dates. The assignee `me` is the caller.
     pub planning: Planned,
 }
 
 impl Tasks {
     pub fn start(&self, new: &NewTask) -> Result<Task> {
+        self.note_predecessor();
         let transaction = self.transaction()?;
         if let Some(prefix) = IdPrefix::parse(&new.title).filter(|_| new.title.len() >= 8)
             && let Ok(task) = self.store.index(|index| self.store.lookup(index).task(&new.title))
@@ -91,7 +98,7 @@ impl Tasks {
         }
         let task = self.open_task(&transaction, new, Some(&transaction.key))?;
         transaction.unbind_others(task)?;
-        transaction.finish(task)
+        Ok(self.noting_work(transaction.finish(task)?))
     }
 
     pub fn add(&self, new: &NewTask) -> Result<Task> {
@@ -114,6 +121,7 @@ impl Tasks {
             scope: Some(new.scope.clone()),
             parent: new.parent.clone(),
             planning: new.planning.clone(),
+            onto: self.onto_for(new)?,
             ..Edit::default()
         };
         transaction.append(
@@ -144,6 +152,17 @@ impl Tasks {
         )
     }
 
+    /// The branch that a new task lands on, unless that is main by default.
+    pub fn onto_for(&self, new: &NewTask) -> Result<Option<String>> {
+        let Some(parent) = new.parent.as_deref().filter(|it| new.onto.is_none() && !it.is_empty())
+        else {
+            return Ok(new.onto.clone());
+        };
+        self.store.index(|index| {
+            onto_of(index, &index.snapshot(self.store.lookup(index).task(parent)?)?.state)
+        })
+    }
+
     fn other_task(&self, step: &Step, name: &str) -> Result<TaskId> {
         Ok(step.index.load(self.store.lookup(step.index).task(name)?)?.id)
     }
@@ -154,7 +173,7 @@ impl Tasks {
     }
 
     pub fn edit(&self, target: &Target, edit: &Edit) -> Result<Task> {
-        let target = &target.writing(&["edited", "planned", "labeled", "unlabeled"]);
+        let target = &target.writing(&["edited", "aimed", "planned", "labeled", "unlabeled"]);
         if let Some(label) = edit.add_labels.iter().find(|label| edit.remove_labels.contains(label))
         {
             return Err(Error::invalid(
@@ -162,7 +181,15 @@ impl Tasks {
                 "give it once",
             ));
         }
-        self.write(target, Fallback::Create, |step| self.edits(step, edit))
+        let mut old = None;
+        let task = self.write(target, Fallback::Create, |step| {
+            old = step.state.record.onto.clone();
+            self.edits(step, edit)
+        })?;
+        if let Some(onto) = task.onto.as_ref().filter(|_| edit.onto.is_some()) {
+            self.pass_onto_down(task.id, &old, onto)?;
+        }
+        Ok(task)
     }
 
     fn edits(&self, step: &Step, edit: &Edit) -> Result<Vec<Draft>> {
@@ -185,6 +212,9 @@ impl Tasks {
         }
         let mut labels = step.state.brief.labels.clone();
         let mut drafts = Vec::from_iter(edited.map(Draft::from));
+        let onto = edit.onto.as_deref().map(|name| self.branch_to_land_on(name)).transpose()?;
+        let onto = onto.filter(|onto| step.state.record.onto.as_ref() != Some(onto));
+        drafts.extend(onto.map(|onto| Aimed { onto }.into()));
         let mut planned = edit.planning.clone();
         if let Some(Some(name)) = planned.assignee.as_mut().filter(|it| it.as_deref() == Some(ME)) {
             *name = self.store.identity().reader().email;
@@ -230,6 +260,9 @@ impl Tasks {
 
     pub fn adopt(&self, target: &Target, force: bool) -> Result<Task> {
         let target = &target.writing(&["bound"]);
+        if force && target.expect.is_none() {
+            self.note_predecessor();
+        }
         let transaction = self.transaction()?;
         let choose = |index: &Index| {
             self.subject(index, &transaction.checkout, target.task.as_deref(), Fallback::Fail)
@@ -250,7 +283,7 @@ impl Tasks {
         if force {
             transaction.unbind_others(task)?;
         }
-        transaction.finish(task)
+        Ok(self.noting_work(transaction.finish(task)?))
     }
 
     /// Binds here the unclosed tasks of a key that is no more.
@@ -265,10 +298,11 @@ impl Tasks {
 
     pub fn pause(&self, target: &Target) -> Result<Task> {
         let target = &target.writing(&["paused"]);
-        self.write(target, Fallback::Fail, |step| {
+        let task = self.write(target, Fallback::Fail, |step| {
             step.state.brief.expect_status("pause", &[Status::Open, Status::Active], step.now)?;
             Ok(vec![Paused {}.into()])
-        })
+        })?;
+        Ok(self.noting_work(task))
     }
 
     pub fn resume(&self, target: &Target) -> Result<Task> {
@@ -280,11 +314,13 @@ impl Tasks {
     }
 
     pub fn reopen(&self, target: &Target) -> Result<Task> {
-        let target = &target.writing(&["reopened", "unbound"]);
+        let (target, here) =
+            (&target.writing(&["reopened", "unbound"]), self.store.bindings().here()?);
         self.write(target, Fallback::LastClosed, |step| {
             let brief = &step.state.brief;
             brief.expect_status("reopen", &[Status::Closed], step.now)?;
-            let mut drafts = vec![Reopened {}.into()];
+            let is_here = brief.binding.as_ref().is_some_and(|it| here.holds(it));
+            let mut drafts = vec![Reopened { queued: brief.binding.is_some() && !is_here }.into()];
             if let Some(key) = brief.binding.as_ref().map(|binding| &binding.key) {
                 let rows = step.index.linked(Link::Key, key.lookup_name())?;
                 if rows.iter().any(|row| {

@@ -51,17 +51,22 @@ impl Tasks {
         let (file, line) = finding.at.as_deref().map(|at| self.location(at)).transpose()?.unzip();
         let found =
             Found { text: finding.text.clone(), file, line: line.flatten(), ..Found::default() };
-        self.write(target, Fallback::ClosedBranchOrCreate, |step| {
-            let (commit, line_digest) =
-                (self.commit_of_work(step)?, self.edited_line(step, &found));
-            Ok(vec![Found { commit, line_digest, ..found.clone() }.into()])
-        })
+        let task = self.pin(target, Fallback::ClosedBranchOrCreate).ok();
+        let faulted = task.and_then(|(task, _)| self.review_offer_of(&task, "review").ok());
+        let change = faulted.as_ref().and_then(|row| Some(row.inner.change.clone()?.digest));
+        let task = self.write(target, Fallback::ClosedBranchOrCreate, |step| {
+            let commit =
+                faulted.as_ref().and_then(|row| row.head.clone()).or(self.commit_of_work(step)?);
+            let (line_digest, change) = (self.edited_line(step, &found), change.clone());
+            Ok(vec![Found { commit, change, line_digest, ..found.clone() }.into()])
+        })?;
+        Ok(self.noting_work(task))
     }
 
     /// The digest of a finding's line in its task's worktree, unless the commit has that line there.
     fn edited_line(&self, step: &Step, found: &Found) -> Option<String> {
         let (file, line) = (found.file.as_deref()?, found.line? as usize);
-        let work = self.work_of(&step.index.snapshot(step.task).ok()?).ok()??;
+        let work = self.work_in(step.index, &step.index.snapshot(step.task).ok()?).ok()??;
         let on_disk =
             text::decode(&std::fs::read(work.checkout()?.1.join(file)).ok()?).into_owned();
         let on_disk = on_disk.lines().nth(line - 1)?;
@@ -101,7 +106,9 @@ impl Tasks {
         let head = match brief.bindings().any(|binding| checkout.holds(binding)) {
             true if self.store.is_standalone() => None,
             true => self.repo().refs.head()?.commit,
-            false => self.work_of(&step.index.snapshot(step.task)?)?.and_then(|work| work.head),
+            false => self
+                .work_in(step.index, &step.index.snapshot(step.task)?)?
+                .and_then(|work| work.head),
         };
         Ok(head.map(CommitId::new).or(record.last_commit().cloned()))
     }
@@ -118,9 +125,13 @@ impl Tasks {
             let owner = self.store.index(|index| self.store.lookup(index).event(None, id));
             target.task = owner.ok().map(|(task, _)| task.to_string());
         }
-        self.write(&target, Fallback::Fail, |step| {
+        let task = self.write(&target, Fallback::Fail, |step| {
             let record = &step.state.record;
-            let known = record.findings.iter().map(|finding| (finding.id, finding.resolution));
+            // What its author did with it stands only once a reviewer agrees.
+            let known = record
+                .findings
+                .iter()
+                .map(|it| (it.id, it.resolution.filter(|_| !it.awaits_reviewer)));
             let all = known.chain(record.redacted_findings.iter().map(|&id| (id, None)));
             let (finding, old) = pick_by_prefix("finding", id, all, |&(id, _)| id)?;
             let resolved = Resolved {
@@ -131,7 +142,8 @@ impl Tasks {
             };
             resolved.check_follows(old)?;
             Ok(vec![resolved.into()])
-        })
+        })?;
+        Ok(self.noting_work(task))
     }
 
     pub fn findings(&self, name: Option<&str>) -> Result<Vec<TaskFinding>> {

@@ -4,12 +4,12 @@ use std::cell::OnceCell;
 
 use super::Tasks;
 use crate::Result;
+use crate::gate::checks;
 use crate::git::{Worktree, parse_oid};
 use crate::model::State;
 use crate::model::evidence::{Evidence, Freshness, Verdict};
 use crate::model::stage::Stage;
 use crate::os::OrLog as _;
-use crate::review::gate::checks;
 use crate::review::{ContentSource, FreshnessChecker};
 use crate::store::{CheckoutBinding, checkout_id};
 

@@ -5,6 +5,7 @@ use serde::Serialize;
 use super::Tasks;
 use crate::Result;
 use crate::git::{Oid, parse_oid};
+use crate::model::binding::Binding;
 use crate::model::lifecycle::{Outcome, Unmet};
 use crate::model::stage::Stage;
 use crate::model::{CommitId, State, Task, TaskId};
@@ -20,6 +21,9 @@ pub struct EarlierWork {
     pub task: TaskId,
     /// The branch that it was worked on.
     pub branch: String,
+    /// If this clone lacks its last commit: the email address of whoever has that.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub only_with: Option<String>,
 }
 
 impl Tasks {
@@ -33,17 +37,25 @@ impl Tasks {
         let mut bindings: Vec<_> =
             own.state.record.trail.stays.values().map(|stay| &stay.binding).collect();
         bindings.sort_by_key(|binding| std::cmp::Reverse(binding.since));
-        let branches =
-            bindings.iter().filter(|it| !checkout.holds(it)).filter_map(|it| it.key.own_branch());
-        let mut found: Vec<_> =
-            branches.map(|name| EarlierWork { task: task.id, branch: name.into() }).collect();
+        let work = &own.state.record.work;
+        let is_missing = work
+            .head
+            .as_ref()
+            .and_then(|it| self.oid(it))
+            .is_some_and(|it| !self.repo().objects.contains(it));
+        let earlier = bindings.into_iter().filter(|it| !checkout.holds(it));
+        let describe = |binding: &Binding| {
+            let only_with = is_missing.then(|| binding.by.clone());
+            Some(EarlierWork { task: task.id, branch: binding.key.own_branch()?.into(), only_with })
+        };
+        let mut found = Vec::from_iter(earlier.filter_map(describe));
         for need in &needs {
             let stay =
                 need.state.record.trail.last_stay().filter(|stay| !checkout.holds(&stay.binding));
             if let Some(branch) = stay.and_then(|stay| stay.binding.key.own_branch())
                 && self.is_unlanded(need, self.main()?.as_ref())?
             {
-                found.push(EarlierWork { task: need.id, branch: branch.into() });
+                found.push(EarlierWork { task: need.id, branch: branch.into(), only_with: None });
             }
         }
         Ok(found)
@@ -57,8 +69,12 @@ impl Tasks {
             Some(landed) => self.oid(&landed.commit),
             None => self.work_of(task)?.and_then(|work| work.head),
         };
+        let other = record
+            .onto
+            .as_deref()
+            .and_then(|it| self.store.main_branch().onto(self.store.raw(), Some(it)).ok());
         match head.or_else(|| self.oid(record.last_commit()?)) {
-            Some(head) => Ok(!self.has_landed(head, main)?),
+            Some(head) => Ok(!self.has_landed(head, other.as_ref().or(main))?),
             None => Ok(false),
         }
     }

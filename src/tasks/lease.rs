@@ -39,7 +39,8 @@ impl Tasks {
 impl Transaction<'_> {
     /// What has to go before `drafts`, and in whose name.
     pub fn lease_events(&self, step: &Step, drafts: &[Draft]) -> Result<Vec<(Actor, Draft)>> {
-        let Some(claim) = step.state.brief.claim.as_deref().filter(|_| !drafts.is_empty()) else {
+        let Some(claim) = step.state.brief.claim.as_deref().filter(|_| drafts.iter().any(is_deed))
+        else {
             return Ok(Vec::new());
         };
         let has = |is_it: fn(&Change) -> bool| drafts.iter().any(|draft| is_it(&draft.change));
@@ -47,7 +48,7 @@ impl Transaction<'_> {
             let ending = self.ending(step, claim).into_iter();
             return Ok(ending.map(|draft| (self.actor.clone(), draft)).collect());
         }
-        if has(sees_to_lease) {
+        if has(renews_claim) {
             return Ok(Vec::new());
         }
         if let Some(moved) = self.moved_claim(step)? {
@@ -104,7 +105,12 @@ impl Transaction<'_> {
     }
 }
 
-fn sees_to_lease(change: &Change) -> bool {
+fn renews_claim(change: &Change) -> bool {
     use Change::*;
     matches!(change, Claimed(_) | Released(_) | Submitted(_) | Paused(_) | Bound(_) | Unbound(_))
+}
+
+/// A record of what was found on the branch only rides along with a command.
+fn is_deed(draft: &Draft) -> bool {
+    !matches!(draft.change, Change::Worked(_))
 }

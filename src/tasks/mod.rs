@@ -18,8 +18,9 @@ pub mod show;
 mod status;
 mod submit;
 mod sync;
-mod trunk;
+pub mod trunk;
 mod version;
+mod work;
 pub mod write;
 
 use std::path::{Path, PathBuf};

@@ -123,9 +123,10 @@ impl Tasks {
     pub fn require_all(&self, target: &Target, names: &[&str]) -> Result<Task> {
         let target = &target.writing(&["required"]);
         self.write(target, Fallback::Create, |step| {
-            let mut required = step.state.record.requirements.clone();
+            let record = &step.state.record;
+            let mut required = &record.requirements - &record.required_by_rules;
             let new = names.iter().filter(|&&name| required.insert(name.into()));
-            Ok(new.map(|&name| Required { name: name.into() }.into()).collect())
+            Ok(new.map(|&name| Required::of_task(name).into()).collect())
         })
     }
 

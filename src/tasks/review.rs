@@ -5,12 +5,15 @@ use super::show::Related;
 use crate::Result;
 use crate::git::View;
 use crate::model::Refusal;
+use crate::model::stage::Stage;
+use crate::review::Locator;
 use crate::review::{
-    self, BranchChanges, BranchReview, ChangeOptions, Deltas, Drift, DriftOptions, Member, Reach,
+    self, Branch, BranchChanges, BranchReview, ChangeOptions, Deltas, Drift, DriftOptions, Reach,
     Review, ReviewOptions, Roster, Withheld,
 };
 use crate::store::LoadedTask;
 use crate::store::Main;
+use crate::store::index::Index;
 
 impl Tasks {
     pub fn deltas(&self, options: &ReviewOptions) -> Result<Deltas> {
@@ -36,12 +39,12 @@ impl Tasks {
             if options.revisions.is_empty() {
                 roster.add_submitted(&self.store)?;
             }
-            let (mut review, tasks) = review::review(&self.store, view, roster)?;
-            for (row, task) in review.rows_mut().zip(tasks) {
-                let Some((loaded, checkout)) = task else { continue };
+            let mut review = review::review(&self.store, view, roster)?;
+            for row in review.rows_mut() {
+                let Some(task) = &row.inner.task else { continue };
                 let related =
-                    self.store.index(|index| Related::read(index, loaded.clone(), self.now()))?;
-                row.task = Some(self.assemble(related, checkout.as_ref(), self.now())?);
+                    self.store.index(|index| Related::read(index, task.clone(), self.now()))?;
+                row.task = Some(self.assemble(related, row.inner.place.as_ref(), self.now())?);
             }
             Ok(review)
         })
@@ -60,29 +63,36 @@ impl Tasks {
         Ok(withheld)
     }
 
-    /// Where a task's work is, if it is bound.
-    pub fn work_of(&self, task: &LoadedTask) -> Result<Option<Member>> {
-        let store = &self.store;
-        if store.is_standalone() || task.state.record.trail.stays.is_empty() {
-            return Ok(None);
-        }
-        let worktrees = store.bindings().of_worktrees(self.repo().worktrees()?)?;
-        Member::of_task(store, &worktrees, task.id, &task.state)
+    /// The newest of a task's work, if it has a branch or has left commits on one.
+    pub fn work_of(&self, task: &LoadedTask) -> Result<Option<Branch>> {
+        self.store.index(|index| self.work_in(index, task))
     }
 
-    /// The gate's answer for a task's branch, which `action` needs it to have.
-    pub fn review_branch_of(
-        &self,
-        task: &LoadedTask,
-        action: &'static str,
-    ) -> Result<BranchReview> {
-        let row = self.read_history(|view| {
-            let member = self.work_of(task)?.filter(|it| it.name.is_some() && it.head.is_some());
-            let Some(member) = member else { return Ok(None) };
-            let main = self.store.main_branch().find(view, None)?;
-            let roster = Roster::for_gate(main, vec![member]);
-            Ok(review::review(&self.store, view, roster)?.0.worktrees.pop())
-        })?;
+    pub(super) fn work_in(&self, index: &Index, task: &LoadedTask) -> Result<Option<Branch>> {
+        let record = &task.state.record;
+        let has_commits = record.submission.is_some() || record.work.head.is_some();
+        let stay = record.trail.last_stay().filter(|stay| stay.ended.is_none() || has_commits);
+        if self.store.is_standalone() || stay.is_none() {
+            return Ok(None);
+        }
+        Locator::new(&self.store)?.tip_of(index, task)
+    }
+
+    /// The gate's answer for the newest of a task's work, which `action` needs it to have.
+    pub fn review_tip_of(&self, task: &LoadedTask, action: &'static str) -> Result<BranchReview> {
+        self.review_one(self.work_of(task)?, action)
+    }
+
+    /// The same for what would land.
+    pub fn review_offer_of(&self, task: &LoadedTask, action: &'static str) -> Result<BranchReview> {
+        let offer = |_| self.store.index(|index| Locator::new(&self.store)?.offer_of(index, task));
+        self.review_one(self.work_of(task)?.map(offer).transpose()?.flatten(), action)
+    }
+
+    fn review_one(&self, branch: Option<Branch>, action: &'static str) -> Result<BranchReview> {
+        let branch = branch.filter(|it| it.name.is_some()).ok_or(Refusal::NoBranch { action })?;
+        let main = self.read_history(|view| self.store.main_branch().find(view, None))?;
+        let row = self.ask_gate_to_record(&main, vec![branch])?.pop();
         Ok(row.filter(|row| !row.inner.is_main).ok_or(Refusal::NoBranch { action })?)
     }
 
@@ -93,18 +103,46 @@ impl Tasks {
         answer
     }
 
-    /// The gate's answer for each of `members`, with the task that is or was last on it.
-    pub fn ask_gate(
+    /// The gate's answer for each of `branches`.
+    pub fn ask_gate(&self, main: &Main, branches: Vec<Branch>) -> Result<Vec<BranchReview>> {
+        self.judge_all(main, branches, false)
+    }
+
+    /// The same, with what a write would record of each.
+    pub fn ask_gate_to_record(
         &self,
         main: &Main,
-        members: Vec<Member>,
-    ) -> Result<Vec<(BranchReview, Option<LoadedTask>)>> {
-        if members.is_empty() {
+        branches: Vec<Branch>,
+    ) -> Result<Vec<BranchReview>> {
+        self.judge_all(main, branches, true)
+    }
+
+    /// The same for what would land of each task at one of these stages.
+    pub fn ask_gate_of(&self, stages: &[Stage]) -> Result<Vec<BranchReview>> {
+        let tasks = self.store.index(|index| review::submitted_tasks(index, stages))?;
+        if tasks.is_empty() {
             return Ok(Vec::new());
         }
-        let (review, tasks) = self.read_history(|view| {
-            review::review(&self.store, view, Roster::for_gate(main.clone(), members.clone()))
-        })?;
-        Ok(review.worktrees.into_iter().zip(tasks.into_iter().map(|task| Some(task?.0))).collect())
+        let (locator, main) = (Locator::new(&self.store)?, self.trunk(None, None)?.main);
+        let offers = |index: &Index| {
+            tasks.iter().filter_map(|it| locator.offer_of(index, it).transpose()).collect()
+        };
+        self.ask_gate(&main, self.store.index(offers)?)
+    }
+
+    fn judge_all(
+        &self,
+        main: &Main,
+        branches: Vec<Branch>,
+        wants_record: bool,
+    ) -> Result<Vec<BranchReview>> {
+        if branches.is_empty() {
+            return Ok(Vec::new());
+        }
+        self.read_history(|view| {
+            let roster =
+                Roster { wants_record, ..Roster::for_gate(main.clone(), branches.clone()) };
+            Ok(review::review(&self.store, view, roster)?.worktrees)
+        })
     }
 }

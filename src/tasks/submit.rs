@@ -2,19 +2,22 @@
 
 use serde::Serialize;
 
-use super::Tasks;
 use super::write::{Fallback, Target};
-use crate::Result;
+use super::{Tasks, trunk};
 use crate::error::Fault;
-use crate::git::parse_oid;
+use crate::gate::Step;
+use crate::git::remote::Pushed;
+use crate::git::{Oid, parse_oid};
 use crate::model::binding::Bound;
 use crate::model::claim::Released;
-use crate::model::obstacle::{Obstacle, with_messages};
+use crate::model::obstacle::{Obstacle, with_hints};
 use crate::model::stage::{Stage, Submitted};
-use crate::model::{Refusal, State, Task, Waiting};
+use crate::model::{CommitId, Refusal, State, Task, Waiting};
 use crate::os::OrLog as _;
-use crate::review::marks;
-use crate::store::Draft;
+use crate::review::{BranchReview, marks, spare_name};
+use crate::store::{Draft, LoadedTask};
+use crate::sync::SyncOptions;
+use crate::{Error, Result};
 
 /// A task that was submitted.
 #[derive(Clone, Debug, Serialize)]
@@ -24,41 +27,36 @@ pub struct SubmitReport {
     pub task: Task,
     /// What does not refuse a submission and still keeps the branch from landing, such as a
     /// conflict with main or a lack of approvals.
-    #[serde(serialize_with = "with_messages")]
+    #[serde(serialize_with = "with_hints")]
     pub obstacles: Vec<Obstacle>,
+    /// The remote's branch that has it, if it was pushed too.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pushed: Option<String>,
 }
 
 impl Tasks {
     pub fn submit(&self, target: &Target) -> Result<SubmitReport> {
-        let target = &target.writing(&["submitted", "finding_resolved"]);
+        let target = &target.writing(&["submitted"]);
         if let Some(task) = self.show_earlier_attempt(target)? {
-            return Ok(SubmitReport { task, obstacles: Vec::new() });
+            return Ok(SubmitReport { task, obstacles: Vec::new(), pushed: None });
         }
         let (task, target) = self.pin(target, Fallback::LastClosed)?;
         task.state.brief.expect_unclosed("submit")?;
         let task = self.bring_claim_here(task, &target)?;
-        let row = self.review_branch_of(&task, "submit")?;
-        let head = row.head.clone().ok_or(Refusal::NoBranch { action: "submit" })?;
-        let empty = !row.inner.has_own_commits && !row.landed;
-        // A conflict that sent it back has to be mended first.
-        let has_conflict = row.obstacles.iter().any(|it| matches!(it, Obstacle::Conflict { .. }));
-        let mended: Vec<_> =
-            task.state.record.outdated_returns(&head).filter(|_| !has_conflict).collect();
-        let stands = |obstacle: &Obstacle| !matches!(obstacle, Obstacle::Finding { id, .. } if mended.iter().any(|it| it.finding == *id));
-        let (refusals, obstacles): (Vec<_>, _) =
-            row.obstacles.into_iter().filter(stands).partition(refuses_submission);
-        if !refusals.is_empty() {
-            return Err(Fault::CannotSubmit(refusals).into());
-        }
-        let tip = parse_oid(self.repo().hash(), head.as_str());
-        let marks = row.inner.start.zip(tip).and_then(|(start, tip)| {
-            marks::of_branch(&self.store, start, tip).or_log("marking the commits")
-        });
-        let marks = marks.unwrap_or_default();
+        let row = self.review_tip_of(&task, "submit")?;
+        let refusals = row.against(Step::Submit);
+        let submitted = self.submission_of(&row).filter(|_| refusals.is_empty());
+        let submitted = submitted.ok_or(Fault::CannotSubmit(refusals))?;
+        let onto = self.store.index(|index| crate::review::onto_of(index, &task.state))?;
+        let news = super::work::inherited(&task, onto)
+            .into_iter()
+            .chain(row.inner.news.clone().map(Draft::from));
+        let news = Vec::from_iter(news);
         let task = self.write(&target, Fallback::Fail, |step| {
             let State { brief, record, .. } = step.state;
             brief.expect_unclosed("submit")?;
-            let is_same = record.submission.as_ref().is_some_and(|last| last.head == head);
+            let is_same =
+                record.resubmission() == Some(Submitted { marks: Vec::new(), ..submitted.clone() });
             let has_failed = brief.held_up_by() == Some(Waiting::TurnFailed);
             if is_same
                 && brief.stage == Some(Stage::Submitted)
@@ -67,8 +65,7 @@ impl Tasks {
             {
                 return Ok(Vec::new());
             }
-            let mut drafts: Vec<Draft> = mended.iter().cloned().map(Draft::from).collect();
-            drafts.push(Submitted { head: head.clone(), empty, marks: marks.clone() }.into());
+            let mut drafts = [vec![submitted.clone().into()], news.clone()].concat();
             // The lease ends, and the task keeps the branch that came with it.
             if let Some(claim) = &brief.claim {
                 drafts.extend(claim.binding.as_ref().map(|binding| Bound::keeping(binding).into()));
@@ -76,22 +73,90 @@ impl Tasks {
             }
             Ok(drafts)
         })?;
-        Ok(SubmitReport { task, obstacles })
+        Ok(SubmitReport { task, obstacles: row.obstacles, pushed: None })
     }
-}
 
-/// The rest is for a reviewer, or for whoever lands it, to see to.
-fn refuses_submission(obstacle: &Obstacle) -> bool {
-    use Obstacle::*;
-    matches!(
-        obstacle,
-        Error { .. }
-            | Unknown { .. }
-            | Check { .. }
-            | Finding { .. }
-            | Unfixed { .. }
-            | BadRules { .. }
-            | Drift(_)
-            | Dirty { .. }
-    )
+    /// The submission that a row would make, if it could be read.
+    pub fn submission_of(&self, row: &BranchReview) -> Option<Submitted> {
+        let (start, head) = row.inner.work.bases.last().copied().zip(row.commit())?;
+        let marks = marks::of_branch(&self.store, start, head).or_log("marking the commits");
+        Some(Submitted { marks: marks.unwrap_or_default(), ..row.inner.submission.clone()? })
+    }
+
+    pub fn submit_and_push(&self, target: &Target) -> Result<SubmitReport> {
+        let remote = self.remote_of_main()?;
+        let report = self.submit(target)?;
+        let task = self.store.index(|index| index.snapshot(report.task.id))?;
+        let name = self.push_submission(&remote, &task)?;
+        let synced = self.sync(&SyncOptions::default())?;
+        if let Some(rejected) = synced.rejected.iter().find(|it| it.task == task.id) {
+            return Err(trunk::failed_at(
+                &remote,
+                &format!("the task was not synced: {}", rejected.reason),
+            ));
+        }
+        let task = self.show(Some(&task.id.to_string()))?;
+        Ok(SubmitReport { task, pushed: Some(format!("{remote}/{name}")), ..report })
+    }
+
+    /// Returns the name that its branch has there.
+    fn push_submission(&self, remote: &str, task: &LoadedTask) -> Result<String> {
+        let (repo, record) = (self.repo(), &task.state.record);
+        let head =
+            record.submission.as_ref().and_then(|it| parse_oid(repo.hash(), it.head.as_str()));
+        let branch = self.work_of(task)?.and_then(|it| it.branch_name().map(String::from));
+        let (head, branch) = head.zip(branch).ok_or(Refusal::NoBranch { action: "push" })?;
+        self.fetch_code(remote)?;
+        let tip_of = |name: &str| repo.refs.find(format!("refs/remotes/{remote}/{name}"));
+        let (spare, reflog) = (
+            spare_name(&branch, task.id),
+            repo.refs.reflog(format!("refs/heads/{branch}").as_bytes())?,
+        );
+        // As with `--force-if-includes`, only what this branch has had itself is overwritten.
+        let is_replaced = |tip: Oid| {
+            let was_ours = record.replaced.contains(&CommitId::new(tip))
+                || reflog.iter().any(|it| it.new == Some(tip));
+            was_ours || repo.is_ancestor(tip, head)
+        };
+        let is_tasks = |tip| -> Result<bool> {
+            let commits =
+                repo.commits_between(&[self.trunk(None, None)?.main.commit], tip, "--no-merges")?;
+            Ok(commits.into_iter().any(|it| record.work.commits.contains_key(&CommitId::new(it))))
+        };
+        let (name, old) = match (tip_of(&spare)?, tip_of(&branch)?) {
+            (None, Some(tip)) if !is_replaced(tip) && !is_tasks(tip)? => (spare, None),
+            (None, tip) => (branch, tip),
+            (tip, _) => (spare, tip),
+        };
+        match old {
+            Some(tip) if tip == head => return Ok(name),
+            Some(tip) if is_replaced(tip) && !self.is_still_on_branch(task, tip, head)? => {}
+            Some(tip) if repo.is_ancestor(head, tip) => return Ok(name),
+            Some(_) => {
+                let message = format!(
+                    "it is submitted and not pushed: {remote}/{name} has commits that this branch never had"
+                );
+                return Err(Error::invalid(
+                    message,
+                    "bring them in with `git pull --rebase`, then check and submit again",
+                ));
+            }
+            None => {}
+        }
+        match self.remote_branch(remote, &name)?.push(old.unwrap_or(repo.hash().null()), head)? {
+            (Some(Pushed::Accepted), _) if tip_of(&name)? == Some(head) => Ok(name),
+            (Some(Pushed::Accepted), _) => self.fetch_code(remote).map(|()| name),
+            (_, said) => {
+                Err(trunk::failed_at(remote, &format!("it is submitted and not pushed: {said}")))
+            }
+        }
+    }
+
+    /// Whether `tip` is later work on the same local branch, as that of a second task is.
+    fn is_still_on_branch(&self, task: &LoadedTask, tip: Oid, head: Oid) -> Result<bool> {
+        let name = self.work_of(task)?.and_then(|it| it.branch_name().map(String::from));
+        let local = self.repo().refs.find(format!("refs/heads/{}", name.unwrap_or_default()))?;
+        Ok(self.repo().is_ancestor(head, tip)
+            && local.is_some_and(|it| self.repo().is_ancestor(tip, it)))
+    }
 }

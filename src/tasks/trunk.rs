@@ -1,7 +1,13 @@
 //! Main, here and on the remote: what new work and new landings are built on.
 
 use super::Tasks;
+use crate::error::Fault;
 use crate::git::Oid;
+use crate::git::{self, remote::RemoteBranch};
+use crate::model::secrets;
+use crate::model::stage::Stage;
+use crate::review::submitted_tasks;
+use crate::store::LoadedTask;
 use crate::store::Main;
 use crate::{Error, Result};
 
@@ -24,10 +30,10 @@ impl Trunk {
 }
 
 impl Tasks {
-    /// Main as it was last fetched.
-    pub fn trunk(&self, remote: Option<&str>) -> Result<Trunk> {
+    /// Main as it was last fetched, or the branch `onto` that a task lands on instead.
+    pub fn trunk(&self, remote: Option<&str>, onto: Option<&str>) -> Result<Trunk> {
         let (repo, mut main) =
-            (self.repo(), self.store.main_branch().find(self.store.raw(), None)?);
+            (self.repo(), self.store.main_branch().onto(self.store.raw(), onto)?);
         let local = repo.refs.find(format!("refs/heads/{}", main.branch))?;
         if let Some(remote) = remote {
             let name = format!("{remote}/{}", main.branch);
@@ -41,4 +47,57 @@ impl Tasks {
         let base = own.filter(|_| remote.is_none()).unwrap_or(main.commit);
         Ok(Trunk { base, main, local, remote: remote.map(String::from) })
     }
+
+    pub fn remote_of_main(&self) -> Result<String> {
+        let main = self.store.main_branch().find(self.store.raw(), None)?;
+        let remotes = self.store.remotes();
+        let named =
+            remotes.names().into_iter().find(|it| main.name == format!("{it}/{}", main.branch));
+        named.or_else(|| remotes.of_branch(&main.branch)).ok_or_else(|| {
+            Error::invalid(
+                "main has no remote to push to",
+                "add one with `git remote add origin URL`, or leave `--push` out",
+            )
+        })
+    }
+
+    pub fn remote_branch<'a>(
+        &'a self,
+        remote: &'a str,
+        branch: &'a str,
+    ) -> Result<RemoteBranch<'a>> {
+        // Code takes longer than tasks do, and a hook may run tests before the push.
+        let limit = self.store.settings().silence_limit()? * 4;
+        let silence_limit = (!self.environment().interactive).then_some(limit);
+        Ok(RemoteBranch { repo: self.repo(), remote, branch, silence_limit })
+    }
+
+    /// Fetches the remote's branches. A clone that tracks few still gets those of the submitted tasks.
+    pub fn fetch_code(&self, remote: &str) -> Result<()> {
+        let submitted = self
+            .store
+            .index(|index| submitted_tasks(index, &[Stage::Submitted, Stage::Returned]))?;
+        self.fetch_code_of(remote, &submitted)
+    }
+
+    pub fn fetch_code_of(&self, remote: &str, tasks: &[LoadedTask]) -> Result<()> {
+        let main = self.store.main_branch().find(self.store.raw(), None)?;
+        let wanted = tasks.iter().map(|it| &it.state.record).flat_map(|record| {
+            let own = record.trail.last_stay().and_then(|stay| stay.binding.key.own_branch());
+            own.into_iter().chain(record.onto.as_deref())
+        });
+        match self.remote_branch(remote, &main.branch)?.fetch(&Vec::from_iter(wanted)) {
+            Err(error @ git::Error::Cancelled) => Err(error.into()),
+            result => result.map_err(|error| failed_at(remote, &error.to_string())),
+        }
+    }
+}
+
+pub fn failed_at(remote: &str, reason: &str) -> Error {
+    Fault::CodeRemote { remote: secrets::mask(remote), reason: on_one_line(&secrets::mask(reason)) }
+        .into()
+}
+
+pub fn on_one_line(text: &str) -> String {
+    Vec::from_iter(text.lines().filter(|line| !line.trim().is_empty())).join("; ")
 }

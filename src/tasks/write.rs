@@ -9,6 +9,8 @@ use crate::model::details::Opened;
 use crate::model::evidence::Required;
 use crate::model::secrets::Values;
 use crate::model::{Actor, EventId, IdPrefix, State, Task, TaskId, Timestamp, limits, text};
+use crate::settings::committed_team_file;
+use crate::store::Main;
 use crate::store::index::Index;
 use crate::store::{
     CheckoutBinding, Draft, FoundEvent, Joined, LoadedTask, LogBuilder, Move, Store, Variables,
@@ -236,13 +238,16 @@ impl Tasks {
         target.event_id.unwrap_or_else(|| self.environment().new_event_id())
     }
 
-    pub fn default_requirements(&self) -> Result<impl Iterator<Item = Draft>> {
-        Ok(self
-            .store
-            .settings()
-            .default_requirements()?
-            .into_iter()
-            .map(|name| Required { name }.into()))
+    pub fn default_requirements(&self) -> Result<Vec<Draft>> {
+        let (settings, mut drafts) = (self.store.settings(), Vec::new());
+        let has_rules =
+            |main: Main| committed_team_file(self.repo(), main.commit).is_ok_and(|it| it.is_some());
+        for name in settings.default_requirements()? {
+            let by_rules = settings.is_teams_requirement(&name)?
+                && self.main().ok().flatten().is_some_and(has_rules);
+            drafts.push(Required { name, by_rules }.into());
+        }
+        Ok(drafts)
     }
 }
 

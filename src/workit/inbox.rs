@@ -1,9 +1,12 @@
 //! What needs a person.
 
+use std::collections::HashMap;
+
 use serde::Serialize;
 
 use super::Workit;
 use crate::Result;
+use crate::model::notice::Notice;
 use crate::model::obstacle::Obstacle;
 use crate::model::stage::Stage;
 use crate::model::{State, Summary, Timestamp, Waiting, display_as_json};
@@ -24,9 +27,11 @@ pub enum Reason {
     Failed,
     /// Its agent's session died, or fell silent, in the middle of a turn.
     Dead,
-    /// It is submitted, and has fewer approvals than main asks for.
+    /// It is submitted, and waits for an approval, or for a reviewer to answer its author.
     ToReview,
-    /// It is submitted. Only `review` or `land` can tell whether it passes the gate.
+    /// It is submitted, and something else is in its way.
+    Held,
+    /// It is submitted, and the gate lets it land.
     ToLand,
     /// It was sent back, by a finding or by a landing that failed.
     Returned,
@@ -89,36 +94,44 @@ impl Workit {
             }
             Ok(items)
         })?;
-        self.find_unapproved(&mut items).or_log("asking the gate for approvals");
+        self.add_verdicts(&mut items).or_log("asking the gate");
         items.sort_by_key(|item| (item.reason, item.since, item.task.id));
         let total = items.len();
         items.truncate(limit.unwrap_or(usize::MAX));
         Ok(Inbox { items, total })
     }
 
-    /// Only the gate knows which approvals count, and it is asked only if main wants any.
-    fn find_unapproved(&self, items: &mut [InboxItem]) -> Result<()> {
-        let submitted = Vec::from_iter(items.iter_mut().filter(|it| it.reason == Reason::ToLand));
-        if submitted.is_empty() || self.tasks.rules()?.approvals() == 0 {
+    /// Tells the submitted tasks that can land from those that cannot.
+    fn add_verdicts(&self, items: &mut [InboxItem]) -> Result<()> {
+        if items.iter().all(|it| it.reason != Reason::ToLand) {
             return Ok(());
         }
-        let Some(main) = self.tasks.main()? else { return Ok(()) };
-        let (mut asked, mut members) = (Vec::new(), Vec::new());
-        for item in submitted {
-            let task = self.tasks.store.index(|index| index.snapshot(item.task.id))?;
-            if let Some(member) = self.tasks.work_of(&task)? {
-                members.push(member);
-                asked.push((item, task));
-            }
-        }
-        for ((item, task), (row, _)) in asked.into_iter().zip(self.tasks.ask_gate(&main, members)?)
-        {
-            let lacks =
-                |it: &Obstacle| matches!(it, Obstacle::Approval { .. } | Obstacle::Error { .. });
-            if row.obstacles.iter().any(lacks) {
-                item.reason = Reason::ToReview;
-                item.command = command(item.reason, &item.task, &task.state);
-            }
+        let rows = self.tasks.ask_gate_of(&[Stage::Submitted])?;
+        let rows: HashMap<_, _> = rows.iter().map(|row| (row.task_id(), row)).collect();
+        for item in items.iter_mut().filter(|it| it.reason == Reason::ToLand) {
+            let Some(row) = rows.get(&Some(item.task.id)) else { continue };
+            let moved = row.notices.iter().find(|it| matches!(it, Notice::Moved { .. }));
+            let is_reviewers =
+                |it: &Obstacle| matches!(it, Obstacle::Approval { .. } | Obstacle::Disputed { .. });
+            let obstacles = row.inner.verdict.foreseen();
+            let first = obstacles.iter().find(|it| !is_reviewers(it)).or(obstacles.first());
+            item.detail = first.map(ToString::to_string).or(moved.map(ToString::to_string));
+            let name = shell_words::quote(&row.name()).into_owned();
+            (item.reason, item.command) = match first {
+                _ if row.landed => (Reason::ToLand, "git workit prune".into()),
+                Some(first) if is_reviewers(first) && moved.is_none() && row.path.is_some() => {
+                    (Reason::ToReview, format!("git workit review {name}"))
+                }
+                Some(first) => (
+                    if is_reviewers(first) { Reason::ToReview } else { Reason::Held },
+                    format!("git workit review -w {name}"),
+                ),
+                // Its name alone may be another task's branch here, or none.
+                None if row.path.is_none() => {
+                    (Reason::ToLand, format!("git workit land {}", item.task.id.short()))
+                }
+                None => continue,
+            };
         }
         Ok(())
     }
@@ -173,7 +186,7 @@ fn command(reason: Reason, task: &Summary, state: &State) -> String {
         Reason::Dead => format!("pause {id}"),
         // The prompt is in the agent's own window.
         Reason::Permission => format!("show {id}"),
-        Reason::ToReview => format!("review {branch}"),
+        Reason::ToReview | Reason::Held => format!("review {branch}"),
         Reason::ToLand => format!("land {branch}"),
         Reason::Returned if task.claim.is_some() => format!("show {id}"),
         Reason::Returned => format!("claim {id} --worktree"),

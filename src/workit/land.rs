@@ -2,7 +2,9 @@
 
 use super::Workit;
 use crate::land::{Land, LandReport};
+use crate::model::Task;
 use crate::tasks::{SubmitReport, Target};
+use crate::worktrees::{self, RestackReport};
 use crate::{Result, land};
 
 impl Workit {
@@ -44,5 +46,28 @@ impl Workit {
     /// ```
     pub fn land(&self, options: &Land) -> Result<LandReport> {
         land::land(&self.tasks, options)
+    }
+
+    /// As [`Self::submit`], and then pushes its commit and syncs the tasks, so that a teammate can
+    /// land it. It replaces only what the branch itself has had.
+    pub fn submit_and_push(&self, target: &Target) -> Result<SubmitReport> {
+        self.tasks.submit_and_push(target)
+    }
+
+    /// Moves a task's own commits onto its base's latest submission, or onto main once that base has
+    /// landed or been stopped. With no name, this checkout's. A conflict is left for `git rebase`.
+    pub fn restack(&self, task: Option<&str>) -> Result<RestackReport> {
+        worktrees::restack(&self.tasks, task)
+    }
+
+    /// As [`Self::restack`], for each worktree whose base has changed, the lowest first.
+    pub fn restack_all(&self) -> Result<RestackReport> {
+        worktrees::restack_all(&self.tasks)
+    }
+
+    /// Lets a task land what it holds of the work of `base` as its own. Whoever did any of the work
+    /// of either is refused.
+    pub fn unlink(&self, target: &Target, base: &str, why: &str) -> Result<Task> {
+        self.tasks.unlink(target, base, why)
     }
 }

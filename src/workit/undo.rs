@@ -164,8 +164,10 @@ fn latest_command(log: &Log, me: &Actor) -> Option<(Timestamp, Actor)> {
     let undos: HashSet<_> = undos.map(|(_, event)| event.at).collect();
     let is_hooks = |event: &StoredEvent| match event.change() {
         Some(Change::TurnFinished(turn)) => turn.status != TurnStatus::NeedsInput,
-        // A branch's new name only rides along with a write.
-        change => matches!(change, Some(Change::TurnStarted(_) | Change::Renamed(_))),
+        // A branch's new name or commit only rides along with a write.
+        change => {
+            matches!(change, Some(Change::TurnStarted(_) | Change::Renamed(_) | Change::Worked(_)))
+        }
     };
     let stands = |event: &&StoredEvent| !undone.contains(&event.id) && !undos.contains(&event.at);
     let events = log.graph.events().rev().map(|(_, event)| event).filter(stands);

@@ -6,7 +6,7 @@ use super::unfinished::{Made, Owner, Unfinished};
 use super::{HandOut, Preparation, Workplace};
 use crate::checks::Check;
 use crate::error::Fault;
-use crate::git::{Start, tree};
+use crate::git::{Oid, Start, tree};
 use crate::model::{GitPath, Task};
 use crate::os::{self, OrLog as _};
 use crate::rules::Rules;
@@ -97,12 +97,13 @@ pub fn half_made_site<'a>(
     Ok(Some(site))
 }
 
-/// On a new branch from main.
+/// On a new branch from `start`.
 pub fn new_site<'a>(
     tasks: &'a Tasks,
     owner: Owner,
     title: &str,
     trunk: &Trunk,
+    start: Oid,
     how: Preparation,
 ) -> Result<Site<'a>> {
     let (mut site, _lock) = (site(tasks, trunk, how)?, lock_worktrees(tasks)?);
@@ -119,8 +120,8 @@ pub fn new_site<'a>(
             && is_free(&dir.join(&name))
             && !tops.contains(&dir.join(&name))
         {
-            let made = Made::new(owner, &dir.join(&name), &name, Some(trunk.base));
-            site.add(made, &Start::NewBranch(&name, trunk.base))?;
+            let made = Made::new(owner, &dir.join(&name), &name, Some(start));
+            site.add(made, &Start::NewBranch(&name, start))?;
             break;
         }
     }
@@ -138,7 +139,7 @@ fn branch_names(tasks: &Tasks) -> Result<Vec<String>> {
     Ok(names.filter_map(|name| Some(name.split('/').next()?.to_lowercase())).collect())
 }
 
-/// On the branch that has the task's work, unless another task has that now.
+/// With the commits that the task has: on their branch if that is free, else on a new one.
 pub fn site_for<'a>(
     tasks: &'a Tasks,
     task: &LoadedTask,
@@ -147,19 +148,23 @@ pub fn site_for<'a>(
 ) -> Result<Site<'a>> {
     let (owner, title) = (Owner::Task(task.id), &task.state.brief.title);
     let Some(work) = tasks.work_of(task)? else {
-        return new_site(tasks, owner, title, trunk, how);
+        return new_site(tasks, owner, title, trunk, trunk.base, how);
     };
-    let checkout = match (&work.worktree, &work.found_by) {
-        (Some(worktree), _) => tasks.store.bindings().of_worktree(worktree)?,
-        (_, found_by) => found_by.clone().map(|(_, checkout)| checkout).unwrap_or_default(),
+    let place = work.place.clone().unwrap_or_default();
+    let holders = tasks.store.index(|index| tasks.store.bindings().tasks_at(index, &place))?;
+    let branch = place.branch().filter(|&name| name != trunk.main.branch);
+    let (Some(branch), Some(head)) = (branch, work.head) else {
+        return new_site(tasks, owner, title, trunk, trunk.base, how);
     };
-    let holders = tasks.store.index(|index| tasks.store.bindings().tasks_at(index, &checkout))?;
-    let branch = checkout.branch().filter(|&name| name != trunk.main.branch);
-    let (Some(branch), Some(head), true) =
-        (branch, work.head, holders.iter().all(|it| it.id == task.id))
-    else {
-        return new_site(tasks, owner, title, trunk, how);
-    };
+    // The local branch may be another task's by now, or an old copy.
+    let local = tasks.repo().refs.find(format!("refs/heads/{branch}"))?;
+    if holders.iter().any(|it| it.id != task.id) || local.is_some_and(|it| it != head) {
+        let has_commits = !tasks.repo().is_ancestor(head, trunk.base);
+        let mut site =
+            new_site(tasks, owner, title, trunk, if has_commits { head } else { trunk.base }, how)?;
+        site.resumed = has_commits;
+        return Ok(site);
+    }
     let mut site = site(tasks, trunk, how)?;
     site.resumed = true;
     if let Some(worktree) = work.worktree {
@@ -174,7 +179,7 @@ pub fn site_for<'a>(
         .map(|name| dir.join(name))
         .find(|top| is_free(top) && !tops.contains(top))
         .unwrap_or_default();
-    if tasks.repo().refs.find(format!("refs/heads/{branch}"))?.is_some() {
+    if local.is_some() {
         site.add(Made::new(owner, &top, branch, None), &Start::Branch(branch))?;
         return Ok(site);
     }

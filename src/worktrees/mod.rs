@@ -3,6 +3,7 @@
 mod choice;
 mod making;
 mod prune;
+mod restack;
 mod set_aside;
 mod setup;
 mod unfinished;
@@ -13,6 +14,7 @@ pub use making::lock_worktrees;
 pub use making::{is_free, numbered};
 pub use prune::prune;
 pub use prune::{KeptBecause, KeptBranch, PruneReport, PrunedBranch};
+pub use restack::{RestackReport, Restacked, restack, restack_all};
 use serde::Serialize;
 pub use set_aside::SetAside;
 pub use setup::make_worktrees_dir;
@@ -22,6 +24,8 @@ use unfinished::{Owner, Unfinished};
 
 use crate::error::Fault;
 use crate::model::{GitPath, Task, limits, lossless, secrets};
+use crate::os::OrLog as _;
+use crate::review::onto_of;
 use crate::tasks::write::Target;
 use crate::tasks::{ClaimOptions, NewTask, Tasks};
 use crate::worktrees::choice::expect_claimable;
@@ -75,11 +79,12 @@ pub fn start_in_worktree(tasks: &Tasks, new: &NewTask, how: Preparation) -> Resu
         return Ok(earlier);
     }
     let new = NewTask { scope: tasks.paths_from_top(&new.scope)?, ..new.clone() };
-    let (trunk, owner) = (tasks.trunk(None)?, Owner::Title(secrets::mask(&new.title)));
+    let trunk = tasks.trunk(None, tasks.onto_for(&new)?.as_deref())?;
+    let owner = Owner::Title(secrets::mask(&new.title));
     let site = match half_made_site(tasks, &mut Unfinished::clear_up(tasks)?, &owner, &trunk, how)?
     {
         Some(site) => site,
-        None => new_site(tasks, owner, &new.title, &trunk, how)?,
+        None => new_site(tasks, owner, &new.title, &trunk, trunk.base, how)?,
     };
     site.occupy(how, |there| there.start(&new))
 }
@@ -97,7 +102,7 @@ pub fn claim_in_worktree(
     if let Some(remote) = &options.remote {
         tasks.fetch_tasks(remote)?;
     }
-    let (trunk, mut passed_over) = (tasks.trunk(None)?, BTreeSet::new());
+    let (trunk, mut passed_over) = (tasks.trunk(None, None)?, BTreeSet::new());
     let mut half_made = Unfinished::clear_up(tasks)?;
     loop {
         let task = match &options.next {
@@ -113,13 +118,35 @@ pub fn claim_in_worktree(
             target.task = Some(task.id.to_string());
             let options = ClaimOptions { next: None, ..options.clone() };
             expect_claimable(tasks, task.id)?;
+            let had_branch = task.state.record.trail.last_stay().is_some();
+            if let Some(remote) = options
+                .remote
+                .as_ref()
+                .filter(|it| had_branch && tasks.store.remotes().names().contains(it))
+            {
+                tasks
+                    .fetch_code_of(remote, std::slice::from_ref(&task))
+                    .or_log("fetching the task's branch");
+            }
+            let onto = tasks.store.index(|index| onto_of(index, &task.state))?;
+            let trunk = tasks.trunk(None, onto.as_deref())?;
             let site =
                 match half_made_site(tasks, &mut half_made, &Owner::Task(task.id), &trunk, how)? {
                     Some(site) => site,
                     None => site_for(tasks, &task, &trunk, how)?,
                 };
             half_made.clear();
-            site.occupy(how, |there| there.claim(&target, &options))
+            site.occupy(how, |there| {
+                let claimed = there.claim(&target, &options)?;
+                // Work that has landed before goes on from main, and is restored if that has lost it.
+                let moved =
+                    claimed.landed.as_ref().and_then(|_| restack(there, None).or_log("restacking"));
+                if moved.is_some() {
+                    there.show(Some(&claimed.id.to_string()))
+                } else {
+                    Ok(claimed)
+                }
+            })
         });
         let is_lost = |code| matches!(code, Code::Busy | Code::Claimed | Code::InvalidTransition);
         match handed_out {

@@ -1,24 +1,23 @@
 //! Removing the worktrees and branches whose work is on main.
 
+use std::collections::BTreeSet;
+
 use serde::Serialize;
 
 use super::set_aside::{SetAside, remove_expired, set_aside};
+use crate::store::has_shared_name;
 
 use crate::git::{Oid, Worktree, parse_oid};
 use crate::model::obstacle::Obstacle;
 use crate::model::stage::BRANCH_TRAILER;
 use crate::model::text::some_of;
 use crate::model::{CommitId, GitPath, TaskId, lossless};
-use crate::review::{BranchReview, ContentSource, FreshnessChecker, Member};
+use crate::review::{Branch, BranchReview, ContentSource, FreshnessChecker};
 use crate::store::LoadedTask;
 use crate::tasks::Tasks;
 use crate::tasks::Trunk;
 use crate::worktrees::making::lock_worktrees;
 use crate::{Result, os};
-
-/// What teams call the branches that outlive any task.
-const SHARED_NAMES: &str = "main master trunk develop development dev next integration qa staging \
-    production stable release gh-pages";
 
 /// What [`Workit::prune`] did, or in a dry run would do.
 #[derive(Clone, Debug, Default, Serialize)]
@@ -88,22 +87,25 @@ type Reason = (KeptBecause, String);
 
 /// `closed` are the tasks that were just closed, or in a dry run would be.
 pub fn prune(tasks: &Tasks, closed: Vec<TaskId>, dry_run: bool) -> Result<PruneReport> {
-    let trunk = tasks.trunk(None)?;
+    let trunk = tasks.trunk(None, None)?;
     let mut report = PruneReport { closed, ..PruneReport::default() };
     if !dry_run {
         remove_expired(&tasks.store);
     }
     let worktrees = tasks.repo().worktrees()?;
-    let members = local_branches(tasks, &trunk, &worktrees)?;
-    let places: Vec<_> = members.iter().map(|member| member.worktree.clone()).collect();
-    let rows = tasks.ask_gate(&trunk.main, members)?;
-    for ((row, task), worktree) in rows.iter().zip(places).filter(|((row, _), _)| row.landed) {
+    let branches = local_branches(tasks, &trunk, &worktrees)?;
+    let places: Vec<_> = branches.iter().map(|branch| branch.worktree.clone()).collect();
+    let rows = tasks.ask_gate(&trunk.main, branches)?;
+    let targets = BTreeSet::from_iter(rows.iter().map(|row| row.onto.as_str()));
+    for (row, worktree) in rows.iter().zip(places).filter(|(row, _)| row.landed) {
+        let task = &row.inner.task;
         let Some(head) = row.head.clone() else { continue };
         let Some(tip) = parse_oid(tasks.repo().hash(), head.as_str()) else { continue };
         let path = worktree.as_ref().map(|it| GitPath::new(os::bytes_of(&it.top)));
         let mut branch = PrunedBranch { branch: row.name(), head, worktree: path, ignored: None };
         let mut remove = || -> Result<Option<Reason>> {
-            let mut reason = reason_in_branch(tasks, &row.name(), tip, task.as_ref(), &trunk)?;
+            let mut reason =
+                reason_in_branch(tasks, &row.name(), tip, task.as_ref(), &trunk, &targets)?;
             if reason.is_none() {
                 reason = reason_in_tasks(tasks, row, &report.closed)?;
             }
@@ -125,21 +127,21 @@ pub fn prune(tasks: &Tasks, closed: Vec<TaskId>, dry_run: bool) -> Result<PruneR
 }
 
 /// Every branch but main, each with its worktree.
-fn local_branches(tasks: &Tasks, trunk: &Trunk, worktrees: &[Worktree]) -> Result<Vec<Member>> {
-    let mut members = Vec::new();
+fn local_branches(tasks: &Tasks, trunk: &Trunk, worktrees: &[Worktree]) -> Result<Vec<Branch>> {
+    let mut branches = Vec::new();
     for (name, target) in tasks.repo().refs.list("refs/heads/")? {
         let is_alias = tasks.repo().refs.symbolic_target(&format!("refs/heads/{name}"))?.is_some();
         if name == trunk.main.branch || is_alias {
             continue;
         }
         let its = worktrees.iter().find(|it| it.head.branch.as_ref().is_some_and(|it| *it == name));
-        members.push(match its {
-            Some(worktree) if worktree.git_dir.is_some() => Member::of_worktree(worktree.clone()),
+        branches.push(match its {
+            Some(worktree) if worktree.git_dir.is_some() => Branch::of_worktree(worktree.clone()),
             // Its folder is gone, and its branch can still be judged.
-            _ => Member { worktree: its.cloned(), ..Member::of_revision(&name, target.id()) },
+            _ => Branch { worktree: its.cloned(), ..Branch::of_revision(&name, target.id()) },
         });
     }
-    Ok(members)
+    Ok(branches)
 }
 
 fn reason_in_branch(
@@ -148,6 +150,7 @@ fn reason_in_branch(
     tip: Oid,
     task: Option<&LoadedTask>,
     trunk: &Trunk,
+    targets: &BTreeSet<&str>,
 ) -> Result<Option<Reason>> {
     let (repo, remotes) = (tasks.repo(), tasks.store.remotes());
     let mut is_shared = has_shared_name(name);
@@ -155,7 +158,7 @@ fn reason_in_branch(
         let default = repo.refs.symbolic_target(&format!("refs/remotes/{remote}/HEAD"))?;
         is_shared |= default.is_some_and(|it| it == format!("refs/remotes/{remote}/{name}"));
     }
-    if is_shared {
+    if is_shared || targets.contains(name) {
         return Ok(Some((KeptBecause::Shared, "it is a branch that a team keeps".into())));
     }
     let Some(task) = task else {
@@ -259,15 +262,4 @@ fn remove(
         tasks.repo().remove_worktree(worktree)?;
     }
     Ok(tasks.repo().delete_branch(&branch.branch, tip)?)
-}
-
-/// One of [`SHARED_NAMES`], or like `release/x`, `stable-2` or `v1.x`.
-fn has_shared_name(name: &str) -> bool {
-    let is_version = |text: &str| {
-        text.trim_start_matches(['-', '_', 'v']).starts_with(|c: char| c.is_ascii_digit())
-    };
-    let rest = ["releases", "release", "stable"].iter().find_map(|start| name.strip_prefix(start));
-    SHARED_NAMES.split(' ').any(|it| it == name)
-        || rest.is_some_and(|rest| rest.starts_with('/') || is_version(rest))
-        || (is_version(name) && name.contains('.'))
 }

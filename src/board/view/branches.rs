@@ -38,7 +38,7 @@ fn order(site: &Site, review: &Review) -> Markup {
             h2 #landing-title { "Landing order" }
             div.panel {
                 @if review.order().is_empty() { p.none { "No branch can land." } } @else {
-                    ol.order { @for row in review.order().iter().filter_map(|name| by_name.get(name)) { li { (site.branch(row)) } } }
+                    ol.order { @for row in review.order().iter().filter_map(|name| by_name.get(name)) { li { (site.branch(row)) @if !row.submitted { " (not submitted)" } } } }
                 }
             }
         }

@@ -1,12 +1,12 @@
 //! The first page.
 
-use git_workit::{InboxItem, Reason, TreeRow};
+use git_workit::{InboxItem, TreeRow};
 use maud::{Markup, html};
 
 use super::{Site, badge, branches, cards, escape, headline, words};
 use crate::board::overview::Overview;
+use crate::render::in_words;
 use crate::render::inbox::reason;
-use crate::render::{branch, in_words};
 
 pub fn page(site: &Site, overview: &Overview) -> Markup {
     html! {
@@ -47,16 +47,10 @@ fn more(site: &Site, overview: &Overview, section: &str, has_more: bool) -> Mark
 
 fn inbox(site: &Site, overview: &Overview) -> Markup {
     let row = |InboxItem { reason: why, since, detail, command, task, .. }: &InboxItem| {
-        // The inbox does not ask the gate, and the board has its answer at hand.
-        let rows = site.rows_of.get(&task.id).into_iter().flatten();
-        let held_up = rows.filter(|_| *why == Reason::ToLand).find(|row| !row.obstacles.is_empty());
         html! { li id={ "inbox-" (task.id) } {
-            div.line { (badge(held_up.map_or_else(|| reason(*why), |row| branch::state(row)))) (site.task(task)) (site.time(*since)) }
+            div.line { (badge(reason(*why))) (site.task(task)) (site.time(*since)) }
             @if let Some(detail) = detail { p { (words(&headline(detail, 300))) } }
-            @match held_up {
-                Some(row) => p { "Submitted, but " (site.branch(row)) " cannot land: " (words(&row.obstacles[0].to_string())) },
-                None => code.command { (escape(command)) },
-            }
+            code.command { (escape(command)) }
         } }
     };
     let inbox = &overview.inbox;

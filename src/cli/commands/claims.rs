@@ -82,10 +82,12 @@ impl ClaimArgs {
             context.ui.warn(format!("it still waits for {}", some_tasks(&task.waiting_on, 5)));
         }
         let mut earlier_work = workit.earlier_work(task)?;
-        earlier_work.retain(|work| !self.worktree || Some(&work.branch) != task.branch.as_ref());
-        for EarlierWork { task: whose, branch, .. } in &earlier_work {
+        let is_resumed = answer.place.as_ref().is_some_and(|place| place.resumed);
+        earlier_work.retain(|work| !is_resumed || work.task != task.id || work.only_with.is_some());
+        for EarlierWork { task: whose, branch, only_with, .. } in &earlier_work {
             context.ui.warn(match *whose == task.id {
-                true => format!("earlier work on it is on the branch {branch}"),
+                true if let Some(who) = only_with => format!("earlier work on it is on the branch {branch} of {who}, and its last commit is not here; have that pushed, then `git fetch`"),
+true => format!("earlier work on it is on the branch {branch}"),
                 false => format!("it needs {}, which is closed but has not landed; that work is on the branch {branch}", whose.short()),
             });
         }

@@ -5,7 +5,7 @@ use std::process::ExitCode;
 use clap::{Args, Subcommand};
 use git_workit::{Land, LandStrategy, Workit};
 
-use crate::cli::input::{Text, one_of, optional};
+use crate::cli::input::{Text, WriteArgs, one_of, optional};
 use crate::cli::ui::Progress;
 use crate::cli::{Context, Failure, Result};
 use crate::render::land;
@@ -15,6 +15,24 @@ use crate::render::land;
 pub enum Command {
     /// Test the merge of branches with main, move main, and close their tasks
     Land(LandArgs),
+    /// Move a task's own commits onto its base's latest submission, or onto main
+    Restack {
+        /// The task [default: this checkout's branch]
+        task: Option<String>,
+        /// Move every worktree's branch whose base has changed, landed or been stopped
+        #[arg(long, conflicts_with = "task")]
+        all: bool,
+    },
+    /// As a reviewer, let a task land what it holds of another's work as its own
+    Unlink {
+        /// The task that it builds on
+        base: String,
+        /// The reason
+        #[arg(long, value_name = "WHY", allow_hyphen_values = true)]
+        why: Text,
+        #[command(flatten)]
+        write: WriteArgs,
+    },
     /// Remove the worktrees and local branches that have landed
     Prune {
         /// Say what would be removed, and change nothing
@@ -50,6 +68,21 @@ impl Command {
         let workit = &context.open()?;
         match self {
             Self::Land(args) => args.run(context, workit),
+            Self::Restack { task, all } => {
+                let mut report =
+                    if all { workit.restack_all() } else { workit.restack(task.as_deref()) }?;
+                let failure = report.failure.take().map(Failure::from);
+                let is_whole = failure.is_none();
+                context.ui.answer_or_fail(workit, &report, failure, |page| {
+                    land::restacking(page, &report, is_whole);
+                    Ok(())
+                })
+            }
+            Self::Unlink { base, why, write } => super::wrote(
+                context,
+                "Unlinked",
+                workit.unlink(&write.target(), &base, &why.read()?)?,
+            ),
             Self::Prune { dry_run } => {
                 let report = workit.prune(dry_run)?;
                 context.ui.answer_briefly(&report, |page| land::pruning(page, &report, dry_run))

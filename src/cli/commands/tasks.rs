@@ -61,7 +61,13 @@ pub enum Command {
     /// Take a paused task up again
     Resume(TaskWriteArgs),
     /// Say that a task is finished, and that its branch should land
-    Submit(TaskWriteArgs),
+    Submit {
+        #[command(flatten)]
+        task: TaskWriteArgs,
+        /// Also push its branch and sync the tasks, so that a teammate can land it
+        #[arg(long)]
+        push: bool,
+    },
     /// End tasks, once their requirements, findings and children allow
     Close(CloseArgs),
     /// Open a closed task again
@@ -91,6 +97,9 @@ pub struct NewArgs {
     /// A task that must close first (repeatable)
     #[arg(long, value_name = "TASK")]
     needs: Vec<String>,
+    /// The branch that it lands on [default: its parent's, else main]
+    #[arg(long, value_name = "BRANCH")]
+    onto: Option<String>,
     #[command(flatten)]
     planning: PlanningArgs,
     /// The opening event's id, which makes a retry write nothing
@@ -141,6 +150,9 @@ pub struct EditArgs {
     /// The new parent; '' is none
     #[arg(long, value_name = "TASK")]
     parent: Option<String>,
+    /// The branch that it and the tasks below it land on
+    #[arg(long, value_name = "BRANCH")]
+    onto: Option<String>,
     #[command(flatten)]
     planning: PlanningArgs,
 }
@@ -224,7 +236,7 @@ impl Command {
             },
             Self::Pause(task) => ("Paused", workit.pause(&task.target())?),
             Self::Resume(task) => ("Resumed", workit.resume(&task.target())?),
-            Self::Submit(task) => return submit(context, workit, &task.target()),
+            Self::Submit { task, push } => return submit(context, workit, &task.target(), push),
             Self::Close(args) => return args.run(context, workit),
             Self::Reopen(task) => ("Reopened", workit.reopen(&task.target())?),
         };
@@ -256,6 +268,7 @@ impl NewArgs {
         new.scope = self.scope;
         new.parent = self.parent;
         new.needs = self.needs;
+        new.onto = self.onto;
         new.event_id = self.event_id;
         Ok(new)
     }
@@ -271,6 +284,7 @@ impl EditArgs {
         edit.priority = self.priority;
         edit.scope = self.scope;
         edit.parent = self.parent;
+        edit.onto = self.onto;
         edit.planning = self.planning.read(workit)?;
         let task = match (self.tasks.targets()?, edit == Edit::default()) {
             (Targets::One(target), true) => in_editor(context, workit, target)?,
@@ -331,8 +345,8 @@ fn in_editor(context: &Context, workit: &Workit, mut target: Target) -> Result<T
     })
 }
 
-fn submit(context: &Context, workit: &Workit, target: &Target) -> Result<ExitCode> {
-    let mut report = workit.submit(target)?;
+fn submit(context: &Context, workit: &Workit, target: &Target, push: bool) -> Result<ExitCode> {
+    let mut report = if push { workit.submit_and_push(target) } else { workit.submit(target) }?;
     for obstacle in &report.obstacles {
         context.ui.warn(format!("it cannot land yet: {obstacle}; {}", obstacle.hint()));
     }
@@ -342,14 +356,21 @@ fn submit(context: &Context, workit: &Workit, target: &Target) -> Result<ExitCod
         );
     }
     if context.ui.is_brief() {
-        let obstacles = report.obstacles.iter().map(|it| json!({ "message": it.to_string() }));
+        let obstacles = report
+            .obstacles
+            .iter()
+            .map(|it| json!({ "message": it.to_string(), "hint": it.hint() }));
         return context.ui.json(&brief::written(
             &report.task,
             json!({ "obstacles": Vec::from_iter(obstacles) }),
         ));
     }
     report.task = report.task.abridge(SHOWN);
-    context.ui.answer_briefly(&report, |page| confirm(page, "Submitted", &report.task))
+    let verb = report
+        .pushed
+        .as_ref()
+        .map_or("Submitted".into(), |it| format!("Pushed to {it}, and submitted"));
+    context.ui.answer_briefly(&report, |page| confirm(page, &verb, &report.task))
 }
 
 impl CloseArgs {

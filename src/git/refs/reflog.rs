@@ -66,6 +66,12 @@ impl ReflogEntry {
         self.new.filter(|_| self.message.starts_with("commit: "))
     }
 
+    /// The commit, if the entry is that of any `git commit` or `git revert`.
+    pub fn written_commit(&self) -> Option<Oid> {
+        self.new
+            .filter(|_| self.message.starts_with("commit") || self.message.starts_with("revert"))
+    }
+
     /// The commit, if the entry is that of a command which made one.
     pub fn made_commit(&self) -> Option<Oid> {
         let commands = ["commit", "cherry-pick", "revert", "am:"];

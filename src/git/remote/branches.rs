@@ -6,6 +6,8 @@ use super::{PUSH, Pushed, lease, messages, transfer_limit};
 use crate::git::{Error, Oid, Repo, Result, refs};
 
 const HEADS: &str = "refs/heads/";
+/// In milliseconds.
+const RACE_PAUSES: [u64; 5] = [20, 50, 100, 300, 1000];
 
 /// One branch on a named remote.
 pub struct RemoteBranch<'a> {
@@ -39,6 +41,8 @@ impl RemoteBranch<'_> {
         let options = [
             "fetch",
             "--progress",
+            // A branch that was deleted there is no longer submitted.
+            "--prune",
             "--no-tags",
             "--no-write-fetch-head",
             "--no-recurse-submodules",
@@ -47,11 +51,27 @@ impl RemoteBranch<'_> {
             "--",
             remote,
         ];
-        let fetch = repo.git.command(options).args(refspecs);
-        fetch.transfer(self.silence_limit, &|_| {}).read().map(drop)
+        let fetch = || {
+            repo.git
+                .command(options)
+                .args(&refspecs)
+                .transfer(self.silence_limit, &|_| {})
+                .read()
+                .map(drop)
+        };
+        // Another git in this clone may be updating the same refs.
+        for pause in RACE_PAUSES {
+            match fetch() {
+                Err(error) if error.lost_a_race() => {
+                    std::thread::sleep(Duration::from_millis(pause))
+                }
+                result => return result,
+            }
+        }
+        fetch()
     }
 
-    /// Moves it forward to `new`, if it is still at `old`. The answer is `None` if git stopped by
+    /// Moves it to `new`, if it is still at `old`, which is null for one that is not there. The answer is `None` if git stopped by
     /// itself, as it does for a hook. It comes with all that was said.
     pub fn push(&self, old: Oid, new: Oid) -> Result<(Option<Pushed>, String)> {
         let (git, [_, address]) =

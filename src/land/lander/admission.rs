@@ -1,69 +1,50 @@
 //! Which branches of the queue go into a batch.
 
+use crate::review::BranchReview;
+use std::collections::BTreeSet;
+
 use super::{Lander, Round};
 use crate::Result;
+use crate::gate::{self, Commits, Offer};
 use crate::git::{self, Gitlink, Oid};
 use crate::land::batch::{Batch, Step};
-use crate::land::queue;
-use crate::land::queue::entries;
-use crate::land::queue::missing_bases;
-use crate::land::queue::teams_tests;
-use crate::land::queue::unfinished_base;
-use crate::land::queue::{Entry, Ticket};
+use crate::land::queue::{self, Request};
 use crate::land::record::{self, Arrival};
 use crate::land::tester::Test;
-use crate::land::trunk::remote_of_main;
 use crate::land::trunk::uncommitted_on_main;
+use crate::model::TaskId;
 use crate::model::obstacle::Obstacle;
 use crate::model::secrets;
+use crate::model::stage::TASK_TRAILER;
 use crate::model::text::some_of;
 use crate::rules::Rules;
 use crate::settings::TeamFile;
 
 impl Lander<'_> {
     /// Asks the gate, and returns the branches that it lets through. The others leave the queue.
-    pub(super) fn admit(&mut self, round: &Round) -> Result<Vec<Entry>> {
-        let (tasks, trunk) = (self.tasks, &round.trunk);
-        let mut entries = queue::entries(tasks, trunk, &self.queue)?;
-        let mut bases = missing_bases(tasks, &entries)?;
-        bases.retain(|base| {
-            !self.report.refused.iter().any(|it| it.task.map(Ticket::Task).as_ref() == Some(base))
-        });
-        if !bases.is_empty() && self.options.waive.is_none() {
-            self.queue.extend(bases);
-            entries = queue::entries(tasks, trunk, &self.queue)?;
-        }
-        self.queue = entries.iter().map(|entry| entry.ticket.clone()).collect();
-        let uncommitted = trunk
-            .remote
-            .is_none()
-            .then(|| uncommitted_on_main(tasks, trunk))
-            .transpose()?
-            .flatten();
-        let (mut admitted, mut arrivals, mut refused) = (Vec::new(), Vec::new(), Vec::new());
-        for entry in entries {
-            if entry.row.landed {
-                arrivals.extend(self.settle(&entry));
+    pub(super) fn admit(&mut self, round: &Round) -> Result<Vec<BranchReview>> {
+        let (trunk, asked) = (&round.trunk, self.ask_with_bases(round)?);
+        let uncommitted = trunk.remote.is_none().then(|| uncommitted_on_main(self.tasks, trunk));
+        let uncommitted = uncommitted.transpose()?.flatten();
+        let (mut admitted, mut arrivals, mut refused) =
+            (Vec::<BranchReview>::new(), Vec::new(), Vec::new());
+        for (request, row) in asked {
+            if row.landed {
+                arrivals.extend(self.settle(&row));
                 continue;
             }
-            let mut obstacles = self.obstacles(&entry);
-            match unfinished_base(tasks, &entry)? {
-                Some(base) if self.options.all => obstacles.push(Obstacle::UnfinishedBase { base }),
-                Some(base) if !self.queue.contains(&Ticket::Branch(base.clone())) => {
-                    self.warn(format!(
-                        "{} holds work of {base}, which is not submitted",
-                        entry.row.name()
-                    ));
-                }
-                _ => {}
+            let mut obstacles = self.obstacles(round, &request, &row);
+            let is_missing = |(task, _): &&(TaskId, String)| {
+                admitted.iter().all(|it| it.task_id() != Some(*task))
+            };
+            if let (Some((task, base)), []) =
+                (row.inner.verdict.bases.iter().find(is_missing).cloned(), &obstacles[..])
+            {
+                obstacles.push(Obstacle::HeldBase { task, base });
             }
             if let Some((checkout, files)) = &uncommitted {
                 let touched = |path: &&_| {
-                    entry
-                        .row
-                        .files
-                        .iter()
-                        .any(|it| it.path == **path || it.from.as_ref() == Some(*path))
+                    row.files.iter().any(|it| it.path == **path || it.from.as_ref() == Some(*path))
                 };
                 let files: Vec<_> = files.iter().filter(touched).collect();
                 let reason = format!(
@@ -74,14 +55,14 @@ impl Lander<'_> {
                 obstacles.extend((!files.is_empty()).then_some(Obstacle::MainInUse { reason }));
             }
             if obstacles.is_empty() {
-                admitted.push(entry);
+                admitted.push(row);
             } else {
-                refused.push((entry, obstacles));
+                refused.push((row, obstacles));
             }
         }
         // While main's rules are broken, only a mend is admitted. The rest are judged after it.
         if round.rules.flaw().is_none() || admitted.is_empty() || self.options.dry_run {
-            refused.into_iter().for_each(|(entry, obstacles)| self.refuse(&entry, obstacles));
+            refused.into_iter().for_each(|(row, obstacles)| self.refuse(&row, obstacles));
         }
         if !arrivals.is_empty() {
             self.record(arrivals)?;
@@ -89,28 +70,70 @@ impl Lander<'_> {
         Ok(admitted)
     }
 
-    fn obstacles(&self, entry: &Entry) -> Vec<Obstacle> {
-        let mut obstacles = entry.obstacles();
-        if self.options.waive.is_some() {
-            use Obstacle::{BrokenRules, Error, NoChanges};
-            obstacles.retain(|it| matches!(it, Error { .. } | NoChanges | BrokenRules { .. }));
+    /// The front of the queue, which gains the finished bases that nobody named.
+    fn ask_with_bases(&mut self, round: &Round) -> Result<Vec<(Request, BranchReview)>> {
+        let mut front = Vec::from_iter(self.queue.drain(..self.window.min(self.queue.len())));
+        loop {
+            let asked = queue::ask(self.tasks, &round.trunk.main, &front)?;
+            let is_known = |task: &TaskId| {
+                let known = front.iter().chain(&self.queue).map(|it| it.task);
+                known
+                    .chain(self.report.refused.iter().map(|it| it.task))
+                    .any(|it| it == Some(*task))
+            };
+            let finished = asked.iter().flat_map(|(_, row)| {
+                let is_unfinished = |base| row.obstacles.iter().any(|it| matches!(*it, Obstacle::UnfinishedBase { task, .. } | Obstacle::Stopped { task, .. } if task == base));
+                row.bases().filter(move |&base| !is_unfinished(base))
+            });
+            let bases = BTreeSet::from_iter(
+                finished.filter(|it| !is_known(it) && self.options.waive.is_none()),
+            );
+            if bases.is_empty() {
+                self.queue.splice(..0, asked.iter().map(|(request, _)| request.clone()));
+                return Ok(asked);
+            }
+            front.extend(bases.into_iter().map(|task| Request::of_task(task, self.onto.clone())));
+        }
+    }
+
+    fn obstacles(&self, round: &Round, request: &Request, row: &BranchReview) -> Vec<Obstacle> {
+        let step = if self.options.waive.is_some() {
+            gate::Step::LandWithWaiver
+        } else {
+            gate::Step::Land
+        };
+        let mut obstacles = row.against(step);
+        let is_closed = row.inner.task.as_ref().is_some_and(|it| it.state.brief.closure.is_some());
+        let is_offered =
+            (request.is_named || row.submitted || is_closed) && row.onto == round.trunk.main.branch;
+        if row.inner.commits != Commits::Own && row.error.is_none() && row.inner.reverted.is_none()
+            || row.inner.is_main
+        {
+            obstacles.push(Obstacle::NoChanges);
+        } else if obstacles.is_empty() && !is_offered {
+            obstacles.push(Obstacle::Moved);
         }
         obstacles
     }
 
     /// For a branch that is on main already: what is still to be recorded of it.
-    fn settle(&mut self, entry: &Entry) -> Option<Arrival> {
-        let (objections, mut arrival) = (entry.objections_on_main(), Arrival::found_on_main(entry));
+    fn settle(&mut self, row: &BranchReview) -> Option<Arrival> {
+        // Whoever landed it has the record, which may be on its way.
+        let at =
+            row.inner.landed_at.and_then(|commit| self.tasks.repo().objects.commit(commit).ok());
+        let is_landers = at.is_some_and(|it| !it.trailers(TASK_TRAILER).is_empty());
+        let (objections, mut arrival) =
+            (row.against(gate::Step::Close), Arrival::found_on_main(row).filter(|_| !is_landers));
         match (&mut arrival, &self.options.waive) {
-            (None, _) => self.report.already_landed.push(entry.row.name()),
+            (None, _) => self.report.already_landed.push(row.name()),
             (Some(arrival), Some(why)) => arrival.closed = record::waived(why, &objections),
             _ if objections.is_empty() => {}
             _ => {
-                self.refuse(entry, objections);
+                self.refuse(row, objections);
                 return None;
             }
         }
-        self.queue.retain(|ticket| *ticket != entry.ticket);
+        self.queue.retain(|it| !it.is_for(row.task_id(), &row.name()));
         arrival
     }
 
@@ -119,36 +142,49 @@ impl Lander<'_> {
         &mut self,
         round: &Round,
         batch: &mut Batch<'b>,
-        entries: &'b [Entry],
+        rows: &'b [BranchReview],
     ) -> Result<()> {
-        let mut left_out: Vec<&Entry> = Vec::new();
-        for entry in entries {
-            let Some(head) = entry.head() else { continue };
-            let is_waiting = left_out.iter().any(|base| entry.builds_on(base));
-            if is_waiting && !self.options.dry_run {
-                left_out.push(entry);
+        for row in rows {
+            let Some(head) = row.commit() else { continue };
+            if let Some((task, base)) =
+                row.inner.verdict.bases.last().cloned().filter(|_| !batch.has_bases_of(row))
+            {
+                if self.options.dry_run {
+                    self.refuse(row, vec![Obstacle::HeldBase { task, base }]);
+                }
                 continue;
             }
-            match self.add(round, batch, entry, head, self.tests_of(round, entry))? {
+            match self.add(round, batch, row, head, self.tests_of(round, row))? {
                 Err(obstacle) => {
                     if let Some(words) = batch.drivers_said() {
                         self.warn(format!("a merge driver said: {}", secrets::mask(&words)));
                     }
-                    left_out.push(entry);
+
                     if batch.steps.is_empty() || self.options.dry_run {
-                        self.send_back(entry, *obstacle, None)?;
+                        self.send_back(row, *obstacle, None)?;
                     }
                 }
                 // Those after it are judged by the rules that it brings.
                 Ok(()) if batch.changes_rules() && !self.options.dry_run => break,
+                // What has failed before will fail again.
+                Ok(()) if batch.steps.last().is_some_and(|step| self.has_failed(step)) => break,
                 Ok(()) => {}
             }
         }
         Ok(())
     }
 
-    pub(super) fn tests_of(&self, round: &Round, entry: &Entry) -> Vec<Test> {
-        entry.tests(&round.teams_tests, self.options.waive.is_some())
+    /// The checks that `land` runs for a branch: the team's, and unless it is waived, its task's.
+    pub(super) fn tests_of(&self, round: &Round, row: &BranchReview) -> Vec<Test> {
+        let teams = &round.teams_tests;
+        let own = row.inner.rules.iter().filter(|(name, _)| {
+            self.options.waive.is_none() && teams.iter().all(|it| it.name != **name)
+        });
+        teams
+            .iter()
+            .cloned()
+            .chain(own.filter_map(|(name, rule)| Test::new(name, rule, false)))
+            .collect()
     }
 
     /// Adds a branch to a batch, unless it cannot be merged or would leave main unusable.
@@ -156,11 +192,11 @@ impl Lander<'_> {
         &mut self,
         round: &Round,
         batch: &mut Batch<'b>,
-        entry: &'b Entry,
+        row: &'b BranchReview,
         head: Oid,
         tests: Vec<Test>,
     ) -> Result<Result<(), Box<Obstacle>>> {
-        let mut step = match batch.next_step(entry, head)? {
+        let mut step = match batch.next_step(row, head)? {
             Ok(step) => step,
             Err(obstacle) => return Ok(Err(obstacle)),
         };
@@ -190,7 +226,7 @@ impl Lander<'_> {
         if !self.published.contains_key(address) {
             (self.say)(&format!("Looking for the commits of {path}"));
             let (remote, is_attended) =
-                (remote_of_main(self.tasks).ok(), self.tasks.environment().interactive);
+                (self.tasks.remote_of_main().ok(), self.tasks.environment().interactive);
             let found = match self.tasks.repo().published_commits(
                 address,
                 remote.as_deref(),
@@ -221,32 +257,40 @@ impl Lander<'_> {
         if let Some(reason) = round.rules.clone().and(file.clone()).flaw() {
             return Ok(Err(Obstacle::BadRules { reason: reason.into() }.into()));
         }
-        let mut tests = teams_tests(&Rules::by(&self.tasks.store, file.clone()))?;
+        let mut tests = Test::of_team(&Rules::by(&self.tasks.store, file.clone()))?;
         tests.iter_mut().for_each(|test| test.is_teams = false);
         Ok(Ok(tests))
     }
 
-    /// Checks take long, and a reviewer may have spoken meanwhile.
+    /// Asks the gate once more, if anything has changed since the round began.
     pub(super) fn is_still_admitted(&mut self, round: &Round, batch: &Batch) -> Result<bool> {
-        if self.tester.runs > round.runs_before {
-            self.fetch_tasks()?;
-        }
-        if self.tasks.tasks_version()? == round.tasks {
+        if !self.has_news(round)? {
             return Ok(true);
         }
-        let tickets: Vec<_> = batch.steps.iter().map(|step| step.entry.ticket.clone()).collect();
-        let now = entries(self.tasks, &round.trunk, &tickets)?;
-        let names = |entry: &Entry| {
-            Vec::from_iter(entry.row.inner.rules.iter().map(|(name, _)| name.clone()))
+        let is_in_batch = |it: &&Request| {
+            batch.steps.iter().any(|step| it.is_for(step.row.task_id(), &step.row.name()))
         };
-        let is_same = |step: &Step| {
-            let its = now.iter().find(|entry| entry.ticket == step.entry.ticket);
-            its.is_some_and(|it| {
-                it.head() == Some(step.head)
-                    && names(it) == names(step.entry)
-                    && self.obstacles(it).is_empty()
-            })
-        };
-        Ok(batch.steps.iter().all(is_same))
+        let requests = Vec::from_iter(self.queue.iter().filter(is_in_batch).cloned());
+        let now = queue::ask(self.tasks, &round.trunk.main, &requests)?;
+        for Step { row: old, .. } in &batch.steps {
+            let Some((request, row)) =
+                now.iter().find(|(it, _)| it.is_for(old.task_id(), &old.name()))
+            else {
+                return Ok(false);
+            };
+            if row.head != old.head && row.inner.offer == Offer::OnTheSpot {
+                self.refuse(old, vec![Obstacle::Moved]);
+            }
+            let is_same = (&row.head, &row.inner.work.borrowed)
+                == (&old.head, &old.inner.work.borrowed)
+                && row.inner.rules.keys().eq(old.inner.rules.keys());
+            if !is_same
+                || !batch.has_bases_of(row)
+                || !self.obstacles(round, request, row).is_empty()
+            {
+                return Ok(false);
+            }
+        }
+        Ok(true)
     }
 }

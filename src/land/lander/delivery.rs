@@ -3,26 +3,25 @@
 use super::{Lander, Round};
 use crate::Result;
 use crate::checks::point_runs_at;
-use crate::git::{Composer, Oid};
+use crate::error::Fault;
+use crate::git::Oid;
 use crate::land::batch::{Batch, Step};
-use crate::land::queue::{Entry, Ticket};
 use crate::land::record::journal;
 use crate::land::record::record_arrivals;
 use crate::land::record::unrecorded_arrivals;
 use crate::land::record::write_journal;
 use crate::land::record::{self, Arrival, Journal};
-use crate::land::tester::{Pass, Test};
+use crate::land::tester::Pass;
 use crate::land::trunk::Swap;
-use crate::land::trunk::fetch_code;
 use crate::land::trunk::move_local_main;
 use crate::land::trunk::swap_main;
-use crate::land::trunk::unpushed_landings;
-use crate::land::{LandedBranch, RefusedBranch};
+use crate::review::BranchReview;
+
+use crate::land::LandedBranch;
 use crate::model::CommitId;
 use crate::model::obstacle::Obstacle;
-use crate::model::stage::{LandStrategy, Landed};
+use crate::model::stage::Landed;
 use crate::os::OrLog as _;
-use crate::settings::TeamFile;
 use crate::sync::{Direction, STILL_ROUNDS};
 use crate::tasks::Trunk;
 
@@ -36,12 +35,9 @@ impl Lander<'_> {
             return Ok(());
         }
         let journal = journal(self.tasks);
-        if let Some(remote) =
-            self.remote.clone().or(journal.as_ref().and_then(|it| it.remote.clone()))
-        {
-            (self.say)(&format!("Fetching from {remote}"));
-            self.fetch_tasks()?;
-            fetch_code(self.tasks, &remote)?;
+        match journal.as_ref().and_then(|it| it.remote.as_ref()).filter(|_| self.remote.is_none()) {
+            Some(remote) => self.tasks.fetch_code(remote)?,
+            None => self.fetch()?,
         }
         match journal {
             Some(journal) => self.record(unrecorded_arrivals(self.tasks, journal)?),
@@ -49,12 +45,14 @@ impl Lander<'_> {
         }
     }
 
-    pub(super) fn fetch_tasks(&mut self) -> Result<()> {
-        if self.remote.is_none() {
-            return Ok(());
+    /// Tasks that cannot be fetched may hold a finding, so nothing lands without them.
+    pub(super) fn fetch(&mut self) -> Result<()> {
+        let Some(remote) = &self.remote else { return Ok(()) };
+        (self.say)(&format!("Fetching from {remote}"));
+        if let Some(left_out) = self.sync_tasks(Direction::Fetch)? {
+            return Err(Fault::TasksUnfetched(left_out).into());
         }
-        let what = "the tasks were not fetched, so a new finding may have been missed";
-        self.sync_tasks(Direction::Fetch, what)
+        self.tasks.fetch_code(remote)
     }
 
     pub(super) fn deliver(&mut self, round: &Round, batch: &Batch, passes: &[Pass]) -> Result<()> {
@@ -63,13 +61,13 @@ impl Lander<'_> {
         let journal = Journal {
             commit: CommitId::new(last.commit),
             remote: self.remote.clone(),
+            onto: self.onto.clone(),
             arrivals: batch.steps.iter().map(arrival).collect(),
         };
         write_journal(self.tasks, Some(&journal));
         match self.swap(&round.trunk, last.commit)? {
             None => {
-                let task =
-                    journal.arrivals.iter().find_map(|arrival| arrival.tasks.first().copied());
+                let task = journal.arrivals.iter().find_map(|arrival| arrival.task);
                 self.record(journal.arrivals)?;
                 task.into_iter().for_each(|task| {
                     point_runs_at(
@@ -78,34 +76,25 @@ impl Lander<'_> {
                         passes.iter().map(|it| (&it.test.name, &it.key)),
                     )
                 });
-                batch.steps.iter().for_each(|step| self.mention_notices(step.entry));
+                batch.steps.iter().for_each(|step| self.mention_notices(step.row));
                 self.mention_fixups(batch)?;
                 self.track(&round.trunk, last.commit)?;
-                let Trunk { main, local, .. } = &round.trunk;
-                if main.is_local_set_aside
-                    && local.is_some_and(|it| self.tasks.repo().is_ancestor(it, last.commit))
-                {
-                    self.warn(format!(
-                        "a branch was built on unpushed commits of {}, which went with it",
-                        main.branch
-                    ));
-                }
             }
             Some(obstacles) if obstacles.is_empty() => {}
             Some(obstacles) => {
-                batch.steps.iter().for_each(|step| self.refuse(step.entry, obstacles.clone()));
+                batch.steps.iter().for_each(|step| self.refuse(step.row, obstacles.clone()));
             }
         }
         Ok(())
     }
 
     /// `None` if main has moved to `new`. Else what refused that, which is nothing after a lost race.
-    fn swap(&mut self, trunk: &Trunk, new: Oid) -> Result<Option<Vec<Obstacle>>> {
+    pub(super) fn swap(&mut self, trunk: &Trunk, new: Oid) -> Result<Option<Vec<Obstacle>>> {
         let lock = self.lock.as_ref().expect("a dry run moves nothing");
         trunk.remote.iter().for_each(|remote| (self.say)(&format!("Pushing to {remote}")));
         let swap = swap_main(self.tasks, trunk, new, lock)?;
         if let Swap::Made { output } = &swap {
-            self.report.main = CommitId::new(new);
+            self.note_main(new);
             self.show(output);
             return Ok(None);
         }
@@ -142,10 +131,12 @@ impl Lander<'_> {
     }
 
     /// Git updates the tracking ref only where the remote is set to have one.
-    fn track(&self, trunk: &Trunk, pushed: Oid) -> Result<()> {
+    pub(super) fn track(&self, trunk: &Trunk, pushed: Oid) -> Result<()> {
         match &trunk.remote {
-            Some(remote) if self.tasks.trunk(Some(remote))?.tip() != pushed => {
-                fetch_code(self.tasks, remote)
+            Some(remote)
+                if self.tasks.trunk(Some(remote), self.onto.as_deref())?.tip() != pushed =>
+            {
+                self.tasks.fetch_code(remote)
             }
             _ => Ok(()),
         }
@@ -158,19 +149,21 @@ impl Lander<'_> {
     }
 
     fn arrival(&self, step: &Step, last: &Step, passes: &[Pass]) -> Arrival {
-        let (entry, waiver) = (step.entry, self.options.waive.as_ref());
+        let (row, waiver) = (step.row, self.options.waive.as_ref());
         let tests = &step.own_tests;
         let passes = passes.iter().filter(|pass| tests.contains(&pass.test));
         let is_merge_new =
             !self.tasks.repo().objects.commit(step.head).is_ok_and(|it| it.tree == last.tree);
         let by_hand =
-            entry.row.checks.iter().filter(|check| tests.iter().all(|it| it.name != check.name));
+            row.checks.iter().filter(|check| tests.iter().all(|it| it.name != check.name));
         let doubts = by_hand.filter(|check| is_merge_new || !check.observed);
         let doubts = doubts
             .map(|check| format!("{} has no command, so it was not run on the merge", check.name));
         Arrival {
-            branch: entry.row.name(),
-            tasks: entry.tasks.iter().map(|task| task.id).collect(),
+            branch: row.name(),
+            onto: row.onto.clone(),
+            task: row.task_id(),
+            submitted: record::on_the_spot(self.tasks, row),
             landed: Landed {
                 commit: CommitId::new(step.commit),
                 head: Some(CommitId::new(step.head)),
@@ -178,26 +171,25 @@ impl Lander<'_> {
             },
             evidence: passes.map(|pass| pass.evidence.clone().at(last.commit)).collect(),
             closed: match waiver {
-                Some(why) => record::waived(why, &entry.row.obstacles),
-                None => record::earned(
-                    !entry.row.checks.is_empty() || !tests.is_empty(),
-                    doubts.collect(),
-                ),
+                Some(why) => record::waived(why, &row.obstacles),
+                None => {
+                    record::earned(!row.checks.is_empty() || !tests.is_empty(), doubts.collect())
+                }
             },
         }
     }
 
     /// Writes arrivals into their tasks and into the report.
     pub(super) fn record(&mut self, arrivals: Vec<Arrival>) -> Result<()> {
-        for Arrival { branch, tasks, landed, .. } in &arrivals {
+        for Arrival { branch, onto, task, landed, .. } in arrivals.clone() {
             (self.say)(&format!("Landed {branch}"));
-            let is_its = |ticket: &Ticket| match ticket {
-                Ticket::Branch(name) => name == branch,
-                Ticket::Task(task) => tasks.contains(task),
-            };
-            self.queue.retain(|ticket| !is_its(ticket));
-            let (task, commit) = (tasks.first().copied(), Some(landed.commit.clone()));
-            self.report.landed.push(LandedBranch { branch: branch.clone(), task, commit });
+            self.queue.retain(|it| !it.is_for(task, &branch));
+            self.report.landed.push(LandedBranch {
+                branch,
+                task,
+                onto,
+                commit: Some(landed.commit),
+            });
         }
         if !self.options.dry_run {
             self.report.warnings.extend(record_arrivals(self.tasks, &arrivals)?);
@@ -206,57 +198,10 @@ impl Lander<'_> {
         Ok(())
     }
 
-    fn mention_notices(&mut self, entry: &Entry) {
-        for notice in &entry.row.notices {
-            self.warn(format!("{}: {notice}", entry.row.name()));
+    fn mention_notices(&mut self, row: &BranchReview) {
+        for notice in &row.notices {
+            self.warn(format!("{}: {notice}", row.name()));
         }
-    }
-
-    /// Pushes what an earlier `land` without `--push` has left on the local main.
-    pub(super) fn publish_earlier_landings(&mut self, composer: &Composer) -> Result<()> {
-        let tasks = self.tasks;
-        loop {
-            let round = self.begin_round()?;
-            let (trunk, main) = (&round.trunk, &round.trunk.main);
-            let Some(local) = unpushed_landings(tasks, trunk)? else { return Ok(()) };
-            let batch =
-                Batch::new(tasks.repo(), composer, LandStrategy::Merge, &main.name, trunk.base);
-            let commit = match tasks.repo().is_ancestor(trunk.base, local) {
-                true => Ok(local),
-                false => batch.reunite(local, &main.branch)?,
-            };
-            let obstacles = match commit {
-                Ok(commit) => self.publish(&round, commit)?,
-                Err(obstacle) => vec![*obstacle],
-            };
-            if !obstacles.is_empty() {
-                self.report.refused.push(RefusedBranch {
-                    branch: main.branch.clone(),
-                    task: None,
-                    obstacles,
-                });
-                return Ok(());
-            }
-        }
-    }
-
-    /// Returns what refused it, which is nothing after a lost race too.
-    fn publish(&mut self, round: &Round, commit: Oid) -> Result<Vec<Obstacle>> {
-        let mut tests = round.teams_tests.clone();
-        match self.tests_by(round, Some(&TeamFile::at(self.tasks.repo(), commit)?))? {
-            Ok(more) => Test::add_new(&mut tests, more),
-            Err(obstacle) => return Ok(vec![*obstacle]),
-        }
-        Ok(match self.tester.test(&round.rules, commit, "earlier landings", &tests)? {
-            Ok(_) => match self.swap(&round.trunk, commit)? {
-                Some(obstacles) => obstacles,
-                None => self.track(&round.trunk, commit).map(|()| Vec::new())?,
-            },
-            Err(failure) => {
-                let on_main = self.trouble_on_main(round, failure.test.as_ref())?;
-                vec![on_main.unwrap_or_else(|| failure.on_branch())]
-            }
-        })
     }
 
     /// Brings the local main up to the remote's, as `git merge --ff-only` would.

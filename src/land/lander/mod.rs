@@ -2,30 +2,34 @@
 
 mod admission;
 mod delivery;
+mod earlier;
 mod search;
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::fs::File;
 
 use super::batch::{Batch, Step};
-use super::queue::{Entry, Ticket};
+use super::queue::{self, Request};
 use super::tester::{Failure, Test, Tester};
 use super::{Land, LandReport, LandedBranch, RefusedBranch, record};
 use crate::git::{Composer, Oid};
-use crate::land::queue::teams_tests;
-use crate::land::queue::tickets;
-use crate::land::queue::tips_of;
 use crate::land::record::send_back;
-use crate::land::trunk::remote_of_main;
 use crate::model::CommitId;
 use crate::model::obstacle::Obstacle;
+use crate::model::stage::TASK_TRAILER;
 use crate::model::text::some_of;
+use crate::review::BranchReview;
+use crate::review::Refusals;
 use crate::rules::Rules;
 use crate::store::Waiter;
-use crate::sync::{Direction, SyncOptions, SyncReport};
+use crate::sync::{Direction, SyncOptions};
 use crate::tasks::Trunk;
 use crate::tasks::{Tasks, Version};
 use crate::{Code, Result};
+
+/// After a failure a round takes only this many branches, and then twice as many each time. To build
+/// the whole queue again each time would cost its square.
+const LEAST_WINDOW: usize = 16;
 
 struct Lander<'a> {
     tasks: &'a Tasks,
@@ -34,7 +38,13 @@ struct Lander<'a> {
     /// One process at a time lands in a clone. A dry run needs no turn.
     lock: Option<File>,
     remote: Option<String>,
-    queue: Vec<Ticket>,
+    /// The branch that is being landed on, unless that is main.
+    onto: Option<String>,
+    queue: Vec<Request>,
+    /// How many of the queue the next round takes.
+    window: usize,
+    /// Whether tasks were written to, beside what the report tells.
+    has_written: bool,
     tester: Tester<'a>,
     /// By tree, so that a batch that is built again is not bisected again.
     failures: HashMap<Oid, Box<Failure>>,
@@ -50,17 +60,17 @@ struct Round<'a> {
     trunk: Trunk,
     rules: Rules<'a>,
     teams_tests: Vec<Test>,
-    /// The state of the tasks before the gate was asked.
-    tasks: Version,
+    /// The state of the tasks and of the branches before the gate was asked.
+    versions: [Version; 2],
     runs_before: usize,
 }
 
 pub fn land(tasks: &Tasks, options: &Land) -> Result<LandReport> {
     let say = options.progress.unwrap_or(&|_| {});
-    let remote = options.push.then(|| remote_of_main(tasks)).transpose()?;
+    let remote = options.push.then(|| tasks.remote_of_main()).transpose()?;
     let report = LandReport {
         unpushed: false,
-        main: CommitId::new(tasks.trunk(None)?.base),
+        main: CommitId::new(tasks.trunk(None, None)?.base),
         landed: Vec::new(),
         refused: Vec::new(),
         already_landed: Vec::new(),
@@ -79,7 +89,10 @@ pub fn land(tasks: &Tasks, options: &Land) -> Result<LandReport> {
         say,
         lock,
         remote,
+        onto: None,
         queue: Vec::new(),
+        window: usize::MAX,
+        has_written: false,
         tester: Tester::new(tasks, say),
         failures: HashMap::new(),
         published: HashMap::new(),
@@ -92,12 +105,27 @@ pub fn land(tasks: &Tasks, options: &Land) -> Result<LandReport> {
 
 impl<'a> Lander<'a> {
     fn run(&mut self) -> Result<()> {
-        let tasks = self.tasks;
-        let author = tasks.store.identity().author_or_fail()?;
         self.catch_up()?;
-        self.queue = tickets(tasks, self.options, &self.trunk()?.main)?;
+        let requests = queue::requests(self.tasks, self.options, &self.trunk()?.main)?;
+        let mut targets = BTreeSet::from_iter(requests.iter().map(|it| it.onto.clone()));
+        targets.extend(self.other_branches_landed_on()?.into_iter().map(Some).chain([None]));
+        for onto in targets {
+            self.queue = requests.iter().filter(|it| it.onto == onto).cloned().collect();
+            (self.onto, self.window) = (onto, usize::MAX);
+            match self.trunk() {
+                Ok(_) => self.land_queue()?,
+                Err(error) if self.onto.is_some() => self.refuse_queue(&error)?,
+                Err(error) => return Err(error),
+            }
+        }
+        Ok(())
+    }
+
+    fn land_queue(&mut self) -> Result<()> {
+        let (tasks, pushes) = (self.tasks, self.remote.is_some() && !self.options.dry_run);
+        let author = tasks.store.identity().author_or_fail()?;
         let composer = || tasks.repo().composer(&author.0, &author.1);
-        if self.remote.is_some() && !self.options.dry_run {
+        if pushes {
             self.publish_earlier_landings(&composer()?)?;
         }
         while !self.queue.is_empty() {
@@ -107,20 +135,49 @@ impl<'a> Lander<'a> {
                 break;
             }
         }
+        let followed = if pushes { self.follow_remote() } else { Ok(()) };
+        self.warn_if_failed("the local main was not updated", followed)
+    }
+
+    /// For a branch to land on that is gone.
+    fn refuse_queue(&mut self, error: &crate::Error) -> Result<()> {
+        for (_, row) in queue::ask(self.tasks, &self.tasks.trunk(None, None)?.main, &self.queue)? {
+            self.refuse(&row, vec![Obstacle::Error { reason: error.to_string() }]);
+        }
         Ok(())
+    }
+
+    /// The local branches that end in a task's landing, which a push would have to publish.
+    fn other_branches_landed_on(&self) -> Result<Vec<String>> {
+        let (repo, mut found) = (self.tasks.repo(), Vec::new());
+        let main = self.tasks.trunk(None, None)?.main.branch;
+        for (name, tip) in repo
+            .refs
+            .list("refs/heads/")?
+            .into_iter()
+            .filter(|(name, _)| self.remote.is_some() && *name != main)
+        {
+            let trailers = tip
+                .id()
+                .and_then(|it| repo.objects.commit(it).ok())
+                .map(|it| it.trailers(TASK_TRAILER));
+            let task = trailers.and_then(|it| it.last()?.trim().parse().ok());
+            let task = task.and_then(|id| self.tasks.store.index(|index| index.snapshot(id)).ok());
+            found.extend(task.and_then(|it| it.state.record.onto).filter(|onto| *onto == name));
+        }
+        Ok(found)
     }
 
     fn finish(mut self, outcome: Result<()>) -> Result<LandReport> {
         let has_news = !self.report.landed.is_empty() || !self.report.refused.is_empty();
-        if self.remote.is_some() && !self.options.dry_run {
-            if outcome.is_ok() {
-                let followed = self.follow_remote();
-                self.warn_if_failed("the local main was not updated", followed)?;
-            }
-            if has_news && self.tasks.shares_tasks() {
-                (self.say)("Syncing tasks");
-                self.sync_tasks(Direction::Both, "the tasks were not synced")?;
-            }
+        let pushes = self.remote.is_some() && !self.options.dry_run;
+        if pushes && (has_news || self.has_written) && self.tasks.shares_tasks() {
+            (self.say)("Syncing tasks");
+            let synced = self.sync_tasks(Direction::Both);
+            let what = "the tasks were not synced";
+            let left_out = synced.as_ref().ok().cloned().flatten();
+            left_out.into_iter().for_each(|why| self.warn(format!("{what}: {why}")));
+            self.warn_if_failed(what, synced.map(drop))?;
         }
         self.report.runs = self.tester.runs;
         match outcome {
@@ -129,16 +186,12 @@ impl<'a> Lander<'a> {
         }
     }
 
-    /// `what` begins the warning, if the sync fails or leaves a task out.
-    fn sync_tasks(&mut self, direction: Direction, what: &str) -> Result<()> {
-        let synced = self.tasks.sync(&SyncOptions { direction, ..SyncOptions::default() });
-        if let Ok(SyncReport { rejected, .. }) = &synced
-            && let Some(first) = rejected.first()
-        {
-            let tasks = Vec::from_iter(rejected.iter().map(|it| it.task.short()));
-            self.warn(format!("{what}: {}: {}", some_of(&tasks, 3), first.reason));
-        }
-        self.warn_if_failed(what, synced.map(drop))
+    /// Says which tasks it left out, and why.
+    fn sync_tasks(&self, direction: Direction) -> Result<Option<String>> {
+        let rejected =
+            self.tasks.sync(&SyncOptions { direction, ..SyncOptions::default() })?.rejected;
+        let tasks = Vec::from_iter(rejected.iter().map(|it| it.task.short()));
+        Ok(rejected.first().map(|first| format!("{}: {}", some_of(&tasks, 3), first.reason)))
     }
 
     fn warn(&mut self, warning: String) {
@@ -156,30 +209,49 @@ impl<'a> Lander<'a> {
     }
 
     fn trunk(&mut self) -> Result<Trunk> {
-        let trunk = self.tasks.trunk(self.remote.as_deref())?;
-        self.report.main = CommitId::new(trunk.base);
+        let trunk = self.tasks.trunk(self.remote.as_deref(), self.onto.as_deref())?;
+        self.note_main(trunk.base);
         Ok(trunk)
+    }
+
+    fn note_main(&mut self, tip: Oid) {
+        if self.onto.is_none() {
+            self.report.main = CommitId::new(tip);
+        }
+    }
+
+    fn versions(&self) -> Result<[Version; 2]> {
+        Ok([self.tasks.tasks_version()?, self.tasks.branches_version()?])
+    }
+
+    /// Checks take long, and a reviewer may have spoken meanwhile, or an author taken something back.
+    fn has_news(&mut self, round: &Round) -> Result<bool> {
+        if self.tester.runs > round.runs_before {
+            self.fetch()?;
+        }
+        Ok(self.versions()? != round.versions)
     }
 
     fn begin_round(&mut self) -> Result<Round<'a>> {
         let (tasks, trunk) = (self.tasks, self.trunk()?);
         let rules = Rules::of(&tasks.store, Some(&trunk.main))?;
-        let (teams_tests, tasks) = (teams_tests(&rules)?, tasks.tasks_version()?);
-        Ok(Round { trunk, rules, teams_tests, tasks, runs_before: self.tester.runs })
+        let (teams_tests, versions) = (Test::of_team(&rules)?, self.versions()?);
+        Ok(Round { trunk, rules, teams_tests, versions, runs_before: self.tester.runs })
     }
 
     fn round(&mut self, composer: &Composer) -> Result<()> {
         let (tasks, round) = (self.tasks, self.begin_round()?);
-        let entries = self.admit(&round)?;
+        let rows = self.admit(&round)?;
         let (main, base) = (&round.trunk.main, round.trunk.base);
         let name = if base == main.commit { &main.name } else { &main.branch };
         let strategy = self.options.strategy.map_or_else(|| round.rules.strategy(), Ok)?;
         let mut batch = Batch::new(tasks.repo(), composer, strategy, name, base);
-        self.fill(&round, &mut batch, &entries)?;
+        self.fill(&round, &mut batch, &rows)?;
         if self.options.dry_run {
             let landed = |step: &Step| LandedBranch {
-                branch: step.entry.row.name(),
-                task: step.entry.task(),
+                branch: step.row.name(),
+                task: step.row.task_id(),
+                onto: step.row.onto.clone(),
                 commit: None,
             };
             self.report.landed.extend(batch.steps.iter().map(landed));
@@ -188,17 +260,11 @@ impl<'a> Lander<'a> {
         if batch.steps.is_empty() {
             return Ok(());
         }
-        let tips = entries.iter().map(|entry| Ok((entry.ticket.clone(), tips_of(tasks, entry)?)));
-        let tips: Vec<_> = tips.collect::<Result<_>>()?;
-        let Some((batch, passes)) = self.find_what_passes(&round, batch, &entries)? else {
-            return Ok(());
-        };
-        for step in &batch.steps {
-            if !tips.contains(&(step.entry.ticket.clone(), tips_of(tasks, step.entry)?)) {
-                self.refuse(step.entry, vec![Obstacle::Moved]);
-                return Ok(());
-            }
-        }
+        let built = batch.steps.len();
+        let found = self.find_what_passes(&round, batch, &rows)?;
+        let has_passed = found.as_ref().is_some_and(|(batch, _)| batch.steps.len() == built);
+        self.window = if has_passed { self.window.saturating_mul(2) } else { LEAST_WINDOW };
+        let Some((batch, passes)) = found else { return Ok(()) };
         if self.is_still_admitted(&round, &batch)? {
             self.deliver(&round, &batch, &passes)?;
         }
@@ -216,18 +282,23 @@ impl<'a> Lander<'a> {
         Ok(())
     }
 
-    fn refuse(&mut self, entry: &Entry, obstacles: Vec<Obstacle>) {
-        self.queue.retain(|ticket| *ticket != entry.ticket);
+    fn refuse(&mut self, row: &BranchReview, obstacles: Vec<Obstacle>) {
+        self.queue.retain(|it| !it.is_for(row.task_id(), &row.name()));
+        if let (Some(head), [obstacle], Ok(trunk), false) =
+            (&row.head, &obstacles[..], self.trunk(), self.options.dry_run)
+        {
+            Refusals::note(&self.tasks.store, &trunk.main, trunk.base, head, obstacle);
+        }
         self.report.refused.push(RefusedBranch {
-            branch: entry.row.name(),
-            task: entry.task(),
+            branch: row.name(),
+            task: row.task_id(),
             obstacles,
         });
     }
 
     fn send_back(
         &mut self,
-        entry: &Entry,
+        row: &BranchReview,
         obstacle: Obstacle,
         failure: Option<&Failure>,
     ) -> Result<()> {
@@ -237,10 +308,10 @@ impl<'a> Lander<'a> {
             && matches!(obstacle, Conflict { .. } | Failed(_) | BadRules { .. })
         {
             let told =
-                send_back(self.tasks, entry, &obstacle, failure.and_then(|it| it.evidence.clone()));
-            self.warn_if_failed(&format!("the task of {} got no finding", entry.row.name()), told)?;
+                send_back(self.tasks, row, &obstacle, failure.and_then(|it| it.evidence.clone()));
+            self.warn_if_failed(&format!("the task of {} got no finding", row.name()), told)?;
         }
-        self.refuse(entry, vec![obstacle]);
+        self.refuse(row, vec![obstacle]);
         Ok(())
     }
 }

@@ -4,11 +4,11 @@ use super::{Lander, Round};
 use crate::Result;
 use crate::error::Fault;
 use crate::land::batch::{Batch, Step};
-use crate::land::queue::Entry;
 use crate::land::tester::{Pass, Test};
 use crate::model::check_failure::Hindrance;
 use crate::model::obstacle::Obstacle;
 use crate::model::text::some_of;
+use crate::review::BranchReview;
 use crate::settings::TEAM_FILE;
 
 impl Lander<'_> {
@@ -17,16 +17,15 @@ impl Lander<'_> {
         &mut self,
         round: &Round,
         mut batch: Batch<'b>,
-        entries: &'b [Entry],
+        rows: &'b [BranchReview],
     ) -> Result<Option<(Batch<'b>, Vec<Pass>)>> {
         batch.keep()?;
-        let has_failed = |step: &Step| {
-            let failure = self.failures.get(&step.tree);
-            failure.is_some_and(|it| it.test.iter().all(|test| step.tests.contains(test)))
-        };
         // The first `good` steps pass, and the first `bad` do not.
-        let mut bad =
-            batch.steps.iter().position(has_failed).map_or(batch.steps.len() + 1, |n| n + 1);
+        let mut bad = batch
+            .steps
+            .iter()
+            .position(|step| self.has_failed(step))
+            .map_or(batch.steps.len() + 1, |n| n + 1);
         let (mut good, mut passes) = (0, Vec::new());
         while bad - good > 1 {
             let count =
@@ -41,7 +40,7 @@ impl Lander<'_> {
             return Ok(Some((batch, passes)));
         }
 
-        let (step, name) = (&batch.steps[0], batch.steps[0].entry.row.name());
+        let (step, name) = (&batch.steps[0], batch.steps[0].row.name());
         let first = self.failures.remove(&step.tree).expect("the first step has failed");
         let test = first.test.as_ref();
         let Err(failure) = self.tester.test_again(&round.rules, step.commit, &name, test)? else {
@@ -55,17 +54,18 @@ impl Lander<'_> {
             return Ok(self.test(round, &batch.steps)?.map(|passes| (batch, passes)));
         };
         match self.trouble_on_main(round, test)? {
-            Some(trouble) => self.find_a_mend(round, &batch, entries, &trouble),
-            None => self.send_back(step.entry, failure.on_branch(), Some(&failure)).map(|()| None),
+            Some(trouble) => self.find_a_mend(round, &batch, rows, &trouble),
+            None => self.send_back(step.row, failure.on_branch(), Some(&failure)).map(|()| None),
         }
     }
 
+    pub(super) fn has_failed(&self, step: &Step) -> bool {
+        let failure = self.failures.get(&step.tree);
+        failure.is_some_and(|it| it.test.iter().all(|test| step.tests.contains(test)))
+    }
+
     /// What keeps main alone from passing, after `test` has failed with a branch.
-    pub(super) fn trouble_on_main(
-        &mut self,
-        round: &Round,
-        test: Option<&Test>,
-    ) -> Result<Option<Obstacle>> {
+    fn trouble_on_main(&mut self, round: &Round, test: Option<&Test>) -> Result<Option<Obstacle>> {
         // Main need not pass a check that only a task asks for, but it must be able to run one.
         let test = test.filter(|test| test.is_teams).or(round.teams_tests.first());
         match self.tester.test_afresh(&round.rules, round.trunk.base, "main itself", test)? {
@@ -88,7 +88,7 @@ impl Lander<'_> {
     /// `None` if the last of `steps` fails.
     fn test(&mut self, round: &Round, steps: &[Step]) -> Result<Option<Vec<Pass>>> {
         let Some(last) = steps.last() else { return Ok(None) };
-        let names: Vec<_> = steps.iter().map(|step| step.entry.row.name()).collect();
+        let names: Vec<_> = steps.iter().map(|step| step.row.name()).collect();
         let what = format!("main with {}", some_of(&names, 3));
         Ok(match self.tester.test(&round.rules, last.commit, &what, &last.tests)? {
             Ok(passes) => Some(passes),
@@ -104,22 +104,25 @@ impl Lander<'_> {
         &mut self,
         round: &Round,
         tried: &Batch<'b>,
-        entries: &'b [Entry],
+        rows: &'b [BranchReview],
         trouble: &Obstacle,
     ) -> Result<Option<(Batch<'b>, Vec<Pass>)>> {
-        let waiting: Vec<_> =
-            entries.iter().filter(|entry| self.queue.contains(&entry.ticket)).collect();
-        for &entry in &waiting {
+        let waiting: Vec<_> = rows
+            .iter()
+            .filter(|row| self.queue.iter().any(|it| it.is_for(row.task_id(), &row.name())))
+            .collect();
+        for &row in &waiting {
             // The fault may be in main's command, and then only another command can mend it.
             let is_only_rules =
-                matches!(&entry.row.files[..], [it] if it.path.as_bytes() == TEAM_FILE.as_bytes());
-            let is_tried = entry.ticket == tried.steps[0].entry.ticket && !is_only_rules;
-            let (mut batch, Some(head)) = (tried.anew(), entry.head().filter(|_| !is_tried)) else {
+                matches!(&row.files[..], [it] if it.path.as_bytes() == TEAM_FILE.as_bytes());
+            let is_tried = (std::ptr::eq(row, tried.steps[0].row) && !is_only_rules)
+                || !tried.anew().has_bases_of(row);
+            let (mut batch, Some(head)) = (tried.anew(), row.commit().filter(|_| !is_tried)) else {
                 continue;
             };
-            let mut tests = self.tests_of(round, entry);
+            let mut tests = self.tests_of(round, row);
             tests.retain(|test| !(is_only_rules && test.is_teams));
-            if self.add(round, &mut batch, entry, head, tests)?.is_ok()
+            if self.add(round, &mut batch, row, head, tests)?.is_ok()
                 && (batch.changes_rules() || !is_only_rules)
             {
                 batch.keep()?;
@@ -128,7 +131,7 @@ impl Lander<'_> {
                 }
             }
         }
-        waiting.into_iter().for_each(|entry| self.refuse(entry, vec![trouble.clone()]));
+        waiting.into_iter().for_each(|row| self.refuse(row, vec![trouble.clone()]));
         Ok(None)
     }
 }

@@ -9,8 +9,8 @@ use super::{Values, mask_tokens, prose, replace};
 use crate::model::{Change, StoredEvent, TaskId, limits, text};
 
 /// These keys of an event's data name a branch, a file, a turn or a source, which a mask would lose.
-const NAMES_OF_THINGS: [&str; 9] =
-    ["key", "from", "file", "scope", "content", "conditions", "ref", "native_id", "id"];
+const NAMES_OF_THINGS: [&str; 10] =
+    ["key", "from", "onto", "file", "scope", "content", "conditions", "ref", "native_id", "id"];
 
 /// These hold what somebody typed. An id or a time must stay, whatever variable holds it too.
 const TYPED: [&str; 9] =

@@ -5,7 +5,6 @@ use std::collections::{BTreeMap, BTreeSet};
 use crate::Result;
 use crate::git::{BString, ByteSlice, Node, Oid, parse_oid};
 use crate::model::GitPath;
-use crate::model::obstacle::Obstacle;
 use crate::review::history::{History, Line};
 use crate::review::{BranchReview, ChangedFile, Op, SpecOp};
 
@@ -67,8 +66,7 @@ impl<'a> Footprint<'a> {
     }
 
     pub fn merges_with_main(&self) -> bool {
-        let is_conflict = |obstacle: &Obstacle| matches!(obstacle, Obstacle::Conflict { .. });
-        !self.row.inner.is_main && !self.row.obstacles.iter().any(is_conflict)
+        !self.row.inner.is_main && !self.row.inner.has_conflict
     }
 
     /// The other name of a file that it moves.

@@ -14,7 +14,6 @@ use crate::git::{Oid, View};
 use crate::model::details::Origin;
 use crate::model::evidence::Evidence;
 use crate::model::lifecycle::{Outcome, Status};
-use crate::model::stage::Stage;
 use crate::model::trail::place_hash;
 use crate::model::{Brief, EventId, Record, State, TaskId, Timestamp, Waiting};
 use crate::store::Log;
@@ -217,17 +216,16 @@ fn links(State { brief, record, .. }: &State) -> Vec<(Link, String)> {
     if record.deleted {
         let Some(work) = &record.deleted_findings else { return Vec::new() };
         let places = work.places.iter().map(|place| (Link::Place, place.clone()));
-        return places.chain([(Link::OpenFinding, String::new())]).collect();
+        let commits = work.commits.iter().map(|it| (Link::Commit, it.to_string()));
+        return places.chain(commits).chain([(Link::OpenFinding, String::new())]).collect();
     }
     let key = if brief.closure.is_some() { Link::ClosedKey } else { Link::Key };
     let contents = record.evidence.iter().flat_map(Evidence::fingerprints);
     let contents: BTreeSet<_> = contents.map(|(_, content)| &content.digest).collect();
     let commits = record.commits();
     let claimed_in = brief.claim.as_ref().and_then(|claim| claim.holder.checkout.as_ref());
-    let flags = [
-        (Link::OpenFinding, record.has_open_findings()),
-        (Link::Submitted, matches!(brief.stage, Some(Stage::Submitted | Stage::Returned))),
-    ];
+    let flags =
+        [(Link::OpenFinding, record.has_open_findings()), (Link::Submitted, brief.is_handed_in())];
     let planning = &brief.planning;
     let names = [(Link::Assignee, &planning.assignee), (Link::Type, &planning.task_type)];
     let times = [(Link::Due, planning.due_at), (Link::Defer, planning.defer_until)];
@@ -244,6 +242,7 @@ fn links(State { brief, record, .. }: &State) -> Vec<(Link, String)> {
         )
         .chain(times.filter_map(|(link, time)| Some((link, time_value(time?)))))
         .chain(record.marks.iter().map(|mark| (Link::Mark, mark.0.clone())))
+        .chain(record.work.commits.values().map(|it| (Link::Author, it.author.0.clone())))
         .chain(brief.bindings().map(|binding| (key, binding.key.lookup_name().to_owned())))
         .chain(brief.claim.iter().map(|claim| (Link::Claimant, claim.holder.email.to_lowercase())))
         .chain(claimed_in.map(|checkout| (Link::ClaimCheckout, checkout.to_string())))

@@ -90,6 +90,8 @@ pub enum Link {
     Due = 17,
     Defer = 18,
     Mark = 19,
+    /// The mark of the author and the date of one of its commits.
+    Author = 20,
 }
 
 /// As a condition in SQL.

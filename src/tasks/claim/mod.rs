@@ -50,6 +50,9 @@ impl Tasks {
                 "give a time such as `--ttl 30m`",
             ));
         }
+        if target.expect.is_none() {
+            self.note_predecessor();
+        }
         let transaction = self.transaction()?;
         let claimant = Claimant {
             actor: transaction.actor.clone(),
@@ -60,7 +63,7 @@ impl Tasks {
             // The network is not waited for under the writers' lock.
             drop(transaction);
             let task = self.claim_on_remote(target, options, &claimant)?;
-            return self.show(Some(&task.to_string()));
+            return Ok(self.noting_work(self.show(Some(&task.to_string()))?));
         }
         let choose = |index: &Index| {
             self.task_to_claim(index, target, options, &claimant).map(Subject::Existing)
@@ -68,7 +71,7 @@ impl Tasks {
         let task = transaction.append(target, choose, |step| {
             Ok(vec![self.decide_claim(step.index, &step.state.brief, options, &claimant)?])
         })?;
-        transaction.finish(task)
+        Ok(self.noting_work(transaction.finish(task)?))
     }
 
     fn task_to_claim(
@@ -124,7 +127,7 @@ impl Tasks {
 
     pub fn release(&self, target: &Target, force: bool) -> Result<Task> {
         let target = &target.writing(&["released"]);
-        self.write(target, Fallback::LapsedClaim, |step| {
+        let task = self.write(target, Fallback::LapsedClaim, |step| {
             let released = Released::decide(
                 &step.state.brief,
                 &self.acting_for(&step.state.brief, &self.store.identity().reader()),
@@ -132,6 +135,7 @@ impl Tasks {
                 step.now,
             )?;
             Ok(Vec::from_iter(released.map(Draft::from)))
-        })
+        })?;
+        Ok(if task.changed_nothing { task } else { self.noting_work(task) })
     }
 }

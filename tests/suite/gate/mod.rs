@@ -5,6 +5,7 @@ mod behind;
 mod checks;
 mod evasion;
 mod landing;
+mod simulator;
 mod stages;
 mod tasks;
 

@@ -1,17 +1,43 @@
 //! Whether a check has passed on some content. The evidence may be in any task.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::time::Duration;
 
 use serde::Serialize;
 
-use crate::Result;
 use crate::model::evidence::{Evidence, Verdict};
 use crate::model::obstacle::Shortfall;
-use crate::model::{EventId, TaskId};
-use crate::review::freshness::Digests;
-use crate::rules::CheckRule;
-use crate::store::LoadedTask;
-use crate::store::index::{Index, Link};
+use crate::model::{EventId, Record, TaskId};
+
+/// The digest of one content in each of some scopes. A scope that no digest can stand for is left out.
+pub type Digests = HashMap<Vec<String>, String>;
+
+/// What evidence of one name has to be.
+#[derive(Clone, Debug, Default)]
+pub struct CheckRule {
+    /// `None` if any command will do.
+    pub command: Option<Vec<String>>,
+    /// Empty for everything.
+    pub scope: Vec<String>,
+    /// Whether main requires it or gives it a command.
+    pub is_mains: bool,
+    /// The names of the variables that bear on its result, sorted.
+    pub variables: Vec<String>,
+    pub timeout: Option<Duration>,
+}
+
+impl CheckRule {
+    /// Whether evidence of this scope covers all that the rule asks for.
+    pub fn is_covered_by(&self, scope: &[String]) -> bool {
+        let is_within = |path: &String| {
+            scope.iter().any(|outer| {
+                path.strip_prefix(outer)
+                    .is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+            })
+        };
+        scope.is_empty() || (!self.scope.is_empty() && self.scope.iter().all(is_within))
+    }
+}
 
 /// How one check stands on a branch's content.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -34,12 +60,19 @@ pub struct CheckResult {
     pub(crate) is_current: bool,
 }
 
+/// One content, and the other tasks that have evidence for it.
+#[derive(Clone, Default)]
+pub struct Content {
+    pub digests: Digests,
+    pub tested_by: Vec<(TaskId, Record)>,
+}
+
 /// The evidence that may bear on one content.
 pub struct Runs<'a> {
     digests: &'a Digests,
-    /// The tasks that the content is the work of.
-    own: &'a [&'a LoadedTask],
-    others: Vec<LoadedTask>,
+    /// The task that the content is the work of.
+    own: Option<(TaskId, &'a Record)>,
+    others: &'a [(TaskId, Record)],
 }
 
 #[derive(Clone, Copy)]
@@ -52,33 +85,24 @@ struct Run<'a> {
 /// The scopes in which the content must be read, to judge these checks and tasks.
 pub fn scopes<'a>(
     rules: impl IntoIterator<Item = &'a CheckRule>,
-    tasks: &[&'a LoadedTask],
+    own: Option<&'a Record>,
 ) -> BTreeSet<&'a [String]> {
-    let evidence = tasks.iter().flat_map(|task| &task.state.record.evidence);
+    let evidence = own.into_iter().flat_map(|record| &record.evidence);
     let tested = evidence.flat_map(Evidence::fingerprints).map(|(scope, _)| scope);
     rules.into_iter().flat_map(|rule| [&rule.scope[..], &[]]).chain(tested).collect()
 }
 
 impl<'a> Runs<'a> {
-    pub fn find(index: &Index, digests: &'a Digests, own: &'a [&'a LoadedTask]) -> Result<Self> {
-        let mut others = BTreeSet::new();
-        for digest in digests.values() {
-            others.extend(index.linked_tasks(Link::Content, digest)?);
-        }
-        others.retain(|&task| own.iter().all(|own| own.id != task));
-        let others = others.into_iter().map(|task| index.snapshot(task)).collect::<Result<_>>()?;
-        Ok(Self { digests, own, others })
+    pub fn on(content: &'a Content, own: Option<(TaskId, &'a Record)>) -> Self {
+        Self { digests: &content.digests, own, others: &content.tested_by }
     }
 
     /// Task by task, each in the order of its log.
     fn all(&self) -> impl Iterator<Item = Run<'_>> {
-        let tasks = self
-            .own
-            .iter()
-            .map(|&task| (task, true))
-            .chain(self.others.iter().map(|task| (task, false)));
-        tasks.flat_map(|(task, is_own)| {
-            task.state.record.results().map(move |evidence| Run { task: task.id, is_own, evidence })
+        let others = self.others.iter().map(|(task, record)| (*task, record, false));
+        let tasks = self.own.map(|(task, record)| (task, record, true)).into_iter().chain(others);
+        tasks.flat_map(|(task, record, is_own)| {
+            record.results().map(move |evidence| Run { task, is_own, evidence })
         })
     }
 

@@ -1,0 +1,80 @@
+//! What the tasks that a branch builds on put in its way.
+
+use super::{Commits, Facts, Holding, Kind, Link, Offer, Verdict};
+use crate::model::lifecycle::Outcome;
+use crate::model::obstacle::Obstacle;
+use crate::model::stage::Stage;
+
+pub fn judge(facts: &Facts, link: &Link, base: Option<(&Facts, &Verdict)>, verdict: &mut Verdict) {
+    let (task, name) = (link.task, || link.name.clone());
+    let is_outdated = link.holding == Holding::Outdated;
+    let changed = is_outdated.then(|| Obstacle::BaseChanged { task, base: name() });
+    if link.has_landed || base.is_some_and(|(it, _)| matches!(it.commits, Commits::Landed { .. })) {
+        return add(verdict, changed.filter(|_| facts.commits == Commits::Own));
+    }
+    let theirs = base.map_or(&[][..], |(_, verdict)| &verdict.obstacles);
+    let mut inherited = Vec::from_iter(theirs.iter().filter_map(|it| inherit(it, &link.name)));
+    if link.holding == Holding::Files {
+        inherited.retain(|it| matches!(it, Obstacle::Finding { .. } | Obstacle::Deleted { .. }));
+        return add(verdict, inherited);
+    }
+    verdict.bases.push((task, name()));
+    let is_stopped = inherited.iter().any(|it| matches!(it, Obstacle::Stopped { .. }));
+    let waiting = match base {
+        _ if is_stopped => None,
+        // Nobody lands a detached commit, so it waits for nothing.
+        _ if facts.kind == Kind::Detached => changed,
+        _ if facts.commits != Commits::Own => None,
+        Some((base, _)) if !is_offered(base) => {
+            Some(Obstacle::UnfinishedBase { task, base: name() })
+        }
+        _ if is_outdated => changed,
+        Some((_, theirs)) if !holds_back(theirs) => None,
+        _ => Some(Obstacle::HeldBase { task, base: name() }),
+    };
+    add(verdict, inherited.into_iter().chain(waiting));
+}
+
+/// To close a task is to say that it is finished, too.
+fn is_offered(base: &Facts) -> bool {
+    let Some((_, state)) = &base.task else { return false };
+    let is_finished =
+        state.brief.closure.as_ref().is_some_and(|end| end.outcome != Outcome::Stopped);
+    let is_submitted = state.brief.stage == Some(Stage::Submitted);
+    let has_landed_here = matches!(base.offer, Offer::Submitted { .. }) && is_finished;
+    is_submitted
+        || has_landed_here
+        || base.offer == Offer::OnTheSpot
+        || (is_finished && state.brief.stage.is_none())
+}
+
+/// Whether something that is not inherited keeps the base from landing.
+fn holds_back(base: &Verdict) -> bool {
+    let is_mains =
+        |it: &Obstacle| matches!(it, Obstacle::MainRed(_) | Obstacle::MainProtected { .. });
+    base.foreseen().iter().any(|it| inherit(it, "").is_none() && !is_mains(it))
+}
+
+/// An obstacle of the base `name`, if it is one of whatever builds on that too.
+fn inherit(obstacle: &Obstacle, name: &str) -> Option<Obstacle> {
+    use Obstacle::*;
+    let mut obstacle = obstacle.clone();
+    match &mut obstacle {
+        Finding { from: base, .. } | Stopped { base, .. } | Approval { base, .. } => {
+            base.get_or_insert_with(|| name.into());
+        }
+        Unfixed { .. } | Disputed { .. } | Deleted { .. } => {}
+        Blocked { .. } | Paused { .. } | NeedsInput { .. } | TurnFailed { .. } => {}
+        _ => return None,
+    }
+    Some(obstacle)
+}
+
+/// A branch may build on one task both directly and through another.
+fn add(verdict: &mut Verdict, obstacles: impl IntoIterator<Item = Obstacle>) {
+    for obstacle in obstacles {
+        if !verdict.obstacles.contains(&obstacle) {
+            verdict.obstacles.push(obstacle);
+        }
+    }
+}

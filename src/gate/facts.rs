@@ -1,0 +1,103 @@
+//! All that the gate knows of a branch.
+
+use std::collections::BTreeMap;
+
+use super::{CheckRule, Content};
+use crate::model::approval::Patch;
+use crate::model::obstacle::{Obstacle, SpecLeftBehind};
+use crate::model::{CommitId, GitPath, State, TaskId};
+
+#[derive(Clone, Default)]
+pub struct Facts {
+    pub kind: Kind,
+    pub head: Option<CommitId>,
+    pub task: Option<(TaskId, State)>,
+    /// The tasks above that one.
+    pub parents: Vec<(TaskId, State)>,
+    /// The tasks that it needs, and that are not finished.
+    pub needs: Vec<TaskId>,
+    pub offer: Offer,
+    pub commits: Commits,
+    pub links: Vec<Link>,
+    /// What its own commits change, if an approval or a finding makes that matter.
+    pub change: Option<Patch>,
+    /// What git has shown to be wrong, such as a conflict, and what could not be read.
+    pub troubles: Vec<Obstacle>,
+    pub uncommitted: Vec<GitPath>,
+    pub terms: Terms,
+    pub content: Content,
+    /// What it would give main, if that is known.
+    pub merged: Option<Content>,
+    pub changes_rules: bool,
+    pub left_behind: Vec<SpecLeftBehind>,
+    /// Why it may leave more specs behind.
+    pub drift_doubts: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Kind {
+    #[default]
+    Branch,
+    /// The local main itself.
+    Main,
+    /// A commit that no branch names, such as the merge that a host makes of a pull request.
+    Detached,
+}
+
+/// Whether the head that is judged has been offered for landing.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum Offer {
+    /// No. It is judged as the submission that it would make.
+    #[default]
+    None,
+    /// It was named to `land`, which submits it.
+    OnTheSpot,
+    /// It is the submission. The branch may have gone on since.
+    Submitted { has_gone_on: bool },
+    /// The task's work is at a commit that the remote's branch lacks.
+    NotPushed(CommitId),
+    /// The author's branch no longer has the commit that was submitted.
+    Withdrawn(CommitId),
+}
+
+/// What a branch has that main lacks.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Commits {
+    #[default]
+    None,
+    /// Only other tasks' commits, and merges of those that change nothing.
+    Borrowed,
+    Own,
+    /// Its change has reached main. Until it is pushed, only this clone's.
+    Landed {
+        is_pushed: bool,
+    },
+}
+
+/// Another task whose work the branch holds.
+#[derive(Clone, Debug)]
+pub struct Link {
+    pub task: TaskId,
+    pub holding: Holding,
+    /// Whether that task's recorded landing is on main, so that it needs no verdict.
+    pub has_landed: bool,
+    pub name: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Holding {
+    /// No commit: the task left the branch with a finding on work that was not committed.
+    Files,
+    /// What that task lands, or an earlier part of it that lies below the branch's own commits.
+    Current,
+    /// Anything else.
+    Outdated,
+}
+
+/// What the rules ask.
+#[derive(Clone, Default)]
+pub struct Terms {
+    pub checks: BTreeMap<String, CheckRule>,
+    pub approvals: usize,
+    pub forbids_drift: bool,
+}

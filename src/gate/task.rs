@@ -1,0 +1,172 @@
+//! What a branch's own task puts in its way.
+
+use std::collections::BTreeSet;
+
+use super::{Commits, Facts, Holding, Offer, Verdict};
+use crate::model::evidence::Dropped;
+use crate::model::finding::{Finding, Resolution};
+use crate::model::lifecycle::{Closure, Halt, Outcome, Unmet};
+use crate::model::notice::Notice;
+use crate::model::obstacle::Obstacle;
+use crate::model::stage::Stage;
+use crate::model::{EventId, Record, State, TaskId, Waiting};
+
+/// The checks that a task asks for beyond the rules of the day.
+pub fn requirements(record: &Record) -> impl Iterator<Item = &String> {
+    let dodged = record.dropped.iter().filter(|(_, how)| **how == Dropped::Dodged);
+    let all = record.requirements.iter().chain(dodged.map(|(name, _)| name));
+    all.filter(|name| !record.required_by_rules.contains(*name))
+}
+
+pub fn judge(facts: &Facts, verdict: &mut Verdict) {
+    let approved = approvals(facts, verdict);
+    let Some((task, state)) = &facts.task else { return };
+    let (task, Verdict { obstacles, notices, .. }) = (*task, verdict);
+    let record = &state.record;
+    if record.deleted {
+        return obstacles
+            .extend(record.deleted_findings.as_ref().map(|_| Obstacle::Deleted { task }));
+    }
+    // Nobody can resolve a deleted finding, so an approval does.
+    obstacles.retain(|it| !(approved && matches!(it, Obstacle::Deleted { .. })));
+    let doubts = [
+        (record.is_abridged, "is too large to read whole"),
+        (record.needs_newer_reader, "needs a newer git workit"),
+    ];
+    for (_, why) in doubts.into_iter().filter(|(is_so, _)| *is_so) {
+        obstacles.push(Obstacle::Unknown { reason: format!("task {} {why}", task.short()) });
+    }
+    match facts.offer.clone() {
+        Offer::NotPushed(commit) => obstacles.push(Obstacle::NotPushed { task, commit }),
+        Offer::Withdrawn(commit) => obstacles.push(Obstacle::Withdrawn { task, commit }),
+        Offer::Submitted { has_gone_on } if has_gone_on || !facts.uncommitted.is_empty() => {
+            notices.extend(facts.head.clone().map(|submitted| Notice::Moved { task, submitted }))
+        }
+        Offer::None if state.brief.stage == Some(Stage::Submitted) => {
+            let other = record.submission.iter().filter(|it| Some(&it.head) != facts.head.as_ref());
+            notices.extend(other.map(|it| Notice::Moved { task, submitted: it.head.clone() }))
+        }
+        _ => {}
+    }
+    obstacles.extend(record.findings.iter().filter_map(|it| finding(facts, task, state, it)));
+    let redacted = record.redacted_findings.iter();
+    obstacles.extend(redacted.map(|&id| open(task, state, id, "(redacted)", None)));
+    obstacles.extend(waits(task, state));
+    let tasks = [(task, state)].into_iter().chain(facts.parents.iter().map(|(id, it)| (*id, it)));
+    obstacles.extend(tasks.filter_map(|(task, state)| halt(task, state)));
+
+    let is_base = |need: &&TaskId| {
+        facts.links.iter().any(|it| it.task == **need && it.holding != Holding::Files)
+    };
+    notices.extend(
+        facts.needs.iter().filter(|need| !is_base(need)).map(|&need| Notice::Needs { task, need }),
+    );
+    let waiver = limited(state).map(|end| end.summary.clone().unwrap_or_default());
+    notices.extend(waiver.map(|summary| Notice::Waived { task, summary }));
+    notices.extend(record.dropped.keys().map(|name| Notice::Dropped { task, name: name.clone() }));
+    let set_aside = record.findings.iter().filter(|it| {
+        it.resolved_by_author && !it.awaits_reviewer && it.resolution != Some(Resolution::Fixed)
+    });
+    notices.extend(set_aside.map(|it| {
+        let (text, why) = (it.text.clone(), it.why.clone().unwrap_or_default());
+        Notice::SetAside { task, id: it.id, text, why }
+    }));
+}
+
+/// Adds the approvals that are lacking, and says whether it has any.
+fn approvals(facts: &Facts, verdict: &mut Verdict) -> bool {
+    let standing = facts.task.iter().flat_map(|(_, State { record, .. })| {
+        record.approvals.iter().filter(|it| !it.revoked && !record.trail.is_worker(&it.actor))
+    });
+    let fitting = standing
+        .clone()
+        .filter(|it| facts.change.as_ref().is_some_and(|now| it.change.is_same_as(now)));
+    let have = BTreeSet::from_iter(fitting.map(|it| it.reviewer())).len();
+    let all = BTreeSet::from_iter(standing.map(|it| it.reviewer())).len();
+    let (task, need) = (facts.task.as_ref().map(|(task, _)| *task), facts.terms.approvals);
+    if have < need && facts.commits == Commits::Own {
+        verdict.obstacles.push(Obstacle::Approval {
+            task,
+            base: None,
+            have,
+            need,
+            outdated: all - have,
+        });
+    }
+    have > 0
+}
+
+fn finding(facts: &Facts, task: TaskId, state: &State, finding: &Finding) -> Option<Obstacle> {
+    let (id, text) = (finding.id, finding.text.clone());
+    let is_same_commit = finding.commit.is_some() && finding.commit == facts.head;
+    let is_same_change =
+        facts.change.as_ref().is_some_and(|now| finding.change.as_ref() == Some(&now.digest));
+    match finding.resolution {
+        // It ends with the next submission, but a conflict has to be mended first.
+        None if finding.from_landing => {
+            let has_conflict =
+                facts.troubles.iter().any(|it| matches!(it, Obstacle::Conflict { .. }));
+            let has_landed = matches!(facts.commits, Commits::Landed { .. });
+            ((is_same_commit || has_conflict) && !has_landed)
+                .then(|| open(task, state, id, &text, Some(finding)))
+        }
+        None => Some(open(task, state, id, &text, Some(finding))),
+        Some(Resolution::Fixed) if !finding.from_landing => {
+            let fix = finding.resolved_commit.clone();
+            let is_before_fix = is_same_commit && fix.is_some() && fix != facts.head;
+            let is_unchanged = finding.awaits_reviewer && (is_same_commit || is_same_change);
+            (is_before_fix || is_unchanged).then_some(Obstacle::Unfixed { task, id, text, fix })
+        }
+        _ if !finding.awaits_reviewer => None,
+        Some(_) => Some(Obstacle::Disputed {
+            task,
+            id,
+            text,
+            why: finding.why.clone().unwrap_or_default(),
+        }),
+    }
+}
+
+fn open(task: TaskId, state: &State, id: EventId, text: &str, place: Option<&Finding>) -> Obstacle {
+    let waiver = limited(state).filter(|end| end.waived.contains(&Unmet::Finding { id }));
+    Obstacle::Finding {
+        task,
+        id,
+        text: text.into(),
+        file: place.and_then(|it| it.file.clone()),
+        line: place.and_then(|it| it.line),
+        from: None,
+        waived: waiver.and_then(|end| end.summary.clone()),
+    }
+}
+
+fn waits(task: TaskId, State { brief, .. }: &State) -> Vec<Obstacle> {
+    let result = brief.turn.as_ref().and_then(|turn| turn.result.as_ref());
+    let text = result.map(|result| result.summary.clone()).unwrap_or_default();
+    match brief.held_up_by().filter(|_| brief.closure.is_none()) {
+        Some(Waiting::Blocked) => {
+            let blockers = brief.progress.blockers.iter().cloned();
+            blockers.map(|text| Obstacle::Blocked { task, text }).collect()
+        }
+        Some(Waiting::NeedsInput) => vec![Obstacle::NeedsInput { task, text }],
+        Some(Waiting::TurnFailed) => vec![Obstacle::TurnFailed { task, text }],
+        _ => Vec::new(),
+    }
+}
+
+fn halt(task: TaskId, state: &State) -> Option<Obstacle> {
+    let summary = state.brief.closure.as_ref().and_then(|end| end.summary.clone());
+    Some(match state.halt()? {
+        Halt::Stopped => Obstacle::Stopped { task, summary, base: None },
+        Halt::Paused => Obstacle::Paused { task },
+    })
+}
+
+fn limited(state: &State) -> Option<&Closure> {
+    state.brief.closure.as_deref().filter(|end| end.outcome == Outcome::Limited)
+}
+
+/// The words with which a close waived the check `name`.
+pub fn waiver_of(state: &State, name: &str) -> Option<String> {
+    limited(state).filter(|_| state.record.requirements.contains(name))?.summary.clone()
+}

@@ -1,0 +1,146 @@
+//! Which commits are a task's, whose work they build on, and where they are to land.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize};
+
+use super::change::{Context, Kind};
+use super::stage::{Mark, Stage};
+use super::{CheckoutId, CommitId, Refusal, State, TaskId, limits};
+
+/// What has been written down of a task's commits.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Work {
+    /// Where its branch was last seen.
+    pub head: Option<CommitId>,
+    /// The clone that last made one of its commits.
+    pub clone: Option<CheckoutId>,
+    pub commits: BTreeMap<CommitId, Stamp>,
+    pub builds_on: BTreeSet<BuildsOn>,
+    /// The tasks whose work it may land as its own.
+    pub unlinked: BTreeSet<TaskId>,
+}
+
+impl Work {
+    pub fn is_empty(&self) -> bool {
+        *self == Self::default()
+    }
+}
+
+/// What a commit has in common with its copies.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Stamp {
+    /// Of its author and its author date.
+    pub author: Mark,
+    /// Of its patch. A merge and an empty commit have none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub patch: Option<Mark>,
+    /// Whether it was made on the task's branch, and not only found there.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub made: bool,
+}
+
+/// Another task, whose work a branch holds.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct BuildsOn {
+    /// That task.
+    pub task: TaskId,
+    /// The newest commit of that work. `None` if the task left the branch before it committed.
+    pub commit: Option<CommitId>,
+    /// The commit that this work starts from.
+    pub from: Option<CommitId>,
+    /// Whether it lies among or inside the branch's own commits, and not below them.
+    #[serde(default)]
+    pub mixed: bool,
+}
+
+/// What was new of a task's branch when a command looked at it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Worked {
+    pub head: CommitId,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub clone: Option<CheckoutId>,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub commits: BTreeMap<CommitId, Stamp>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub builds_on: Vec<BuildsOn>,
+    /// The links that have ended.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub left: Vec<BuildsOn>,
+}
+
+impl Worked {
+    pub fn has_made_a_commit(&self) -> bool {
+        self.commits.values().any(|stamp| stamp.made)
+    }
+}
+
+impl Kind for Worked {
+    fn apply(self, state: &mut State, _: &Context) {
+        let work = &mut state.record.work;
+        work.head = Some(self.head);
+        work.clone = self.clone.or(work.clone.take());
+        for (commit, stamp) in self.commits {
+            let made = stamp.made;
+            work.commits.entry(commit).or_insert(stamp).made |= made;
+        }
+        work.builds_on.retain(|link| !self.left.contains(link));
+        work.builds_on.extend(self.builds_on);
+    }
+
+    fn describe(&self) -> String {
+        let bases = self.builds_on.iter().map(|link| format!(", on {}", link.task.short()));
+        [format!("at {}", self.head.short())].into_iter().chain(bases).collect()
+    }
+}
+
+/// A reviewer lets the task land what it holds of another's work as its own.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Unlinked {
+    pub task: TaskId,
+    pub why: String,
+}
+
+impl Kind for Unlinked {
+    fn apply(self, state: &mut State, _: &Context) {
+        state.record.work.unlinked.insert(self.task);
+    }
+
+    fn describe(&self) -> String {
+        format!("{}: {}", self.task.short(), self.why)
+    }
+
+    fn check(&self) -> Result<(), Refusal> {
+        limits::check_present("reason", &self.why)
+    }
+
+    fn prose(&self) -> Vec<&str> {
+        vec![&self.why]
+    }
+}
+
+/// The branch that the task lands on.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Aimed {
+    pub onto: String,
+}
+
+impl Kind for Aimed {
+    fn apply(self, State { brief, record, .. }: &mut State, _: &Context) {
+        // What was submitted for one branch was not submitted for another.
+        if record.submission.as_ref().is_some_and(|it| it.onto.as_ref() != Some(&self.onto)) {
+            brief.stage.take_if(|stage| *stage == Stage::Submitted);
+        }
+        record.onto = Some(self.onto);
+    }
+
+    fn describe(&self) -> String {
+        self.onto.clone()
+    }
+
+    fn check(&self) -> Result<(), Refusal> {
+        limits::check_name("branch", &self.onto)
+    }
+}

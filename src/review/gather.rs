@@ -1,0 +1,354 @@
+//! Finding out the facts of some branches that land on one. Each git command serves all at once.
+
+use super::branch::Inner;
+use super::deltas::spec_changes;
+use super::history::{History, Line};
+use super::owners::{self, Owners};
+use super::refusals::Refusals;
+use super::trials::Trials;
+use super::work::Work;
+use super::{Branch, BranchReview, Delta, Merge, Roster, contents, files, landed, overlaps, run};
+use crate::Result;
+use crate::gate::{self, Commits, Facts, Holding, Kind, Offer, ReviewState};
+use crate::git::{Node, Oid, Trial, View, patch_digest};
+use crate::model::approval::Patch;
+use crate::model::obstacle::Obstacle;
+use crate::model::stage::{Stage, Submitted};
+use crate::model::work::BuildsOn;
+use crate::model::{CommitId, GitPath, secrets, text};
+use crate::store::Store;
+use crate::store::cache::Memo;
+
+/// One branch, with what is known of it so far.
+pub struct Gathered {
+    pub branch: Branch,
+    /// `None` if it shares no history with main.
+    pub line: Option<Line>,
+    /// Its merge into what it would land on, with the side that stands for that, unless it has all of it.
+    pub trial: Option<(Oid, Trial)>,
+    pub row: BranchReview,
+    pub facts: Facts,
+}
+
+pub fn gather(store: &Store, view: View, mut roster: Roster) -> Result<Vec<Gathered>> {
+    let tips = store.index(|index| owners::tips(store, index, &roster.main))?;
+    let (scratch, memo) = (store.repo().scratch()?, Memo::open(store, view));
+    let recorded = Vec::from_iter(roster.branches.iter().flat_map(|it| it.recorded(view)));
+    let commits =
+        recorded.into_iter().chain(tips.iter().map(|it| it.commit)).chain(roster.main.local);
+    let topology = roster.find_bases(store, view, &memo, commits)?;
+    let history = History::new(view, &scratch, &memo, topology, &roster.main)?;
+    let trials = Trials::new(&history);
+
+    let mut works = store.index(|index| {
+        let owners = Owners::new(store, index, &history, &roster.main, &tips);
+        let begin = |branch| begin(&owners, &trials, branch, &roster);
+        roster.branches.iter().map(begin).collect::<Result<Vec<_>>>()
+    })?;
+    // What a squash has brought to main is no longer part of what the branch shows.
+    for (branch, (_, inner, facts)) in roster.branches.iter_mut().zip(&works) {
+        if let [base] = inner.work.bases[..]
+            && !inner.work.own.is_empty()
+            && !inner.work.borrowed.is_empty()
+            && facts.links.iter().all(|link| link.has_landed)
+        {
+            branch.base = Ok(base);
+        }
+    }
+    let deltas = spec_changes(store, view, &roster, &scratch)?.worktrees;
+    let files = files::changed(&history, &roster.branches)?;
+    let mut all = Vec::new();
+    for (((branch, (line, inner, facts)), delta), files) in
+        roster.branches.iter().zip(works.drain(..)).zip(deltas).zip(files)
+    {
+        let mut row = blank_row(delta, all.len(), inner, &roster.main.branch);
+        match files {
+            Ok(files) => row.files = files,
+            Err(reason) => drop(row.delta.error.get_or_insert(reason)),
+        }
+        if let Some(line) = &line {
+            (row.ahead, row.behind) =
+                Some(history.topology.ahead_behind(line.head, history.main)).unzip();
+        }
+        all.push(Gathered { branch: branch.clone(), line, trial: None, row, facts });
+    }
+    try_merges(&history, &trials, &roster, &mut all)?;
+    landed::mark(store, &history, &trials, &mut all)?;
+    contents::read(store, &history, &trials, &roster.main, &mut all)?;
+    let refusals = Refusals::read(store);
+    for it in &mut all {
+        conclude(&history, &trials, &roster, &refusals, it)?;
+    }
+    if roster.compares_rows {
+        let heads = Vec::from_iter(all.iter().map(|it| Some(it.line.as_ref()?.head)));
+        let mut rows = Vec::from_iter(all.iter().map(|it| it.row.clone()));
+        overlaps::find(&history, &trials, &mut rows, &heads)?;
+        all.iter_mut().zip(rows).for_each(|(it, row)| it.row = row);
+    }
+    memo.save();
+    Ok(all)
+}
+
+/// What the tasks and the graph of commits say.
+fn begin(
+    owners: &Owners,
+    trials: &Trials,
+    branch: &Branch,
+    roster: &Roster,
+) -> Result<(Option<Line>, Inner, Facts)> {
+    let (history, index) = (owners.history, owners.index);
+    let kind = match branch.branch_name() {
+        Some(name) if name == roster.main.branch => Kind::Main,
+        Some(_) => Kind::Branch,
+        None => Kind::Detached,
+    };
+    let mut facts = Facts {
+        kind,
+        head: branch.head.map(CommitId::new),
+        offer: branch.offer.clone(),
+        ..Facts::default()
+    };
+    if let Some(task) = &branch.task {
+        facts.parents = run::parents_of(index, &task.state)?;
+        facts.needs = if task.state.brief.closure.is_none() {
+            index.unmet_needs(task.id)?
+        } else {
+            Vec::new()
+        };
+        facts.task = Some((task.id, task.state.clone()));
+    }
+    let checkout = branch.checkout().map(|(git_dir, top)| (git_dir.into(), top.into()));
+    let (task, place, offer) = (branch.task.clone(), branch.place.clone(), branch.offer.clone());
+    let mut inner =
+        Inner { checkout, is_main: kind == Kind::Main, task, place, offer, ..Inner::default() };
+    let head = branch.head.filter(|_| branch.base.is_ok());
+    let Some(node) = head.and_then(|head| history.topology.node(head).ok()) else {
+        return Ok((None, inner, facts));
+    };
+    if kind == Kind::Main {
+        let line = history.unpushed_line(node);
+        facts.commits = if line.own.is_empty() { Commits::None } else { Commits::Own };
+        return Ok((Some(line), inner, facts));
+    }
+    let (line, head) = (history.line(node), history.topology.id(node));
+    let work = Work::of(owners, trials, branch, &line)?;
+    let is_merge = |id| history.view.commit(id).is_ok_and(|it| it.parents.len() > 1);
+    let only_merges = work.own.iter().all(|&(id, _)| is_merge(id)) && !work.borrowed.is_empty();
+    facts.commits = match work.own[..] {
+        _ if line.own.is_empty() => Commits::None,
+        [] => Commits::Borrowed,
+        _ if only_merges
+            && history.commit(node)?.tree == trials.tree(trials.start(&work.bases)?)? =>
+        {
+            Commits::Borrowed
+        }
+        _ => Commits::Own,
+    };
+    facts.troubles.extend(work.stray.clone());
+    for link in &work.builds_on {
+        facts.links.push(describe(owners, link));
+        if owners.task(link.task).is_none() {
+            let reason = format!(
+                "it builds on task {}, which is not here or cannot be read",
+                link.task.short()
+            );
+            facts.troubles.push(Obstacle::Unknown { reason });
+        }
+    }
+    if roster.wants_record {
+        inner.news = work.news(owners, branch, head)?;
+        let is_ours = inner.news.as_ref().is_some_and(|it| it.has_made_a_commit())
+            || branch
+                .task
+                .as_ref()
+                .map_or(Ok(true), |it| super::is_ours(owners.store, &it.state))?;
+        inner.submission = Some(Submitted {
+            head: CommitId::new(head),
+            bases: work.bases.iter().map(CommitId::new).collect(),
+            builds_on: work.builds_on.clone(),
+            onto: Some(roster.main.branch.clone()),
+            clone: owners.store.identity().clone_id().filter(|_| is_ours),
+            empty: facts.commits != Commits::Own,
+            marks: Vec::new(),
+        });
+    }
+    inner.work = work;
+    Ok((Some(line), inner, facts))
+}
+
+fn describe(owners: &Owners, link: &BuildsOn) -> gate::Link {
+    let base = owners.task(link.task);
+    let record = base.as_ref().map(|it| &it.state.record);
+    let name = record.and_then(|it| it.trail.last_stay()?.binding.key.branch());
+    let landed =
+        record.and_then(|it| it.landed.as_ref()).filter(|it| owners.history.has(&it.commit));
+    let is_current = landed.is_none_or(|it| {
+        it.head.as_ref().is_none_or(|head| run::is_part_of(owners.store, link, head))
+    });
+    // A task that was opened again still has to land what it has done since.
+    let is_over = base.as_ref().is_some_and(|it| it.state.brief.stage == Some(Stage::Landed));
+    let has_landed = landed.is_some() && (is_over || (is_current && link.commit.is_some()));
+    gate::Link {
+        task: link.task,
+        name: name.map_or_else(|| format!("task {}", link.task.short()), String::from),
+        holding: match link.commit {
+            None => Holding::Files,
+            Some(_) if has_landed && !is_current => Holding::Outdated,
+            Some(_) => Holding::Current,
+        },
+        has_landed,
+    }
+}
+
+fn blank_row(delta: Delta, row: usize, inner: Inner, onto: &str) -> BranchReview {
+    BranchReview {
+        delta,
+        state: ReviewState::Unknown,
+        submitted: false,
+        onto: onto.into(),
+        obstacles: Vec::new(),
+        notices: Vec::new(),
+        checks: Vec::new(),
+        merge_checked: false,
+        conflicts_with: Vec::new(),
+        stacked_on: None,
+        tasks: Vec::new(),
+        task: None,
+        ahead: None,
+        behind: None,
+        files: Vec::new(),
+        uncommitted: Vec::new(),
+        merge: Merge::Unknown,
+        landed: false,
+        conflicts: Vec::new(),
+        overlaps: Vec::new(),
+        row,
+        inner,
+    }
+}
+
+/// Sets how each branch merges into main, and into the local main if it would land on that.
+fn try_merges(
+    history: &History,
+    trials: &Trials,
+    roster: &Roster,
+    all: &mut [Gathered],
+) -> Result<()> {
+    let into_main = merges_into(history, trials, history.main, all)?;
+    let is_local = history.target != history.main;
+    let into_target = if is_local {
+        merges_into(history, trials, history.target, all)?
+    } else {
+        into_main.clone()
+    };
+    let main = if is_local { &roster.main.branch } else { &roster.main.name };
+    let paths =
+        |paths: &[crate::git::BString]| Vec::from_iter(paths.iter().map(|path| GitPath::new(path)));
+    for ((it, into_main), trial) in all.iter_mut().zip(into_main).zip(into_target) {
+        (it.row.merge, it.row.conflicts) = match into_main {
+            Some((_, Trial::Conflict(files))) => (Merge::Conflict, paths(&files)),
+            Some((_, Trial::Failed)) => (Merge::Unknown, Vec::new()),
+            _ => (if it.line.is_some() { Merge::Clean } else { Merge::Unknown }, Vec::new()),
+        };
+        match &trial {
+            Some((_, Trial::Conflict(files))) => {
+                it.row.inner.has_conflict = true;
+                it.facts
+                    .troubles
+                    .push(Obstacle::Conflict { main: main.clone(), files: paths(files) });
+            }
+            Some((_, Trial::Failed)) => {
+                let mut reason = format!("git could not merge it into {main} on trial");
+                let said = history.scratch.drivers_said();
+                reason.extend(
+                    said.map(|it| format!("; a merge driver said: {}", secrets::mask(&it))),
+                );
+                it.facts.troubles.push(Obstacle::Unknown { reason });
+            }
+            _ => {}
+        }
+        it.trial = trial;
+    }
+    Ok(())
+}
+
+/// A base that has yet to land comes along. If that conflicts, the conflict is the base's own,
+/// unless the branch's change has one too.
+fn merges_into(
+    history: &History,
+    trials: &Trials,
+    main: Node,
+    all: &[Gathered],
+) -> Result<Vec<Option<(Oid, Trial)>>> {
+    let (topology, mut merges) = (&history.topology, vec![None; all.len()]);
+    let in_main = topology.ancestors([main]);
+    for is_alone in [false, true] {
+        let (mut asked, mut pairs) = (Vec::new(), Vec::new());
+        for (n, it) in all.iter().enumerate() {
+            let Some(line) = it.line.as_ref().filter(|line| !in_main[line.head]) else { continue };
+            let borrowed = &it.row.inner.work.borrowed[..];
+            let has_landed = it.facts.links.iter().all(|link| link.has_landed);
+            let is_due = match is_alone {
+                false => !topology.ancestors([line.head])[main],
+                true => !has_landed && matches!(merges[n], Some((_, Trial::Conflict(_)))),
+            };
+            if is_due {
+                let ours = trials
+                    .with(topology.id(main), if is_alone || has_landed { borrowed } else { &[] })?;
+                asked.push(n);
+                pairs.push((ours, topology.id(line.head)));
+            }
+        }
+        for ((n, (ours, _)), trial) in asked.into_iter().zip(&pairs).zip(trials.merge(&pairs)?) {
+            merges[n] = Some((*ours, trial));
+        }
+    }
+    Ok(merges)
+}
+
+fn conclude(
+    history: &History,
+    trials: &Trials,
+    roster: &Roster,
+    refusals: &Refusals,
+    it: &mut Gathered,
+) -> Result<()> {
+    let Gathered { branch, row, facts, .. } = it;
+    let is_explained =
+        branch.head.is_none() && matches!(facts.offer, Offer::NotPushed(_) | Offer::Withdrawn(_));
+    facts.troubles.extend(
+        row.error.clone().filter(|_| !is_explained).map(|reason| Obstacle::Error { reason }),
+    );
+    facts.changes_rules = row.changes_rules();
+    row.inner.commits = facts.commits;
+    let Some(head) =
+        branch.head.filter(|_| facts.commits == Commits::Own && facts.kind != Kind::Main)
+    else {
+        return Ok(());
+    };
+    let target = history.topology.id(history.target);
+    facts.troubles.extend(
+        [target, roster.main.commit]
+            .into_iter()
+            .find_map(|at| refusals.of(&roster.main, at, &CommitId::new(head))),
+    );
+    let matters = branch.record().is_some_and(|it| {
+        !it.approvals.is_empty() || it.findings.iter().any(|it| it.awaits_reviewer)
+    });
+    if matters || roster.wants_record {
+        let start = trials.start(&row.inner.work.bases)?;
+        let digest = history.memo.recall("change", &[(start, head)], |_| {
+            history.scratch.objects.flush()?;
+            Ok(vec![Ok(text::hex(&patch_digest(&history.scratch.reader, start, head, 1)?))])
+        })?;
+        let (base, tree) = (CommitId::new(start), history.view.commit(head)?.tree.to_string());
+        facts.change = digest.into_iter().flatten().next().map(|digest| Patch {
+            base,
+            head: CommitId::new(head),
+            tree,
+            digest,
+        });
+        row.inner.change = facts.change.clone();
+    }
+    Ok(())
+}

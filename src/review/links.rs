@@ -1,0 +1,154 @@
+//! When a link to another task's work begins, and when it ends.
+//!
+//! A squash or a rebase can hide that work among a branch's own, so a link that was recorded
+//! stands until the content shows that the work is out.
+
+use std::path::{Path, PathBuf};
+
+use super::history::Line;
+use super::owners::Owners;
+use super::trials::Trials;
+use super::{Branch, locate};
+use crate::Result;
+use crate::git::{Oid, Trial};
+use crate::model::stage::Stage;
+use crate::model::work::BuildsOn;
+use crate::model::{CommitId, State, TaskId};
+use crate::store::LoadedTask;
+
+/// In a worktree's git folder: the links that a restack is taking out, and those that it has.
+pub fn restack_files(git_dir: &Path) -> [PathBuf; 2] {
+    ["workit-restacking", "workit-restacked"].map(|name| git_dir.join(name))
+}
+
+pub fn to_files_of(task: TaskId) -> BuildsOn {
+    BuildsOn { task, commit: None, from: None, mixed: false }
+}
+
+/// One link for each task in `held`, which has each commit with whether it lies below the own ones.
+pub fn found(owners: &Owners, held: &[(TaskId, Oid, bool)]) -> Result<Vec<BuildsOn>> {
+    let (history, mut links) = (owners.history, Vec::<BuildsOn>::new());
+    for &(task, commit, is_below) in held {
+        let n = links.iter().position(|it| it.task == task && it.mixed != is_below);
+        let parent = history.view.commit(commit).ok().and_then(|it| it.parents.first().copied());
+        let mut from = n.map_or(parent.map(CommitId::new), |n| links.remove(n).from);
+        // What it has merged of main is not its work.
+        if let Ok(node) = history.topology.node(commit)
+            && history.topology.parents(node).len() > 1
+            && let Some(start) = from.as_ref().and_then(|it| history.find(it))
+        {
+            from = history.fork(node, &[start])?.map(|it| CommitId::new(history.topology.id(it)));
+        }
+        links.push(BuildsOn { task, commit: Some(CommitId::new(commit)), from, mixed: !is_below });
+    }
+    Ok(links)
+}
+
+/// The links that stand beside those that were `found`.
+pub fn kept(
+    owners: &Owners,
+    trials: &Trials,
+    branch: &Branch,
+    line: &Line,
+    recorded: &[BuildsOn],
+    found: &[BuildsOn],
+) -> Result<Vec<BuildsOn>> {
+    let history = owners.history;
+    let is_in_line = |link: &BuildsOn| {
+        let commit = link.commit.as_ref().and_then(|it| history.find(it));
+        commit
+            .is_some_and(|it| line.own.contains(&it) || history.topology.ancestors([line.head])[it])
+    };
+    let open = recorded.iter().filter(|link| !found.contains(link) && !is_in_line(link));
+    if branch.submission().is_some() {
+        return Ok(open.cloned().collect());
+    }
+    let receipt =
+        branch.checkout().and_then(|(git_dir, _)| std::fs::read(&restack_files(git_dir)[1]).ok());
+    let restacked: Vec<BuildsOn> =
+        receipt.and_then(|it| serde_json::from_slice(&it).ok()).unwrap_or_default();
+    let mut kept = left_with_findings(owners, branch)?;
+    for link in open.filter(|link| !restacked.contains(link)) {
+        match (&link.commit, owners.task(link.task)) {
+            (Some(_), Some(base)) => kept.extend(follow(owners, trials, line, link, &base, found)?),
+            (None, Some(base)) if !has_findings(&base.state) => {}
+            _ => kept.push(link.clone()),
+        }
+    }
+    Ok(kept)
+}
+
+/// The tasks that left this branch with a finding open, and have not gone on elsewhere.
+fn left_with_findings(owners: &Owners, branch: &Branch) -> Result<Vec<BuildsOn>> {
+    let (Some(place), mut links) = (&branch.place, Vec::new()) else { return Ok(Vec::new()) };
+    for task in place.past_candidates(owners.index)?.into_iter().filter_map(|it| owners.task(it)) {
+        let State { brief, record, .. } = &task.state;
+        let stay = place.stay_of(&record.trail).filter(|&it| Some(it) == record.trail.last_stay());
+        let is_other = branch.task.as_ref().is_none_or(|own| own.id != task.id);
+        let was_deleted_here = record.deleted && place.born() <= Some(brief.updated_at);
+        let has_left =
+            stay.is_some() && record.work.commits.is_empty() && brief.stage != Some(Stage::Landed);
+        if is_other
+            && has_findings(&task.state)
+            && (was_deleted_here || has_left && locate::is_ours(owners.store, &task.state)?)
+        {
+            links.push(to_files_of(task.id));
+        }
+    }
+    Ok(links)
+}
+
+fn has_findings(State { record, .. }: &State) -> bool {
+    record.has_open_findings() || record.deleted_findings.is_some()
+}
+
+/// What becomes of a link whose commit is no longer among the branch's.
+fn follow(
+    owners: &Owners,
+    trials: &Trials,
+    line: &Line,
+    link: &BuildsOn,
+    base: &LoadedTask,
+    found: &[BuildsOn],
+) -> Result<Option<BuildsOn>> {
+    let (history, State { brief, record, .. }) = (owners.history, &base.state);
+    let (head, mixed) = (history.topology.id(line.head), BuildsOn { mixed: true, ..link.clone() });
+    let ends =
+        |link: &BuildsOn| owners.oid(link.from.as_ref()?).zip(owners.oid(link.commit.as_ref()?));
+    let landed = record
+        .landed
+        .as_ref()
+        .filter(|it| brief.stage == Some(Stage::Landed) && history.has(&it.commit));
+    if landed.is_some_and(|it| it.head == link.commit) {
+        return Ok(None);
+    }
+    let Some((from, commit)) = ends(link) else { return Ok(Some(mixed)) };
+    if trials.holds(head, commit, from)? == Some(true) {
+        return Ok(None);
+    }
+    let held = found.iter().rfind(|it| it.task == link.task);
+    let submitted = record.submission.as_ref().map(|it| {
+        let from = it.bases.last().cloned().or(link.from.clone());
+        BuildsOn { commit: Some(it.head.clone()), from, ..mixed.clone() }
+    });
+    let newer = held.cloned().or(submitted).filter(|it| it.commit != link.commit);
+    let Some((start, newest)) = newer.as_ref().and_then(ends) else { return Ok(Some(mixed)) };
+    // It may move on to the newer version if it has all that has changed since the old one.
+    let old = match start == from {
+        true => Some(commit),
+        false => match trials.apply(start, from, commit)? {
+            Trial::Clean(tree) => Some(trials.stage(tree, vec![start])?),
+            _ => None,
+        },
+    };
+    let landing = landed.and_then(|it| history.find(&it.commit));
+    let descends =
+        held.is_some() || landing.is_some_and(|it| history.topology.ancestors([line.head])[it]);
+    let has_caught_up =
+        old.map(|old| trials.holds(head, old, newest)).transpose()?.flatten().unwrap_or(descends);
+    Ok(if has_caught_up {
+        newer.filter(|_| held.is_none() && landed.is_none())
+    } else {
+        Some(mixed)
+    })
+}

@@ -1,0 +1,182 @@
+//! A branch's own change, and the other tasks' work that it builds on.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::history::Line;
+use super::owners::{Owner, Owners};
+use super::trials::Trials;
+use super::{Branch, links, locate, marks};
+use crate::Result;
+use crate::git::{Node, Oid};
+use crate::model::obstacle::Obstacle;
+use crate::model::stage::Stage;
+use crate::model::work::{BuildsOn, Stamp, Worked};
+use crate::model::{CommitId, TaskId};
+
+/// Of a longer branch, one event records only the newest commits.
+const MOST_STAMPS: usize = 500;
+
+#[derive(Clone, Debug, Default)]
+pub struct Work {
+    /// Its own commits, parents first, each with whether it was made on the branch.
+    pub own: Vec<(Oid, bool)>,
+    /// The newest commits below the head that are not its own.
+    pub bases: Vec<Oid>,
+    /// Those of them that main lacks. Its change is applied as if main had them.
+    pub borrowed: Vec<Oid>,
+    /// The lowest first.
+    pub builds_on: Vec<BuildsOn>,
+    /// Whether some of its own commits hold another task's work too, as after a squash.
+    pub has_hidden_base: bool,
+    /// Why it holds commits that are nobody's to land.
+    pub stray: Option<Obstacle>,
+}
+
+impl Work {
+    pub fn of(owners: &Owners, trials: &Trials, branch: &Branch, line: &Line) -> Result<Self> {
+        let (history, record) = (owners.history, branch.record());
+        let (topology, submission) = (&history.topology, branch.submission());
+        let recorded = match submission {
+            Some(submission) => submission.builds_on.clone(),
+            None => record.iter().flat_map(|it| &it.work.builds_on).cloned().collect(),
+        };
+        let landed = record.and_then(|it| it.landed.as_ref()).filter(|it| history.has(&it.commit));
+        let landed = landed.and_then(|it| history.find_in(line, it.head.as_ref()?));
+        let mut below = landed.map(|head| history.line(head).own).unwrap_or_default();
+        let mut accounted = below.clone();
+        let (mut work, mut held) = (Self::default(), Vec::<(TaskId, Oid, bool)>::new());
+        for (commit, owner) in owners.of(branch, line, &recorded)? {
+            let id = topology.id(commit);
+            match owner {
+                _ if below.contains(&commit) => {}
+                Owner::Other(claim) if is_linked(owners, branch, claim.task) => {
+                    let is_clear = |it: Node| below.contains(&it) || !line.own.contains(&it);
+                    let is_below =
+                        topology.parents(commit).all(is_clear) && lands_with(owners, claim.task)?;
+                    below.extend(is_below.then_some(commit));
+                    held.push((claim.task, if is_below { id } else { claim.original }, is_below));
+                    accounted.insert(commit);
+                }
+                Owner::Other(claim) => {
+                    // A tombstone's findings still count, though its commits go with the branch.
+                    let is_deleted = owners
+                        .task(claim.task)
+                        .is_some_and(|it| it.state.record.deleted_findings.is_some());
+                    work.builds_on.extend(is_deleted.then(|| links::to_files_of(claim.task)));
+                    accounted.insert(commit);
+                    work.own.push((id, false));
+                }
+                Owner::Shared(name)
+                    if let Some(stray) = stray_from(owners, branch, name.clone(), id)? =>
+                {
+                    work.stray = Some(stray)
+                }
+                Owner::Shared(_) => work.own.push((id, false)),
+                Owner::Own { made } => {
+                    let squashed = owners.squashed_into(commit)?.into_iter();
+                    let squashed = squashed.filter(|it| is_linked(owners, branch, it.task));
+                    let squashed = Vec::from_iter(squashed.map(|it| (it.task, it.original, false)));
+                    work.has_hidden_base |= !squashed.is_empty();
+                    held.extend(squashed);
+                    work.own.push((id, made));
+                }
+            }
+        }
+        let above = line.own.difference(&below).flat_map(|&it| topology.parents(it));
+        let mut bases = BTreeSet::from_iter(above.chain([line.head]));
+        bases.retain(|it| below.contains(it) || !line.own.contains(it));
+        let mut bases = history.newest(bases);
+        bases.sort_by_key(|&it| (below.contains(&it), topology.id(it)));
+        work.bases = bases.iter().map(|&it| topology.id(it)).collect();
+        work.borrowed =
+            bases.iter().filter(|it| below.contains(it)).map(|&it| topology.id(it)).collect();
+
+        // It may have been made from commits that only its author's main has.
+        let start =
+            submission.iter().flat_map(|it| &it.bases).filter_map(|it| history.find_in(line, it));
+        let unpushed = history.set_aside_in(line).filter(|_| submission.is_none());
+        if let Some(commit) = start.chain(unpushed).find(|it| !accounted.contains(it)) {
+            let (main, commit) = (owners.main.name.clone(), CommitId::new(topology.id(commit)));
+            work.stray = Some(Obstacle::UnpushedBase { main, commit });
+        }
+        let found = links::found(owners, &held)?;
+        let mut kept = links::kept(owners, trials, branch, line, &recorded, &found)?;
+        kept.retain(|link| link.commit.is_none() || is_linked(owners, branch, link.task));
+        work.has_hidden_base |= kept.iter().any(|link| link.mixed);
+        for link in std::mem::take(&mut work.builds_on).into_iter().chain(kept).chain(found) {
+            if !work.builds_on.contains(&link) {
+                work.builds_on.push(link);
+            }
+        }
+        Ok(work)
+    }
+
+    /// The event that records what the task does not know of this yet, if there is any.
+    pub fn news(&self, owners: &Owners, branch: &Branch, head: Oid) -> Result<Option<Worked>> {
+        let (store, history) = (owners.store, owners.history);
+        let known = branch.record().map(|it| it.work.clone()).unwrap_or_default();
+        let is_new = |&&(id, made): &&(Oid, bool)| {
+            known.commits.get(&CommitId::new(id)).is_none_or(|stamp| made && !stamp.made)
+        };
+        // Whoever tests a commit on a detached HEAD does not make it theirs.
+        let own = self.own.iter().filter(|_| branch.branch_name().is_some());
+        let new = Vec::from_iter(own.rev().filter(is_new).take(MOST_STAMPS).copied());
+        let (mut patches, mut commits) =
+            (marks::of_patches(history, new.iter().map(|it| it.0))?, BTreeMap::new());
+        for &(id, made) in &new {
+            let author = marks::of_author(&history.view.commit(id)?);
+            commits.insert(CommitId::new(id), Stamp { author, patch: patches.remove(&id), made });
+        }
+        let has_made = new.iter().any(|&(_, made)| made);
+        let is_ours = has_made
+            || branch.task.as_ref().map_or(Ok(true), |it| locate::is_ours(store, &it.state))?;
+        // A reviewer's copy of the branch may be an old one, which must end no link.
+        let left = known.builds_on.iter().filter(|it| is_ours && !self.builds_on.contains(it));
+        let left = Vec::from_iter(left.cloned());
+        let builds_on = Vec::from_iter(
+            self.builds_on.iter().filter(|it| !known.builds_on.contains(it)).cloned(),
+        );
+        let head = CommitId::new(head);
+        let has_moved = is_ours && known.head.as_ref().is_some_and(|last| *last != head);
+        let head = known.head.filter(|_| !is_ours).unwrap_or(head);
+        let is_news = has_moved || !(commits.is_empty() && builds_on.is_empty() && left.is_empty());
+        let clone = store.identity().clone_id().filter(|_| has_made);
+        Ok(is_news.then_some(Worked { head, clone, commits, builds_on, left }))
+    }
+}
+
+/// Whether the branch has to wait for `task`, if it holds that one's work.
+fn is_linked(owners: &Owners, branch: &Branch, task: TaskId) -> bool {
+    let is_cut = branch
+        .task
+        .as_ref()
+        .is_some_and(|it| it.id == task || it.state.record.work.unlinked.contains(&task));
+    let is_over = owners.task(task).is_some_and(|it| {
+        let has_landed = it.state.brief.stage == Some(Stage::Landed);
+        it.state.record.deleted || (has_landed && lands_with(owners, task).is_ok_and(|same| !same))
+    });
+    !is_cut && !is_over && !owners.index.is_deleted(task).unwrap_or(false)
+}
+
+/// Whether `task` lands on the same branch. If not, a copy of its work lands with the copier.
+fn lands_with(owners: &Owners, task: TaskId) -> Result<bool> {
+    let Some(task) = owners.task(task) else { return Ok(true) };
+    let onto = super::onto_of(owners.index, &task.state)?;
+    Ok(onto.map_or(owners.main.beside.is_none(), |it| it == owners.main.branch))
+}
+
+/// What it means to hold `commit` of the shared branch `name`. A task that names main may merge that.
+fn stray_from(
+    owners: &Owners,
+    branch: &Branch,
+    name: String,
+    commit: Oid,
+) -> Result<Option<Obstacle>> {
+    let onto =
+        branch.task.as_ref().map(|it| super::onto_of(owners.index, &it.state)).transpose()?;
+    let (main, commit) = (owners.main.name.clone(), CommitId::new(commit));
+    Ok(match onto.flatten() {
+        None => Some(Obstacle::OtherBranch { branch: name }),
+        Some(_) => owners.main.beside.map(|_| Obstacle::UnpushedBase { main, commit }),
+    })
+}
