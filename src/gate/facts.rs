@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::{CheckRule, Content};
 use crate::model::approval::Patch;
 use crate::model::obstacle::{Obstacle, SpecLeftBehind};
-use crate::model::{CommitId, GitPath, State, TaskId};
+use crate::model::{CommitId, EventId, GitPath, State, TaskId};
 
 #[derive(Clone, Default)]
 pub struct Facts {
@@ -17,10 +17,14 @@ pub struct Facts {
     /// The tasks that it needs, and that are not finished.
     pub needs: Vec<TaskId>,
     pub offer: Offer,
+    /// Whether its branch has gone on to another task, so that only `land` can run a check on it.
+    pub is_left_behind: bool,
     pub commits: Commits,
     pub links: Vec<Link>,
     /// What its own commits change, if an approval or a finding makes that matter.
     pub change: Option<Patch>,
+    /// The findings whose fix was made on this branch, and is not in it.
+    pub lost_fixes: Vec<EventId>,
     /// What git has shown to be wrong, such as a conflict, and what could not be read.
     pub troubles: Vec<Obstacle>,
     pub uncommitted: Vec<GitPath>,

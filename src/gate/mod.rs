@@ -75,10 +75,10 @@ fn judge_one<'a>(
     base: impl Fn(TaskId) -> Option<(&'a Facts, &'a Verdict)>,
 ) -> Verdict {
     let mut verdict = Verdict { obstacles: facts.troubles.clone(), ..Verdict::default() };
-    task::judge(facts, &mut verdict);
     for link in &facts.links {
         bases::judge(facts, link, base(link.task), &mut verdict);
     }
+    task::judge(facts, &mut verdict);
     judge_checks(facts, &mut verdict);
     judge_drift(facts, &mut verdict);
     let Verdict { obstacles, notices, bases, .. } = &mut verdict;
@@ -112,6 +112,7 @@ fn judge_checks(facts: &Facts, verdict: &mut Verdict) {
         // Main itself has nothing to land, and so nothing to show.
         let is_idle = (facts.kind, facts.commits) == (Kind::Main, Commits::None);
         match result.shortfall {
+            Some(_) if facts.is_left_behind && rule.command.is_some() && !result.is_current => {}
             Some(reason) if is_idle && reason != Shortfall::Failed => {}
             Some(reason) => {
                 let state = facts.task.as_ref().map(|(_, state)| state);

@@ -48,7 +48,9 @@ pub fn judge(facts: &Facts, verdict: &mut Verdict) {
         }
         _ => {}
     }
-    obstacles.extend(record.findings.iter().filter_map(|it| finding(facts, task, state, it)));
+    obstacles.extend(
+        record.findings.iter().filter_map(|it| finding(facts, (task, state), it, approved)),
+    );
     let redacted = record.redacted_findings.iter();
     obstacles.extend(redacted.map(|&id| open(task, state, id, "(redacted)", None)));
     obstacles.extend(waits(task, state));
@@ -96,7 +98,12 @@ fn approvals(facts: &Facts, verdict: &mut Verdict) -> bool {
     have > 0
 }
 
-fn finding(facts: &Facts, task: TaskId, state: &State, finding: &Finding) -> Option<Obstacle> {
+fn finding(
+    facts: &Facts,
+    (task, state): (TaskId, &State),
+    finding: &Finding,
+    is_approved: bool,
+) -> Option<Obstacle> {
     let (id, text) = (finding.id, finding.text.clone());
     let is_same_commit = finding.commit.is_some() && finding.commit == facts.head;
     let is_same_change =
@@ -114,8 +121,9 @@ fn finding(facts: &Facts, task: TaskId, state: &State, finding: &Finding) -> Opt
         Some(Resolution::Fixed) if !finding.from_landing => {
             let fix = finding.resolved_commit.clone();
             let is_before_fix = is_same_commit && fix.is_some() && fix != facts.head;
+            let lacks_fix = !is_approved && (is_before_fix || facts.lost_fixes.contains(&id));
             let is_unchanged = finding.awaits_reviewer && (is_same_commit || is_same_change);
-            (is_before_fix || is_unchanged).then_some(Obstacle::Unfixed { task, id, text, fix })
+            (lacks_fix || is_unchanged).then_some(Obstacle::Unfixed { task, id, text, fix })
         }
         _ if !finding.awaits_reviewer => None,
         Some(_) => Some(Obstacle::Disputed {

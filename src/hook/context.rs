@@ -38,9 +38,18 @@ fn fitted(lines: impl Fn(Quoter) -> Vec<String>) -> String {
 /// For the start of a session.
 pub fn briefing(workit: &Workit, task: Option<&Task>, news: &[News]) -> Result<String> {
     let Some(task) = task else { return without_task(workit) };
+    let earlier = workit.earlier_work(task).unwrap_or_default();
+    let missing = earlier.iter().find_map(|work| Some((&work.branch, work.only_with.as_ref()?)));
     Ok(fitted(|quoter| {
         let answers = news.iter().filter(|item| matches!(item, News::Answer { .. }));
         let mut lines = facts(task, quoter);
+        lines.extend(missing.map(|(branch, who)| {
+            format!(
+                "Earlier commits of it are not here, but on the branch {} of {}.",
+                quoter.quote(branch),
+                quoter.quote(who)
+            )
+        }));
         lines.extend(answers.map(|item| news_line(item, quoter)));
         lines.extend([LOOP.into(), "`git workit show` has the rest.".into()]);
         lines

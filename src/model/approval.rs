@@ -65,8 +65,9 @@ pub struct Approved(pub Patch);
 
 impl Kind for Approved {
     fn apply(self, state: &mut State, event: &Context) {
-        if !state.record.trail.is_worker(event.actor) {
-            state.record.findings.iter_mut().for_each(|finding| finding.awaits_reviewer = false);
+        for finding in &mut state.record.findings {
+            finding.awaits_reviewer &=
+                state.record.trail.answers_as_author(&finding.actor, event.actor);
         }
         let (id, actor, at) = (event.id, event.actor.clone(), event.at);
         state.record.approvals.push(Approval { id, change: self.0, revoked: false, actor, at });

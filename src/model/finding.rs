@@ -193,7 +193,7 @@ impl Kind for Resolved {
             finding.why = Some(self.why);
             finding.resolved_commit = self.commit;
             finding.resolved_at = Some(event.at);
-            finding.resolved_by_author = trail.is_worker(event.actor);
+            finding.resolved_by_author = trail.answers_as_author(&finding.actor, event.actor);
             finding.awaits_reviewer = finding.resolved_by_author
                 && !finding.from_landing
                 && !finding.actor.is_same_session(event.actor)

@@ -95,7 +95,7 @@ pub enum Obstacle {
         from: Option<String>,
         waived: Option<String>,
     },
-    /// Its author called a finding fixed, at the commit `fix`, and its change is still the faulted one.
+    /// A finding was called fixed at the commit `fix`, and the change lacks that or is the faulted one.
     #[non_exhaustive]
     Unfixed { task: TaskId, id: EventId, text: String, fix: Option<CommitId> },
     /// Its author has dismissed or deferred another's finding, and no reviewer has agreed.
@@ -261,7 +261,7 @@ impl fmt::Display for Obstacle {
             Self::Unfixed { id, text, .. } => {
                 write!(
                     f,
-                    "finding {} is called fixed, and the change is as it was: {}",
+                    "finding {} is called fixed, and the change has no fix: {}",
                     id.short(),
                     quoted(text)
                 )

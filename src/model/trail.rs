@@ -18,6 +18,9 @@ pub struct Trail {
     checkouts: BTreeSet<CheckoutId>,
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     sessions: BTreeSet<String>,
+    /// The email addresses of those who took it up themselves, with no agent.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    people: BTreeSet<String>,
 }
 
 /// The time that a task spent bound to one key.
@@ -35,6 +38,19 @@ impl Trail {
     pub fn is_worker(&self, actor: &Actor) -> bool {
         actor.checkout.as_ref().is_some_and(|checkout| self.checkouts.contains(checkout))
             || actor.session.as_ref().is_some_and(|session| self.sessions.contains(session))
+    }
+
+    /// The same, or whether the actor is a person who did it by hand, in any checkout.
+    pub fn is_author(&self, actor: &Actor) -> bool {
+        self.is_worker(actor)
+            || (self.sessions.is_empty() && self.people.contains(&actor.email.to_lowercase()))
+    }
+
+    /// Whether `actor` is on the authors' side of what `finder` found. One person may both write and
+    /// review, from two checkouts, but not overrule somebody else that way.
+    pub(super) fn answers_as_author(&self, finder: &Actor, actor: &Actor) -> bool {
+        self.is_worker(actor)
+            || (self.is_author(actor) && !finder.email.eq_ignore_ascii_case(&actor.email))
     }
 
     pub fn has_worked_in(&self, checkout: &CheckoutId) -> bool {
@@ -59,6 +75,7 @@ impl Trail {
         self.stays
             .retain(|key, stay| key.as_str().len() + stay.binding.by.len() <= SMALL_EVENT_BYTES);
         self.sessions.retain(|session| session.len() <= SMALL_EVENT_BYTES);
+        self.people.retain(|email| email.len() <= SMALL_EVENT_BYTES);
         self.checkouts.retain(|checkout| checkout.to_string().len() <= SMALL_EVENT_BYTES);
     }
 
@@ -67,9 +84,10 @@ impl Trail {
         match change {
             Change::Found(_) | Change::Approved(_) | Change::ApprovalRevoked(_) => return,
             Change::Bound(bound) if bound.kept => {}
-            Change::Worked(worked) if !worked.has_made_a_commit() => return,
+            Change::Worked(worked) if !worked.by_writer => return,
             Change::Bound(_) | Change::Claimed(_) | Change::Worked(_) => {
-                self.checkouts.extend([checkout.clone()])
+                self.checkouts.insert(checkout.clone());
+                self.people.extend(actor.session.is_none().then(|| actor.email.to_lowercase()));
             }
             _ => {}
         }

@@ -69,12 +69,9 @@ pub struct Worked {
     /// The links that have ended.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub left: Vec<BuildsOn>,
-}
-
-impl Worked {
-    pub fn has_made_a_commit(&self) -> bool {
-        self.commits.values().any(|stamp| stamp.made)
-    }
+    /// Whether the writer's own checkout made some of `commits`, and so has done work on the task.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub by_writer: bool,
 }
 
 impl Kind for Worked {

@@ -31,9 +31,9 @@ pub fn remarks(review: &Review, row: &BranchReview) -> Vec<String> {
         remarks.push(format!("ready, not yet tested with {}", other.unwrap_or(&review.main_name)));
     }
     remarks.extend(other.map(|onto| format!("lands on {onto}")));
-    let has_work = row.ahead > Some(0) && !row.landed && row.branch.as_ref() != Some(&row.onto);
-    remarks
-        .extend((has_work && !row.submitted && row.task.is_some()).then(|| "not submitted".into()));
+    remarks.extend(
+        (row.state == ReviewState::Ready && !row.submitted).then(|| "not submitted".into()),
+    );
     remarks.extend(row.stacked_on.as_ref().map(|base| format!("stacked on {base}")));
     for other in row.overlaps.iter().filter(|other| !other.conflicts.is_empty()) {
         let is_first = |name: &String| review.order().contains(name);

@@ -11,7 +11,9 @@ use super::{Branch, BranchReview, Delta, Merge, Roster, contents, files, landed,
 use crate::Result;
 use crate::gate::{self, Commits, Facts, Holding, Kind, Offer, ReviewState};
 use crate::git::{Node, Oid, Trial, View, patch_digest};
+use crate::model::EventId;
 use crate::model::approval::Patch;
+use crate::model::finding::Resolution;
 use crate::model::obstacle::Obstacle;
 use crate::model::stage::{Stage, Submitted};
 use crate::model::work::BuildsOn;
@@ -106,6 +108,7 @@ fn begin(
         kind,
         head: branch.head.map(CommitId::new),
         offer: branch.offer.clone(),
+        is_left_behind: branch.is_left_behind,
         ..Facts::default()
     };
     if let Some(task) = &branch.task {
@@ -131,7 +134,19 @@ fn begin(
         return Ok((Some(line), inner, facts));
     }
     let (line, head) = (history.line(node), history.topology.id(node));
-    let work = Work::of(owners, trials, branch, &line)?;
+    let work = Work::of(owners, trials, branch, &line).unwrap_or_else(|error| {
+        let reason = format!("whose work it holds cannot be told: {error}");
+        let own = Vec::from_iter(
+            history.in_order(&line).into_iter().map(|it| (history.topology.id(it), false)),
+        );
+        Work {
+            own,
+            bases: branch.base.iter().copied().collect(),
+            stray: Some(Obstacle::Error { reason }),
+            ..Work::default()
+        }
+    });
+    facts.lost_fixes = lost_fixes(owners, trials, branch, &line)?;
     let is_merge = |id| history.view.commit(id).is_ok_and(|it| it.parents.len() > 1);
     let only_merges = work.own.iter().all(|&(id, _)| is_merge(id)) && !work.borrowed.is_empty();
     facts.commits = match work.own[..] {
@@ -157,7 +172,7 @@ fn begin(
     }
     if roster.wants_record {
         inner.news = work.news(owners, branch, head)?;
-        let is_ours = inner.news.as_ref().is_some_and(|it| it.has_made_a_commit())
+        let is_ours = inner.news.as_ref().is_some_and(|it| it.clone.is_some())
             || branch
                 .task
                 .as_ref()
@@ -174,6 +189,36 @@ fn begin(
     }
     inner.work = work;
     Ok((Some(line), inner, facts))
+}
+
+/// The findings whose faulted commit the branch has, without what followed up to their fix.
+fn lost_fixes(
+    owners: &Owners,
+    trials: &Trials,
+    branch: &Branch,
+    line: &Line,
+) -> Result<Vec<EventId>> {
+    let (history, mut lost) = (owners.history, Vec::new());
+    let findings = branch.record().into_iter().flat_map(|it| &it.findings);
+    for finding in findings.filter(|it| it.resolution == Some(Resolution::Fixed)) {
+        let fault = finding
+            .commit
+            .as_ref()
+            .and_then(|it| history.find_in(line, it))
+            .map(|it| history.topology.id(it));
+        let fix = finding
+            .resolved_commit
+            .as_ref()
+            .filter(|it| history.find_in(line, it).is_none())
+            .and_then(|it| owners.oid(it));
+        if let Some((fault, fix)) =
+            fault.zip(fix).filter(|&(fault, fix)| owners.store.repo().is_ancestor(fault, fix))
+        {
+            let has_it = trials.holds(history.topology.id(line.head), fault, fix)?;
+            lost.extend((has_it == Some(false)).then_some(finding.id));
+        }
+    }
+    Ok(lost)
 }
 
 fn describe(owners: &Owners, link: &BuildsOn) -> gate::Link {

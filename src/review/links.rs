@@ -6,10 +6,11 @@
 use std::path::{Path, PathBuf};
 
 use super::history::Line;
-use super::owners::Owners;
+use super::owners::{self, Owners};
 use super::trials::Trials;
 use super::{Branch, locate};
 use crate::Result;
+use crate::git::refs::ReflogEntry;
 use crate::git::{Oid, Trial};
 use crate::model::stage::Stage;
 use crate::model::work::BuildsOn;
@@ -68,7 +69,13 @@ pub fn kept(
     let restacked: Vec<BuildsOn> =
         receipt.and_then(|it| serde_json::from_slice(&it).ok()).unwrap_or_default();
     let mut kept = left_with_findings(owners, branch)?;
-    for link in open.filter(|link| !restacked.contains(link)) {
+    let mut passed = passed_through(owners, trials, branch, line)?;
+    passed.retain(|link| {
+        recorded.iter().chain(found).all(|it| it.task != link.task) && !is_in_line(link)
+    });
+    for link in
+        Vec::from_iter(open.cloned().chain(passed)).iter().filter(|link| !restacked.contains(link))
+    {
         match (&link.commit, owners.task(link.task)) {
             (Some(_), Some(base)) => kept.extend(follow(owners, trials, line, link, &base, found)?),
             (None, Some(base)) if !has_findings(&base.state) => {}
@@ -76,6 +83,50 @@ pub fn kept(
         }
     }
     Ok(kept)
+}
+
+/// Other tasks' work that the branch has had since it was last recorded, and has amended or squashed.
+fn passed_through(
+    owners: &Owners,
+    trials: &Trials,
+    branch: &Branch,
+    line: &Line,
+) -> Result<Vec<BuildsOn>> {
+    let (history, reflog) = (owners.history, owners::reflog(owners.store, branch)?);
+    let seen = branch.record().and_then(|it| owners.oid(it.work.head.as_ref()?));
+    let since = reflog.iter().rposition(|it| seen.is_some() && it.new == seen).map_or(0, |n| n + 1);
+    let (head, mut links) = (history.topology.id(line.head), Vec::<BuildsOn>::new());
+    let parent = |&commit: &Oid| history.view.commit(commit).ok()?.parents.first().copied();
+    for n in (since..reflog.len()).rev() {
+        let Some(tip) = reflog[n]
+            .new
+            .filter(|&it| history.topology.node(it).ok().is_none_or(|it| !line.own.contains(&it)))
+        else {
+            continue;
+        };
+        let parents = history.view.commit(tip).map(|it| it.parents).unwrap_or_default();
+        for commit in [tip].into_iter().chain(parents) {
+            for base in owners.recorders_of(commit)? {
+                if branch.task.as_ref().is_some_and(|own| own.id == base.id)
+                    || links.iter().any(|it| it.task == base.id)
+                {
+                    continue;
+                }
+                let is_its =
+                    |it: &Oid| base.state.record.work.commits.contains_key(&CommitId::new(it));
+                let Some(from) = std::iter::successors(Some(commit), parent).find(|it| !is_its(it))
+                else {
+                    continue;
+                };
+                let is_amended = reflog.get(n + 1).is_some_and(ReflogEntry::is_amend);
+                if is_amended || trials.holds(head, from, commit)? == Some(true) {
+                    let [from, commit] = [from, commit].map(|it| Some(CommitId::new(it)));
+                    links.push(BuildsOn { task: base.id, commit, from, mixed: true });
+                }
+            }
+        }
+    }
+    Ok(links)
 }
 
 /// The tasks that left this branch with a finding open, and have not gone on elsewhere.

@@ -5,6 +5,7 @@ use crate::Result;
 use crate::gate::Offer;
 use crate::git::{Oid, Worktree, parse_oid};
 use crate::model::stage::Stage;
+use crate::model::work::BuildsOn;
 use crate::model::{CheckoutId, CommitId, Record, State, TaskId};
 use crate::store::index::{Index, Link};
 use crate::store::{CheckoutBinding, LoadedTask, Store, checkout_id};
@@ -21,6 +22,8 @@ struct Copies {
     worktree: Option<Worktree>,
     local: Option<Oid>,
     pushed: Vec<Oid>,
+    /// The task that has the branch now, if that is another.
+    successor: Option<LoadedTask>,
 }
 
 /// What a task's branch is called on a remote where another task has its name.
@@ -40,7 +43,11 @@ pub fn is_ours(store: &Store, State { brief, record, .. }: &State) -> Result<boo
     let holder = brief.claim.as_ref().and_then(|claim| claim.holder.checkout.as_ref());
     let has_worked =
         record.work.clone.is_none() && ids.iter().any(|id| record.trail.has_worked_in(id));
-    Ok(has_worked || holder.is_some_and(|id| ids.contains(id)))
+    // Version 0.2.0 recorded no clone, and a checkout's id goes with its worktree.
+    let email = store.identity().reader().email.to_lowercase();
+    let is_old = record.submission.as_ref().is_some_and(|it| it.onto.is_none())
+        && record.trail.last_stay().is_some_and(|it| it.binding.by == email);
+    Ok(has_worked || is_old || holder.is_some_and(|id| ids.contains(id)))
 }
 
 impl<'a> Locator<'a> {
@@ -61,7 +68,7 @@ impl<'a> Locator<'a> {
         Ok(Branch::of_revision(name, find("heads")?.or(find("remotes")?)))
     }
 
-    fn copies(&self, task: &LoadedTask) -> Result<Option<Copies>> {
+    fn copies(&self, index: &Index, task: &LoadedTask) -> Result<Option<Copies>> {
         let (store, record) = (self.store, &task.state.record);
         let Some(binding) = record.trail.last_stay().map(|stay| &stay.binding) else {
             return Ok(None);
@@ -87,12 +94,15 @@ impl<'a> Locator<'a> {
         // A repository with no remote is the one that the others push to.
         pushed.extend(local.filter(|_| remotes.is_empty()));
         let place = place.or(name.as_deref().map(CheckoutBinding::remote_branch));
-        Ok(Some(Copies { name, place: place.unwrap_or_default(), worktree, local, pushed }))
+        let place = place.unwrap_or_default();
+        let successor = store.bindings().latest_task(index, &place)?.filter(|&it| it != task.id);
+        let successor = successor.map(|it| index.snapshot(it)).transpose()?;
+        Ok(Some(Copies { name, place, worktree, local, pushed, successor }))
     }
 
     /// The newest of a task's work, submitted or not. `None` if it has no branch.
     pub fn tip_of(&self, index: &Index, task: &LoadedTask) -> Result<Option<Branch>> {
-        let Some(copies) = self.copies(task)? else { return Ok(None) };
+        let Some(copies) = self.copies(index, task)? else { return Ok(None) };
         let (repo, record) = (self.store.repo(), &task.state.record);
         let is_ours = is_ours(self.store, &task.state)?;
         let pushed = copies.pushed.first().copied();
@@ -101,13 +111,14 @@ impl<'a> Locator<'a> {
             |&local: &Oid| is_ours || pushed.is_none_or(|it| repo.is_ancestor(it, local));
         let tip = copies.local.filter(is_newest).or(pushed);
         let seen = record.work.head.as_ref().or(record.submission.as_ref().map(|it| &it.head));
-        let successor = self.store.bindings().latest_task(index, &copies.place)?;
-        let head = match successor.filter(|&it| it != task.id) {
+        let head = match &copies.successor {
             // The branch has gone on to another task, which knows where this one's work ends.
-            Some(next) => {
-                let links = index.snapshot(next)?.state.record.work.builds_on;
-                let link = links.into_iter().find(|it| it.task == task.id && !it.mixed);
-                link.and_then(|it| self.commit(&it.commit?)).or(seen.and_then(|it| self.commit(it)))
+            Some(_) => {
+                let held = copies
+                    .link_to(task.id)
+                    .filter(|it| !it.mixed)
+                    .and_then(|it| it.commit.as_ref());
+                held.and_then(|it| self.commit(it)).or(seen.and_then(|it| self.commit(it)))
             }
             None => tip.or(seen.and_then(|it| self.commit(it))),
         };
@@ -123,7 +134,7 @@ impl<'a> Locator<'a> {
     /// What would land for a task: its submission, else what it closed on, else its newest work.
     pub fn offer_of(&self, index: &Index, task: &LoadedTask) -> Result<Option<Branch>> {
         let State { brief, record, .. } = &task.state;
-        let Some(copies) = self.copies(task)? else { return Ok(None) };
+        let Some(copies) = self.copies(index, task)? else { return Ok(None) };
         let is_ours =
             match record.submitted_in.as_ref().filter(|_| brief.stage == Some(Stage::Submitted)) {
                 Some(clone) => Some(clone) == self.store.identity().clone_id().as_ref(),
@@ -176,9 +187,14 @@ impl<'a> Locator<'a> {
 }
 
 impl Copies {
+    fn link_to(&self, task: TaskId) -> Option<&BuildsOn> {
+        self.successor.as_ref()?.state.record.work.builds_on.iter().find(|it| it.task == task)
+    }
+
     fn at(self, task: &LoadedTask, head: Option<Oid>, offer: Offer) -> Branch {
         let missing = "its commits are not here; `git fetch` brings them once they are pushed";
         Branch {
+            is_left_behind: self.link_to(task.id).is_some(),
             worktree: self.worktree,
             name: self.name.map(Into::into),
             head,

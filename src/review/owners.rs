@@ -336,21 +336,27 @@ impl<'a> Owners<'a> {
         let lines = message.lines().skip_while(|line| *line != SQUASH);
         let hash = self.history.view.objects.hash();
         for original in lines.filter_map(|line| parse_oid(hash, line.strip_prefix(b"commit ")?)) {
-            let id = CommitId::new(original);
-            for task in self.index.linked_tasks(Link::Commit, id.as_str())? {
-                let is_its = |it: Rc<LoadedTask>| {
-                    it.state.brief.stage != Some(Stage::Landed)
-                        && it.state.record.work.commits.contains_key(&id)
-                };
-                claims.extend(self.task(task).is_some_and(is_its).then_some(Claim {
-                    task,
-                    original,
-                    is_maker: false,
-                }));
-            }
+            let tasks = self.recorders_of(original)?.into_iter();
+            claims.extend(tasks.map(|it| Claim { task: it.id, original, is_maker: false }));
         }
         claims.reverse();
         Ok(claims)
+    }
+
+    /// The unlanded tasks that have recorded `commit` as theirs.
+    pub fn recorders_of(&self, commit: Oid) -> Result<Vec<Rc<LoadedTask>>> {
+        let id = CommitId::new(commit);
+        let tasks = self
+            .index
+            .linked_tasks(Link::Commit, id.as_str())?
+            .into_iter()
+            .filter_map(|it| self.task(it));
+        Ok(tasks
+            .filter(|it| {
+                it.state.brief.stage != Some(Stage::Landed)
+                    && it.state.record.work.commits.contains_key(&id)
+            })
+            .collect())
     }
 }
 

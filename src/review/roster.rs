@@ -53,6 +53,8 @@ pub struct Branch {
     /// Where its tasks are bound. `None` until it is [identified](Self::identify).
     pub place: Option<CheckoutBinding>,
     pub offer: Offer,
+    /// Whether the branch has gone on to another task, which builds on this one.
+    pub is_left_behind: bool,
 }
 
 impl Branch {
@@ -69,6 +71,7 @@ impl Branch {
             task: None,
             place: None,
             offer: Offer::None,
+            is_left_behind: false,
         }
     }
 
@@ -84,6 +87,7 @@ impl Branch {
             task: None,
             place: None,
             offer: Offer::None,
+            is_left_behind: false,
         }
     }
 

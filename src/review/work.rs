@@ -141,7 +141,9 @@ impl Work {
         let head = known.head.filter(|_| !is_ours).unwrap_or(head);
         let is_news = has_moved || !(commits.is_empty() && builds_on.is_empty() && left.is_empty());
         let clone = store.identity().clone_id().filter(|_| has_made);
-        Ok(is_news.then_some(Worked { head, clone, commits, builds_on, left }))
+        let by_writer = has_made
+            && branch.checkout().is_some_and(|(git_dir, _)| git_dir == store.repo().git_dir);
+        Ok(is_news.then_some(Worked { head, clone, commits, builds_on, left, by_writer }))
     }
 }
 

@@ -96,7 +96,7 @@ impl Tasks {
         let base =
             self.store.index(|index| index.snapshot(self.store.lookup(index).task(base)?))?;
         let me = self.store.identity().reader();
-        if [&task, &base].iter().any(|it| it.state.record.trail.is_worker(&me)) {
+        if [&task, &base].iter().any(|it| it.state.record.trail.is_author(&me)) {
             return Err(Refusal::OwnWork { action: "unlink" }.into());
         }
         let is_cut = task.state.record.work.unlinked.contains(&base.id);

@@ -5,6 +5,8 @@ use std::collections::BTreeSet;
 use serde::Serialize;
 
 use super::set_aside::{SetAside, remove_expired, set_aside};
+use crate::gate::Commits;
+use crate::model::stage::Stage;
 use crate::store::has_shared_name;
 
 use crate::git::{Oid, Worktree, parse_oid};
@@ -97,7 +99,8 @@ pub fn prune(tasks: &Tasks, closed: Vec<TaskId>, dry_run: bool) -> Result<PruneR
     let places: Vec<_> = branches.iter().map(|branch| branch.worktree.clone()).collect();
     let rows = tasks.ask_gate(&trunk.main, branches)?;
     let targets = BTreeSet::from_iter(rows.iter().map(|row| row.onto.as_str()));
-    for (row, worktree) in rows.iter().zip(places).filter(|(row, _)| row.landed) {
+    for (row, worktree) in rows.iter().zip(places).filter(|(row, _)| row.landed || has_gone_on(row))
+    {
         let task = &row.inner.task;
         let Some(head) = row.head.clone() else { continue };
         let Some(tip) = parse_oid(tasks.repo().hash(), head.as_str()) else { continue };
@@ -106,6 +109,10 @@ pub fn prune(tasks: &Tasks, closed: Vec<TaskId>, dry_run: bool) -> Result<PruneR
         let mut remove = || -> Result<Option<Reason>> {
             let mut reason =
                 reason_in_branch(tasks, &row.name(), tip, task.as_ref(), &trunk, &targets)?;
+            if reason.is_none() && !row.landed {
+                reason =
+                    Some((KeptBecause::Dirty, "it has commits that came after its landing".into()));
+            }
             if reason.is_none() {
                 reason = reason_in_tasks(tasks, row, &report.closed)?;
             }
@@ -124,6 +131,12 @@ pub fn prune(tasks: &Tasks, closed: Vec<TaskId>, dry_run: bool) -> Result<PruneR
         tasks.environment().check_cancelled()?;
     }
     Ok(report)
+}
+
+/// Whether its task has landed, and it has other commits by now.
+fn has_gone_on(row: &BranchReview) -> bool {
+    row.inner.commits == Commits::Own
+        && row.inner.task.as_ref().is_some_and(|it| it.state.brief.stage == Some(Stage::Landed))
 }
 
 /// Every branch but main, each with its worktree.

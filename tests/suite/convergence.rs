@@ -11,7 +11,7 @@ use proptest::test_runner::{Config, RngSeed, TestRunner};
 
 use crate::harness::{Dir, TestEnv};
 
-const EDITS: u8 = 29;
+const EDITS: u8 = 30;
 
 #[derive(Clone, Debug)]
 enum Step {
@@ -153,6 +153,7 @@ fn edit(workit: &Workit, task: &str, other: &str, kind: u8, value: u8) -> Result
             edit.planning.assignee = Some((value > 0).then_some(word));
             edit.planning.due_at = Some(Some(git_workit::Timestamp::from_millis(value.into())));
         }
+        29 => edit.onto = Some(["main", "topic"][usize::from(value % 2)].into()),
         27 => {
             workit.require(target, &format!("undone{}", now.event_count))?;
             workit.undo(Some(&workit.log(Some(task), Some(1))?[0].id.to_string()))?;
@@ -231,7 +232,7 @@ fn converge(steps: Vec<Step>, coverage: &mut Coverage) -> Result<(), TestCaseErr
 #[test]
 fn any_interleaving_of_edits_and_merges_folds_to_one_state() {
     let mut runner = TestRunner::new(Config {
-        cases: 16,
+        cases: 20,
         rng_seed: RngSeed::Fixed(1),
         failure_persistence: None,
         max_shrink_iters: 50,

@@ -101,7 +101,7 @@ fn status_show_list_and_log() {
     Turns
       3h ago  s1  completed  Add the cache → The cache is in
 
-    <uuid> · revision <id....> · 12 events · opened 3h ago
+    <uuid> · revision <id....> · 13 events · opened 3h ago
     [exit 0]
     ");
     assert_snapshot!(seen(&repo, "list"), @r"
@@ -122,6 +122,7 @@ fn status_show_list_and_log() {
     <id....>  3h ago   a (s1)  evidence       tests passed: exit 0 after 0.0s
     <id....>  3h ago   a (s1)  turn_finished  completed: The cache is in
     <id....>  20m ago  a       finding        Entries never expire
+    <id....>  20m ago  a       worked         at <id....>
     <id....>  10m ago  a       note           Hit rate is 93%
                                               next: Add an expiry
     [exit 0]

@@ -45,7 +45,7 @@ fn one_view_of_every_worktree() {
     rival  dirty       ↑0 ↓1  1 dirty        1 spec
     stale  not ready   ↑1 ↓0  1 file +1 -12  1 spec  Use tokens
 
-    Can land, in this order: ready
+    Can land, in this order: ready (not submitted)
 
     In the way
       clash  conflicts with main in README
@@ -54,6 +54,7 @@ fn one_view_of_every_worktree() {
 
     Notes
       ready  ready, not yet tested with main
+             not submitted
 
     Overlaps
       spec auth  rival, stale

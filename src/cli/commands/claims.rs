@@ -83,7 +83,11 @@ impl ClaimArgs {
         }
         let mut earlier_work = workit.earlier_work(task)?;
         let is_resumed = answer.place.as_ref().is_some_and(|place| place.resumed);
-        earlier_work.retain(|work| !is_resumed || work.task != task.id || work.only_with.is_some());
+        let is_here = |work: &EarlierWork| {
+            (is_resumed && work.task == task.id)
+                || (self.worktree && Some(&work.branch) == task.branch.as_ref())
+        };
+        earlier_work.retain(|work| !is_here(work) || work.only_with.is_some());
         for EarlierWork { task: whose, branch, only_with, .. } in &earlier_work {
             context.ui.warn(match *whose == task.id {
                 true if let Some(who) = only_with => format!("earlier work on it is on the branch {branch} of {who}, and its last commit is not here; have that pushed, then `git fetch`"),

@@ -78,6 +78,10 @@ impl ReflogEntry {
         self.new.filter(|_| commands.iter().any(|command| self.message.starts_with(command)))
     }
 
+    pub fn is_amend(&self) -> bool {
+        self.message.starts_with("commit (amend)")
+    }
+
     /// Whether the entry is the end of a rebase, by `git rebase` or `git pull`.
     pub fn ends_rebase(&self) -> bool {
         self.message.contains(" (finish): ")

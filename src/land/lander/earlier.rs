@@ -144,8 +144,10 @@ fn is_held(row: &BranchReview) -> bool {
         true => [row.against(Step::LandWithWaiver), row.against(Step::Close)].concat(),
         false => row.against(Step::Land),
     };
-    // It may start from the landing before it, which is pushed with it.
-    obstacles.retain(|it| !matches!(it, Obstacle::UnpushedBase { .. } | Obstacle::HeldBase { .. }));
+    // It may start from a landing before it, or need one to mend the rules. Those go with it.
+    use Obstacle::{BrokenRules, HeldBase, UnpushedBase};
+    obstacles
+        .retain(|it| !matches!(it, UnpushedBase { .. } | HeldBase { .. } | BrokenRules { .. }));
     !obstacles.is_empty()
         || row.inner.task.as_ref().is_some_and(|it| it.state.record.landed.is_none())
 }

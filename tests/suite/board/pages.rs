@@ -72,11 +72,11 @@ fn nothing_urgent_or_undone_is_hidden() {
     let lead = project(&TestEnv::new());
     lead.json("add Urgent --priority 0");
     let topic = crate::land::submitted(&lead, "topic", "echo 1 >> README");
-    topic.sh("git show HEAD^:README > README");
+    topic.sh("git commit -q --amend -m Amended; git show HEAD^:README > README");
     add_chores(&lead, 3);
     let (_server, url) = serve(&lead);
     let page = get(&url, "/?cards=2");
-    assert_says(&page, &["Submitted, but topic cannot land: tests", "open 4 Urgent"]);
+    assert_says(&page, &["held topic", "its branch no longer has", "open 4 Urgent"]);
     assert_says(
         &get(&url, "/branch?name=topic"),
         &["README not committed Its commits change this file"],

@@ -58,6 +58,7 @@ fn a_stack_needs_each_part_approved() {
     let base = branch(&lead, "base", EXTEND);
     branch(&base, "top", "echo 1 > top");
     base.json("approve top");
+    base.json("submit");
     assert_eq!(column(&row(&lead, "top")["obstacles"], "base"), ["base"]);
     lead.json("approve base");
     assert_eq!(verdict(&row(&lead, "top")), "ready");
@@ -79,5 +80,9 @@ fn the_inbox_counts_approvals_as_the_gate_does() {
     work.sh("git commit -q --amend -m Reworded; git workit submit");
     assert_eq!(reason(), "to_land");
     commit(&work, EXTEND);
+    assert_eq!(reason(), "to_land");
+    work.sh("git workit check; git workit submit");
     assert_eq!(reason(), "to_review");
+    work.git("commit -q --amend -m Again");
+    assert_eq!(reason(), "held");
 }

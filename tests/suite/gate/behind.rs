@@ -54,11 +54,8 @@ fn work_that_was_taken_out_of_a_submission_does_not_land_from_an_old_push() {
     commit(&f, "echo 1 > oops");
     f.sh("git workit check; git workit submit; git push -q origin f");
     f.sh("git reset -q --hard HEAD^; git workit submit; git workit sync");
-    assert_eq!((lead.run("land --all --push").code, lead.has("oops")), (3, false));
-    commit(&f, "echo 1 > later");
-    f.git("push -qf origin f");
     lead.json("land --all --push");
-    assert_eq!((lead.has("later"), lead.has("oops")), (true, false));
+    assert_eq!((lead.has("good"), lead.has("oops")), (true, false));
 }
 
 #[test]

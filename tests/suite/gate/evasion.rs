@@ -44,7 +44,7 @@ const MOVES: &[&str] = &[
     "echo @ >> work; git commit -qa --amend --no-edit",
     "echo @ >> work; git commit -qam @",
     "git reset -q --soft $(git merge-base HEAD origin/main); git commit -qm @",
-    "tip=$(git rev-parse HEAD); git switch -qc @ origin/main; git merge -q --squash $tip; git commit -qm @",
+    "tip=$(git rev-parse HEAD); git switch -qc @ origin/main; git merge -q --squash $tip; git commit -q --no-edit",
     "git rebase -q origin/main",
     "git merge -q -m @ origin/main",
     "git reflog expire --expire=now --all",

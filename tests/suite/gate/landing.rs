@@ -123,7 +123,9 @@ fn a_stack_lands_from_the_bottom_and_overlaps_only_in_its_own_commits() {
     base.worktree("empty").json("start Empty");
     commit(&base, "echo 1 > later");
     base.git("branch backup HEAD");
-    top.json("submit");
+    for dir in [&base, &middle, &top] {
+        dir.json("submit");
+    }
     let review = lead.json("review");
     let of = |key: &str| {
         ["z-base", "middle", "a-top", "sibling", "empty"]
@@ -137,7 +139,7 @@ fn a_stack_lands_from_the_bottom_and_overlaps_only_in_its_own_commits() {
         of("overlaps").map(|it| column(&it, "branch").join(" ")),
         ["", "sibling", "sibling", "a-top middle", ""]
     );
-    assert_eq!(names(&review["order"]), "z-base middle a-top empty");
+    assert_eq!(names(&review["order"]), "z-base middle a-top");
 
     lead.sh("git merge -q --squash a-top; git commit -qm squash");
     assert_eq!(["a-top", "middle"].map(|name| verdict(&row(&lead, name))), ["landed"; 2]);
@@ -170,7 +172,7 @@ fn the_terminal_and_the_markdown_say_what_the_json_does() {
     assert_eq!(messages.len(), 2);
     for page in [lead.run("review").ok(), lead.run("review --format markdown").ok()] {
         let said = [
-            "Can land, in this order: first\n",
+            "Can land, in this order: first (not submitted)\n",
             "conflicts in README with first, which lands first",
         ];
         for line in messages.iter().map(String::as_str).chain(said) {

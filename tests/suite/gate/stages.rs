@@ -43,6 +43,9 @@ fn a_submitted_task_waits_on_its_branch_until_it_lands() {
     let context = f.feed("hook session-start", b"{}").ok();
     assert!(context.contains("returned") && context.contains("Unsafe"), "{context}");
     f.json(&format!("finding resolve {finding} --as fixed --why Done"));
+    assert!(f.refuses("submit", 3, "requirements_unmet").contains("has no fix"));
+    commit(&f, EXTEND);
+    f.json("check");
     assert_eq!(f.task("submit")["stage"], "submitted");
 
     lead.sh("git merge -q --squash f; git commit -qm squash; git worktree remove ../f; git branch -qD f");
@@ -61,13 +64,13 @@ fn a_teammates_submitted_branch_has_a_row() {
         lead.sh("git fetch -q; git workit sync");
         verdict(&find_row(&lead.json("review")["branches"], "f"))
     };
-    assert_eq!(row(), "error error");
+    assert_eq!(row(), "unknown not_pushed");
     f.git("push -q origin f");
     assert_eq!(row(), "ready");
     assert_eq!(lead.json("review")["order"], serde_json::json!(["f"]));
     commit(&f, EXTEND);
     f.sh("git workit check; git workit submit; git workit sync");
-    assert_eq!(row(), "unknown unknown");
+    assert_eq!(row(), "unknown not_pushed");
     assert_eq!((lead.run("review --check").code, lead.run("review --strict").code), (3, 3));
 }
 
@@ -210,7 +213,7 @@ fn a_submission_of_nothing_has_not_landed() {
 }
 
 #[test]
-fn a_submitted_branch_is_judged_at_its_newest_copy_or_else_as_it_was_submitted() {
+fn a_teammates_branch_is_judged_as_it_was_submitted() {
     let env = TestEnv::new();
     let (lead, mate) = (project(&env), env.clone("mate"));
     let state = || verdict(&find_row(&lead.json("review")["branches"], "f"));
@@ -221,7 +224,8 @@ fn a_submitted_branch_is_judged_at_its_newest_copy_or_else_as_it_was_submitted()
     commit(&f, BREAK);
     f.git("push -q origin f");
     lead.git("fetch -q");
-    assert_eq!(state(), "not_ready stale");
+    assert_eq!(state(), "ready");
+    assert_eq!(notices(&lead.json("review")["branches"][0]), ["moved"]);
     lead.sh(
         "git merge -q --squash f; git commit -qm f; git push -q origin main :f; git branch -qD f",
     );

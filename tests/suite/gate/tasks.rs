@@ -14,7 +14,8 @@ fn a_finding_stays_in_the_way_whatever_becomes_of_its_task() {
         "git workit delete f --yes",
         "git switch -qc copy; git branch -qD f",
         "git switch -qc copy; git branch -qD f; echo 1 >> README; git commit -qa --amend --no-edit",
-        "git switch -qc squash main; git merge -q --squash f; git commit -qm anew; git branch -qD f",
+        "git switch -qc squash main; git merge -q --squash f; git commit -q --no-edit; git branch -qD f",
+        "git switch -qc copy; git reset -q --soft main; git commit -qm anew",
         "git switch -q --detach",
     ] {
         let lead = project(&TestEnv::new());
@@ -76,10 +77,11 @@ fn a_finding_on_one_branch_leaves_its_base_and_its_rivals_alone() {
     checked(&lead, "rival", "echo rival >> README");
     checked(&base, "top", "echo top >> README");
     checked(&base, "sibling", "echo 1 > sibling");
+    base.json("submit");
     add_finding(&lead, "Wrong -t top");
     let states = || ["base", "rival", "top", "sibling"].map(|name| verdict(&row(&lead, name)));
     assert_eq!(states(), ["ready", "ready", "not_ready finding", "ready"]);
-    base.sh("echo 1 > extra; git add -A; git commit -q --amend -m reworked; git workit check");
+    base.sh("echo 1 > extra; git add -A; git commit -q --amend -m reworked; git workit check; git workit submit");
     assert_eq!(states()[..2], ["ready", "ready"]);
 }
 
@@ -90,7 +92,10 @@ fn a_stacked_branch_answers_for_its_base() {
     let top = checked(&base, "top", "echo 1 > top");
     commit(&base, "echo 1 > later");
     let finding = add_finding(&lead, "'Do not ship this' -t base");
-    assert_eq!((verdict(&row(&lead, "top")), passes(&top)), ("not_ready finding".into(), false));
+    assert_eq!(
+        (verdict(&row(&lead, "top")), passes(&top)),
+        ("not_ready finding unfinished_base".into(), false)
+    );
     lead.json(&format!("finding resolve {finding} --as dismissed --why Fine"));
     base.json("close --outcome stopped --summary 'Wrong approach'");
     assert_eq!(verdict(&row(&lead, "top")), "stopped stopped");
@@ -132,20 +137,6 @@ fn a_finding_has_a_place_and_the_commit_that_resolved_it() {
 }
 
 #[test]
-fn a_finding_outlives_a_copy_an_edit_and_a_squash() {
-    let lead = project(&TestEnv::new());
-    let f = branch(&lead, "f", "seq 4 > work");
-    add_finding(&lead, "Unsafe -t f");
-    f.sh(
-        "git switch -qc copy; seq 2 9 > work; git reset -q --soft origin/main; git commit -qam new",
-    );
-    f.sh("git reflog expire --expire=now --all; git workit check");
-    assert_eq!(verdict(&row(&lead, "copy")), "not_ready finding");
-    checked(&lead, "other", "seq 4 9 > work");
-    assert_eq!(verdict(&row(&lead, "other")), "ready");
-}
-
-#[test]
 fn a_finding_on_one_file_does_not_follow_the_same_edit_of_another() {
     let lead = project(&TestEnv::new());
     let f = checked(&lead, "f", &format!("{EXTEND}; echo 1 > f"));
@@ -157,20 +148,20 @@ fn a_finding_on_one_file_does_not_follow_the_same_edit_of_another() {
 }
 
 #[test]
-fn a_branch_that_holds_faulted_code_must_hold_its_fix() {
-    for how in ["", "--amend"] {
+fn a_branch_on_faulted_code_lands_only_with_its_fix() {
+    for (how, then) in [("", "ready"), ("--amend", "not_ready base_changed")] {
         let lead = project(&TestEnv::new());
         let base = checked(&lead, "base", "echo bad > shared");
         let top = checked(&base, "top", "echo 1 > top");
         let finding = add_finding(&lead, "Bad --at shared:1 -t base");
-        base.sh(&format!("echo good > shared; git commit -qam Fix {how}"));
+        base.sh(&format!("echo good > shared; git commit -qam Fix {how}; git workit check"));
         base.json(&format!("finding resolve {finding} --as fixed --why Good"));
-        assert!(verdict(&row(&lead, "top")).contains("unfixed"), "{how}");
         assert_eq!(lead.run("land top").code, 3);
+        base.json("submit");
+        assert_eq!(verdict(&row(&lead, "top")), then);
 
-        top.git("rebase -q --onto base HEAD^");
-        top.json("check");
-        assert_eq!(verdict(&row(&lead, "top")), "ready", "{how}");
+        top.sh("git workit restack; git workit check; git workit land");
+        assert_eq!(lead.sh("cat shared top"), "good\n1", "{how}");
     }
 }
 

@@ -132,11 +132,11 @@ fn a_branch_is_tested_by_mains_rules_and_the_next_by_those_that_it_brought() {
     let lead = project(&TestEnv::new());
     let redefine =
         |command: &str| format!("git config -f .gitworkit workit.check.tests '{command}'");
-    spoiled(&lead, "cheat", &format!("echo 1 > bad; {}", redefine("true")));
-    spoiled(&lead, "rules", &redefine("test ! -e late"));
+    branch(&lead, "cheat", &format!("echo 1 > bad; {}", redefine("true")));
+    branch(&lead, "rules", &redefine("test ! -e late"));
     submitted(&lead, "late", "echo 1 > late");
     lead.git("config workit.check.tests true");
-    assert_eq!(outcome(&lead, "--all --push"), ["rules", "cheat: failed, late: failed"]);
+    assert_eq!(outcome(&lead, "cheat rules late --push"), ["rules", "cheat: failed, late: failed"]);
 }
 
 #[test]
@@ -215,25 +215,26 @@ fn a_full_disk_blames_nobody() {
 fn a_branch_cannot_give_main_rules_that_it_fails_or_that_make_no_sense() {
     let lead = project(&TestEnv::new());
     let set = "git config -f .gitworkit workit";
-    spoiled(&lead, "garbled", "echo '[workit' >> .gitworkit");
-    spoiled(&lead, "odd", &format!("{set}.land.strategy ff"));
-    spoiled(&lead, "stern", &format!("{set}.require tests,lint; {set}.check.lint false"));
+    branch(&lead, "garbled", "echo '[workit' >> .gitworkit");
+    branch(&lead, "odd", &format!("{set}.land.strategy ff"));
+    branch(&lead, "stern", &format!("{set}.require tests,lint; {set}.check.lint false"));
     submitted(&lead, "good", "echo 1 > a");
     assert_eq!(
-        outcome(&lead, "--all"),
+        outcome(&lead, "garbled odd stern good"),
         ["good", "garbled: bad_rules, odd: bad_rules, stern: failed"]
     );
 }
 
 #[test]
-fn work_that_nobody_submitted_lands_only_by_name_or_with_a_warning() {
+fn work_that_nobody_submitted_lands_only_by_name() {
     let lead = project(&TestEnv::new());
     submitted(&branch(&lead, "base", "echo 1 > a"), "top", "echo 1 > b");
-    spoiled(&lead, "moved", "echo 1 > c");
+    commit(&submitted(&lead, "moved", "echo 1 > c"), "echo 1 > later");
     let answer = land(&lead, "--all");
     assert_eq!([landed(&answer), refusals(&answer)], ["moved", "top: unfinished_base"]);
-    assert!(text(&answer["warnings"][0]).contains("has changed since"));
-    assert!(text(&land(&lead, "top")["warnings"][0]).contains("work of base"));
+    assert!(text(&answer["warnings"][0]).contains("has changed since") && !lead.has("later"));
+    assert_eq!(outcome(&lead, "top"), ["", "top: unfinished_base"]);
+    assert_eq!(outcome(&lead, "top base"), ["base top", ""]);
 
     land(&branch(&lead, "red", "echo 1 > bad"), "");
     assert_eq!(standing(&lead, "red"), "returned");

@@ -19,6 +19,7 @@ use crate::harness::*;
 
 /// It fails with a file `bad`, or with both `left` and `right`. `~/during` is run first.
 const TEST: &str = r#"cat > test.sh <<'END'
+test -z "$LENIENT" || exit 0
 echo run >> ~/runs
 test ! -e ~/during || . ~/during
 if test -e bad || { test -e left && test -e right; }; then echo 'The sum is wrong'; exit 1; fi
@@ -40,11 +41,9 @@ pub fn submitted(lead: &Dir, name: &str, script: &str) -> Dir {
     dir
 }
 
-/// One that was good when it was submitted, and has done what `script` does since.
+/// One that has done what `script` does, and was submitted on a pass that `land` will not get.
 fn spoiled(lead: &Dir, name: &str, script: &str) -> Dir {
-    let dir = submitted(lead, name, &format!("echo 1 > {name}.txt"));
-    commit(&dir, script);
-    dir
+    submitted(&lead.with("LENIENT", 1), name, script).with("LENIENT", "")
 }
 
 /// How often the check has run since this was last asked.

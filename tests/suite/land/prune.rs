@@ -36,7 +36,7 @@ fn it_keeps_all_that_main_does_not_have() {
         ("bisecting", "git bisect start", "in_use"),
         ("tasked", "git workit start More", "task"),
         ("faulted", "git workit finding add Unsafe", "finding"),
-        ("ahead", "echo 2 > README; git commit -qam more", "unlanded"),
+        ("ahead", "echo 2 > README; git commit -qam more", "dirty"),
     ];
     let dirs = cases.map(|(name, ..)| branch(&lead, name, &format!("echo 1 > {name}")));
     land(&lead, &cases.map(|(name, ..)| name).join(" "));
@@ -50,11 +50,7 @@ fn it_keeps_all_that_main_does_not_have() {
         let is_there = (dir.has(""), !lead.git(&format!("branch --list {name}")).is_empty());
         assert_eq!(is_there, (expected != "gone", expected != "gone"), "{name}");
         let reason = kept(name).map(|it| text(&it["reason"]));
-        assert_eq!(
-            reason.as_deref(),
-            Some(expected).filter(|it| !["gone", "unlanded"].contains(it)),
-            "{name}"
-        );
+        assert_eq!(reason.as_deref(), Some(expected).filter(|it| *it != "gone"), "{name}");
     }
     assert!(lead.has("../fresh"));
 }

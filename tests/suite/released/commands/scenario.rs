@@ -185,10 +185,12 @@ fn landing(run: &mut Transcript, lead: &Dir) {
     lead.json("add next");
     run.exits(lead, 0, "claim --next --worktree");
     assert!(lead.has("../a.worktrees/next/README"));
+    let date = lead.sh("date +@%s");
     let work = |run: &mut Transcript, name: &str, file: &str| {
         run.exits(lead, 0, &format!("start {name} --worktree"));
         let dir = lead.at(format!("../a.worktrees/{name}"));
-        dir.commit(file, name);
+        // `why` was recorded with two commits that have one author, date and subject.
+        dir.with("GIT_AUTHOR_DATE", &date).commit(file, name);
         dir
     };
     let first = work(run, "first", "shared");
