@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::change::{Context, Kind};
+use super::lifecycle::Halt;
 use super::work::BuildsOn;
 use super::{Brief, CheckoutId, CommitId, Record, State, Timestamp};
 
@@ -103,6 +104,19 @@ impl Brief {
 }
 
 impl State {
+    /// A submission that the lander never saw has yet to land. Those of version 0.2.0, which have no
+    /// `onto`, keep the meaning that they had.
+    fn stay_open(&mut self) {
+        if self.halt() != Some(Halt::Stopped) {
+            self.brief.closure = None;
+            self.brief.stage = Some(if self.record.open_finding_count > 0 {
+                Stage::Returned
+            } else {
+                Stage::Submitted
+            });
+        }
+    }
+
     /// Whether it has landed by an event that this one has not seen. The first record stands.
     pub(super) fn has_landed_unseen(&self, event: &Context) -> bool {
         self.brief.stage == Some(Stage::Landed)
@@ -116,6 +130,10 @@ pub struct Mark(pub String);
 
 impl Kind for Submitted {
     fn apply(self, state: &mut State, event: &Context) {
+        let landed = state.record.landed.as_ref().and_then(|it| it.head.as_ref());
+        if state.has_landed_unseen(event) && self.onto.is_some() && landed != Some(&self.head) {
+            state.stay_open();
+        }
         if state.brief.closure.is_some() {
             return;
         }
@@ -130,7 +148,7 @@ impl Kind for Submitted {
         let is_returned = record.open_finding_count > 0;
         state.brief.stage = Some(if is_returned { Stage::Returned } else { Stage::Submitted });
         record.submission = Some(Submission { head, bases, builds_on, onto, empty, at: event.at });
-        record.submitted_in = clone;
+        (record.submitted_in, record.submitted_by) = (clone, Some(event.id));
     }
 
     fn describe(&self) -> String {
@@ -162,9 +180,12 @@ impl Kind for Landed {
             record.submission.as_ref().filter(|it| Some(&it.head) == self.head.as_ref());
         record.landed_by =
             Some((event.id, submission.map(|it| it.bases.clone()).unwrap_or_default()));
-        record.end_returns(None, event);
-        state.brief.stage = Some(Stage::Landed);
+        let is_replaced = submission.is_none()
+            && record.submission.as_ref().is_some_and(|it| it.onto.is_some())
+            && record.submitted_by.is_some_and(|it| !(event.has_seen)(it));
         record.landed = Some(self);
+        state.brief.stage = Some(Stage::Landed);
+        if is_replaced { state.stay_open() } else { state.record.end_returns(None, event) }
     }
 
     fn describe(&self) -> String {

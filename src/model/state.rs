@@ -103,6 +103,8 @@ pub struct Record {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub submitted_in: Option<CheckoutId>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    pub submitted_by: Option<EventId>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub landed: Option<Landed>,
     /// The event that recorded the landing, and the bases of what it landed.
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -5,13 +5,13 @@ use std::collections::{BTreeSet, HashMap};
 use super::gather::Gathered;
 use super::history::{Edits, History, Line};
 use super::trials::Trials;
-use super::{ancestry, owners};
+use super::{ancestry, owners, reverted};
 use crate::Result;
 use crate::gate::{Commits, Kind};
 use crate::git::refs::ReflogEntry;
 use crate::git::{Node, Oid, Trial, View};
 use crate::model::obstacle::Obstacle;
-use crate::model::stage::{RESTORE_TRAILER, Stage};
+
 use crate::store::cache::Memo;
 use crate::store::{Main, Store};
 
@@ -47,7 +47,7 @@ pub fn mark(store: &Store, history: &History, trials: &Trials, all: &mut [Gather
     for (it, questions) in all.iter_mut().zip(questions) {
         let found = Vec::from_iter(answers.by_ref().take(questions.len()));
         let Some(line) = &it.line else { continue };
-        it.row.inner.reverted = reverted(history, trials, it)?;
+        it.row.inner.reverted = reverted::landing(history, trials, it)?;
         if let (Some(_), Some(task)) = (&it.row.inner.reverted, &it.branch.task) {
             it.facts.troubles.push(Obstacle::Reverted { task: task.id });
             continue;
@@ -93,46 +93,6 @@ fn recorded(history: &History, it: &Gathered) -> Option<Node> {
     let landed =
         it.branch.record()?.landed.as_ref().filter(|landed| landed.head == it.facts.head)?;
     history.find(&landed.commit).filter(|&at| history.is_in_either_main(at))
-}
-
-/// The change of the task's earlier landing, if main has lost it and the branch does not bring it back.
-fn reverted(history: &History, trials: &Trials, it: &Gathered) -> Result<Option<(Vec<Oid>, Oid)>> {
-    let is_open =
-        it.branch.task.as_ref().is_some_and(|it| it.state.brief.stage != Some(Stage::Landed));
-    let (Some(record), Some(head), true) = (it.branch.record(), it.branch.head, is_open) else {
-        return Ok(None);
-    };
-    let Some(landed) = record.landed.as_ref().filter(|it| history.has(&it.commit)) else {
-        return Ok(None);
-    };
-    let id = |commit| history.find(commit).map(|node| history.topology.id(node));
-    let bases = Vec::from_iter(record.landed_by.iter().flat_map(|(_, bases)| bases).map_while(id));
-    let (bases, to) = match (landed.head.as_ref().and_then(id), id(&landed.commit)) {
-        (Some(head), _) if !bases.is_empty() => (bases, head),
-        (_, Some(commit)) => {
-            (Vec::from_iter(history.view.commit(commit)?.parents.first().copied()), commit)
-        }
-        _ => return Ok(None),
-    };
-    let from = trials.start(&bases)?;
-    let restores = |&(commit, _): &(Oid, bool)| {
-        history
-            .view
-            .commit(commit)
-            .is_ok_and(|it| it.trailers(RESTORE_TRAILER).contains(&landed.commit.to_string()))
-    };
-    let lacks_it = |commit| Ok::<_, crate::Error>(trials.holds(commit, to, from)? == Some(true));
-    let target = history.topology.id(history.target);
-    if trials.tree(from)? == trials.tree(to)?
-        || it.row.inner.work.own.iter().any(restores)
-        || !lacks_it(target)?
-    {
-        return Ok(None);
-    }
-    let ours = it.trial.as_ref().map_or(target, |(ours, _)| *ours);
-    let merged =
-        trials.merged_trees(&[(ours, head)])?[0].map(|tree| trials.stage(tree, vec![target]));
-    Ok(merged.transpose()?.map_or(Ok(true), lacks_it)?.then_some((bases, to)))
 }
 
 /// For a branch whose head main has: whether main got that from the branch, and not the other way.

@@ -171,6 +171,26 @@ impl<'a> Locator<'a> {
         }))
     }
 
+    /// What a task has landed, as a submission. One whose branch is gone was not thereby withdrawn.
+    pub fn landing_of(&self, index: &Index, task: &LoadedTask) -> Result<Option<Branch>> {
+        let (Some(copies), Some(branch)) = (self.copies(index, task)?, self.offer_of(index, task)?)
+        else {
+            return Ok(None);
+        };
+        let Some(head) = branch.head else { return Ok(Some(branch)) };
+        let local = copies.local.filter(|_| is_ours(self.store, &task.state).unwrap_or(true));
+        let mut tips = local.map_or(copies.pushed, |local| vec![local]);
+        tips.retain(|&tip| !self.is_spent(&task.state.record, tip));
+        let stands =
+            tips.is_empty() || tips.iter().any(|&tip| self.store.repo().is_ancestor(head, tip));
+        let offer = if stands {
+            Offer::Submitted { has_gone_on: false }
+        } else {
+            Offer::Withdrawn(CommitId::new(head))
+        };
+        Ok(Some(Branch { offer, ..branch }))
+    }
+
     /// Whether a branch has nothing of its own left, as when it is rebased after its squash has landed.
     fn is_spent(&self, record: &Record, tip: Oid) -> bool {
         let main = self.store.main_branch().onto(self.store.raw(), record.onto.as_deref()).ok();

@@ -25,6 +25,7 @@ pub mod provenance;
 mod publishing;
 mod reach;
 mod refusals;
+mod reverted;
 mod roster;
 mod run;
 mod specs;

@@ -2,7 +2,7 @@
 
 use super::{Lander, Round};
 use crate::Result;
-use crate::gate::{Offer, Step};
+use crate::gate::Step;
 use crate::git::{Composer, Oid};
 use crate::land::batch::Batch;
 use crate::land::queue::Request;
@@ -11,9 +11,9 @@ use crate::land::trunk::{Swap, move_local_main};
 use crate::land::{RefusedBranch, record};
 use crate::model::lifecycle::Outcome;
 use crate::model::obstacle::Obstacle;
-use crate::model::stage::{BRANCH_TRAILER, LandStrategy, TASK_TRAILER};
+use crate::model::stage::{BRANCH_TRAILER, LandStrategy, Stage, TASK_TRAILER};
 use crate::model::{CommitId, TaskId};
-use crate::review::{Branch, BranchReview, Locator};
+use crate::review::{BranchReview, Locator};
 use crate::settings::TeamFile;
 
 /// What the local main has beyond the remote's, if `land` put all of it there.
@@ -81,12 +81,11 @@ impl Lander<'_> {
         let branches = self.tasks.store.index(|index| {
             let tasks = earlier.tasks.iter().filter_map(|&task| index.load_outline(task).ok());
             tasks
-                .filter_map(|task| locator.offer_of(index, &task).transpose())
+                .filter_map(|task| locator.landing_of(index, &task).transpose())
                 .collect::<Result<Vec<_>>>()
         })?;
-        let offered = |branch| Branch { offer: Offer::Submitted { has_gone_on: false }, ..branch };
-        self.tasks
-            .ask_gate_to_record(&round.trunk.main, branches.into_iter().map(offered).collect())
+
+        self.tasks.ask_gate_to_record(&round.trunk.main, branches)
     }
 
     /// False if something refuses it. After a lost race it is worth another try.
@@ -149,5 +148,5 @@ fn is_held(row: &BranchReview) -> bool {
     obstacles
         .retain(|it| !matches!(it, UnpushedBase { .. } | HeldBase { .. } | BrokenRules { .. }));
     !obstacles.is_empty()
-        || row.inner.task.as_ref().is_some_and(|it| it.state.record.landed.is_none())
+        || row.inner.task.as_ref().is_some_and(|it| it.state.brief.stage != Some(Stage::Landed))
 }

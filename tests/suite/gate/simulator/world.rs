@@ -135,8 +135,10 @@ impl World {
     /// What a clone says of each task that it has.
     pub fn listing(&self, person: Person) -> Vec<(TaskNumber, Value)> {
         let rows = items(&self.clones[person].json("list --all")["tasks"]);
-        let number = |row: &Value| self.ledger.number_of(&text(&row["id"])).unwrap();
-        let mut rows: Vec<_> = rows.into_iter().map(|row| (number(&row), row)).collect();
+        // A `check` on a closed task's branch opens a task that the ledger does not have.
+        let number = |row: &Value| self.ledger.number_of(&text(&row["id"]));
+        let mut rows: Vec<_> =
+            rows.into_iter().filter_map(|row| Some((number(&row)?, row))).collect();
         rows.sort_by_key(|(number, _)| *number);
         rows
     }
