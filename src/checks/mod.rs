@@ -33,11 +33,11 @@ use crate::checks::record::destination;
 use crate::checks::record::record_evidence;
 
 use crate::error::Fault;
+use crate::gate::CheckRule;
 use crate::model::evidence::Verdict;
 use crate::model::text::some_of;
 use crate::model::{Task, limits};
 use crate::os::OrLog;
-use crate::rules::CheckRule;
 use crate::store::{RunLog, Waiter};
 use crate::tasks::Tasks;
 use crate::tasks::write::Target;

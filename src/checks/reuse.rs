@@ -5,10 +5,11 @@ use std::fmt;
 use serde::Serialize;
 use sha2::{Digest, Sha256};
 
+use crate::gate::CheckRule;
 use crate::model::evidence::{Conditions, Evidence, Verdict};
 use crate::model::{EventId, TaskId, text};
 use crate::os::OrLog as _;
-use crate::rules::{CheckRule, SetUp};
+use crate::rules::SetUp;
 use crate::store::index::{Index, Link};
 use crate::store::{RunLog, Seen};
 use crate::tasks::Tasks;

@@ -3,12 +3,12 @@
 use std::path::PathBuf;
 
 use super::reuse::Seeing;
+use crate::gate::CheckRule;
 use crate::git::{Oid, Repo, View};
 use crate::model::CommitId;
 use crate::model::evidence::{Fingerprint, Wider};
 use crate::os::OrLog as _;
 use crate::review::{ContentSource, FreshnessChecker, Reading};
-use crate::rules::CheckRule;
 use crate::{Error, Result};
 
 /// What a piece of evidence covers.

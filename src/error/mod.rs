@@ -366,7 +366,7 @@ fn refusal_advice(refusal: &Refusal) -> (Code, &'static str) {
             (InvalidTransition, "`git workit log` shows the old value, to set by hand")
         }
         Refusal::OwnWork { .. } => {
-            (InvalidTransition, "have a reviewer approve it, from another checkout and session")
+            (InvalidTransition, "have a reviewer do that, from another checkout and session")
         }
         Refusal::NoBranch { .. } => (
             InvalidTransition,

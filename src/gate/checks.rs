@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use serde::Serialize;
 
-use crate::model::evidence::{Evidence, Verdict};
+use crate::model::evidence::{Evidence, Freshness, Verdict};
+use crate::model::lifecycle::Lack;
 use crate::model::obstacle::Shortfall;
 use crate::model::{EventId, Record, TaskId};
 
@@ -200,8 +201,8 @@ fn origin_shortfall(rule: &CheckRule, evidence: &Evidence) -> Option<Shortfall> 
 
 /// Why a pass does not count for this content, if it does not.
 pub fn shortfall(rule: &CheckRule, evidence: &Evidence, digests: &Digests) -> Option<Shortfall> {
-    let covering = evidence.fingerprints().filter(|(scope, _)| rule.is_covered_by(scope));
-    let of_content = match covering.last() {
+    let mut covering = evidence.fingerprints().filter(|(scope, _)| rule.is_covered_by(scope));
+    let of_content = match covering.next() {
         None => Some(Shortfall::NarrowScope),
         Some((scope, content)) => match digests.get(scope) {
             None => Some(Shortfall::Unknown),
@@ -212,4 +213,24 @@ pub fn shortfall(rule: &CheckRule, evidence: &Evidence, digests: &Digests) -> Op
         },
     };
     origin_shortfall(rule, evidence).or(of_content)
+}
+
+/// What keeps a requirement from being met by a task's own evidence, whose freshness must be set.
+/// To close, any scope will do.
+pub fn lack(own: (TaskId, &Record), name: &str, command: Option<Vec<String>>) -> Option<Lack> {
+    let named = || own.1.results().filter(|it| it.name == name);
+    let mut content = Content::default();
+    for evidence in named() {
+        let digest = match (evidence.freshness, &evidence.content) {
+            (Freshness::Unknown, _) => continue,
+            (Freshness::Fresh, Some(content)) => content.digest.clone(),
+            _ => String::new(),
+        };
+        let known = content.digests.entry(evidence.scope.clone()).or_default();
+        *known = digest.max(std::mem::take(known));
+    }
+    let scope = named().last().map(|it| it.scope.clone()).unwrap_or_default();
+    let rule = CheckRule { command, scope, ..CheckRule::default() };
+    let shortfall = Runs::on(&content, Some(own)).judge(name, &rule).shortfall;
+    shortfall.filter(|&it| it != Shortfall::Sparse).map(Lack::from)
 }

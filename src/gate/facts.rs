@@ -88,6 +88,13 @@ pub struct Link {
     pub name: String,
 }
 
+impl Link {
+    /// Whether that task has to land first.
+    pub fn waits(&self) -> bool {
+        self.holding != Holding::Files && !self.has_landed
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Holding {
     /// No commit: the task left the branch with a finding on work that was not committed.

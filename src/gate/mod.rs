@@ -51,7 +51,7 @@ pub fn judge(all: &[Facts]) -> Vec<Verdict> {
     verdicts.into_iter().flatten().collect()
 }
 
-/// Bases first. Of two that build on each other, one finds the other with no verdict, and waits.
+/// Bases first. In a circle of tasks, one finds its base with no verdict, and waits.
 fn settle(
     n: usize,
     all: &[Facts],
@@ -67,16 +67,28 @@ fn settle(
         settle(base, all, of_task, verdicts, begun);
     }
     let base = |task| of_task.get(&task).and_then(|&n| Some((&all[n], verdicts[n].as_ref()?)));
-    verdicts[n] = Some(judge_one(&all[n], base));
+    let own = all[n].task.as_ref().map(|(task, _)| *task);
+    let is_mutual = |task| {
+        let mut links = of_task.get(&task).into_iter().flat_map(|&base| &all[base].links);
+        links.any(|it| Some(it.task) == own && it.waits())
+    };
+    verdicts[n] = Some(judge_one(&all[n], base, is_mutual));
 }
 
 fn judge_one<'a>(
     facts: &Facts,
     base: impl Fn(TaskId) -> Option<(&'a Facts, &'a Verdict)>,
+    is_mutual: impl Fn(TaskId) -> bool,
 ) -> Verdict {
     let mut verdict = Verdict { obstacles: facts.troubles.clone(), ..Verdict::default() };
     for link in &facts.links {
-        bases::judge(facts, link, base(link.task), &mut verdict);
+        match &facts.task {
+            Some((task, _)) if link.waits() && is_mutual(link.task) => {
+                let (task, other, base) = (*task, link.task, link.name.clone());
+                verdict.obstacles.push(Obstacle::Entangled { task, other, base })
+            }
+            _ => bases::judge(facts, link, base(link.task), &mut verdict),
+        }
     }
     task::judge(facts, &mut verdict);
     judge_checks(facts, &mut verdict);
@@ -191,7 +203,7 @@ impl Verdict {
             Check { command: Some(_), .. } => &[Submit],
             // With any of these, what would land is not what its author offered.
             Error { .. } | NotPushed { .. } | Reverted { .. } => &[Submit, Land, LandWithWaiver],
-            Withdrawn { .. } | BrokenRules { .. } => &[Land, LandWithWaiver],
+            Withdrawn { .. } | BrokenRules { .. } | Entangled { .. } => &[Land, LandWithWaiver],
             UnfinishedBase { .. } | HeldBase { .. } | BaseChanged { .. } => &[Land, LandWithWaiver],
             Finding { from: Some(_), .. } => &[Land],
             Finding { waived: None, .. } => &[Submit, Land, Close],

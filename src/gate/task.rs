@@ -19,7 +19,7 @@ pub fn requirements(record: &Record) -> impl Iterator<Item = &String> {
 }
 
 pub fn judge(facts: &Facts, verdict: &mut Verdict) {
-    let approved = approvals(facts, verdict);
+    let approval = approvals(facts, verdict);
     let Some((task, state)) = &facts.task else { return };
     let (task, Verdict { obstacles, notices, .. }) = (*task, verdict);
     let record = &state.record;
@@ -28,7 +28,7 @@ pub fn judge(facts: &Facts, verdict: &mut Verdict) {
             .extend(record.deleted_findings.as_ref().map(|_| Obstacle::Deleted { task }));
     }
     // Nobody can resolve a deleted finding, so an approval does.
-    obstacles.retain(|it| !(approved && matches!(it, Obstacle::Deleted { .. })));
+    obstacles.retain(|it| !(approval.is_some() && matches!(it, Obstacle::Deleted { .. })));
     let doubts = [
         (record.is_abridged, "is too large to read whole"),
         (record.needs_newer_reader, "needs a newer git workit"),
@@ -49,7 +49,7 @@ pub fn judge(facts: &Facts, verdict: &mut Verdict) {
         _ => {}
     }
     obstacles.extend(
-        record.findings.iter().filter_map(|it| finding(facts, (task, state), it, approved)),
+        record.findings.iter().filter_map(|it| finding(facts, (task, state), it, approval)),
     );
     let redacted = record.redacted_findings.iter();
     obstacles.extend(redacted.map(|&id| open(task, state, id, "(redacted)", None)));
@@ -75,14 +75,15 @@ pub fn judge(facts: &Facts, verdict: &mut Verdict) {
     }));
 }
 
-/// Adds the approvals that are lacking, and says whether it has any.
-fn approvals(facts: &Facts, verdict: &mut Verdict) -> bool {
+/// Adds the approvals that are lacking, and returns the last one that counts.
+fn approvals(facts: &Facts, verdict: &mut Verdict) -> Option<EventId> {
     let standing = facts.task.iter().flat_map(|(_, State { record, .. })| {
         record.approvals.iter().filter(|it| !it.revoked && !record.trail.is_worker(&it.actor))
     });
     let fitting = standing
         .clone()
         .filter(|it| facts.change.as_ref().is_some_and(|now| it.change.is_same_as(now)));
+    let last = fitting.clone().next_back().map(|it| it.id);
     let have = BTreeSet::from_iter(fitting.map(|it| it.reviewer())).len();
     let all = BTreeSet::from_iter(standing.map(|it| it.reviewer())).len();
     let (task, need) = (facts.task.as_ref().map(|(task, _)| *task), facts.terms.approvals);
@@ -95,14 +96,14 @@ fn approvals(facts: &Facts, verdict: &mut Verdict) -> bool {
             outdated: all - have,
         });
     }
-    have > 0
+    last
 }
 
 fn finding(
     facts: &Facts,
     (task, state): (TaskId, &State),
     finding: &Finding,
-    is_approved: bool,
+    approval: Option<EventId>,
 ) -> Option<Obstacle> {
     let (id, text) = (finding.id, finding.text.clone());
     let is_same_commit = finding.commit.is_some() && finding.commit == facts.head;
@@ -121,6 +122,9 @@ fn finding(
         Some(Resolution::Fixed) if !finding.from_landing => {
             let fix = finding.resolved_commit.clone();
             let is_before_fix = is_same_commit && fix.is_some() && fix != facts.head;
+            let before = state.record.approvals_before.get(&id).copied().unwrap_or(0);
+            let is_approved =
+                state.record.approvals.iter().skip(before).any(|it| Some(it.id) == approval);
             let lacks_fix = !is_approved && (is_before_fix || facts.lost_fixes.contains(&id));
             let is_unchanged = finding.awaits_reviewer && (is_same_commit || is_same_change);
             (lacks_fix || is_unchanged).then_some(Obstacle::Unfixed { task, id, text, fix })

@@ -96,6 +96,11 @@ fn in_way(all: &[Facts]) -> String {
 #[test]
 fn a_finding_stands_until_the_change_differs_or_a_reviewer_agrees() {
     let same = || found("lead", 'b', "now");
+    let fixed_later = || {
+        let mut event = resolved("lead", "fixed");
+        event.2["commit"] = json!(commit('b'));
+        event
+    };
     for (events, expected) in [
         (vec![same()], "finding"),
         (vec![same(), resolved("author", "fixed")], "unfixed"),
@@ -111,6 +116,8 @@ fn a_finding_stands_until_the_change_differs_or_a_reviewer_agrees() {
         (vec![same(), resolved("author", "dismissed"), resolved("other", "dismissed")], ""),
         (vec![same(), resolved("author", "deferred"), approved("other", "now")], ""),
         (vec![found("author", 'a', "now"), resolved("author", "dismissed")], ""),
+        (vec![approved("other", "now"), found("lead", 'a', "now"), fixed_later()], "unfixed"),
+        (vec![found("lead", 'a', "now"), fixed_later(), approved("other", "now")], ""),
     ] {
         assert_eq!(in_way(&[branch(0, &events)]), expected, "{events:?}");
     }
@@ -187,13 +194,15 @@ fn what_holds_a_base_back_reaches_the_top_and_never_the_other_way() {
         Facts { links: vec![link], ..branch(n, events) }
     };
     let (ready, halted) = ([submitted()], [submitted(), paused()]);
+
     let unpushed = Facts { offer: Offer::NotPushed(commit('a')), ..branch(1, &ready) };
     for (all, expected) in [
         (vec![on(0, 1, &ready), on(1, 2, &ready), branch(2, &halted)], "paused"),
         (vec![branch(0, &ready), on(1, 0, &halted)], ""),
         (vec![on(0, 1, &ready), unpushed], "held_base"),
         (vec![on(0, 1, &ready)], "held_base"),
-        (vec![on(0, 1, &ready), on(1, 0, &ready)], "held_base"),
+        (vec![on(0, 1, &ready), on(1, 0, &ready)], "entangled"),
+        (vec![on(0, 1, &ready), on(1, 2, &ready), on(2, 0, &ready)], "held_base"),
         (
             vec![Facts { parents: vec![(task(1), state(&[paused()]))], ..branch(0, &ready) }],
             "paused",

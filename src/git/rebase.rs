@@ -21,13 +21,6 @@ impl Repo {
         git.command(options).args(["--onto", &onto.to_string(), "HEAD"]).output()
     }
 
-    /// Commits, on this clean checkout, whatever it takes to have the files of `tree`.
-    pub fn commit_files_of(&self, tree: Oid, message: &str) -> Result<()> {
-        let git = self.users_git();
-        git.command(["read-tree", "-m", "-u", "HEAD", &tree.to_string()]).read()?;
-        git.command(["commit", "--quiet", "--no-verify", "--message", message]).read().map(drop)
-    }
-
     /// Moves this checkout and its branch to any commit, and never over a file that is not committed.
     pub fn reset_keeping_changes(&self, to: Oid) -> Result<Output> {
         self.users_git().command(["reset", "--quiet", "--keep", &to.to_string()]).output()

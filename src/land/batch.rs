@@ -24,7 +24,8 @@ pub struct Batch<'a> {
 pub struct Step<'a> {
     pub row: &'a BranchReview,
     pub head: Oid,
-    /// Main as it would be with this branch and those before it.
+    /// Main as it would be with the branches before it, and with this one too.
+    pub from: Oid,
     pub commit: Oid,
     pub tree: Oid,
     /// What that commit has to pass: this branch's checks, and theirs.
@@ -107,7 +108,18 @@ impl<'a> Batch<'a> {
         let file = |tree| TeamFile::in_tree(self.composer.view(), tree);
         let rules = Some(file(tree)?).filter(|new| file(old).ok().as_ref() != Some(new));
         let tests = self.steps.last().map(|step| step.tests.clone()).unwrap_or_default();
-        Ok(Ok(Step { row, head, commit, tree, tests, own_tests: Vec::new(), rules, gitlinks }))
+        let from = self.tip();
+        Ok(Ok(Step {
+            row,
+            head,
+            from,
+            commit,
+            tree,
+            tests,
+            own_tests: Vec::new(),
+            rules,
+            gitlinks,
+        }))
     }
 
     fn tree(&self, commit: Oid) -> Result<Oid> {

@@ -12,6 +12,7 @@ mod record;
 mod scratch;
 mod tester;
 mod trunk;
+mod unpushed;
 
 pub use record::close_landed_tasks;
 use std::collections::BTreeMap;

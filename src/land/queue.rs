@@ -46,10 +46,10 @@ impl Request {
             .map(|it| index.load_outline(it));
         let branch = match (task.transpose()?, named) {
             (None, named) => named,
-            (Some(task), None) => locator.offer_of(index, &task)?,
+            (Some(task), None) => locator.submission_of(index, &task)?,
             (Some(task), Some(named)) => {
                 let found = match task.state.brief.is_handed_in() {
-                    true => locator.offer_of(index, &task)?,
+                    true => locator.submission_of(index, &task)?,
                     false => locator.tip_of(index, &task)?,
                 };
                 let is_remote = self

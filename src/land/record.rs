@@ -4,22 +4,20 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use super::unpushed;
 use crate::Result;
 use crate::checks::NewEvidence;
 use crate::gate::{self, Offer};
 use crate::git::{Oid, parse_oid};
-use crate::model::State;
 use crate::model::binding::Bound;
-use crate::model::lifecycle::{Halt, Paused, Reopened};
-use crate::model::work::Worked;
-use crate::review::{BranchReview, is_ours};
-
 use crate::model::finding::Found;
-use crate::model::lifecycle::{Closed, Lack, Outcome, Unmet};
-use crate::model::obstacle::{Obstacle, Shortfall};
+use crate::model::lifecycle::{Closed, Halt, Outcome, Paused, Reopened, Unmet};
+use crate::model::obstacle::Obstacle;
 use crate::model::stage::{Landed, Stage, Submitted};
-use crate::model::{CommitId, TaskId};
+use crate::model::work::Worked;
+use crate::model::{CommitId, State, TaskId};
 use crate::os::OrLog as _;
+use crate::review::{BranchReview, is_ours};
 use crate::store::Draft;
 use crate::store::index::Link;
 use crate::tasks::Tasks;
@@ -36,6 +34,8 @@ pub struct Arrival {
     pub task: Option<TaskId>,
     /// For work that nobody had submitted.
     pub submitted: Option<(Option<Worked>, Submitted)>,
+    /// Where the local main was, if it lands only on that.
+    pub local_from: Option<CommitId>,
     pub landed: Landed,
     pub evidence: Vec<NewEvidence>,
     pub closed: Closed,
@@ -63,6 +63,7 @@ impl Arrival {
             onto: row.onto.clone(),
             task: Some(task.id),
             submitted: None,
+            local_from: None,
             landed: Landed {
                 commit: CommitId::new(row.inner.landed_at?),
                 head: row.head.clone(),
@@ -86,13 +87,7 @@ pub fn waived(why: &str, obstacles: &[Obstacle]) -> Closed {
     let unmet = |obstacle: &Obstacle| match obstacle {
         Obstacle::Finding { id, .. } => Some(Unmet::Finding { id: *id }),
         Obstacle::Check { name, reason, .. } => {
-            let reason = match reason {
-                Shortfall::Missing => Lack::Missing,
-                Shortfall::Failed => Lack::Failed,
-                Shortfall::Stale => Lack::Stale,
-                _ => Lack::Unknown,
-            };
-            Some(Unmet::Requirement { name: name.clone(), reason })
+            Some(Unmet::Requirement { name: name.clone(), reason: (*reason).into() })
         }
         _ => None,
     };
@@ -127,6 +122,7 @@ pub fn record_arrivals(tasks: &Tasks, arrivals: &[Arrival]) -> Result<Vec<String
     if arrivals.is_empty() {
         return Ok(Vec::new());
     }
+    unpushed::note(tasks, arrivals);
     let of_task: BTreeMap<_, _> = arrivals.iter().filter_map(|it| Some((it.task?, it))).collect();
     let ids = Vec::from_iter(of_task.keys().copied());
     let failures = tasks
@@ -231,11 +227,16 @@ pub fn take_back(tasks: &Tasks, row: &BranchReview) -> Result<()> {
 pub fn close_landed_tasks(tasks: &Tasks, dry_run: bool) -> Result<Vec<TaskId>> {
     let mut arrivals = Vec::new();
     // If another process has the lock, the journal is its own.
-    if !dry_run
-        && let (Some(_lock), Some(journal)) = (tasks.store.locks().try_take(LOCK)?, journal(tasks))
-    {
-        arrivals = unrecorded_arrivals(tasks, journal)?;
-        record_arrivals(tasks, &arrivals)?;
+    if !dry_run && let Some(_lock) = tasks.store.locks().try_take(LOCK)? {
+        if let Some(journal) = journal(tasks) {
+            arrivals = unrecorded_arrivals(tasks, journal)?;
+            record_arrivals(tasks, &arrivals)?;
+            // With none, a push may have gone through that has yet to be fetched.
+            if !arrivals.is_empty() {
+                write_journal(tasks, None);
+            }
+        }
+        unpushed::reconcile(tasks)?;
     }
     let rows = tasks.ask_gate_of(&[Stage::Submitted, Stage::Returned])?;
     let settled = rows.iter().filter(|row| row.against(gate::Step::Close).is_empty());
@@ -258,7 +259,9 @@ fn arrive(tasks: &Tasks, step: &Step, arrival: &Arrival) -> Result<Vec<Draft>> {
                 tasks.repo().is_ancestor(first, ours) || tasks.repo().is_ancestor(ours, first)
             })
     };
-    if brief.stage == Some(Stage::Landed) && record.landed.as_ref().is_some_and(stands) {
+    let is_known = record.landed.as_ref() == Some(&arrival.landed);
+    if is_known || brief.stage == Some(Stage::Landed) && record.landed.as_ref().is_some_and(stands)
+    {
         return Ok(Vec::new());
     }
     let mut drafts = drafts_of(&arrival.submitted);

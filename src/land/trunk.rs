@@ -2,8 +2,6 @@
 
 use std::fs::File;
 
-use crate::tasks::trunk::{failed_at, on_one_line};
-
 use crate::error::Fault;
 use crate::git::remote::Pushed;
 use crate::git::{Oid, Worktree};
@@ -11,8 +9,8 @@ use crate::model::obstacle::Obstacle;
 use crate::model::{GitPath, secrets};
 use crate::os::OrLog as _;
 use crate::review::{ContentSource, FreshnessChecker};
-use crate::tasks::Tasks;
-use crate::tasks::Trunk;
+use crate::tasks::trunk::{failed_at, on_one_line};
+use crate::tasks::{Tasks, Trunk};
 use crate::{Error, Result};
 
 const REFLOG_MESSAGE: &str = "workit land";

@@ -1,32 +1,56 @@
 //! What to do about an obstacle.
 
+use super::EventId;
 use super::obstacle::{Obstacle, Shortfall, SpecLeftBehind};
 
 const AGAIN: &str = "then `git workit check` and `git workit submit`";
+const RESTACK: &str = "run `git workit restack` on this branch";
 
 impl Obstacle {
     /// What to do about it, in terms of the command line.
     pub fn hint(&self) -> String {
+        let quote = shell_words::quote;
         match self {
             Self::Error { .. } | Self::Unknown { .. } => {
-                "mend what is named: if commits are missing, have their author push, and fetch; or see `git workit doctor`"
+                "mend what is named: if commits are missing, have their author push, and fetch; \
+                 or see `git workit doctor`"
                     .into()
             }
-            Self::Stopped { task, base: Some(_), .. } => format!("run `git workit restack` on this branch to take that work out, {AGAIN}; or reopen task {}", task.short()),
-Self::Stopped { task, .. } => {
+            Self::Stopped { task, base: Some(_), .. } => {
+                format!("{RESTACK} to take that work out, {AGAIN}; or reopen task {}", task.short())
+            }
+            Self::Stopped { task, .. } => {
                 format!("run `git workit reopen {}` if the work is wanted after all", task.short())
             }
-            Self::Conflict { main, .. } => format!("run `git workit restack` on this branch to move it onto {main}, and resolve the conflict; {AGAIN}"),
-            Self::Check { name, reason, command, .. } => check_hint(name, *reason, command),
-            Self::Finding { from: Some(from), id, .. } => format!("mend it on {from}, and there run `git workit finding resolve {} --as fixed --why WHY`", id.short()),
-            Self::Finding { id, .. } => {
-                format!("mend it, and run `git workit finding resolve {} --as fixed --why WHY`; {AGAIN}", id.short())
+            Self::Conflict { main, .. } => {
+                format!("{RESTACK} to move it onto {main}, and resolve the conflict; {AGAIN}")
             }
-Self::Unfixed { task, .. } => format!("commit the fix, {AGAIN}; or if it needs none, have a reviewer run `git workit approve {}`", task.short()),
-Self::Disputed { id, .. } => format!("have a reviewer who agrees run `git workit finding resolve {} --as dismissed --why WHY`; or mend it, and resolve it as fixed", id.short()),
-Self::Approval { task: Some(task), .. } => format!("have a reviewer run `git workit approve {}` in a checkout of their own", task.short()),
-Self::Deleted { .. } | Self::Approval { .. } => "give the branch a task if it has none, and have a reviewer run `git workit approve BRANCH` in a checkout of their own".into(),
-Self::Drift(SpecLeftBehind { node, path, is_newer_on_main, .. }) => {
+            Self::Check { name, reason, command, .. } => check_hint(name, *reason, command),
+            Self::Finding { from: Some(from), id, .. } => {
+                format!("mend it on {from}, and there run {}", resolving(id, "fixed"))
+            }
+            Self::Finding { id, .. } => {
+                format!("mend it, and run {}; {AGAIN}", resolving(id, "fixed"))
+            }
+            Self::Unfixed { task, .. } => format!(
+                "commit the fix, {AGAIN}; or if it needs none, have a reviewer run \
+                 `git workit approve {}`",
+                task.short()
+            ),
+            Self::Disputed { id, .. } => format!(
+                "have a reviewer who agrees run {}; or mend it, and resolve it as fixed",
+                resolving(id, "dismissed")
+            ),
+            Self::Approval { task: Some(task), .. } => format!(
+                "have a reviewer run `git workit approve {}` in a checkout of their own",
+                task.short()
+            ),
+            Self::Deleted { .. } | Self::Approval { .. } => {
+                "give the branch a task if it has none, and have a reviewer run \
+                 `git workit approve BRANCH` in a checkout of their own"
+                    .into()
+            }
+            Self::Drift(SpecLeftBehind { node, path, is_newer_on_main, .. }) => {
                 let first = if *is_newer_on_main {
                     "merge main, which has a newer spec; then "
                 } else {
@@ -50,30 +74,81 @@ Self::Drift(SpecLeftBehind { node, path, is_newer_on_main, .. }) => {
             Self::Dirty { .. } => "commit the changes, or remove them".into(),
             Self::NoChanges => "commit its work, or close its task".into(),
             Self::Moved => "land it again".into(),
-Self::NotPushed { task, .. } => format!("have its author run `git workit submit {} --push`, then `git fetch`", task.short()),
-Self::Withdrawn { task, .. } => format!("run `git workit check` and `git workit submit {0}` on its branch; or if it is given up, `git workit close {0} --outcome stopped`", task.short()),
-Self::UnfinishedBase { task, .. } => format!("once that is finished, have its author run `git workit submit {0}`; or land it first with `git workit land {0}`", task.short()),
-Self::HeldBase { task, .. } => format!("`git workit land {}` lands that, or says what is in its way", task.short()),
-Self::BaseChanged { task, .. } => format!("run `git workit restack` on this branch, {AGAIN}; but if task {} has only gone on since it was submitted, submit that again", task.short()),
-Self::Reverted { .. } => format!("run `git workit restack` on this branch, {AGAIN}"),
-Self::UnpushedBase { main, commit } => format!("run `git rebase --onto {} {}` on this branch, {AGAIN}; or push main, if those commits are meant for the team", shell_words::quote(main), commit.short()),
-Self::OtherBranch { branch } => format!("run `git workit edit --onto {}` on this branch if it is meant for that one; `--onto` with main's name lands all those commits on main", shell_words::quote(branch)),
+            Self::NotPushed { task, .. } => format!(
+                "have its author run `git workit submit {} --push`, then `git fetch`; or if it was \
+                 merged by pull request, `git workit prune` and `git workit sync`",
+                task.short()
+            ),
+            Self::Withdrawn { task, .. } => format!(
+                "run `git workit check` and `git workit submit {0}` on its branch; or if it is given \
+                 up, `git workit close {0} --outcome stopped`",
+                task.short()
+            ),
+            Self::UnfinishedBase { task, .. } => format!(
+                "once that is finished, have its author run `git workit submit {0}`; or land it first \
+                 with `git workit land {0}`",
+                task.short()
+            ),
+            Self::HeldBase { task, .. } => {
+                format!("`git workit land {}` lands that, or says what is in its way", task.short())
+            }
+            Self::BaseChanged { task, .. } => format!(
+                "{RESTACK}, {AGAIN}; but if task {} has only gone on since it was submitted, submit \
+                 that again",
+                task.short()
+            ),
+            Self::Entangled { task, other, .. } => format!(
+                "have a reviewer run `git workit unlink {} -t {} --why WHY`, so that it lands that \
+                 work as its own",
+                other.short(),
+                task.short()
+            ),
+            Self::Reverted { task } => format!(
+                "{RESTACK}, {AGAIN}; or if main is as it should be, `git workit close {} --outcome \
+                 stopped`",
+                task.short()
+            ),
+            Self::UnpushedBase { main, commit } => format!(
+                "run `git rebase --onto {} {}` on this branch, {AGAIN}; or push main, if those \
+                 commits are meant for the team",
+                quote(main),
+                commit.short()
+            ),
+            Self::OtherBranch { branch } => format!(
+                "run `git workit edit --onto {}` on this branch if it is meant for that one; \
+                 `--onto` with main's name lands all those commits on main",
+                quote(branch)
+            ),
             Self::BadRules { .. } => "mend .gitworkit, and submit it again".into(),
             Self::BrokenRules { .. } => "land a branch that mends .gitworkit first".into(),
             Self::Submodule { .. } => {
-                "push that commit to the address in .gitmodules, or take it out of the branch; then land again".into()
+                "push that commit to the address in .gitmodules, or take it out of the branch; \
+                 then land again"
+                    .into()
             }
             Self::CannotTest { cause, .. } => cause.hint().into(),
             Self::NotLinear => "rebase it by hand, or land it with another `--strategy`".into(),
-            Self::Failed(_) => format!("run `git workit restack` on this branch and mend the failure, {AGAIN}"),
-            Self::MainRed(_) => "land a branch that mends main first; if the check only lacks an ignored file, name that in workit.worktree.copy".into(),
+            Self::Failed(_) => format!("{RESTACK} and mend the failure, {AGAIN}"),
+            Self::MainRed(_) => {
+                "land a branch that mends main first; if the check only lacks an ignored file, \
+                 name that in workit.worktree.copy"
+                    .into()
+            }
             Self::MainInUse { .. } => "commit or stash the work there, then land again".into(),
             Self::MainProtected { .. } => {
-                "mend what the remote names; if main is protected, merge by pull request, then run `git fetch` and `git workit prune`".into()
+                "mend what the remote names; if main is protected, merge by pull request, then run \
+                 `git fetch` and `git workit prune`"
+                    .into()
             }
-            Self::PushFailed { .. } => "mend what git or your pre-push hook names, then land again".into(),
+            Self::PushFailed { .. } => {
+                "mend what git or your pre-push hook names, then land again".into()
+            }
         }
     }
+}
+
+fn resolving(finding: &EventId, how: &str) -> String {
+    format!("`git workit finding resolve {} --as {how} --why WHY`", finding.short())
 }
 
 /// The command that says that a spec still holds.

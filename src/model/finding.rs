@@ -184,6 +184,9 @@ impl Resolved {
 
 impl Kind for Resolved {
     fn apply(self, state: &mut State, event: &Context) {
+        if !state.record.approvals.is_empty() {
+            state.record.approvals_before.insert(self.finding, state.record.approvals.len());
+        }
         let Record { findings, open_finding_count, redacted_findings, trail, .. } =
             &mut state.record;
         redacted_findings.remove(&self.finding);

@@ -1,16 +1,13 @@
 //! A task's status, and the rules for closing it.
 
-use std::collections::BTreeMap;
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
 use super::change::{Context, Kind};
-use super::evidence::{Evidence, Freshness, Verdict};
+use super::obstacle::Shortfall;
 use super::stage::Stage;
-use super::{
-    Actor, Brief, Conflict, EventId, Field, Record, Refusal, State, TaskId, Timestamp, limits,
-};
+use super::{Actor, Brief, Conflict, EventId, Field, Refusal, State, TaskId, Timestamp, limits};
 
 /// Where a task is in its life.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -182,39 +179,15 @@ fn closed_as(outcome: Outcome) -> String {
     format!("closed as {outcome}")
 }
 
-impl Record {
-    /// What blocks a plain close, once the evidence has been judged.
-    pub fn unmet(
-        &self,
-        unclosed_children: &[TaskId],
-        configured_commands: &BTreeMap<&str, Vec<String>>,
-    ) -> Vec<Unmet> {
-        let counting = self.counting_evidence();
-        let requirements = self.requirements.iter().filter_map(|name| {
-            let evidence = counting.get(name.as_str()).copied();
-            let reason = lack(evidence, configured_commands.get(name.as_str()))?;
-            Some(Unmet::Requirement { name: name.clone(), reason })
-        });
-
-        requirements
-            .chain(self.open_findings().map(|finding| Unmet::Finding { id: finding.id }))
-            .chain(unclosed_children.iter().map(|&id| Unmet::Child { id }))
-            .collect()
-    }
-}
-
-fn lack(evidence: Option<&Evidence>, configured: Option<&Vec<String>>) -> Option<Lack> {
-    let Some(evidence) = evidence else { return Some(Lack::Missing) };
-    if evidence.result == Verdict::Failed {
-        return Some(Lack::Failed);
-    }
-    if configured.is_some_and(|command| !evidence.is_run_of(command)) {
-        return Some(Lack::OtherCommand);
-    }
-    match evidence.freshness {
-        Freshness::Fresh => None,
-        Freshness::Stale => Some(Lack::Stale),
-        Freshness::Unknown => Some(Lack::Unknown),
+impl From<Shortfall> for Lack {
+    fn from(shortfall: Shortfall) -> Self {
+        match shortfall {
+            Shortfall::Missing => Self::Missing,
+            Shortfall::Failed => Self::Failed,
+            Shortfall::Stale => Self::Stale,
+            Shortfall::OtherCommand | Shortfall::Reported => Self::OtherCommand,
+            _ => Self::Unknown,
+        }
     }
 }
 

@@ -152,6 +152,9 @@ pub enum Obstacle {
     /// It holds another version of the work of `base` than the one that its `task` lands.
     #[non_exhaustive]
     BaseChanged { task: TaskId, base: String },
+    /// Its `task` and the `other`, whose branch is `base`, each hold work of the other.
+    #[non_exhaustive]
+    Entangled { task: TaskId, other: TaskId, base: String },
     /// It starts from a `commit` that `main` lacks, and that nobody has submitted.
     #[non_exhaustive]
     UnpushedBase { main: String, commit: CommitId },
@@ -315,6 +318,9 @@ impl fmt::Display for Obstacle {
                 commit.short()
             ),
             Self::OtherBranch { branch } => write!(f, "it holds commits of the branch {branch}"),
+            Self::Entangled { base, .. } => {
+                write!(f, "it holds work of {base}, which builds on it")
+            }
             Self::Reverted { .. } => {
                 f.write_str("its earlier landing was reverted, and it lacks that work")
             }

@@ -104,6 +104,9 @@ pub struct Record {
     pub submitted_in: Option<CheckoutId>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub submitted_by: Option<EventId>,
+    /// For each resolved finding, how many approvals there were then.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub approvals_before: BTreeMap<EventId, usize>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub landed: Option<Landed>,
     /// The event that recorded the landing, and the bases of what it landed.

@@ -39,6 +39,9 @@ pub struct Stamp {
     /// Whether it was made on the task's branch, and not only found there.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub made: bool,
+    /// Whether it is known to have been made elsewhere.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub taken: bool,
 }
 
 /// Another task, whose work a branch holds.

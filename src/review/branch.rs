@@ -8,6 +8,7 @@ use serde::Serialize;
 use super::work::Work;
 use super::{ChangedFile, Delta, Deltas, Overlap};
 use crate::error::Fault;
+use crate::gate::CheckRule;
 use crate::gate::{CheckResult, Commits, Offer, ReviewState, Step, Verdict};
 use crate::git::Oid;
 use crate::model::approval::Patch;
@@ -16,7 +17,6 @@ use crate::model::obstacle::{Obstacle, with_hints, with_messages};
 use crate::model::stage::Submitted;
 use crate::model::work::Worked;
 use crate::model::{GitPath, Task, TaskId, Timestamp, display_as_json, lossless};
-use crate::rules::CheckRule;
 use crate::store::{CheckoutBinding, LoadedTask};
 use crate::{Error, Result, os};
 
@@ -131,7 +131,7 @@ pub(crate) struct Inner {
     /// A commit of main that holds it, if it has landed.
     pub landed_at: Option<Oid>,
     /// The bases and the head of its task's earlier landing, if that was reverted.
-    pub reverted: Option<(Vec<Oid>, Oid)>,
+    pub reverted: Option<super::Lost>,
     /// These three are what a write would record, and are there only if the roster wants them.
     pub change: Option<Patch>,
     pub news: Option<Worked>,

@@ -12,8 +12,9 @@ use crate::git::refs::ReflogEntry;
 use crate::git::{Node, Oid, Trial, View};
 use crate::model::obstacle::Obstacle;
 
+use crate::model::State;
 use crate::store::cache::Memo;
-use crate::store::{Main, Store};
+use crate::store::{LoadedTask, Main, Store};
 
 /// How many commits of main a change is applied to on trial, beside main's tip.
 const MOST_SUSPECTS: usize = 16;
@@ -47,11 +48,6 @@ pub fn mark(store: &Store, history: &History, trials: &Trials, all: &mut [Gather
     for (it, questions) in all.iter_mut().zip(questions) {
         let found = Vec::from_iter(answers.by_ref().take(questions.len()));
         let Some(line) = &it.line else { continue };
-        it.row.inner.reverted = reverted::landing(history, trials, it)?;
-        if let (Some(_), Some(task)) = (&it.row.inner.reverted, &it.branch.task) {
-            it.facts.troubles.push(Obstacle::Reverted { task: task.id });
-            continue;
-        }
         let landing = match recorded(history, it) {
             _ if it.facts.kind == Kind::Main => {
                 found.first().copied().flatten().filter(|&at| history.is_in_main(at))
@@ -62,7 +58,10 @@ pub fn mark(store: &Store, history: &History, trials: &Trials, all: &mut [Gather
             }
             None => found.first().copied().flatten().filter(|_| found.iter().all(Option::is_some)),
         };
-        if let Some(at) = landing {
+        it.row.inner.reverted = reverted::landing(history, trials, it, landing)?;
+        if let (Some(_), Some(task)) = (&it.row.inner.reverted, &it.branch.task) {
+            it.facts.troubles.push(Obstacle::Reverted { task: task.id });
+        } else if let Some(at) = landing {
             it.facts.commits = Commits::Landed { is_pushed: history.is_in_main(at) };
             let at = if it.branch.submission().is_some() { history.arrival_of(at) } else { at };
             (it.row.landed, it.row.inner.landed_at) = (true, Some(history.topology.id(at)));
@@ -97,17 +96,18 @@ fn recorded(history: &History, it: &Gathered) -> Option<Node> {
 
 /// For a branch whose head main has: whether main got that from the branch, and not the other way.
 fn was_merged(store: &Store, history: &History, it: &Gathered, line: &Line) -> Result<bool> {
-    if let Some(submission) = it
-        .branch
-        .record()
-        .and_then(|it| it.submission.as_ref())
-        .filter(|own| Some(&own.head) == it.facts.head.as_ref())
-    {
-        return Ok(!submission.empty);
-    }
-    if it.branch.record().is_some_and(|it| it.work.commits.keys().any(|commit| history.has(commit)))
-    {
-        return Ok(true);
+    if let Some(LoadedTask { state: State { brief, record, .. }, .. }) = &it.branch.task {
+        let (commits, head) = (&record.work.commits, it.facts.head.as_ref());
+        match &record.submission {
+            Some(submission) if Some(&submission.head) == head => return Ok(!submission.empty),
+            // Its author may have reset the branch, to begin again.
+            Some(submission) if brief.is_handed_in() => {
+                return Ok(history.has(&submission.head)
+                    || head.is_some_and(|it| commits.contains_key(it)));
+            }
+            _ if commits.keys().any(|commit| history.has(commit)) => return Ok(true),
+            _ => {}
+        }
     }
     // Nothing was recorded, so no task closes on this answer.
     let (reflog, head) = (owners::reflog(store, &it.branch)?, history.topology.id(line.head));

@@ -131,8 +131,17 @@ impl<'a> Locator<'a> {
         Ok(Some(copies.at(task, head, offer)))
     }
 
-    /// What would land for a task: its submission, else what it closed on, else its newest work.
+    /// What stands for a task: its submission, else what it closed on, else its newest work.
+    /// Whoever mends returned work sees how far they have got.
     pub fn offer_of(&self, index: &Index, task: &LoadedTask) -> Result<Option<Branch>> {
+        match task.state.brief.stage == Some(Stage::Returned) && is_ours(self.store, &task.state)? {
+            true => self.tip_of(index, task),
+            false => self.submission_of(index, task),
+        }
+    }
+
+    /// What would land for a task. A submission that was returned stands until it is replaced.
+    pub fn submission_of(&self, index: &Index, task: &LoadedTask) -> Result<Option<Branch>> {
         let State { brief, record, .. } = &task.state;
         let Some(copies) = self.copies(index, task)? else { return Ok(None) };
         let is_ours =
@@ -140,8 +149,7 @@ impl<'a> Locator<'a> {
                 Some(clone) => Some(clone) == self.store.identity().clone_id().as_ref(),
                 None => is_ours(self.store, &task.state)?,
             };
-        // Whoever mends returned work sees how far they have got.
-        let stands = brief.stage == Some(Stage::Submitted) || (brief.is_handed_in() && !is_ours);
+        let stands = brief.is_handed_in();
         let Some(submitted) = record.submission.as_ref().filter(|_| stands).map(|it| &it.head)
         else {
             let landed = record.landed.as_ref().filter(|_| brief.stage == Some(Stage::Landed));

@@ -49,6 +49,7 @@ pub use owners::SQUASH;
 pub use publishing::{Withheld, withhold};
 pub use reach::{Reach, reach};
 pub use refusals::Refusals;
+pub use reverted::Lost;
 pub use roster::{Branch, ReviewOptions, Roster, submitted_tasks};
-pub use run::{news_of, onto_of, review};
+pub use run::{news_of, onto_of, parents_of, review};
 pub use text_diff::{DiffLine, Hunk, TextDiff, text_in};

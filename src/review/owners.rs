@@ -14,7 +14,7 @@ use crate::git::refs::{self, ReflogAction, ReflogEntry};
 use crate::git::{ByteSlice, Node, Oid, parse_oid};
 use crate::model::stage::Stage;
 use crate::model::trail::place_hash;
-use crate::model::work::BuildsOn;
+use crate::model::work::{BuildsOn, Stamp};
 use crate::model::{CommitId, TaskId};
 use crate::store::index::{Index, Link};
 use crate::store::{CheckoutBinding, LoadedTask, Main, Store, has_shared_name};
@@ -66,6 +66,18 @@ pub struct Claim {
     /// The task's commit: this one, or the one that it is a copy of.
     pub original: Oid,
     is_maker: bool,
+    /// Whether the task took it from elsewhere.
+    is_taker: bool,
+}
+
+impl Claim {
+    fn new(task: TaskId, original: Oid) -> Self {
+        Self { task, original, is_maker: false, is_taker: false }
+    }
+
+    fn stamped(task: TaskId, original: Oid, stamp: &Stamp) -> Self {
+        Self { task, original, is_maker: stamp.made, is_taker: stamp.taken }
+    }
 }
 
 #[derive(Clone)]
@@ -149,22 +161,19 @@ impl<'a> Owners<'a> {
             let is_new_here = reflog.iter().any(|it| it.first_commit() == Some(id));
             let maker =
                 theirs.iter().find(|it| (it.is_maker && !is_new_here) || has_stayed(it.task));
-            Ok((
-                commit,
-                match (maker, theirs.first()) {
-                    _ if ours.iter().any(|it| it.is_maker) => Owner::Own { made: true },
-                    (Some(&maker), _) => Owner::Other(maker),
-                    _ if written.contains(&commit) => Owner::Own { made: true },
-                    _ if let Some(name) = self.shared_with(branch, line, commit) => {
-                        Owner::Shared(name)
-                    }
-                    _ if !ours.is_empty() => Owner::Own { made: false },
-                    (_, Some(&finder)) => Owner::Other(finder),
-                    _ => self
-                        .unrecorded(own, line, commit, !reflog.is_empty())?
-                        .map_or(Owner::Own { made: false }, Owner::Other),
-                },
-            ))
+            let finder = theirs.iter().find(|it| !it.is_taker);
+            let owner = match (maker, finder) {
+                _ if ours.iter().any(|it| it.is_maker) => Owner::Own { made: true },
+                (Some(&maker), _) => Owner::Other(maker),
+                _ if written.contains(&commit) => Owner::Own { made: true },
+                _ if let Some(name) = self.shared_with(branch, line, commit) => Owner::Shared(name),
+                _ if ours.iter().any(|it| !it.is_taker) => Owner::Own { made: false },
+                (_, Some(&finder)) => Owner::Other(finder),
+                _ => self
+                    .unrecorded(branch, line, commit, !ours.is_empty())?
+                    .map_or(Owner::Own { made: false }, Owner::Other),
+            };
+            Ok((commit, owner))
         };
         commits.iter().map(owner).collect()
     }
@@ -183,11 +192,7 @@ impl<'a> Owners<'a> {
                     loaded.state.brief.stage == Some(Stage::Landed),
                 );
                 if let Some(stamp) = stamps.get(&CommitId::new(id)) {
-                    claims.entry(node).or_default().push(Claim {
-                        task,
-                        original: id,
-                        is_maker: stamp.made,
-                    });
+                    claims.entry(node).or_default().push(Claim::stamped(task, id, stamp));
                 }
                 // To pick a commit that has landed, as after a revert, is to offer it anew.
                 if !has_landed || links.iter().any(|link| link.task == task) {
@@ -211,11 +216,7 @@ impl<'a> Owners<'a> {
             let id = history.topology.id(node);
             if stamp.patch.is_some() && stamp.patch.as_ref() == patches.get(&id) {
                 let original = self.oid(&original).unwrap_or(id);
-                claims.entry(node).or_default().push(Claim {
-                    task,
-                    original,
-                    is_maker: stamp.made,
-                });
+                claims.entry(node).or_default().push(Claim::stamped(task, original, &stamp));
             }
         }
         Ok(claims)
@@ -243,7 +244,7 @@ impl<'a> Owners<'a> {
             let Some(task) = owner else { continue };
             for below in history.line(node).own.intersection(&line.own) {
                 let original = history.topology.id(*below);
-                claims.entry(*below).or_insert(Claim { task, original, is_maker: false });
+                claims.entry(*below).or_insert(Claim::new(task, original));
             }
         }
         Ok(claims)
@@ -292,11 +293,16 @@ impl<'a> Owners<'a> {
     /// that lies wholly below it can be told to be its base.
     fn unrecorded(
         &self,
-        own: Option<TaskId>,
+        branch: &Branch,
         line: &Line,
         commit: Node,
-        has_notes: bool,
+        is_taken: bool,
     ) -> Result<Option<Claim>> {
+        let (own, id) = (branch.task.as_ref().map(|it| it.id), self.history.topology.id(commit));
+        let has_notes = is_taken || has_notes(self.store, branch)?;
+        let stamps = branch.record().into_iter().flat_map(|it| &it.work.commits);
+        let made = stamps.filter(|(_, it)| it.made).filter_map(|(it, _)| self.history.find(it));
+        let made = BTreeSet::from_iter(made);
         let (history, bindings) = (self.history, self.store.bindings());
         let is_below = |theirs: &Line| theirs.head != line.head && line.has(theirs);
         let mut holders = Vec::from_iter(
@@ -304,6 +310,8 @@ impl<'a> Owners<'a> {
                 .iter()
                 .filter(|(_, it)| it.own.contains(&commit) && (has_notes || is_below(it))),
         );
+        // One that has commits of ours builds on us.
+        holders.retain(|(_, theirs)| theirs.own.is_disjoint(&made));
         holders.sort_by_key(|(_, theirs)| theirs.own.len());
         for (tip, _) in holders {
             let place = match tip.is_local {
@@ -319,12 +327,10 @@ impl<'a> Owners<'a> {
                 .builds_on
                 .iter()
                 .filter_map(|it| history.find(it.commit.as_ref()?));
-            if !borrowed.any(|tip| history.line(tip).own.contains(&commit)) {
-                return Ok(Some(Claim {
-                    task: task.id,
-                    original: history.topology.id(commit),
-                    is_maker: false,
-                }));
+            let stamp = task.state.record.work.commits.get(&CommitId::new(id));
+            let has_taken_it_too = is_taken && stamp.is_some_and(|it| it.taken);
+            if !has_taken_it_too && !borrowed.any(|tip| history.line(tip).own.contains(&commit)) {
+                return Ok(Some(Claim::new(task.id, id)));
             }
         }
         Ok(None)
@@ -337,7 +343,7 @@ impl<'a> Owners<'a> {
         let hash = self.history.view.objects.hash();
         for original in lines.filter_map(|line| parse_oid(hash, line.strip_prefix(b"commit ")?)) {
             let tasks = self.recorders_of(original)?.into_iter();
-            claims.extend(tasks.map(|it| Claim { task: it.id, original, is_maker: false }));
+            claims.extend(tasks.map(|it| Claim::new(it.id, original)));
         }
         claims.reverse();
         Ok(claims)
@@ -371,4 +377,10 @@ pub fn reflog(store: &Store, branch: &Branch) -> Result<Vec<ReflogEntry>> {
     entries.drain(..copied.unwrap_or(0));
     // A namesake's notes say nothing of a commit that came from a remote.
     Ok(if entries.iter().any(|it| it.new == branch.head) { entries } else { Vec::new() })
+}
+
+/// Whether git has noted what was committed on the branch, which a reviewer's copy cannot tell.
+pub fn has_notes(store: &Store, branch: &Branch) -> Result<bool> {
+    let is_ours = || branch.task.as_ref().map_or(Ok(true), |it| super::is_ours(store, &it.state));
+    Ok(!reflog(store, branch)?.is_empty() && is_ours()?)
 }

@@ -1,6 +1,8 @@
 //! Whether main has lost a task's earlier landing.
 //!
-//! A later deletion looks the same, so this is asked only of a task that was opened again.
+//! A later deletion looks the same, so this is not asked of a task that says that it has landed.
+
+use std::collections::BTreeSet;
 
 use super::gather::Gathered;
 use super::history::History;
@@ -8,35 +10,53 @@ use super::trials::Trials;
 use crate::Result;
 use crate::git::{Node, Oid};
 use crate::model::stage::{RESTORE_TRAILER, Stage, TASK_TRAILER};
+use crate::model::{CommitId, Record};
 use crate::store::LoadedTask;
 
 /// How many commits of main are tried as the revert.
 const MOST_SUSPECTS: usize = 16;
 
-/// The bases and the head of that landing's change, if main has lost it and the branch does not
-/// bring it back.
+/// A landing that main has lost.
+#[derive(Clone, Debug)]
+pub struct Lost {
+    /// The commit by which a restoring one names it.
+    pub landing: Oid,
+    pub bases: Vec<Oid>,
+    pub head: Oid,
+}
+
+/// `None` too if the branch brings it back. `found` is where main gained the branch as it is now.
 pub fn landing(
     history: &History,
     trials: &Trials,
     it: &Gathered,
-) -> Result<Option<(Vec<Oid>, Oid)>> {
+    found: Option<Node>,
+) -> Result<Option<Lost>> {
     let task = it.branch.task.as_ref().filter(|it| it.state.brief.stage != Some(Stage::Landed));
     let Some((task, head)) = task.zip(it.branch.head) else { return Ok(None) };
-    let landed = task.state.record.landed.as_ref().filter(|it| history.has(&it.commit));
-    let Some(at) = landed.and_then(|it| history.find(&it.commit)) else { return Ok(None) };
+    let (record, work) = (&task.state.record, &it.row.inner.work);
+    let landed = record.landed.as_ref().filter(|it| history.has(&it.commit));
+    let recorded = landed.and_then(|it| history.find(&it.commit));
+    let (at, (bases, to)) = match (recorded, found.filter(|_| !work.own.is_empty())) {
+        (_, Some(at)) if task.state.brief.is_handed_in() => (at, (work.bases.clone(), head)),
+        (Some(at), _) => (at, change_of(history, task, at)?),
+        _ if let Some(merged) = merged_submission(history, record) => merged,
+        _ => return Ok(None),
+    };
     let name = history.topology.id(at).to_string();
     let restores = |&(commit, _): &(Oid, bool)| {
         history.view.commit(commit).is_ok_and(|it| it.trailers(RESTORE_TRAILER).contains(&name))
     };
-    if it.row.inner.work.own.iter().any(restores) {
+    if work.own.iter().any(restores) {
         return Ok(None);
     }
-    let (bases, to) = change_of(history, task, at)?;
     let (from, target) = (trials.start(&bases)?, history.topology.id(history.target));
     let has_all = |commit| trials.holds(commit, from, to);
     let has_none = |commit| Ok::<_, crate::Error>(trials.holds(commit, to, from)? == Some(true));
     let is_lost = match has_all(target)? {
-        Some(has_it) => !has_it,
+        Some(true) => false,
+        // Of a landing that nobody has recorded, other work may have removed a part since.
+        Some(false) => recorded == Some(at) || has_none(target)?,
         // Those lines have changed since, perhaps after a revert.
         None => suspects(history, at)?
             .into_iter()
@@ -44,6 +64,11 @@ pub fn landing(
     };
     if !is_lost {
         return Ok(None);
+    }
+    let lost = Lost { landing: history.topology.id(at), bases, head: to };
+    // Nobody has offered it again since it was taken out.
+    if to == head {
+        return Ok(Some(lost));
     }
     let ours = it.trial.as_ref().map_or(target, |(ours, _)| *ours);
     let is_back = match trials.merged_trees(&[(ours, head)])?[0] {
@@ -54,7 +79,26 @@ pub fn landing(
         }
         None => false,
     };
-    Ok((!is_back).then_some((bases, to)))
+    Ok((!is_back).then_some(lost))
+}
+
+/// The newest of a task's submissions that is among main's commits, and its change.
+fn merged_submission(history: &History, record: &Record) -> Option<(Node, (Vec<Oid>, Oid))> {
+    let topology = &history.topology;
+    let heads = record.submission.iter().map(|it| &it.head).chain(&record.replaced);
+    let heads = heads.filter(|it| history.has(it)).filter_map(|it| history.find(it));
+    let head = history.newest(heads.collect()).pop()?;
+    let is_own = |node| record.work.commits.contains_key(&CommitId::new(topology.id(node)));
+    let (mut seen, mut bases, mut next) = (BTreeSet::new(), BTreeSet::new(), vec![head]);
+    while let Some(node) = next.pop() {
+        if !is_own(node) {
+            bases.insert(node);
+        } else if seen.insert(node) {
+            next.extend(topology.parents(node));
+        }
+    }
+    let bases = Vec::from_iter(history.newest(bases).into_iter().map(|it| topology.id(it)));
+    (!seen.is_empty() && !bases.is_empty()).then(|| (head, (bases, topology.id(head))))
 }
 
 /// What main gained at that landing. A rebase by another tool leaves no sign of where it began.

@@ -131,6 +131,7 @@ impl Branch {
             .iter()
             .flat_map(|(_, bases)| bases)
             .chain(record.landed.iter().flat_map(|it| &it.head));
+
         let tested = record.evidence.iter().filter_map(|it| it.head.as_ref());
         let commits = BTreeSet::from_iter(ends.chain(landed).chain(tested)).into_iter();
         commits

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::history::Line;
-use super::owners::{Owner, Owners};
+use super::owners::{self, Owner, Owners};
 use super::trials::Trials;
 use super::{Branch, links, locate, marks};
 use crate::Result;
@@ -24,6 +24,8 @@ pub struct Work {
     pub bases: Vec<Oid>,
     /// Those of them that main lacks. Its change is applied as if main had them.
     pub borrowed: Vec<Oid>,
+    /// The other tasks' commits that are not below those, parents first.
+    pub copies: Vec<(TaskId, Oid)>,
     /// The lowest first.
     pub builds_on: Vec<BuildsOn>,
     /// Whether some of its own commits hold another task's work too, as after a squash.
@@ -54,6 +56,7 @@ impl Work {
                     let is_below =
                         topology.parents(commit).all(is_clear) && lands_with(owners, claim.task)?;
                     below.extend(is_below.then_some(commit));
+                    work.copies.extend((!is_below).then_some((claim.task, id)));
                     held.push((claim.task, if is_below { id } else { claim.original }, is_below));
                     accounted.insert(commit);
                 }
@@ -73,6 +76,9 @@ impl Work {
                 }
                 Owner::Shared(_) => work.own.push((id, false)),
                 Owner::Own { made } => {
+                    // Its own landing, on which it went on, may have been taken back.
+                    let last = record.and_then(|it| it.landed.as_ref()?.head.as_ref());
+                    accounted.extend((last == Some(&CommitId::new(id))).then_some(commit));
                     let squashed = owners.squashed_into(commit)?.into_iter();
                     let squashed = squashed.filter(|it| is_linked(owners, branch, it.task));
                     let squashed = Vec::from_iter(squashed.map(|it| (it.task, it.original, false)));
@@ -123,9 +129,11 @@ impl Work {
         let new = Vec::from_iter(own.rev().filter(is_new).take(MOST_STAMPS).copied());
         let (mut patches, mut commits) =
             (marks::of_patches(history, new.iter().map(|it| it.0))?, BTreeMap::new());
+        let has_notes = new.iter().any(|&(_, made)| !made) && owners::has_notes(store, branch)?;
         for &(id, made) in &new {
             let author = marks::of_author(&history.view.commit(id)?);
-            commits.insert(CommitId::new(id), Stamp { author, patch: patches.remove(&id), made });
+            let (patch, taken) = (patches.remove(&id), has_notes && !made);
+            commits.insert(CommitId::new(id), Stamp { author, patch, made, taken });
         }
         let has_made = new.iter().any(|&(_, made)| made);
         let is_ours = has_made

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use sha2::{Digest, Sha256};
 
-pub use crate::gate::CheckRule;
+use crate::gate::CheckRule;
 use crate::git::Oid;
 use crate::model::stage::LandStrategy;
 use crate::model::text;

@@ -61,7 +61,7 @@ impl<'a> MainBranch<'a> {
     pub fn find(&self, view: View, asked: Option<&str>) -> Result<Main> {
         let (name, commit) = match asked {
             Some(name) => self.resolve(view, name, None)?,
-            None => self.configured(view)?,
+            None => self.as_fetched(self.configured(view)?)?,
         };
         let branch = self.short(&name).to_owned();
         let local_name = format!("refs/heads/{branch}");
@@ -102,6 +102,19 @@ impl<'a> MainBranch<'a> {
             Err(error) if error.code() == Code::NotFound => Ok(None),
             found => found.map(Some),
         }
+    }
+
+    /// A local main that has yet to be pulled does not speak for the team.
+    fn as_fetched(&self, (name, commit): (String, Oid)) -> Result<(String, Oid)> {
+        let (repo, home) = (&self.store.repo, self.store.remotes().home());
+        let tracking = home.map(|remote| format!("refs/remotes/{remote}/{name}"));
+        if let Some(tracking) = tracking.filter(|it| refs::is_valid_name(it.as_bytes()))
+            && let Some(tip) = repo.refs.find(&tracking)?
+            && !repo.is_ancestor(tip, commit)
+        {
+            return Ok((tracking["refs/remotes/".len()..].into(), tip));
+        }
+        Ok((name, commit))
     }
 
     fn configured(&self, view: View) -> Result<(String, Oid)> {

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::Tasks;
 use super::write::{Fallback, Step, Target};
-use crate::gate::{CheckResult, Runs, checks};
+use crate::gate::{CheckResult, CheckRule, Runs, checks};
 use crate::git::{View, parse_oid};
 use crate::model::binding::Key;
 use crate::model::lifecycle::{Closed, Lack, Outcome, Proof, Unmet};
@@ -12,7 +12,7 @@ use crate::model::stage::Landed;
 use crate::model::{CommitId, State, Task, TaskId};
 use crate::os::OrLog as _;
 use crate::review::{ContentSource, FreshnessChecker, with_evidence};
-use crate::rules::CheckRule;
+
 use crate::store::index::Link;
 use crate::store::{Draft, LoadedTask};
 use crate::{Error, Result};
@@ -110,8 +110,11 @@ impl Tasks {
         let record = &task.state.record;
         let result_of = |name: &str| results.iter().find(|result| result.name == name);
         let passed = |name: &str| result_of(name).filter(|result| result.shortfall.is_none());
-        let mut unmet =
-            self.unmet(&task.state, &step.index.linked_ids(Link::Parent, step.task, true)?)?;
+        let mut unmet = self.unmet(
+            task.id,
+            &task.state,
+            &step.index.linked_ids(Link::Parent, step.task, true)?,
+        )?;
         unmet.retain(
             |unmet| !matches!(unmet, Unmet::Requirement { name, .. } if passed(name).is_some()),
         );
@@ -168,38 +171,31 @@ impl Tasks {
         Ok(rules.iter().map(|(name, rule)| runs.judge(name, rule)).collect())
     }
 
-    /// What refuses a plain close, going by the task's own evidence, whose freshness must be set.
-    pub fn unmet(&self, state: &State, unclosed_children: &[TaskId]) -> Result<Vec<Unmet>> {
-        let mut commands = BTreeMap::new();
-        for name in &state.record.requirements {
-            if let Some(command) = self.store.settings().sound_check_command(name)? {
-                commands.insert(name.as_str(), command);
+    pub fn unmet(
+        &self,
+        task: TaskId,
+        state: &State,
+        unclosed_children: &[TaskId],
+    ) -> Result<Vec<Unmet>> {
+        let (record, mut unmet) = (&state.record, Vec::new());
+        for name in &record.requirements {
+            let by = |command| checks::lack((task, record), name, command);
+            let mut lack = by(self.store.settings().sound_check_command(name)?);
+            // A checkout that is behind main may have an older command than the one that counts.
+            if lack == Some(Lack::OtherCommand)
+                && let Some(rule) =
+                    self.rules().and_then(|it| it.check(name, None)).or_log("main's rules")
+                && rule.is_mains
+                && rule.command.is_some()
+            {
+                lack = by(rule.command);
             }
-        }
-        let mut unmet = state.record.unmet(unclosed_children, &commands);
-        // A checkout that is behind main may have an older command than the one that counts.
-        let is_other =
-            |unmet: &Unmet| matches!(unmet, Unmet::Requirement { reason: Lack::OtherCommand, .. });
-        if let Some(rules) =
-            unmet.iter().any(is_other).then(|| self.rules().or_log("main's rules")).flatten()
-        {
-            let counting = state.record.counting_evidence();
-            for (name, command) in &mut commands {
-                let mains = rules
-                    .check(name, None)
-                    .ok()
-                    .filter(|rule| rule.is_mains)
-                    .and_then(|rule| rule.command);
-                if let Some(mains) =
-                    mains.filter(|it| counting.get(name).is_some_and(|run| run.is_run_of(it)))
-                {
-                    *command = mains;
-                }
-            }
-            unmet = state.record.unmet(unclosed_children, &commands);
+            unmet.extend(lack.map(|reason| Unmet::Requirement { name: name.clone(), reason }));
         }
         let retired = if unmet.is_empty() { BTreeSet::new() } else { self.retired(state) };
         unmet.retain(|it| !matches!(it, Unmet::Requirement { name, .. } if retired.contains(name)));
+        unmet.extend(record.open_findings().map(|finding| Unmet::Finding { id: finding.id }));
+        unmet.extend(unclosed_children.iter().map(|&id| Unmet::Child { id }));
         Ok(unmet)
     }
 

@@ -123,7 +123,7 @@ impl Tasks {
         let is_waived =
             state.brief.closure.as_ref().is_some_and(|end| end.outcome == Outcome::Limited);
         let mut unmet =
-            if is_waived { Vec::new() } else { self.unmet(&state, &unclosed_children)? };
+            if is_waived { Vec::new() } else { self.unmet(id, &state, &unclosed_children)? };
         if !children.is_empty() {
             self.spare_parent(&state, &mut unmet)?;
         }

@@ -15,7 +15,8 @@ use crate::model::stage::{Stage, Submitted};
 use crate::model::{CommitId, Refusal, State, Task, Waiting};
 use crate::os::OrLog as _;
 use crate::review::{BranchReview, marks, spare_name};
-use crate::store::{Draft, LoadedTask};
+use crate::store::index::Link;
+use crate::store::{Draft, LoadedTask, has_shared_name};
 use crate::sync::SyncOptions;
 use crate::{Error, Result};
 
@@ -118,14 +119,24 @@ impl Tasks {
                 || reflog.iter().any(|it| it.new == Some(tip));
             was_ours || repo.is_ancestor(tip, head)
         };
-        let is_tasks = |tip| -> Result<bool> {
-            let commits =
-                repo.commits_between(&[self.trunk(None, None)?.main.commit], tip, "--no-merges")?;
-            Ok(commits.into_iter().any(|it| record.work.commits.contains_key(&CommitId::new(it))))
+        let is_tasks = |commit: Oid| -> Result<bool> {
+            let id = CommitId::new(commit);
+            let recorders =
+                self.store.index(|index| index.linked_tasks(Link::Commit, id.as_str()))?;
+            let is_unrecorded = recorders.iter().all(|&it| it == task.id)
+                && reflog.iter().any(|it| it.made_commit() == Some(commit));
+            Ok(record.work.commits.contains_key(&id) || is_unrecorded)
         };
+        // Any other branch there may be a teammate's, or one that only checked work may reach.
+        let is_its_own = |tip| -> Result<bool> {
+            let main = self.trunk(None, record.onto.as_deref())?.main.commit;
+            let mut commits =
+                repo.commits_between(&[main], tip, "--no-merges")?.into_iter().chain([tip]);
+            commits.try_fold(false, |any, commit| Ok(any || is_tasks(commit)?))
+        };
+        let is_shared = has_shared_name(&branch) || self.store.main_branch().is_called(&branch)?;
         let (name, old) = match (tip_of(&spare)?, tip_of(&branch)?) {
-            (None, Some(tip)) if !is_replaced(tip) && !is_tasks(tip)? => (spare, None),
-            (None, tip) => (branch, tip),
+            (None, tip) if !is_shared && tip.map_or(Ok(true), is_its_own)? => (branch, tip),
             (tip, _) => (spare, tip),
         };
         match old {

@@ -4,13 +4,15 @@ use serde::Serialize;
 
 use crate::error::Fault;
 use crate::git::{ByteSlice, Commit, Composer, IoContext, Oid, Trial, parse_oid};
-use crate::model::lifecycle::Outcome;
+use crate::model::lifecycle::Halt;
 use crate::model::obstacle::Obstacle;
 use crate::model::stage::RESTORE_TRAILER;
 use crate::model::text::some_of;
 use crate::model::work::BuildsOn;
 use crate::model::{CommitId, TaskId, secrets};
-use crate::review::{Branch, BranchReview, Locator, SQUASH, restack_files};
+use crate::review::{
+    Branch, BranchReview, Locator, Lost, SQUASH, onto_of, parents_of, restack_files,
+};
 use crate::tasks::Tasks;
 use crate::{Error, Result, os};
 
@@ -130,20 +132,23 @@ fn move_branch(tasks: &Tasks, row: &BranchReview) -> Result<Option<Restacked>> {
 
     let author = tasks.store.identity().author_or_fail()?;
     let composer = repo.composer(&author.0, &author.1)?;
-    let restored =
-        row.inner.reverted.as_ref().map(|(bases, head)| restoring(&composer, row, bases, *head));
-    let own = Vec::from_iter(work.own.iter().map(|&(commit, _)| commit));
-    let is_merge = |commit: &Oid| composer.read(*commit).is_ok_and(|it| it.parents.len() > 1);
-    let mut picks = Vec::from_iter(restored.transpose()?.into_iter().chain(riders));
-    let mut expected = None;
-    if work.has_hidden_base {
-        picks.push(unmixed(&composer, row, was, &own)?);
-    } else {
-        // A merge commit may make a change of its own, which picking the others would lose.
-        if own.iter().any(is_merge) && picks.is_empty() && !is_mixed {
-            expected = Some(composer.merge(onto, was, &work.borrowed)?);
+    // Where the branch itself is what main has lost, its own commits bring that back.
+    let lost = row.inner.reverted.as_ref().filter(|it| it.head != was || work.own.is_empty());
+    let restored = lost.map(|lost| restoring(&composer, row, lost)).transpose()?;
+    let (mut picks, mut own) = (Vec::from_iter(restored.into_iter().chain(riders)), Vec::new());
+    let mut is_whole = work.has_hidden_base;
+    for &(commit, _) in &work.own {
+        let Commit { parents, tree, .. } = composer.read(commit)?;
+        match parents[..] {
+            [] | [_] => own.push(commit),
+            // To pick the other commits would lose what a merge has changed by hand.
+            [ours, theirs] => is_whole |= composer.merge(ours, theirs, &[])? != Trial::Clean(tree),
+            _ => is_whole = true,
         }
-        picks.extend(own.into_iter().filter(|it| !is_merge(it)));
+    }
+    match is_whole {
+        true => picks.push(unmixed(&composer, row, was, &own)?),
+        false => picks.extend(own),
     }
     picks
         .iter()
@@ -165,18 +170,10 @@ fn move_branch(tasks: &Tasks, row: &BranchReview) -> Result<Option<Restacked>> {
         );
     }
     os::remove_if_present(&pending).removing(&pending)?;
-    let head = || Ok::<_, Error>(there.refs.head()?.commit.unwrap_or(onto));
-    if let Some(Trial::Clean(tree)) = expected.filter(|it| {
-        head().is_ok_and(|head| {
-            repo.objects.commit(head).is_ok_and(|now| *it != Trial::Clean(now.tree))
-        })
-    }) {
-        composer.keep(onto, composer.stand_in(tree, vec![onto])?)?;
-        there.commit_files_of(tree, "Keep what the branch's merges changed")?;
-    }
+    let head = there.refs.head()?.commit.unwrap_or(onto);
     row.task_id().map(|task| tasks.note_work(task)).transpose()?;
-    let [onto, was, head] = [onto, was, head()?].map(CommitId::new);
-    Ok(Some(Restacked { branch: name, task: row.task_id(), onto, was, head }))
+    let [onto, was, head] = [onto, was, head].map(CommitId::new);
+    Ok((head != was).then(|| Restacked { branch: name, task: row.task_id(), onto, was, head }))
 }
 
 /// What a branch's own commits go on.
@@ -191,20 +188,45 @@ struct Ground {
 fn ground(tasks: &Tasks, row: &BranchReview) -> Result<Ground> {
     let (repo, locator) = (tasks.repo(), Locator::new(&tasks.store)?);
     let (mut heads, mut riders, mut stays) = (Vec::new(), Vec::new(), Vec::new());
-    for link in row.inner.work.builds_on.iter().filter(|link| row.bases().any(|it| it == link.task))
-    {
-        let (base, offer) = tasks.store.index(|index| {
+    for link in row.inner.work.builds_on.iter().filter(|link| link.commit.is_some()) {
+        let is_base = row.bases().any(|it| it == link.task);
+        let found = tasks.store.index(|index| {
             let base = index.snapshot(link.task)?;
-            Ok((base.state.clone(), locator.offer_of(index, &base)?))
-        })?;
-        if base.brief.closure.is_some_and(|end| end.outcome == Outcome::Stopped) {
+            let (parents, onto) = (parents_of(index, &base.state)?, onto_of(index, &base.state)?);
+            Ok((locator.offer_of(index, &base)?, base.state, parents, onto))
+        });
+        let (offer, base, parents, onto) = match found {
+            Err(_) if !is_base => continue,
+            found => found?,
+        };
+        let mut above = parents.iter().map(|(_, parent)| parent).chain([&base]);
+        if is_base && above.any(|it| it.halt() == Some(Halt::Stopped)) {
             continue;
         }
-        let shares_branch = base
-            .record
-            .trail
-            .last_stay()
-            .is_some_and(|stay| row.inner.place.iter().any(|it| it.holds(&stay.binding)));
+        let stay = base.record.trail.last_stay();
+        let shares_branch =
+            stay.is_some_and(|stay| row.inner.place.iter().any(|it| it.holds(&stay.binding)));
+        if !is_base {
+            // What was committed after the submission that landed is on no other branch.
+            let landed = BuildsOn {
+                from: base.record.landed.clone().and_then(|it| it.head),
+                ..link.clone()
+            };
+            if let Some((from, commit)) = ends(tasks, &landed)
+                && shares_branch
+                && !link.mixed
+                && repo.is_ancestor(from, commit)
+            {
+                riders.extend(repo.commits_between(&[from], commit, "--no-merges")?);
+            }
+            continue;
+        } else if tasks.trunk(None, onto.as_deref())?.main.branch != row.onto {
+            // A backport lands its own copies.
+            let copies = row.inner.work.copies.iter().filter(|(task, _)| *task == link.task);
+            riders.extend(copies.map(|&(_, commit)| commit));
+            stays.push(link.clone());
+            continue;
+        }
         match (
             ends(tasks, link).filter(|_| shares_branch && !link.mixed),
             offer.and_then(|it| it.head),
@@ -253,18 +275,15 @@ fn ends(tasks: &Tasks, link: &BuildsOn) -> Option<(Oid, Oid)> {
 }
 
 /// A commit whose change is that of the task's earlier landing.
-fn restoring(composer: &Composer, row: &BranchReview, bases: &[Oid], head: Oid) -> Result<Oid> {
-    let state = row.inner.task.as_ref().map(|it| it.state.clone()).unwrap_or_default();
-    let landing = state.record.landed.map(|it| it.commit.to_string()).unwrap_or_default();
-    let message = format!(
-        "Restore “{}”\n\n{RESTORE_TRAILER}: {landing}\n",
-        state.brief.title.replace('\0', "")
-    );
-    let (tree, start) = (composer.read(head)?.tree, composer.start(bases)?);
+fn restoring(composer: &Composer, row: &BranchReview, lost: &Lost) -> Result<Oid> {
+    let title = row.inner.task.as_ref().map(|it| it.state.brief.title.replace('\0', ""));
+    let (title, landing) = (title.unwrap_or_default(), lost.landing);
+    let message = format!("Restore “{title}”\n\n{RESTORE_TRAILER}: {landing}\n");
+    let (tree, start) = (composer.read(lost.head)?.tree, composer.start(&lost.bases)?);
     Ok(composer.commit(tree, vec![start], composer.author.clone(), message.into())?)
 }
 
-/// One commit with the branch's own change, where a squash has folded a base's work into that.
+/// One commit with the branch's own change, where its commits cannot be picked one by one.
 fn unmixed(composer: &Composer, row: &BranchReview, head: Oid, own: &[Oid]) -> Result<Oid> {
     let (mut start, mut end) = (composer.start(&row.inner.work.bases)?, head);
     for link in row.inner.work.builds_on.iter().filter(|link| link.mixed) {

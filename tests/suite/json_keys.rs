@@ -240,6 +240,14 @@ fn landing(shapes: &mut Shapes) {
     shapes.run(&other, "why: other:1");
     shapes.run(&other, "why: README:2");
     shapes.run(&other, "prune");
+
+    let base = gate::branch(&lead, "base", "echo 1 > base");
+    let top = gate::branch(&base, "top", "echo 1 > top");
+    base.sh("git commit -q --amend -m again");
+    shapes.run(&top, "restack");
+    top.json("check");
+    shapes.run(&top, "submit: --push");
+    shapes.run(&lead, "unlink: base -t top --why Together");
 }
 
 #[test]

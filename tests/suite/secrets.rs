@@ -330,6 +330,8 @@ fn a_command_as_any_version_masked_it_meets_its_requirement() {
     ] {
         data["command"] = json!(["true", arguments[0], arguments[1]]);
         data["configured"] = configured;
+        let id = repo.id("start Next");
+        repo.json("require tests");
         repo.forge_event(&id, json!({ "kind": "evidence", "data": data }));
         assert_eq!(&repo.task("show")["unmet"][0]["reason"], lack, "{data}");
     }

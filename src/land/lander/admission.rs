@@ -1,6 +1,5 @@
 //! Which branches of the queue go into a batch.
 
-use crate::review::BranchReview;
 use std::collections::BTreeSet;
 
 use super::{Lander, Round};
@@ -17,6 +16,7 @@ use crate::model::obstacle::Obstacle;
 use crate::model::secrets;
 use crate::model::stage::TASK_TRAILER;
 use crate::model::text::some_of;
+use crate::review::BranchReview;
 use crate::rules::Rules;
 use crate::settings::TeamFile;
 

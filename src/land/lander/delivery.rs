@@ -5,23 +5,18 @@ use crate::Result;
 use crate::checks::point_runs_at;
 use crate::error::Fault;
 use crate::git::Oid;
-use crate::land::batch::{Batch, Step};
-use crate::land::record::journal;
-use crate::land::record::record_arrivals;
-use crate::land::record::unrecorded_arrivals;
-use crate::land::record::write_journal;
-use crate::land::record::{self, Arrival, Journal};
-use crate::land::tester::Pass;
-use crate::land::trunk::Swap;
-use crate::land::trunk::move_local_main;
-use crate::land::trunk::swap_main;
-use crate::review::BranchReview;
-
 use crate::land::LandedBranch;
+use crate::land::batch::{Batch, Step};
+use crate::land::record::{
+    self, Arrival, Journal, journal, record_arrivals, unrecorded_arrivals, write_journal,
+};
+use crate::land::tester::Pass;
+use crate::land::trunk::{Swap, move_local_main, swap_main};
 use crate::model::CommitId;
 use crate::model::obstacle::Obstacle;
 use crate::model::stage::Landed;
 use crate::os::OrLog as _;
+use crate::review::BranchReview;
 use crate::sync::{Direction, STILL_ROUNDS};
 use crate::tasks::Trunk;
 
@@ -164,6 +159,7 @@ impl Lander<'_> {
             onto: row.onto.clone(),
             task: row.task_id(),
             submitted: record::on_the_spot(self.tasks, row),
+            local_from: self.remote.is_none().then(|| CommitId::new(step.from)),
             landed: Landed {
                 commit: CommitId::new(step.commit),
                 head: Some(CommitId::new(step.head)),
@@ -209,7 +205,9 @@ impl Lander<'_> {
         let trunk = self.trunk()?;
         let Trunk { main, local, .. } = &trunk;
         let lock = self.lock.as_ref().expect("a dry run moves nothing");
-        if main.is_local_set_aside {
+        if main.is_local_set_aside && self.has_held_landing {
+            return Ok(());
+        } else if main.is_local_set_aside {
             self.warn(format!(
                 "the local {} has commits that were not pushed; `git pull`, and then `git push` if they are meant for the team",
                 main.branch

@@ -8,84 +8,65 @@ use crate::land::batch::Batch;
 use crate::land::queue::Request;
 use crate::land::tester::Test;
 use crate::land::trunk::{Swap, move_local_main};
+use crate::land::unpushed::{self, Landing};
 use crate::land::{RefusedBranch, record};
 use crate::model::lifecycle::Outcome;
 use crate::model::obstacle::Obstacle;
-use crate::model::stage::{BRANCH_TRAILER, LandStrategy, Stage, TASK_TRAILER};
-use crate::model::{CommitId, TaskId};
+use crate::model::stage::{LandStrategy, Stage};
+use crate::model::text::some_of;
 use crate::review::{BranchReview, Locator};
 use crate::settings::TeamFile;
-
-/// What the local main has beyond the remote's, if `land` put all of it there.
-struct Earlier {
-    local: Oid,
-    tasks: Vec<TaskId>,
-    /// Those that had no task.
-    branches: Vec<String>,
-}
+use crate::tasks::Trunk;
 
 impl Lander<'_> {
     pub(super) fn publish_earlier_landings(&mut self, composer: &Composer) -> Result<()> {
         loop {
-            let round = self.begin_round()?;
-            let Some(earlier) = self.earlier(&round)? else { return Ok(()) };
-            let rows = self.ask_again(&round, &earlier)?;
-            let asks_more = round.rules.approvals() > round.rules.at(earlier.local)?.approvals();
-            if rows.iter().any(|row| row.landed || is_held(row))
-                || (asks_more && !earlier.branches.is_empty())
-            {
-                return self.take_back(&round, earlier, &rows);
+            let (tasks, round) = (self.tasks, self.begin_round()?);
+            let Round { trunk, rules, .. } = &round;
+            let mut all = unpushed::all(tasks);
+            all.retain(|it| {
+                it.onto == trunk.main.branch && !unpushed::is_below(tasks, &it.commit, trunk.base)
+            });
+            if all.is_empty() {
+                return Ok(());
             }
-            let (trunk, repo) = (&round.trunk, self.tasks.repo());
-            let batch =
-                Batch::new(repo, composer, LandStrategy::Merge, &trunk.main.name, trunk.base);
-            let commit = match repo.is_ancestor(trunk.base, earlier.local) {
-                true => Ok(earlier.local),
-                false => batch.reunite(earlier.local, &trunk.main.branch)?,
+            let rows = unpushed::ask(tasks, &trunk.main, &all)?;
+            let is_held = |landing: &Landing| {
+                let row = rows.iter().find(|row| row.task_id() == landing.task);
+                landing.task.is_some() && row.is_none_or(|row| row.landed || is_held(row))
             };
-            let is_refused = match commit {
-                Ok(commit) => !self.publish(&round, commit)?,
-                Err(_) => true,
-            };
-            if is_refused {
-                return self.take_back(&round, earlier, &rows);
+            let (lowest, above) = all.split_at(self.count_unmixed(trunk, &all));
+            let top = lowest.last().and_then(|it| unpushed::oid(tasks, &it.commit));
+            if let Some(top) = top.filter(|_| !lowest.iter().any(is_held)) {
+                let lacks_approvals = rules.approvals() > rules.at(top)?.approvals()
+                    && lowest.iter().any(|it| it.task.is_none());
+                let (repo, name) = (tasks.repo(), &trunk.main.name);
+                let commit = match repo.is_ancestor(trunk.base, top) {
+                    true => Ok(top),
+                    false => Batch::new(repo, composer, LandStrategy::Merge, name, trunk.base)
+                        .reunite(top, &trunk.main.branch)?,
+                };
+                if let (Ok(commit), false) = (commit, lacks_approvals)
+                    && self.publish(&round, commit)?
+                {
+                    continue;
+                }
             }
+            let back = lowest.iter().chain(above.iter().filter(|it| is_held(it)));
+            let back = Vec::from_iter(back.cloned());
+            return self.take_back(trunk, &back, &rows, top.is_some() && top == trunk.local);
         }
     }
 
-    fn earlier(&self, Round { trunk, .. }: &Round) -> Result<Option<Earlier>> {
-        let (repo, Some(local)) =
-            (self.tasks.repo(), trunk.local.filter(|_| trunk.main.is_local_set_aside))
-        else {
-            return Ok(None);
+    /// How many of them lie on the remote's main with nothing in between that was made by hand.
+    fn count_unmixed(&self, trunk: &Trunk, all: &[Landing]) -> usize {
+        let follows = |(n, landing): &(usize, &Landing)| {
+            landing.from.as_ref().is_some_and(|from| match n {
+                0 => unpushed::is_below(self.tasks, from, trunk.base),
+                _ => *from == all[n - 1].commit,
+            })
         };
-        let mut earlier = Earlier { local, tasks: Vec::new(), branches: Vec::new() };
-        for commit in repo.commits_between(&[trunk.base], local, "--first-parent")? {
-            let commit = repo.objects.commit(commit)?;
-            let [tasks, branches] =
-                [TASK_TRAILER, BRANCH_TRAILER].map(|name| commit.trailers(name));
-            if tasks.is_empty() && branches.is_empty() {
-                return Ok(None);
-            }
-            earlier.tasks.extend(tasks.iter().filter_map(|id| id.trim().parse::<TaskId>().ok()));
-            earlier.branches.extend(branches);
-        }
-        earlier.tasks.dedup();
-        earlier.branches.dedup();
-        Ok(Some(earlier))
-    }
-
-    /// The gate's answer for what each task landed, by the remote's main and today's tasks.
-    fn ask_again(&self, round: &Round, earlier: &Earlier) -> Result<Vec<BranchReview>> {
-        let locator = Locator::new(&self.tasks.store)?;
-        let branches = self.tasks.store.index(|index| {
-            let tasks = earlier.tasks.iter().filter_map(|&task| index.load_outline(task).ok());
-            tasks
-                .filter_map(|task| locator.landing_of(index, &task).transpose())
-                .collect::<Result<Vec<_>>>()
-        })?;
-
-        self.tasks.ask_gate_to_record(&round.trunk.main, branches)
+        all.iter().enumerate().take_while(follows).count()
     }
 
     /// False if something refuses it. After a lost race it is worth another try.
@@ -107,32 +88,67 @@ impl Lander<'_> {
         }
     }
 
-    /// Each goes through the queue again, where it lands or gets its own refusal.
-    fn take_back(&mut self, round: &Round, earlier: Earlier, rows: &[BranchReview]) -> Result<()> {
-        let (trunk, lock) = (&round.trunk, self.lock.as_ref().expect("a dry run moves nothing"));
-        for row in rows {
-            record::take_back(self.tasks, row)?;
+    /// Each goes through the queue again, where it lands or gets its own refusal. The local main
+    /// goes back only if it has nothing else.
+    fn take_back(
+        &mut self,
+        trunk: &Trunk,
+        landings: &[Landing],
+        rows: &[BranchReview],
+        is_all: bool,
+    ) -> Result<()> {
+        let (tasks, mut again, mut names) = (self.tasks, Vec::<Request>::new(), Vec::new());
+        for landing in landings {
+            let row = rows.iter().find(|row| row.task_id() == landing.task);
+            match (row, unpushed::oid(tasks, &landing.head)) {
+                (Some(row), _) => record::take_back(tasks, row)?,
+                // `prune` may have removed the branch, which is about to hold the only copy again.
+                (None, Some(head))
+                    if Locator::new(&tasks.store)?.named(&landing.branch)?.head.is_none() =>
+                {
+                    tasks.repo().create_branch(&landing.branch, head)?
+                }
+                (None, _) => {}
+            }
+            if row.is_some_and(|row| row.landed) {
+                continue;
+            }
+            names.push(&landing.branch);
+            let is_queued = |it: &Request| it.is_for(landing.task, &landing.branch);
+            if !self.queue.iter().chain(&again).any(is_queued) {
+                again.extend(match landing.task {
+                    Some(task) => row.map(|_| Request::of_task(task, self.onto.clone())),
+                    None => Some(Request::of_branch(&landing.branch, self.onto.clone())),
+                });
+            }
         }
-        let moved = move_local_main(self.tasks, trunk, trunk.base, lock)?;
-        self.has_written = true;
-        let (branch, was) = (trunk.main.branch.clone(), CommitId::new(earlier.local));
-        match moved {
-            Swap::Made { .. } => self.warn(format!(
-                "what was landed on the local {branch} could not be pushed as it was, and is taken back; {branch} was at {}",
-                was.short()
-            )),
-            Swap::Raced(error) | Swap::Failed(error) => return Err(error),
-            Swap::Refused(obstacle) => self.report.refused.push(RefusedBranch { branch, task: None, obstacles: vec![obstacle] }),
-        }
-        let tasks = rows.iter().filter(|row| !row.landed).filter_map(BranchReview::task_id);
-        let again = tasks.map(|task| Request::of_task(task, self.onto.clone()));
-        let branches =
-            earlier.branches.iter().map(|name| Request::of_branch(name, self.onto.clone()));
-        let mut again = Vec::from_iter(again.chain(branches));
-        again.retain(|new| {
-            !self.queue.iter().any(|it| it == new || (new.task.is_some() && it.task == new.task))
-        });
         self.queue.splice(..0, again);
+        self.has_written |= !landings.is_empty();
+        let (branch, lock) =
+            (&trunk.main.branch, self.lock.as_ref().expect("a dry run moves nothing"));
+        let Some(was) = landings.last().map(|it| it.commit.short()).filter(|_| is_all) else {
+            self.has_held_landing = !names.is_empty();
+            if self.has_held_landing {
+                self.warn(format!(
+                    "the landing of {} is taken back, and the local {branch} still has it among commits made by hand; do not push {branch} as it is",
+                    some_of(&names, 3)
+                ));
+            }
+            return Ok(());
+        };
+        match move_local_main(tasks, trunk, trunk.base, lock)? {
+            Swap::Made { .. } => {
+                unpushed::forget(tasks, landings);
+                self.warn(format!(
+                    "what was landed on the local {branch} could not be pushed as it was, and is taken back; {branch} was at {was}"
+                ))
+            }
+            Swap::Raced(error) | Swap::Failed(error) => return Err(error),
+            Swap::Refused(obstacle) => {
+                let (branch, obstacles) = (branch.clone(), vec![obstacle]);
+                self.report.refused.push(RefusedBranch { branch, task: None, obstacles })
+            }
+        }
         Ok(())
     }
 }

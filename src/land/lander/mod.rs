@@ -11,20 +11,18 @@ use std::fs::File;
 use super::batch::{Batch, Step};
 use super::queue::{self, Request};
 use super::tester::{Failure, Test, Tester};
-use super::{Land, LandReport, LandedBranch, RefusedBranch, record};
+use super::{Land, LandReport, LandedBranch, RefusedBranch, record, unpushed};
 use crate::git::{Composer, Oid};
-use crate::land::record::send_back;
+
 use crate::model::CommitId;
 use crate::model::obstacle::Obstacle;
-use crate::model::stage::TASK_TRAILER;
+
 use crate::model::text::some_of;
-use crate::review::BranchReview;
-use crate::review::Refusals;
+use crate::review::{BranchReview, Refusals};
 use crate::rules::Rules;
 use crate::store::Waiter;
 use crate::sync::{Direction, SyncOptions};
-use crate::tasks::Trunk;
-use crate::tasks::{Tasks, Version};
+use crate::tasks::{Tasks, Trunk, Version};
 use crate::{Code, Result};
 
 /// After a failure a round takes only this many branches, and then twice as many each time. To build
@@ -45,6 +43,8 @@ struct Lander<'a> {
     window: usize,
     /// Whether tasks were written to, beside what the report tells.
     has_written: bool,
+    /// Whether the local main has a landing that must not be pushed.
+    has_held_landing: bool,
     tester: Tester<'a>,
     /// By tree, so that a batch that is built again is not bisected again.
     failures: HashMap<Oid, Box<Failure>>,
@@ -93,6 +93,7 @@ pub fn land(tasks: &Tasks, options: &Land) -> Result<LandReport> {
         queue: Vec::new(),
         window: usize::MAX,
         has_written: false,
+        has_held_landing: false,
         tester: Tester::new(tasks, say),
         failures: HashMap::new(),
         published: HashMap::new(),
@@ -106,9 +107,16 @@ pub fn land(tasks: &Tasks, options: &Land) -> Result<LandReport> {
 impl<'a> Lander<'a> {
     fn run(&mut self) -> Result<()> {
         self.catch_up()?;
-        let requests = queue::requests(self.tasks, self.options, &self.trunk()?.main)?;
+        if !self.options.dry_run {
+            let discarded = unpushed::reconcile(self.tasks)?;
+            self.has_written |= !discarded.is_empty();
+            self.report.warnings.extend(discarded);
+        }
+        let main = self.trunk()?.main;
+        let requests = queue::requests(self.tasks, self.options, &main)?;
         let mut targets = BTreeSet::from_iter(requests.iter().map(|it| it.onto.clone()));
-        targets.extend(self.other_branches_landed_on()?.into_iter().map(Some).chain([None]));
+        let earlier = unpushed::all(self.tasks).into_iter().map(|it| it.onto);
+        targets.extend(earlier.filter(|onto| *onto != main.branch).map(Some).chain([None]));
         for onto in targets {
             self.queue = requests.iter().filter(|it| it.onto == onto).cloned().collect();
             (self.onto, self.window) = (onto, usize::MAX);
@@ -145,27 +153,6 @@ impl<'a> Lander<'a> {
             self.refuse(&row, vec![Obstacle::Error { reason: error.to_string() }]);
         }
         Ok(())
-    }
-
-    /// The local branches that end in a task's landing, which a push would have to publish.
-    fn other_branches_landed_on(&self) -> Result<Vec<String>> {
-        let (repo, mut found) = (self.tasks.repo(), Vec::new());
-        let main = self.tasks.trunk(None, None)?.main.branch;
-        for (name, tip) in repo
-            .refs
-            .list("refs/heads/")?
-            .into_iter()
-            .filter(|(name, _)| self.remote.is_some() && *name != main)
-        {
-            let trailers = tip
-                .id()
-                .and_then(|it| repo.objects.commit(it).ok())
-                .map(|it| it.trailers(TASK_TRAILER));
-            let task = trailers.and_then(|it| it.last()?.trim().parse().ok());
-            let task = task.and_then(|id| self.tasks.store.index(|index| index.snapshot(id)).ok());
-            found.extend(task.and_then(|it| it.state.record.onto).filter(|onto| *onto == name));
-        }
-        Ok(found)
     }
 
     fn finish(mut self, outcome: Result<()>) -> Result<LandReport> {
@@ -307,8 +294,12 @@ impl<'a> Lander<'a> {
         if !self.options.dry_run
             && matches!(obstacle, Conflict { .. } | Failed(_) | BadRules { .. })
         {
-            let told =
-                send_back(self.tasks, row, &obstacle, failure.and_then(|it| it.evidence.clone()));
+            let told = record::send_back(
+                self.tasks,
+                row,
+                &obstacle,
+                failure.and_then(|it| it.evidence.clone()),
+            );
             self.warn_if_failed(&format!("the task of {} got no finding", row.name()), told)?;
         }
         self.refuse(row, vec![obstacle]);

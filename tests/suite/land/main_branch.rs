@@ -93,6 +93,9 @@ fn a_host_that_refuses_main_is_named_and_nothing_moves() {
     let refused = lead.run("land --all --push");
     assert!(refused.code == 3 && refused.stdout.contains("pull request"), "{refused:#?}");
     assert_eq!((lead.has("a"), standing(&lead, "f")), (false, "submitted".into()));
+    assert_eq!(verdict(&row(&lead, "f")), "blocked main_protected");
+    lead.sh("rm ../origin.git/hooks/pre-receive; git commit -q --allow-empty -m news; git push -q");
+    assert_eq!(verdict(&row(&lead, "f")), "ready");
 }
 
 #[test]
@@ -121,4 +124,13 @@ fn a_kill_just_as_main_moves_is_finished_by_the_next_run() {
             "1"
         );
     }
+}
+
+#[test]
+fn a_local_main_that_was_not_pulled_is_not_the_teams() {
+    let env = TestEnv::new();
+    let (lead, mate) = (project(&env), env.clone("mate"));
+    mate.sh("git commit -q --allow-empty -m outside; git push -q");
+    lead.sh("git fetch -q; git remote set-head origin --delete");
+    assert_eq!(lead.json("review")["main"], mate.git("rev-parse main"));
 }

@@ -1,15 +1,18 @@
 //! From a submitted branch to main: `land`, worktrees, `prune`, and running each check once.
 
 mod blame;
+mod earlier;
 mod hooks;
 mod like_git;
 mod main_branch;
 mod prune;
+mod restack;
 mod reuse;
 mod rules;
 mod scratch;
 mod simulator;
 mod strategies;
+mod submissions;
 mod worktrees;
 
 use serde_json::Value;
@@ -38,6 +41,13 @@ pub fn submitted(lead: &Dir, name: &str, script: &str) -> Dir {
     let dir = branch(lead, name, script);
     dir.run("check");
     dir.json("submit");
+    dir
+}
+
+/// As [`submitted`], and pushed with its task.
+fn pushed(clone: &Dir, name: &str, script: &str) -> Dir {
+    let dir = branch(clone, name, script);
+    dir.sh("git workit check; git workit submit --push");
     dir
 }
 

@@ -1,7 +1,7 @@
 //! Three people write, review and land work in seeded steps, and the remote's main is judged
 //! against a ledger of what they did. At the end they follow the advice until all good work is in.
 //!
-//! `WORKIT_TEST_SEEDS=N` or `FROM..TO` picks the seeds, and `WORKIT_TEST_SIMULATED` another binary.
+//! `WORKIT_TEST_STORIES=N` or `FROM..TO` picks the seeds, and `WORKIT_TEST_SIMULATED` another binary.
 //! A seed fixes the steps, but not who wins a race or how far a killed lander gets.
 
 mod advice;
@@ -80,7 +80,7 @@ fn failure(seed: u64) -> Option<String> {
 }
 
 fn seeds() -> Range<u64> {
-    let seeds = std::env::var("WORKIT_TEST_SEEDS").unwrap_or("6".into());
+    let seeds = std::env::var("WORKIT_TEST_STORIES").unwrap_or("6".into());
     let (from, to) = seeds.split_once("..").unwrap_or(("0", &seeds));
     from.parse().unwrap()..to.parse().unwrap()
 }

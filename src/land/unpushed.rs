@@ -1,0 +1,113 @@
+//! What `land` has put on a local branch, noted until the team's branch has it too.
+
+use serde::{Deserialize, Serialize};
+
+use super::record::{self, Arrival};
+use crate::Result;
+use crate::git::{Oid, parse_oid};
+use crate::model::{CommitId, TaskId};
+use crate::review::{BranchReview, Locator};
+use crate::store::Main;
+use crate::tasks::Tasks;
+
+const FILE: &str = "unpushed";
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Landing {
+    pub branch: String,
+    pub onto: String,
+    pub task: Option<TaskId>,
+    pub head: CommitId,
+    /// Where `onto` was before. `None` once somebody has rewritten the landing.
+    pub from: Option<CommitId>,
+    pub commit: CommitId,
+}
+
+/// The oldest first.
+pub fn all(tasks: &Tasks) -> Vec<Landing> {
+    serde_json::from_str(&tasks.store.local().read(FILE)).unwrap_or_default()
+}
+
+/// The caller holds the lock of landing.
+fn write(tasks: &Tasks, all: &[Landing]) {
+    tasks.store.local().write(FILE, &serde_json::to_string(all).expect("all keys are strings"));
+}
+
+pub fn note(tasks: &Tasks, arrivals: &[Arrival]) {
+    let landing = |it: &Arrival| {
+        let Arrival { branch, onto, task, landed, local_from, .. } = it.clone();
+        let (head, from) = (landed.head?, Some(local_from?));
+        Some(Landing { branch, onto, task, head, from, commit: landed.commit })
+    };
+    let mut new = Vec::from_iter(arrivals.iter().filter_map(landing));
+    if !new.is_empty() {
+        let old = all(tasks);
+        new.retain(|it| !old.contains(it));
+        write(tasks, &[old, new].concat());
+    }
+}
+
+pub fn forget(tasks: &Tasks, landings: &[Landing]) {
+    write(tasks, &Vec::from_iter(all(tasks).into_iter().filter(|it| !landings.contains(it))));
+}
+
+pub fn oid(tasks: &Tasks, commit: &CommitId) -> Option<Oid> {
+    parse_oid(tasks.repo().hash(), commit.as_str()).filter(|&it| tasks.repo().objects.contains(it))
+}
+
+pub fn is_below(tasks: &Tasks, commit: &CommitId, tip: Oid) -> bool {
+    oid(tasks, commit).is_some_and(|commit| tasks.repo().is_ancestor(commit, tip))
+}
+
+/// The gate's answer for what each landing's task has landed, unless that task is gone.
+pub fn ask(tasks: &Tasks, main: &Main, landings: &[Landing]) -> Result<Vec<BranchReview>> {
+    let (locator, mut ids) = (Locator::new(&tasks.store)?, Vec::new());
+    for task in landings.iter().filter_map(|it| it.task) {
+        ids.extend((!ids.contains(&task)).then_some(task));
+    }
+    let branches = tasks.store.index(|index| {
+        let mut branches = Vec::new();
+        for &task in ids.iter().filter(|&&it| !index.is_deleted(it).unwrap_or(false)) {
+            branches.extend(locator.landing_of(index, &index.load_outline(task)?)?);
+        }
+        Ok(branches)
+    })?;
+    tasks.ask_gate_to_record(main, branches)
+}
+
+/// Forgets what has been pushed, and puts back in the queue what a reset has discarded. Returns a
+/// line about each of those.
+pub fn reconcile(tasks: &Tasks) -> Result<Vec<String>> {
+    let (old, mut kept, mut lines) = (all(tasks), Vec::new(), Vec::new());
+    for landings in old.chunk_by(|a, b| a.onto == b.onto) {
+        let onto = Some(landings[0].onto.as_str());
+        let Ok(local) = tasks.trunk(None, onto) else { continue };
+        let teams = tasks.remote_of_main().and_then(|remote| tasks.trunk(Some(&remote), onto));
+        let pushed = teams.map_or(local.main.commit, |it| it.main.commit);
+        for landing in landings.iter().filter(|it| !is_below(tasks, &it.commit, pushed)) {
+            if is_below(tasks, &landing.commit, local.base) {
+                kept.push(landing.clone());
+                continue;
+            }
+            for row in ask(tasks, &local.main, std::slice::from_ref(landing))? {
+                let recorded =
+                    row.inner.task.as_ref().and_then(|it| it.state.record.landed.clone());
+                if recorded.is_none_or(|it| it.commit != landing.commit) {
+                    continue;
+                }
+                record::take_back(tasks, &row)?;
+                match row.inner.landed_at.map(CommitId::new) {
+                    Some(commit) => kept.push(Landing { from: None, commit, ..landing.clone() }),
+                    None => lines.push(format!(
+                        "{} no longer has the landing of {}, so its task is open again",
+                        landing.onto, landing.branch
+                    )),
+                }
+            }
+        }
+    }
+    if kept != old {
+        write(tasks, &kept);
+    }
+    Ok(lines)
+}

@@ -1,0 +1,90 @@
+//! Landings that only the local main has: pushing them, and taking them back.
+
+use super::*;
+
+/// A lead who has landed a teammate's `f`, which adds the file `a`, and not pushed.
+fn landed_locally(env: &TestEnv) -> (Dir, Dir, String) {
+    let lead = project(env);
+    let f = pushed(&env.clone("mate"), "f", "echo 1 > a");
+    lead.sh("git fetch -q; git workit sync");
+    assert_eq!(outcome(&lead, "--all --strategy squash"), ["f", ""]);
+    let task = f.id("show");
+    (lead, f, task)
+}
+
+fn published(env: &TestEnv) -> String {
+    env.root().sh("git -C origin.git grep -h '' main -- a private || true")
+}
+
+#[test]
+fn a_finding_takes_it_back_whatever_was_done_to_main_since() {
+    let outside = "git -C ../mate commit -q --allow-empty -m outside; git -C ../mate push -q";
+    for then in [
+        "true",
+        "echo 1 > private; git add private; git commit -qm private",
+        "echo 1 > private; git add private; git commit -q --amend --no-edit",
+        &format!("{outside}; git pull -q --rebase"),
+    ] {
+        let env = TestEnv::new();
+        let (lead, f, task) = landed_locally(&env);
+        lead.sh(then);
+        f.sh("git workit finding add Unsafe; git workit sync");
+        assert_eq!(outcome(&lead, "--all --push"), ["", "f: finding"], "{then}");
+        assert_eq!([standing(&lead, &task), published(&env)], ["returned", ""], "{then}");
+        assert_eq!(lead.has("private"), then.contains("private"));
+    }
+}
+
+#[test]
+fn what_was_added_to_it_by_hand_is_not_pushed() {
+    for (how, expected) in [("-m private", "1"), ("--amend --no-edit", "")] {
+        let env = TestEnv::new();
+        let (lead, ..) = landed_locally(&env);
+        lead.sh(&format!("echo 2 > private; git add private; git commit -q {how}"));
+        assert!(text(&land(&lead, "--all --push")["warnings"][0]).contains("were not pushed"));
+        assert_eq!(published(&env), expected);
+    }
+}
+
+#[test]
+fn a_newer_submission_lands_in_its_place() {
+    let env = TestEnv::new();
+    let (lead, f, task) = landed_locally(&env);
+    f.sh("echo 2 > a; git commit -qa --amend -m a; git workit check; git workit submit --push");
+    assert_eq!(outcome(&lead, "--all --push"), ["f", ""]);
+    assert_eq!([standing(&lead, &task), published(&env)], ["landed verified", "2"]);
+}
+
+#[test]
+fn a_reset_of_main_puts_the_task_back_in_the_queue() {
+    let env = TestEnv::new();
+    let (lead, _, task) = landed_locally(&env);
+    lead.sh("git reset -q --hard origin/main; git workit prune");
+    assert_eq!(standing(&lead, &task), "submitted");
+    assert_eq!(outcome(&lead, "--all --push"), ["f", ""]);
+}
+
+#[test]
+fn a_branch_that_was_pruned_comes_back_with_it() {
+    let env = TestEnv::new();
+    let (lead, mate) = (project(&env), env.clone("mate"));
+    commit(&lead, "git switch -qc f; echo ours > README");
+    lead.sh("git switch -q main; git workit land f --strategy squash; git workit prune");
+    commit(&mate, "echo theirs > README");
+    mate.git("push -q");
+    assert_eq!(outcome(&lead, "--all --push"), ["", "f: conflict"]);
+    assert_eq!(lead.git("show f:README"), "ours");
+}
+
+#[test]
+fn a_task_that_went_on_from_its_landing_keeps_that_work() {
+    let env = TestEnv::new();
+    let lead = project(&env);
+    let f = submitted(&lead, "f", "echo 1 > a");
+    land(&lead, "f");
+    f.json("reopen");
+    commit(&f, "echo 2 > private");
+    f.sh("git workit check; git workit submit");
+    assert_eq!(outcome(&lead, "--all --push"), ["f", ""]);
+    assert_eq!(published(&env), "1\n2");
+}

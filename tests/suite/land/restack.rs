@@ -1,0 +1,80 @@
+//! Moving a task's own commits to what it builds on today.
+
+use super::*;
+
+const AGAIN: &str = "git workit check; git workit submit";
+
+#[test]
+fn a_stack_follows_its_base_from_the_bottom_up() {
+    let lead = project(&TestEnv::new());
+    let base = submitted(&lead, "base", "echo 1 > a; echo 1 > oops");
+    let middle = submitted(&base, "middle", "echo 1 > b");
+    let top = submitted(&middle, "top", "echo 1 > c");
+    base.sh(&format!("git rm -q oops; git commit -q --amend -m a; {AGAIN}"));
+    assert_eq!(verdict(&row(&lead, "middle")), "not_ready base_changed");
+
+    middle.write("b", "dirty");
+    middle.refuses("restack", 3, "requirements_unmet");
+    middle.sh(&format!("git restore b; git workit restack; {AGAIN}"));
+    assert_eq!(column(&lead.json("restack --all")["restacked"], "branch"), ["top"]);
+    top.sh(AGAIN);
+    assert_eq!(outcome(&lead, "top --strategy squash"), ["base middle top", ""]);
+    assert!(lead.has("c") && !lead.has("oops"));
+}
+
+#[test]
+fn stopped_work_is_taken_out_by_a_restack_and_by_no_other_rewrite() {
+    let lead = project(&TestEnv::new());
+    let parent = lead.id("add Parent");
+    let base = submitted(&lead, "base", "echo 1 > a");
+    base.json(&format!("edit --parent {parent}"));
+    let top = submitted(&base, "top", "echo 1 > b");
+    lead.json(&format!("close {parent} --outcome stopped"));
+    top.sh(&format!("git reset -q --soft main; git commit -qm all; {AGAIN}"));
+    assert!(outcome(&lead, "top")[1].ends_with("top: stopped"));
+    top.sh(&format!("git workit restack; {AGAIN}"));
+    assert_eq!(outcome(&lead, "top"), ["top", ""]);
+    assert!(lead.has("b") && !lead.has("a"));
+}
+
+#[test]
+fn only_a_reviewer_cuts_a_link() {
+    let lead = project(&TestEnv::new());
+    let base = submitted(&lead, "base", "echo 1 > a");
+    let top = submitted(&base, "top", "echo 1 > b");
+    base.sh(&format!("git merge -q top; {AGAIN}"));
+    assert!(outcome(&lead, "--all")[1].contains("base: entangled"));
+    let cut = "unlink top -t base --why Together";
+    top.refuses(cut, 3, "invalid_transition");
+    lead.json(cut);
+    assert_eq!(outcome(&lead, "base"), ["base", ""]);
+    assert!(lead.has("a") && lead.has("b"));
+}
+
+#[test]
+fn a_conflict_is_left_to_git_and_what_a_merge_changed_is_kept() {
+    let lead = project(&TestEnv::new());
+    let f = branch(&lead, "f", "echo ours > README");
+    commit(&lead, "echo 1 > news");
+    commit(&f, "git merge -q --no-commit main; echo 1 > adapted");
+    commit(&lead, "echo theirs > README");
+    assert!(f.run("restack --json").error(3, "requirements_unmet").contains("README"));
+    f.sh("echo both > README; git add README; GIT_EDITOR=true git rebase --continue");
+    f.sh(AGAIN);
+    assert_eq!(outcome(&lead, "--all"), ["f", ""]);
+    assert_eq!(lead.sh("cat README adapted"), "both\n1");
+}
+
+#[test]
+fn commits_that_an_earlier_task_left_on_the_branch_move_with_it() {
+    let lead = project(&TestEnv::new());
+    let f = submitted(&lead, "f", "echo 1 > a");
+    let first = f.id("show");
+    commit(&f, "echo 1 > later");
+    f.json("start Second");
+    commit(&f, "echo 1 > b");
+    land(&lead, &first);
+    f.json("restack");
+    assert!(f.has("later") && f.has("b"));
+    assert_eq!(f.git("rev-list --count main..f"), "2");
+}

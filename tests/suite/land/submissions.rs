@@ -1,0 +1,144 @@
+//! What lands is what was submitted, and a task says `landed` only if main has its change.
+
+use super::*;
+
+#[test]
+fn commits_after_a_submission_stay_on_the_branch() {
+    let lead = project(&TestEnv::new());
+    let f = submitted(&lead, "f", "echo 1 > done");
+    commit(&f, "echo 1 > wip");
+    let finding = add_finding(&lead, "Nit -t f");
+    lead.json(&format!("finding resolve {finding} -t f --as dismissed --why Fine"));
+    assert_eq!(outcome(&lead, "f"), ["f", ""]);
+    assert!(lead.has("done") && !lead.has("wip"));
+    assert_eq!(column(&lead.json("prune")["kept"], "reason"), ["dirty"]);
+}
+
+#[test]
+fn a_push_takes_no_branch_that_is_not_the_tasks_own() {
+    let env = TestEnv::new();
+    let (lead, origin) = (project(&env), env.root().at("origin.git"));
+    lead.git("push -q origin main:release main:theirs");
+    let mate = env.clone("mate");
+    pushed(&lead, "fix", "echo 1 > first");
+    let refs = || origin.git("rev-parse main release theirs fix");
+    let before = refs();
+    mate.sh("git fetch -q; git workit sync; git switch -q fix");
+    for (name, onto) in
+        [("fix", "main"), ("theirs", "main"), ("release", "main"), ("main", "release")]
+    {
+        mate.git(&format!("switch -qC {name} origin/main"));
+        let task = mate.id(&format!("start {name} --onto {onto}"));
+        commit(&mate, &format!("echo {name} > second"));
+        mate.json("check");
+        assert_eq!(mate.json("submit --push")["pushed"], format!("origin/{name}-{}", &task[..8]));
+    }
+    assert_eq!(refs(), before);
+}
+
+#[test]
+fn a_push_replaces_what_the_task_itself_pushed() {
+    let env = TestEnv::new();
+    let (lead, mate) = (project(&env), env.clone("mate"));
+    let f = pushed(&mate, "f", "echo 1 > a");
+    f.sh("echo 2 > a; git commit -qa --amend -m second; git workit check; git workit submit");
+    sync_each([&f]);
+    assert_eq!(outcome(&lead, "--all --push"), ["", "f: not_pushed"]);
+    assert_eq!(f.json("submit --push")["pushed"], "origin/f");
+    assert_eq!(outcome(&lead, "--all --push"), ["f", ""]);
+    assert_eq!(lead.read("a"), "2\n");
+}
+
+#[test]
+fn work_that_main_has_lost_or_never_got_closes_no_task() {
+    for merge in [
+        "git merge -q --squash f; git commit -qm f; git revert --no-edit HEAD",
+        "git merge -q --no-ff -m f f; git revert --no-edit -m 1 HEAD",
+        "git merge -q -s ours -m f f",
+    ] {
+        let lead = project(&TestEnv::new());
+        let f = submitted(&lead, "f", "echo 1 > a");
+        lead.sh(&format!("{merge}; git push -q"));
+        assert_eq!(lead.json("prune")["closed"], Value::Array(Vec::new()), "{merge}");
+        assert_eq!(outcome(&lead, "--all"), ["", "f: reverted"], "{merge}");
+        f.sh("git workit restack; git workit check; git workit submit");
+        assert_eq!(outcome(&lead, "--all"), ["f", ""], "{merge}");
+        assert!(lead.has("a"));
+    }
+}
+
+#[test]
+fn a_branch_that_was_reset_to_main_has_not_landed() {
+    let lead = project(&TestEnv::new());
+    let f = branch(&lead, "f", "echo 1 > a");
+    commit(&f, "echo ours > README");
+    f.sh("git workit check; git workit submit");
+    commit(&lead, "git merge -q f^; echo theirs > README");
+    assert_eq!(outcome(&lead, "--all"), ["", "f: conflict"]);
+    f.git("reset -q --hard main");
+    lead.json("prune");
+    assert_eq!(standing(&lead, "f"), "returned");
+}
+
+#[test]
+fn work_that_was_taken_before_anybody_recorded_it_still_waits_for_its_task() {
+    for take in ["git merge -q origin/base", "git cherry-pick -x origin/base"] {
+        let env = TestEnv::new();
+        let (lead, author, mate) = (project(&env), env.clone("author"), env.clone("mate"));
+        let base = branch(&author, "base", "echo 1 > unsafe");
+        base.sh("git push -q origin base; git workit sync");
+        pushed(&mate, "top", &format!("git fetch -q; {take}; echo 1 > top"));
+        lead.sh("git fetch -q; git workit sync");
+        add_finding(&lead, &format!("Unsafe -t {}", base.id("show")));
+        assert_eq!(outcome(&lead, "--all --push"), ["", "top: finding unfinished_base"], "{take}");
+    }
+}
+
+#[test]
+fn a_task_that_is_taken_over_in_another_clone_gets_its_commits() {
+    let env = TestEnv::new();
+    let (lead, mate) = (project(&env), env.clone("mate"));
+    let task = pushed(&mate, "f", "echo 1 > a").id("show");
+    lead.sh("git workit sync");
+    add_finding(&lead, &format!("Unsafe -t {task}"));
+    let claimed = lead.json(&format!("claim {task} --worktree --remote origin"));
+    assert!(lead.at(text(&claimed["worktree"])).has("a"));
+}
+
+#[test]
+fn nothing_lands_while_the_tasks_cannot_be_fetched() {
+    let env = TestEnv::new();
+    let lead = project(&env);
+    pushed(&lead, "f", "echo 1 > a");
+    lead.git("remote add tasks ../gone.git");
+    lead.git("config workit.remote tasks");
+    assert_ne!(lead.run("land --all --push").code, 0);
+    assert_eq!((lead.has("a"), standing(&lead, "f")), (false, "submitted".into()));
+}
+
+#[test]
+fn a_task_lands_on_the_branch_that_it_names() {
+    let env = TestEnv::new();
+    let (lead, origin) = (project(&env), env.root().at("origin.git"));
+    lead.sh("git switch -qc release; echo 1 > old; git add old; git commit -qm old");
+    lead.sh("git push -q origin release; git switch -q main; git branch -qD release");
+    commit(&lead, "echo 1 > new");
+    lead.git("push -q");
+    let fix = submitted(&lead, "fix", "echo 1 > fix");
+
+    let parent = lead.id("add Backports --onto release");
+    let child = lead.id(&format!("add Backport --parent {parent}"));
+    let port = lead.at(text(&lead.json(&format!("claim {child} --worktree"))["worktree"]));
+    commit(&port, &format!("git cherry-pick {}; echo 1 > note", fix.git("rev-parse HEAD")));
+    port.sh("git workit restack; git workit check; git workit submit");
+    let log = lead.git(&format!("log --format=%B refs/workit/tasks/{child}"));
+    assert!(log.lines().any(|it| it.contains(r#""aimed""#) && it.contains(r#""critical":true"#)));
+
+    assert_eq!(column(&land(&lead, "--all --push")["landed"], "onto"), ["main", "release"]);
+    let files = |branch| origin.git(&format!("ls-tree --name-only {branch} fix new note old"));
+    assert_eq!([files("main"), files("release")], ["fix\nnew", "fix\nnote\nold"]);
+
+    lead.git("switch -qc stray origin/release");
+    lead.sh("git workit start Stray; echo 1 > stray; git add stray; git commit -qm stray");
+    assert!(outcome(&lead, "stray")[1].contains("other_branch"));
+}
