@@ -201,13 +201,14 @@ impl Undoing<'_> {
     }
 
     fn expect_same_standing(&self) -> Result<(), Refusal> {
-        let standing = |State { brief, .. }: &State| {
+        let standing = |State { brief, record, .. }: &State| {
             let key = brief.binding.as_ref().map(|binding| binding.key.clone());
             let holder = brief.claim.as_ref().map(|claim| claim.holder.clone());
             (
                 brief.own_status(),
                 brief.closure.as_ref().map(|it| it.outcome),
                 brief.stage,
+                record.resubmission(),
                 key,
                 holder,
             )
@@ -241,6 +242,10 @@ impl Undoing<'_> {
         }
         if old.own_status() != new.own_status() || old.stage != new.stage {
             changes.extend(self.old_status());
+        } else if old.is_handed_in()
+            && self.before.record.resubmission() != self.after.record.resubmission()
+        {
+            changes.extend(self.before.record.resubmission().map(Change::from));
         }
         match old.claim_at(self.now).filter(|_| new.claim.is_none()) {
             Some(claim) if claim.holder.is_same_worker(self.actor) => {

@@ -18,8 +18,8 @@ pub struct Work {
     pub clone: Option<CheckoutId>,
     pub commits: BTreeMap<CommitId, Stamp>,
     pub builds_on: BTreeSet<BuildsOn>,
-    /// The tasks whose work it may land as its own.
-    pub unlinked: BTreeSet<TaskId>,
+    /// Other tasks' work that it may land as its own, each up to a commit.
+    pub unlinked: BTreeSet<(TaskId, CommitId)>,
 }
 
 impl Work {
@@ -100,12 +100,14 @@ impl Kind for Worked {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Unlinked {
     pub task: TaskId,
+    /// The newest commits of that work.
+    pub commits: Vec<CommitId>,
     pub why: String,
 }
 
 impl Kind for Unlinked {
     fn apply(self, state: &mut State, _: &Context) {
-        state.record.work.unlinked.insert(self.task);
+        state.record.work.unlinked.extend(self.commits.into_iter().map(|it| (self.task, it)));
     }
 
     fn describe(&self) -> String {

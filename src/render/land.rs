@@ -81,6 +81,13 @@ pub fn restacking(page: &mut Page, report: &RestackReport, is_whole: bool) {
     });
     page.section("Restacked", moved.collect(), Overflow::Wrap);
     page.gap();
+    for it in report.restacked.iter().filter(|it| !it.left_out.is_empty()) {
+        let commits = Vec::from_iter(it.left_out.iter().map(|commit| commit.short())).join(" ");
+        page.line([plain(format!(
+            "{} no longer has commits that another task made and dropped. If it needs them: git cherry-pick {commits}",
+            it.branch
+        ))]);
+    }
     if !report.restacked.is_empty() {
         page.paragraph(
             DIM,

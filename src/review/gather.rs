@@ -151,6 +151,7 @@ fn begin(
     let only_merges = work.own.iter().all(|&(id, _)| is_merge(id)) && !work.borrowed.is_empty();
     facts.commits = match work.own[..] {
         _ if line.own.is_empty() => Commits::None,
+        _ if work.lands_copies => Commits::Own,
         [] => Commits::Borrowed,
         _ if only_merges
             && history.commit(node)?.tree == trials.tree(trials.start(&work.bases)?)? =>

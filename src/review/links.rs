@@ -105,7 +105,9 @@ fn passed_through(
             continue;
         };
         let parents = history.view.commit(tip).map(|it| it.parents).unwrap_or_default();
-        for commit in [tip].into_iter().chain(parents) {
+        let is_picked = reflog[n].made_commit().is_some() && reflog[n].written_commit().is_none();
+        let originals = if is_picked { owners.originals_of(tip)? } else { Vec::new() };
+        for &commit in [tip].iter().chain(&parents).chain(&originals) {
             for base in owners.recorders_of(commit)? {
                 if branch.task.as_ref().is_some_and(|own| own.id == base.id)
                     || links.iter().any(|it| it.task == base.id)
@@ -114,7 +116,9 @@ fn passed_through(
                 }
                 let is_its =
                     |it: &Oid| base.state.record.work.commits.contains_key(&CommitId::new(it));
-                let Some(from) = std::iter::successors(Some(commit), parent).find(|it| !is_its(it))
+                let Some(from) = std::iter::successors(Some(commit), parent)
+                    .skip(1)
+                    .find(|it| originals.contains(&commit) || !is_its(it))
                 else {
                     continue;
                 };

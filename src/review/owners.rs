@@ -134,6 +134,19 @@ impl<'a> Owners<'a> {
         parse_oid(objects.hash(), commit.as_str()).filter(|&it| objects.contains(it))
     }
 
+    pub fn is_ancestor(&self, old: &CommitId, new: &CommitId) -> bool {
+        let pair = self.oid(old).zip(self.oid(new));
+        old == new || pair.is_some_and(|(old, new)| self.store.repo().is_ancestor(old, new))
+    }
+
+    /// Whether a task made the commit after the submission with which it has landed.
+    fn is_left_over(&self, claim: &Claim) -> bool {
+        let task = self.task(claim.task).filter(|it| it.state.brief.stage == Some(Stage::Landed));
+        let head = task.and_then(|it| it.state.record.landed.as_ref()?.head.clone());
+        let commit = CommitId::new(claim.original);
+        head.is_some_and(|head| head != commit && self.is_ancestor(&head, &commit))
+    }
+
     /// The owner of each commit of `line`, parents first. `links` are those that it has recorded.
     pub fn of(
         &self,
@@ -151,18 +164,38 @@ impl<'a> Owners<'a> {
             let trail = self.task(task).map(|it| it.state.record.trail.clone()).unwrap_or_default();
             branch.place.as_ref().is_some_and(|place| place.stay_of(&trail).is_some())
         };
+        let builds_on_us = |task| {
+            let links = self.task(task).map(|it| it.state.record.work.builds_on.clone());
+            links.into_iter().flatten().any(|link| Some(link.task) == own)
+        };
         let owner = |&commit: &Node| {
             let mut claims = claims.remove(&commit).unwrap_or_default();
             claims.extend(by_ancestry.get(&commit));
-            let (ours, theirs): (Vec<_>, Vec<_>) =
+            // What a task found on our branch when it began there is not thereby its own.
+            claims.retain(|it| it.is_maker || !builds_on_us(it.task));
+            let (ours, mut theirs): (Vec<_>, Vec<_>) =
                 claims.into_iter().partition(|it| Some(it.task) == own);
+            // What an earlier task has left on the branch goes with the next submission from there.
+            theirs.retain(|it| {
+                let is_passed_on =
+                    !ours.is_empty() || branch.submission().is_none() && has_stayed(it.task);
+                !(is_passed_on && self.is_left_over(it))
+            });
             // Two agents of one person can write the same commit in the same second.
             let id = self.history.topology.id(commit);
             let is_new_here = reflog.iter().any(|it| it.first_commit() == Some(id));
             let maker =
                 theirs.iter().find(|it| (it.is_maker && !is_new_here) || has_stayed(it.task));
             let finder = theirs.iter().find(|it| !it.is_taker);
+            // A submission has said for good what lies below its own commits.
+            let is_submitted_on = |it: &&Claim| {
+                branch.submission().is_some()
+                    && links.iter().any(|link| link.task == it.task && !link.mixed)
+            };
             let owner = match (maker, finder) {
+                _ if let Some(&base) = by_ancestry.get(&commit).filter(is_submitted_on) => {
+                    Owner::Other(base)
+                }
                 _ if ours.iter().any(|it| it.is_maker) => Owner::Own { made: true },
                 (Some(&maker), _) => Owner::Other(maker),
                 _ if written.contains(&commit) => Owner::Own { made: true },
@@ -347,6 +380,25 @@ impl<'a> Owners<'a> {
         }
         claims.reverse();
         Ok(claims)
+    }
+
+    /// The commits of other tasks of which `commit` is a copy.
+    pub fn originals_of(&self, commit: Oid) -> Result<Vec<Oid>> {
+        let Ok(read) = self.history.view.commit(commit) else { return Ok(Vec::new()) };
+        let (author, mut alike) = (marks::of_author(&read), Vec::new());
+        for task in self
+            .index
+            .linked_tasks(Link::Author, &author.0)?
+            .into_iter()
+            .filter_map(|it| self.task(it))
+        {
+            let stamps =
+                task.state.record.work.commits.iter().filter(|(_, it)| it.author == author);
+            alike.extend(stamps.filter_map(|(id, it)| self.oid(id).zip(it.patch.clone())));
+        }
+        let patches = marks::of_patches(self.history, alike.iter().map(|_| commit))?;
+        alike.retain(|(_, patch)| patches.get(&commit) == Some(patch));
+        Ok(alike.into_iter().map(|(original, _)| original).collect())
     }
 
     /// The unlanded tasks that have recorded `commit` as theirs.

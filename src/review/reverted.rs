@@ -8,7 +8,7 @@ use super::gather::Gathered;
 use super::history::History;
 use super::trials::Trials;
 use crate::Result;
-use crate::git::{Node, Oid};
+use crate::git::{BString, Node, Oid, Trial};
 use crate::model::stage::{RESTORE_TRAILER, Stage, TASK_TRAILER};
 use crate::model::{CommitId, Record};
 use crate::store::LoadedTask;
@@ -70,16 +70,28 @@ pub fn landing(
     if to == head {
         return Ok(Some(lost));
     }
-    let ours = it.trial.as_ref().map_or(target, |(ours, _)| *ours);
+    let ours = trials.with(target, &work.borrowed)?;
     let is_back = match trials.merged_trees(&[(ours, head)])?[0] {
         // The mend may change some of what it brings back.
         Some(tree) => {
             let merged = trials.stage(tree, vec![target])?;
-            has_all(merged)? == Some(true) || (has_none(target)? && !has_none(merged)?)
+            let has_some = || match trials.apply(merged, to, from)? {
+                Trial::Clean(without) => Ok(without != tree),
+                // Git takes a new file that looks like one of the landing's for that one, renamed.
+                Trial::Conflict(paths) => changes_any(history, &lost, &paths),
+                Trial::Failed => Ok(false),
+            };
+            has_all(merged)? == Some(true) || (has_none(target)? && has_some()?)
         }
         None => false,
     };
     Ok((!is_back).then_some(lost))
+}
+
+fn changes_any(history: &History, lost: &Lost, paths: &[BString]) -> Result<bool> {
+    let pair = |&base| Ok((history.topology.node(base)?, history.topology.node(lost.head)?));
+    let edits = history.edits(&lost.bases.iter().map(pair).collect::<Result<Vec<_>>>()?)?;
+    Ok(edits.iter().flatten().any(|it| paths.iter().any(|path| it.contains_key(&path[..]))))
 }
 
 /// The newest of a task's submissions that is among main's commits, and its change.

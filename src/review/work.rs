@@ -28,6 +28,8 @@ pub struct Work {
     pub copies: Vec<(TaskId, Oid)>,
     /// The lowest first.
     pub builds_on: Vec<BuildsOn>,
+    /// Whether it lands some of those itself, as a backport does.
+    pub lands_copies: bool,
     /// Whether some of its own commits hold another task's work too, as after a squash.
     pub has_hidden_base: bool,
     /// Why it holds commits that are nobody's to land.
@@ -51,10 +53,13 @@ impl Work {
             let id = topology.id(commit);
             match owner {
                 _ if below.contains(&commit) => {}
-                Owner::Other(claim) if is_linked(owners, branch, claim.task) => {
+                Owner::Other(claim)
+                    if is_linked(owners, branch, claim.task, &CommitId::new(claim.original)) =>
+                {
                     let is_clear = |it: Node| below.contains(&it) || !line.own.contains(&it);
-                    let is_below =
-                        topology.parents(commit).all(is_clear) && lands_with(owners, claim.task)?;
+                    let is_elsewhere = !lands_with(owners, claim.task)?;
+                    let is_below = topology.parents(commit).all(is_clear) && !is_elsewhere;
+                    work.lands_copies |= is_elsewhere;
                     below.extend(is_below.then_some(commit));
                     work.copies.extend((!is_below).then_some((claim.task, id)));
                     held.push((claim.task, if is_below { id } else { claim.original }, is_below));
@@ -80,7 +85,9 @@ impl Work {
                     let last = record.and_then(|it| it.landed.as_ref()?.head.as_ref());
                     accounted.extend((last == Some(&CommitId::new(id))).then_some(commit));
                     let squashed = owners.squashed_into(commit)?.into_iter();
-                    let squashed = squashed.filter(|it| is_linked(owners, branch, it.task));
+                    let squashed = squashed.filter(|it| {
+                        is_linked(owners, branch, it.task, &CommitId::new(it.original))
+                    });
                     let squashed = Vec::from_iter(squashed.map(|it| (it.task, it.original, false)));
                     work.has_hidden_base |= !squashed.is_empty();
                     held.extend(squashed);
@@ -107,7 +114,9 @@ impl Work {
         }
         let found = links::found(owners, &held)?;
         let mut kept = links::kept(owners, trials, branch, line, &recorded, &found)?;
-        kept.retain(|link| link.commit.is_none() || is_linked(owners, branch, link.task));
+        kept.retain(|link| {
+            link.commit.as_ref().is_none_or(|it| is_linked(owners, branch, link.task, it))
+        });
         work.has_hidden_base |= kept.iter().any(|link| link.mixed);
         for link in std::mem::take(&mut work.builds_on).into_iter().chain(kept).chain(found) {
             if !work.builds_on.contains(&link) {
@@ -155,12 +164,12 @@ impl Work {
     }
 }
 
-/// Whether the branch has to wait for `task`, if it holds that one's work.
-fn is_linked(owners: &Owners, branch: &Branch, task: TaskId) -> bool {
-    let is_cut = branch
-        .task
-        .as_ref()
-        .is_some_and(|it| it.id == task || it.state.record.work.unlinked.contains(&task));
+/// Whether the branch has to wait for `task`, if it holds that one's `commit`.
+fn is_linked(owners: &Owners, branch: &Branch, task: TaskId, commit: &CommitId) -> bool {
+    let is_cut = branch.task.as_ref().is_some_and(|own| {
+        let mut cuts = own.state.record.work.unlinked.iter();
+        own.id == task || cuts.any(|(base, tip)| *base == task && owners.is_ancestor(commit, tip))
+    });
     let is_over = owners.task(task).is_some_and(|it| {
         let has_landed = it.state.brief.stage == Some(Stage::Landed);
         it.state.record.deleted || (has_landed && lands_with(owners, task).is_ok_and(|same| !same))

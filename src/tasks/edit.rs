@@ -3,6 +3,7 @@
 use super::Tasks;
 use super::list::ME;
 use super::write::{Fallback, Step, Subject, Target, Transaction};
+use crate::model::binding::Binding;
 use crate::model::binding::{Bound, Key, Unbound};
 use crate::model::details::{Edited, Labeled, NeedAdded, NeedRemoved, Opened, Priority, Unlabeled};
 use crate::model::lifecycle::{Paused, Reopened, Resumed, Status};
@@ -321,10 +322,13 @@ impl Tasks {
             brief.expect_status("reopen", &[Status::Closed], step.now)?;
             let is_here = brief.binding.as_ref().is_some_and(|it| here.holds(it));
             let mut drafts = vec![Reopened { queued: brief.binding.is_some() && !is_here }.into()];
-            if let Some(key) = brief.binding.as_ref().map(|binding| &binding.key) {
+            // A teammate's task may have a branch of the same name.
+            if let Some(Binding { key, by, .. }) = &brief.binding {
                 let rows = step.index.linked(Link::Key, key.lookup_name())?;
                 if rows.iter().any(|row| {
-                    row.brief.binding_at(step.now).is_some_and(|other| other.key == *key)
+                    row.brief
+                        .binding_at(step.now)
+                        .is_some_and(|other| other.key == *key && other.by == *by)
                 }) {
                     drafts.insert(0, Unbound { key: key.clone() }.into());
                 }

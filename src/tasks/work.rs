@@ -99,18 +99,20 @@ impl Tasks {
         if [&task, &base].iter().any(|it| it.state.record.trail.is_author(&me)) {
             return Err(Refusal::OwnWork { action: "unlink" }.into());
         }
-        let is_cut = task.state.record.work.unlinked.contains(&base.id);
+        let was_cut = task.state.record.work.unlinked.iter().any(|(it, _)| *it == base.id);
         let row = self.review_offer_of(&task, "unlink")?;
-        if !is_cut && row.inner.work.builds_on.iter().all(|link| link.task != base.id) {
+        let links = row.inner.work.builds_on.iter().filter(|link| link.task == base.id);
+        let commits = Vec::from_iter(links.filter_map(|link| link.commit.clone()));
+        if commits.is_empty() && !was_cut {
             let message = format!("{} does not build on task {}", row.name(), base.id.short());
             return Err(Error::invalid(
                 message,
                 "`git workit review` shows what each branch builds on",
             ));
         }
-        let cut = Unlinked { task: base.id, why: why.into() };
+        let cut = Unlinked { task: base.id, commits, why: why.into() };
         self.write(&target, Fallback::Fail, |_| {
-            Ok(Vec::from_iter((!is_cut).then(|| cut.clone().into())))
+            Ok(Vec::from_iter((!cut.commits.is_empty()).then(|| cut.clone().into())))
         })
     }
 

@@ -41,6 +41,8 @@ pub struct Restacked {
     pub was: CommitId,
     /// Its new tip.
     pub head: CommitId,
+    /// The commits that it no longer has, which their task never submitted and has dropped itself.
+    pub left_out: Vec<CommitId>,
 }
 
 /// Moves the branch of the task that `name` finds, or this checkout's.
@@ -172,8 +174,34 @@ fn move_branch(tasks: &Tasks, row: &BranchReview) -> Result<Option<Restacked>> {
     os::remove_if_present(&pending).removing(&pending)?;
     let head = there.refs.head()?.commit.unwrap_or(onto);
     row.task_id().map(|task| tasks.note_work(task)).transpose()?;
+    let left_out = left_out(tasks, row, head)?;
     let [onto, was, head] = [onto, was, head].map(CommitId::new);
-    Ok((head != was).then(|| Restacked { branch: name, task: row.task_id(), onto, was, head }))
+    Ok((head != was).then(|| Restacked {
+        branch: name,
+        task: row.task_id(),
+        onto,
+        was,
+        head,
+        left_out,
+    }))
+}
+
+/// Nothing tells a commit that was moved to this branch from one that its author threw away.
+fn left_out(tasks: &Tasks, row: &BranchReview, head: Oid) -> Result<Vec<CommitId>> {
+    let (repo, locator, mut all) = (tasks.repo(), Locator::new(&tasks.store)?, Vec::new());
+    for link in &row.inner.work.builds_on {
+        let base = tasks.store.index(|index| index.snapshot(link.task));
+        let (Some((from, commit)), Ok(base)) = (ends(tasks, link), base) else { continue };
+        let record = &base.state.record;
+        let submitted = record.submission.iter().map(|it| &it.head).chain(&record.replaced);
+        let submitted = submitted.filter_map(|it| parse_oid(repo.hash(), it.as_str()));
+        let tip = tasks.store.index(|index| locator.tip_of(index, &base))?.and_then(|it| it.head);
+        let known =
+            submitted.filter(|&it| repo.objects.contains(it)).chain(tip).chain([from, head]);
+        let commits = repo.commits_between(&Vec::from_iter(known), commit, "--no-merges")?;
+        all.extend(commits.into_iter().map(CommitId::new));
+    }
+    Ok(all)
 }
 
 /// What a branch's own commits go on.
@@ -188,37 +216,18 @@ struct Ground {
 fn ground(tasks: &Tasks, row: &BranchReview) -> Result<Ground> {
     let (repo, locator) = (tasks.repo(), Locator::new(&tasks.store)?);
     let (mut heads, mut riders, mut stays) = (Vec::new(), Vec::new(), Vec::new());
-    for link in row.inner.work.builds_on.iter().filter(|link| link.commit.is_some()) {
-        let is_base = row.bases().any(|it| it == link.task);
-        let found = tasks.store.index(|index| {
+    let is_base = |link: &&BuildsOn| row.bases().any(|it| it == link.task);
+    for link in row.inner.work.builds_on.iter().filter(is_base) {
+        let (offer, base, parents, onto) = tasks.store.index(|index| {
             let base = index.snapshot(link.task)?;
             let (parents, onto) = (parents_of(index, &base.state)?, onto_of(index, &base.state)?);
             Ok((locator.offer_of(index, &base)?, base.state, parents, onto))
-        });
-        let (offer, base, parents, onto) = match found {
-            Err(_) if !is_base => continue,
-            found => found?,
-        };
+        })?;
         let mut above = parents.iter().map(|(_, parent)| parent).chain([&base]);
-        if is_base && above.any(|it| it.halt() == Some(Halt::Stopped)) {
-            continue;
-        }
         let stay = base.record.trail.last_stay();
         let shares_branch =
             stay.is_some_and(|stay| row.inner.place.iter().any(|it| it.holds(&stay.binding)));
-        if !is_base {
-            // What was committed after the submission that landed is on no other branch.
-            let landed = BuildsOn {
-                from: base.record.landed.clone().and_then(|it| it.head),
-                ..link.clone()
-            };
-            if let Some((from, commit)) = ends(tasks, &landed)
-                && shares_branch
-                && !link.mixed
-                && repo.is_ancestor(from, commit)
-            {
-                riders.extend(repo.commits_between(&[from], commit, "--no-merges")?);
-            }
+        if above.any(|it| it.halt() == Some(Halt::Stopped)) {
             continue;
         } else if tasks.trunk(None, onto.as_deref())?.main.branch != row.onto {
             // A backport lands its own copies.

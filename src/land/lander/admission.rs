@@ -16,7 +16,7 @@ use crate::model::obstacle::Obstacle;
 use crate::model::secrets;
 use crate::model::stage::TASK_TRAILER;
 use crate::model::text::some_of;
-use crate::review::BranchReview;
+use crate::review::{BranchReview, onto_of};
 use crate::rules::Rules;
 use crate::settings::TeamFile;
 
@@ -34,6 +34,9 @@ impl Lander<'_> {
                 continue;
             }
             let mut obstacles = self.obstacles(round, &request, &row);
+            if obstacles.is_empty() && self.postpone(&request, &row) {
+                continue;
+            }
             let is_missing = |(task, _): &&(TaskId, String)| {
                 admitted.iter().all(|it| it.task_id() != Some(*task))
             };
@@ -76,7 +79,8 @@ impl Lander<'_> {
         loop {
             let asked = queue::ask(self.tasks, &round.trunk.main, &front)?;
             let is_known = |task: &TaskId| {
-                let known = front.iter().chain(&self.queue).map(|it| it.task);
+                let later = self.later.iter().flat_map(|(queue, _)| queue);
+                let known = front.iter().chain(&self.queue).chain(later).map(|it| it.task);
                 known
                     .chain(self.report.refused.iter().map(|it| it.task))
                     .any(|it| it == Some(*task))
@@ -92,8 +96,29 @@ impl Lander<'_> {
                 self.queue.splice(..0, asked.iter().map(|(request, _)| request.clone()));
                 return Ok(asked);
             }
-            front.extend(bases.into_iter().map(|task| Request::of_task(task, self.onto.clone())));
+            for task in bases {
+                let onto =
+                    self.tasks.store.index(|index| onto_of(index, &index.snapshot(task)?.state))?;
+                let main = self.tasks.trunk(None, None)?.main.branch;
+                let request = Request::of_task(task, onto.filter(|it| *it != main));
+                match request.onto == self.onto {
+                    true => front.push(request),
+                    false => self.later.push_back((vec![request.clone()], request.onto)),
+                }
+            }
         }
+    }
+
+    /// Puts a request behind a base that has yet to land on another branch, once.
+    fn postpone(&mut self, request: &Request, row: &BranchReview) -> bool {
+        let mut later = self.later.iter().flat_map(|(queue, _)| queue);
+        let waits = later.any(|it| row.bases().any(|base| it.task == Some(base)));
+        let is_postponed = waits && !self.options.dry_run && self.postponed.insert(request.task);
+        if is_postponed {
+            self.queue.retain(|it| it != request);
+            self.later.push_back((vec![request.clone()], self.onto.clone()));
+        }
+        is_postponed
     }
 
     fn obstacles(&self, round: &Round, request: &Request, row: &BranchReview) -> Vec<Obstacle> {

@@ -5,7 +5,7 @@ mod delivery;
 mod earlier;
 mod search;
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, VecDeque};
 use std::fs::File;
 
 use super::batch::{Batch, Step};
@@ -14,8 +14,8 @@ use super::tester::{Failure, Test, Tester};
 use super::{Land, LandReport, LandedBranch, RefusedBranch, record, unpushed};
 use crate::git::{Composer, Oid};
 
-use crate::model::CommitId;
 use crate::model::obstacle::Obstacle;
+use crate::model::{CommitId, TaskId};
 
 use crate::model::text::some_of;
 use crate::review::{BranchReview, Refusals};
@@ -39,6 +39,10 @@ struct Lander<'a> {
     /// The branch that is being landed on, unless that is main.
     onto: Option<String>,
     queue: Vec<Request>,
+    /// The queues of the other branches that are landed on.
+    later: VecDeque<(Vec<Request>, Option<String>)>,
+    /// The tasks that have been put behind one of those.
+    postponed: BTreeSet<Option<TaskId>>,
     /// How many of the queue the next round takes.
     window: usize,
     /// Whether tasks were written to, beside what the report tells.
@@ -91,6 +95,8 @@ pub fn land(tasks: &Tasks, options: &Land) -> Result<LandReport> {
         remote,
         onto: None,
         queue: Vec::new(),
+        later: VecDeque::new(),
+        postponed: BTreeSet::new(),
         window: usize::MAX,
         has_written: false,
         has_held_landing: false,
@@ -117,9 +123,12 @@ impl<'a> Lander<'a> {
         let mut targets = BTreeSet::from_iter(requests.iter().map(|it| it.onto.clone()));
         let earlier = unpushed::all(self.tasks).into_iter().map(|it| it.onto);
         targets.extend(earlier.filter(|onto| *onto != main.branch).map(Some).chain([None]));
-        for onto in targets {
-            self.queue = requests.iter().filter(|it| it.onto == onto).cloned().collect();
-            (self.onto, self.window) = (onto, usize::MAX);
+        let of = |onto: &Option<String>| {
+            Vec::from_iter(requests.iter().filter(|it| it.onto == *onto).cloned())
+        };
+        self.later = targets.into_iter().map(|onto| (of(&onto), onto)).collect();
+        while let Some(next) = self.later.pop_front() {
+            ((self.queue, self.onto), self.window) = (next, usize::MAX);
             match self.trunk() {
                 Ok(_) => self.land_queue()?,
                 Err(error) if self.onto.is_some() => self.refuse_queue(&error)?,

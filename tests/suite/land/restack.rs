@@ -46,6 +46,7 @@ fn only_a_reviewer_cuts_a_link() {
     assert!(outcome(&lead, "--all")[1].contains("base: entangled"));
     let cut = "unlink top -t base --why Together";
     top.refuses(cut, 3, "invalid_transition");
+    lead.git("config user.email reviewer@example.com");
     lead.json(cut);
     assert_eq!(outcome(&lead, "base"), ["base", ""]);
     assert!(lead.has("a") && lead.has("b"));
@@ -73,8 +74,35 @@ fn commits_that_an_earlier_task_left_on_the_branch_move_with_it() {
     commit(&f, "echo 1 > later");
     f.json("start Second");
     commit(&f, "echo 1 > b");
+    f.sh(AGAIN);
     land(&lead, &first);
-    f.json("restack");
-    assert!(f.has("later") && f.has("b"));
-    assert_eq!(f.git("rev-list --count main..f"), "2");
+    f.json("check");
+    assert_eq!(outcome(&lead, "--all"), ["", "f: base_changed"]);
+    f.sh(&format!("git workit restack; {AGAIN}"));
+    assert_eq!(outcome(&lead, "--all"), ["f", ""]);
+    assert!(lead.has("later") && lead.has("b"));
+}
+
+#[test]
+fn a_cut_covers_only_the_work_that_was_held_then() {
+    let lead = project(&TestEnv::new());
+    let base = submitted(&lead, "base", "echo 1 > a");
+    let top = submitted(&base, "top", "echo 1 > b");
+    lead.sh("git -c user.email=reviewer@example.com workit unlink base -t top --why Sound");
+    commit(&base, "echo 1 > unsafe");
+    base.sh(AGAIN);
+    add_finding(&lead, "Unsafe -t base");
+    assert_eq!(verdict(&row(&lead, "top")), "ready");
+    top.sh(&format!("git rebase -q base; {AGAIN}"));
+    assert!(outcome(&lead, "top")[1].starts_with("top: finding"));
+}
+
+#[test]
+fn a_commit_that_only_this_branch_had_is_named() {
+    let lead = project(&TestEnv::new());
+    let base = submitted(&lead, "base", "echo 1 > a");
+    commit(&base, "echo 1 > early");
+    let (early, top) = (base.git("rev-parse HEAD"), submitted(&base, "top", "echo 1 > b"));
+    base.git("reset -q --hard HEAD^");
+    assert_eq!(top.json("restack")["restacked"][0]["left_out"], serde_json::json!([early]));
 }

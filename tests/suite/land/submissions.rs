@@ -142,3 +142,52 @@ fn a_task_lands_on_the_branch_that_it_names() {
     lead.sh("git workit start Stray; echo 1 > stray; git add stray; git commit -qm stray");
     assert!(outcome(&lead, "stray")[1].contains("other_branch"));
 }
+
+#[test]
+fn a_reverted_landing_is_missed_even_if_the_branch_holds_another_tasks_work() {
+    let lead = project(&TestEnv::new());
+    let f = submitted(&lead, "f", "echo 1 > a");
+    land(&lead, "f --strategy squash --push");
+    lead.sh("git revert --no-edit HEAD; git push -q");
+    submitted(&lead, "other", "echo 1 > b");
+    f.json("reopen");
+    commit(&f, "git cherry-pick other; echo 1 > fix");
+    f.json("check");
+    assert!(f.run("submit --json").error(3, "requirements_unmet").contains("reverted"));
+}
+
+#[test]
+fn a_copy_that_is_amended_at_once_still_waits_for_its_task() {
+    let lead = project(&TestEnv::new());
+    submitted(&lead, "base", "echo 1 > unsafe");
+    let top = branch(&lead, "top", "echo 1 > b");
+    top.sh("git cherry-pick base; echo 1 > c; git add c; git commit -q --amend --no-edit");
+    top.sh("git workit check; git workit submit");
+    add_finding(&lead, "Unsafe -t base");
+    assert!(outcome(&lead, "top")[1].starts_with("top: finding"));
+}
+
+#[test]
+fn a_port_to_main_follows_the_fix_that_it_copies() {
+    for arguments in ["--all", "port"] {
+        let lead = project(&TestEnv::new());
+        lead.git("push -q origin main:release");
+        let fix = branch(&lead, "fix", "echo 1 > a");
+        fix.sh("git workit edit --onto release; git workit check; git workit submit");
+        lead.sh("git commit -q --allow-empty -m news; git push -q");
+        let port = lead.worktree("port");
+        port.sh("git workit start Port; git cherry-pick fix; git workit check; git workit submit");
+        assert_eq!(outcome(&lead, &format!("{arguments} --push")), ["fix port", ""]);
+        assert!(lead.has("a"));
+    }
+}
+
+#[test]
+fn undo_brings_back_the_submission_before() {
+    let lead = project(&TestEnv::new());
+    let f = submitted(&lead, "f", "echo 1 > a");
+    commit(&f, "echo 1 > wip");
+    f.sh("git workit check; git workit submit; git workit undo");
+    assert_eq!(outcome(&lead, "--all"), ["f", ""]);
+    assert!(!lead.has("wip"));
+}
