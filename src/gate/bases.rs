@@ -9,11 +9,15 @@ pub fn judge(facts: &Facts, link: &Link, base: Option<(&Facts, &Verdict)>, verdi
     let (task, name) = (link.task, || link.name.clone());
     let is_outdated = link.holding == Holding::Outdated;
     let changed = is_outdated.then(|| Obstacle::BaseChanged { task, base: name() });
-    if link.has_landed || base.is_some_and(|(it, _)| matches!(it.commits, Commits::Landed { .. })) {
-        return add(verdict, changed.filter(|_| facts.commits == Commits::Own));
-    }
     let theirs = base.map_or(&[][..], |(_, verdict)| &verdict.obstacles);
     let mut inherited = Vec::from_iter(theirs.iter().filter_map(|it| inherit(it, &link.name)));
+    if link.has_landed || base.is_some_and(|(it, _)| matches!(it.commits, Commits::Landed { .. })) {
+        inherited.retain(|_| link.is_elsewhere && !link.has_landed);
+        return add(
+            verdict,
+            inherited.into_iter().chain(changed.filter(|_| facts.commits == Commits::Own)),
+        );
+    }
     if link.holding == Holding::Files {
         inherited.retain(|it| matches!(it, Obstacle::Finding { .. } | Obstacle::Deleted { .. }));
         return add(verdict, inherited);

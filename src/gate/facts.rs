@@ -85,6 +85,8 @@ pub struct Link {
     pub holding: Holding,
     /// Whether that task's recorded landing is on main, so that it needs no verdict.
     pub has_landed: bool,
+    /// Whether it lands on another branch, to which this one then brings its work.
+    pub is_elsewhere: bool,
     pub name: String,
 }
 

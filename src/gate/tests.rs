@@ -175,7 +175,13 @@ fn a_branch_waits_for_its_base() {
         (vec![finding()], Files, false, "finding"),
     ] {
         let mut top = branch(0, &[]);
-        top.links = vec![Link { task: task(1), holding, has_landed, name: "base".into() }];
+        top.links = vec![Link {
+            task: task(1),
+            holding,
+            has_landed,
+            is_elsewhere: false,
+            name: "base".into(),
+        }];
         let verdicts = judge(&[top, branch(1, &events)]);
         assert_eq!(kinds(&verdicts[0].obstacles), expected, "{events:?} {holding:?}");
         assert_eq!(kinds(&verdicts[0].against(Step::Submit)), "", "{events:?} {holding:?}");
@@ -189,6 +195,7 @@ fn what_holds_a_base_back_reaches_the_top_and_never_the_other_way() {
             task: task(base),
             holding: Holding::Current,
             has_landed: false,
+            is_elsewhere: false,
             name: "base".into(),
         };
         Facts { links: vec![link], ..branch(n, events) }

@@ -259,7 +259,9 @@ fn arrive(tasks: &Tasks, step: &Step, arrival: &Arrival) -> Result<Vec<Draft>> {
                 tasks.repo().is_ancestor(first, ours) || tasks.repo().is_ancestor(ours, first)
             })
     };
-    let is_known = record.landed.as_ref() == Some(&arrival.landed);
+    // A journal may be read again after the task has gone on.
+    let is_known = record.landed.as_ref() == Some(&arrival.landed)
+        && record.submission.as_ref().map(|it| &it.head) != arrival.landed.head.as_ref();
     if is_known || brief.stage == Some(Stage::Landed) && record.landed.as_ref().is_some_and(stands)
     {
         return Ok(Vec::new());

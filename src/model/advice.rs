@@ -103,14 +103,18 @@ impl Obstacle {
                 other.short(),
                 task.short()
             ),
-            Self::Reverted { task } => format!(
+            Self::Reverted { task, has_branch: false } => format!(
+                "run `git workit claim {} --worktree`, which brings that work back, {AGAIN}",
+                task.short()
+            ),
+            Self::Reverted { task, .. } => format!(
                 "{RESTACK}, {AGAIN}; or if main is as it should be, `git workit close {} --outcome \
                  stopped`",
                 task.short()
             ),
             Self::UnpushedBase { main, commit } => format!(
-                "run `git rebase --onto {} {}` on this branch, {AGAIN}; or push main, if those \
-                 commits are meant for the team",
+                "run `git rebase --onto {} {}` on this branch, {AGAIN}; or if those \
+                 commits are meant for {main}, push them there",
                 quote(main),
                 commit.short()
             ),
@@ -127,7 +131,7 @@ impl Obstacle {
                     .into()
             }
             Self::CannotTest { cause, .. } => cause.hint().into(),
-            Self::NotLinear => "rebase it by hand, or land it with another `--strategy`".into(),
+            Self::NotLinear => format!("{RESTACK}, {AGAIN}; or land it with another `--strategy`"),
             Self::Failed(_) => format!("{RESTACK} and mend the failure, {AGAIN}"),
             Self::MainRed(_) => {
                 "land a branch that mends main first; if the check only lacks an ignored file, \

@@ -163,7 +163,11 @@ pub enum Obstacle {
     OtherBranch { branch: String },
     /// The task's earlier landing was taken out of main, and it does not bring that work back.
     #[non_exhaustive]
-    Reverted { task: TaskId },
+    Reverted {
+        task: TaskId,
+        #[serde(skip)]
+        has_branch: bool,
+    },
     /// The `.gitworkit` that it would give main has a flaw.
     #[non_exhaustive]
     BadRules { reason: String },

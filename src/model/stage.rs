@@ -131,7 +131,11 @@ pub struct Mark(pub String);
 impl Kind for Submitted {
     fn apply(self, state: &mut State, event: &Context) {
         let landed = state.record.landed.as_ref().and_then(|it| it.head.as_ref());
-        if state.has_landed_unseen(event) && self.onto.is_some() && landed != Some(&self.head) {
+        if state.has_landed_unseen(event)
+            && self.onto.is_some()
+            && !self.empty
+            && landed != Some(&self.head)
+        {
             state.stay_open();
         }
         if state.brief.closure.is_some() {
@@ -181,7 +185,7 @@ impl Kind for Landed {
         record.landed_by =
             Some((event.id, submission.map(|it| it.bases.clone()).unwrap_or_default()));
         let is_replaced = submission.is_none()
-            && record.submission.as_ref().is_some_and(|it| it.onto.is_some())
+            && record.submission.as_ref().is_some_and(|it| it.onto.is_some() && !it.empty)
             && record.submitted_by.is_some_and(|it| !(event.has_seen)(it));
         record.landed = Some(self);
         state.brief.stage = Some(Stage::Landed);

@@ -81,11 +81,9 @@ pub fn restacking(page: &mut Page, report: &RestackReport, is_whole: bool) {
     });
     page.section("Restacked", moved.collect(), Overflow::Wrap);
     page.gap();
-    for it in report.restacked.iter().filter(|it| !it.left_out.is_empty()) {
-        let commits = Vec::from_iter(it.left_out.iter().map(|commit| commit.short())).join(" ");
+    for name in report.restacked.iter().flat_map(|it| &it.saved) {
         page.line([plain(format!(
-            "{} no longer has commits that another task made and dropped. If it needs them: git cherry-pick {commits}",
-            it.branch
+            "Commits that another task never submitted are left out, and kept on {name}."
         ))]);
     }
     if !report.restacked.is_empty() {

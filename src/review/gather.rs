@@ -215,8 +215,19 @@ fn lost_fixes(
         if let Some((fault, fix)) =
             fault.zip(fix).filter(|&(fault, fix)| owners.store.repo().is_ancestor(fault, fix))
         {
-            let has_it = trials.holds(history.topology.id(line.head), fault, fix)?;
-            lost.extend((has_it == Some(false)).then_some(finding.id));
+            let (head, view) = (history.topology.id(line.head), history.view);
+            if trials.holds(head, fault, fix)? != Some(false) {
+                continue;
+            }
+            // Later work may change some of those lines again, so a whole commit must be missing.
+            for commit in owners.store.repo().commits_between(&[fault, head], fix, "--no-merges")? {
+                let parent = view.commit(commit)?.parents.first().copied().unwrap_or(fault);
+                let is_empty = view.commit(parent)?.tree == view.commit(commit)?.tree;
+                if !is_empty && trials.holds(head, commit, parent)? == Some(true) {
+                    lost.push(finding.id);
+                    break;
+                }
+            }
         }
     }
     Ok(lost)
@@ -243,6 +254,7 @@ fn describe(owners: &Owners, link: &BuildsOn) -> gate::Link {
             Some(_) => Holding::Current,
         },
         has_landed,
+        is_elsewhere: !super::work::lands_with(owners, link.task).unwrap_or(false),
     }
 }
 

@@ -60,7 +60,9 @@ pub fn mark(store: &Store, history: &History, trials: &Trials, all: &mut [Gather
         };
         it.row.inner.reverted = reverted::landing(history, trials, it, landing)?;
         if let (Some(_), Some(task)) = (&it.row.inner.reverted, &it.branch.task) {
-            it.facts.troubles.push(Obstacle::Reverted { task: task.id });
+            it.facts
+                .troubles
+                .push(Obstacle::Reverted { task: task.id, has_branch: !it.branch.is_left_behind });
         } else if let Some(at) = landing {
             it.facts.commits = Commits::Landed { is_pushed: history.is_in_main(at) };
             let at = if it.branch.submission().is_some() { history.arrival_of(at) } else { at };

@@ -3,7 +3,7 @@
 //! Tasks record their commits, and the record decides. For a commit that no task has recorded yet,
 //! git's own note of the branch that it was made on does.
 
-use std::cell::RefCell;
+use std::cell::{OnceCell, RefCell};
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::rc::Rc;
 
@@ -12,7 +12,7 @@ use super::{Branch, marks};
 use crate::Result;
 use crate::git::refs::{self, ReflogAction, ReflogEntry};
 use crate::git::{ByteSlice, Node, Oid, parse_oid};
-use crate::model::stage::Stage;
+use crate::model::stage::{Mark, Stage, TASK_TRAILER};
 use crate::model::trail::place_hash;
 use crate::model::work::{BuildsOn, Stamp};
 use crate::model::{CommitId, TaskId};
@@ -98,6 +98,8 @@ pub struct Owners<'a> {
     pub history: &'a History<'a>,
     pub main: &'a Main,
     tips: Vec<(&'a Tip, Line)>,
+    /// The commits of those tips.
+    by_author: OnceCell<BTreeSet<(Mark, Node)>>,
     tasks: RefCell<HashMap<TaskId, Rc<LoadedTask>>>,
 }
 
@@ -117,6 +119,7 @@ impl<'a> Owners<'a> {
             history,
             main,
             tips: tips.iter().filter_map(line).collect(),
+            by_author: OnceCell::new(),
             tasks: RefCell::default(),
         }
     }
@@ -137,14 +140,6 @@ impl<'a> Owners<'a> {
     pub fn is_ancestor(&self, old: &CommitId, new: &CommitId) -> bool {
         let pair = self.oid(old).zip(self.oid(new));
         old == new || pair.is_some_and(|(old, new)| self.store.repo().is_ancestor(old, new))
-    }
-
-    /// Whether a task made the commit after the submission with which it has landed.
-    fn is_left_over(&self, claim: &Claim) -> bool {
-        let task = self.task(claim.task).filter(|it| it.state.brief.stage == Some(Stage::Landed));
-        let head = task.and_then(|it| it.state.record.landed.as_ref()?.head.clone());
-        let commit = CommitId::new(claim.original);
-        head.is_some_and(|head| head != commit && self.is_ancestor(&head, &commit))
     }
 
     /// The owner of each commit of `line`, parents first. `links` are those that it has recorded.
@@ -173,29 +168,15 @@ impl<'a> Owners<'a> {
             claims.extend(by_ancestry.get(&commit));
             // What a task found on our branch when it began there is not thereby its own.
             claims.retain(|it| it.is_maker || !builds_on_us(it.task));
-            let (ours, mut theirs): (Vec<_>, Vec<_>) =
+            let (ours, theirs): (Vec<_>, Vec<_>) =
                 claims.into_iter().partition(|it| Some(it.task) == own);
-            // What an earlier task has left on the branch goes with the next submission from there.
-            theirs.retain(|it| {
-                let is_passed_on =
-                    !ours.is_empty() || branch.submission().is_none() && has_stayed(it.task);
-                !(is_passed_on && self.is_left_over(it))
-            });
             // Two agents of one person can write the same commit in the same second.
             let id = self.history.topology.id(commit);
             let is_new_here = reflog.iter().any(|it| it.first_commit() == Some(id));
             let maker =
                 theirs.iter().find(|it| (it.is_maker && !is_new_here) || has_stayed(it.task));
             let finder = theirs.iter().find(|it| !it.is_taker);
-            // A submission has said for good what lies below its own commits.
-            let is_submitted_on = |it: &&Claim| {
-                branch.submission().is_some()
-                    && links.iter().any(|link| link.task == it.task && !link.mixed)
-            };
             let owner = match (maker, finder) {
-                _ if let Some(&base) = by_ancestry.get(&commit).filter(is_submitted_on) => {
-                    Owner::Other(base)
-                }
                 _ if ours.iter().any(|it| it.is_maker) => Owner::Own { made: true },
                 (Some(&maker), _) => Owner::Other(maker),
                 _ if written.contains(&commit) => Owner::Own { made: true },
@@ -203,7 +184,7 @@ impl<'a> Owners<'a> {
                 _ if ours.iter().any(|it| !it.is_taker) => Owner::Own { made: false },
                 (_, Some(&finder)) => Owner::Other(finder),
                 _ => self
-                    .unrecorded(branch, line, commit, !ours.is_empty())?
+                    .unrecorded_original(branch, line, commit, !ours.is_empty())?
                     .map_or(Owner::Own { made: false }, Owner::Other),
             };
             Ok((commit, owner))
@@ -214,10 +195,20 @@ impl<'a> Owners<'a> {
     /// The tasks that have recorded each commit, or an original of it.
     fn claims(&self, commits: &[Node], links: &[BuildsOn]) -> Result<HashMap<Node, Vec<Claim>>> {
         let (history, mut claims) = (self.history, HashMap::<_, Vec<_>>::new());
-        let mut copies = Vec::new();
+        let (mut copies, mut squashes) = (Vec::new(), Vec::new());
         for &node in commits {
-            let (id, author) =
-                (history.topology.id(node), marks::of_author(&history.commit(node)?));
+            let (id, commit) = (history.topology.id(node), history.commit(node)?);
+            let author = marks::of_author(&commit);
+            // A squash that `land` made is its task's work, unless that has landed.
+            let named = commit.trailers(TASK_TRAILER).pop().filter(|_| commit.parents.len() < 2);
+            let named = named.and_then(|it| self.task(it.trim().parse().ok()?));
+            let squashed = named.filter(|it| {
+                it.state.brief.stage != Some(Stage::Landed)
+                    || links.iter().any(|link| link.task == it.id)
+            });
+            squashes.extend(
+                squashed.map(|it| (node, Claim { is_maker: true, ..Claim::new(it.id, id) })),
+            );
             for task in self.index.linked_tasks(Link::Author, &author.0)? {
                 let Some(loaded) = self.task(task) else { continue };
                 let (stamps, has_landed) = (
@@ -228,7 +219,7 @@ impl<'a> Owners<'a> {
                     claims.entry(node).or_default().push(Claim::stamped(task, id, stamp));
                 }
                 // To pick a commit that has landed, as after a revert, is to offer it anew.
-                if !has_landed || links.iter().any(|link| link.task == task) {
+                if !has_landed || loaded.state.record.has_open_findings() || links.iter().any(|link| link.task == task) {
                     let alike = stamps.iter().filter(|(it, stamp)| {
                         stamp.author == author && it.as_str() != id.to_string()
                     });
@@ -252,6 +243,7 @@ impl<'a> Owners<'a> {
                 claims.entry(node).or_default().push(Claim::stamped(task, original, &stamp));
             }
         }
+        squashes.into_iter().for_each(|(node, claim)| claims.entry(node).or_default().push(claim));
         Ok(claims)
     }
 
@@ -322,6 +314,41 @@ impl<'a> Owners<'a> {
         self.tips.iter().find(is_source).map(|(tip, _)| tip.name.clone())
     }
 
+    /// As [`Self::unrecorded`], for the commit or else for one of which it is a copy.
+    fn unrecorded_original(
+        &self,
+        branch: &Branch,
+        line: &Line,
+        commit: Node,
+        is_taken: bool,
+    ) -> Result<Option<Claim>> {
+        let claim = self.unrecorded(branch, line, commit, is_taken)?;
+        if claim.is_some() || !(is_taken || has_notes(self.store, branch)?) {
+            return Ok(claim);
+        }
+        let history = self.history;
+        let by_author = self.by_author.get_or_init(|| {
+            let commits = BTreeSet::from_iter(self.tips.iter().flat_map(|(_, it)| &it.own));
+            let marked = |&it| Some((marks::of_author(&history.commit(it).ok()?), it));
+            commits.into_iter().filter_map(marked).collect()
+        });
+        let (author, id) =
+            (marks::of_author(&history.commit(commit)?), |it| history.topology.id(it));
+        let alike = by_author.range((author.clone(), 0)..=(author, Node::MAX));
+        for &(_, original) in alike.filter(|(_, it)| !line.own.contains(it)) {
+            let patches = marks::of_patches(history, [id(commit), id(original)].into_iter())?;
+            let is_open = |it: &Claim| {
+                self.task(it.task).is_some_and(|it| it.state.brief.stage != Some(Stage::Landed))
+            };
+            if patches.get(&id(commit)).is_some_and(|it| Some(it) == patches.get(&id(original)))
+                && let Some(claim) = self.unrecorded(branch, line, original, true)?.filter(is_open)
+            {
+                return Ok(Some(claim));
+            }
+        }
+        Ok(None)
+    }
+
     /// The task of another branch that has `commit`. Without git's notes on ours, only a branch
     /// that lies wholly below it can be told to be its base.
     fn unrecorded(
@@ -345,6 +372,9 @@ impl<'a> Owners<'a> {
         );
         // One that has commits of ours builds on us.
         holders.retain(|(_, theirs)| theirs.own.is_disjoint(&made));
+        // Our own branch's other copies may go by a namesake's task.
+        let name = branch.branch_name().filter(|_| is_taken);
+        holders.retain(|(tip, _)| Some(&*tip.name) != name);
         holders.sort_by_key(|(_, theirs)| theirs.own.len());
         for (tip, _) in holders {
             let place = match tip.is_local {

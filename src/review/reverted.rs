@@ -9,8 +9,8 @@ use super::history::History;
 use super::trials::Trials;
 use crate::Result;
 use crate::git::{BString, Node, Oid, Trial};
+use crate::model::Record;
 use crate::model::stage::{RESTORE_TRAILER, Stage, TASK_TRAILER};
-use crate::model::{CommitId, Record};
 use crate::store::LoadedTask;
 
 /// How many commits of main are tried as the revert.
@@ -40,7 +40,8 @@ pub fn landing(
     let (at, (bases, to)) = match (recorded, found.filter(|_| !work.own.is_empty())) {
         (_, Some(at)) if task.state.brief.is_handed_in() => (at, (work.bases.clone(), head)),
         (Some(at), _) => (at, change_of(history, task, at)?),
-        _ if let Some(merged) = merged_submission(history, record) => merged,
+        _ if task.state.brief.closure.is_some() => return Ok(None),
+        _ if let Some(merged) = merged_commits(history, record) => merged,
         _ => return Ok(None),
     };
     let name = history.topology.id(at).to_string();
@@ -94,23 +95,22 @@ fn changes_any(history: &History, lost: &Lost, paths: &[BString]) -> Result<bool
     Ok(edits.iter().flatten().any(|it| paths.iter().any(|path| it.contains_key(&path[..]))))
 }
 
-/// The newest of a task's submissions that is among main's commits, and its change.
-fn merged_submission(history: &History, record: &Record) -> Option<(Node, (Vec<Oid>, Oid))> {
+/// The newest of a task's own commits that main has, and the change that those make.
+fn merged_commits(history: &History, record: &Record) -> Option<(Node, (Vec<Oid>, Oid))> {
     let topology = &history.topology;
-    let heads = record.submission.iter().map(|it| &it.head).chain(&record.replaced);
-    let heads = heads.filter(|it| history.has(it)).filter_map(|it| history.find(it));
-    let head = history.newest(heads.collect()).pop()?;
-    let is_own = |node| record.work.commits.contains_key(&CommitId::new(topology.id(node)));
+    let own = record.work.commits.iter().filter(|(id, stamp)| !stamp.taken && history.has(id));
+    let own = BTreeSet::from_iter(own.filter_map(|(id, _)| history.find(id)));
+    let head = history.newest(own.clone()).pop()?;
     let (mut seen, mut bases, mut next) = (BTreeSet::new(), BTreeSet::new(), vec![head]);
     while let Some(node) = next.pop() {
-        if !is_own(node) {
+        if !own.contains(&node) {
             bases.insert(node);
         } else if seen.insert(node) {
             next.extend(topology.parents(node));
         }
     }
     let bases = Vec::from_iter(history.newest(bases).into_iter().map(|it| topology.id(it)));
-    (!seen.is_empty() && !bases.is_empty()).then(|| (head, (bases, topology.id(head))))
+    (!bases.is_empty()).then(|| (head, (bases, topology.id(head))))
 }
 
 /// What main gained at that landing. A rebase by another tool leaves no sign of where it began.

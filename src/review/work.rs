@@ -171,14 +171,15 @@ fn is_linked(owners: &Owners, branch: &Branch, task: TaskId, commit: &CommitId) 
         own.id == task || cuts.any(|(base, tip)| *base == task && owners.is_ancestor(commit, tip))
     });
     let is_over = owners.task(task).is_some_and(|it| {
-        let has_landed = it.state.brief.stage == Some(Stage::Landed);
+        let has_landed =
+            it.state.brief.stage == Some(Stage::Landed) && !it.state.record.has_open_findings();
         it.state.record.deleted || (has_landed && lands_with(owners, task).is_ok_and(|same| !same))
     });
     !is_cut && !is_over && !owners.index.is_deleted(task).unwrap_or(false)
 }
 
 /// Whether `task` lands on the same branch. If not, a copy of its work lands with the copier.
-fn lands_with(owners: &Owners, task: TaskId) -> Result<bool> {
+pub fn lands_with(owners: &Owners, task: TaskId) -> Result<bool> {
     let Some(task) = owners.task(task) else { return Ok(true) };
     let onto = super::onto_of(owners.index, &task.state)?;
     Ok(onto.map_or(owners.main.beside.is_none(), |it| it == owners.main.branch))

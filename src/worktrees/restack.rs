@@ -41,8 +41,9 @@ pub struct Restacked {
     pub was: CommitId,
     /// Its new tip.
     pub head: CommitId,
-    /// The commits that it no longer has, which their task never submitted and has dropped itself.
-    pub left_out: Vec<CommitId>,
+    /// The branches that it made, for other tasks' commits that were never submitted and that only
+    /// this one had.
+    pub saved: Vec<String>,
 }
 
 /// Moves the branch of the task that `name` finds, or this checkout's.
@@ -132,6 +133,7 @@ fn move_branch(tasks: &Tasks, row: &BranchReview) -> Result<Option<Restacked>> {
     }
     row.task_id().map(|task| tasks.note_work(task)).transpose()?;
 
+    let saved = save_strays(tasks, row, &[&riders[..], &[onto]].concat())?;
     let author = tasks.store.identity().author_or_fail()?;
     let composer = repo.composer(&author.0, &author.1)?;
     // Where the branch itself is what main has lost, its own commits bring that back.
@@ -174,7 +176,7 @@ fn move_branch(tasks: &Tasks, row: &BranchReview) -> Result<Option<Restacked>> {
     os::remove_if_present(&pending).removing(&pending)?;
     let head = there.refs.head()?.commit.unwrap_or(onto);
     row.task_id().map(|task| tasks.note_work(task)).transpose()?;
-    let left_out = left_out(tasks, row, head)?;
+
     let [onto, was, head] = [onto, was, head].map(CommitId::new);
     Ok((head != was).then(|| Restacked {
         branch: name,
@@ -182,26 +184,32 @@ fn move_branch(tasks: &Tasks, row: &BranchReview) -> Result<Option<Restacked>> {
         onto,
         was,
         head,
-        left_out,
+        saved,
     }))
 }
 
-/// Nothing tells a commit that was moved to this branch from one that its author threw away.
-fn left_out(tasks: &Tasks, row: &BranchReview, head: Oid) -> Result<Vec<CommitId>> {
-    let (repo, locator, mut all) = (tasks.repo(), Locator::new(&tasks.store)?, Vec::new());
+/// Puts on a branch the commits of other tasks that only this one has, and is about to lose.
+/// Nothing tells one that was left here by mistake from one that its author threw away.
+fn save_strays(tasks: &Tasks, row: &BranchReview, kept: &[Oid]) -> Result<Vec<String>> {
+    let (repo, locator, mut names) = (tasks.repo(), Locator::new(&tasks.store)?, Vec::new());
     for link in &row.inner.work.builds_on {
         let base = tasks.store.index(|index| index.snapshot(link.task));
-        let (Some((from, commit)), Ok(base)) = (ends(tasks, link), base) else { continue };
+        let (Some((_, commit)), Ok(base)) = (ends(tasks, link), base) else { continue };
         let record = &base.state.record;
         let submitted = record.submission.iter().map(|it| &it.head).chain(&record.replaced);
         let submitted = submitted.filter_map(|it| parse_oid(repo.hash(), it.as_str()));
-        let tip = tasks.store.index(|index| locator.tip_of(index, &base))?.and_then(|it| it.head);
-        let known =
-            submitted.filter(|&it| repo.objects.contains(it)).chain(tip).chain([from, head]);
-        let commits = repo.commits_between(&Vec::from_iter(known), commit, "--no-merges")?;
-        all.extend(commits.into_iter().map(CommitId::new));
+        let tip = tasks.store.index(|index| locator.tip_of(index, &base))?;
+        let tip = tip.filter(|it| !it.is_left_behind).and_then(|it| it.head);
+        let name = format!("saved-{}", CommitId::new(commit).short());
+        let mut holders = submitted.chain(tip).chain(kept.iter().copied());
+        if !holders.any(|it| repo.is_ancestor(commit, it)) {
+            if repo.refs.find(format!("refs/heads/{name}"))?.is_none() {
+                repo.create_branch(&name, commit)?;
+            }
+            names.push(name);
+        }
     }
-    Ok(all)
+    Ok(names)
 }
 
 /// What a branch's own commits go on.

@@ -67,7 +67,7 @@ fn a_conflict_is_left_to_git_and_what_a_merge_changed_is_kept() {
 }
 
 #[test]
-fn commits_that_an_earlier_task_left_on_the_branch_move_with_it() {
+fn commits_that_an_earlier_task_left_on_the_branch_neither_land_nor_get_lost() {
     let lead = project(&TestEnv::new());
     let f = submitted(&lead, "f", "echo 1 > a");
     let first = f.id("show");
@@ -78,9 +78,11 @@ fn commits_that_an_earlier_task_left_on_the_branch_move_with_it() {
     land(&lead, &first);
     f.json("check");
     assert_eq!(outcome(&lead, "--all"), ["", "f: base_changed"]);
-    f.sh(&format!("git workit restack; {AGAIN}"));
+    let saved = text(&f.json("restack")["restacked"][0]["saved"][0]);
+    f.sh(AGAIN);
     assert_eq!(outcome(&lead, "--all"), ["f", ""]);
-    assert!(lead.has("later") && lead.has("b"));
+    assert!(!lead.has("later") && lead.has("b"));
+    assert_eq!(lead.git(&format!("show {saved}:later")), "1");
 }
 
 #[test]
@@ -98,11 +100,12 @@ fn a_cut_covers_only_the_work_that_was_held_then() {
 }
 
 #[test]
-fn a_commit_that_only_this_branch_had_is_named() {
+fn a_commit_that_only_this_branch_had_is_kept() {
     let lead = project(&TestEnv::new());
     let base = submitted(&lead, "base", "echo 1 > a");
     commit(&base, "echo 1 > early");
     let (early, top) = (base.git("rev-parse HEAD"), submitted(&base, "top", "echo 1 > b"));
     base.git("reset -q --hard HEAD^");
-    assert_eq!(top.json("restack")["restacked"][0]["left_out"], serde_json::json!([early]));
+    let saved = text(&top.json("restack")["restacked"][0]["saved"][0]);
+    assert_eq!((top.git(&format!("rev-parse {saved}")), top.has("early")), (early, false));
 }

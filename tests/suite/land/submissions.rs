@@ -191,3 +191,40 @@ fn undo_brings_back_the_submission_before() {
     assert_eq!(outcome(&lead, "--all"), ["f", ""]);
     assert!(!lead.has("wip"));
 }
+
+#[test]
+fn a_part_that_was_merged_by_hand_and_reverted_is_missed() {
+    let lead = project(&TestEnv::new());
+    let f = branch(&lead, "f", "echo first > a");
+    commit(&f, "echo second > b");
+    f.sh("git workit check; git workit submit");
+    lead.sh("git merge -q --no-ff -m part f^; git revert --no-edit -m 1 HEAD; git push -q");
+    assert_eq!(outcome(&lead, "--all"), ["", "f: reverted"]);
+    f.sh("git workit restack; git workit check; git workit submit");
+    land(&lead, "--all");
+    assert!(lead.has("a") && lead.has("b"));
+}
+
+#[test]
+fn a_finding_follows_work_that_this_main_lacks_wherever_it_was_picked_from() {
+    let land = "git workit check; git workit submit; git workit land base";
+    for (prepare, commit) in [
+        ("true".into(), "base"),
+        (
+            format!(
+                "{land} --strategy squash; git tag squash main; git -C ../lead reset -q --hard origin/main; git workit prune"
+            ),
+            "squash",
+        ),
+        (format!("git workit edit --onto release; {land} --push"), "base"),
+    ] {
+        let lead = project(&TestEnv::new());
+        lead.git("push -q origin main:release");
+        let base = branch(&lead, "base", "echo 1 > unsafe");
+        base.sh(&prepare);
+        let top = branch(&lead, "top", "echo 2 > b");
+        top.sh(&format!("git cherry-pick {commit}; git workit check; git workit submit"));
+        add_finding(&lead, "Unsafe -t base");
+        assert!(outcome(&lead, "top")[1].contains("top: finding"), "{prepare}");
+    }
+}

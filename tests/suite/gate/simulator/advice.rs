@@ -11,8 +11,8 @@ const ROUNDS: usize = 12;
 const COMPARED_ROUNDS: usize = 2;
 
 /// The obstacles that are cleared by moving the branch that has them.
-const RESTACK_KINDS: [&str; 5] =
-    ["stopped", "base_changed", "conflict", "reverted", "unpushed_base"];
+const RESTACK_KINDS: [&str; 6] =
+    ["stopped", "base_changed", "conflict", "reverted", "unpushed_base", "not_linear"];
 
 impl World {
     pub fn finish(&mut self) {
@@ -80,6 +80,13 @@ impl World {
         if self.hand_in(task) {
             return;
         }
+        let submit = format!("submit {} --json", self.task(task).id);
+        let refusal = self.task(task).worktree.run(&submit).json();
+        if refusal["error"]["hint"].as_str().is_some_and(|it| it.contains("--worktree")) {
+            self.claim_worktree(task);
+            self.task_mut(task).is_displaced = false;
+            self.hand_in(task);
+        }
         for row in self.review_rows(self.task(task).author()) {
             if row["task"]["id"] == self.task(task).id {
                 self.follow_all(task, &row["obstacles"], followed);
@@ -91,15 +98,20 @@ impl World {
         let author = self.task(task).author();
         self.catch_up(author);
         if !self.task(task).has_worktree() {
-            let claim = format!("git workit claim {} --worktree --json", self.task(task).id);
-            let answer = self.act(&self.clones[author].clone(), &claim).json();
-            assert!(answer["error"].is_null(), "stuck: T{task} cannot be taken up: {answer}");
-            let worktree = self.clones[author].at(text(&answer["worktree"]));
-            self.task_mut(task).branch = worktree.git("branch --show-current");
-            self.task_mut(task).worktree = worktree;
-            self.task_mut(task).paused = None;
-            self.judge_worktree(task);
+            self.claim_worktree(task);
         }
+    }
+
+    fn claim_worktree(&mut self, task: TaskNumber) {
+        let author = self.task(task).author();
+        let claim = format!("git workit claim {} --worktree --json", self.task(task).id);
+        let answer = self.act(&self.clones[author].clone(), &claim).json();
+        assert!(answer["error"].is_null(), "stuck: T{task} cannot be taken up: {answer}");
+        let worktree = self.clones[author].at(text(&answer["worktree"]));
+        self.task_mut(task).branch = worktree.git("branch --show-current");
+        self.task_mut(task).worktree = worktree;
+        self.task_mut(task).paused = None;
+        self.judge_worktree(task);
     }
 
     fn hand_in(&mut self, task: TaskNumber) -> bool {
