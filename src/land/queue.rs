@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::Land;
 use crate::gate::Offer;
 use crate::model::stage::Stage;
-use crate::model::{Refusal, TaskId};
+use crate::model::{CommitId, Refusal, TaskId};
 use crate::review::{self, Branch, BranchReview, Locator};
 use crate::store::Main;
 use crate::store::index::Index;
@@ -65,7 +65,7 @@ impl Request {
         Ok(branch.map(|branch| {
             let is_open = match &branch.offer {
                 Offer::Withdrawn(gone) => {
-                    branch.head.is_some_and(|head| head.to_string() != gone.as_str())
+                    branch.head.is_some_and(|head| CommitId::new(head) != *gone)
                 }
                 offer => *offer == Offer::None,
             };

@@ -59,6 +59,13 @@ pub fn is_below(tasks: &Tasks, commit: &CommitId, tip: Oid) -> bool {
     oid(tasks, commit).is_some_and(|commit| tasks.repo().is_ancestor(commit, tip))
 }
 
+/// Those that `tip` does not have. Whatever has a landing has those that it was built on.
+pub fn lacking(tasks: &Tasks, landings: &[Landing], tip: Oid) -> Vec<Landing> {
+    let chains = landings.chunk_by(|a, b| b.from.as_ref() == Some(&a.commit));
+    let has = |it: &Landing| is_below(tasks, &it.commit, tip);
+    chains.flat_map(|chain| &chain[chain.partition_point(has)..]).cloned().collect()
+}
+
 /// The gate's answer for what each landing's task has landed, unless that task is gone.
 pub fn ask(tasks: &Tasks, main: &Main, landings: &[Landing]) -> Result<Vec<BranchReview>> {
     let (locator, mut ids) = (Locator::new(&tasks.store)?, Vec::new());
@@ -84,8 +91,10 @@ pub fn reconcile(tasks: &Tasks) -> Result<Vec<String>> {
         let Ok(local) = tasks.trunk(None, onto) else { continue };
         let teams = tasks.remote_of_main().and_then(|remote| tasks.trunk(Some(&remote), onto));
         let pushed = teams.map_or(local.main.commit, |it| it.main.commit);
-        for landing in landings.iter().filter(|it| !is_below(tasks, &it.commit, pushed)) {
-            if is_below(tasks, &landing.commit, local.base) {
+        let unpushed = lacking(tasks, landings, pushed);
+        let lost = lacking(tasks, &unpushed, local.base);
+        for landing in &unpushed {
+            if !lost.contains(landing) {
                 kept.push(landing.clone());
                 continue;
             }

@@ -219,10 +219,13 @@ impl<'a> Owners<'a> {
                     claims.entry(node).or_default().push(Claim::stamped(task, id, stamp));
                 }
                 // To pick a commit that has landed, as after a revert, is to offer it anew.
-                if !has_landed || loaded.state.record.has_open_findings() || links.iter().any(|link| link.task == task) {
-                    let alike = stamps.iter().filter(|(it, stamp)| {
-                        stamp.author == author && it.as_str() != id.to_string()
-                    });
+                if !has_landed
+                    || loaded.state.record.has_open_findings()
+                    || links.iter().any(|link| link.task == task)
+                {
+                    let alike = stamps
+                        .iter()
+                        .filter(|(it, stamp)| stamp.author == author && **it != CommitId::new(id));
                     copies
                         .extend(alike.map(|(original, stamp)| {
                             (node, task, original.clone(), stamp.clone())

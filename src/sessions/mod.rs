@@ -45,7 +45,7 @@ pub fn agent_session(tasks: &Tasks, host_process: Option<u32>) -> AgentSession<'
     let mut file = as_read.clone().unwrap_or_default();
     (file.id, file.host) = (environment.session.clone(), environment.host.clone());
     file.process = host_process.map(Process::here).or(file.process);
-    AgentSession { tasks: tasks, file, as_read, has_ended: false, _lock: lock }
+    AgentSession { tasks, file, as_read, has_ended: false, _lock: lock }
 }
 
 pub fn place_in_line(tasks: &Tasks, arrival: u64) -> PlaceInLine {

@@ -69,15 +69,7 @@ fn site<'a>(tasks: &'a Tasks, trunk: &Trunk, how: Preparation) -> Result<Site<'a
     let rules = Rules::of(&tasks.store, Some(&trunk.main))?;
     let top = PathBuf::new();
     let runs_hooks = matches!(how, Preparation::Run(_));
-    Ok(Site {
-        tasks: tasks,
-        rules,
-        top,
-        runs_hooks,
-        resumed: false,
-        unfinished: None,
-        is_ours: false,
-    })
+    Ok(Site { tasks, rules, top, runs_hooks, resumed: false, unfinished: None, is_ours: false })
 }
 
 /// The one of `half_made` that a killed command began for `owner`.

@@ -24,9 +24,8 @@ impl Lander<'_> {
             let (tasks, round) = (self.tasks, self.begin_round()?);
             let Round { trunk, rules, .. } = &round;
             let mut all = unpushed::all(tasks);
-            all.retain(|it| {
-                it.onto == trunk.main.branch && !unpushed::is_below(tasks, &it.commit, trunk.base)
-            });
+            all.retain(|it| it.onto == trunk.main.branch);
+            let all = unpushed::lacking(tasks, &all, trunk.base);
             if all.is_empty() {
                 return Ok(());
             }
