@@ -1,6 +1,7 @@
 //! What the tasks that a branch builds on put in its way.
 
 use super::{Commits, Facts, Holding, Kind, Link, Offer, Verdict};
+use crate::model::TaskId;
 use crate::model::lifecycle::Outcome;
 use crate::model::obstacle::Obstacle;
 use crate::model::stage::Stage;
@@ -37,6 +38,15 @@ pub fn judge(facts: &Facts, link: &Link, base: Option<(&Facts, &Verdict)>, verdi
         _ => Some(Obstacle::HeldBase { task, base: name() }),
     };
     add(verdict, inherited.into_iter().chain(waiting));
+}
+
+/// For two tasks that each hold the other's work. Whoever cuts the link must see what it holds back.
+pub fn judge_mutual(task: TaskId, link: &Link, other: &Facts, verdict: &mut Verdict) {
+    let mut theirs = Verdict::default();
+    super::task::judge(other, &mut theirs);
+    let entangled = Obstacle::Entangled { task, other: link.task, base: link.name.clone() };
+    let inherited = theirs.obstacles.iter().filter_map(|it| inherit(it, &link.name));
+    add(verdict, inherited.chain([entangled]));
 }
 
 /// To close a task is to say that it is finished, too.

@@ -68,25 +68,22 @@ fn settle(
     }
     let base = |task| of_task.get(&task).and_then(|&n| Some((&all[n], verdicts[n].as_ref()?)));
     let own = all[n].task.as_ref().map(|(task, _)| *task);
-    let is_mutual = |task| {
-        let mut links = of_task.get(&task).into_iter().flat_map(|&base| &all[base].links);
-        links.any(|it| Some(it.task) == own && it.waits())
+    let partner = |task| {
+        let base = &all[*of_task.get(&task)?];
+        base.links.iter().any(|it| Some(it.task) == own && it.waits()).then_some(base)
     };
-    verdicts[n] = Some(judge_one(&all[n], base, is_mutual));
+    verdicts[n] = Some(judge_one(&all[n], base, partner));
 }
 
 fn judge_one<'a>(
     facts: &Facts,
     base: impl Fn(TaskId) -> Option<(&'a Facts, &'a Verdict)>,
-    is_mutual: impl Fn(TaskId) -> bool,
+    partner: impl Fn(TaskId) -> Option<&'a Facts>,
 ) -> Verdict {
     let mut verdict = Verdict { obstacles: facts.troubles.clone(), ..Verdict::default() };
     for link in &facts.links {
-        match &facts.task {
-            Some((task, _)) if link.waits() && is_mutual(link.task) => {
-                let (task, other, base) = (*task, link.task, link.name.clone());
-                verdict.obstacles.push(Obstacle::Entangled { task, other, base })
-            }
+        match partner(link.task).filter(|_| link.waits()).zip(facts.task.as_ref()) {
+            Some((other, (task, _))) => bases::judge_mutual(*task, link, other, &mut verdict),
             _ => bases::judge(facts, link, base(link.task), &mut verdict),
         }
     }

@@ -209,6 +209,7 @@ fn what_holds_a_base_back_reaches_the_top_and_never_the_other_way() {
         (vec![on(0, 1, &ready), unpushed], "held_base"),
         (vec![on(0, 1, &ready)], "held_base"),
         (vec![on(0, 1, &ready), on(1, 0, &ready)], "entangled"),
+        (vec![on(0, 1, &ready), on(1, 0, &[found("lead", 'a', "now")])], "finding entangled"),
         (vec![on(0, 1, &ready), on(1, 2, &ready), on(2, 0, &ready)], "held_base"),
         (
             vec![Facts { parents: vec![(task(1), state(&[paused()]))], ..branch(0, &ready) }],

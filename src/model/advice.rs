@@ -72,7 +72,7 @@ impl Obstacle {
                 "let the agent finish another turn, or finish the work and submit it".into()
             }
             Self::Dirty { .. } => "commit the changes, or remove them".into(),
-            Self::NoChanges => "commit its work, or close its task".into(),
+            Self::NoChanges => "commit its work, or run `git workit close` on its branch".into(),
             Self::Moved => "land it again".into(),
             Self::NotPushed { task, .. } => format!(
                 "have its author run `git workit submit {} --push`, then `git fetch`; or if it was \

@@ -162,7 +162,7 @@ fn begin(
     };
     facts.troubles.extend(work.stray.clone());
     for link in &work.builds_on {
-        facts.links.push(describe(owners, link));
+        facts.links.push(describe(owners, trials, link)?);
         if owners.task(link.task).is_none() {
             let reason = format!(
                 "it builds on task {}, which is not here or cannot be read",
@@ -233,7 +233,7 @@ fn lost_fixes(
     Ok(lost)
 }
 
-fn describe(owners: &Owners, link: &BuildsOn) -> gate::Link {
+fn describe(owners: &Owners, trials: &Trials, link: &BuildsOn) -> Result<gate::Link> {
     let base = owners.task(link.task);
     let record = base.as_ref().map(|it| &it.state.record);
     let name = record.and_then(|it| it.trail.last_stay()?.binding.key.branch());
@@ -245,17 +245,25 @@ fn describe(owners: &Owners, link: &BuildsOn) -> gate::Link {
     // A task that was opened again still has to land what it has done since.
     let is_over = base.as_ref().is_some_and(|it| it.state.brief.stage == Some(Stage::Landed));
     let has_landed = landed.is_some() && (is_over || (is_current && link.commit.is_some()));
-    gate::Link {
+    let oid = |it: &Option<CommitId>| owners.oid(it.as_ref()?);
+    let target = owners.history.topology.id(owners.history.target);
+    let brings_it_back = match oid(&link.from).zip(oid(&link.commit)) {
+        Some((from, commit)) if has_landed && link.mixed => {
+            trials.holds(target, from, commit)? == Some(false)
+        }
+        _ => false,
+    };
+    Ok(gate::Link {
         task: link.task,
         name: name.map_or_else(|| format!("task {}", link.task.short()), String::from),
         holding: match link.commit {
             None => Holding::Files,
-            Some(_) if has_landed && !is_current => Holding::Outdated,
+            Some(_) if has_landed && (!is_current || brings_it_back) => Holding::Outdated,
             Some(_) => Holding::Current,
         },
         has_landed,
         is_elsewhere: !super::work::lands_with(owners, link.task).unwrap_or(false),
-    }
+    })
 }
 
 fn blank_row(delta: Delta, row: usize, inner: Inner, onto: &str) -> BranchReview {

@@ -174,10 +174,15 @@ fn follow(
         .landed
         .as_ref()
         .filter(|it| brief.stage == Some(Stage::Landed) && history.has(&it.commit));
-    if landed.is_some_and(|it| it.head == link.commit) {
-        return Ok(None);
+    let has_landed = landed.is_some_and(|it| it.head == link.commit);
+    let Some((from, commit)) = ends(link) else { return Ok((!has_landed).then_some(mixed)) };
+    // Main may lose that work again, and a branch whose own commits hold it would bring it back.
+    if has_landed {
+        let fork = history.fork(line.head, &[])?.map_or(head, |it| history.topology.id(it));
+        let is_own = trials.holds(fork, from, commit)? == Some(false)
+            && trials.holds(head, commit, from)? != Some(true);
+        return Ok(is_own.then_some(mixed));
     }
-    let Some((from, commit)) = ends(link) else { return Ok(Some(mixed)) };
     if trials.holds(head, commit, from)? == Some(true) {
         return Ok(None);
     }

@@ -8,10 +8,11 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::rc::Rc;
 
 use super::history::{History, Line};
+use super::trials::Trials;
 use super::{Branch, marks};
 use crate::Result;
 use crate::git::refs::{self, ReflogAction, ReflogEntry};
-use crate::git::{ByteSlice, Node, Oid, parse_oid};
+use crate::git::{ByteSlice, Commit, Node, Oid, parse_oid};
 use crate::model::stage::{Mark, Stage, TASK_TRAILER};
 use crate::model::trail::place_hash;
 use crate::model::work::{BuildsOn, Stamp};
@@ -145,6 +146,7 @@ impl<'a> Owners<'a> {
     /// The owner of each commit of `line`, parents first. `links` are those that it has recorded.
     pub fn of(
         &self,
+        trials: &Trials,
         branch: &Branch,
         line: &Line,
         links: &[BuildsOn],
@@ -152,7 +154,15 @@ impl<'a> Owners<'a> {
         let commits = self.history.in_order(line);
         let own = branch.task.as_ref().map(|task| task.id);
         let reflog = reflog(self.store, branch)?;
-        let written = self.written(&commits, &reflog)?;
+        let mut written = self.written(&commits, &reflog)?;
+        // A conflict or a restack changes the patch of what a rebase rewrites.
+        if reflog.iter().any(ReflogEntry::ends_rebase) {
+            let stamps = branch.record().into_iter().flat_map(|it| it.work.commits.values());
+            let made = BTreeSet::from_iter(stamps.filter(|it| it.made).map(|it| &it.author));
+            let is_ours = |it: Commit| made.contains(&marks::of_author(&it));
+            written
+                .extend(commits.iter().filter(|&&it| self.history.commit(it).is_ok_and(is_ours)));
+        }
         let by_ancestry = self.claims_by_ancestry(&commits, line, links)?;
         let mut claims = self.claims(&commits, links)?;
         let has_stayed = |task| {
@@ -184,7 +194,7 @@ impl<'a> Owners<'a> {
                 _ if ours.iter().any(|it| !it.is_taker) => Owner::Own { made: false },
                 (_, Some(&finder)) => Owner::Other(finder),
                 _ => self
-                    .unrecorded_original(branch, line, commit, !ours.is_empty())?
+                    .unrecorded_original(trials, branch, line, commit, !ours.is_empty())?
                     .map_or(Owner::Own { made: false }, Owner::Other),
             };
             Ok((commit, owner))
@@ -320,6 +330,7 @@ impl<'a> Owners<'a> {
     /// As [`Self::unrecorded`], for the commit or else for one of which it is a copy.
     fn unrecorded_original(
         &self,
+        trials: &Trials,
         branch: &Branch,
         line: &Line,
         commit: Node,
@@ -343,7 +354,21 @@ impl<'a> Owners<'a> {
             let is_open = |it: &Claim| {
                 self.task(it.task).is_some_and(|it| it.state.brief.stage != Some(Stage::Landed))
             };
-            if patches.get(&id(commit)).is_some_and(|it| Some(it) == patches.get(&id(original)))
+            let is_same =
+                patches.get(&id(commit)).is_some_and(|it| Some(it) == patches.get(&id(original)));
+            // A pick leaves out what the branch has already.
+            let is_part = || {
+                let parent = history.topology.parents(commit).next().map(id);
+                Ok::<_, crate::Error>(
+                    parent
+                        .map(|it| trials.holds(id(original), it, id(commit)))
+                        .transpose()?
+                        .flatten()
+                        == Some(true),
+                )
+            };
+            if patches.contains_key(&id(commit))
+                && (is_same || is_part()?)
                 && let Some(claim) = self.unrecorded(branch, line, original, true)?.filter(is_open)
             {
                 return Ok(Some(claim));

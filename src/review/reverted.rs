@@ -8,7 +8,7 @@ use super::gather::Gathered;
 use super::history::History;
 use super::trials::Trials;
 use crate::Result;
-use crate::git::{BString, Node, Oid, Trial};
+use crate::git::{BString, Commit, Node, Oid, Trial};
 use crate::model::Record;
 use crate::model::stage::{RESTORE_TRAILER, Stage, TASK_TRAILER};
 use crate::store::LoadedTask;
@@ -37,27 +37,49 @@ pub fn landing(
     let (record, work) = (&task.state.record, &it.row.inner.work);
     let landed = record.landed.as_ref().filter(|it| history.has(&it.commit));
     let recorded = landed.and_then(|it| history.find(&it.commit));
-    let (at, (bases, to)) = match (recorded, found.filter(|_| !work.own.is_empty())) {
-        (_, Some(at)) if task.state.brief.is_handed_in() => (at, (work.bases.clone(), head)),
-        (Some(at), _) => (at, change_of(history, task, at)?),
-        _ if task.state.brief.closure.is_some() => return Ok(None),
-        _ if let Some(merged) = merged_commits(history, record) => merged,
-        _ => return Ok(None),
+    let restores = |at| {
+        let name = history.topology.id(at).to_string();
+        let names_it = |it: Commit| it.trailers(RESTORE_TRAILER).contains(&name);
+        work.own.iter().any(|&(commit, _)| history.view.commit(commit).is_ok_and(names_it))
     };
-    let name = history.topology.id(at).to_string();
-    let restores = |&(commit, _): &(Oid, bool)| {
-        history.view.commit(commit).is_ok_and(|it| it.trailers(RESTORE_TRAILER).contains(&name))
+    let (recorded, merged) = match found.filter(|_| !work.own.is_empty()) {
+        Some(at) if task.state.brief.is_handed_in() => {
+            (None, Some((at, (work.bases.clone(), head))))
+        }
+        _ => (
+            recorded,
+            merged_commits(history, record, head).filter(|_| task.state.brief.closure.is_none()),
+        ),
     };
-    if work.own.iter().any(restores) {
+    if recorded.into_iter().chain(merged.as_ref().map(|(at, _)| *at)).any(restores) {
         return Ok(None);
     }
+    if let Some(at) = recorded
+        && let Some(lost) = lost(history, trials, it, (at, change_of(history, task, at)?), true)?
+    {
+        return Ok(Some(lost));
+    }
+    merged.map_or(Ok(None), |merged| lost(history, trials, it, merged, false))
+}
+
+/// Where main gained a change, and that change's bases and head.
+type Gain = (Node, (Vec<Oid>, Oid));
+
+fn lost(
+    history: &History,
+    trials: &Trials,
+    it: &Gathered,
+    (at, (bases, to)): Gain,
+    is_recorded: bool,
+) -> Result<Option<Lost>> {
+    let (work, Some(head)) = (&it.row.inner.work, it.branch.head) else { return Ok(None) };
     let (from, target) = (trials.start(&bases)?, history.topology.id(history.target));
     let has_all = |commit| trials.holds(commit, from, to);
     let has_none = |commit| Ok::<_, crate::Error>(trials.holds(commit, to, from)? == Some(true));
     let is_lost = match has_all(target)? {
         Some(true) => false,
         // Of a landing that nobody has recorded, other work may have removed a part since.
-        Some(false) => recorded == Some(at) || has_none(target)?,
+        Some(false) => is_recorded || has_none(target)?,
         // Those lines have changed since, perhaps after a revert.
         None => suspects(history, at)?
             .into_iter()
@@ -96,10 +118,13 @@ fn changes_any(history: &History, lost: &Lost, paths: &[BString]) -> Result<bool
 }
 
 /// The newest of a task's own commits that main has, and the change that those make.
-fn merged_commits(history: &History, record: &Record) -> Option<(Node, (Vec<Oid>, Oid))> {
+fn merged_commits(history: &History, record: &Record, tip: Oid) -> Option<Gain> {
     let topology = &history.topology;
     let own = record.work.commits.iter().filter(|(id, stamp)| !stamp.taken && history.has(id));
-    let own = BTreeSet::from_iter(own.filter_map(|(id, _)| history.find(id)));
+    let mut own = BTreeSet::from_iter(own.filter_map(|(id, _)| history.find(id)));
+    // A merge passes over just those that the branch has too.
+    let in_branch = (!own.is_empty()).then(|| topology.ancestors(topology.node(tip).ok()))?;
+    own.retain(|&it| in_branch[it]);
     let head = history.newest(own.clone()).pop()?;
     let (mut seen, mut bases, mut next) = (BTreeSet::new(), BTreeSet::new(), vec![head]);
     while let Some(node) = next.pop() {

@@ -49,7 +49,7 @@ impl Work {
         let mut below = landed.map(|head| history.line(head).own).unwrap_or_default();
         let mut accounted = below.clone();
         let (mut work, mut held) = (Self::default(), Vec::<(TaskId, Oid, bool)>::new());
-        for (commit, owner) in owners.of(branch, line, &recorded)? {
+        for (commit, owner) in owners.of(trials, branch, line, &recorded)? {
             let id = topology.id(commit);
             match owner {
                 _ if below.contains(&commit) => {}

@@ -2,6 +2,7 @@
 
 use super::Tasks;
 use super::write::{Fallback, Target};
+use crate::git::parse_oid;
 use crate::model::work::{Aimed, Unlinked};
 use crate::model::{Refusal, Task, TaskId};
 use crate::os::{self, OrLog as _};
@@ -86,6 +87,16 @@ impl Tasks {
                 && let Some(worktree) = &branch.worktree
             {
                 branch.head = worktree.head.commit;
+            } else if let Some(seen) = &task.state.record.work.head
+                && !review::is_ours(&self.store, &task.state)?
+            {
+                // What the remote has under that name may be another task's by now.
+                let seen = parse_oid(self.repo().hash(), seen.as_str());
+                branch.take_if(|it| {
+                    it.head
+                        .zip(seen)
+                        .is_none_or(|(head, seen)| !self.repo().is_ancestor(seen, head))
+                });
             }
             Ok(branch)
         })

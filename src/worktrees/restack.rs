@@ -6,7 +6,7 @@ use crate::error::Fault;
 use crate::git::{ByteSlice, Commit, Composer, IoContext, Oid, Trial, parse_oid};
 use crate::model::lifecycle::Halt;
 use crate::model::obstacle::Obstacle;
-use crate::model::stage::RESTORE_TRAILER;
+use crate::model::stage::{RESTORE_TRAILER, Stage};
 use crate::model::text::some_of;
 use crate::model::work::BuildsOn;
 use crate::model::{CommitId, TaskId, secrets};
@@ -248,6 +248,22 @@ fn ground(tasks: &Tasks, row: &BranchReview) -> Result<Ground> {
             ends(tasks, link).filter(|_| shares_branch && !link.mixed),
             offer.and_then(|it| it.head),
         ) {
+            (Some(_), _)
+                if base
+                    .record
+                    .work
+                    .builds_on
+                    .iter()
+                    .any(|it| it.mixed && !has_landed(tasks, it.task)) =>
+            {
+                let task = link.task.short();
+                return Err(Error::invalid(
+                    format!(
+                        "task {task}, earlier on this branch, has other work folded into its own"
+                    ),
+                    "give that task a branch with `git workit claim TASK --worktree`, and restack it there first",
+                ));
+            }
             // They are on no other branch, so none of them may be left behind.
             (Some((from, commit)), _) => {
                 riders.extend(repo.commits_between(&[from], commit, "--no-merges")?)
@@ -281,6 +297,11 @@ fn ground(tasks: &Tasks, row: &BranchReview) -> Result<Ground> {
         })?,
     };
     Ok(Ground { onto, riders, stays })
+}
+
+fn has_landed(tasks: &Tasks, task: TaskId) -> bool {
+    let task = tasks.store.index(|index| index.snapshot(task));
+    task.is_ok_and(|it| it.state.brief.stage == Some(Stage::Landed))
 }
 
 fn ends(tasks: &Tasks, link: &BuildsOn) -> Option<(Oid, Oid)> {

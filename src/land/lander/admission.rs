@@ -179,6 +179,11 @@ impl Lander<'_> {
                 }
                 continue;
             }
+            // A merge of one that built on its reverted landing gives main those commits, emptied.
+            let mut links = batch.steps.iter().flat_map(|step| &step.row.inner.work.builds_on);
+            if !self.options.dry_run && links.any(|link| Some(link.task) == row.task_id()) {
+                continue;
+            }
             match self.add(round, batch, row, head, self.tests_of(round, row))? {
                 Err(obstacle) => {
                     if let Some(words) = batch.drivers_said() {

@@ -32,7 +32,10 @@ impl Lander<'_> {
             let rows = unpushed::ask(tasks, &trunk.main, &all)?;
             let is_held = |landing: &Landing| {
                 let row = rows.iter().find(|row| row.task_id() == landing.task);
-                landing.task.is_some() && row.is_none_or(|row| row.landed || is_held(row))
+                // Another clone may have landed a later submission.
+                let last = all.iter().rfind(|it| it.task == landing.task).map(|it| &it.head);
+                landing.task.is_some()
+                    && row.is_none_or(|row| row.landed || row.head.as_ref() != last || is_held(row))
             };
             let (lowest, above) = all.split_at(self.count_unmixed(trunk, &all));
             let top = lowest.last().and_then(|it| unpushed::oid(tasks, &it.commit));
@@ -50,6 +53,14 @@ impl Lander<'_> {
                 {
                     continue;
                 }
+            }
+            let left = Vec::from_iter(above.iter().filter(|it| !is_held(it)).map(|it| &it.branch));
+            if !left.is_empty() {
+                self.warn(format!(
+                    "the landing of {} was not pushed, since commits were made by hand below it; \
+                     name it to `git workit land --push` to land it alone",
+                    some_of(&left, 3)
+                ));
             }
             let back = lowest.iter().chain(above.iter().filter(|it| is_held(it)));
             let back = Vec::from_iter(back.cloned());

@@ -12,7 +12,9 @@ use super::index::{Index, Link, Row};
 use super::{Store, checkout_id};
 use crate::Result;
 use crate::git::refs::ReflogAction;
+use crate::git::{Oid, parse_oid};
 use crate::git::{Worktree, is_jj_workspace};
+use crate::model::CommitId;
 use crate::model::binding::{Binding, Key};
 use crate::model::claim::Claim;
 use crate::model::trail::{Stay, Trail, place_hash};
@@ -41,6 +43,9 @@ pub struct CheckoutBinding {
     /// The checkout's id, if it is this one and is on main, whose key all clones of a person share.
     on_main_in: Option<Option<CheckoutId>>,
 }
+
+/// How far down a branch a teammate's commits are looked for.
+const MOST_COMMITS: usize = 500;
 
 #[derive(Clone, Copy)]
 pub struct Bindings<'a> {
@@ -226,6 +231,10 @@ impl<'a> Bindings<'a> {
             row.brief.binding_at(now).is_some_and(|binding| checkout.holds(binding))
                 && !row.brief.claim_at(now).is_some_and(|claim| checkout.is_another_clones(claim))
         });
+        let is_teammates = |row: &Row| {
+            row.brief.binding_at(now).is_some_and(|it| !it.by.eq_ignore_ascii_case(&checkout.email))
+        };
+        rows.retain(|row| !(is_teammates(row) && self.is_namesake(index, checkout, row.id)));
         if rows.len() > 1 {
             let recent = self.recent_task(checkout);
             let is_inherited = |row: &Row| {
@@ -279,7 +288,38 @@ impl<'a> Bindings<'a> {
         };
         let rows = checkout.candidates(index, Link::Key)?;
         let partings = rows.iter().filter_map(lapsed_at).chain(checkout.closings(index)?);
-        Ok(partings.max().map(|(_, task)| task))
+        let mut latest_first =
+            std::collections::BTreeSet::from_iter(partings).into_iter().rev().map(|(_, task)| task);
+        Ok(latest_first.find(|&task| !self.is_namesake(index, checkout, task)))
+    }
+
+    /// Whether a branch that began here has only its name in common with a teammate's task.
+    fn is_namesake(&self, index: &Index, checkout: &CheckoutBinding, task: TaskId) -> bool {
+        let repo = &self.store.repo;
+        let ask = || {
+            let name = checkout
+                .branch()
+                .filter(|_| checkout.born.is_some() && !checkout.email.is_empty())?;
+            let record = index.snapshot(task).ok()?.state.record;
+            let is_mine =
+                record.trail.last_stay()?.binding.by.eq_ignore_ascii_case(&checkout.email);
+            let theirs = record
+                .work
+                .head
+                .as_ref()
+                .filter(|_| !is_mine && !record.work.commits.is_empty())?;
+            let tip = repo.refs.find(format!("refs/heads/{name}")).ok()??;
+            let parent = |&it: &Oid| repo.objects.commit(it).ok()?.parents.first().copied();
+            let mut line = std::iter::successors(Some(tip), parent).take(MOST_COMMITS);
+            let is_behind = || {
+                parse_oid(repo.hash(), theirs.as_str()).is_some_and(|it| repo.is_ancestor(tip, it))
+            };
+            Some(
+                !line.any(|it| record.work.commits.contains_key(&CommitId::new(it)))
+                    && !is_behind(),
+            )
+        };
+        ask().unwrap_or(false)
     }
 
     /// The task that speaks for a branch. Its requirements must not go away because a lease ran out.

@@ -41,7 +41,7 @@ fn what_was_added_to_it_by_hand_is_not_pushed() {
         let env = TestEnv::new();
         let (lead, ..) = landed_locally(&env);
         lead.sh(&format!("echo 2 > private; git add private; git commit -q {how}"));
-        assert!(text(&land(&lead, "--all --push")["warnings"][0]).contains("were not pushed"));
+        assert!(land(&lead, "--all --push")["warnings"].to_string().contains("were not pushed"));
         assert_eq!(published(&env), expected);
     }
 }

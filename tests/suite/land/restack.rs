@@ -109,3 +109,23 @@ fn a_commit_that_only_this_branch_had_is_kept() {
     let saved = text(&top.json("restack")["restacked"][0]["saved"][0]);
     assert_eq!((top.git(&format!("rev-parse {saved}")), top.has("early")), (early, false));
 }
+
+#[test]
+fn a_squash_does_not_bring_back_its_bases_reverted_work() {
+    let squash =
+        format!("git reset -q --soft $(git merge-base HEAD main); git commit -qm all; {AGAIN}");
+    for when in 0..3 {
+        let lead = project(&TestEnv::new());
+        let top = submitted(&submitted(&lead, "base", "echo first > a"), "top", "echo 2 > b");
+        let mut steps = vec![
+            (&lead, "git workit land base --strategy squash --push"),
+            (&lead, "git revert --no-edit HEAD; git push -q"),
+        ];
+        steps.insert(when, (&top, &squash));
+        steps.iter().for_each(|(dir, script)| drop(dir.sh(script)));
+        assert_eq!(outcome(&lead, "--all"), ["", "top: base_changed"], "{when}");
+        top.sh(&format!("git workit restack; {AGAIN}"));
+        assert_eq!(outcome(&lead, "--all"), ["top", ""], "{when}");
+        assert!(lead.has("b") && !lead.has("a"), "{when}");
+    }
+}

@@ -228,3 +228,15 @@ fn a_finding_follows_work_that_this_main_lacks_wherever_it_was_picked_from() {
         assert!(outcome(&lead, "top")[1].contains("top: finding"), "{prepare}");
     }
 }
+
+#[test]
+fn a_branch_is_not_taken_for_a_teammates_task_of_the_same_name() {
+    let env = TestEnv::new();
+    let (lead, mate) = (project(&env), env.clone("mate"));
+    commit(&lead, "git switch -qc fix; echo 1 > unrelated");
+    let theirs = pushed(&mate, "fix", "echo 2 > a").id("show");
+    lead.sh("git fetch -q; git workit sync");
+    assert_ne!(lead.id("check"), theirs);
+    assert_eq!(outcome(&lead, "--all --push"), ["fix", ""]);
+    assert_eq!(lead.git("ls-tree --name-only origin/main a unrelated"), "a");
+}

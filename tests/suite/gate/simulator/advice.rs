@@ -80,18 +80,25 @@ impl World {
         if self.hand_in(task) {
             return;
         }
-        let submit = format!("submit {} --json", self.task(task).id);
-        let refusal = self.task(task).worktree.run(&submit).json();
-        if refusal["error"]["hint"].as_str().is_some_and(|it| it.contains("--worktree")) {
-            self.claim_worktree(task);
-            self.task_mut(task).is_displaced = false;
-            self.hand_in(task);
-        }
+        self.give_worktree_if_advised(task, &format!("submit {}", self.task(task).id));
         for row in self.review_rows(self.task(task).author()) {
             if row["task"]["id"] == self.task(task).id {
                 self.follow_all(task, &row["obstacles"], followed);
             }
         }
+    }
+
+    /// A task whose branch a second one has taken over may need one of its own again.
+    fn give_worktree_if_advised(&mut self, refused: TaskNumber, command: &str) {
+        let answer = self.task(refused).worktree.run(&format!("{command} --json")).json();
+        let error = answer["error"].to_string();
+        let mut words = error.split([' ', ',']).filter(|_| error.contains("--worktree"));
+        let Some(task) = words.find_map(|word| self.ledger.number_of(word)) else { return };
+        self.tell(format!("  T{refused} is told: {}", answer["error"]["hint"]));
+        self.claim_worktree(task);
+        self.task_mut(task).is_displaced = false;
+        self.rewrite_with(task, "git workit restack");
+        self.hand_in(task);
     }
 
     fn go_to_worktree(&mut self, task: TaskNumber) {
@@ -127,7 +134,8 @@ impl World {
     fn follow_all(&mut self, refused: TaskNumber, obstacles: &Value, followed: &mut Names) {
         for obstacle in items(obstacles) {
             let kind = text(&obstacle["kind"]);
-            if kind == "held_base" {
+            let is_on_main = self.task(refused).kept.is_subset(&self.ledger.on_main);
+            if kind == "held_base" || kind == "no_changes" && is_on_main {
                 continue;
             }
             let command = obstacle["hint"].as_str().and_then(|hint| hint.split('`').nth(1));
@@ -177,7 +185,10 @@ impl World {
             "finding" | "unfixed" => self.mend(task, finding, command),
             _ if RESTACK_KINDS.contains(&kind.as_str()) => {
                 self.go_to_worktree(task);
-                self.rewrite_with(task, command);
+                if !self.rewrite_with(task, command) {
+                    self.give_worktree_if_advised(task, "restack");
+                    self.task(task).worktree.git_status("rebase --abort");
+                }
                 self.hand_in(task);
             }
             "not_pushed" | "withdrawn" | "unfinished_base" | "check" => {

@@ -210,12 +210,14 @@ impl World {
     }
 
     /// Runs a command that moves the task's commits, and must lose none of its work.
-    pub fn rewrite_with(&mut self, task: TaskNumber, command: &str) {
-        if !self.act_in(task, command) {
+    pub fn rewrite_with(&mut self, task: TaskNumber, command: &str) -> bool {
+        let has_worked = self.act_in(task, command);
+        if !has_worked {
             self.task(task).worktree.git_status("rebase --abort");
         }
         self.task_mut(task).has_copies = true;
         self.judge_worktree(task);
+        has_worked
     }
 
     fn perhaps_share(&mut self, task: TaskNumber) {

@@ -31,8 +31,8 @@ impl World {
 
     pub fn note_submission(&mut self, task: TaskNumber, is_tentative: bool) {
         let stamp = self.ledger.stamp(self.task(task).author());
+        let head = self.last_commit_of(task);
         let task = self.task_mut(task);
-        let head = task.worktree.git("rev-parse HEAD");
         let own = &task.made & &pieces_at(&task.worktree, "HEAD");
         let holds =
             names_in(&task.worktree.sh("git diff --name-only --diff-filter=A origin/main...HEAD
@@ -41,6 +41,16 @@ impl World {
         let was_pushed = false;
         let submission = Submission { stamp, head, own, holds, borrowed, is_tentative, was_pushed };
         task.submissions.push(submission);
+    }
+
+    /// Its branch's tip, unless a second task has gone on from there.
+    fn last_commit_of(&self, number: TaskNumber) -> String {
+        let task = self.task(number);
+        let is_its = |subject| self.ledger.commits.get(subject).is_some_and(|it| it.task == number);
+        let log = task.worktree.git("log '--format=%H %s'");
+        let commits = Vec::from_iter(log.lines().filter_map(|line| line.split_once(' ')));
+        let own = commits.iter().find(|(_, subject)| task.is_displaced && is_its(*subject));
+        own.unwrap_or(&commits[0]).0.into()
     }
 
     fn note_push(&mut self, task: TaskNumber) {
