@@ -18,6 +18,7 @@ mod landed;
 mod links;
 mod locate;
 pub mod marks;
+mod merges;
 mod order;
 mod overlaps;
 mod owners;

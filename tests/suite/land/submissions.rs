@@ -240,3 +240,16 @@ fn a_branch_is_not_taken_for_a_teammates_task_of_the_same_name() {
     assert_eq!(outcome(&lead, "--all --push"), ["fix", ""]);
     assert_eq!(lead.git("ls-tree --name-only origin/main a unrelated"), "a");
 }
+
+#[test]
+fn reverted_commits_that_another_merge_gave_main_are_still_missed() {
+    let lead = project(&TestEnv::new());
+    let f = branch(&lead, "f", "echo first > a");
+    commit(&f, "echo second > b");
+    f.sh("git workit check; git workit submit");
+    submitted(&f, "top", "echo third > c");
+    lead.sh("git workit land f --strategy squash; git workit land top");
+    lead.sh("git revert --no-edit HEAD^; git push -q");
+    f.sh("git workit reopen; echo mended > b; git commit -qa --amend -m mended; git workit check");
+    assert!(f.run("submit --json").error(3, "requirements_unmet").contains("reverted"));
+}

@@ -1,0 +1,154 @@
+//! The tasks that have recorded a commit as theirs.
+
+use super::{Claim, Owners, SQUASH};
+use crate::Result;
+use crate::git::{ByteSlice, Node, Oid, parse_oid};
+use crate::model::CommitId;
+use crate::model::stage::{Stage, TASK_TRAILER};
+use crate::model::work::BuildsOn;
+use crate::review::history::Line;
+use crate::review::marks;
+use crate::store::LoadedTask;
+use crate::store::index::Link;
+use std::collections::HashMap;
+use std::rc::Rc;
+
+impl Owners<'_> {
+    /// The tasks that have recorded each commit, or an original of it.
+    pub(super) fn claims(
+        &self,
+        commits: &[Node],
+        links: &[BuildsOn],
+    ) -> Result<HashMap<Node, Vec<Claim>>> {
+        let (history, mut claims) = (self.history, HashMap::<_, Vec<_>>::new());
+        let (mut copies, mut squashes) = (Vec::new(), Vec::new());
+        for &node in commits {
+            let (id, commit) = (history.topology.id(node), history.commit(node)?);
+            let author = marks::of_author(&commit);
+            // A squash that `land` made is its task's work, unless that has landed.
+            let named = commit.trailers(TASK_TRAILER).pop().filter(|_| commit.parents.len() < 2);
+            let named = named.and_then(|it| self.task(it.trim().parse().ok()?));
+            let squashed = named.filter(|it| {
+                it.state.brief.stage != Some(Stage::Landed)
+                    || links.iter().any(|link| link.task == it.id)
+            });
+            squashes.extend(
+                squashed.map(|it| (node, Claim { is_maker: true, ..Claim::new(it.id, id) })),
+            );
+            for task in self.index.linked_tasks(Link::Author, &author.0)? {
+                let Some(loaded) = self.task(task) else { continue };
+                let (stamps, has_landed) = (
+                    &loaded.state.record.work.commits,
+                    loaded.state.brief.stage == Some(Stage::Landed),
+                );
+                if let Some(stamp) = stamps.get(&CommitId::new(id)) {
+                    claims.entry(node).or_default().push(Claim::stamped(task, id, stamp));
+                }
+                // To pick a commit that has landed, as after a revert, is to offer it anew.
+                if !has_landed
+                    || loaded.state.record.has_open_findings()
+                    || links.iter().any(|link| link.task == task)
+                {
+                    let alike = stamps
+                        .iter()
+                        .filter(|(it, stamp)| stamp.author == author && **it != CommitId::new(id));
+                    copies
+                        .extend(alike.map(|(original, stamp)| {
+                            (node, task, original.clone(), stamp.clone())
+                        }));
+                }
+            }
+        }
+        let patches =
+            marks::of_patches(history, copies.iter().map(|(node, ..)| history.topology.id(*node)))?;
+        // The version that its task stands by comes first.
+        copies.sort_by_key(|(_, task, original, _)| {
+            self.task(*task).is_none_or(|it| it.state.record.work.head.as_ref() != Some(original))
+        });
+        for (node, task, original, stamp) in copies {
+            let id = history.topology.id(node);
+            if stamp.patch.is_some() && stamp.patch.as_ref() == patches.get(&id) {
+                let original = self.oid(&original).unwrap_or(id);
+                claims.entry(node).or_default().push(Claim::stamped(task, original, &stamp));
+            }
+        }
+        squashes.into_iter().for_each(|(node, claim)| claims.entry(node).or_default().push(claim));
+        Ok(claims)
+    }
+
+    /// A link names only the newest commit of some work, and so do a tombstone and the events of
+    /// version 0.2.0. Each such commit stands for those below it that no lower one does.
+    pub(super) fn claims_by_ancestry(
+        &self,
+        commits: &[Node],
+        line: &Line,
+        links: &[BuildsOn],
+    ) -> Result<HashMap<Node, Claim>> {
+        let (history, mut claims) = (self.history, HashMap::new());
+        for &node in commits {
+            let id = CommitId::new(history.topology.id(node));
+            let linked = links.iter().find(|it| !it.mixed && it.commit.as_ref() == Some(&id));
+            let mut owner = linked.map(|link| link.task);
+            for task in self.index.linked_tasks(Link::Commit, id.as_str())? {
+                let record = self
+                    .task(task)
+                    .map(|it| it.state.record.commits_without_stamps().contains(&id));
+                owner = owner.or(record.and_then(|names_it| names_it.then_some(task)));
+            }
+            let Some(task) = owner else { continue };
+            for below in history.line(node).own.intersection(&line.own) {
+                let original = history.topology.id(*below);
+                claims.entry(*below).or_insert(Claim::new(task, original));
+            }
+        }
+        Ok(claims)
+    }
+
+    /// The commits of unlanded tasks that `git merge --squash` has folded into `commit`, oldest first.
+    pub fn squashed_into(&self, commit: Node) -> Result<Vec<Claim>> {
+        let (message, mut claims) = (self.history.commit(commit)?.message, Vec::new());
+        let lines = message.lines().skip_while(|line| *line != SQUASH);
+        let hash = self.history.view.objects.hash();
+        for original in lines.filter_map(|line| parse_oid(hash, line.strip_prefix(b"commit ")?)) {
+            let tasks = self.recorders_of(original)?.into_iter();
+            claims.extend(tasks.map(|it| Claim::new(it.id, original)));
+        }
+        claims.reverse();
+        Ok(claims)
+    }
+
+    /// The commits of other tasks of which `commit` is a copy.
+    pub fn originals_of(&self, commit: Oid) -> Result<Vec<Oid>> {
+        let Ok(read) = self.history.view.commit(commit) else { return Ok(Vec::new()) };
+        let (author, mut alike) = (marks::of_author(&read), Vec::new());
+        for task in self
+            .index
+            .linked_tasks(Link::Author, &author.0)?
+            .into_iter()
+            .filter_map(|it| self.task(it))
+        {
+            let stamps =
+                task.state.record.work.commits.iter().filter(|(_, it)| it.author == author);
+            alike.extend(stamps.filter_map(|(id, it)| self.oid(id).zip(it.patch.clone())));
+        }
+        let patches = marks::of_patches(self.history, alike.iter().map(|_| commit))?;
+        alike.retain(|(_, patch)| patches.get(&commit) == Some(patch));
+        Ok(alike.into_iter().map(|(original, _)| original).collect())
+    }
+
+    /// The unlanded tasks that have recorded `commit` as theirs.
+    pub fn recorders_of(&self, commit: Oid) -> Result<Vec<Rc<LoadedTask>>> {
+        let id = CommitId::new(commit);
+        let tasks = self
+            .index
+            .linked_tasks(Link::Commit, id.as_str())?
+            .into_iter()
+            .filter_map(|it| self.task(it));
+        Ok(tasks
+            .filter(|it| {
+                it.state.brief.stage != Some(Stage::Landed)
+                    && it.state.record.work.commits.contains_key(&id)
+            })
+            .collect())
+    }
+}

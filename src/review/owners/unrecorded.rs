@@ -1,0 +1,158 @@
+//! Whose a commit is that no task has recorded, going by the reflog and by other branches.
+
+use super::{Claim, Owners, Tip, has_notes};
+use crate::Result;
+use crate::git::Node;
+use crate::git::refs::ReflogEntry;
+use crate::model::CommitId;
+use crate::model::stage::Stage;
+use crate::review::history::Line;
+use crate::review::trials::Trials;
+use crate::review::{Branch, marks};
+use crate::store::CheckoutBinding;
+use std::collections::{BTreeMap, BTreeSet};
+
+impl Owners<'_> {
+    /// Those of `commits` that git wrote on the branch, or that a rebase has made of such.
+    pub(super) fn written(
+        &self,
+        commits: &[Node],
+        reflog: &[ReflogEntry],
+    ) -> Result<BTreeSet<Node>> {
+        let history = self.history;
+        let mut by_author = BTreeMap::<_, Vec<_>>::new();
+        for id in reflog.iter().filter_map(ReflogEntry::written_commit) {
+            if let Ok(commit) = history.view.commit(id) {
+                by_author.entry(marks::of_author(&commit)).or_default().push(id);
+            }
+        }
+        let (mut written, mut pairs) = (BTreeSet::new(), Vec::new());
+        for &node in commits {
+            let (id, alike) = (
+                history.topology.id(node),
+                by_author.get(&marks::of_author(&history.commit(node)?)),
+            );
+            match alike {
+                Some(alike) if alike.contains(&id) => drop(written.insert(node)),
+                _ => pairs
+                    .extend(alike.into_iter().flatten().map(|&original| (node, [id, original]))),
+            }
+        }
+        let patches = marks::of_patches(history, pairs.iter().flat_map(|(_, ids)| *ids))?;
+        pairs.retain(|(_, [a, b])| patches.contains_key(a) && patches.get(a) == patches.get(b));
+        Ok(written.into_iter().chain(pairs.into_iter().map(|(node, _)| node)).collect())
+    }
+
+    pub(super) fn shared_with(&self, branch: &Branch, line: &Line, commit: Node) -> Option<String> {
+        // A branch that such a one has merged whole does not come from it, unless it has no commit yet.
+        let is_source = |(tip, theirs): &&(&Tip, Line)| {
+            let has_merged_it = theirs.has(line)
+                && self.history.first_parents(theirs.head).all(|it| it != line.head);
+            tip.is_shared
+                && branch.branch_name() != Some(&tip.name)
+                && theirs.own.contains(&commit)
+                && !has_merged_it
+        };
+        self.tips.iter().find(is_source).map(|(tip, _)| tip.name.clone())
+    }
+
+    /// As [`Self::unrecorded`], for the commit or else for one of which it is a copy.
+    pub(super) fn unrecorded_original(
+        &self,
+        trials: &Trials,
+        branch: &Branch,
+        line: &Line,
+        commit: Node,
+        is_taken: bool,
+    ) -> Result<Option<Claim>> {
+        let claim = self.unrecorded(branch, line, commit, is_taken)?;
+        if claim.is_some() || !(is_taken || has_notes(self.store, branch)?) {
+            return Ok(claim);
+        }
+        let history = self.history;
+        let by_author = self.by_author.get_or_init(|| {
+            let commits = BTreeSet::from_iter(self.tips.iter().flat_map(|(_, it)| &it.own));
+            let marked = |&it| Some((marks::of_author(&history.commit(it).ok()?), it));
+            commits.into_iter().filter_map(marked).collect()
+        });
+        let (author, id) =
+            (marks::of_author(&history.commit(commit)?), |it| history.topology.id(it));
+        let alike = by_author.range((author.clone(), 0)..=(author, Node::MAX));
+        for &(_, original) in alike.filter(|(_, it)| !line.own.contains(it)) {
+            let patches = marks::of_patches(history, [id(commit), id(original)].into_iter())?;
+            let is_open = |it: &Claim| {
+                self.task(it.task).is_some_and(|it| it.state.brief.stage != Some(Stage::Landed))
+            };
+            let is_same =
+                patches.get(&id(commit)).is_some_and(|it| Some(it) == patches.get(&id(original)));
+            // A pick leaves out what the branch has already.
+            let is_part = || {
+                let parent = history.topology.parents(commit).next().map(id);
+                Ok::<_, crate::Error>(
+                    parent
+                        .map(|it| trials.holds(id(original), it, id(commit)))
+                        .transpose()?
+                        .flatten()
+                        == Some(true),
+                )
+            };
+            if patches.contains_key(&id(commit))
+                && (is_same || is_part()?)
+                && let Some(claim) = self.unrecorded(branch, line, original, true)?.filter(is_open)
+            {
+                return Ok(Some(claim));
+            }
+        }
+        Ok(None)
+    }
+
+    /// The task of another branch that has `commit`. Without git's notes on ours, only a branch
+    /// that lies wholly below it can be told to be its base.
+    pub(super) fn unrecorded(
+        &self,
+        branch: &Branch,
+        line: &Line,
+        commit: Node,
+        is_taken: bool,
+    ) -> Result<Option<Claim>> {
+        let (own, id) = (branch.task.as_ref().map(|it| it.id), self.history.topology.id(commit));
+        let has_notes = is_taken || has_notes(self.store, branch)?;
+        let stamps = branch.record().into_iter().flat_map(|it| &it.work.commits);
+        let made = stamps.filter(|(_, it)| it.made).filter_map(|(it, _)| self.history.find(it));
+        let made = BTreeSet::from_iter(made);
+        let (history, bindings) = (self.history, self.store.bindings());
+        let is_below = |theirs: &Line| theirs.head != line.head && line.has(theirs);
+        let mut holders = Vec::from_iter(
+            self.tips
+                .iter()
+                .filter(|(_, it)| it.own.contains(&commit) && (has_notes || is_below(it))),
+        );
+        // One that has commits of ours builds on us.
+        holders.retain(|(_, theirs)| theirs.own.is_disjoint(&made));
+        // Our own branch's other copies may go by a namesake's task.
+        let name = branch.branch_name().filter(|_| is_taken);
+        holders.retain(|(tip, _)| Some(&*tip.name) != name);
+        holders.sort_by_key(|(_, theirs)| theirs.own.len());
+        for (tip, _) in holders {
+            let place = match tip.is_local {
+                true => bindings.of_branch(tip.name.as_bytes())?,
+                false => CheckoutBinding::remote_branch(&tip.name),
+            };
+            let task = bindings.latest_task(self.index, &place)?.filter(|&it| Some(it) != own);
+            let Some(task) = task.and_then(|it| self.task(it)) else { continue };
+            let mut borrowed = task
+                .state
+                .record
+                .work
+                .builds_on
+                .iter()
+                .filter_map(|it| history.find(it.commit.as_ref()?));
+            let stamp = task.state.record.work.commits.get(&CommitId::new(id));
+            let has_taken_it_too = is_taken && stamp.is_some_and(|it| it.taken);
+            if !has_taken_it_too && !borrowed.any(|tip| history.line(tip).own.contains(&commit)) {
+                return Ok(Some(Claim::new(task.id, id)));
+            }
+        }
+        Ok(None)
+    }
+}

@@ -1,0 +1,134 @@
+//! What a branch's own commits go on, and what it leaves behind.
+
+use crate::git::{Oid, parse_oid};
+use crate::model::lifecycle::Halt;
+use crate::model::stage::Stage;
+use crate::model::work::BuildsOn;
+use crate::model::{CommitId, TaskId};
+use crate::review::{BranchReview, Locator, onto_of, parents_of};
+use crate::tasks::Tasks;
+use crate::{Error, Result};
+
+/// What a branch's own commits go on.
+pub(super) struct Ground {
+    pub onto: Oid,
+    /// The commits of earlier tasks on the same branch, which move with it.
+    pub riders: Vec<Oid>,
+    /// The links that are as they should be.
+    pub stays: Vec<BuildsOn>,
+}
+
+pub(super) fn ground(tasks: &Tasks, row: &BranchReview) -> Result<Ground> {
+    let (repo, locator) = (tasks.repo(), Locator::new(&tasks.store)?);
+    let (mut heads, mut riders, mut stays) = (Vec::new(), Vec::new(), Vec::new());
+    let is_base = |link: &&BuildsOn| row.bases().any(|it| it == link.task);
+    for link in row.inner.work.builds_on.iter().filter(is_base) {
+        let (offer, base, parents, onto) = tasks.store.index(|index| {
+            let base = index.snapshot(link.task)?;
+            let (parents, onto) = (parents_of(index, &base.state)?, onto_of(index, &base.state)?);
+            Ok((locator.offer_of(index, &base)?, base.state, parents, onto))
+        })?;
+        let mut above = parents.iter().map(|(_, parent)| parent).chain([&base]);
+        let stay = base.record.trail.last_stay();
+        let shares_branch =
+            stay.is_some_and(|stay| row.inner.place.iter().any(|it| it.holds(&stay.binding)));
+        if above.any(|it| it.halt() == Some(Halt::Stopped)) {
+            continue;
+        } else if tasks.trunk(None, onto.as_deref())?.main.branch != row.onto {
+            // A backport lands its own copies.
+            let copies = row.inner.work.copies.iter().filter(|(task, _)| *task == link.task);
+            riders.extend(copies.map(|&(_, commit)| commit));
+            stays.push(link.clone());
+            continue;
+        }
+        match (
+            ends(tasks, link).filter(|_| shares_branch && !link.mixed),
+            offer.and_then(|it| it.head),
+        ) {
+            (Some(_), _)
+                if base
+                    .record
+                    .work
+                    .builds_on
+                    .iter()
+                    .any(|it| it.mixed && !has_landed(tasks, it.task)) =>
+            {
+                let task = link.task.short();
+                return Err(Error::invalid(
+                    format!(
+                        "task {task}, earlier on this branch, has other work folded into its own"
+                    ),
+                    "give that task a branch with `git workit claim TASK --worktree`, and restack it there first",
+                ));
+            }
+            // They are on no other branch, so none of them may be left behind.
+            (Some((from, commit)), _) => {
+                riders.extend(repo.commits_between(&[from], commit, "--no-merges")?)
+            }
+            (_, Some(head)) => {
+                stays.extend(
+                    ends(tasks, link)
+                        .filter(|&(_, it)| !link.mixed && repo.is_ancestor(it, head))
+                        .map(|_| link.clone()),
+                );
+                heads.push(head);
+            }
+            _ => {
+                let message = format!(
+                    "the commits of task {}, which it builds on, are not here",
+                    link.task.short()
+                );
+                return Err(Error::invalid(
+                    message,
+                    "have its author run `git workit submit --push`, then `git fetch`",
+                ));
+            }
+        }
+    }
+    let top = heads.iter().copied().find(|&top| heads.iter().all(|&it| repo.is_ancestor(it, top)));
+    let onto = match top {
+        None if heads.is_empty() => tasks.trunk(None, Some(&row.onto))?.base,
+        top => top.ok_or_else(|| {
+            let message = format!("{} builds on tasks that do not build on each other", row.name());
+            Error::invalid(message, "restack it once all but one of them have landed")
+        })?,
+    };
+    Ok(Ground { onto, riders, stays })
+}
+
+/// Puts on a branch the commits of other tasks that only this one has, and is about to lose.
+/// Nothing tells one that was left here by mistake from one that its author threw away.
+pub(super) fn save_strays(tasks: &Tasks, row: &BranchReview, kept: &[Oid]) -> Result<Vec<String>> {
+    let (repo, locator, mut names) = (tasks.repo(), Locator::new(&tasks.store)?, Vec::new());
+    for link in &row.inner.work.builds_on {
+        let base = tasks.store.index(|index| index.snapshot(link.task));
+        let (Some((_, commit)), Ok(base)) = (ends(tasks, link), base) else { continue };
+        let record = &base.state.record;
+        let submitted = record.submission.iter().map(|it| &it.head).chain(&record.replaced);
+        let submitted = submitted.filter_map(|it| parse_oid(repo.hash(), it.as_str()));
+        let tip = tasks.store.index(|index| locator.tip_of(index, &base))?;
+        let tip = tip.filter(|it| !it.is_left_behind).and_then(|it| it.head);
+        let name = format!("saved-{}", CommitId::new(commit).short());
+        let mut holders = submitted.chain(tip).chain(kept.iter().copied());
+        if !holders.any(|it| repo.is_ancestor(commit, it)) {
+            if repo.refs.find(format!("refs/heads/{name}"))?.is_none() {
+                repo.create_branch(&name, commit)?;
+            }
+            names.push(name);
+        }
+    }
+    Ok(names)
+}
+
+fn has_landed(tasks: &Tasks, task: TaskId) -> bool {
+    let task = tasks.store.index(|index| index.snapshot(task));
+    task.is_ok_and(|it| it.state.brief.stage == Some(Stage::Landed))
+}
+
+fn ends(tasks: &Tasks, link: &BuildsOn) -> Option<(Oid, Oid)> {
+    let repo = tasks.repo();
+    let oid = |it: &Option<CommitId>| {
+        parse_oid(repo.hash(), it.as_ref()?.as_str()).filter(|&it| repo.objects.contains(it))
+    };
+    oid(&link.from).zip(oid(&link.commit))
+}
