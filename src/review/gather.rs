@@ -219,11 +219,17 @@ fn lost_fixes(
             if trials.holds(head, fault, fix)? != Some(false) {
                 continue;
             }
-            // Later work may change some of those lines again, so a whole commit must be missing.
+            // Later work or an amend may change those lines again, so a whole commit must be missing.
+            let author = |commit| Ok::<_, crate::Error>(view.commit(commit)?.author);
+            let since = owners.store.repo().commits_between(&[fix], head, "--no-merges")?;
+            let since = since.into_iter().map(author).collect::<Result<Vec<_>>>()?;
             for commit in owners.store.repo().commits_between(&[fault, head], fix, "--no-merges")? {
                 let parent = view.commit(commit)?.parents.first().copied().unwrap_or(fault);
                 let is_empty = view.commit(parent)?.tree == view.commit(commit)?.tree;
-                if !is_empty && trials.holds(head, commit, parent)? == Some(true) {
+                if !is_empty
+                    && !since.contains(&author(commit)?)
+                    && trials.holds(head, commit, parent)? == Some(true)
+                {
                     lost.push(finding.id);
                     break;
                 }

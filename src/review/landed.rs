@@ -60,9 +60,10 @@ pub fn mark(store: &Store, history: &History, trials: &Trials, all: &mut [Gather
         };
         it.row.inner.reverted = reverted::landing(history, trials, it, landing)?;
         if let (Some(_), Some(task)) = (&it.row.inner.reverted, &it.branch.task) {
-            it.facts
-                .troubles
-                .push(Obstacle::Reverted { task: task.id, has_branch: !it.branch.is_left_behind });
+            let place = it.branch.place.clone().unwrap_or_default();
+            let holder = store.index(|index| store.bindings().latest_task(index, &place))?;
+            let has_branch = holder.is_none_or(|it| it == task.id);
+            it.facts.troubles.push(Obstacle::Reverted { task: task.id, has_branch });
         } else if let Some(at) = landing {
             it.facts.commits = Commits::Landed { is_pushed: history.is_in_main(at) };
             let at = if it.branch.submission().is_some() { history.arrival_of(at) } else { at };

@@ -206,6 +206,11 @@ fn follow(
         held.is_some() || landing.is_some_and(|it| history.topology.ancestors([line.head])[it]);
     let has_caught_up =
         old.map(|old| trials.holds(head, old, newest)).transpose()?.flatten().unwrap_or(descends);
+    // If the old version had its own bases folded in, the link goes on covering those.
+    let has_bases = record.submission.as_ref().is_some_and(|it| !it.builds_on.is_empty());
+    let is_wider = has_bases && owners.store.repo().is_ancestor(from, start);
+    let newer =
+        newer.map(|it| if is_wider { BuildsOn { from: link.from.clone(), ..it } } else { it });
     Ok(if has_caught_up {
         newer.filter(|_| held.is_none() && landed.is_none())
     } else {

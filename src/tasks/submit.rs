@@ -114,11 +114,8 @@ impl Tasks {
             repo.refs.reflog(format!("refs/heads/{branch}").as_bytes())?,
         );
         // As with `--force-if-includes`, only what this branch has had itself is overwritten.
-        let is_replaced = |tip: Oid| {
-            let was_ours = record.replaced.contains(&CommitId::new(tip))
-                || reflog.iter().any(|it| it.new == Some(tip));
-            was_ours || repo.is_ancestor(tip, head)
-        };
+        let is_replaced =
+            |tip: Oid| reflog.iter().any(|it| it.new == Some(tip)) || repo.is_ancestor(tip, head);
         let is_tasks = |commit: Oid| -> Result<bool> {
             let id = CommitId::new(commit);
             let recorders =

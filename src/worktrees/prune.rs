@@ -110,8 +110,12 @@ pub fn prune(tasks: &Tasks, closed: Vec<TaskId>, dry_run: bool) -> Result<PruneR
             let mut reason =
                 reason_in_branch(tasks, &row.name(), tip, task.as_ref(), &trunk, &targets)?;
             if reason.is_none() && !row.landed {
-                reason =
-                    Some((KeptBecause::Dirty, "it has commits that came after its landing".into()));
+                let landed = task.as_ref().and_then(|it| it.state.record.landed.as_ref());
+                let why = match landed.is_some_and(|it| it.head == row.head) {
+                    true => "main lacks its landing here; fetch, or have whoever landed it push",
+                    false => "it has commits that its landing lacks",
+                };
+                reason = Some((KeptBecause::Dirty, why.into()));
             }
             if reason.is_none() {
                 reason = reason_in_tasks(tasks, row, &report.closed)?;

@@ -166,8 +166,13 @@ impl<'a> Owners<'a> {
             written
                 .extend(commits.iter().filter(|&&it| self.history.commit(it).is_ok_and(is_ours)));
         }
-        let by_ancestry = self.claims_by_ancestry(&commits, line, links)?;
         let mut claims = self.claims(&commits, links)?;
+        // A base's own links tell whose the commits below it are.
+        let bases = BTreeSet::from_iter(claims.values().flatten().map(|it| it.task));
+        let bases = bases.into_iter().filter(|&it| Some(it) != own).filter_map(|it| self.task(it));
+        let mut all_links = links.to_vec();
+        bases.for_each(|it| all_links.extend(it.state.record.work.builds_on.iter().cloned()));
+        let by_ancestry = self.claims_by_ancestry(&commits, line, &all_links)?;
         let has_stayed = |task| {
             let trail = self.task(task).map(|it| it.state.record.trail.clone()).unwrap_or_default();
             branch.place.as_ref().is_some_and(|place| place.stay_of(&trail).is_some())

@@ -6,6 +6,7 @@ use crate::git::{ByteSlice, Node, Oid, parse_oid};
 use crate::model::CommitId;
 use crate::model::stage::{Stage, TASK_TRAILER};
 use crate::model::work::BuildsOn;
+use crate::model::work::Stamp;
 use crate::review::history::Line;
 use crate::review::marks;
 use crate::store::LoadedTask;
@@ -22,9 +23,32 @@ impl Owners<'_> {
     ) -> Result<HashMap<Node, Vec<Claim>>> {
         let (history, mut claims) = (self.history, HashMap::<_, Vec<_>>::new());
         let (mut copies, mut squashes) = (Vec::new(), Vec::new());
+        // A link may be to commits that their task never recorded.
+        let mut linked = Vec::new();
+        for link in links {
+            let line = |it: &Option<CommitId>| Some(history.line(history.find(it.as_ref()?)?).own);
+            let below = line(&link.from).unwrap_or_default();
+            for &node in line(&link.commit)
+                .unwrap_or_default()
+                .difference(&below)
+                .filter(|it| !commits.contains(it))
+            {
+                linked.push((
+                    link.task,
+                    history.topology.id(node),
+                    marks::of_author(&history.commit(node)?),
+                ));
+            }
+        }
+        let linked_patches = marks::of_patches(history, linked.iter().map(|it| it.1))?;
         for &node in commits {
             let (id, commit) = (history.topology.id(node), history.commit(node)?);
             let author = marks::of_author(&commit);
+            for (task, original, _) in linked.iter().filter(|it| it.2 == author) {
+                let (author, patch) = (author.clone(), linked_patches.get(original).cloned());
+                let stamp = Stamp { author, patch, made: false, taken: false };
+                copies.push((node, *task, CommitId::new(original), stamp));
+            }
             // A squash that `land` made is its task's work, unless that has landed.
             let named = commit.trailers(TASK_TRAILER).pop().filter(|_| commit.parents.len() < 2);
             let named = named.and_then(|it| self.task(it.trim().parse().ok()?));

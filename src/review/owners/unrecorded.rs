@@ -10,6 +10,7 @@ use crate::review::history::Line;
 use crate::review::trials::Trials;
 use crate::review::{Branch, marks};
 use crate::store::CheckoutBinding;
+use crate::store::index::Link;
 use std::collections::{BTreeMap, BTreeSet};
 
 impl Owners<'_> {
@@ -79,6 +80,16 @@ impl Owners<'_> {
             (marks::of_author(&history.commit(commit)?), |it| history.topology.id(it));
         let alike = by_author.range((author.clone(), 0)..=(author, Node::MAX));
         for &(_, original) in alike.filter(|(_, it)| !line.own.contains(it)) {
+            let name = CommitId::new(id(original));
+            let mut tasks = self.index.linked_tasks(Link::Commit, name.as_str())?.into_iter();
+            if tasks.any(|it| {
+                self.task(it).is_some_and(|it| {
+                    it.state.brief.stage == Some(Stage::Landed)
+                        && it.state.record.work.commits.contains_key(&name)
+                })
+            }) {
+                continue;
+            }
             let patches = marks::of_patches(history, [id(commit), id(original)].into_iter())?;
             let is_open = |it: &Claim| {
                 self.task(it.task).is_some_and(|it| it.state.brief.stage != Some(Stage::Landed))

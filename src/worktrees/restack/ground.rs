@@ -1,10 +1,9 @@
 //! What a branch's own commits go on, and what it leaves behind.
 
 use crate::git::{Oid, parse_oid};
+use crate::model::CommitId;
 use crate::model::lifecycle::Halt;
-use crate::model::stage::Stage;
 use crate::model::work::BuildsOn;
-use crate::model::{CommitId, TaskId};
 use crate::review::{BranchReview, Locator, onto_of, parents_of};
 use crate::tasks::Tasks;
 use crate::{Error, Result};
@@ -45,14 +44,7 @@ pub(super) fn ground(tasks: &Tasks, row: &BranchReview) -> Result<Ground> {
             ends(tasks, link).filter(|_| shares_branch && !link.mixed),
             offer.and_then(|it| it.head),
         ) {
-            (Some(_), _)
-                if base
-                    .record
-                    .work
-                    .builds_on
-                    .iter()
-                    .any(|it| it.mixed && !has_landed(tasks, it.task)) =>
-            {
+            (Some(_), _) if base.record.work.builds_on.iter().any(|it| it.mixed) => {
                 let task = link.task.short();
                 return Err(Error::invalid(
                     format!(
@@ -118,11 +110,6 @@ pub(super) fn save_strays(tasks: &Tasks, row: &BranchReview, kept: &[Oid]) -> Re
         }
     }
     Ok(names)
-}
-
-fn has_landed(tasks: &Tasks, task: TaskId) -> bool {
-    let task = tasks.store.index(|index| index.snapshot(task));
-    task.is_ok_and(|it| it.state.brief.stage == Some(Stage::Landed))
 }
 
 fn ends(tasks: &Tasks, link: &BuildsOn) -> Option<(Oid, Oid)> {

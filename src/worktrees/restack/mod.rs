@@ -127,6 +127,9 @@ fn move_branch(tasks: &Tasks, row: &BranchReview) -> Result<Option<Restacked>> {
             Fault::CannotRestack { branch: name, files: some_of(&row.uncommitted, 3) }.into()
         );
     }
+    if row.landed && row.inner.task.as_ref().is_some_and(|it| it.state.brief.closure.is_some()) {
+        return Ok(None);
+    }
     let Ground { onto, riders, stays } = ground(tasks, row)?;
     let is_mixed = work.builds_on.iter().any(|link| link.mixed);
     if riders.is_empty() && work.bases == [onto] && !is_mixed && row.inner.reverted.is_none() {

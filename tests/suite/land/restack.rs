@@ -129,3 +129,20 @@ fn a_squash_does_not_bring_back_its_bases_reverted_work() {
         assert!(lead.has("b") && !lead.has("a"), "{when}");
     }
 }
+
+#[test]
+fn what_a_base_has_dropped_comes_out_of_a_squash_of_a_squash() {
+    let squash = "git reset -q --soft main; git commit -qm all";
+    let lead = project(&TestEnv::new());
+    let base = submitted(&lead, "base", "echo first > a; echo dropped > oops");
+    let middle = submitted(&base, "middle", "echo second > b");
+    middle.sh(&format!("{squash}; git workit check"));
+    let top = submitted(&middle, "top", "echo third > c");
+    top.sh(&format!("{squash}; {AGAIN}"));
+    base.sh(&format!("git rm -q oops; git commit -q --amend -m a; {AGAIN}"));
+    for dir in [&middle, &top] {
+        dir.sh(&format!("git workit restack; {AGAIN}"));
+    }
+    assert_eq!(outcome(&lead, "--all"), ["base middle top", ""]);
+    assert!(lead.has("c") && !lead.has("oops"));
+}

@@ -253,3 +253,23 @@ fn reverted_commits_that_another_merge_gave_main_are_still_missed() {
     f.sh("git workit reopen; echo mended > b; git commit -qa --amend -m mended; git workit check");
     assert!(f.run("submit --json").error(3, "requirements_unmet").contains("reverted"));
 }
+
+#[test]
+fn a_push_does_not_replace_what_a_teammate_added_to_the_task() {
+    let env = TestEnv::new();
+    let (lead, mate) = (project(&env), env.clone("mate"));
+    let f = pushed(&mate, "f", "echo bug > a");
+    let task = f.id("show");
+    lead.sh("git fetch -q; git workit sync");
+    add_finding(&lead, &format!("Bug -t {task}"));
+    let theirs = lead.at(text(&lead.json(&format!("claim {task} --worktree"))["worktree"]));
+    commit(&theirs, "echo fixed > a");
+    let finding = text(&theirs.task("show")["findings"][0]["id"]);
+    theirs.json(&format!("finding resolve {finding} --as fixed --why Mended"));
+    theirs.sh("git workit check; git workit submit --push");
+
+    commit(&f, "git workit sync; echo 1 > b");
+    f.json("check");
+    assert_ne!(f.run("submit --push").code, 0);
+    assert_eq!(env.root().at("origin.git").git("show f:a"), "fixed");
+}
