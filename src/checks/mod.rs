@@ -31,7 +31,6 @@ pub use snapshot::Snapshot;
 
 use crate::checks::record::destination;
 use crate::checks::record::record_evidence;
-
 use crate::error::Fault;
 use crate::gate::CheckRule;
 use crate::model::evidence::Verdict;

@@ -10,9 +10,8 @@ use crate::Result;
 use crate::gate::{Commits, Kind};
 use crate::git::refs::ReflogEntry;
 use crate::git::{Node, Oid, Trial, View};
-use crate::model::obstacle::Obstacle;
-
 use crate::model::State;
+use crate::model::obstacle::Obstacle;
 use crate::store::cache::Memo;
 use crate::store::{LoadedTask, Main, Store};
 

@@ -60,9 +60,13 @@ pub fn kept(
         commit
             .is_some_and(|it| line.own.contains(&it) || history.topology.ancestors([line.head])[it])
     };
-    let open = recorded.iter().filter(|link| !found.contains(link) && !is_in_line(link));
+    // Main may have the commit and have lost its change, which the branch could bring back.
+    let is_on_main = |link: &BuildsOn| link.commit.as_ref().is_some_and(|it| history.has(it));
+    let open = recorded
+        .iter()
+        .filter(|link| !found.contains(link) && (!is_in_line(link) || is_on_main(link)));
     if branch.submission().is_some() {
-        return Ok(open.cloned().collect());
+        return Ok(open.filter(|link| link.mixed || !is_in_line(link)).cloned().collect());
     }
     let receipt =
         branch.checkout().and_then(|(git_dir, _)| std::fs::read(&restack_files(git_dir)[1]).ok());
@@ -174,7 +178,8 @@ fn follow(
         .landed
         .as_ref()
         .filter(|it| brief.stage == Some(Stage::Landed) && history.has(&it.commit));
-    let has_landed = landed.is_some_and(|it| it.head == link.commit);
+    let has_landed = landed.is_some_and(|it| it.head == link.commit)
+        || link.commit.as_ref().is_some_and(|it| history.has(it));
     let Some((from, commit)) = ends(link) else { return Ok((!has_landed).then_some(mixed)) };
     // Main may lose that work again, and a branch whose own commits hold it would bring it back.
     if has_landed {

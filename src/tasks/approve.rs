@@ -5,7 +5,6 @@ use super::write::{Fallback, Target};
 use crate::model::approval::{Approval, ApprovalRevoked, Approved, Reviewer};
 use crate::model::{Refusal, State, Task};
 use crate::review::BranchReview;
-
 use crate::store::Draft;
 use crate::{Error, Result, os};
 

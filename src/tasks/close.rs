@@ -12,7 +12,6 @@ use crate::model::stage::Landed;
 use crate::model::{CommitId, State, Task, TaskId};
 use crate::os::OrLog as _;
 use crate::review::{ContentSource, FreshnessChecker, with_evidence};
-
 use crate::store::index::Link;
 use crate::store::{Draft, LoadedTask};
 use crate::{Error, Result};

@@ -12,7 +12,6 @@ use crate::model::progress::Note;
 use crate::model::work::Aimed;
 use crate::model::{EventId, IdPrefix, Refusal, Task, TaskId};
 use crate::review::onto_of;
-
 use crate::store::index::{Index, Link};
 use crate::store::{Draft, pick_by_prefix};
 use crate::{Error, Result};

@@ -10,7 +10,6 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::Tasks;
-
 use crate::error::Fault;
 use crate::git::IoContext;
 use crate::model::{Actor, Timestamp, secrets};

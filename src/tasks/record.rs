@@ -4,7 +4,6 @@ use super::Tasks;
 use super::write::{Fallback, Target};
 use crate::model::decision::{Decided, Revoked};
 use crate::model::evidence::{Dropped, Required, Unrequired};
-
 use crate::model::turn::{NewTurn, TurnFinished, TurnStarted, TurnStatus};
 use crate::model::{Change, Task, limits};
 use crate::store::{Draft, Search, pick_by_prefix, secrets_around};

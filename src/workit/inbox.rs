@@ -6,6 +6,7 @@ use serde::Serialize;
 
 use super::Workit;
 use crate::Result;
+use crate::gate::ReviewState;
 use crate::model::notice::Notice;
 use crate::model::obstacle::Obstacle;
 use crate::model::stage::Stage;
@@ -126,6 +127,10 @@ impl Workit {
                     if is_reviewers(first) { Reason::ToReview } else { Reason::Held },
                     format!("git workit review -w {name}"),
                 ),
+                None if row.state == ReviewState::NoChanges => {
+                    item.detail = Some(Obstacle::NoChanges.to_string());
+                    (Reason::Held, format!("git workit close {}", item.task.id.short()))
+                }
                 // Its name alone may be another task's branch here, or none.
                 None if row.path.is_none() => {
                     (Reason::ToLand, format!("git workit land {}", item.task.id.short()))

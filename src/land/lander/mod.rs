@@ -13,11 +13,9 @@ use super::queue::{self, Request};
 use super::tester::{Failure, Test, Tester};
 use super::{Land, LandReport, LandedBranch, RefusedBranch, record, unpushed};
 use crate::git::{Composer, Oid};
-
 use crate::model::obstacle::Obstacle;
-use crate::model::{CommitId, TaskId};
-
 use crate::model::text::some_of;
+use crate::model::{CommitId, TaskId};
 use crate::review::{BranchReview, Refusals};
 use crate::rules::Rules;
 use crate::store::Waiter;

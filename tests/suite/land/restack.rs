@@ -146,3 +146,15 @@ fn what_a_base_has_dropped_comes_out_of_a_squash_of_a_squash() {
     assert_eq!(outcome(&lead, "--all"), ["base middle top", ""]);
     assert!(lead.has("c") && !lead.has("oops"));
 }
+
+#[test]
+fn a_squash_that_is_rebased_over_its_bases_revert_is_refused() {
+    let lead = project(&TestEnv::new());
+    let top = submitted(&submitted(&lead, "base", "echo first > a"), "top", "echo 2 > b");
+    lead.sh("git workit land base; git revert --no-edit -m 1 HEAD; git push -q");
+    top.sh(&format!("git reset -q --soft HEAD~2; git commit -qm all; git rebase -q main; {AGAIN}"));
+    assert_eq!(outcome(&lead, "--all"), ["", "top: base_changed"]);
+    top.sh(&format!("git workit restack; {AGAIN}"));
+    assert_eq!(outcome(&lead, "--all"), ["top", ""]);
+    assert!(lead.has("b") && !lead.has("a"));
+}

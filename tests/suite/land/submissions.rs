@@ -273,3 +273,10 @@ fn a_push_does_not_replace_what_a_teammate_added_to_the_task() {
     assert_ne!(f.run("submit --push").code, 0);
     assert_eq!(env.root().at("origin.git").git("show f:a"), "fixed");
 }
+
+#[test]
+fn the_inbox_does_not_offer_to_land_an_empty_submission() {
+    let lead = project(&TestEnv::new());
+    lead.worktree("empty").sh("git workit start Empty; git workit check; git workit submit");
+    assert_eq!(column(&lead.json("inbox")["items"], "reason"), ["held"]);
+}
