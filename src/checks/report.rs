@@ -3,8 +3,7 @@
 use super::record::{Destination, NewEvidence};
 use super::snapshot::{Scopes, Snapshot};
 use crate::Result;
-use crate::checks::record::destination;
-use crate::checks::record::record_evidence;
+use crate::checks::record::{destination, record_evidence};
 use crate::checks::rule_for;
 use crate::model::evidence::Verdict;
 use crate::model::{Task, limits};

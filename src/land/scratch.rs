@@ -2,8 +2,7 @@
 
 use std::path::PathBuf;
 
-use crate::checks::Check;
-use crate::checks::Run;
+use crate::checks::{Check, Run};
 use crate::git::tree::{self, Files};
 use crate::git::{self, BString, ByteSlice, IoContext, Oid, Pathspec, Repo, escape_glob};
 use crate::model::check_failure::Hindrance;
@@ -11,11 +10,8 @@ use crate::model::text::some_of;
 use crate::os::{self, OrLog as _};
 use crate::rules::{Rules, SetUp};
 use crate::tasks::Tasks;
-use crate::worktrees;
-use crate::worktrees::lock_worktrees;
-use crate::worktrees::make_worktrees_dir;
-use crate::worktrees::{is_free, numbered};
-use crate::{Code, Error, Result};
+use crate::worktrees::{is_free, lock_worktrees, make_worktrees_dir, numbered};
+use crate::{Code, Error, Result, worktrees};
 
 /// The caches that their tools keep correct, each with the file that it lies beside. Maven's
 /// `target` is not one.

@@ -4,10 +4,9 @@ use std::collections::{HashMap, HashSet};
 use std::time::Duration;
 
 use super::scratch::{ScratchWorktree, Unready};
-use crate::checks::Check;
-use crate::checks::earlier_pass;
-use crate::checks::run_log;
-use crate::checks::{Imports, Job, NewEvidence, Place, Run, RunKey, Snapshot, run};
+use crate::checks::{
+    Check, Imports, Job, NewEvidence, Place, Run, RunKey, Snapshot, earlier_pass, run, run_log,
+};
 use crate::gate::CheckRule;
 use crate::git::Oid;
 use crate::model::check_failure::{CheckFailure, Hindrance};

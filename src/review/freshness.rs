@@ -10,9 +10,8 @@ use sha2::{Digest, Sha256};
 use crate::gate::{Content as Tested, Digests};
 use crate::git::tree::{self, Files};
 use crate::git::{self, BString, Content, Oid, Pathspec, Scanner, View, parse_oid};
-use crate::model::TaskId;
 use crate::model::evidence::{DirtyPath, Evidence, Fingerprint, Freshness, Staleness};
-use crate::model::{GitPath, Record, text};
+use crate::model::{GitPath, Record, TaskId, text};
 use crate::os::OrLog as _;
 use crate::store::index::{Index, Link};
 

@@ -11,13 +11,12 @@ use super::{Branch, BranchReview, Delta, Merge, Roster, contents, files, landed,
 use crate::Result;
 use crate::gate::{self, Commits, Facts, Holding, Kind, Offer, ReviewState};
 use crate::git::{Oid, Trial, View, patch_digest};
-use crate::model::EventId;
 use crate::model::approval::Patch;
 use crate::model::finding::Resolution;
 use crate::model::obstacle::Obstacle;
 use crate::model::stage::{Stage, Submitted};
 use crate::model::work::BuildsOn;
-use crate::model::{CommitId, text};
+use crate::model::{CommitId, EventId, text};
 use crate::store::Store;
 use crate::store::cache::Memo;
 

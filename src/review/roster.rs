@@ -3,8 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use super::Locator;
-use super::ancestry;
+use super::{Locator, ancestry};
 use crate::Result;
 use crate::gate::Offer;
 use crate::git::{BString, Oid, Topology, View, Worktree, parse_oid};

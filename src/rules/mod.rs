@@ -10,10 +10,10 @@ use crate::git::Oid;
 use crate::model::stage::LandStrategy;
 use crate::model::text;
 use crate::settings::{
-    MAIN_KEY, REQUIRE_KEY, after_last_reset, check_key, parse_approvals, parse_duration,
-    parse_jobs, parse_scope, parse_strategy, split_command, split_names,
+    MAIN_KEY, REQUIRE_KEY, TeamFile, after_last_reset, check_key, committed_team_file,
+    parse_approvals, parse_duration, parse_jobs, parse_scope, parse_strategy, split_command,
+    split_names,
 };
-use crate::settings::{TeamFile, committed_team_file};
 use crate::store::doctor::{Diagnosis, Problem, ProblemKind};
 use crate::store::{Main, Store};
 use crate::{Error, Result};

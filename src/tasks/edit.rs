@@ -3,8 +3,7 @@
 use super::Tasks;
 use super::list::ME;
 use super::write::{Fallback, Step, Subject, Target, Transaction};
-use crate::model::binding::Binding;
-use crate::model::binding::{Bound, Key, Unbound};
+use crate::model::binding::{Binding, Bound, Key, Unbound};
 use crate::model::details::{Edited, Labeled, NeedAdded, NeedRemoved, Opened, Priority, Unlabeled};
 use crate::model::lifecycle::{Paused, Reopened, Resumed, Status};
 use crate::model::planning::Planned;

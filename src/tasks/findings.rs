@@ -4,10 +4,8 @@ use serde::Serialize;
 
 use super::Tasks;
 use super::write::{Fallback, Step, Target};
-use crate::model::finding::line_digest;
-use crate::model::finding::{Finding, Found, Resolution, Resolved};
-use crate::model::text;
-use crate::model::{CommitId, State, Task, TaskId};
+use crate::model::finding::{Finding, Found, Resolution, Resolved, line_digest};
+use crate::model::{CommitId, State, Task, TaskId, text};
 use crate::review::text_in;
 use crate::store::index::{Index, Link};
 use crate::store::{CheckoutBinding, pick_by_prefix};

@@ -6,14 +6,12 @@ use crate::Result;
 use crate::git::View;
 use crate::model::Refusal;
 use crate::model::stage::Stage;
-use crate::review::Locator;
 use crate::review::{
-    self, Branch, BranchChanges, BranchReview, ChangeOptions, Deltas, Drift, DriftOptions, Reach,
-    Review, ReviewOptions, Roster, Withheld,
+    self, Branch, BranchChanges, BranchReview, ChangeOptions, Deltas, Drift, DriftOptions, Locator,
+    Reach, Review, ReviewOptions, Roster, Withheld,
 };
-use crate::store::LoadedTask;
-use crate::store::Main;
 use crate::store::index::Index;
+use crate::store::{LoadedTask, Main};
 
 impl Tasks {
     pub fn deltas(&self, options: &ReviewOptions) -> Result<Deltas> {

@@ -2,13 +2,11 @@
 
 use super::Tasks;
 use crate::error::Fault;
-use crate::git::Oid;
-use crate::git::{self, remote::RemoteBranch};
+use crate::git::{self, Oid, remote::RemoteBranch};
 use crate::model::secrets;
 use crate::model::stage::Stage;
 use crate::review::submitted_tasks;
-use crate::store::LoadedTask;
-use crate::store::Main;
+use crate::store::{LoadedTask, Main};
 use crate::{Error, Result};
 
 pub struct Trunk {

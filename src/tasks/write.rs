@@ -10,11 +10,10 @@ use crate::model::evidence::Required;
 use crate::model::secrets::Values;
 use crate::model::{Actor, EventId, IdPrefix, State, Task, TaskId, Timestamp, limits, text};
 use crate::settings::committed_team_file;
-use crate::store::Main;
 use crate::store::index::Index;
 use crate::store::{
-    CheckoutBinding, Draft, FoundEvent, Joined, LoadedTask, LogBuilder, Move, Store, Variables,
-    Writer, keeps_moving,
+    CheckoutBinding, Draft, FoundEvent, Joined, LoadedTask, LogBuilder, Main, Move, Store,
+    Variables, Writer, keeps_moving,
 };
 use crate::{Code, Error, Result};
 

@@ -9,9 +9,8 @@ use crate::model::stage::Stage;
 use crate::model::{Refusal, TaskId};
 use crate::store::LoadedTask;
 use crate::store::index::{Filter, Index, Link, Row};
-use crate::tasks::Trunk;
 use crate::tasks::write::{Fallback, Target};
-use crate::tasks::{Query, Tasks};
+use crate::tasks::{Query, Tasks, Trunk};
 
 pub fn named_to_hand_out(tasks: &Tasks, target: &Target) -> Result<LoadedTask> {
     Ok(tasks.pin(target, Fallback::LapsedClaim)?.0)

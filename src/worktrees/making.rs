@@ -11,12 +11,9 @@ use crate::model::{GitPath, Task};
 use crate::os::{self, OrLog as _};
 use crate::rules::Rules;
 use crate::store::{LoadedTask, Store, Waiter};
-use crate::tasks::Tasks;
-use crate::tasks::Trunk;
+use crate::tasks::{Tasks, Trunk};
 use crate::worktrees::prune::unsaved_in;
-use crate::worktrees::setup::leave_set_up;
-use crate::worktrees::setup::make_worktrees_dir;
-use crate::worktrees::setup::set_up;
+use crate::worktrees::setup::{leave_set_up, make_worktrees_dir, set_up};
 use crate::{Error, Result};
 
 /// How much of a title goes into a branch's name, in bytes.

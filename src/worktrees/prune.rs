@@ -8,15 +8,12 @@ use super::set_aside::{SetAside, remove_expired, set_aside};
 use crate::gate::Commits;
 use crate::git::{Oid, Worktree, parse_oid};
 use crate::model::obstacle::Obstacle;
-use crate::model::stage::BRANCH_TRAILER;
-use crate::model::stage::Stage;
+use crate::model::stage::{BRANCH_TRAILER, Stage};
 use crate::model::text::some_of;
 use crate::model::{CommitId, GitPath, TaskId, lossless};
 use crate::review::{Branch, BranchReview, ContentSource, FreshnessChecker};
-use crate::store::LoadedTask;
-use crate::store::has_shared_name;
-use crate::tasks::Tasks;
-use crate::tasks::Trunk;
+use crate::store::{LoadedTask, has_shared_name};
+use crate::tasks::{Tasks, Trunk};
 use crate::worktrees::making::lock_worktrees;
 use crate::{Result, os};
 

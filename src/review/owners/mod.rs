@@ -10,12 +10,12 @@ use std::cell::{OnceCell, RefCell};
 use std::collections::{BTreeSet, HashMap};
 use std::rc::Rc;
 
+use super::Branch;
 use super::history::{History, Line};
 use super::trials::Trials;
-use super::{Branch, marks};
 use crate::Result;
 use crate::git::refs::{self, ReflogAction, ReflogEntry};
-use crate::git::{Commit, Node, Oid, parse_oid};
+use crate::git::{Node, Oid, parse_oid};
 use crate::model::stage::Mark;
 use crate::model::trail::place_hash;
 use crate::model::work::{BuildsOn, Stamp};
@@ -158,14 +158,7 @@ impl<'a> Owners<'a> {
         let own = branch.task.as_ref().map(|task| task.id);
         let reflog = reflog(self.store, branch)?;
         let mut written = self.written(&commits, &reflog)?;
-        // A conflict or a restack changes the patch of what a rebase rewrites.
-        if reflog.iter().any(ReflogEntry::ends_rebase) {
-            let stamps = branch.record().into_iter().flat_map(|it| it.work.commits.values());
-            let made = BTreeSet::from_iter(stamps.filter(|it| it.made).map(|it| &it.author));
-            let is_ours = |it: Commit| made.contains(&marks::of_author(&it));
-            written
-                .extend(commits.iter().filter(|&&it| self.history.commit(it).is_ok_and(is_ours)));
-        }
+        written.extend(self.rebased(branch, &commits, &reflog));
         let mut claims = self.claims(&commits, links)?;
         // A base's own links tell whose the commits below it are.
         let bases = BTreeSet::from_iter(claims.values().flatten().map(|it| it.task));

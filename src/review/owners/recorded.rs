@@ -1,18 +1,18 @@
 //! The tasks that have recorded a commit as theirs.
 
+use std::collections::HashMap;
+use std::rc::Rc;
+
 use super::{Claim, Owners, SQUASH};
 use crate::Result;
 use crate::git::{ByteSlice, Node, Oid, parse_oid};
 use crate::model::CommitId;
 use crate::model::stage::{Stage, TASK_TRAILER};
-use crate::model::work::BuildsOn;
-use crate::model::work::Stamp;
+use crate::model::work::{BuildsOn, Stamp};
 use crate::review::history::Line;
 use crate::review::marks;
 use crate::store::LoadedTask;
 use crate::store::index::Link;
-use std::collections::HashMap;
-use std::rc::Rc;
 
 impl Owners<'_> {
     /// The tasks that have recorded each commit, or an original of it.

@@ -1,17 +1,18 @@
 //! Whose a commit is that no task has recorded, going by the reflog and by other branches.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use super::{Claim, Owners, Tip, has_notes};
 use crate::Result;
-use crate::git::Node;
 use crate::git::refs::ReflogEntry;
+use crate::git::{Commit, Node};
 use crate::model::CommitId;
-use crate::model::stage::Stage;
+use crate::model::stage::{RESTORE_TRAILER, Stage};
 use crate::review::history::Line;
 use crate::review::trials::Trials;
 use crate::review::{Branch, marks};
 use crate::store::CheckoutBinding;
 use crate::store::index::Link;
-use std::collections::{BTreeMap, BTreeSet};
 
 impl Owners<'_> {
     /// Those of `commits` that git wrote on the branch, or that a rebase has made of such.
@@ -42,6 +43,33 @@ impl Owners<'_> {
         let patches = marks::of_patches(history, pairs.iter().flat_map(|(_, ids)| *ids))?;
         pairs.retain(|(_, [a, b])| patches.contains_key(a) && patches.get(a) == patches.get(b));
         Ok(written.into_iter().chain(pairs.into_iter().map(|(node, _)| node)).collect())
+    }
+
+    /// Those of `commits` that a rebase has made of the task's own with another patch, as after a
+    /// conflict, or that restore its landing.
+    pub(super) fn rebased(
+        &self,
+        branch: &Branch,
+        commits: &[Node],
+        reflog: &[ReflogEntry],
+    ) -> Vec<Node> {
+        let Some(record) = branch.record().filter(|_| reflog.iter().any(ReflogEntry::ends_rebase))
+        else {
+            return Vec::new();
+        };
+        let stamps = &record.work.commits;
+        let made = BTreeSet::from_iter(stamps.values().filter(|it| it.made).map(|it| &it.author));
+        let is_its = |name: &String| {
+            stamps
+                .keys()
+                .chain(record.landed.iter().map(|it| &it.commit))
+                .any(|it| it.as_str() == name)
+        };
+        let is_ours = |commit: Commit| {
+            made.contains(&marks::of_author(&commit))
+                || commit.trailers(RESTORE_TRAILER).iter().any(is_its)
+        };
+        commits.iter().copied().filter(|&it| self.history.commit(it).is_ok_and(is_ours)).collect()
     }
 
     pub(super) fn shared_with(&self, branch: &Branch, line: &Line, commit: Node) -> Option<String> {

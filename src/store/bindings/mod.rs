@@ -12,13 +12,11 @@ use super::index::{Index, Link, Row};
 use super::{Store, checkout_id};
 use crate::Result;
 use crate::git::refs::ReflogAction;
-use crate::git::{Oid, parse_oid};
-use crate::git::{Worktree, is_jj_workspace};
-use crate::model::CommitId;
+use crate::git::{Oid, Worktree, is_jj_workspace, parse_oid};
 use crate::model::binding::{Binding, Key};
 use crate::model::claim::Claim;
 use crate::model::trail::{Stay, Trail, place_hash};
-use crate::model::{Actor, CheckoutId, TaskId, Timestamp, text};
+use crate::model::{Actor, CheckoutId, CommitId, TaskId, Timestamp, text};
 
 /// A file for each key, naming the task that this clone last wrote to.
 const RECENT_DIR: &str = "recent-tasks";

@@ -5,6 +5,7 @@ mod logs;
 mod recovery;
 mod surroundings;
 
+use recovery::Recovery;
 use serde::Serialize;
 
 use super::{Store, index, ref_name};
@@ -12,7 +13,6 @@ use crate::Result;
 use crate::git::refs::RefTarget;
 use crate::model::{TaskId, display_as_json};
 use crate::os::{self, OrLog as _};
-use recovery::Recovery;
 
 /// What `doctor` found.
 #[derive(Clone, Debug, Default, Serialize)]
