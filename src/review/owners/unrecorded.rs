@@ -69,7 +69,12 @@ impl Owners<'_> {
             made.contains(&marks::of_author(&commit))
                 || commit.trailers(RESTORE_TRAILER).iter().any(is_its)
         };
-        commits.iter().copied().filter(|&it| self.history.commit(it).is_ok_and(is_ours)).collect()
+        // Two agents of one person can commit in the same second.
+        let others =
+            || self.tips.iter().filter(|(tip, _)| Some(&*tip.name) != branch.branch_name());
+        let only_here =
+            commits.iter().copied().filter(|it| others().all(|(_, line)| !line.own.contains(it)));
+        only_here.filter(|&it| self.history.commit(it).is_ok_and(is_ours)).collect()
     }
 
     pub(super) fn shared_with(&self, branch: &Branch, line: &Line, commit: Node) -> Option<String> {
