@@ -199,7 +199,9 @@ impl Verdict {
             }
             Check { command: Some(_), .. } => &[Submit],
             // With any of these, what would land is not what its author offered.
-            Error { .. } | NotPushed { .. } | Reverted { .. } => &[Submit, Land, LandWithWaiver],
+            Error { .. } | NotPushed { .. } | Reverted { .. } | PartlyMerged { .. } => {
+                &[Submit, Land, LandWithWaiver]
+            }
             Withdrawn { .. } | BrokenRules { .. } | Entangled { .. } => &[Land, LandWithWaiver],
             UnfinishedBase { .. } | HeldBase { .. } | BaseChanged { .. } => &[Land, LandWithWaiver],
             Finding { from: Some(_), .. } => &[Land],

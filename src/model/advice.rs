@@ -131,6 +131,7 @@ impl Obstacle {
                     .into()
             }
             Self::CannotTest { cause, .. } => cause.hint().into(),
+            Self::PartlyMerged { .. } => format!("{RESTACK}, {AGAIN}"),
             Self::NotLinear => format!("{RESTACK}, {AGAIN}; or land it with another `--strategy`"),
             Self::Failed(_) => format!("{RESTACK} and mend the failure, {AGAIN}"),
             Self::MainRed(_) => {

@@ -3,8 +3,9 @@
 use serde::{Deserialize, Serialize};
 
 use super::change::{Context, Kind};
+use super::stage::Stage;
 use super::trail::place_hash;
-use super::{Change, CommitId, EventId, Record, State, StoredEvent};
+use super::{Change, CommitId, EventId, State, StoredEvent};
 
 impl Change {
     pub fn is_erasure(&self) -> bool {
@@ -54,9 +55,18 @@ pub struct Whereabouts {
 }
 
 impl Deleted {
-    /// Deleting a task must not be a way past its findings.
-    pub fn of(record: &Record) -> Self {
+    /// Deleting a task must not be a way past what holds it back.
+    pub fn of(state: &State) -> Self {
         const MOST: usize = 100;
+        let record = &state.record;
+        let is_anothers = |name: &String| {
+            let asker =
+                record.required_by.get(name).filter(|_| !record.required_by_rules.contains(name));
+            asker.is_some_and(|it| !record.trail.has_worked_in(it))
+        };
+        let is_held = record.has_open_findings()
+            || state.brief.stage != Some(Stage::Landed)
+                && (state.halt().is_some() || record.requirements.iter().any(is_anothers));
         let places = record.trail.stays.keys().map(|key| place_hash(key.lookup_name()));
         let commits = record.open_findings().filter_map(|finding| finding.commit.as_ref());
         let whereabouts = Whereabouts {
@@ -64,7 +74,7 @@ impl Deleted {
             commits: commits.chain(record.last_commit()).take(MOST).cloned().collect(),
         };
         let is_placed = !whereabouts.places.is_empty() || !whereabouts.commits.is_empty();
-        Self { open_findings: (is_placed && record.has_open_findings()).then_some(whereabouts) }
+        Self { open_findings: (is_placed && is_held).then_some(whereabouts) }
     }
 }
 

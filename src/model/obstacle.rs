@@ -168,6 +168,9 @@ pub enum Obstacle {
         #[serde(skip)]
         has_branch: bool,
     },
+    /// Main has an earlier part of it, so that a merge would lose what its `commit` takes back.
+    #[non_exhaustive]
+    PartlyMerged { commit: CommitId },
     /// The `.gitworkit` that it would give main has a flaw.
     #[non_exhaustive]
     BadRules { reason: String },
@@ -278,7 +281,7 @@ impl fmt::Display for Obstacle {
                 write!(f, "finding {id} waits for a reviewer: {text}; its author says {why}")
             }
             Self::Deleted { task } => {
-                write!(f, "task {} was deleted with an open finding", task.short())
+                write!(f, "task {} was deleted while its work was held back", task.short())
             }
             Self::Approval { base, have, need, outdated, .. } => {
                 base.iter().try_for_each(|base| write!(f, "its base {base} "))?;
@@ -322,6 +325,11 @@ impl fmt::Display for Obstacle {
                 commit.short()
             ),
             Self::OtherBranch { branch } => write!(f, "it holds commits of the branch {branch}"),
+            Self::PartlyMerged { commit } => write!(
+                f,
+                "main has an earlier part of it, so a merge would lose {}",
+                commit.short()
+            ),
             Self::Entangled { base, .. } => {
                 write!(f, "it holds work of {base}, which builds on it")
             }

@@ -5,13 +5,13 @@ use std::collections::{BTreeSet, HashMap};
 use super::gather::Gathered;
 use super::history::{Edits, History, Line};
 use super::trials::Trials;
-use super::{ancestry, owners, reverted};
+use super::{ancestry, owners, reverted, undone};
 use crate::Result;
 use crate::gate::{Commits, Kind};
 use crate::git::refs::ReflogEntry;
 use crate::git::{Node, Oid, Trial, View};
-use crate::model::State;
 use crate::model::obstacle::Obstacle;
+use crate::model::{CommitId, State};
 use crate::store::cache::Memo;
 use crate::store::{LoadedTask, Main, Store};
 
@@ -57,6 +57,15 @@ pub fn mark(store: &Store, history: &History, trials: &Trials, all: &mut [Gather
             }
             None => found.first().copied().flatten().filter(|_| found.iter().all(Option::is_some)),
         };
+        let is_open = it.branch.task.as_ref().is_none_or(|it| it.state.brief.closure.is_none());
+        let is_offered = it.branch.submission().is_some() || it.row.inner.submission.is_some();
+        if is_open
+            && is_offered
+            && let Some(commit) = undone::lost_commit(history, trials, it)?
+        {
+            it.facts.troubles.push(Obstacle::PartlyMerged { commit: CommitId::new(commit) });
+            continue;
+        }
         it.row.inner.reverted = reverted::landing(history, trials, it, landing)?;
         if let (Some(_), Some(task)) = (&it.row.inner.reverted, &it.branch.task) {
             let place = it.branch.place.clone().unwrap_or_default();

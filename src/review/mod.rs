@@ -32,6 +32,7 @@ mod run;
 mod specs;
 mod text_diff;
 mod trials;
+mod undone;
 mod work;
 
 pub use branch::{BranchReview, Merge, Review};

@@ -38,12 +38,12 @@ impl Workit {
                 }
                 _ => check_revision(tip, target)?,
             }
-            let record = log.iter().flatten().next().map(|log| log.graph.fold().record);
+            let state = log.iter().flatten().next().map(|log| log.graph.fold());
             let tombstone = LogBuilder::root(&self.tasks.repo().objects, task).push(
                 self.tasks.event_id(target),
                 self.tasks.now(),
                 &actor,
-                Deleted::of(&record.unwrap_or_default()).into(),
+                Deleted::of(&state.unwrap_or_default()).into(),
             )?;
             let gone = log
                 .and_then(Result::ok)

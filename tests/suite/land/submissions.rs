@@ -280,3 +280,30 @@ fn the_inbox_does_not_offer_to_land_an_empty_submission() {
     lead.worktree("empty").sh("git workit start Empty; git workit check; git workit submit");
     assert_eq!(column(&lead.json("inbox")["items"], "reason"), ["held"]);
 }
+
+#[test]
+fn a_commit_that_undoes_what_main_has_copied_is_not_lost() {
+    for more in ["true", "echo 3 > b"] {
+        let lead = project(&TestEnv::new());
+        let f = submitted(&lead, "f", "echo first > a; echo second > extra");
+        lead.sh("git merge -q --squash f; git commit -qm f; git push -q");
+        commit(&f, &format!("rm extra; {more}"));
+        f.json("check");
+        assert!(f.run("submit --json").error(3, "requirements_unmet").contains("would lose"));
+        f.sh("git workit restack; git workit check; git workit submit");
+        assert_eq!(outcome(&lead, "--all"), ["f", ""]);
+        assert!(lead.has("a") && !lead.has("extra"));
+    }
+}
+
+#[test]
+fn to_delete_a_task_does_not_free_its_work() {
+    for hold in ["pause base", "close base --outcome stopped", "require perf -t base"] {
+        let lead = project(&TestEnv::new());
+        let base = submitted(&lead, "base", "echo 1 > a");
+        submitted(&base, "top", "echo 2 > b");
+        lead.json(hold);
+        lead.json(&format!("delete {} --yes", base.id("show")));
+        assert_eq!(outcome(&lead, "top"), ["", "top: deleted"], "{hold}");
+    }
+}

@@ -11,8 +11,15 @@ const ROUNDS: usize = 12;
 const COMPARED_ROUNDS: usize = 2;
 
 /// The obstacles that are cleared by moving the branch that has them.
-const RESTACK_KINDS: [&str; 6] =
-    ["stopped", "base_changed", "conflict", "reverted", "unpushed_base", "not_linear"];
+const RESTACK_KINDS: [&str; 7] = [
+    "stopped",
+    "base_changed",
+    "conflict",
+    "reverted",
+    "unpushed_base",
+    "not_linear",
+    "partly_merged",
+];
 
 impl World {
     pub fn finish(&mut self) {

@@ -1,0 +1,43 @@
+//! Whether a merge would lose one of a branch's commits.
+//!
+//! Once main has a copy of an earlier commit, a later one that undoes it is no difference from where
+//! the branch began, and git's merge passes over it.
+
+use std::collections::BTreeSet;
+
+use super::gather::Gathered;
+use super::history::History;
+use super::trials::Trials;
+use crate::Result;
+use crate::git::{Oid, Trial};
+
+pub fn lost_commit(history: &History, trials: &Trials, it: &Gathered) -> Result<Option<Oid>> {
+    let (topology, work) = (&history.topology, &it.row.inner.work);
+    let (Some((ours, Trial::Clean(_))), Some(head), [_, _, ..], Some(&base)) =
+        (&it.trial, it.branch.head, &work.own[..], work.bases.first())
+    else {
+        return Ok(None);
+    };
+    let step = |&(commit, _): &(Oid, bool)| {
+        let node = topology.node(commit).ok().filter(|&it| topology.parents(it).len() == 1)?;
+        Some((topology.parents(node).next()?, node))
+    };
+    let steps = Vec::from_iter(work.own.iter().filter_map(step));
+    let mut edits =
+        history.edits(&[&steps[..], &[(topology.node(base)?, history.target)]].concat())?;
+    let mains = edits.pop().and_then(Result::ok).unwrap_or_default();
+    let mut touched = BTreeSet::new();
+    for (&(parent, commit), edits) in steps.iter().zip(&edits) {
+        let paths = edits.iter().flat_map(|it| it.keys()).filter(|it| mains.contains_key(*it));
+        let is_suspect = paths.filter(|&path| !touched.insert(path)).count() > 0;
+        let [parent, commit] = [parent, commit].map(|it| topology.id(it));
+        if is_suspect
+            && trials.holds(head, parent, commit)? == Some(true)
+            && let Some(tree) = trials.merged_trees(&[(*ours, head)])?[0]
+            && trials.holds(trials.stage(tree, vec![head])?, parent, commit)? == Some(false)
+        {
+            return Ok(Some(commit));
+        }
+    }
+    Ok(None)
+}
