@@ -5,13 +5,13 @@ use std::collections::HashMap;
 use serde::Serialize;
 
 use super::Workit;
-use crate::Result;
+use crate::{Error, Result};
+
 use crate::gate::ReviewState;
 use crate::model::notice::Notice;
 use crate::model::obstacle::Obstacle;
 use crate::model::stage::Stage;
 use crate::model::{State, Summary, Timestamp, Waiting, display_as_json};
-use crate::os::OrLog as _;
 
 /// Why a task is in the inbox. The more pressing come first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -95,7 +95,7 @@ impl Workit {
             }
             Ok(items)
         })?;
-        self.add_verdicts(&mut items).or_log("asking the gate");
+        self.add_verdicts(&mut items);
         items.sort_by_key(|item| (item.reason, item.since, item.task.id));
         let total = items.len();
         items.truncate(limit.unwrap_or(usize::MAX));
@@ -103,14 +103,19 @@ impl Workit {
     }
 
     /// Tells the submitted tasks that can land from those that cannot.
-    fn add_verdicts(&self, items: &mut [InboxItem]) -> Result<()> {
+    fn add_verdicts(&self, items: &mut [InboxItem]) {
         if items.iter().all(|it| it.reason != Reason::ToLand) {
-            return Ok(());
+            return;
         }
-        let rows = self.tasks.ask_gate_of(&[Stage::Submitted])?;
-        let rows: HashMap<_, _> = rows.iter().map(|row| (row.task_id(), row)).collect();
+        let answer = self.tasks.ask_gate_of(&[Stage::Submitted]);
+        let rows: HashMap<_, _> = answer.iter().flatten().map(|row| (row.task_id(), row)).collect();
         for item in items.iter_mut().filter(|it| it.reason == Reason::ToLand) {
-            let Some(row) = rows.get(&Some(item.task.id)) else { continue };
+            let Some(row) = rows.get(&Some(item.task.id)) else {
+                let why = answer.as_ref().err().map_or("it has no branch".into(), Error::to_string);
+                (item.reason, item.detail) = (Reason::Held, Some(why));
+                item.command = format!("git workit land --dry-run {}", item.task.id.short());
+                continue;
+            };
             let moved = row.notices.iter().find(|it| matches!(it, Notice::Moved { .. }));
             let is_reviewers =
                 |it: &Obstacle| matches!(it, Obstacle::Approval { .. } | Obstacle::Disputed { .. });
@@ -138,7 +143,6 @@ impl Workit {
                 None => continue,
             };
         }
-        Ok(())
     }
 }
 
