@@ -12,7 +12,7 @@ use crate::cli::input::TaskArgs;
 use crate::cli::{Context, Result};
 use crate::render::page::{BOLD, ID, Overflow, plain, span};
 use crate::render::task::SHOWN;
-use crate::render::{brief, inbox, list};
+use crate::render::{brief, inbox, list, standing};
 
 /// How many events `log --all` gives when it is told neither a number nor a time.
 const RECENT_EVENTS: usize = 50;
@@ -122,8 +122,13 @@ fn undo(context: &Context, workit: &Workit, event: Option<&str>) -> Result<ExitC
     }
     context.ui.answer_briefly(&report, |page| {
         for task in &report.tasks {
-            let title = format!(" {}, which is now {}", headline(&task.title, 72), task.status);
-            page.line([plain("Took back on "), span(ID, task.id.short()), plain(title)]);
+            let title = format!(" {}, which is now ", headline(&task.title, 72));
+            page.line([
+                plain("Took back on "),
+                span(ID, task.id.short()),
+                plain(title),
+                standing(task),
+            ]);
             let events = report.undone.iter().filter(|it| it.task == task.id);
             let rows =
                 events.map(|it| vec![span(BOLD, &it.kind), plain(headline(&it.description, 100))]);
