@@ -19,7 +19,6 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use crate::git::parse_oid;
 use crate::model::obstacle::{Obstacle, with_hints};
 use crate::model::stage::LandStrategy;
 use crate::model::{CommitId, TaskId, limits};
@@ -118,9 +117,8 @@ pub fn land(tasks: &Tasks, options: &Land) -> Result<LandReport> {
     }
     let mut report = lander::land(tasks, options)?;
     let is_unpushed = |landed: &LandedBranch| {
-        let commit = parse_oid(tasks.repo().hash(), landed.commit.as_ref()?.as_str())?;
-        let trunk = tasks.trunk(None, Some(&landed.onto)).or_log("main")?;
-        Some(!tasks.repo().is_ancestor(commit, trunk.main.commit))
+        let tip = unpushed::teams_tip(tasks, Some(&landed.onto)).or_log("finding main")?;
+        Some(!unpushed::is_below(tasks, landed.commit.as_ref()?, tip))
     };
     let last_of_each: BTreeMap<_, _> = report.landed.iter().map(|it| (&it.onto, it)).collect();
     report.unpushed =

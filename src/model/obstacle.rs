@@ -337,7 +337,7 @@ impl fmt::Display for Obstacle {
                 f.write_str("its earlier landing was reverted, and it lacks that work")
             }
             Self::UnfinishedBase { base, .. } => {
-                write!(f, "it holds work of {base}, which is not submitted")
+                write!(f, "it holds work of {base}, which is neither on main nor in the queue")
             }
             Self::BadRules { reason } => write!(f, "it would break main's rules: {reason}"),
             Self::BrokenRules { reason } => write!(f, "main's rules are broken: {reason}"),

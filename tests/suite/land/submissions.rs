@@ -307,3 +307,31 @@ fn to_delete_a_task_does_not_free_its_work() {
         assert_eq!(outcome(&lead, "top"), ["", "top: deleted"], "{hold}");
     }
 }
+
+#[test]
+fn a_landing_that_was_not_pushed_is_said_to_be_so() {
+    let env = TestEnv::new();
+    let lead = project(&env);
+    lead.git("update-ref --no-deref -d refs/remotes/origin/HEAD");
+    let base = pushed(&lead, "base", "echo 1 > a");
+    let top = pushed(&base, "top", "echo 2 > b");
+    assert_eq!(lead.json("land base")["unpushed"], true);
+    lead.json("sync");
+    let mate = env.clone("mate");
+    mate.json("sync");
+    assert_eq!(outcome(&mate, "--all --push"), ["", "top: unfinished_base"]);
+    assert_eq!(
+        outcome(&mate, &format!("{} {} --push", base.id("show"), top.id("show"))),
+        ["base top", ""]
+    );
+}
+
+#[test]
+fn the_inbox_offers_nothing_that_the_gate_could_not_judge() {
+    let lead = project(&TestEnv::new());
+    submitted(&lead, "f", "echo 1 > a");
+    lead.git("config workit.main gone");
+    let item = &lead.json("inbox")["items"][0];
+    assert_eq!(item["reason"], "held");
+    assert!(item["detail"].as_str().unwrap().contains("gone"), "{item}");
+}
