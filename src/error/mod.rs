@@ -347,6 +347,11 @@ fn refusal_advice(refusal: &Refusal) -> (Code, &'static str) {
             (InvalidTransition, "close that task, or unbind it with `git workit adopt --force`")
         }
         Refusal::Unmet(_) => (RequirementsUnmet, "`git workit show` says what is missing"),
+        Refusal::InQueue => (
+            InvalidTransition,
+            "`git workit land` closes it, and so does `git workit prune` once a merge elsewhere is fetched; \
+             to give it up, add `--outcome stopped`",
+        ),
         Refusal::StaleTurn { .. } => (
             StaleTurn,
             "`git workit show` lists the turns, and `git workit turn start` begins a new one",

@@ -20,6 +20,8 @@ pub enum Refusal {
     KeyHeld { holder: TaskId },
     #[error("the task is not ready to close: {}", list(.0))]
     Unmet(Vec<Unmet>),
+    #[error("the task is submitted, and main does not have its work")]
+    InQueue,
     #[error("{reason}")]
     StaleTurn { reason: String },
     #[error("a turn's ref {reason}")]

@@ -4,14 +4,14 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::Tasks;
 use super::write::{Fallback, Step, Target};
-use crate::gate::{CheckResult, CheckRule, Runs, checks};
+use crate::gate::{CheckResult, CheckRule, Commits, Runs, checks};
 use crate::git::{View, parse_oid};
 use crate::model::binding::Key;
 use crate::model::lifecycle::{Closed, Lack, Outcome, Proof, Unmet};
 use crate::model::stage::Landed;
-use crate::model::{CommitId, State, Task, TaskId};
+use crate::model::{CommitId, Refusal, State, Task, TaskId};
 use crate::os::OrLog as _;
-use crate::review::{ContentSource, FreshnessChecker, with_evidence};
+use crate::review::{BranchReview, ContentSource, FreshnessChecker, with_evidence};
 use crate::store::index::Link;
 use crate::store::{Draft, LoadedTask};
 use crate::{Error, Result};
@@ -45,7 +45,13 @@ impl Tasks {
                 .ok_or_else(|| Error::unknown("revision", name))
         });
         let at = at.transpose()?.map(ContentSource::commit);
-        let landed = self.landing_of(target);
+        let offer = self.handed_in(target);
+        let landed = offer.as_ref().and_then(|row| {
+            let commit = CommitId::new(row.inner.landed_at?);
+            Some(Landed { commit, head: row.head.clone(), tested: None })
+        });
+        // A close takes it out of the queue, and nobody would see that it never landed.
+        let is_queued = offer.is_some_and(|row| row.inner.commits == Commits::Own);
         let task = self.write(target, Fallback::LapsedClaim, |step| {
             let (brief, summary) = (&step.state.brief, close.summary.clone());
             if close.outcome == Some(Outcome::Stopped) {
@@ -61,24 +67,20 @@ impl Tasks {
             };
             let (unmet, proof) = self.weigh(step, view, source)?;
             let closed = Closed::decide(brief, close.outcome, summary, unmet, proof)?;
+            if is_queued && close.outcome.is_none() && at.is_none() {
+                return Err(Refusal::InQueue.into());
+            }
             let landed = landed.clone().filter(|_| closed.waived.is_empty()).map(Draft::from);
             Ok([closed.into()].into_iter().chain(landed).collect())
         })?;
         Ok(self.noting_work(task))
     }
 
-    /// How the target's submission has reached main, if it has.
-    fn landing_of(&self, target: &Target) -> Option<Landed> {
-        let (task, _) = self
-            .pin(target, Fallback::LapsedClaim)
-            .ok()
-            .filter(|(it, _)| it.state.brief.is_handed_in())?;
-        let row = self.review_offer_of(&task, "close").or_log("looking for its landing")?;
-        Some(Landed {
-            commit: CommitId::new(row.inner.landed_at?),
-            head: row.head.clone(),
-            tested: None,
-        })
+    /// The gate's answer for the target's submission, if it has one.
+    fn handed_in(&self, target: &Target) -> Option<BranchReview> {
+        let (task, _) = self.pin(target, Fallback::LapsedClaim).ok()?;
+        let row = task.state.brief.is_handed_in().then(|| self.review_offer_of(&task, "close"))?;
+        row.or_log("looking for its landing")
     }
 
     /// The commit that was submitted, for a task whose branch is gone.
