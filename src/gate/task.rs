@@ -107,8 +107,9 @@ fn finding(
 ) -> Option<Obstacle> {
     let (id, text) = (finding.id, finding.text.clone());
     let is_same_commit = finding.commit.is_some() && finding.commit == facts.head;
-    let is_same_change =
-        facts.change.as_ref().is_some_and(|now| finding.change.as_ref() == Some(&now.digest));
+    let is_same_change = facts.change.as_ref().is_some_and(|now| {
+        finding.change.iter().chain(&finding.later_change).any(|it| *it == now.digest)
+    });
     match finding.resolution {
         // It ends with the next submission, but a conflict has to be mended first.
         None if finding.from_landing => {

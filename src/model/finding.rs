@@ -28,6 +28,9 @@ pub struct Finding {
     /// A hash of the change that the task made then.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub change: Option<String>,
+    /// The same of the branch, if the reviewer had that checked out beyond its submission.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub later_change: Option<String>,
     /// Whether `land` made it. Such a one ends with the submission that it is about.
     #[serde(default)]
     pub from_landing: bool,
@@ -107,13 +110,16 @@ pub struct Found {
     pub commit: Option<CommitId>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub change: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub later_change: Option<String>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub from_landing: bool,
 }
 
 impl Kind for Found {
     fn apply(self, state: &mut State, event: &Context) {
-        let Self { text, file, line, line_digest, commit, change, from_landing } = self;
+        let Self { text, file, line, line_digest, commit, change, later_change, from_landing } =
+            self;
         let is_late = state.has_landed_unseen(event)
             || commit.as_ref().is_some_and(|it| state.record.replaced.contains(it));
         state.record.findings.push(Finding {
@@ -124,6 +130,7 @@ impl Kind for Found {
             line_digest,
             commit,
             change,
+            later_change,
             from_landing,
             resolution: None,
             awaits_reviewer: false,

@@ -14,6 +14,7 @@ impl Tasks {
         if let Some(task) = self.show_earlier_attempt(target)? {
             return Ok(task);
         }
+        let is_named = target.task.is_some();
         let (task, target) = self.pin(target, Fallback::LastClosed)?;
         let me = self.store.identity().reader();
         let row = self.review_offer_of(&task, "approve")?;
@@ -28,6 +29,15 @@ impl Tasks {
                 "approve it once its work is committed, pushed and fetched",
             ));
         };
+        if !is_named && self.repo().head()?.commit != row.commit() {
+            return Err(Error::invalid(
+                format!(
+                    "{} is what would land, and this checkout has another commit",
+                    patch.head.short()
+                ),
+                "look at that commit, then name the task: `git workit approve TASK`",
+            ));
+        }
         self.write(&target, Fallback::Fail, |step| {
             let awaits = step.state.record.findings.iter().any(|it| it.awaits_reviewer);
             let is_given =

@@ -6,9 +6,9 @@ use super::Tasks;
 use super::write::{Fallback, Step, Target};
 use crate::model::finding::{Finding, Found, Resolution, Resolved, line_digest};
 use crate::model::{CommitId, State, Task, TaskId, text};
-use crate::review::text_in;
+use crate::review::{BranchReview, text_in};
 use crate::store::index::{Index, Link};
-use crate::store::{CheckoutBinding, pick_by_prefix};
+use crate::store::{CheckoutBinding, LoadedTask, pick_by_prefix};
 use crate::{Code, Error, Result};
 
 /// A finding to record.
@@ -50,15 +50,25 @@ impl Tasks {
         let found =
             Found { text: finding.text.clone(), file, line: line.flatten(), ..Found::default() };
         let task = self.pin(target, Fallback::ClosedBranchOrCreate).ok();
-        let faulted = task.and_then(|(task, _)| self.review_offer_of(&task, "review").ok());
+        let faulted = task.as_ref().and_then(|(task, _)| self.review_offer_of(task, "review").ok());
         let change = faulted.as_ref().and_then(|row| Some(row.inner.change.clone()?.digest));
+        let later =
+            task.zip(faulted.as_ref()).and_then(|((task, _), it)| self.seen_beyond(&task, it));
+        let found = Found { change, later_change: later, ..found };
         let task = self.write(target, Fallback::ClosedBranchOrCreate, |step| {
             let commit =
                 faulted.as_ref().and_then(|row| row.head.clone()).or(self.commit_of_work(step)?);
-            let (line_digest, change) = (self.edited_line(step, &found), change.clone());
-            Ok(vec![Found { commit, change, line_digest, ..found.clone() }.into()])
+            let line_digest = self.edited_line(step, &found);
+            Ok(vec![Found { commit, line_digest, ..found.clone() }.into()])
         })?;
         Ok(self.noting_work(task))
+    }
+
+    /// The digest of the task's change, if this checkout has more of it than was submitted.
+    fn seen_beyond(&self, task: &LoadedTask, submitted: &BranchReview) -> Option<String> {
+        let here = self.repo().head().ok()?.commit.filter(|&it| Some(it) != submitted.commit())?;
+        self.work_of(task).ok()?.filter(|tip| tip.head == Some(here))?;
+        Some(self.review_tip_of(task, "review").ok()?.inner.change?.digest)
     }
 
     /// The digest of a finding's line in its task's worktree, unless the commit has that line there.
