@@ -35,8 +35,9 @@ pub fn gather(store: &Store, view: View, mut roster: Roster) -> Result<Vec<Gathe
     let tips = store.index(|index| owners::tips(store, index, &roster.main))?;
     let (scratch, memo) = (store.repo().scratch()?, Memo::open(store, view));
     let recorded = Vec::from_iter(roster.branches.iter().flat_map(|it| it.recorded(view)));
-    let commits =
-        recorded.into_iter().chain(tips.iter().map(|it| it.commit)).chain(roster.main.local);
+    let mut others = store.index(|index| landed::heirs(index, &roster.branches))?;
+    others.extend(tips.iter().map(|it| it.commit));
+    let commits = recorded.into_iter().chain(others.clone()).chain(roster.main.local);
     let topology = roster.find_bases(store, view, &memo, commits)?;
     let history = History::new(view, &scratch, &memo, topology, &roster.main)?;
     let trials = Trials::new(&history);
@@ -74,7 +75,7 @@ pub fn gather(store: &Store, view: View, mut roster: Roster) -> Result<Vec<Gathe
         all.push(Gathered { branch: branch.clone(), line, trial: None, row, facts });
     }
     super::merges::try_merges(&history, &trials, &roster, &mut all)?;
-    landed::mark(store, &history, &trials, &mut all)?;
+    landed::mark(store, &history, &trials, &others, &mut all)?;
     contents::read(store, &history, &trials, &roster.main, &mut all)?;
     let refusals = Refusals::read(store);
     for it in &mut all {

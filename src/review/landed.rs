@@ -5,14 +5,15 @@ use std::collections::{BTreeSet, HashMap};
 use super::gather::Gathered;
 use super::history::{Edits, History, Line};
 use super::trials::Trials;
-use super::{ancestry, owners, reverted, undone};
+use super::{Branch, ancestry, owners, reverted, undone};
 use crate::Result;
 use crate::gate::{Commits, Kind};
 use crate::git::refs::ReflogEntry;
-use crate::git::{Node, Oid, Trial, View};
+use crate::git::{Node, Oid, Trial, View, parse_oid};
 use crate::model::obstacle::Obstacle;
 use crate::model::{CommitId, State};
 use crate::store::cache::Memo;
+use crate::store::index::{Index, Link};
 use crate::store::{LoadedTask, Main, Store};
 
 /// How many commits of main a change is applied to on trial, beside main's tip.
@@ -40,11 +41,53 @@ pub fn landing_of(store: &Store, view: View, main: &Main, commit: Oid) -> Result
     Ok(landing)
 }
 
+/// What the tasks that build on these branches' have submitted. Their own branches may be gone.
+pub fn heirs(index: &Index, branches: &[Branch]) -> Result<Vec<Oid>> {
+    let (view, mut heads) = (index.view, Vec::new());
+    for base in branches.iter().filter_map(|it| it.task.as_ref()) {
+        for task in index.linked_tasks(Link::Base, &base.id.to_string())? {
+            let submission = index.snapshot(task)?.state.record.submission;
+            let head = submission.and_then(|it| parse_oid(view.objects.hash(), it.head.as_str()));
+            heads.extend(head.filter(|&it| view.commit(it).is_ok()));
+        }
+    }
+    Ok(heads)
+}
+
+/// For each submission, where main gained one of `tips` that contains it, as by a host's squash. If
+/// that takes some of it back, to land the submission again would undo what was meant.
+fn landings_within(
+    history: &History,
+    trials: &Trials,
+    all: &[Gathered],
+    tips: &[Oid],
+) -> Result<Vec<Option<Node>>> {
+    let head = |it: &Gathered| Some(it.branch.submission().and(it.line.as_ref())?.head);
+    let heads = BTreeSet::from_iter(all.iter().filter_map(head));
+    let tips = tips.iter().filter(|_| !heads.is_empty());
+    let tips = BTreeSet::from_iter(tips.filter_map(|&it| history.topology.node(it).ok()));
+    let mut lines = Vec::from_iter(tips.into_iter().map(|it| history.line(it)));
+    lines.retain(|line| line.own.iter().any(|it| *it != line.head && heads.contains(it)));
+    let changes = Vec::from_iter(lines.iter().map(|it| (it.head, Vec::new())));
+    let found = landings(history, trials, &changes)?;
+    let within = |head: Node| {
+        lines.iter().zip(&found).find_map(|(line, at)| at.filter(|_| line.own.contains(&head)))
+    };
+    Ok(all.iter().map(|it| within(head(it)?)).collect())
+}
+
 /// Sets which branches have landed, and which lack an earlier landing that was reverted.
-pub fn mark(store: &Store, history: &History, trials: &Trials, all: &mut [Gathered]) -> Result<()> {
+pub fn mark(
+    store: &Store,
+    history: &History,
+    trials: &Trials,
+    tips: &[Oid],
+    all: &mut [Gathered],
+) -> Result<()> {
+    let within = landings_within(history, trials, all, tips)?;
     let questions = Vec::from_iter(all.iter().map(|it| questions(history, it)));
     let mut answers = landings(history, trials, &questions.concat())?.into_iter();
-    for (it, questions) in all.iter_mut().zip(questions) {
+    for ((it, questions), within) in all.iter_mut().zip(questions).zip(within) {
         let found = Vec::from_iter(answers.by_ref().take(questions.len()));
         let Some(line) = &it.line else { continue };
         let landing = match recorded(history, it) {
@@ -55,7 +98,12 @@ pub fn mark(store: &Store, history: &History, trials: &Trials, all: &mut [Gather
             None if line.own.is_empty() => {
                 was_merged(store, history, it, line)?.then_some(line.head)
             }
-            None => found.first().copied().flatten().filter(|_| found.iter().all(Option::is_some)),
+            None => found
+                .first()
+                .copied()
+                .flatten()
+                .filter(|_| found.iter().all(Option::is_some))
+                .or(within),
         };
         let is_open = it.branch.task.as_ref().is_none_or(|it| it.state.brief.closure.is_none());
         let is_offered = it.branch.submission().is_some() || it.row.inner.submission.is_some();

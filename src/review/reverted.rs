@@ -76,10 +76,17 @@ fn lost(
     let (from, target) = (trials.start(&bases)?, history.topology.id(history.target));
     let has_all = |commit| trials.holds(commit, from, to);
     let has_none = |commit| Ok::<_, crate::Error>(trials.holds(commit, to, from)? == Some(true));
+    // Whoever merged it may have left a part out.
+    let was_cut = || {
+        let merge = history.arrival_of(at);
+        let is_its =
+            history.topology.parents(merge).skip(1).any(|it| history.topology.id(it) == to);
+        Ok::<_, crate::Error>(is_its && has_all(history.topology.id(merge))? == Some(false))
+    };
     let is_lost = match has_all(target)? {
         Some(true) => false,
         // Of a landing that nobody has recorded, other work may have removed a part since.
-        Some(false) => is_recorded || has_none(target)?,
+        Some(false) => is_recorded || has_none(target)? || was_cut()?,
         // Those lines have changed since, perhaps after a revert.
         None => suspects(history, at)?
             .into_iter()

@@ -84,7 +84,10 @@ impl Work {
                     // Its own landing, on which it went on, may have been taken back.
                     let last = record.and_then(|it| it.landed.as_ref()?.head.as_ref());
                     accounted.extend((last == Some(&CommitId::new(id))).then_some(commit));
-                    let squashed = owners.squashed_into(commit)?.into_iter();
+                    let amended = owners.amended_into(trials, branch, commit)?.into_iter();
+                    let amended =
+                        amended.filter(|it| recorded.iter().all(|link| link.task != it.task));
+                    let squashed = amended.chain(owners.squashed_into(commit)?);
                     let squashed = squashed.filter(|it| {
                         is_linked(owners, branch, it.task, &CommitId::new(it.original))
                     });

@@ -10,7 +10,8 @@ use crate::model::CommitId;
 use crate::model::stage::{Stage, TASK_TRAILER};
 use crate::model::work::{BuildsOn, Stamp};
 use crate::review::history::Line;
-use crate::review::marks;
+use crate::review::trials::Trials;
+use crate::review::{Branch, marks};
 use crate::store::LoadedTask;
 use crate::store::index::Link;
 
@@ -138,6 +139,41 @@ impl Owners<'_> {
             claims.extend(tasks.map(|it| Claim::new(it.id, original)));
         }
         claims.reverse();
+        Ok(claims)
+    }
+
+    /// The commits of unlanded tasks that an amend or a rebase has folded into `commit`: it has their
+    /// author and date, and brings all of their change.
+    pub fn amended_into(
+        &self,
+        trials: &Trials,
+        branch: &Branch,
+        commit: Node,
+    ) -> Result<Vec<Claim>> {
+        let (id, read) = (self.history.topology.id(commit), self.history.commit(commit)?);
+        let ([parent], true) = (&read.parents[..], read.committer != read.author) else {
+            return Ok(Vec::new());
+        };
+        let (own, author) = (branch.task.as_ref().map(|it| it.id), marks::of_author(&read));
+        let tasks = self.index.linked_tasks(Link::Author, &author.0)?.into_iter();
+        let mut claims = Vec::new();
+        for task in tasks.filter(|&it| Some(it) != own).filter_map(|it| self.task(it)) {
+            let work = &task.state.record.work;
+            if task.state.brief.stage == Some(Stage::Landed)
+                || work.builds_on.iter().any(|it| Some(it.task) == own)
+            {
+                continue;
+            }
+            let alike = work.commits.iter().filter(|(_, it)| it.made && it.author == author);
+            for original in alike.filter_map(|(it, _)| self.oid(it)).filter(|&it| it != id) {
+                if let [from] = self.history.view.commit(original)?.parents[..]
+                    && trials.holds(id, from, original)? == Some(true)
+                    && trials.holds(*parent, from, original)? == Some(false)
+                {
+                    claims.push(Claim::new(task.id, original));
+                }
+            }
+        }
         Ok(claims)
     }
 

@@ -92,6 +92,8 @@ pub enum Link {
     Mark = 19,
     /// The mark of the author and the date of one of its commits.
     Author = 20,
+    /// A task that its submission builds on.
+    Base = 21,
 }
 
 /// As a condition in SQL.

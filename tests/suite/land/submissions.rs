@@ -55,9 +55,10 @@ fn work_that_main_has_lost_or_never_got_closes_no_task() {
         "git merge -q --squash f; git commit -qm f; git revert --no-edit HEAD",
         "git merge -q --no-ff -m f f; git revert --no-edit -m 1 HEAD",
         "git merge -q -s ours -m f f",
+        "git merge -q --no-ff --no-commit f; git rm -qf a; git commit -qm f",
     ] {
         let lead = project(&TestEnv::new());
-        let f = submitted(&lead, "f", "echo 1 > a");
+        let f = submitted(&lead, "f", "echo 1 > a; echo 2 > b");
         lead.sh(&format!("{merge}; git push -q"));
         assert_eq!(lead.json("prune")["closed"], Value::Array(Vec::new()), "{merge}");
         assert_eq!(outcome(&lead, "--all"), ["", "f: reverted"], "{merge}");
@@ -334,4 +335,57 @@ fn the_inbox_offers_nothing_that_the_gate_could_not_judge() {
     let item = &lead.json("inbox")["items"][0];
     assert_eq!(item["reason"], "held");
     assert!(item["detail"].as_str().unwrap().contains("gone"), "{item}");
+}
+
+#[test]
+fn a_submission_lands_with_a_squash_of_later_work_that_takes_some_of_it_back() {
+    for later in ["f", "top"] {
+        let lead = project(&TestEnv::new());
+        let f = submitted(&lead, "f", "echo 1 > a; echo 1 > secret");
+        match later {
+            "f" => commit(&f, "rm secret"),
+            _ => drop(submitted(&f, "top", "rm secret").sh("git switch -q --detach")),
+        }
+        lead.sh(&format!("git merge -q --squash {later}; git commit -qm squash; git push -q"));
+        lead.sh("git update-ref -d refs/heads/top");
+        assert_eq!(outcome(&lead, "f"), ["f", ""], "{later}");
+        assert!(lead.has("a") && !lead.has("secret"), "{later}");
+    }
+}
+
+#[test]
+fn a_commit_that_was_amended_before_any_sync_still_waits_for_its_task() {
+    let env = TestEnv::new();
+    let (lead, mate) = (project(&env), env.clone("mate"));
+    pushed(&lead, "base", "echo 1 > unsafe");
+    add_finding(&lead, "Unsafe -t base");
+    mate.sh("git fetch -q; git switch -qc top origin/base; git workit start Top
+        echo 1 > top; git add top; git commit -q --amend --no-edit
+        git workit check; git workit submit --push");
+    assert_eq!(outcome(&lead, "--all --push"), ["", "top: finding unfinished_base"]);
+}
+
+#[test]
+fn a_reviewer_speaks_of_the_commit_that_they_have_checked_out() {
+    let env = TestEnv::new();
+    let (lead, author) = (project(&env), env.clone("author"));
+    let f = pushed(&author, "f", "echo 1 > a");
+    commit(&f, "echo 1 > later");
+    f.git("push -q origin f");
+    lead.sh("git fetch -q; git workit sync; git switch -q f");
+    assert!(lead.run("approve --json").error(2, "invalid_input").contains("another commit"));
+    let finding = add_finding(&lead, "Wrong --at later:1");
+    lead.json("sync");
+    f.sh(&format!("git workit sync; git workit finding resolve {finding} --as fixed --why Done"));
+    f.json("check");
+    assert!(f.run("submit --json").error(3, "requirements_unmet").contains("has no fix"));
+}
+
+#[test]
+fn a_plain_close_takes_nothing_out_of_the_queue() {
+    let lead = project(&TestEnv::new());
+    let f = submitted(&lead, "f", "echo 1 > a");
+    f.run("close --json").error(3, "invalid_transition");
+    lead.git("merge -q f");
+    assert_eq!(f.task("close")["stage"], "landed");
 }
