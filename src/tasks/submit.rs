@@ -114,8 +114,10 @@ impl Tasks {
             repo.refs.reflog(format!("refs/heads/{branch}").as_bytes())?,
         );
         // As with `--force-if-includes`, only what this branch has had itself is overwritten.
-        let is_replaced =
-            |tip: Oid| reflog.iter().any(|it| it.new == Some(tip)) || repo.is_ancestor(tip, head);
+        let is_replaced = |tip: Oid| {
+            let had = reflog.iter().rev().filter_map(|it| it.new).chain([head]);
+            had.clone().any(|it| it == tip) || had.into_iter().any(|it| repo.is_ancestor(tip, it))
+        };
         let is_tasks = |commit: Oid| -> Result<bool> {
             let id = CommitId::new(commit);
             let recorders =

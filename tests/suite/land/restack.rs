@@ -158,3 +158,17 @@ fn a_squash_that_is_rebased_over_its_bases_revert_is_refused() {
     assert_eq!(outcome(&lead, "--all"), ["top", ""]);
     assert!(lead.has("b") && !lead.has("a"));
 }
+
+#[test]
+fn an_earlier_task_on_a_branch_is_pushed_after_each_restack() {
+    let lead = project(&TestEnv::new());
+    let f = pushed(&lead, "f", "echo 1 > a");
+    let first = f.id("show");
+    f.json("start Second");
+    commit(&f, "echo 2 > b");
+    for file in ["c", "d"] {
+        commit(&lead, &format!("echo 3 > {file}"));
+        f.sh(&format!("git workit restack; git workit check -t {first}"));
+        assert_eq!(f.json(&format!("submit {first} --push"))["pushed"], "origin/f");
+    }
+}
