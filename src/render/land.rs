@@ -83,7 +83,7 @@ pub fn restacking(page: &mut Page, report: &RestackReport, is_whole: bool) {
     page.gap();
     for name in report.restacked.iter().flat_map(|it| &it.saved) {
         page.line([plain(format!(
-            "Commits that another task never submitted are left out, and kept on {name}."
+            "Commits that their own task no longer has are left out, and kept on {name}."
         ))]);
     }
     if !report.restacked.is_empty() {

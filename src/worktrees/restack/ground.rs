@@ -94,15 +94,23 @@ pub(super) fn save_strays(tasks: &Tasks, row: &BranchReview, kept: &[Oid]) -> Re
     let (repo, locator, mut names) = (tasks.repo(), Locator::new(&tasks.store)?, Vec::new());
     for link in &row.inner.work.builds_on {
         let base = tasks.store.index(|index| index.snapshot(link.task));
-        let (Some((_, commit)), Ok(base)) = (ends(tasks, link), base) else { continue };
-        let record = &base.state.record;
-        let submitted = record.submission.iter().map(|it| &it.head).chain(&record.replaced);
-        let submitted = submitted.filter_map(|it| parse_oid(repo.hash(), it.as_str()));
+        let (Some((from, commit)), Ok(base)) = (ends(tasks, link), base) else { continue };
+        let submitted = base.state.record.submission.as_ref();
+        let submitted = submitted.and_then(|it| parse_oid(repo.hash(), it.head.as_str()));
         let tip = tasks.store.index(|index| locator.tip_of(index, &base))?;
         let tip = tip.filter(|it| !it.is_left_behind).and_then(|it| it.head);
+        // An amend or a rebase keeps a commit's author and date.
+        let authors = |tip| -> Result<Vec<_>> {
+            let commits = repo.commits_between(&[from], tip, "--no-merges")?.into_iter();
+            commits.map(|it| Ok(repo.objects.commit(it)?.author)).collect()
+        };
+        let old = authors(commit)?;
+        let count = |all: &[_], author| all.iter().filter(|it| *it == author).count();
+        let has_all = |new: Vec<_>| old.iter().all(|it| count(&old, it) <= count(&new, it));
+        let is_kept = kept.iter().any(|&it| repo.is_ancestor(commit, it))
+            || submitted.into_iter().chain(tip).any(|it| authors(it).is_ok_and(has_all));
         let name = format!("saved-{}", CommitId::new(commit).short());
-        let mut holders = submitted.chain(tip).chain(kept.iter().copied());
-        if !holders.any(|it| repo.is_ancestor(commit, it)) {
+        if !is_kept {
             if repo.refs.find(format!("refs/heads/{name}"))?.is_none() {
                 repo.create_branch(&name, commit)?;
             }

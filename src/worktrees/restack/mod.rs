@@ -42,8 +42,7 @@ pub struct Restacked {
     pub was: CommitId,
     /// Its new tip.
     pub head: CommitId,
-    /// The branches that it made, for other tasks' commits that were never submitted and that only
-    /// this one had.
+    /// The branches that it made, for other tasks' commits that those no longer have.
     pub saved: Vec<String>,
 }
 
