@@ -14,10 +14,8 @@ pub fn judge(facts: &Facts, link: &Link, base: Option<(&Facts, &Verdict)>, verdi
     let mut inherited = Vec::from_iter(theirs.iter().filter_map(|it| inherit(it, &link.name)));
     if link.has_landed || base.is_some_and(|(it, _)| matches!(it.commits, Commits::Landed { .. })) {
         inherited.retain(|_| link.is_elsewhere && !link.has_landed);
-        return add(
-            verdict,
-            inherited.into_iter().chain(changed.filter(|_| facts.commits == Commits::Own)),
-        );
+        let is_meant = facts.commits == Commits::Own || facts.offer != Offer::None;
+        return add(verdict, inherited.into_iter().chain(changed.filter(|_| is_meant)));
     }
     if link.holding == Holding::Files {
         inherited.retain(|it| matches!(it, Obstacle::Finding { .. } | Obstacle::Deleted { .. }));

@@ -86,6 +86,12 @@ impl Commit {
         (name, rest.split_once_str(">").unwrap_or_default().0)
     }
 
+    pub fn is_committed_by_author(&self) -> bool {
+        let [author, committer] =
+            [&self.author, &self.committer].map(|it| it.split_str(">").next());
+        author == committer
+    }
+
     /// The committer's time in seconds.
     pub fn time(&self) -> i64 {
         signature_time(&self.committer)

@@ -36,6 +36,9 @@ pub struct Arrival {
     pub submitted: Option<(Option<Worked>, Submitted)>,
     /// Where the local main was, if it lands only on that.
     pub local_from: Option<CommitId>,
+    /// Whether it was found on a main, which may be only the local one.
+    #[serde(default)]
+    pub was_found: bool,
     pub landed: Landed,
     pub evidence: Vec<NewEvidence>,
     pub closed: Closed,
@@ -64,6 +67,7 @@ impl Arrival {
             task: Some(task.id),
             submitted: None,
             local_from: None,
+            was_found: true,
             landed: Landed {
                 commit: CommitId::new(row.inner.landed_at?),
                 head: row.head.clone(),

@@ -1,4 +1,4 @@
-//! What `land` has put on a local branch, noted until the team's branch has it too.
+//! What has landed on a local branch, noted until the team's branch has it too.
 
 use serde::{Deserialize, Serialize};
 
@@ -18,7 +18,7 @@ pub struct Landing {
     pub onto: String,
     pub task: Option<TaskId>,
     pub head: CommitId,
-    /// Where `onto` was before. `None` once somebody has rewritten the landing.
+    /// Where `onto` was before. `None` if somebody made the landing by hand, or has rewritten it.
     pub from: Option<CommitId>,
     pub commit: CommitId,
 }
@@ -35,8 +35,8 @@ fn write(tasks: &Tasks, all: &[Landing]) {
 
 pub fn note(tasks: &Tasks, arrivals: &[Arrival]) {
     let landing = |it: &Arrival| {
-        let Arrival { branch, onto, task, landed, local_from, .. } = it.clone();
-        let (head, from) = (landed.head?, Some(local_from?));
+        let Arrival { branch, onto, task, landed, local_from: from, was_found, .. } = it.clone();
+        let head = landed.head.filter(|_| from.is_some() || was_found)?;
         Some(Landing { branch, onto, task, head, from, commit: landed.commit })
     };
     let mut new = Vec::from_iter(arrivals.iter().filter_map(landing));

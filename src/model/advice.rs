@@ -93,8 +93,9 @@ impl Obstacle {
                 format!("`git workit land {}` lands that, or says what is in its way", task.short())
             }
             Self::BaseChanged { task, .. } => format!(
-                "{RESTACK}, {AGAIN}; but if task {} has only gone on since it was submitted, submit \
-                 that again",
+                "{RESTACK}, {AGAIN}; but if task {0} has only gone on since it was submitted, submit \
+                 that again, and if what it left out is to land here, have a reviewer run \
+                 `git workit unlink {0} -t TASK --why WHY`",
                 task.short()
             ),
             Self::Entangled { task, other, .. } => format!(

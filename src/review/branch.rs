@@ -159,6 +159,14 @@ impl BranchReview {
         self.inner.task.as_ref().map(|task| task.id)
     }
 
+    /// Whether it has something that main lacks, be that only what a base has left out.
+    pub(crate) fn has_work_to_land(&self) -> bool {
+        let is_left_out = |it: &Obstacle| matches!(it, Obstacle::BaseChanged { .. });
+        self.inner.commits == Commits::Own
+            || self.inner.reverted.is_some()
+            || self.obstacles.iter().any(is_left_out)
+    }
+
     pub(crate) fn commit(&self) -> Option<Oid> {
         Oid::from_hex(self.head.as_ref()?.as_str().as_bytes()).ok()
     }

@@ -48,13 +48,17 @@ impl Work {
         let landed = landed.and_then(|it| history.find_in(line, it.head.as_ref()?));
         let mut below = landed.map(|head| history.line(head).own).unwrap_or_default();
         let mut accounted = below.clone();
+        let is_linked =
+            |task, commit: &CommitId| is_linked(owners, trials, branch, line, task, commit);
         let (mut work, mut held) = (Self::default(), Vec::<(TaskId, Oid, bool)>::new());
         for (commit, owner) in owners.of(trials, branch, line, &recorded)? {
             let id = topology.id(commit);
             match owner {
                 _ if below.contains(&commit) => {}
                 Owner::Other(claim)
-                    if is_linked(owners, branch, claim.task, &CommitId::new(claim.original)) =>
+                    if [claim.original, id]
+                        .iter()
+                        .all(|it| is_linked(claim.task, &CommitId::new(it))) =>
                 {
                     let is_clear = |it: Node| below.contains(&it) || !line.own.contains(&it);
                     let is_elsewhere = !lands_with(owners, claim.task)?;
@@ -88,9 +92,8 @@ impl Work {
                     let amended =
                         amended.filter(|it| recorded.iter().all(|link| link.task != it.task));
                     let squashed = amended.chain(owners.squashed_into(commit)?);
-                    let squashed = squashed.filter(|it| {
-                        is_linked(owners, branch, it.task, &CommitId::new(it.original))
-                    });
+                    let squashed =
+                        squashed.filter(|it| is_linked(it.task, &CommitId::new(it.original)));
                     let squashed = Vec::from_iter(squashed.map(|it| (it.task, it.original, false)));
                     work.has_hidden_base |= !squashed.is_empty();
                     held.extend(squashed);
@@ -117,9 +120,7 @@ impl Work {
         }
         let found = links::found(owners, &held)?;
         let mut kept = links::kept(owners, trials, branch, line, &recorded, &found)?;
-        kept.retain(|link| {
-            link.commit.as_ref().is_none_or(|it| is_linked(owners, branch, link.task, it))
-        });
+        kept.retain(|link| link.commit.as_ref().is_none_or(|it| is_linked(link.task, it)));
         work.has_hidden_base |= kept.iter().any(|link| link.mixed);
         for link in std::mem::take(&mut work.builds_on).into_iter().chain(kept).chain(found) {
             if !work.builds_on.contains(&link) {
@@ -168,7 +169,14 @@ impl Work {
 }
 
 /// Whether the branch has to wait for `task`, if it holds that one's `commit`.
-fn is_linked(owners: &Owners, branch: &Branch, task: TaskId, commit: &CommitId) -> bool {
+fn is_linked(
+    owners: &Owners,
+    trials: &Trials,
+    branch: &Branch,
+    line: &Line,
+    task: TaskId,
+    commit: &CommitId,
+) -> bool {
     let is_cut = branch.task.as_ref().is_some_and(|own| {
         let mut cuts = own.state.record.work.unlinked.iter();
         own.id == task || cuts.any(|(base, tip)| *base == task && owners.is_ancestor(commit, tip))
@@ -176,7 +184,10 @@ fn is_linked(owners: &Owners, branch: &Branch, task: TaskId, commit: &CommitId) 
     let is_over = owners.task(task).is_some_and(|it| {
         let has_landed =
             it.state.brief.stage == Some(Stage::Landed) && !it.state.record.has_open_findings();
-        it.state.record.deleted || (has_landed && lands_with(owners, task).is_ok_and(|same| !same))
+        let brings_back =
+            |commit| owners.brings_back(trials, line.head, task, commit).unwrap_or(true);
+        let is_backport = has_landed && lands_with(owners, task).is_ok_and(|same| !same);
+        it.state.record.deleted || (is_backport && !owners.oid(commit).is_some_and(brings_back))
     });
     !is_cut && !is_over && !owners.index.is_deleted(task).unwrap_or(false)
 }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::Tasks;
 use super::write::{Fallback, Step, Target};
-use crate::gate::{CheckResult, CheckRule, Commits, Runs, checks};
+use crate::gate::{CheckResult, CheckRule, Runs, checks};
 use crate::git::{View, parse_oid};
 use crate::model::binding::Key;
 use crate::model::lifecycle::{Closed, Lack, Outcome, Proof, Unmet};
@@ -51,7 +51,7 @@ impl Tasks {
             Some(Landed { commit, head: row.head.clone(), tested: None })
         });
         // A close takes it out of the queue, and nobody would see that it never landed.
-        let is_queued = offer.is_some_and(|row| row.inner.commits == Commits::Own);
+        let is_queued = offer.is_some_and(|row| row.has_work_to_land());
         let task = self.write(target, Fallback::LapsedClaim, |step| {
             let (brief, summary) = (&step.state.brief, close.summary.clone());
             if close.outcome == Some(Outcome::Stopped) {

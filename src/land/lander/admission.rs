@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::{Lander, Round};
 use crate::Result;
-use crate::gate::{self, Commits, Offer};
+use crate::gate::{self, Offer};
 use crate::git::{self, Gitlink, Oid};
 use crate::land::batch::{Batch, Step};
 use crate::land::queue::{self, Request};
@@ -82,6 +82,13 @@ impl Lander<'_> {
                 let known = front.iter().chain(&self.queue).chain(later).map(|it| it.task);
                 known
                     .chain(self.report.refused.iter().map(|it| it.task))
+                    .chain(
+                        self.report
+                            .landed
+                            .iter()
+                            .filter(|_| self.options.dry_run)
+                            .map(|it| it.task),
+                    )
                     .any(|it| it == Some(*task))
             };
             let finished = asked.iter().flat_map(|(_, row)| {
@@ -130,9 +137,7 @@ impl Lander<'_> {
         let is_closed = row.inner.task.as_ref().is_some_and(|it| it.state.brief.closure.is_some());
         let is_offered =
             (request.is_named || row.submitted || is_closed) && row.onto == round.trunk.main.branch;
-        if row.inner.commits != Commits::Own && row.error.is_none() && row.inner.reverted.is_none()
-            || row.inner.is_main
-        {
+        if !row.has_work_to_land() && row.error.is_none() || row.inner.is_main {
             obstacles.push(Obstacle::NoChanges);
         } else if obstacles.is_empty() && !is_offered {
             obstacles.push(Obstacle::Moved);

@@ -160,6 +160,7 @@ impl Lander<'_> {
             task: row.task_id(),
             submitted: record::on_the_spot(self.tasks, row),
             local_from: self.remote.is_none().then(|| CommitId::new(step.from)),
+            was_found: false,
             landed: Landed {
                 commit: CommitId::new(step.commit),
                 head: Some(CommitId::new(step.head)),

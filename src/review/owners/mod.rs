@@ -159,7 +159,7 @@ impl<'a> Owners<'a> {
         let reflog = reflog(self.store, branch)?;
         let mut written = self.written(&commits, &reflog)?;
         written.extend(self.rebased(branch, &commits, &reflog));
-        let mut claims = self.claims(&commits, links)?;
+        let mut claims = self.claims(trials, line.head, &commits, links)?;
         // A base's own links tell whose the commits below it are.
         let bases = BTreeSet::from_iter(claims.values().flatten().map(|it| it.task));
         let bases = bases.into_iter().filter(|&it| Some(it) != own).filter_map(|it| self.task(it));

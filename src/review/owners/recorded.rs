@@ -6,9 +6,10 @@ use std::rc::Rc;
 use super::{Claim, Owners, SQUASH};
 use crate::Result;
 use crate::git::{ByteSlice, Node, Oid, parse_oid};
-use crate::model::CommitId;
+
 use crate::model::stage::{Stage, TASK_TRAILER};
 use crate::model::work::{BuildsOn, Stamp};
+use crate::model::{CommitId, TaskId};
 use crate::review::history::Line;
 use crate::review::trials::Trials;
 use crate::review::{Branch, marks};
@@ -19,6 +20,8 @@ impl Owners<'_> {
     /// The tasks that have recorded each commit, or an original of it.
     pub(super) fn claims(
         &self,
+        trials: &Trials,
+        head: Node,
         commits: &[Node],
         links: &[BuildsOn],
     ) -> Result<HashMap<Node, Vec<Claim>>> {
@@ -62,26 +65,14 @@ impl Owners<'_> {
             );
             for task in self.index.linked_tasks(Link::Author, &author.0)? {
                 let Some(loaded) = self.task(task) else { continue };
-                let (stamps, has_landed) = (
-                    &loaded.state.record.work.commits,
-                    loaded.state.brief.stage == Some(Stage::Landed),
-                );
+                let stamps = &loaded.state.record.work.commits;
                 if let Some(stamp) = stamps.get(&CommitId::new(id)) {
                     claims.entry(node).or_default().push(Claim::stamped(task, id, stamp));
                 }
-                // To pick a commit that has landed, as after a revert, is to offer it anew.
-                if !has_landed
-                    || loaded.state.record.has_open_findings()
-                    || links.iter().any(|link| link.task == task)
-                {
-                    let alike = stamps
-                        .iter()
-                        .filter(|(it, stamp)| stamp.author == author && **it != CommitId::new(id));
-                    copies
-                        .extend(alike.map(|(original, stamp)| {
-                            (node, task, original.clone(), stamp.clone())
-                        }));
-                }
+                let alike = stamps
+                    .iter()
+                    .filter(|(it, stamp)| stamp.author == author && **it != CommitId::new(id));
+                copies.extend(alike.map(|(it, stamp)| (node, task, it.clone(), stamp.clone())));
             }
         }
         let patches =
@@ -92,13 +83,40 @@ impl Owners<'_> {
         });
         for (node, task, original, stamp) in copies {
             let id = history.topology.id(node);
-            if stamp.patch.is_some() && stamp.patch.as_ref() == patches.get(&id) {
-                let original = self.oid(&original).unwrap_or(id);
+            let original = self.oid(&original).unwrap_or(id);
+            // To pick a commit that has landed, as after a revert, is to offer it anew.
+            let is_free = self.task(task).is_some_and(|it| {
+                it.state.brief.stage == Some(Stage::Landed)
+                    && !it.state.record.has_open_findings()
+                    && links.iter().all(|link| link.task != task)
+            });
+            if stamp.patch.is_some()
+                && stamp.patch.as_ref() == patches.get(&id)
+                && (!is_free || self.brings_back(trials, head, task, original)?)
+            {
                 claims.entry(node).or_default().push(Claim::stamped(task, original, &stamp));
             }
         }
         squashes.into_iter().for_each(|(node, claim)| claims.entry(node).or_default().push(claim));
         Ok(claims)
+    }
+
+    /// Whether `head` has the change of a `commit` that `task` took back before it landed.
+    pub fn brings_back(
+        &self,
+        trials: &Trials,
+        head: Node,
+        task: TaskId,
+        commit: Oid,
+    ) -> Result<bool> {
+        let landed = self.task(task).and_then(|it| it.state.record.landed.clone());
+        let last =
+            landed.and_then(|it| it.head.iter().chain([&it.commit]).find_map(|it| self.oid(it)));
+        let (Some(last), &[from]) = (last, &self.history.view.commit(commit)?.parents[..]) else {
+            return Ok(false);
+        };
+        Ok(trials.holds(last, from, commit)? != Some(true)
+            && trials.holds(self.history.topology.id(head), from, commit)? == Some(true))
     }
 
     /// A link names only the newest commit of some work, and so do a tombstone and the events of
@@ -166,7 +184,10 @@ impl Owners<'_> {
             }
             let alike = work.commits.iter().filter(|(_, it)| it.made && it.author == author);
             for original in alike.filter_map(|(it, _)| self.oid(it)).filter(|&it| it != id) {
-                if let [from] = self.history.view.commit(original)?.parents[..]
+                let read = self.history.view.commit(original)?;
+                // What somebody else has committed is itself a copy.
+                if let [from] = read.parents[..]
+                    && read.is_committed_by_author()
                     && trials.holds(id, from, original)? == Some(true)
                     && trials.holds(*parent, from, original)? == Some(false)
                 {

@@ -389,3 +389,44 @@ fn a_plain_close_takes_nothing_out_of_the_queue() {
     lead.git("merge -q f");
     assert_eq!(f.task("close")["stage"], "landed");
 }
+
+#[test]
+fn a_copy_of_what_a_task_took_back_does_not_land_after_it() {
+    for onto in ["main", "release"] {
+        let lead = project(&TestEnv::new());
+        lead.git("push -q origin main:release");
+        let base = submitted(&lead, "base", "echo 1 > a; echo 1 > unsafe");
+        let top = lead.worktree("top");
+        top.sh(&format!("git workit start Top --onto {onto}; git cherry-pick -x base"));
+        commit(&base, "rm unsafe");
+        base.sh("git workit check; git workit submit");
+        assert_eq!(outcome(&lead, "base --strategy squash"), ["base", ""]);
+        top.sh("git workit check; git workit submit");
+        assert_eq!(outcome(&lead, "--all"), ["", "top: base_changed"], "{onto}");
+        top.run("close --json").error(3, "invalid_transition");
+        lead.git("config user.email reviewer@example.com");
+        lead.json(&format!("unlink {} -t top --why Wanted", base.id("show")));
+        assert_eq!(outcome(&lead, "--all"), ["top", ""], "{onto}");
+    }
+}
+
+#[test]
+fn a_merge_by_hand_that_is_discarded_puts_its_task_back() {
+    let lead = project(&TestEnv::new());
+    submitted(&lead, "f", "echo 1 > a");
+    lead.sh("git merge -q --squash f; git commit -qm f; git workit prune");
+    lead.git("reset -q --hard origin/main");
+    assert_eq!(outcome(&lead, "--all --push"), ["f", ""]);
+    assert!(lead.has("a"));
+}
+
+#[test]
+fn a_restack_keeps_a_commit_that_its_base_has_dropped() {
+    let lead = project(&TestEnv::new());
+    let base = branch(&lead, "base", "echo 1 > a");
+    base.sh("echo 2 > b; git add b; git commit -qm b --date 2001-01-01; git workit check; git workit submit");
+    let top = submitted(&base, "top", "echo 3 > c");
+    base.sh("git reset -q --hard HEAD^; git workit check; git workit submit");
+    let saved = top.json("restack")["restacked"][0]["saved"][0].as_str().unwrap().to_owned();
+    assert_eq!(top.git(&format!("show {saved}:b")), "2");
+}
