@@ -10,11 +10,12 @@ pub fn judge(facts: &Facts, link: &Link, base: Option<(&Facts, &Verdict)>, verdi
     let (task, name) = (link.task, || link.name.clone());
     let is_outdated = link.holding == Holding::Outdated;
     let changed = is_outdated.then(|| Obstacle::BaseChanged { task, base: name() });
+    let is_meant = facts.commits == Commits::Own || facts.offer != Offer::None;
     let theirs = base.map_or(&[][..], |(_, verdict)| &verdict.obstacles);
     let mut inherited = Vec::from_iter(theirs.iter().filter_map(|it| inherit(it, &link.name)));
     if link.has_landed || base.is_some_and(|(it, _)| matches!(it.commits, Commits::Landed { .. })) {
         inherited.retain(|_| link.is_elsewhere && !link.has_landed);
-        let is_meant = facts.commits == Commits::Own || facts.offer != Offer::None;
+
         return add(verdict, inherited.into_iter().chain(changed.filter(|_| is_meant)));
     }
     if link.holding == Holding::Files {
@@ -27,7 +28,7 @@ pub fn judge(facts: &Facts, link: &Link, base: Option<(&Facts, &Verdict)>, verdi
         _ if is_stopped => None,
         // Nobody lands a detached commit, so it waits for nothing.
         _ if facts.kind == Kind::Detached => changed,
-        _ if facts.commits != Commits::Own => None,
+        _ if facts.commits != Commits::Own => changed.filter(|_| is_meant),
         Some((base, _)) if !is_offered(base) => {
             Some(Obstacle::UnfinishedBase { task, base: name() })
         }

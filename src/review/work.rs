@@ -110,11 +110,21 @@ impl Work {
         work.borrowed =
             bases.iter().filter(|it| below.contains(it)).map(|&it| topology.id(it)).collect();
 
-        // It may have been made from commits that only its author's main has.
-        let start =
-            submission.iter().flat_map(|it| &it.bases).filter_map(|it| history.find_in(line, it));
-        let unpushed = history.set_aside_in(line).filter(|_| submission.is_none());
-        if let Some(commit) = start.chain(unpushed).find(|it| !accounted.contains(it)) {
+        // It may have been made from commits that only its author's main has, or that main has lost.
+        let last = record.and_then(|it| it.submission.as_ref());
+        let is_mains = |base: &&CommitId| {
+            let mut links = last.iter().flat_map(|it| &it.builds_on);
+            submission.is_some() || links.all(|it| it.commit.as_ref() != Some(base))
+        };
+        let start = last.iter().flat_map(|it| &it.bases).filter(is_mains);
+        let mut start = Vec::from_iter(start.filter_map(|it| history.find_in(line, it)));
+        if submission.is_none() {
+            start.extend(history.set_aside_in(line));
+            let found = work.own.iter().rev().filter(|(_, made)| !made);
+            let rewound = found.filter(|(it, _)| owners.was_on_main(*it));
+            start.extend(rewound.filter_map(|&(it, _)| topology.node(it).ok()));
+        }
+        if let Some(commit) = start.into_iter().find(|it| !accounted.contains(it)) {
             let (main, commit) = (owners.main.name.clone(), CommitId::new(topology.id(commit)));
             work.stray = Some(Obstacle::UnpushedBase { main, commit });
         }

@@ -104,6 +104,8 @@ pub struct Owners<'a> {
     tips: Vec<(&'a Tip, Line)>,
     /// The commits of those tips.
     by_author: OnceCell<BTreeSet<(Mark, Node)>>,
+    /// Where a remote's main has been, as git has noted it.
+    past_mains: OnceCell<BTreeSet<Oid>>,
     tasks: RefCell<HashMap<TaskId, Rc<LoadedTask>>>,
 }
 
@@ -124,6 +126,7 @@ impl<'a> Owners<'a> {
             main,
             tips: tips.iter().filter_map(line).collect(),
             by_author: OnceCell::new(),
+            past_mains: OnceCell::new(),
             tasks: RefCell::default(),
         }
     }

@@ -160,8 +160,8 @@ impl Owners<'_> {
         Ok(claims)
     }
 
-    /// The commits of unlanded tasks that an amend or a rebase has folded into `commit`: it has their
-    /// author and date, and brings all of their change.
+    /// The commits of unlanded tasks of which an amend, or a conflict, has made `commit`: it has
+    /// their author and date, and brings their change.
     pub fn amended_into(
         &self,
         trials: &Trials,
@@ -184,13 +184,19 @@ impl Owners<'_> {
             }
             let alike = work.commits.iter().filter(|(_, it)| it.made && it.author == author);
             for original in alike.filter_map(|(it, _)| self.oid(it)).filter(|&it| it != id) {
-                let read = self.history.view.commit(original)?;
+                let first = self.history.view.commit(original)?;
                 // What somebody else has committed is itself a copy.
-                if let [from] = read.parents[..]
-                    && read.is_committed_by_author()
-                    && trials.holds(id, from, original)? == Some(true)
-                    && trials.holds(*parent, from, original)? == Some(false)
-                {
+                let (&[from], true) = (&first.parents[..], first.is_committed_by_author()) else {
+                    continue;
+                };
+                // One person's agents can write two commits in the same second.
+                let is_copy = !read.is_committed_by_author()
+                    || read.message.contains_str(original.to_string());
+                let has_it = match is_copy {
+                    true => trials.holds(id, original, from)? != Some(true),
+                    false => trials.holds(id, from, original)? == Some(true),
+                };
+                if has_it && trials.holds(*parent, from, original)? != Some(true) {
                     claims.push(Claim::new(task.id, original));
                 }
             }

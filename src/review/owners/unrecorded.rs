@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::{Claim, Owners, Tip, has_notes};
 use crate::Result;
 use crate::git::refs::ReflogEntry;
-use crate::git::{Commit, Node};
+use crate::git::{Commit, Node, Oid};
 use crate::model::CommitId;
 use crate::model::stage::{RESTORE_TRAILER, Stage};
 use crate::review::history::Line;
@@ -75,6 +75,17 @@ impl Owners<'_> {
         let only_here =
             commits.iter().copied().filter(|it| others().all(|(_, line)| !line.own.contains(it)));
         only_here.filter(|&it| self.history.commit(it).is_ok_and(is_ours)).collect()
+    }
+
+    /// Whether a remote's main was at `commit`, before a forced push took it off.
+    pub fn was_on_main(&self, commit: Oid) -> bool {
+        let past = self.past_mains.get_or_init(|| {
+            let remotes = self.store.remotes().names().into_iter();
+            let names = remotes.map(|remote| format!("refs/remotes/{remote}/{}", self.main.branch));
+            let logs = names.filter_map(|it| self.store.repo().refs.reflog(it.as_bytes()).ok());
+            logs.flatten().filter_map(|it| it.new).collect()
+        });
+        past.contains(&commit)
     }
 
     pub(super) fn shared_with(&self, branch: &Branch, line: &Line, commit: Node) -> Option<String> {

@@ -99,10 +99,10 @@ pub(super) fn save_strays(tasks: &Tasks, row: &BranchReview, kept: &[Oid]) -> Re
         let submitted = submitted.and_then(|it| parse_oid(repo.hash(), it.head.as_str()));
         let tip = tasks.store.index(|index| locator.tip_of(index, &base))?;
         let tip = tip.filter(|it| !it.is_left_behind).and_then(|it| it.head);
-        // An amend or a rebase keeps a commit's author and date.
+        // An amend or a rebase keeps a commit's author, date and subject.
         let authors = |tip| -> Result<Vec<_>> {
             let commits = repo.commits_between(&[from], tip, "--no-merges")?.into_iter();
-            commits.map(|it| Ok(repo.objects.commit(it)?.author)).collect()
+            commits.map(|it| Ok(repo.objects.commit(it)?.authorship())).collect()
         };
         let old = authors(commit)?;
         let count = |all: &[_], author| all.iter().filter(|it| *it == author).count();

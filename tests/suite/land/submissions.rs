@@ -354,15 +354,35 @@ fn a_submission_lands_with_a_squash_of_later_work_that_takes_some_of_it_back() {
 }
 
 #[test]
-fn a_commit_that_was_amended_before_any_sync_still_waits_for_its_task() {
-    let env = TestEnv::new();
-    let (lead, mate) = (project(&env), env.clone("mate"));
-    pushed(&lead, "base", "echo 1 > unsafe");
-    add_finding(&lead, "Unsafe -t base");
-    mate.sh("git fetch -q; git switch -qc top origin/base; git workit start Top
-        echo 1 > top; git add top; git commit -q --amend --no-edit
-        git workit check; git workit submit --push");
-    assert_eq!(outcome(&lead, "--all --push"), ["", "top: finding unfinished_base"]);
+fn a_copy_with_another_patch_still_waits_for_its_task() {
+    for copy in [
+        "git merge -q origin/base; echo 1 > top; git add top; git commit -q --amend --no-edit",
+        "echo 2 > unsafe; git add -A; git commit -qm own; git cherry-pick -x -Xtheirs origin/base",
+    ] {
+        let env = TestEnv::new();
+        let (lead, mate) = (project(&env), env.clone("mate"));
+        pushed(&lead, "base", "echo 1 > unsafe");
+        add_finding(&lead, "Unsafe -t base");
+        mate.sh(&format!("git fetch -q; git switch -qc top; git workit start Top; {copy}"));
+        mate.sh("git workit check; git workit submit --push");
+        assert_eq!(outcome(&lead, "--all --push"), ["", "top: finding unfinished_base"], "{copy}");
+    }
+}
+
+#[test]
+fn a_commit_that_was_forced_off_main_does_not_come_back() {
+    for before in ["true", "git workit submit"] {
+        let lead = project(&TestEnv::new());
+        commit(&lead, "echo 1 > secret");
+        lead.git("push -q");
+        let f = branch(&lead, "f", "echo 1 > a");
+        f.sh(&format!("git workit check; {before}"));
+        lead.sh("git reset -q --hard HEAD^; git push -qf");
+        assert!(f.run("submit --json").error(3, "requirements_unmet").contains("starts from"));
+        f.sh("git rebase -q --onto main HEAD^; git workit check; git workit submit");
+        assert_eq!(outcome(&lead, "--all"), ["f", ""]);
+        assert!(!lead.has("secret"));
+    }
 }
 
 #[test]
