@@ -23,7 +23,7 @@ pub struct Facts {
     pub links: Vec<Link>,
     /// What its own commits change, if an approval or a finding makes that matter.
     pub change: Option<Patch>,
-    /// The findings whose fix was made on this branch, and is not in it.
+    /// The findings that are called fixed, and whose fix it lacks.
     pub lost_fixes: Vec<EventId>,
     /// What git has shown to be wrong, such as a conflict, and what could not be read.
     pub troubles: Vec<Obstacle>,

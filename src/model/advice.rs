@@ -17,7 +17,11 @@ impl Obstacle {
                     .into()
             }
             Self::Stopped { task, base: Some(_), .. } => {
-                format!("{RESTACK} to take that work out, {AGAIN}; or reopen task {}", task.short())
+                format!(
+                    "{RESTACK} to take that work out, once any branch between the two has done so, \
+                     {AGAIN}; or reopen task {}",
+                    task.short()
+                )
             }
             Self::Stopped { task, .. } => {
                 format!("run `git workit reopen {}` if the work is wanted after all", task.short())

@@ -12,11 +12,11 @@ use crate::Result;
 use crate::gate::{self, Commits, Facts, Holding, Kind, Offer, ReviewState};
 use crate::git::{Oid, Trial, View, patch_digest};
 use crate::model::approval::Patch;
-use crate::model::finding::Resolution;
+
 use crate::model::obstacle::Obstacle;
 use crate::model::stage::{Stage, Submitted};
 use crate::model::work::BuildsOn;
-use crate::model::{CommitId, EventId, text};
+use crate::model::{CommitId, text};
 use crate::store::Store;
 use crate::store::cache::Memo;
 
@@ -146,7 +146,7 @@ fn begin(
             ..Work::default()
         }
     });
-    facts.lost_fixes = lost_fixes(owners, trials, branch, &line)?;
+    facts.lost_fixes = super::fixes::lacking(owners, trials, branch, &line)?;
     let is_merge = |id| history.view.commit(id).is_ok_and(|it| it.parents.len() > 1);
     let only_merges = work.own.iter().all(|&(id, _)| is_merge(id)) && !work.borrowed.is_empty();
     facts.commits = match work.own[..] {
@@ -190,53 +190,6 @@ fn begin(
     }
     inner.work = work;
     Ok((Some(line), inner, facts))
-}
-
-/// The findings whose faulted commit the branch has, without what followed up to their fix.
-fn lost_fixes(
-    owners: &Owners,
-    trials: &Trials,
-    branch: &Branch,
-    line: &Line,
-) -> Result<Vec<EventId>> {
-    let (history, mut lost) = (owners.history, Vec::new());
-    let findings = branch.record().into_iter().flat_map(|it| &it.findings);
-    for finding in findings.filter(|it| it.resolution == Some(Resolution::Fixed)) {
-        let fault = finding
-            .commit
-            .as_ref()
-            .and_then(|it| history.find_in(line, it))
-            .map(|it| history.topology.id(it));
-        let fix = finding
-            .resolved_commit
-            .as_ref()
-            .filter(|it| history.find_in(line, it).is_none())
-            .and_then(|it| owners.oid(it));
-        if let Some((fault, fix)) =
-            fault.zip(fix).filter(|&(fault, fix)| owners.store.repo().is_ancestor(fault, fix))
-        {
-            let (head, view) = (history.topology.id(line.head), history.view);
-            if trials.holds(head, fault, fix)? != Some(false) {
-                continue;
-            }
-            // Later work or an amend may change those lines again, so a whole commit must be missing.
-            let author = |commit| Ok::<_, crate::Error>(view.commit(commit)?.author);
-            let since = owners.store.repo().commits_between(&[fix], head, "--no-merges")?;
-            let since = since.into_iter().map(author).collect::<Result<Vec<_>>>()?;
-            for commit in owners.store.repo().commits_between(&[fault, head], fix, "--no-merges")? {
-                let parent = view.commit(commit)?.parents.first().copied().unwrap_or(fault);
-                let is_empty = view.commit(parent)?.tree == view.commit(commit)?.tree;
-                if !is_empty
-                    && !since.contains(&author(commit)?)
-                    && trials.holds(head, commit, parent)? == Some(true)
-                {
-                    lost.push(finding.id);
-                    break;
-                }
-            }
-        }
-    }
-    Ok(lost)
 }
 
 fn describe(owners: &Owners, trials: &Trials, link: &BuildsOn) -> Result<gate::Link> {

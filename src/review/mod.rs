@@ -10,6 +10,7 @@ mod contents;
 mod deltas;
 pub(crate) mod drift;
 mod files;
+mod fixes;
 mod freshness;
 mod gather;
 mod headings;

@@ -53,6 +53,11 @@ impl Work {
         let (mut work, mut held) = (Self::default(), Vec::<(TaskId, Oid, bool)>::new());
         for (commit, owner) in owners.of(trials, branch, line, &recorded)? {
             let id = topology.id(commit);
+            if let (Owner::Other(claim), false) = (&owner, below.contains(&commit))
+                && let Some(name) = other_branch_of(owners, claim.task, id)?
+            {
+                work.stray = stray_from(owners, branch, name, id)?.or(work.stray);
+            }
             match owner {
                 _ if below.contains(&commit) => {}
                 Owner::Other(claim)
@@ -207,6 +212,17 @@ pub fn lands_with(owners: &Owners, task: TaskId) -> Result<bool> {
     let Some(task) = owners.task(task) else { return Ok(true) };
     let onto = super::onto_of(owners.index, &task.state)?;
     Ok(onto.map_or(owners.main.beside.is_none(), |it| it == owners.main.branch))
+}
+
+/// The branch other than main for which `task` made this very commit. A copy is a port, but to start
+/// from that commit is to start from that branch.
+fn other_branch_of(owners: &Owners, task: TaskId, commit: Oid) -> Result<Option<String>> {
+    let task = owners.task(task).filter(|it| {
+        owners.main.beside.is_none()
+            && it.state.record.work.commits.contains_key(&CommitId::new(commit))
+    });
+    let onto = task.map(|it| super::onto_of(owners.index, &it.state)).transpose()?;
+    Ok(onto.flatten().filter(|it| *it != owners.main.branch))
 }
 
 /// What it means to hold `commit` of the shared branch `name`. A task that names main may merge that.

@@ -56,8 +56,12 @@ impl Tasks {
             task.zip(faulted.as_ref()).and_then(|((task, _), it)| self.seen_beyond(&task, it));
         let found = Found { change, later_change: later, ..found };
         let task = self.write(target, Fallback::ClosedBranchOrCreate, |step| {
+            // The submitted commit may not have been fetched.
+            let State { brief, record, .. } = step.state;
+            let submitted = record.submission.as_ref().filter(|_| brief.is_handed_in());
+            let commit = faulted.as_ref().and_then(|row| row.head.clone());
             let commit =
-                faulted.as_ref().and_then(|row| row.head.clone()).or(self.commit_of_work(step)?);
+                commit.or(submitted.map(|it| it.head.clone())).or(self.commit_of_work(step)?);
             let line_digest = self.edited_line(step, &found);
             Ok(vec![Found { commit, line_digest, ..found.clone() }.into()])
         })?;

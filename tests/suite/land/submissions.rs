@@ -450,3 +450,35 @@ fn a_restack_keeps_a_commit_that_its_base_has_dropped() {
     let saved = top.json("restack")["restacked"][0]["saved"][0].as_str().unwrap().to_owned();
     assert_eq!(top.git(&format!("show {saved}:b")), "2");
 }
+
+#[test]
+fn work_for_a_release_does_not_reach_main_below_another_task() {
+    let lead = project(&TestEnv::new());
+    lead.git("push -q origin main:release");
+    let fix = branch(&lead, "fix", "echo 1 > a");
+    fix.sh("git workit edit --onto release; git workit check; git workit submit");
+    let top = branch(&fix, "top", "echo 2 > b");
+    assert_eq!(outcome(&lead, "fix --push"), ["fix", ""]);
+    assert_eq!(outcome(&lead, "top"), ["", "top: other_branch"]);
+    top.json("edit --onto main");
+    assert_eq!(outcome(&lead, "top"), ["top", ""]);
+}
+
+#[test]
+fn a_rebase_is_no_fix_though_the_change_shrinks_or_was_never_fetched() {
+    for look in ["git fetch -q", "true"] {
+        let env = TestEnv::new();
+        let (lead, author) = (project(&env), env.clone("author"));
+        let f = pushed(&author, "f", "echo 1 > sound");
+        lead.git("fetch -q");
+        commit(&f, "echo 1 > unsafe");
+        f.sh("git workit check; git workit submit --push");
+        lead.sh(&format!("{look}; git workit sync"));
+        let finding = add_finding(&lead, &format!("Unsafe -t {}", f.id("show")));
+        commit(&lead, "echo 1 > sound; echo 2 > other; git workit sync");
+        lead.git("push -q");
+        f.sh("git fetch -q; git rebase -q origin/main; git workit sync; git workit check");
+        f.json(&format!("finding resolve {finding} --as fixed --why Rebased"));
+        assert!(f.run("submit --json").error(3, "requirements_unmet").contains("has no fix"));
+    }
+}

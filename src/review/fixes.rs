@@ -1,0 +1,67 @@
+//! Whether a branch has the fixes that its findings were resolved with.
+
+use super::Branch;
+use super::history::Line;
+use super::owners::Owners;
+use super::trials::Trials;
+use crate::Result;
+use crate::git::Oid;
+use crate::model::EventId;
+use crate::model::finding::{Finding, Resolution};
+
+/// The findings that are called fixed, and whose fix the branch lacks.
+pub fn lacking(
+    owners: &Owners,
+    trials: &Trials,
+    branch: &Branch,
+    line: &Line,
+) -> Result<Vec<EventId>> {
+    let (findings, mut lacking) =
+        (branch.record().into_iter().flat_map(|it| &it.findings), Vec::new());
+    for finding in findings.filter(|it| it.resolution == Some(Resolution::Fixed)) {
+        if is_lost(owners, trials, line, finding)? || lands_alike(owners, trials, line, finding)? {
+            lacking.push(finding.id);
+        }
+    }
+    Ok(lacking)
+}
+
+/// Whether the faulted commit would give main the very same files.
+fn lands_alike(owners: &Owners, trials: &Trials, line: &Line, finding: &Finding) -> Result<bool> {
+    let fault = finding.commit.as_ref().filter(|_| finding.awaits_reviewer && !line.own.is_empty());
+    let Some(fault) = fault.and_then(|it| owners.oid(it)) else { return Ok(false) };
+    let [target, head] =
+        [owners.history.target, line.head].map(|it| owners.history.topology.id(it));
+    let trees = trials.merged_trees(&[(target, fault), (target, head)])?;
+    Ok(trees[0].is_some() && trees[0] == trees[1])
+}
+
+/// Whether the branch has the faulted commit, without what followed up to the fix.
+fn is_lost(owners: &Owners, trials: &Trials, line: &Line, finding: &Finding) -> Result<bool> {
+    let (history, repo) = (owners.history, owners.store.repo());
+    let fault = finding.commit.as_ref().and_then(|it| history.find_in(line, it));
+    let fix = finding.resolved_commit.as_ref().filter(|it| history.find_in(line, it).is_none());
+    let ends = fault.map(|it| history.topology.id(it)).zip(fix.and_then(|it| owners.oid(it)));
+    let Some((fault, fix)) = ends.filter(|&(fault, fix)| repo.is_ancestor(fault, fix)) else {
+        return Ok(false);
+    };
+    let (head, view) = (history.topology.id(line.head), history.view);
+    if trials.holds(head, fault, fix)? != Some(false) {
+        return Ok(false);
+    }
+    // Later work or an amend may change those lines again, so a whole commit must be missing.
+    let author = |commit: Oid| Ok::<_, crate::Error>(view.commit(commit)?.author);
+    let since = repo.commits_between(&[fix], head, "--no-merges")?;
+    let since = since.into_iter().map(author).collect::<Result<Vec<_>>>()?;
+    for commit in repo.commits_between(&[fault, head], fix, "--no-merges")? {
+        let parent = view.commit(commit)?.parents.first().copied().unwrap_or(fault);
+        let is_empty = view.commit(parent)?.tree == view.commit(commit)?.tree;
+        if !is_empty
+            && !since.contains(&author(commit)?)
+            && trials.holds(head, commit, parent)? == Some(true)
+        {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
