@@ -68,7 +68,10 @@ impl Obstacle {
             Self::Blocked { task, .. } => {
                 format!("run `git workit note --unblock -t {}` once it is cleared", task.short())
             }
-            Self::Paused { task } => format!("run `git workit resume {}`", task.short()),
+            Self::Paused { task } => format!(
+                "run `git workit resume {}`; if it was closed since, reopen it",
+                task.short()
+            ),
             Self::NeedsInput { task, .. } => {
                 format!("answer with `git workit note ANSWER --unblock -t {}`", task.short())
             }
@@ -125,7 +128,7 @@ impl Obstacle {
             ),
             Self::OtherBranch { branch } => format!(
                 "run `git workit edit --onto {}` on this branch if it is meant for that one; \
-                 `--onto` with main's name lands all those commits on main",
+                 `--onto` with main's name lands all those commits on main, and `git rebase -i` takes them out",
                 quote(branch)
             ),
             Self::BadRules { .. } => "mend .gitworkit, and submit it again".into(),

@@ -159,19 +159,37 @@ pub enum Halt {
 }
 
 impl State {
-    /// One that a landing has overwritten, without knowing of it, counts too.
+    /// One that was overwritten by somebody who did not know of it counts too, and a plain close
+    /// lifts no pause.
     pub fn halt(&self) -> Option<Halt> {
         let Self { brief, record, .. } = self;
         let has_lost = |status: String| {
-            let is_it = |it: &Conflict| it.field == Field::Status && it.value == status;
-            brief.stage == Some(Stage::Landed) && record.conflicts.iter().any(is_it)
+            record.conflicts.iter().any(|it| it.field == Field::Status && it.value == status)
         };
         let outcome = brief.closure.as_ref().map(|end| end.outcome);
         if outcome == Some(Outcome::Stopped) || has_lost(closed_as(Outcome::Stopped)) {
             return Some(Halt::Stopped);
         }
-        (brief.own_status() == Status::Paused || has_lost(Status::Paused.to_string()))
-            .then_some(Halt::Paused)
+        let is_paused = match (brief.stage, outcome) {
+            (Some(Stage::Landed), _) if has_lost(Status::Paused.to_string()) => true,
+            (Some(Stage::Landed), Some(_)) | (_, Some(Outcome::Limited)) => false,
+            _ => brief.paused,
+        };
+        is_paused.then_some(Halt::Paused)
+    }
+
+    /// As [`Brief::expect_status`]. Only a `reopen` lifts a stop, even one that was overwritten.
+    pub fn expect_status(
+        &self,
+        action: &'static str,
+        allowed: &[Status],
+        now: Timestamp,
+    ) -> Result<(), Refusal> {
+        match self.halt() {
+            Some(Halt::Stopped) if allowed.contains(&Status::Closed) => Ok(()),
+            Some(Halt::Stopped) => Err(Refusal::Transition { action, status: Status::Closed }),
+            _ => self.brief.expect_status(action, allowed, now),
+        }
     }
 }
 

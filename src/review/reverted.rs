@@ -78,15 +78,18 @@ fn lost(
     let has_none = |commit| Ok::<_, crate::Error>(trials.holds(commit, to, from)? == Some(true));
     // Whoever merged it may have left a part out.
     let was_cut = || {
-        let merge = history.arrival_of(at);
-        let is_its =
-            history.topology.parents(merge).skip(1).any(|it| history.topology.id(it) == to);
-        Ok::<_, crate::Error>(is_its && has_all(history.topology.id(merge))? == Some(false))
+        let (merge, id) = (history.arrival_of(at), |node| history.topology.id(node));
+        let [before, side] = Vec::from_iter(history.topology.parents(merge).map(id))[..] else {
+            return Ok::<_, crate::Error>(false);
+        };
+        let is_empty = trials.tree(before)? == trials.tree(id(merge))?;
+        Ok(side == to && has_all(id(merge))?.map_or(is_empty, |has_it| !has_it))
     };
     let is_lost = match has_all(target)? {
         Some(true) => false,
         // Of a landing that nobody has recorded, other work may have removed a part since.
         Some(false) => is_recorded || has_none(target)? || was_cut()?,
+        None if was_cut()? => true,
         // Those lines have changed since, perhaps after a revert.
         None => suspects(history, at)?
             .into_iter()

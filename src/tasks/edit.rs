@@ -298,7 +298,7 @@ impl Tasks {
     pub fn pause(&self, target: &Target) -> Result<Task> {
         let target = &target.writing(&["paused"]);
         let task = self.write(target, Fallback::Fail, |step| {
-            step.state.brief.expect_status("pause", &[Status::Open, Status::Active], step.now)?;
+            step.state.expect_status("pause", &[Status::Open, Status::Active], step.now)?;
             Ok(vec![Paused {}.into()])
         })?;
         Ok(self.noting_work(task))
@@ -307,7 +307,7 @@ impl Tasks {
     pub fn resume(&self, target: &Target) -> Result<Task> {
         let target = &target.writing(&["resumed"]);
         self.write(target, Fallback::Fail, |step| {
-            step.state.brief.expect_status("resume", &[Status::Paused], step.now)?;
+            step.state.expect_status("resume", &[Status::Paused], step.now)?;
             Ok(vec![Resumed {}.into()])
         })
     }
@@ -317,13 +317,13 @@ impl Tasks {
             (&target.writing(&["reopened", "unbound"]), self.store.bindings().here()?);
         self.write(target, Fallback::LastClosed, |step| {
             let brief = &step.state.brief;
-            brief.expect_status("reopen", &[Status::Closed], step.now)?;
+            step.state.expect_status("reopen", &[Status::Closed], step.now)?;
             let is_here = brief.binding.as_ref().is_some_and(|it| here.holds(it));
             let mut drafts = vec![Reopened { queued: brief.binding.is_some() && !is_here }.into()];
             // A teammate's task may have a branch of the same name.
             if let Some(Binding { key, by, .. }) = &brief.binding {
                 let rows = step.index.linked(Link::Key, key.lookup_name())?;
-                if rows.iter().any(|row| {
+                if rows.iter().filter(|row| row.id != step.task).any(|row| {
                     row.brief
                         .binding_at(step.now)
                         .is_some_and(|other| other.key == *key && other.by == *by)

@@ -148,7 +148,7 @@ impl Tasks {
                 );
                 return Err(Error::invalid(
                     message,
-                    "bring them in with `git pull --rebase`, then check and submit again",
+                    "bring them in with `git pull --rebase REMOTE BRANCH`, then check and submit again",
                 ));
             }
             None => {}

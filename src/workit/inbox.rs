@@ -171,7 +171,9 @@ fn reason(
         (Some(Stage::Returned), _) => {
             let finding = record.open_findings().last();
             let since = finding.map_or(task.updated_at, |it| it.at);
-            return Some((Reason::Returned, since, finding.map(|it| it.text.clone())));
+            let why =
+                finding.map_or("no finding is open, so it can be submitted again", |it| &it.text);
+            return Some((Reason::Returned, since, Some(why.into())));
         }
         _ => {}
     }

@@ -482,3 +482,35 @@ fn a_rebase_is_no_fix_though_the_change_shrinks_or_was_never_fetched() {
         assert!(f.run("submit --json").error(3, "requirements_unmet").contains("has no fix"));
     }
 }
+
+#[test]
+fn an_author_who_has_not_synced_lifts_no_stop_or_pause() {
+    for (hold, answer, obstacle) in [
+        ("close --outcome stopped", "close", "f: stopped"),
+        ("close --outcome stopped", "pause", "f: stopped"),
+        ("pause", "close", "f: paused"),
+    ] {
+        let env = TestEnv::new();
+        let (lead, author) = (project(&env), env.clone("author"));
+        let f = branch(&author, "f", "echo 1 > a");
+        f.sh("git workit check; git workit sync");
+        let task = f.id("show");
+        lead.sh(&format!("git workit sync; git workit {hold} {task}; git workit sync"));
+        f.sh(&format!("git workit {answer}; git workit sync"));
+        assert_eq!(outcome(&author, "f"), ["", obstacle], "{hold}, then {answer}");
+        if obstacle == "f: stopped" {
+            f.refuses(&format!("resume {task}"), 3, "invalid_transition");
+            f.json(&format!("reopen {task}"));
+            assert_eq!(outcome(&author, "f"), ["f", ""]);
+        }
+    }
+}
+
+#[test]
+fn a_merge_that_keeps_only_mains_side_closes_no_task() {
+    let lead = project(&TestEnv::new());
+    submitted(&lead, "f", "echo ours > README");
+    commit(&lead, "echo theirs > README");
+    lead.sh("git merge -q -X ours -m f f; git push -q");
+    assert_eq!(outcome(&lead, "--all"), ["", "f: reverted"]);
+}
