@@ -18,6 +18,8 @@ pub struct Work {
     pub clone: Option<CheckoutId>,
     pub commits: BTreeMap<CommitId, Stamp>,
     pub builds_on: BTreeSet<BuildsOn>,
+    /// The links that have ended.
+    pub left: BTreeSet<BuildsOn>,
     /// Other tasks' work that it may land as its own, each up to a commit.
     pub unlinked: BTreeSet<(TaskId, CommitId)>,
 }
@@ -88,6 +90,7 @@ impl Kind for Worked {
         }
         work.builds_on.retain(|link| !self.left.contains(link));
         work.builds_on.extend(self.builds_on);
+        work.left.extend(self.left);
     }
 
     fn describe(&self) -> String {

@@ -86,7 +86,28 @@ pub fn kept(
             _ => kept.push(link.clone()),
         }
     }
+    // A reset or a pull can bring back what a restack took out.
+    let ended = branch.record().into_iter().flat_map(|it| &it.work.left).chain(&restacked);
+    for link in ended {
+        if kept.iter().chain(found).all(|it| it.task != link.task)
+            && is_back(owners, trials, line, link)?
+        {
+            kept.push(BuildsOn { mixed: true, ..link.clone() });
+        }
+    }
     Ok(kept)
+}
+
+/// Whether the branch's own commits make the whole change of a link.
+fn is_back(owners: &Owners, trials: &Trials, line: &Line, link: &BuildsOn) -> Result<bool> {
+    let (history, oid) = (owners.history, |it: &Option<CommitId>| owners.oid(it.as_ref()?));
+    let (Some(from), Some(commit), Some(fork)) =
+        (oid(&link.from), oid(&link.commit), history.fork(line.head, &[])?)
+    else {
+        return Ok(false);
+    };
+    let holds = |node| trials.holds(history.topology.id(node), from, commit);
+    Ok(holds(line.head)? == Some(true) && holds(fork)? != Some(true))
 }
 
 /// Other tasks' work that the branch has had since it was last recorded, and has amended or squashed.

@@ -76,15 +76,7 @@ fn lost(
     let (from, target) = (trials.start(&bases)?, history.topology.id(history.target));
     let has_all = |commit| trials.holds(commit, from, to);
     let has_none = |commit| Ok::<_, crate::Error>(trials.holds(commit, to, from)? == Some(true));
-    // Whoever merged it may have left a part out.
-    let was_cut = || {
-        let (merge, id) = (history.arrival_of(at), |node| history.topology.id(node));
-        let [before, side] = Vec::from_iter(history.topology.parents(merge).map(id))[..] else {
-            return Ok::<_, crate::Error>(false);
-        };
-        let is_empty = trials.tree(before)? == trials.tree(id(merge))?;
-        Ok(side == to && has_all(id(merge))?.map_or(is_empty, |has_it| !has_it))
-    };
+    let was_cut = || was_cut(history, trials, history.arrival_of(at), (from, to));
     let is_lost = match has_all(target)? {
         Some(true) => false,
         // Of a landing that nobody has recorded, other work may have removed a part since.
@@ -119,6 +111,28 @@ fn lost(
         None => false,
     };
     Ok((!is_back).then_some(lost))
+}
+
+/// Whether the `merge` of a change has left a part out, or kept main's side of a whole file.
+fn was_cut(
+    history: &History,
+    trials: &Trials,
+    merge: Node,
+    (from, to): (Oid, Oid),
+) -> Result<bool> {
+    let id = |node| history.topology.id(node);
+    let before = match Vec::from_iter(history.topology.parents(merge))[..] {
+        [before, side] if id(side) == to => before,
+        _ => return Ok(false),
+    };
+    Ok(match trials.apply(id(merge), from, to)? {
+        Trial::Clean(tree) => tree != trials.tree(id(merge))?,
+        Trial::Conflict(paths) => {
+            let edits = history.edits(&[(before, merge)])?.remove(0).unwrap_or_default();
+            paths.iter().any(|path| !edits.contains_key(&path[..]))
+        }
+        Trial::Failed => true,
+    })
 }
 
 fn changes_any(history: &History, lost: &Lost, paths: &[BString]) -> Result<bool> {

@@ -5,6 +5,7 @@ use crate::error::Fault;
 use crate::git::refs;
 use crate::model::erasure::{Deleted, Redacted};
 use crate::model::{Refusal, Task, TaskId};
+use crate::store::index::Link;
 use crate::store::{ATTEMPTS, Joined, Log, LogBuilder, Move, join, keeps_moving};
 use crate::tasks::write::{Target, check_revision, check_writable};
 use crate::{Error, Result};
@@ -20,6 +21,16 @@ impl Workit {
             Error::invalid("no task is named", "run `git workit delete TASK --yes`")
         })?;
         let task = store.index(|index| store.lookup(index).task(name))?;
+        let holds_children = store.index(|index| {
+            let is_halted = index.snapshot(task).is_ok_and(|it| it.state.halt().is_some());
+            Ok(is_halted && !index.linked_ids(Link::Parent, task, true)?.is_empty())
+        })?;
+        if holds_children {
+            return Err(Error::invalid(
+                "the task is paused or stopped, and to delete it would free its children",
+                "first close them, or resume or reopen it",
+            ));
+        }
         for _ in 0..ATTEMPTS {
             let old = store.tasks().tip(task)?;
             let tip = old.and_then(refs::RefTarget::id);

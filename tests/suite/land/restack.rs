@@ -172,3 +172,18 @@ fn an_earlier_task_on_a_branch_is_pushed_after_each_restack() {
         assert_eq!(f.json(&format!("submit {first} --push"))["pushed"], "origin/f");
     }
 }
+
+#[test]
+fn a_link_comes_back_when_a_restack_is_undone() {
+    let lead = project(&TestEnv::new());
+    let base = submitted(&lead, "base", "echo 1 > unsafe");
+    let top = submitted(&base, "top", "echo 2 > b");
+    top.sh(&format!("git reset -q --soft main; git commit -qm all; {AGAIN}"));
+    lead.json("close base --outcome stopped");
+    let was = top.git("rev-parse HEAD");
+    top.sh(&format!("git workit restack; git reset -q --keep {was}; {AGAIN}"));
+    assert_eq!(outcome(&lead, "--all"), ["", "top: stopped"]);
+    top.sh(&format!("git workit restack; {AGAIN}"));
+    assert_eq!(outcome(&lead, "--all"), ["top", ""]);
+    assert!(!lead.has("unsafe"));
+}

@@ -507,10 +507,20 @@ fn an_author_who_has_not_synced_lifts_no_stop_or_pause() {
 }
 
 #[test]
-fn a_merge_that_keeps_only_mains_side_closes_no_task() {
+fn a_merge_that_keeps_mains_side_of_a_file_closes_no_task() {
     let lead = project(&TestEnv::new());
-    submitted(&lead, "f", "echo ours > README");
+    submitted(&lead, "f", "echo ours > README; echo 1 > a");
     commit(&lead, "echo theirs > README");
     lead.sh("git merge -q -X ours -m f f; git push -q");
     assert_eq!(outcome(&lead, "--all"), ["", "f: reverted"]);
+}
+
+#[test]
+fn a_parent_that_holds_children_back_is_not_deleted() {
+    let lead = project(&TestEnv::new());
+    let (parent, f) = (lead.id("add Parent"), submitted(&lead, "f", "echo 1 > a"));
+    f.json(&format!("edit --parent {parent}"));
+    lead.json(&format!("pause {parent}"));
+    lead.refuses(&format!("delete {parent} --yes"), 2, "invalid_input");
+    assert_eq!(outcome(&lead, "f"), ["", "f: paused"]);
 }
