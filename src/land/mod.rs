@@ -117,7 +117,7 @@ pub fn land(tasks: &Tasks, options: &Land) -> Result<LandReport> {
     }
     let mut report = lander::land(tasks, options)?;
     let is_unpushed = |landed: &LandedBranch| {
-        let tip = unpushed::teams_tip(tasks, Some(&landed.onto)).or_log("finding main")?;
+        let tip = tasks.teams_tip(Some(&landed.onto)).or_log("finding main")?;
         Some(!unpushed::is_below(tasks, landed.commit.as_ref()?, tip))
     };
     let last_of_each: BTreeMap<_, _> = report.landed.iter().map(|it| (&it.onto, it)).collect();

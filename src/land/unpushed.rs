@@ -59,12 +59,6 @@ pub fn is_below(tasks: &Tasks, commit: &CommitId, tip: Oid) -> bool {
     oid(tasks, commit).is_some_and(|commit| tasks.repo().is_ancestor(commit, tip))
 }
 
-/// The remote's main, or the local one if there is no other.
-pub fn teams_tip(tasks: &Tasks, onto: Option<&str>) -> Result<Oid> {
-    let teams = tasks.remote_of_main().and_then(|remote| tasks.trunk(Some(&remote), onto));
-    Ok(teams.or_else(|_| tasks.trunk(None, onto))?.main.commit)
-}
-
 /// Those that `tip` does not have. Whatever has a landing has those that it was built on.
 pub fn lacking(tasks: &Tasks, landings: &[Landing], tip: Oid) -> Vec<Landing> {
     let chains = landings.chunk_by(|a, b| b.from.as_ref() == Some(&a.commit));
@@ -95,7 +89,7 @@ pub fn reconcile(tasks: &Tasks) -> Result<Vec<String>> {
     for landings in old.chunk_by(|a, b| a.onto == b.onto) {
         let onto = Some(landings[0].onto.as_str());
         let Ok(local) = tasks.trunk(None, onto) else { continue };
-        let unpushed = lacking(tasks, landings, teams_tip(tasks, onto)?);
+        let unpushed = lacking(tasks, landings, tasks.teams_tip(onto)?);
         let lost = lacking(tasks, &unpushed, local.base);
         for landing in &unpushed {
             if !lost.contains(landing) {

@@ -216,6 +216,9 @@ pub struct Task {
     pub submission: Option<Submission>,
     /// How it last reached main.
     pub landed: Option<Landed>,
+    /// Whether the remote's main, as last fetched, lacks that landing. Only `show` looks.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub unpushed: bool,
     /// Values that lost to concurrent edits.
     pub conflicts: Vec<Conflict>,
     /// How many events its log holds.
@@ -308,6 +311,7 @@ impl Task {
             onto: record.onto,
             submission: record.submission,
             landed: record.landed,
+            unpushed: false,
             conflicts: record.conflicts,
             event_count: record.event_count,
             unmet: Vec::new(),

@@ -187,7 +187,13 @@ impl TaskView<'_> {
             }
         }
         if let Some(landed) = task.landed.as_ref().filter(|_| task.stage == Some(Stage::Landed)) {
-            field("Landed", PLAIN, &format!("in {}", landed.commit.short()));
+            let place = format!("in {}", landed.commit.short());
+            match task.unpushed {
+                true => {
+                    field("Landed", WARN, &format!("{place}, which is not pushed or not fetched"))
+                }
+                false => field("Landed", PLAIN, &place),
+            }
         }
         if let Some(turn) = task.turn.as_ref().filter(|_| self.depth == Depth::Status) {
             let (state, words) = turn_state(turn);

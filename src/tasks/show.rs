@@ -2,8 +2,10 @@
 
 use super::Tasks;
 use super::write::Fallback;
+use crate::git::parse_oid;
 use crate::model::lifecycle::Outcome;
-use crate::model::{CommitId, Held, Task, TaskId, Timestamp};
+use crate::model::stage::Stage;
+use crate::model::{CommitId, Held, State, Task, TaskId, Timestamp};
 use crate::store::index::{Index, Link};
 use crate::store::{CheckoutBinding, LoadedTask, Log, pick_by_prefix};
 use crate::{Error, Result};
@@ -70,7 +72,18 @@ impl Tasks {
                 self.now(),
             )
         })?;
-        self.describe(related, &checkout)
+        let unpushed = self.is_unpushed(&related.loaded.state);
+        Ok(Task { unpushed, ..self.describe(related, &checkout)? })
+    }
+
+    /// A landing is synced with its task, and whoever made it may not have pushed main.
+    fn is_unpushed(&self, State { brief, record, .. }: &State) -> bool {
+        let landed = record.landed.as_ref().filter(|_| brief.stage == Some(Stage::Landed));
+        let commit = landed.and_then(|it| parse_oid(self.repo().hash(), it.commit.as_str()));
+        commit.is_some_and(|commit| {
+            self.teams_tip(record.onto.as_deref())
+                .is_ok_and(|it| !self.repo().is_ancestor(commit, it))
+        })
     }
 
     pub fn show_at(&self, name: Option<&str>, revision: &str) -> Result<Task> {

@@ -46,6 +46,12 @@ impl Tasks {
         Ok(Trunk { base, main, local, remote: remote.map(String::from) })
     }
 
+    /// The remote's main, or the local one if there is no other.
+    pub fn teams_tip(&self, onto: Option<&str>) -> Result<Oid> {
+        let teams = self.remote_of_main().and_then(|remote| self.trunk(Some(&remote), onto));
+        Ok(teams.or_else(|_| self.trunk(None, onto))?.main.commit)
+    }
+
     pub fn remote_of_main(&self) -> Result<String> {
         let main = self.store.main_branch().find(self.store.raw(), None)?;
         let remotes = self.store.remotes();

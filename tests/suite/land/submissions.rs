@@ -320,11 +320,14 @@ fn a_landing_that_was_not_pushed_is_said_to_be_so() {
     lead.json("sync");
     let mate = env.clone("mate");
     mate.json("sync");
+    let is_unpushed = || mate.task(&format!("show {}", base.id("show")))["unpushed"] == true;
+    assert!(is_unpushed());
     assert_eq!(outcome(&mate, "--all --push"), ["", "top: unfinished_base"]);
     assert_eq!(
         outcome(&mate, &format!("{} {} --push", base.id("show"), top.id("show"))),
         ["base top", ""]
     );
+    assert!(!is_unpushed());
 }
 
 #[test]
