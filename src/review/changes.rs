@@ -2,8 +2,10 @@
 
 use std::collections::BTreeSet;
 
+use super::history::History;
 use super::text_diff::{DiffLine, TextDiff, follow_line, masked, read_text, text_in};
-use super::{BranchReview, Op};
+use super::trials::Trials;
+use super::{BranchReview, Op, ancestry};
 use crate::Result;
 use crate::git::tree;
 use crate::git::{self, ByteSlice, Oid, Pathspec, Scratch, View, diff_tree, parse_oid};
@@ -11,6 +13,7 @@ use crate::model::finding::{Finding, line_digest};
 use crate::model::obstacle::Obstacle;
 use crate::model::secrets::Values;
 use crate::model::{CommitId, GitPath, TaskId, Timestamp};
+use crate::store::cache::Memo;
 use crate::store::{Search, Store, secrets_around};
 
 const MOST_COMMITS: usize = 100;
@@ -110,7 +113,8 @@ pub fn changes(
     let scratch = store.repo().scratch()?;
     let view = View::new(&scratch.objects, view.interpretation);
     let on_disk = tree_on_disk(store, view, &scratch, row, head, options)?;
-    let pair = (view.commit(base)?.tree, on_disk);
+    let bases = if row.is_stacked() { &row.inner.work.bases[..] } else { &[base] };
+    let pair = (tree_of_bases(store, view, &scratch, row, bases)?, on_disk);
     scratch.objects.flush()?;
     let changes = diff_tree::diff(&scratch.reader, [pair], &["-M"])?.remove(&pair);
     let changes = changes
@@ -142,10 +146,27 @@ pub fn changes(
     files.sort_by(|a, b| a.path.cmp(&b.path));
     let place = |(task, finding)| place(view, pair.1, task, finding, &screen);
     Ok(BranchChanges {
-        commits: commits(store, view, base, head, &screen)?,
+        commits: commits(store, view, bases, head, &screen)?,
         files,
         findings: findings(store, row)?.into_iter().map(place).collect(),
     })
+}
+
+fn tree_of_bases(
+    store: &Store,
+    view: View,
+    scratch: &Scratch,
+    row: &BranchReview,
+    bases: &[Oid],
+) -> Result<Oid> {
+    if let [base] = *bases {
+        return Ok(view.commit(base)?.tree);
+    }
+    let (main, memo) = (store.main_branch().onto(view, Some(&row.onto))?, Memo::open(store, view));
+    let topology = ancestry::of(store, &memo, [main.commit])?;
+    let history = History::new(view, scratch, &memo, topology, &main)?;
+    let trials = Trials::new(&history);
+    trials.tree(trials.start(bases)?)
 }
 
 fn tree_on_disk(
@@ -176,12 +197,11 @@ fn tree_on_disk(
 fn commits(
     store: &Store,
     view: View,
-    base: Oid,
+    bases: &[Oid],
     head: Oid,
     screen: &Screen,
 ) -> Result<Vec<BranchCommit>> {
-    let ids =
-        store.repo().commits_between(&[base], head, &format!("--max-count={MOST_COMMITS}"))?;
+    let ids = store.repo().commits_between(bases, head, &format!("--max-count={MOST_COMMITS}"))?;
     let describe = |id: Oid| {
         let commit = view.commit(id)?;
         Ok(BranchCommit {

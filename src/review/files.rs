@@ -2,8 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::gather::Gathered;
 use super::history::History;
-use super::{Branch, Op};
+use super::trials::Trials;
+use super::{Branch, BranchReview, Op};
 use crate::git::diff_tree::{Change, Pair};
 use crate::git::line_counts::diff_with_lines;
 use crate::model::{GitPath, lossless};
@@ -62,7 +64,45 @@ pub fn changed(
     history: &History,
     branches: &[Branch],
 ) -> Result<Vec<Result<Vec<ChangedFile>, String>>> {
-    let pairs: Vec<_> = branches.iter().map(|branch| trees(history, branch)).collect();
+    between(history, branches.iter().map(|branch| trees(history, branch)).collect())
+}
+
+/// Narrows the files of each stacked row to its own change. Against main, it would not show that the
+/// branch takes back what its base adds.
+pub fn narrow(history: &History, trials: &Trials, all: &mut [Gathered]) -> Result<()> {
+    let (mut rows, mut pairs) = (Vec::new(), Vec::new());
+    for Gathered { branch, row, .. } in all {
+        if let Some(head) = branch.head.filter(|_| row.is_stacked()) {
+            let start = trials.start(&row.inner.work.bases)?;
+            pairs.push(Ok((trials.tree(start)?, trials.tree(head)?)));
+            rows.push(row);
+        }
+    }
+    history.scratch.objects.flush()?;
+    for (row, files) in rows.into_iter().zip(between(history, pairs)?) {
+        row.set_files(files);
+    }
+    Ok(())
+}
+
+impl BranchReview {
+    /// Whether it has commits of its own above another task's.
+    pub(super) fn is_stacked(&self) -> bool {
+        !self.inner.work.own.is_empty() && !self.inner.work.borrowed.is_empty()
+    }
+
+    pub(super) fn set_files(&mut self, files: Result<Vec<ChangedFile>, String>) {
+        match files {
+            Ok(files) => self.files = files,
+            Err(reason) => drop(self.delta.error.get_or_insert(reason)),
+        }
+    }
+}
+
+fn between(
+    history: &History,
+    pairs: Vec<Result<Pair, String>>,
+) -> Result<Vec<Result<Vec<ChangedFile>, String>>> {
     let sound: Vec<_> = pairs.iter().flatten().copied().collect();
     let answers = history.memo.recall("files", &sound, |open| {
         let pairs: Vec<_> = open.iter().map(|&&pair| pair).collect();

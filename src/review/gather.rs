@@ -12,7 +12,6 @@ use crate::Result;
 use crate::gate::{self, Commits, Facts, Holding, Kind, Offer, ReviewState};
 use crate::git::{Oid, Trial, View, patch_digest};
 use crate::model::approval::Patch;
-
 use crate::model::obstacle::Obstacle;
 use crate::model::stage::{Stage, Submitted};
 use crate::model::work::BuildsOn;
@@ -64,10 +63,7 @@ pub fn gather(store: &Store, view: View, mut roster: Roster) -> Result<Vec<Gathe
         roster.branches.iter().zip(works.drain(..)).zip(deltas).zip(files)
     {
         let mut row = blank_row(delta, all.len(), inner, &roster.main.branch);
-        match files {
-            Ok(files) => row.files = files,
-            Err(reason) => drop(row.delta.error.get_or_insert(reason)),
-        }
+        row.set_files(files);
         if let Some(line) = &line {
             (row.ahead, row.behind) =
                 Some(history.topology.ahead_behind(line.head, history.main)).unzip();
@@ -77,15 +73,16 @@ pub fn gather(store: &Store, view: View, mut roster: Roster) -> Result<Vec<Gathe
     super::merges::try_merges(&history, &trials, &roster, &mut all)?;
     landed::mark(store, &history, &trials, &others, &mut all)?;
     contents::read(store, &history, &trials, &roster.main, &mut all)?;
-    let refusals = Refusals::read(store);
-    for it in &mut all {
-        conclude(&history, &trials, &roster, &refusals, it)?;
-    }
     if roster.compares_rows {
         let heads = Vec::from_iter(all.iter().map(|it| Some(it.line.as_ref()?.head)));
         let mut rows = Vec::from_iter(all.iter().map(|it| it.row.clone()));
         overlaps::find(&history, &trials, &mut rows, &heads)?;
         all.iter_mut().zip(rows).for_each(|(it, row)| it.row = row);
+        files::narrow(&history, &trials, &mut all)?;
+    }
+    let refusals = Refusals::read(store);
+    for it in &mut all {
+        conclude(&history, &trials, &roster, &refusals, it)?;
     }
     memo.save();
     Ok(all)

@@ -1,10 +1,14 @@
 //! From a submitted branch to main: `land`, worktrees, `prune`, and running each check once.
 
 mod blame;
+mod by_hand;
 mod earlier;
+mod holds;
 mod hooks;
 mod like_git;
+mod links;
 mod main_branch;
+mod onto;
 mod prune;
 mod restack;
 mod reuse;

@@ -187,3 +187,14 @@ fn a_link_comes_back_when_a_restack_is_undone() {
     assert_eq!(outcome(&lead, "--all"), ["top", ""]);
     assert!(!lead.has("unsafe"));
 }
+
+#[test]
+fn a_restack_keeps_a_commit_that_its_base_has_dropped() {
+    let lead = project(&TestEnv::new());
+    let base = branch(&lead, "base", "echo 1 > a");
+    base.sh("echo 2 > b; git add b; git commit -qm b --date 2001-01-01; git workit check; git workit submit");
+    let top = submitted(&base, "top", "echo 3 > c");
+    base.sh("git reset -q --hard HEAD^; git workit check; git workit submit");
+    let saved = top.json("restack")["restacked"][0]["saved"][0].as_str().unwrap().to_owned();
+    assert_eq!(top.git(&format!("show {saved}:b")), "2");
+}

@@ -1,0 +1,140 @@
+//! A task says `landed` only if main has its change, whatever was merged or reverted by hand.
+
+use super::*;
+
+#[test]
+fn work_that_main_has_lost_or_never_got_closes_no_task() {
+    for merge in [
+        "git merge -q --squash f; git commit -qm f; git revert --no-edit HEAD",
+        "git merge -q --no-ff -m f f; git revert --no-edit -m 1 HEAD",
+        "git merge -q -s ours -m f f",
+        "git merge -q --no-ff --no-commit f; git rm -qf a; git commit -qm f",
+    ] {
+        let lead = project(&TestEnv::new());
+        let f = submitted(&lead, "f", "echo 1 > a; echo 2 > b");
+        lead.sh(&format!("{merge}; git push -q"));
+        assert_eq!(lead.json("prune")["closed"], Value::Array(Vec::new()), "{merge}");
+        assert_eq!(outcome(&lead, "--all"), ["", "f: reverted"], "{merge}");
+        f.sh("git workit restack; git workit check; git workit submit");
+        assert_eq!(outcome(&lead, "--all"), ["f", ""], "{merge}");
+        assert!(lead.has("a"));
+    }
+}
+
+#[test]
+fn a_branch_that_was_reset_to_main_has_not_landed() {
+    let lead = project(&TestEnv::new());
+    let f = branch(&lead, "f", "echo 1 > a");
+    commit(&f, "echo ours > README");
+    f.sh("git workit check; git workit submit");
+    commit(&lead, "git merge -q f^; echo theirs > README");
+    assert_eq!(outcome(&lead, "--all"), ["", "f: conflict"]);
+    f.git("reset -q --hard main");
+    lead.json("prune");
+    assert_eq!(standing(&lead, "f"), "returned");
+}
+
+#[test]
+fn a_reverted_landing_is_missed_even_if_the_branch_holds_another_tasks_work() {
+    let lead = project(&TestEnv::new());
+    let f = submitted(&lead, "f", "echo 1 > a");
+    land(&lead, "f --strategy squash --push");
+    lead.sh("git revert --no-edit HEAD; git push -q");
+    submitted(&lead, "other", "echo 1 > b");
+    f.json("reopen");
+    commit(&f, "git cherry-pick other; echo 1 > fix");
+    f.json("check");
+    assert!(f.run("submit --json").error(3, "requirements_unmet").contains("reverted"));
+}
+
+#[test]
+fn a_part_that_was_merged_by_hand_and_reverted_is_missed() {
+    let lead = project(&TestEnv::new());
+    let f = branch(&lead, "f", "echo first > a");
+    commit(&f, "echo second > b");
+    f.sh("git workit check; git workit submit");
+    lead.sh("git merge -q --no-ff -m part f^; git revert --no-edit -m 1 HEAD; git push -q");
+    assert_eq!(outcome(&lead, "--all"), ["", "f: reverted"]);
+    f.sh("git workit restack; git workit check; git workit submit");
+    land(&lead, "--all");
+    assert!(lead.has("a") && lead.has("b"));
+}
+
+#[test]
+fn reverted_commits_that_another_merge_gave_main_are_still_missed() {
+    let lead = project(&TestEnv::new());
+    let f = branch(&lead, "f", "echo first > a");
+    commit(&f, "echo second > b");
+    f.sh("git workit check; git workit submit");
+    submitted(&f, "top", "echo third > c");
+    lead.sh("git workit land f --strategy squash; git workit land top");
+    lead.sh("git revert --no-edit HEAD^; git push -q");
+    f.sh("git workit reopen; echo mended > b; git commit -qa --amend -m mended; git workit check");
+    assert!(f.run("submit --json").error(3, "requirements_unmet").contains("reverted"));
+}
+
+#[test]
+fn a_commit_that_undoes_what_main_has_copied_is_not_lost() {
+    for more in ["true", "echo 3 > b"] {
+        let lead = project(&TestEnv::new());
+        let f = submitted(&lead, "f", "echo first > a; echo second > extra");
+        lead.sh("git merge -q --squash f; git commit -qm f; git push -q");
+        commit(&f, &format!("rm extra; {more}"));
+        f.json("check");
+        assert!(f.run("submit --json").error(3, "requirements_unmet").contains("would lose"));
+        f.sh("git workit restack; git workit check; git workit submit");
+        assert_eq!(outcome(&lead, "--all"), ["f", ""]);
+        assert!(lead.has("a") && !lead.has("extra"));
+    }
+}
+
+#[test]
+fn a_submission_lands_with_a_squash_of_later_work_that_takes_some_of_it_back() {
+    for later in ["f", "top"] {
+        let lead = project(&TestEnv::new());
+        let f = submitted(&lead, "f", "echo 1 > a; echo 1 > secret");
+        match later {
+            "f" => commit(&f, "rm secret"),
+            _ => drop(submitted(&f, "top", "rm secret").sh("git switch -q --detach")),
+        }
+        lead.sh(&format!("git merge -q --squash {later}; git commit -qm squash; git push -q"));
+        lead.sh("git update-ref -d refs/heads/top");
+        assert_eq!(outcome(&lead, "f"), ["f", ""], "{later}");
+        assert!(lead.has("a") && !lead.has("secret"), "{later}");
+    }
+}
+
+#[test]
+fn a_commit_that_was_forced_off_main_does_not_come_back() {
+    for before in ["true", "git workit submit"] {
+        let lead = project(&TestEnv::new());
+        commit(&lead, "echo 1 > secret");
+        lead.git("push -q");
+        let f = branch(&lead, "f", "echo 1 > a");
+        f.sh(&format!("git workit check; {before}"));
+        lead.sh("git reset -q --hard HEAD^; git push -qf");
+        assert!(f.run("submit --json").error(3, "requirements_unmet").contains("starts from"));
+        f.sh("git rebase -q --onto main HEAD^; git workit check; git workit submit");
+        assert_eq!(outcome(&lead, "--all"), ["f", ""]);
+        assert!(!lead.has("secret"));
+    }
+}
+
+#[test]
+fn a_merge_by_hand_that_is_discarded_puts_its_task_back() {
+    let lead = project(&TestEnv::new());
+    submitted(&lead, "f", "echo 1 > a");
+    lead.sh("git merge -q --squash f; git commit -qm f; git workit prune");
+    lead.git("reset -q --hard origin/main");
+    assert_eq!(outcome(&lead, "--all --push"), ["f", ""]);
+    assert!(lead.has("a"));
+}
+
+#[test]
+fn a_merge_that_keeps_mains_side_of_a_file_closes_no_task() {
+    let lead = project(&TestEnv::new());
+    submitted(&lead, "f", "echo ours > README; echo 1 > a");
+    commit(&lead, "echo theirs > README");
+    lead.sh("git merge -q -X ours -m f f; git push -q");
+    assert_eq!(outcome(&lead, "--all"), ["", "f: reverted"]);
+}

@@ -1,0 +1,71 @@
+//! What a reviewer has put in the way stays there.
+
+use super::*;
+
+#[test]
+fn a_reviewer_speaks_of_the_commit_that_they_have_checked_out() {
+    let env = TestEnv::new();
+    let (lead, author) = (project(&env), env.clone("author"));
+    let f = pushed(&author, "f", "echo 1 > a");
+    commit(&f, "echo 1 > later");
+    f.git("push -q origin f");
+    lead.sh("git fetch -q; git workit sync; git switch -q f");
+    assert!(lead.run("approve --json").error(2, "invalid_input").contains("another commit"));
+    let finding = add_finding(&lead, "Wrong --at later:1");
+    lead.json("sync");
+    f.sh(&format!("git workit sync; git workit finding resolve {finding} --as fixed --why Done"));
+    f.json("check");
+    assert!(f.run("submit --json").error(3, "requirements_unmet").contains("has no fix"));
+}
+
+#[test]
+fn a_rebase_is_no_fix_though_the_change_shrinks_or_was_never_fetched() {
+    for look in ["git fetch -q", "true"] {
+        let env = TestEnv::new();
+        let (lead, author) = (project(&env), env.clone("author"));
+        let f = pushed(&author, "f", "echo 1 > sound");
+        lead.git("fetch -q");
+        commit(&f, "echo 1 > unsafe");
+        f.sh("git workit check; git workit submit --push");
+        lead.sh(&format!("{look}; git workit sync"));
+        let finding = add_finding(&lead, &format!("Unsafe -t {}", f.id("show")));
+        commit(&lead, "echo 1 > sound; echo 2 > other; git workit sync");
+        lead.git("push -q");
+        f.sh("git fetch -q; git rebase -q origin/main; git workit sync; git workit check");
+        f.json(&format!("finding resolve {finding} --as fixed --why Rebased"));
+        assert!(f.run("submit --json").error(3, "requirements_unmet").contains("has no fix"));
+    }
+}
+
+#[test]
+fn an_author_who_has_not_synced_lifts_no_stop_or_pause() {
+    for (hold, answer, obstacle) in [
+        ("close --outcome stopped", "close", "f: stopped"),
+        ("close --outcome stopped", "pause", "f: stopped"),
+        ("pause", "close", "f: paused"),
+    ] {
+        let env = TestEnv::new();
+        let (lead, author) = (project(&env), env.clone("author"));
+        let f = branch(&author, "f", "echo 1 > a");
+        f.sh("git workit check; git workit sync");
+        let task = f.id("show");
+        lead.sh(&format!("git workit sync; git workit {hold} {task}; git workit sync"));
+        f.sh(&format!("git workit {answer}; git workit sync"));
+        assert_eq!(outcome(&author, "f"), ["", obstacle], "{hold}, then {answer}");
+        if obstacle == "f: stopped" {
+            f.refuses(&format!("resume {task}"), 3, "invalid_transition");
+            f.json(&format!("reopen {task}"));
+            assert_eq!(outcome(&author, "f"), ["f", ""]);
+        }
+    }
+}
+
+#[test]
+fn a_parent_that_holds_children_back_is_not_deleted() {
+    let lead = project(&TestEnv::new());
+    let (parent, f) = (lead.id("add Parent"), submitted(&lead, "f", "echo 1 > a"));
+    f.json(&format!("edit --parent {parent}"));
+    lead.json(&format!("pause {parent}"));
+    lead.refuses(&format!("delete {parent} --yes"), 2, "invalid_input");
+    assert_eq!(outcome(&lead, "f"), ["", "f: paused"]);
+}

@@ -1,0 +1,121 @@
+//! A task's work lands only through that task, however another branch came by it.
+
+use super::*;
+
+#[test]
+fn work_that_was_taken_before_anybody_recorded_it_still_waits_for_its_task() {
+    for take in ["git merge -q origin/base", "git cherry-pick -x origin/base"] {
+        let env = TestEnv::new();
+        let (lead, author, mate) = (project(&env), env.clone("author"), env.clone("mate"));
+        let base = branch(&author, "base", "echo 1 > unsafe");
+        base.sh("git push -q origin base; git workit sync");
+        pushed(&mate, "top", &format!("git fetch -q; {take}; echo 1 > top"));
+        lead.sh("git fetch -q; git workit sync");
+        add_finding(&lead, &format!("Unsafe -t {}", base.id("show")));
+        assert_eq!(outcome(&lead, "--all --push"), ["", "top: finding unfinished_base"], "{take}");
+    }
+}
+
+#[test]
+fn a_copy_that_is_amended_at_once_still_waits_for_its_task() {
+    let lead = project(&TestEnv::new());
+    submitted(&lead, "base", "echo 1 > unsafe");
+    let top = branch(&lead, "top", "echo 1 > b");
+    top.sh("git cherry-pick base; echo 1 > c; git add c; git commit -q --amend --no-edit");
+    top.sh("git workit check; git workit submit");
+    add_finding(&lead, "Unsafe -t base");
+    assert!(outcome(&lead, "top")[1].starts_with("top: finding"));
+}
+
+#[test]
+fn a_finding_follows_work_that_this_main_lacks_wherever_it_was_picked_from() {
+    let land = "git workit check; git workit submit; git workit land base";
+    for (prepare, commit) in [
+        ("true".into(), "base"),
+        (
+            format!(
+                "{land} --strategy squash; git tag squash main; git -C ../lead reset -q --hard origin/main; git workit prune"
+            ),
+            "squash",
+        ),
+        (format!("git workit edit --onto release; {land} --push"), "base"),
+    ] {
+        let lead = project(&TestEnv::new());
+        lead.git("push -q origin main:release");
+        let base = branch(&lead, "base", "echo 1 > unsafe");
+        base.sh(&prepare);
+        let top = branch(&lead, "top", "echo 2 > b");
+        top.sh(&format!("git cherry-pick {commit}; git workit check; git workit submit"));
+        add_finding(&lead, "Unsafe -t base");
+        assert!(outcome(&lead, "top")[1].contains("top: finding"), "{prepare}");
+    }
+}
+
+#[test]
+fn to_delete_a_task_does_not_free_its_work() {
+    for hold in ["pause base", "close base --outcome stopped", "require perf -t base"] {
+        let lead = project(&TestEnv::new());
+        let base = submitted(&lead, "base", "echo 1 > a");
+        submitted(&base, "top", "echo 2 > b");
+        lead.json(hold);
+        lead.json(&format!("delete {} --yes", base.id("show")));
+        assert_eq!(outcome(&lead, "top"), ["", "top: deleted"], "{hold}");
+    }
+}
+
+#[test]
+fn a_copy_with_another_patch_still_waits_for_its_task() {
+    for copy in [
+        "git merge -q origin/base; echo 1 > top; git add top; git commit -q --amend --no-edit",
+        "echo 2 > unsafe; git add -A; git commit -qm own; git cherry-pick -x -Xtheirs origin/base",
+    ] {
+        let env = TestEnv::new();
+        let (lead, mate) = (project(&env), env.clone("mate"));
+        pushed(&lead, "base", "echo 1 > unsafe");
+        add_finding(&lead, "Unsafe -t base");
+        mate.sh(&format!("git fetch -q; git switch -qc top; git workit start Top; {copy}"));
+        mate.sh("git workit check; git workit submit --push");
+        assert_eq!(outcome(&lead, "--all --push"), ["", "top: finding unfinished_base"], "{copy}");
+    }
+}
+
+#[test]
+fn a_copy_of_what_a_task_took_back_does_not_land_after_it() {
+    for onto in ["main", "release"] {
+        let lead = project(&TestEnv::new());
+        lead.git("push -q origin main:release");
+        let base = submitted(&lead, "base", "echo 1 > a; echo 1 > unsafe");
+        let top = lead.worktree("top");
+        top.sh(&format!("git workit start Top --onto {onto}; git cherry-pick -x base"));
+        commit(&base, "rm unsafe");
+        base.sh("git workit check; git workit submit");
+        assert_eq!(outcome(&lead, "base --strategy squash"), ["base", ""]);
+        top.sh("git workit check; git workit submit");
+        assert_eq!(outcome(&lead, "--all"), ["", "top: base_changed"], "{onto}");
+        top.run("close --json").error(3, "invalid_transition");
+        lead.git("config user.email reviewer@example.com");
+        lead.json(&format!("unlink {} -t top --why Wanted", base.id("show")));
+        assert_eq!(outcome(&lead, "--all"), ["top", ""], "{onto}");
+    }
+}
+
+#[test]
+fn a_stacked_task_shows_that_it_takes_back_its_bases_work() {
+    for merge in ["true", "git merge -q --no-edit main"] {
+        let lead = project(&TestEnv::new());
+        let base = submitted(&lead, "base", "echo 1 > kept; echo first > gone");
+        let top = branch(&base, "top", "rm gone; echo second > new");
+        commit(&lead, "echo 3 > news");
+        lead.git("push -q");
+        top.sh(&format!("{merge}; git workit check; git workit submit"));
+        let files = &row(&lead, "top")["files"];
+        assert_eq!(column(files, "path"), ["gone", "new"], "{merge}");
+        assert_eq!(column(files, "status"), ["deleted", "added"], "{merge}");
+
+        let workit = git_workit::Workit::open(&lead.path).unwrap();
+        let review = workit.review(&Default::default()).unwrap();
+        let top = review.rows().find(|it| it.name() == "top").unwrap();
+        let shown = workit.changes(top, &Default::default()).unwrap().files;
+        assert_eq!(Vec::from_iter(shown.iter().map(|it| it.path.to_string())), ["gone", "new"]);
+    }
+}

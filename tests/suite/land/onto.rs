@@ -1,0 +1,58 @@
+//! Tasks that land on another branch than main.
+
+use super::*;
+
+#[test]
+fn a_task_lands_on_the_branch_that_it_names() {
+    let env = TestEnv::new();
+    let (lead, origin) = (project(&env), env.root().at("origin.git"));
+    lead.sh("git switch -qc release; echo 1 > old; git add old; git commit -qm old");
+    lead.sh("git push -q origin release; git switch -q main; git branch -qD release");
+    commit(&lead, "echo 1 > new");
+    lead.git("push -q");
+    let fix = submitted(&lead, "fix", "echo 1 > fix");
+
+    let parent = lead.id("add Backports --onto release");
+    let child = lead.id(&format!("add Backport --parent {parent}"));
+    let port = lead.at(text(&lead.json(&format!("claim {child} --worktree"))["worktree"]));
+    commit(&port, &format!("git cherry-pick {}; echo 1 > note", fix.git("rev-parse HEAD")));
+    port.sh("git workit restack; git workit check; git workit submit");
+    let log = lead.git(&format!("log --format=%B refs/workit/tasks/{child}"));
+    assert!(log.lines().any(|it| it.contains(r#""aimed""#) && it.contains(r#""critical":true"#)));
+
+    assert_eq!(column(&land(&lead, "--all --push")["landed"], "onto"), ["main", "release"]);
+    let files = |branch| origin.git(&format!("ls-tree --name-only {branch} fix new note old"));
+    assert_eq!([files("main"), files("release")], ["fix\nnew", "fix\nnote\nold"]);
+
+    lead.git("switch -qc stray origin/release");
+    lead.sh("git workit start Stray; echo 1 > stray; git add stray; git commit -qm stray");
+    assert!(outcome(&lead, "stray")[1].contains("other_branch"));
+}
+
+#[test]
+fn a_port_to_main_follows_the_fix_that_it_copies() {
+    for arguments in ["--all", "port"] {
+        let lead = project(&TestEnv::new());
+        lead.git("push -q origin main:release");
+        let fix = branch(&lead, "fix", "echo 1 > a");
+        fix.sh("git workit edit --onto release; git workit check; git workit submit");
+        lead.sh("git commit -q --allow-empty -m news; git push -q");
+        let port = lead.worktree("port");
+        port.sh("git workit start Port; git cherry-pick fix; git workit check; git workit submit");
+        assert_eq!(outcome(&lead, &format!("{arguments} --push")), ["fix port", ""]);
+        assert!(lead.has("a"));
+    }
+}
+
+#[test]
+fn work_for_a_release_does_not_reach_main_below_another_task() {
+    let lead = project(&TestEnv::new());
+    lead.git("push -q origin main:release");
+    let fix = branch(&lead, "fix", "echo 1 > a");
+    fix.sh("git workit edit --onto release; git workit check; git workit submit");
+    let top = branch(&fix, "top", "echo 2 > b");
+    assert_eq!(outcome(&lead, "fix --push"), ["fix", ""]);
+    assert_eq!(outcome(&lead, "top"), ["", "top: other_branch"]);
+    top.json("edit --onto main");
+    assert_eq!(outcome(&lead, "top"), ["top", ""]);
+}
