@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use anstream::{AutoStream, ColorChoice};
 use git_workit::text::{defuse_json, headline};
-use git_workit::{Code, Workit};
+use git_workit::{Code, Unreadable, Workit};
 use indicatif::{ProgressBar, ProgressStyle};
 use serde::Serialize;
 
@@ -157,6 +157,12 @@ impl Ui {
     /// On standard error, under `--json` too.
     pub fn warn(&self, message: impl std::fmt::Display) {
         self.tell([[span(WARN.bold(), "warning: "), plain(message)]]);
+    }
+
+    pub fn warn_unreadable(&self, unreadable: &[Unreadable]) {
+        for task in unreadable.iter().take(5) {
+            self.warn(format!("{}; see `git workit doctor`", task.message));
+        }
     }
 
     /// A step of long work, on standard error.

@@ -15,7 +15,6 @@ pub fn judge(facts: &Facts, link: &Link, base: Option<(&Facts, &Verdict)>, verdi
     let mut inherited = Vec::from_iter(theirs.iter().filter_map(|it| inherit(it, &link.name)));
     if link.has_landed || base.is_some_and(|(it, _)| matches!(it.commits, Commits::Landed { .. })) {
         inherited.retain(|_| link.is_elsewhere && !link.has_landed);
-
         return add(verdict, inherited.into_iter().chain(changed.filter(|_| is_meant)));
     }
     if link.holding == Holding::Files {

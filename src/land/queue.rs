@@ -100,6 +100,10 @@ pub fn requests(tasks: &Tasks, options: &Land, main: &Main) -> Result<Vec<Reques
             let submitted = review::submitted_tasks(index, &[Stage::Submitted])?.into_iter();
             all.extend(submitted.map(|task| Request::of_task(task.id, task.state.record.onto)));
         }
+        // Such a task may be submitted, so the queue is not known to be empty.
+        if all.is_empty() {
+            index.require_all_readable()?;
+        }
         Ok(all)
     })?;
     let mut seen = BTreeSet::new();

@@ -92,8 +92,8 @@ impl Obstacle {
                 task.short()
             ),
             Self::UnfinishedBase { task, .. } => format!(
-                "once that is finished, have its author run `git workit submit {0}`; or land it first \
-                 with `git workit land {0}`",
+                "once that is finished, have its author run `git workit submit {0}`, after \
+                 `git workit reopen {0}` if it is closed; or land it first with `git workit land {0}`",
                 task.short()
             ),
             Self::HeldBase { task, .. } => {
@@ -128,7 +128,8 @@ impl Obstacle {
             ),
             Self::OtherBranch { branch } => format!(
                 "run `git workit edit --onto {}` on this branch if it is meant for that one; \
-                 `--onto` with main's name lands all those commits on main, and `git rebase -i` takes them out",
+                 `--onto` with main's name lands all those commits on main, and `git rebase -i` \
+                 takes them out",
                 quote(branch)
             ),
             Self::BadRules { .. } => "mend .gitworkit, and submit it again".into(),

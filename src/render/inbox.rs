@@ -32,7 +32,7 @@ pub fn inbox(page: &mut Page, inbox: &Inbox, now: Timestamp) {
         ]
     };
     page.table("", inbox.items.iter().flat_map(rows).collect(), Overflow::Wrap);
-    if inbox.items.is_empty() {
+    if inbox.items.is_empty() && inbox.unreadable.is_empty() {
         page.paragraph(DIM, "Nothing needs you. `git workit fetch` brings the team's news.");
     } else if inbox.total > inbox.items.len() {
         let shown = inbox.items.len();

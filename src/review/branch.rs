@@ -16,6 +16,7 @@ use crate::model::obstacle::{Obstacle, with_hints, with_messages};
 use crate::model::stage::Submitted;
 use crate::model::work::Worked;
 use crate::model::{GitPath, Task, TaskId, Timestamp, display_as_json, lossless};
+use crate::store::index::Unreadable;
 use crate::store::{CheckoutBinding, LoadedTask};
 use crate::{Error, Result, os};
 
@@ -27,12 +28,18 @@ pub type Review = Deltas<BranchReview>;
 pub(crate) struct Landing<Row> {
     pub branches: Vec<Row>,
     pub order: Vec<String>,
+    pub unreadable: Vec<Unreadable>,
 }
 
 impl Review {
     /// The submitted branches that have no worktree here. A review of revisions has none.
     pub fn branches(&self) -> &[BranchReview] {
         self.landing.as_ref().map_or(&[], |landing| &landing.branches)
+    }
+
+    /// The tasks that cannot be read, any of which may be submitted.
+    pub fn unreadable(&self) -> &[Unreadable] {
+        self.landing.as_ref().map_or(&[], |landing| &landing.unreadable)
     }
 
     /// The worktrees, then the branches.

@@ -87,12 +87,13 @@ pub fn review(store: &Store, view: View, mut roster: Roster) -> Result<Review> {
     }
     let order = order::of(&rows);
     let branches = rows.split_off(asked - roster.submitted);
+    let unreadable = store.index(|index| index.unreadable())?;
     Ok(Review {
         main: CommitId::new(roster.main.commit),
         main_name: roster.main.name,
         interpretation: view.identity(),
         worktrees: rows,
-        landing: Some(Landing { branches, order }),
+        landing: Some(Landing { branches, order, unreadable }),
     })
 }
 

@@ -5,13 +5,12 @@ use std::collections::HashMap;
 use serde::Serialize;
 
 use super::Workit;
-use crate::{Error, Result};
-
 use crate::gate::ReviewState;
 use crate::model::notice::Notice;
 use crate::model::obstacle::Obstacle;
 use crate::model::stage::Stage;
 use crate::model::{State, Summary, Timestamp, Waiting, display_as_json};
+use crate::{Error, Result, Unreadable};
 
 /// Why a task is in the inbox. The more pressing come first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -68,6 +67,8 @@ pub struct Inbox {
     pub items: Vec<InboxItem>,
     /// How many there are in all.
     pub total: usize,
+    /// The tasks that cannot be read, any of which may need somebody.
+    pub unreadable: Vec<Unreadable>,
 }
 
 impl Workit {
@@ -83,7 +84,7 @@ impl Workit {
     /// ```
     pub fn inbox(&self, limit: Option<usize>) -> Result<Inbox> {
         let now = self.tasks.now();
-        let mut items = self.tasks.store.index(|index| {
+        let (mut items, unreadable) = self.tasks.store.index(|index| {
             let mut items = Vec::new();
             for task in self.tasks.summarise(index, index.wanting_attention(now)?)? {
                 let state = index.snapshot(task.id)?.state;
@@ -93,13 +94,13 @@ impl Workit {
                 let command = command(reason, &task, &state);
                 items.push(InboxItem { reason, since, detail, command, task });
             }
-            Ok(items)
+            Ok((items, index.unreadable()?))
         })?;
         self.add_verdicts(&mut items);
         items.sort_by_key(|item| (item.reason, item.since, item.task.id));
         let total = items.len();
         items.truncate(limit.unwrap_or(usize::MAX));
-        Ok(Inbox { items, total })
+        Ok(Inbox { items, total, unreadable })
     }
 
     /// Tells the submitted tasks that can land from those that cannot.

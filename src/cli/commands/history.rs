@@ -58,6 +58,7 @@ impl Command {
         match self {
             Self::Inbox { limit } => {
                 let found = workit.inbox(Some(limit).filter(|&limit| limit > 0))?;
+                ui.warn_unreadable(&found.unreadable);
                 if ui.is_brief() {
                     return ui.json(&brief::inbox(&found));
                 }

@@ -3,10 +3,7 @@
 use std::process::ExitCode;
 
 use clap::{Args, Subcommand};
-use git_workit::{
-    ActionState, CheckoutStatus, DateUse, Listing, Query, Status, Task, Unreadable, Workit,
-};
-
+use git_workit::{ActionState, CheckoutStatus, DateUse, Listing, Query, Status, Task, Workit};
 use serde_json::json;
 
 use super::TaskAnswer;
@@ -123,7 +120,7 @@ impl Command {
     pub fn run(self, context: &Context) -> Result<ExitCode> {
         let (workit, ui) = (&context.open()?, &context.ui);
         let listed = |listing: Listing, if_none| {
-            warn_unreadable(context, &listing.unreadable);
+            context.ui.warn_unreadable(&listing.unreadable);
             if ui.is_brief() {
                 return ui.json(&brief::listing(&listing));
             }
@@ -154,7 +151,7 @@ impl Command {
             Self::List { query, tree: true } => {
                 let query = query.read(workit)?;
                 let listing = workit.tree(&query)?;
-                warn_unreadable(context, &listing.unreadable);
+                context.ui.warn_unreadable(&listing.unreadable);
                 if ui.is_brief() {
                     return ui.json(&brief::tree(&listing));
                 }
@@ -165,7 +162,7 @@ impl Command {
             }
             Self::List { query, .. } if ui.is_json && !ui.is_brief() => {
                 let listing = workit.list_as_json(&query.read(workit)?)?;
-                warn_unreadable(context, &listing.unreadable);
+                context.ui.warn_unreadable(&listing.unreadable);
                 ui.json(&listing)
             }
             Self::List { query, .. } => {
@@ -211,18 +208,12 @@ fn render(page: &mut Page, workit: &Workit, task: &Task, depth: Depth) -> Result
     Ok(())
 }
 
-fn warn_unreadable(context: &Context, unreadable: &[Unreadable]) {
-    for task in unreadable.iter().take(5) {
-        context.ui.warn(format!("{}; see `git workit doctor`", task.message));
-    }
-}
-
 fn status(context: &Context, workit: &Workit, task: Option<String>) -> Result<ExitCode> {
     let mut status = workit.status()?;
     if task.is_some() {
         status.task = Some(workit.show(task.as_deref())?);
     }
-    warn_unreadable(context, &status.unreadable);
+    context.ui.warn_unreadable(&status.unreadable);
     if !status.lost.is_empty() {
         let (lost, fix) =
             (some_tasks(&status.lost, 5), "`git workit doctor --fix` brings the events back");

@@ -130,6 +130,7 @@ impl ReviewArgs {
         if let Some(name) = &self.worktree {
             review.narrow_to(name)?;
         }
+        ui.warn_unreadable(review.unreadable());
         let failure = self.check.then(|| review.check().err()).flatten().map(Failure::from);
         if ui.is_brief() {
             return ui.answer_or_fail(

@@ -6,7 +6,6 @@ use std::rc::Rc;
 use super::{Claim, Owners, SQUASH};
 use crate::Result;
 use crate::git::{ByteSlice, Node, Oid, parse_oid};
-
 use crate::model::stage::{Stage, TASK_TRAILER};
 use crate::model::work::{BuildsOn, Stamp};
 use crate::model::{CommitId, TaskId};

@@ -7,7 +7,6 @@ use super::{Problem, ProblemKind, Repair};
 use crate::git::Config;
 use crate::model::secrets;
 use crate::os::OrLog as _;
-
 use crate::store::{NAMESPACE, Store, TASKS, archive};
 use crate::{Result, os};
 

@@ -11,7 +11,6 @@ use super::Index;
 use super::row::{self, Failure, IndexedTask, LISTED, Link, Standing, UNCLOSED};
 use crate::error::Fault;
 use crate::git::{Oid, View};
-
 use crate::model::{Brief, CommitId, Summary, TaskId, Timestamp};
 use crate::store::{LoadedTask, Log};
 use crate::{Code, Result};
@@ -157,6 +156,12 @@ impl Index<'_> {
         let describe =
             |(task, _, failure): (_, _, Failure)| Unreadable::new(task, &failure.into_error(task));
         Ok(self.failures()?.into_iter().map(describe).collect())
+    }
+
+    /// Fails as the first task that cannot be read does.
+    pub fn require_all_readable(&self) -> Result<()> {
+        let first = self.failures()?.into_iter().next();
+        first.map_or(Ok(()), |(task, _, failure)| Err(failure.into_error(task)))
     }
 
     /// Damaged tasks count, so that they can be named.

@@ -181,6 +181,17 @@ fn only_somebody_else_can_lift_what_somebody_else_required() {
 }
 
 #[test]
+fn a_task_that_cannot_be_read_is_not_taken_for_an_empty_queue() {
+    let lead = project(&TestEnv::new());
+    let damaged = lead.id("add Other");
+    lead.forge(&damaged, "no event");
+    assert_eq!(lead.run("land --all --json").json()["error"]["code"], "damaged");
+    for command in ["inbox", "review"] {
+        assert_eq!(column(&lead.json(command)["unreadable"], "task"), [&damaged[..]], "{command}");
+    }
+}
+
+#[test]
 fn rules_or_tasks_that_cannot_be_read_make_the_answer_unknown() {
     let lead = project(&TestEnv::new());
     let f = checked(&lead, "f", EXTEND);
