@@ -204,10 +204,8 @@ impl Kind for Resolved {
             finding.resolved_commit = self.commit;
             finding.resolved_at = Some(event.at);
             finding.resolved_by_author = trail.answers_as_author(&finding.actor, event.actor);
-            finding.awaits_reviewer = finding.resolved_by_author
-                && !finding.from_landing
-                && !finding.actor.is_same_session(event.actor)
-                && !trail.is_own_note(&finding.actor, event.actor);
+            finding.awaits_reviewer =
+                !finding.from_landing && trail.only_replies(&finding.actor, event.actor);
         }
     }
 

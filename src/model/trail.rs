@@ -53,13 +53,20 @@ impl Trail {
             || (self.is_author(actor) && !finder.email.eq_ignore_ascii_case(&actor.email))
     }
 
+    /// Whether what `actor` does with a finding of `finder`'s is only a reply to a reviewer.
+    pub fn only_replies(&self, finder: &Actor, actor: &Actor) -> bool {
+        self.answers_as_author(finder, actor)
+            && !finder.is_same_session(actor)
+            && !self.is_own_note(finder, actor)
+    }
+
     pub fn has_worked_in(&self, checkout: &CheckoutId) -> bool {
         self.checkouts.contains(checkout)
     }
 
     /// Whether what `finder` found is a note of the workers' own, which `resolver` may set aside.
     /// A person can review in an agent's checkout, and so can another agent.
-    pub(super) fn is_own_note(&self, finder: &Actor, resolver: &Actor) -> bool {
+    fn is_own_note(&self, finder: &Actor, resolver: &Actor) -> bool {
         match &finder.session {
             Some(session) => self.sessions.contains(session),
             None => self.is_worker(finder) && resolver.session.is_none(),

@@ -3,7 +3,9 @@
 use super::Tasks;
 use super::write::{Fallback, Target};
 use crate::model::approval::{Approval, ApprovalRevoked, Approved, Reviewer};
-use crate::model::{Refusal, State, Task};
+use crate::model::notice::Notice;
+use crate::model::obstacle::Obstacle;
+use crate::model::{CommitId, Refusal, State, Task};
 use crate::review::BranchReview;
 use crate::store::Draft;
 use crate::{Error, Result, os};
@@ -38,6 +40,16 @@ impl Tasks {
                 "look at that commit, then name the task: `git workit approve TASK`",
             ));
         }
+        if let Some(fix) = unsubmitted_fix(&row) {
+            return Err(Error::invalid(
+                format!(
+                    "{} is what would land, and it lacks the fix in {}",
+                    patch.head.short(),
+                    fix.short()
+                ),
+                "have its author run `git workit submit` first",
+            ));
+        }
         self.write(&target, Fallback::Fail, |step| {
             let awaits = step.state.record.findings.iter().any(|it| it.awaits_reviewer);
             let is_given =
@@ -67,4 +79,15 @@ impl Tasks {
         let reflog = self.repo().refs.reflog(format!("refs/heads/{branch}").as_bytes())?;
         Ok(reflog.iter().any(|entry| entry.made_commit().is_some()))
     }
+}
+
+/// The commit with which a finding was called fixed, if the branch has gone on without a new submission.
+fn unsubmitted_fix(row: &BranchReview) -> Option<&CommitId> {
+    let has_gone_on = row.notices.iter().any(|it| matches!(it, Notice::Moved { .. }));
+    row.obstacles.iter().filter(|_| has_gone_on).find_map(|it| match it {
+        Obstacle::Unfixed { task, fix, .. } if Some(*task) == row.task_id() => {
+            fix.as_ref().filter(|&fix| Some(fix) != row.head.as_ref())
+        }
+        _ => None,
+    })
 }

@@ -69,3 +69,40 @@ fn a_parent_that_holds_children_back_is_not_deleted() {
     lead.refuses(&format!("delete {parent} --yes"), 2, "invalid_input");
     assert_eq!(outcome(&lead, "f"), ["", "f: paused"]);
 }
+
+#[test]
+fn a_finding_is_not_resolved_from_a_task_that_it_holds_back() {
+    let env = TestEnv::new();
+    let (lead, author, mate) = (project(&env), env.clone("author"), env.clone("mate"));
+    let task = pushed(&author, "base", "echo bug > a").id("show");
+    lead.sh("git fetch -q; git workit sync");
+    let finding = add_finding(&lead, &format!("Bug -t {task}"));
+    sync_each([&lead, &mate]);
+    let top = branch(&mate, "top", "echo 1 > b");
+    commit(&top, "git fetch -q; git merge -q --no-edit origin/base; echo fixed > a");
+    for how in ["fixed", "dismissed"] {
+        let resolve = format!("finding resolve {finding} --as {how} --why Done");
+        top.refuses(&resolve, 3, "invalid_transition");
+    }
+    lead.json(&format!("finding resolve {finding} --as dismissed --why Fine"));
+}
+
+#[test]
+fn an_approval_does_not_pass_over_a_fix_that_was_never_submitted() {
+    let env = TestEnv::new();
+    let (lead, author) = (project(&env), env.clone("author"));
+    let f = pushed(&author, "f", "echo bug > a");
+    let task = f.id("show");
+    lead.sh("git fetch -q; git workit sync");
+    let finding = add_finding(&lead, &format!("Bug -t {task}"));
+    sync_each([&lead, &f]);
+    commit(&f, "echo fixed > a");
+    f.json(&format!("finding resolve {finding} --as fixed --why Done"));
+    f.sh("git push -q origin f; git workit sync");
+    lead.sh("git fetch -q; git workit sync");
+    let approve = format!("approve {task} --json");
+    assert!(lead.run(&approve).error(2, "invalid_input").contains("lacks the fix"));
+    f.sh("git workit check; git workit submit --push");
+    lead.sh(&format!("git fetch -q; git workit sync; git workit {approve}; git workit land --all"));
+    assert_eq!(lead.read("a"), "fixed\n");
+}
