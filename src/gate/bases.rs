@@ -8,8 +8,11 @@ use crate::model::stage::Stage;
 
 pub fn judge(facts: &Facts, link: &Link, base: Option<(&Facts, &Verdict)>, verdict: &mut Verdict) {
     let (task, name) = (link.task, || link.name.clone());
-    let is_outdated = link.holding == Holding::Outdated;
-    let changed = is_outdated.then(|| Obstacle::BaseChanged { task, base: name() });
+    let changed = match link.holding {
+        Holding::Outdated => Some(Obstacle::BaseChanged { task, base: name() }),
+        Holding::Partial => Some(Obstacle::UndoesBase { task, base: name() }),
+        Holding::Current | Holding::Files => None,
+    };
     let is_meant = facts.commits == Commits::Own || facts.offer != Offer::None;
     let theirs = base.map_or(&[][..], |(_, verdict)| &verdict.obstacles);
     let mut inherited = Vec::from_iter(theirs.iter().filter_map(|it| inherit(it, &link.name)));
@@ -31,7 +34,7 @@ pub fn judge(facts: &Facts, link: &Link, base: Option<(&Facts, &Verdict)>, verdi
         Some((base, _)) if !is_offered(base) => {
             Some(Obstacle::UnfinishedBase { task, base: name() })
         }
-        _ if is_outdated => changed,
+        _ if changed.is_some() => changed,
         Some((_, theirs)) if !holds_back(theirs) => None,
         _ => Some(Obstacle::HeldBase { task, base: name() }),
     };

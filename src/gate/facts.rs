@@ -103,6 +103,8 @@ pub enum Holding {
     Files,
     /// What that task lands, or an earlier part of it that lies below the branch's own commits.
     Current,
+    /// A copy of that, less some of it. Against main this is no change, so a merge would lose it.
+    Partial,
     /// Anything else.
     Outdated,
 }

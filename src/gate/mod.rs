@@ -203,7 +203,8 @@ impl Verdict {
                 &[Submit, Land, LandWithWaiver]
             }
             Withdrawn { .. } | BrokenRules { .. } | Entangled { .. } => &[Land, LandWithWaiver],
-            UnfinishedBase { .. } | HeldBase { .. } | BaseChanged { .. } => &[Land, LandWithWaiver],
+            UnfinishedBase { .. } | HeldBase { .. } => &[Land, LandWithWaiver],
+            BaseChanged { .. } | UndoesBase { .. } => &[Land, LandWithWaiver],
             Finding { from: Some(_), .. } => &[Land],
             Finding { waived: None, .. } => &[Submit, Land, Close],
             Unfixed { task, .. } if self.bases.iter().any(|(base, _)| base == task) => &[Land],

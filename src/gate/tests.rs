@@ -159,7 +159,7 @@ fn an_approval_is_a_reviewers_yes_to_this_change() {
 
 #[test]
 fn a_branch_waits_for_its_base() {
-    use Holding::{Current, Files, Outdated};
+    use Holding::{Current, Files, Outdated, Partial};
     let finding = || found("lead", 'a', "now");
     for (events, holding, has_landed, expected) in [
         (vec![submitted()], Current, false, ""),
@@ -171,6 +171,8 @@ fn a_branch_waits_for_its_base() {
         (vec![closed("stopped")], Current, false, "stopped"),
         (vec![finding()], Current, true, ""),
         (vec![], Outdated, true, "base_changed"),
+        (vec![submitted()], Partial, false, "undoes_base"),
+        (vec![], Partial, true, "undoes_base"),
         (vec![paused()], Files, false, ""),
         (vec![finding()], Files, false, "finding"),
     ] {

@@ -105,6 +105,10 @@ impl Obstacle {
                  `git workit unlink {0} -t TASK --why WHY`",
                 task.short()
             ),
+            Self::UndoesBase { base, .. } => format!(
+                "{RESTACK}, and see that it removes no more and no less of {base}'s work than it \
+                 should; {AGAIN}"
+            ),
             Self::Entangled { task, other, .. } => format!(
                 "have a reviewer run `git workit unlink {} -t {} --why WHY`, so that it lands that \
                  work as its own",

@@ -152,6 +152,9 @@ pub enum Obstacle {
     /// It holds another version of the work of `base` than the one that its `task` lands.
     #[non_exhaustive]
     BaseChanged { task: TaskId, base: String },
+    /// It has copied the work of `base`, whose `task` lands it, and has taken some of that out.
+    #[non_exhaustive]
+    UndoesBase { task: TaskId, base: String },
     /// Its `task` and the `other`, whose branch is `base`, each hold work of the other.
     #[non_exhaustive]
     Entangled { task: TaskId, other: TaskId, base: String },
@@ -318,6 +321,9 @@ impl fmt::Display for Obstacle {
             }
             Self::BaseChanged { base, .. } => {
                 write!(f, "it holds another version of {base} than the one that lands")
+            }
+            Self::UndoesBase { base, .. } => {
+                write!(f, "it leaves out some of its copy of {base}, which a merge would put back")
             }
             Self::UnpushedBase { main, commit } => write!(
                 f,

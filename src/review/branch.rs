@@ -168,7 +168,9 @@ impl BranchReview {
 
     /// Whether it has something that main lacks, be that only what a base has left out.
     pub(crate) fn has_work_to_land(&self) -> bool {
-        let is_left_out = |it: &Obstacle| matches!(it, Obstacle::BaseChanged { .. });
+        let is_left_out = |it: &Obstacle| {
+            matches!(it, Obstacle::BaseChanged { .. } | Obstacle::UndoesBase { .. })
+        };
         self.inner.commits == Commits::Own
             || self.inner.reverted.is_some()
             || self.obstacles.iter().any(is_left_out)

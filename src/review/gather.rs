@@ -8,7 +8,7 @@ use super::refusals::Refusals;
 use super::trials::Trials;
 use super::work::Work;
 use super::{Branch, BranchReview, Delta, Merge, Roster, contents, files, landed, overlaps, run};
-use crate::Result;
+
 use crate::gate::{self, Commits, Facts, Holding, Kind, Offer, ReviewState};
 use crate::git::{Oid, Trial, View, patch_digest};
 use crate::model::approval::Patch;
@@ -18,6 +18,7 @@ use crate::model::work::BuildsOn;
 use crate::model::{CommitId, text};
 use crate::store::Store;
 use crate::store::cache::Memo;
+use crate::{Error, Result};
 
 /// One branch, with what is known of it so far.
 pub struct Gathered {
@@ -159,7 +160,7 @@ fn begin(
     };
     facts.troubles.extend(work.stray.clone());
     for link in &work.builds_on {
-        facts.links.push(describe(owners, trials, link)?);
+        facts.links.push(describe(owners, trials, link, &work.bases, head)?);
         if owners.task(link.task).is_none() {
             let reason = format!(
                 "it builds on task {}, which is not here or cannot be read",
@@ -189,7 +190,13 @@ fn begin(
     Ok((Some(line), inner, facts))
 }
 
-fn describe(owners: &Owners, trials: &Trials, link: &BuildsOn) -> Result<gate::Link> {
+fn describe(
+    owners: &Owners,
+    trials: &Trials,
+    link: &BuildsOn,
+    bases: &[Oid],
+    head: Oid,
+) -> Result<gate::Link> {
     let base = owners.task(link.task);
     let record = base.as_ref().map(|it| &it.state.record);
     let name = record.and_then(|it| it.trail.last_stay()?.binding.key.branch());
@@ -203,22 +210,26 @@ fn describe(owners: &Owners, trials: &Trials, link: &BuildsOn) -> Result<gate::L
     let has_landed = landed.is_some() && (is_over || (is_current && link.commit.is_some()));
     let oid = |it: &Option<CommitId>| owners.oid(it.as_ref()?);
     let target = owners.history.topology.id(owners.history.target);
-    let brings_it_back = match oid(&link.from).zip(oid(&link.commit)) {
-        Some((from, commit)) if has_landed && link.mixed => {
-            trials.holds(target, from, commit)? == Some(false)
-        }
-        _ => false,
+    let copy = oid(&link.from).zip(oid(&link.commit)).filter(|_| link.mixed);
+    let lacks = |at| {
+        copy.map_or(Ok(false), |(from, commit)| {
+            Ok::<_, Error>(trials.holds(at, from, commit)? == Some(false))
+        })
     };
+    let is_elsewhere = !super::work::lands_with(owners, link.task).unwrap_or(false);
     Ok(gate::Link {
         task: link.task,
         name: name.map_or_else(|| format!("task {}", link.task.short()), String::from),
         holding: match link.commit {
             None => Holding::Files,
-            Some(_) if has_landed && (!is_current || brings_it_back) => Holding::Outdated,
+            Some(_) if has_landed && (!is_current || lacks(target)?) => Holding::Outdated,
+            Some(_) if !is_elsewhere && lacks(head)? && lacks(trials.start(bases)?)? => {
+                Holding::Partial
+            }
             Some(_) => Holding::Current,
         },
         has_landed,
-        is_elsewhere: !super::work::lands_with(owners, link.task).unwrap_or(false),
+        is_elsewhere,
     })
 }
 

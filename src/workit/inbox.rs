@@ -10,7 +10,8 @@ use crate::model::notice::Notice;
 use crate::model::obstacle::Obstacle;
 use crate::model::stage::Stage;
 use crate::model::{State, Summary, Timestamp, Waiting, display_as_json};
-use crate::{Error, Result, Unreadable};
+use crate::store::index::Unreadable;
+use crate::{Error, Result};
 
 /// Why a task is in the inbox. The more pressing come first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]

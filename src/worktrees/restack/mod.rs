@@ -93,6 +93,7 @@ fn has_old_base(row: &BranchReview) -> bool {
         matches!(
             it,
             Obstacle::BaseChanged { .. }
+                | Obstacle::UndoesBase { .. }
                 | Obstacle::Reverted { .. }
                 | Obstacle::Stopped { base: Some(_), .. }
         )

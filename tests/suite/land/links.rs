@@ -119,3 +119,28 @@ fn a_stacked_task_shows_that_it_takes_back_its_bases_work() {
         assert_eq!(Vec::from_iter(shown.iter().map(|it| it.path.to_string())), ["gone", "new"]);
     }
 }
+
+#[test]
+fn what_a_task_takes_out_of_its_copy_of_another_is_not_lost() {
+    let pick = "git cherry-pick main..base; git revert --no-edit HEAD";
+    let squash = "git merge -q --no-edit base; git workit check; git rm -q debug; \
+                  git reset -q --soft main; git commit -qm all";
+    for (take, is_base_first) in [(pick, false), (pick, true), (squash, false), (squash, true)] {
+        let lead = project(&TestEnv::new());
+        let base = branch(&lead, "base", "echo first > a");
+        commit(&base, "echo second > debug");
+        base.sh("git workit check; git workit submit");
+        let top = branch(&lead, "top", "echo third > b");
+        top.sh(&format!("{take}; git workit check; git workit submit"));
+        if is_base_first {
+            land(&lead, "base --strategy squash");
+        }
+        assert_eq!(outcome(&lead, "--all")[1], "top: undoes_base", "{take}");
+        top.json("restack");
+        // A squash does not say whether it meant to remove the file, or only not to add it.
+        assert_eq!(top.has("debug"), take == squash);
+        top.sh("git workit check; git workit submit");
+        assert_eq!(outcome(&lead, "--all"), ["top", ""]);
+        assert_eq!([lead.has("a"), lead.has("b"), lead.has("debug")], [true, true, take == squash]);
+    }
+}

@@ -34,7 +34,7 @@ fn each_row_of_the_inbox_goes_once_its_command_is_run() {
     for row in rows {
         lead.sh(&text(&row["command"]).replace("DATE", "3d"));
     }
-    assert_eq!(lead.json("inbox"), json!({ "items": [], "total": 0 }));
+    assert_eq!(lead.json("inbox"), json!({ "items": [], "total": 0, "unreadable": [] }));
 }
 
 #[test]

@@ -11,8 +11,9 @@ const ROUNDS: usize = 12;
 const COMPARED_ROUNDS: usize = 2;
 
 /// The obstacles that are cleared by moving the branch that has them.
-const RESTACK_KINDS: [&str; 7] = [
+const RESTACK_KINDS: [&str; 8] = [
     "stopped",
+    "undoes_base",
     "base_changed",
     "conflict",
     "reverted",
