@@ -79,6 +79,14 @@ pub struct Worked {
     pub by_writer: bool,
 }
 
+impl Worked {
+    /// Says only that the writer's checkout has done some of the work up to `head`.
+    pub fn by_writer(head: CommitId) -> Self {
+        let (commits, builds_on, left) = Default::default();
+        Self { head, clone: None, commits, builds_on, left, by_writer: true }
+    }
+}
+
 impl Kind for Worked {
     fn apply(self, state: &mut State, _: &Context) {
         let work = &mut state.record.work;

@@ -20,7 +20,10 @@ impl Tasks {
         let (task, target) = self.pin(target, Fallback::LastClosed)?;
         let me = self.store.identity().reader();
         let row = self.review_offer_of(&task, "approve")?;
-        if task.state.record.trail.is_worker(&me) || self.has_committed_to(&row)? {
+        if task.state.record.trail.is_worker(&me)
+            || self.has_committed_to(&row)?
+            || self.has_written_for(&task.state)?
+        {
             return Err(Refusal::OwnWork { action: "approve" }.into());
         }
         let Some(patch) = row.inner.change.clone() else {

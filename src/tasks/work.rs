@@ -4,7 +4,7 @@ use super::Tasks;
 use super::write::{Fallback, Target};
 use crate::git::parse_oid;
 use crate::model::work::{Aimed, Unlinked};
-use crate::model::{Refusal, Task, TaskId};
+use crate::model::{CommitId, Refusal, State, Task, TaskId};
 use crate::os::{self, OrLog as _};
 use crate::review::{self, Branch, Locator};
 use crate::store::index::Link;
@@ -102,13 +102,26 @@ impl Tasks {
         })
     }
 
+    /// Whether this checkout wrote one of a task's commits, which plain git does without telling it.
+    pub(super) fn has_written_for(&self, state: &State) -> Result<bool> {
+        let commits = &state.record.work.commits;
+        if commits.is_empty() || self.store.is_standalone() {
+            return Ok(false);
+        }
+        let reflog = self.repo().refs.reflog(b"HEAD")?;
+        let mut written = reflog.iter().filter_map(|it| it.written_commit());
+        Ok(written.any(|it| commits.contains_key(&CommitId::new(it))))
+    }
+
     pub fn unlink(&self, target: &Target, base: &str, why: &str) -> Result<Task> {
         let (task, target) = self.pin(&target.writing(&["unlinked"]), Fallback::LastClosed)?;
         let base =
             self.store.index(|index| index.snapshot(self.store.lookup(index).task(base)?))?;
         let me = self.store.identity().reader();
-        if [&task, &base].iter().any(|it| it.state.record.trail.is_author(&me)) {
-            return Err(Refusal::OwnWork { action: "unlink" }.into());
+        for LoadedTask { state, .. } in [&task, &base] {
+            if state.record.trail.is_author(&me) || self.has_written_for(state)? {
+                return Err(Refusal::OwnWork { action: "unlink" }.into());
+            }
         }
         let was_cut = task.state.record.work.unlinked.iter().any(|(it, _)| *it == base.id);
         let row = self.review_offer_of(&task, "unlink")?;

@@ -64,9 +64,12 @@ impl Files {
         Ok(cached.clone())
     }
 
+    fn dir_of(&self, name: &[u8]) -> &Path {
+        if is_shared(name) { &self.common_dir } else { &self.git_dir }
+    }
+
     fn read_loose(&self, name: &[u8]) -> Result<Option<Value>> {
-        let dir = if is_shared(name) { &self.common_dir } else { &self.git_dir };
-        let path = dir.join(os::path_from_bytes(name));
+        let path = self.dir_of(name).join(os::path_from_bytes(name));
         Ok(os::read_if_present(&path).reading(&path)?.map(|content| {
             match content.strip_prefix(b"ref:") {
                 Some(target) if target.trim().starts_with(b"refs/") => {
@@ -246,7 +249,7 @@ impl Storage for Files {
     }
 
     fn reflog(&self, name: &[u8]) -> Result<Vec<ReflogEntry>> {
-        let path = self.common_dir.join("logs").join(os::path_from_bytes(name));
+        let path = self.dir_of(name).join("logs").join(os::path_from_bytes(name));
         let mut entries =
             reflog::parse(&os::read_if_present(&path).reading(&path)?.unwrap_or_default());
         let created = fs::metadata(&path).and_then(|metadata| metadata.created()).ok();

@@ -106,3 +106,23 @@ fn an_approval_does_not_pass_over_a_fix_that_was_never_submitted() {
     lead.sh(&format!("git fetch -q; git workit sync; git workit {approve}; git workit land --all"));
     assert_eq!(lead.read("a"), "fixed\n");
 }
+
+#[test]
+fn somebody_who_commits_to_a_task_with_plain_git_is_no_reviewer_of_it() {
+    let env = TestEnv::new();
+    let (lead, author, mate) = (project(&env), env.clone("author"), env.clone("mate"));
+    let f = pushed(&author, "f", "echo bug > a");
+    let task = f.id("show");
+    commit(&mate, "git fetch -q; git switch -q f; echo 1 > b");
+    mate.sh("git push -q origin f; git switch -q main");
+    f.sh("git pull -q --ff-only origin f; git workit check; git workit submit --push");
+    lead.sh("git fetch -q; git workit sync");
+    let finding = add_finding(&lead, &format!("Bug -t {task}"));
+    sync_each([&lead, &mate]);
+    mate.refuses(&format!("approve {task}"), 3, "invalid_transition");
+    mate.json(&format!("finding resolve {finding} --as dismissed --why Fine"));
+    sync_each([&mate, &lead]);
+    assert_eq!(outcome(&lead, &task), ["", "f: disputed"]);
+    // It is the checkout that wrote it, and not the whole clone.
+    mate.worktree("review").json(&format!("approve {task}"));
+}

@@ -47,6 +47,10 @@ impl Reftable {
         }
     }
 
+    fn stack_of(&self, name: &[u8]) -> &Stack {
+        self.own.as_ref().filter(|_| !is_shared(name)).unwrap_or(&self.shared)
+    }
+
     /// Where the refs that `layers` name under `prefix` lead. `None` is a ref that they delete.
     fn targets(
         &self,
@@ -131,8 +135,7 @@ fn base_size(layers: &[Layer], known: usize, prefix: &str) -> Result<usize> {
 
 impl Storage for Reftable {
     fn value(&self, name: &[u8]) -> Result<Option<Value>> {
-        let stack = self.own.as_ref().filter(|_| !is_shared(name)).unwrap_or(&self.shared);
-        stack::value(&stack.layers()?, name)
+        stack::value(&self.stack_of(name).layers()?, name)
     }
 
     fn list(&self, prefix: &str) -> Result<Listing> {
@@ -173,7 +176,7 @@ impl Storage for Reftable {
     }
 
     fn reflog(&self, name: &[u8]) -> Result<Vec<ReflogEntry>> {
-        stack::reflog(&self.shared.layers()?, name)
+        stack::reflog(&self.stack_of(name).layers()?, name)
     }
 
     fn swap(&self, updates: &[Update]) -> Result<Vec<bool>> {
