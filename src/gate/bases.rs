@@ -26,14 +26,14 @@ pub fn judge(facts: &Facts, link: &Link, base: Option<(&Facts, &Verdict)>, verdi
     }
     verdict.bases.push((task, name()));
     let is_stopped = inherited.iter().any(|it| matches!(it, Obstacle::Stopped { .. }));
+    let is_unfinished = base.is_some_and(|(base, _)| !is_offered(base));
+    verdict.finished_bases.extend((!is_stopped && !is_unfinished).then_some(task));
     let waiting = match base {
         _ if is_stopped => None,
         // Nobody lands a detached commit, so it waits for nothing.
         _ if facts.kind == Kind::Detached => changed,
         _ if facts.commits != Commits::Own => changed.filter(|_| is_meant),
-        Some((base, _)) if !is_offered(base) => {
-            Some(Obstacle::UnfinishedBase { task, base: name() })
-        }
+        _ if is_unfinished => Some(Obstacle::UnfinishedBase { task, base: name() }),
         _ if changed.is_some() => changed,
         Some((_, theirs)) if !holds_back(theirs) => None,
         _ => Some(Obstacle::HeldBase { task, base: name() }),

@@ -30,6 +30,8 @@ pub struct Verdict {
     pub merge_checked: bool,
     /// The tasks that must land first, each with the name of its branch.
     pub bases: Vec<(TaskId, String)>,
+    /// Those of them that are finished, and so land along with it.
+    pub finished_bases: Vec<TaskId>,
 }
 
 /// What somebody wants to do with a branch.
@@ -90,7 +92,7 @@ fn judge_one<'a>(
     task::judge(facts, &mut verdict);
     judge_checks(facts, &mut verdict);
     judge_drift(facts, &mut verdict);
-    let Verdict { obstacles, notices, bases, .. } = &mut verdict;
+    let Verdict { obstacles, notices, bases, finished_bases, .. } = &mut verdict;
     notices.extend(facts.changes_rules.then_some(Notice::RulesChanged));
     if let Commits::Landed { is_pushed } = facts.commits {
         // A merge into the local main is not yet the team's word on the branch.
@@ -100,6 +102,7 @@ fn judge_one<'a>(
         obstacles.retain(|obstacle| outlasts_landing(obstacle, is_settled));
         notices.clear();
         bases.clear();
+        finished_bases.clear();
     }
     if !facts.uncommitted.is_empty() && !matches!(facts.offer, Offer::Submitted { .. }) {
         obstacles.push(Obstacle::Dirty { files: facts.uncommitted.clone() });

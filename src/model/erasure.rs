@@ -64,9 +64,13 @@ impl Deleted {
                 record.required_by.get(name).filter(|_| !record.required_by_rules.contains(name));
             asker.is_some_and(|it| !record.trail.has_worked_in(it))
         };
+        // Nothing else would say that its commits have another task's work in them.
+        let hides_work = record.work.builds_on.iter().any(|it| it.mixed);
         let is_held = record.has_open_findings()
             || state.brief.stage != Some(Stage::Landed)
-                && (state.halt().is_some() || record.requirements.iter().any(is_anothers));
+                && (state.halt().is_some()
+                    || hides_work
+                    || record.requirements.iter().any(is_anothers));
         let places = record.trail.stays.keys().map(|key| place_hash(key.lookup_name()));
         let commits = record.open_findings().filter_map(|finding| finding.commit.as_ref());
         let whereabouts = Whereabouts {

@@ -3,12 +3,13 @@
 //! A squash or a rebase can hide that work among a branch's own, so a link that was recorded
 //! stands until the content shows that the work is out.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use super::history::Line;
 use super::owners::{self, Owners};
 use super::trials::Trials;
-use super::{Branch, locate};
+use super::{Branch, locate, marks};
 use crate::Result;
 use crate::git::refs::ReflogEntry;
 use crate::git::{Oid, Trial};
@@ -16,6 +17,7 @@ use crate::model::stage::Stage;
 use crate::model::work::BuildsOn;
 use crate::model::{CommitId, State, TaskId};
 use crate::store::LoadedTask;
+use crate::store::index::Link;
 
 /// In a worktree's git folder: the links that a restack is taking out, and those that it has.
 pub fn restack_files(git_dir: &Path) -> [PathBuf; 2] {
@@ -65,8 +67,10 @@ pub fn kept(
     let open = recorded
         .iter()
         .filter(|link| !found.contains(link) && (!is_in_line(link) || is_on_main(link)));
+    let folded = folded_into_others(owners, branch, line, found)?;
     if branch.submission().is_some() {
-        return Ok(open.filter(|link| link.mixed || !is_in_line(link)).cloned().collect());
+        let kept = open.filter(|link| link.mixed || !is_in_line(link)).cloned().collect();
+        return with_those_back(owners, trials, line, kept, found, folded);
     }
     let receipt =
         branch.checkout().and_then(|(git_dir, _)| std::fs::read(&restack_files(git_dir)[1]).ok());
@@ -88,14 +92,50 @@ pub fn kept(
     }
     // A reset or a pull can bring back what a restack took out.
     let ended = branch.record().into_iter().flat_map(|it| &it.work.left).chain(&restacked);
-    for link in ended {
+    with_those_back(owners, trials, line, kept, found, ended.cloned().chain(folded))
+}
+
+/// `kept`, and each of the `candidates` whose work is in the branch and has no link yet.
+fn with_those_back(
+    owners: &Owners,
+    trials: &Trials,
+    line: &Line,
+    mut kept: Vec<BuildsOn>,
+    found: &[BuildsOn],
+    candidates: impl IntoIterator<Item = BuildsOn>,
+) -> Result<Vec<BuildsOn>> {
+    for link in candidates {
         if kept.iter().chain(found).all(|it| it.task != link.task)
-            && is_back(owners, trials, line, link)?
+            && is_back(owners, trials, line, &link)?
         {
-            kept.push(BuildsOn { mixed: true, ..link.clone() });
+            kept.push(BuildsOn { mixed: true, ..link });
         }
     }
     Ok(kept)
+}
+
+/// What other tasks have squashed into commits that the branch may have a copy of. A task that it is
+/// linked to answers for those itself.
+fn folded_into_others(
+    owners: &Owners,
+    branch: &Branch,
+    line: &Line,
+    found: &[BuildsOn],
+) -> Result<Vec<BuildsOn>> {
+    let mut tasks = BTreeSet::new();
+    for &commit in &line.own {
+        let author = marks::of_author(&owners.history.commit(commit)?);
+        tasks.extend(owners.index.linked_tasks(Link::Author, &author.0)?);
+    }
+    for task in found.iter().map(|it| it.task).chain(branch.task.as_ref().map(|it| it.id)) {
+        tasks.remove(&task);
+    }
+    let mut links = Vec::new();
+    for task in tasks.into_iter().filter_map(|it| owners.task(it)) {
+        let work = &task.state.record.work;
+        links.extend(work.builds_on.iter().chain(&work.left).filter(|it| it.mixed).cloned());
+    }
+    Ok(links)
 }
 
 /// Whether the branch's own commits make the whole change of a link.

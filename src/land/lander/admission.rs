@@ -91,10 +91,8 @@ impl Lander<'_> {
                     )
                     .any(|it| it == Some(*task))
             };
-            let finished = asked.iter().flat_map(|(_, row)| {
-                let is_unfinished = |base| row.obstacles.iter().any(|it| matches!(*it, Obstacle::UnfinishedBase { task, .. } | Obstacle::Stopped { task, .. } if task == base));
-                row.bases().filter(move |&base| !is_unfinished(base))
-            });
+            let finished =
+                asked.iter().flat_map(|(_, row)| row.inner.verdict.finished_bases.clone());
             let bases = BTreeSet::from_iter(
                 finished.filter(|it| !is_known(it) && self.options.waive.is_none()),
             );

@@ -144,3 +144,39 @@ fn what_a_task_takes_out_of_its_copy_of_another_is_not_lost() {
         assert_eq!([lead.has("a"), lead.has("b"), lead.has("debug")], [true, true, take == squash]);
     }
 }
+
+#[test]
+fn work_inside_a_squash_stays_linked_when_the_squashs_task_is_out_of_the_way() {
+    let rewrite = "git reset -q --hard main; echo second > b; git add b; git commit -qm b; \
+                   git workit check; git workit submit; git workit land";
+    for (way, obstacle) in [("unlink", "paused"), ("delete", "deleted"), ("land", "paused")] {
+        let lead = project(&TestEnv::new());
+        let base = submitted(&lead, "base", "echo first > a");
+        let middle = submitted(&base, "middle", "echo second > b");
+        middle.sh("git reset -q --soft main; git commit -qm all --date 2001-01-01; git tag all");
+        middle.sh("git workit check; git workit submit");
+        lead.json("pause base");
+        if way == "land" {
+            middle.sh(rewrite);
+        }
+        submitted(&lead, "top", "git cherry-pick all; echo third > c");
+        lead.git("config user.email reviewer@example.com");
+        match way {
+            "unlink" => drop(lead.json(&format!("unlink {} -t top --why Fine", middle.id("show")))),
+            "delete" => drop(lead.json(&format!("delete {} --yes", middle.id("show")))),
+            _ => {}
+        }
+        assert!(outcome(&lead, "top")[1].contains(&format!("top: {obstacle}")), "{way}");
+    }
+}
+
+#[test]
+fn a_base_that_is_not_finished_is_not_taken_along() {
+    let lead = project(&TestEnv::new());
+    let base = branch(&lead, "base", "echo first > a");
+    commit(&base, "echo second > b");
+    base.json("check");
+    lead.worktree("top")
+        .sh("git workit start Top; git cherry-pick base; git workit check; git workit submit");
+    assert_eq!(outcome(&lead, "--all"), ["", "top: base_changed"]);
+}
