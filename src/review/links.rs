@@ -24,8 +24,14 @@ pub fn restack_files(git_dir: &Path) -> [PathBuf; 2] {
     ["workit-restacking", "workit-restacked"].map(|name| git_dir.join(name))
 }
 
-pub fn to_files_of(task: TaskId) -> BuildsOn {
+fn to_files_of(task: TaskId) -> BuildsOn {
     BuildsOn { task, commit: None, from: None, mixed: false }
+}
+
+/// What held a deleted task back still counts, though its commits go with the branch.
+pub fn to_tombstone(owners: &Owners, task: TaskId) -> Option<BuildsOn> {
+    let was_held = owners.task(task)?.state.record.deleted_findings.is_some();
+    was_held.then(|| to_files_of(task))
 }
 
 /// One link for each task in `held`, which has each commit with whether it lies below the own ones.

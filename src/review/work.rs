@@ -75,11 +75,7 @@ impl Work {
                     accounted.insert(commit);
                 }
                 Owner::Other(claim) => {
-                    // A tombstone's findings still count, though its commits go with the branch.
-                    let is_deleted = owners
-                        .task(claim.task)
-                        .is_some_and(|it| it.state.record.deleted_findings.is_some());
-                    work.builds_on.extend(is_deleted.then(|| links::to_files_of(claim.task)));
+                    work.builds_on.extend(links::to_tombstone(owners, claim.task));
                     accounted.insert(commit);
                     work.own.push((id, false));
                 }
@@ -135,6 +131,7 @@ impl Work {
         }
         let found = links::found(owners, &held)?;
         let mut kept = links::kept(owners, trials, branch, line, &recorded, &found)?;
+        work.builds_on.extend(kept.iter().filter_map(|it| links::to_tombstone(owners, it.task)));
         kept.retain(|link| link.commit.as_ref().is_none_or(|it| is_linked(link.task, it)));
         work.has_hidden_base |= kept.iter().any(|link| link.mixed);
         for link in std::mem::take(&mut work.builds_on).into_iter().chain(kept).chain(found) {

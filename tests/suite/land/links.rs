@@ -53,10 +53,17 @@ fn a_finding_follows_work_that_this_main_lacks_wherever_it_was_picked_from() {
 
 #[test]
 fn to_delete_a_task_does_not_free_its_work() {
-    for hold in ["pause base", "close base --outcome stopped", "require perf -t base"] {
+    let squash =
+        "git reset -q --soft main; git commit -qm all; git workit check; git workit submit";
+    for (hold, then) in [
+        ("pause base", "true"),
+        ("close base --outcome stopped", "true"),
+        ("require perf -t base", "true"),
+        ("pause base", squash),
+    ] {
         let lead = project(&TestEnv::new());
         let base = submitted(&lead, "base", "echo 1 > a");
-        submitted(&base, "top", "echo 2 > b");
+        submitted(&base, "top", "echo 2 > b").sh(then);
         lead.json(hold);
         lead.json(&format!("delete {} --yes", base.id("show")));
         assert_eq!(outcome(&lead, "top"), ["", "top: deleted"], "{hold}");
