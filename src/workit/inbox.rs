@@ -6,6 +6,7 @@ use serde::Serialize;
 
 use super::Workit;
 use crate::gate::ReviewState;
+use crate::model::lifecycle::Unmet;
 use crate::model::notice::Notice;
 use crate::model::obstacle::Obstacle;
 use crate::model::stage::Stage;
@@ -34,7 +35,7 @@ pub enum Reason {
     Held,
     /// It is submitted, and the gate lets it land.
     ToLand,
-    /// It was sent back, by a finding or by a landing that failed.
+    /// It was sent back, by a finding or by a landing that failed, or was faulted after it landed.
     Returned,
     /// Its claim ran out.
     Lapsed,
@@ -87,7 +88,8 @@ impl Workit {
         let now = self.tasks.now();
         let (mut items, unreadable) = self.tasks.store.index(|index| {
             let mut items = Vec::new();
-            for task in self.tasks.summarise(index, index.wanting_attention(now)?)? {
+            let rows = [index.wanting_attention(now)?, index.closed_with_findings()?].concat();
+            for task in self.tasks.summarise(index, rows)? {
                 let state = index.snapshot(task.id)?.state;
                 let Some((reason, since, detail)) = reason(&task, &state, now) else {
                     continue;
@@ -153,6 +155,12 @@ fn reason(
     State { brief, record, .. }: &State,
     now: Timestamp,
 ) -> Option<(Reason, Timestamp, Option<String>)> {
+    if let Some(end) = &brief.closure {
+        let is_waived = |id| end.waived.contains(&Unmet::Finding { id });
+        let finding = record.open_findings().filter(|it| !is_waived(it.id)).last();
+        let finding = finding.filter(|_| task.stage == Some(Stage::Landed))?;
+        return Some((Reason::Returned, finding.at, Some(finding.text.clone())));
+    }
     if let Some(waiting) = task.waiting() {
         let turn = task.turn.as_deref();
         let result = turn.and_then(|turn| turn.result.as_ref()).map(|it| it.summary.clone());
@@ -201,6 +209,7 @@ fn command(reason: Reason, task: &Summary, state: &State) -> String {
         Reason::Permission => format!("show {id}"),
         Reason::ToReview | Reason::Held => format!("review {branch}"),
         Reason::ToLand => format!("land {branch}"),
+        Reason::Returned if state.brief.closure.is_some() => format!("reopen {id}"),
         Reason::Returned if task.claim.is_some() => format!("show {id}"),
         Reason::Returned => format!("claim {id} --worktree"),
         Reason::Lapsed => format!("release {id}"),

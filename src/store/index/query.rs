@@ -205,6 +205,11 @@ impl Index<'_> {
         self.rows(&among, params![now.millis(), row::time_value(now)])
     }
 
+    pub fn closed_with_findings(&self) -> Result<Vec<Row>> {
+        let among = format!("{LINKED} AND {LISTED} AND NOT ({UNCLOSED})");
+        self.rows(&among, params![Link::OpenFinding as u8, ""])
+    }
+
     /// As [`Self::linked`], with only the ids.
     pub fn linked_tasks(&self, link: Link, value: &str) -> Result<Vec<TaskId>> {
         self.ids(&format!("SELECT id FROM {LINKED}"), params![link as u8, value])

@@ -126,3 +126,16 @@ fn somebody_who_commits_to_a_task_with_plain_git_is_no_reviewer_of_it() {
     // It is the checkout that wrote it, and not the whole clone.
     mate.worktree("review").json(&format!("approve {task}"));
 }
+
+#[test]
+fn a_finding_on_what_has_landed_reaches_the_inbox() {
+    let lead = project(&TestEnv::new());
+    let task = submitted(&lead, "f", "echo bug > a").id("show");
+    land(&lead, "f --push");
+    assert_eq!(lead.json("inbox")["total"], 0);
+    add_finding(&lead, &format!("Bug -t {task}"));
+    let item = &lead.json("inbox")["items"][0];
+    assert_eq!([&item["reason"], &item["detail"]], ["returned", "Bug"]);
+    lead.sh(&text(&item["command"]));
+    assert_eq!(column(&lead.json("ready")["tasks"], "id"), [task]);
+}
