@@ -3,10 +3,10 @@
 //! A squash or a rebase can hide that work among a branch's own, so a link that was recorded
 //! stands until the content shows that the work is out.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, VecDeque};
 use std::path::{Path, PathBuf};
 
-use super::history::Line;
+use super::history::{History, Line};
 use super::owners::{self, Owners};
 use super::trials::Trials;
 use super::{Branch, locate, marks};
@@ -165,9 +165,10 @@ fn passed_through(
 ) -> Result<Vec<BuildsOn>> {
     let (history, reflog) = (owners.history, owners::reflog(owners.store, branch)?);
     let seen = branch.record().and_then(|it| owners.oid(it.work.head.as_ref()?));
-    let since = reflog.iter().rposition(|it| seen.is_some() && it.new == seen).map_or(0, |n| n + 1);
+    let since = reflog.iter().position(|it| seen.is_some() && it.new == seen).map_or(0, |n| n + 1);
     let (head, mut links) = (history.topology.id(line.head), Vec::<BuildsOn>::new());
     let parent = |&commit: &Oid| history.view.commit(commit).ok()?.parents.first().copied();
+    let mut walked = BTreeSet::new();
     for n in (since..reflog.len()).rev() {
         let Some(tip) = reflog[n]
             .new
@@ -175,10 +176,10 @@ fn passed_through(
         else {
             continue;
         };
-        let parents = history.view.commit(tip).map(|it| it.parents).unwrap_or_default();
+        let passed = left_behind(history, line, tip, &mut walked);
         let is_picked = reflog[n].made_commit().is_some() && reflog[n].written_commit().is_none();
         let originals = if is_picked { owners.originals_of(tip)? } else { Vec::new() };
-        for &commit in [tip].iter().chain(&parents).chain(&originals) {
+        for &commit in passed.iter().chain(&originals) {
             for base in owners.recorders_of(commit)? {
                 if branch.task.as_ref().is_some_and(|own| own.id == base.id)
                     || links.iter().any(|it| it.task == base.id)
@@ -202,6 +203,20 @@ fn passed_through(
         }
     }
     Ok(links)
+}
+
+/// `tip` and the commits below it that neither main nor `line` has, children first, and each once.
+fn left_behind(history: &History, line: &Line, tip: Oid, walked: &mut BTreeSet<Oid>) -> Vec<Oid> {
+    let (mut found, mut next) = (Vec::new(), VecDeque::from([tip]));
+    while let Some(commit) = next.pop_front() {
+        let node = history.topology.node(commit);
+        let is_kept = node.is_ok_and(|it| line.own.contains(&it) || history.is_in_either_main(it));
+        if !is_kept && walked.insert(commit) {
+            next.extend(history.view.commit(commit).map(|it| it.parents).unwrap_or_default());
+            found.push(commit);
+        }
+    }
+    found
 }
 
 /// The tasks that left this branch with a finding open, and have not gone on elsewhere.

@@ -187,3 +187,20 @@ fn a_base_that_is_not_finished_is_not_taken_along() {
         .sh("git workit start Top; git cherry-pick base; git workit check; git workit submit");
     assert_eq!(outcome(&lead, "--all"), ["", "top: base_changed"]);
 }
+
+#[test]
+fn work_that_is_folded_in_between_two_commands_is_linked() {
+    for fold in [
+        "git merge -q --no-edit base; git reset -q --soft HEAD^; git commit -q --amend --no-edit",
+        "git rebase -q base; git reset -q --soft main; git commit -qm all",
+    ] {
+        let lead = project(&TestEnv::new());
+        let top = branch(&lead, "top", "echo first > a");
+        commit(&top, "echo second > b");
+        top.sh("git workit check; git workit submit");
+        submitted(&lead, "base", "echo third > unsafe");
+        add_finding(&lead, "Unsafe -t base");
+        top.sh(&format!("{fold}; git workit check; git workit submit"));
+        assert_eq!(outcome(&lead, "top"), ["", "top: finding unfinished_base"], "{fold}");
+    }
+}
