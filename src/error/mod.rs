@@ -373,10 +373,9 @@ fn refusal_advice(refusal: &Refusal) -> (Code, &'static str) {
         Refusal::OwnWork { .. } => {
             (InvalidTransition, "have a reviewer do that, from another checkout and session")
         }
-        Refusal::OnBase { .. } => (
-            InvalidTransition,
-            "mend it on that task's branch and resolve it there, or ask a reviewer",
-        ),
+        Refusal::OnBase { .. } => {
+            (InvalidTransition, "see to it on that task's own branch, or ask a reviewer to end it")
+        }
         Refusal::NoBranch { .. } => (
             InvalidTransition,
             "switch to the branch with its work, and run `git workit adopt TASK`; `git fetch` brings a teammate's",

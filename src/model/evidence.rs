@@ -380,9 +380,12 @@ pub enum Dropped {
 
 impl Record {
     pub fn dropping(&self, name: &str, actor: &Actor) -> Dropped {
-        let asker = self.required_by.get(name);
-        let is_anothers = asker.is_some() && asker != actor.checkout.as_ref();
-        if is_anothers && self.trail.is_worker(actor) { Dropped::Dodged } else { Dropped::Lifted }
+        let is_dodged = self.is_asked_by_another(name, actor) && self.trail.is_worker(actor);
+        if is_dodged { Dropped::Dodged } else { Dropped::Lifted }
+    }
+
+    pub fn is_asked_by_another(&self, name: &str, actor: &Actor) -> bool {
+        self.required_by.get(name).is_some_and(|asker| Some(asker) != actor.checkout.as_ref())
     }
 }
 

@@ -34,8 +34,8 @@ pub enum Refusal {
     Settled { what: &'static str, state: &'static str },
     #[error("the checkout or session that did the work cannot {action} it")]
     OwnWork { action: &'static str },
-    #[error("that finding is on task {}, which this checkout's task builds on", .task.short())]
-    OnBase { task: TaskId },
+    #[error("that {what} is on task {}, which a task of yours builds on", .task.short())]
+    OnBase { what: &'static str, task: TaskId },
     #[error("there is nothing to {action}: the task has no branch of its own here")]
     NoBranch { action: &'static str },
     #[error("{what} has no opposite")]

@@ -5,7 +5,7 @@ use serde::Serialize;
 use super::Tasks;
 use super::write::{Fallback, Step, Target};
 use crate::model::finding::{Finding, Found, Resolution, Resolved, line_digest};
-use crate::model::trail::Trail;
+
 use crate::model::work::Worked;
 use crate::model::{CommitId, Refusal, State, Task, TaskId, text};
 use crate::review::{BranchReview, text_in};
@@ -139,7 +139,7 @@ impl Tasks {
             let owner = self.store.index(|index| self.store.lookup(index).event(None, id));
             target.task = owner.ok().map(|(task, _)| task.to_string());
         }
-        let (above, me) = (self.other_work_here(&target)?, self.store.identity().reader());
+        let (above, me) = (self.workers_above(&target)?, self.store.identity().reader());
         let task = self.write(&target, Fallback::Fail, |step| {
             let record = &step.state.record;
             // What its author did with it stands only once a reviewer agrees.
@@ -149,15 +149,11 @@ impl Tasks {
                 .map(|it| (it.id, it.resolution.filter(|_| !it.awaits_reviewer)));
             let all = known.chain(record.redacted_findings.iter().map(|&id| (id, None)));
             let (finding, old) = pick_by_prefix("finding", id, all, |&(id, _)| id)?;
-            // It holds back whatever builds on its task, so those who work on that cannot end it.
-            if let Some((trail, bases)) = &above
-                && let Some(Finding { actor, .. }) =
-                    record.findings.iter().find(|it| it.id == finding)
-                && bases.contains(&step.task)
-                && trail.only_replies(actor, &me)
+            if let Some(Finding { actor, .. }) = record.findings.iter().find(|it| it.id == finding)
+                && above.iter().any(|trail| trail.only_replies(actor, &me))
                 && !record.trail.only_replies(actor, &me)
             {
-                return Err(Refusal::OnBase { task: step.task }.into());
+                return Err(Refusal::OnBase { what: "finding", task: step.task }.into());
             }
             let resolved = Resolved {
                 finding,
@@ -172,26 +168,6 @@ impl Tasks {
             Ok(joined.map(Draft::from).into_iter().chain([resolved.into()]).collect())
         })?;
         Ok(self.noting_work(task))
-    }
-
-    /// Who works on this checkout's task and what that builds on, unless it is the `target`.
-    fn other_work_here(&self, target: &Target) -> Result<Option<(Trail, Vec<TaskId>)>> {
-        let (bindings, here) = (self.store.bindings(), self.store.bindings().here()?);
-        let own = self.store.index(|index| {
-            let own = bindings.latest_task(index, &here)?.filter(|_| !here.is_main());
-            let is_other =
-                |own: &TaskId| target.task.as_ref().is_some_and(|it| *it != own.to_string());
-            own.filter(is_other).map(|it| index.snapshot(it)).transpose()
-        })?;
-        let Some(own) = own else { return Ok(None) };
-        let Some(branch) = self.work_of(&own)? else { return Ok(None) };
-        let Some(main) = self.read_history(|view| self.store.main_branch().find_if_any(view))?
-        else {
-            return Ok(None);
-        };
-        let rows = self.ask_gate(&main, vec![branch])?;
-        let bases = rows.iter().flat_map(BranchReview::bases).collect();
-        Ok(Some((own.state.record.trail, bases)))
     }
 
     pub fn findings(&self, name: Option<&str>) -> Result<Vec<TaskFinding>> {

@@ -1,5 +1,6 @@
 //! Reading and writing tasks, and the rules of each write.
 
+mod above;
 mod approve;
 mod claim;
 mod close;

@@ -223,7 +223,8 @@ fn links(State { brief, record, .. }: &State) -> Vec<(Link, String)> {
     let contents = record.evidence.iter().flat_map(Evidence::fingerprints);
     let contents: BTreeSet<_> = contents.map(|(_, content)| &content.digest).collect();
     let commits = record.commits();
-    let bases = record.submission.iter().flat_map(|it| &it.builds_on);
+    let bases = record.submission.iter().flat_map(|it| &it.builds_on).chain(&record.work.builds_on);
+    let bases = BTreeSet::from_iter(bases.map(|link| link.task));
     let claimed_in = brief.claim.as_ref().and_then(|claim| claim.holder.checkout.as_ref());
     let flags =
         [(Link::OpenFinding, record.has_open_findings()), (Link::Submitted, brief.is_handed_in())];
@@ -244,7 +245,7 @@ fn links(State { brief, record, .. }: &State) -> Vec<(Link, String)> {
         .chain(times.filter_map(|(link, time)| Some((link, time_value(time?)))))
         .chain(record.marks.iter().map(|mark| (Link::Mark, mark.0.clone())))
         .chain(record.work.commits.values().map(|it| (Link::Author, it.author.0.clone())))
-        .chain(bases.map(|link| (Link::Base, link.task.to_string())))
+        .chain(bases.into_iter().map(|task| (Link::Base, task.to_string())))
         .chain(brief.bindings().map(|binding| (key, binding.key.lookup_name().to_owned())))
         .chain(brief.claim.iter().map(|claim| (Link::Claimant, claim.holder.email.to_lowercase())))
         .chain(claimed_in.map(|checkout| (Link::ClaimCheckout, checkout.to_string())))

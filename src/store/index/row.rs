@@ -92,7 +92,7 @@ pub enum Link {
     Mark = 19,
     /// The mark of the author and the date of one of its commits.
     Author = 20,
-    /// A task that its submission builds on.
+    /// A task that its branch or its submission builds on.
     Base = 21,
 }
 

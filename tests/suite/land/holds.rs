@@ -71,7 +71,7 @@ fn a_parent_that_holds_children_back_is_not_deleted() {
 }
 
 #[test]
-fn a_finding_is_not_resolved_from_a_task_that_it_holds_back() {
+fn what_holds_a_base_back_is_not_ended_by_those_who_build_on_it() {
     let env = TestEnv::new();
     let (lead, author, mate) = (project(&env), env.clone("author"), env.clone("mate"));
     let task = pushed(&author, "base", "echo bug > a").id("show");
@@ -84,6 +84,15 @@ fn a_finding_is_not_resolved_from_a_task_that_it_holds_back() {
         let resolve = format!("finding resolve {finding} --as {how} --why Done");
         top.refuses(&resolve, 3, "invalid_transition");
     }
+    lead.json(&format!("require audit -t {task}"));
+    sync_each([&lead, &mate]);
+    top.sh("git workit check; git switch -q --detach main");
+    top.refuses(
+        &format!("finding resolve {finding} --as fixed --why Done"),
+        3,
+        "invalid_transition",
+    );
+    top.refuses(&format!("require --drop audit -t {task}"), 3, "invalid_transition");
     lead.json(&format!("finding resolve {finding} --as dismissed --why Fine"));
 }
 
