@@ -98,8 +98,8 @@ fn judge_one<'a>(
         // A merge into the local main is not yet the team's word on the branch.
         let is_recorded =
             |(_, state): &(_, crate::model::State)| state.brief.stage == Some(Stage::Landed);
-        let is_settled = is_pushed || facts.task.as_ref().is_some_and(is_recorded);
-        obstacles.retain(|obstacle| outlasts_landing(obstacle, is_settled));
+        let is_recorded = facts.task.as_ref().is_some_and(is_recorded);
+        obstacles.retain(|obstacle| outlasts_landing(obstacle, is_pushed, is_recorded));
         notices.clear();
         bases.clear();
         finished_bases.clear();
@@ -162,8 +162,10 @@ fn judge_drift(facts: &Facts, Verdict { obstacles, notices, .. }: &mut Verdict) 
 }
 
 /// What is known to be wrong stays wrong on main. What was only not shown to be right is moot.
-fn outlasts_landing(obstacle: &Obstacle, is_settled: bool) -> bool {
+fn outlasts_landing(obstacle: &Obstacle, is_pushed: bool, is_recorded: bool) -> bool {
+    let is_settled = is_pushed || is_recorded;
     match obstacle {
+        Obstacle::Unfixed { .. } => !is_recorded,
         Obstacle::Finding { waived, .. }
         | Obstacle::Check { reason: Shortfall::Failed, waived, .. } => {
             waived.is_none() || !is_settled
@@ -211,7 +213,8 @@ impl Verdict {
             Finding { from: Some(_), .. } => &[Land],
             Finding { waived: None, .. } => &[Submit, Land, Close],
             Unfixed { task, .. } if self.bases.iter().any(|(base, _)| base == task) => &[Land],
-            Unknown { .. } | Check { .. } | Finding { .. } | Unfixed { .. } => &[Submit, Land],
+            Unfixed { .. } => &[Submit, Land, Close],
+            Unknown { .. } | Check { .. } | Finding { .. } => &[Submit, Land],
             Drift(_) | Dirty { .. } | OtherBranch { .. } | UnpushedBase { .. } => &[Submit, Land],
             _ => &[Land],
         }

@@ -33,7 +33,11 @@ fn lands_alike(owners: &Owners, trials: &Trials, line: &Line, finding: &Finding)
     let [target, head] =
         [owners.history.target, line.head].map(|it| owners.history.topology.id(it));
     let trees = trials.merged_trees(&[(target, fault), (target, head)])?;
-    Ok(trees[0].is_some() && trees[0] == trees[1])
+    if trees[0].is_none() || trees[0] != trees[1] {
+        return Ok(false);
+    }
+    // Neither adds anything to a main that has both the faulted work and its fix.
+    Ok(trees[1] != Some(trials.tree(target)?) || trials.holds(target, fault, head)? == Some(false))
 }
 
 /// Whether the branch has the faulted commit, without what followed up to the fix.

@@ -138,3 +138,22 @@ fn a_merge_that_keeps_mains_side_of_a_file_closes_no_task() {
     lead.sh("git merge -q -X ours -m f f; git push -q");
     assert_eq!(outcome(&lead, "--all"), ["", "f: reverted"]);
 }
+
+#[test]
+fn a_fix_has_landed_only_if_main_has_it() {
+    for (fix, is_merged) in
+        [("git rm -q unsafe", false), ("echo third > guard; git add guard", true)]
+    {
+        let lead = project(&TestEnv::new());
+        let f = submitted(&lead, "f", "echo first > a; echo second > unsafe");
+        let merge = "git merge -q --squash f; git commit -qm f; git push -q";
+        lead.sh(if is_merged { "true" } else { merge });
+        let finding = add_finding(&lead, "Unsafe -t f");
+        f.sh(&format!("{fix}; git commit -q --amend --no-edit; git workit check"));
+        f.json(&format!("finding resolve {finding} --as fixed --why Done"));
+        assert_eq!(f.run("submit").code, if is_merged { 0 } else { 3 }, "{fix}");
+        lead.sh(if is_merged { merge } else { "true" });
+        lead.json("prune");
+        assert_eq!(standing(&lead, "f") == "landed verified", is_merged, "{fix}");
+    }
+}
