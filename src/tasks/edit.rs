@@ -10,7 +10,7 @@ use crate::model::planning::Planned;
 use crate::model::progress::Note;
 use crate::model::work::Aimed;
 use crate::model::{EventId, IdPrefix, Refusal, Task, TaskId};
-use crate::review::onto_of;
+use crate::review::{onto_of, parents_of};
 use crate::store::index::{Index, Link};
 use crate::store::{Draft, pick_by_prefix};
 use crate::{Error, Result};
@@ -208,6 +208,19 @@ impl Tasks {
         .news_to(step.state);
         if let Some(Some(parent)) = edited.as_ref().and_then(|edited| edited.parent) {
             refuse_cycle(step, parent, step.task)?;
+        }
+        if edited.as_ref().is_some_and(|edited| edited.parent.is_some())
+            && step.state.record.trail.is_worker(&self.store.identity().reader())
+            && let Some((halted, _)) =
+                parents_of(step.index, step.state)?.iter().find(|(_, it)| it.halt().is_some())
+        {
+            return Err(Error::invalid(
+                format!(
+                    "task {} above it is paused or stopped, which holds this work back",
+                    halted.short()
+                ),
+                "resume or reopen that first, or have somebody who did none of the work move it",
+            ));
         }
         let mut labels = step.state.brief.labels.clone();
         let mut drafts = Vec::from_iter(edited.map(Draft::from));

@@ -6,11 +6,10 @@ use super::Tasks;
 use super::write::{Fallback, Step, Target};
 use crate::model::finding::{Finding, Found, Resolution, Resolved, line_digest};
 
-use crate::model::work::Worked;
 use crate::model::{CommitId, Refusal, State, Task, TaskId, text};
 use crate::review::{BranchReview, text_in};
 use crate::store::index::{Index, Link};
-use crate::store::{CheckoutBinding, Draft, LoadedTask, pick_by_prefix};
+use crate::store::{CheckoutBinding, LoadedTask, pick_by_prefix};
 use crate::{Code, Error, Result};
 
 /// A finding to record.
@@ -162,10 +161,7 @@ impl Tasks {
                 commit: self.commit_of_work(step)?,
             };
             resolved.check_follows(old)?;
-            // Whoever has written some of it answers as its authors do.
-            let is_unknown = !record.trail.is_worker(&me) && self.has_written_for(step.state)?;
-            let joined = record.work.head.clone().filter(|_| is_unknown).map(Worked::by_writer);
-            Ok(joined.map(Draft::from).into_iter().chain([resolved.into()]).collect())
+            Ok(self.joining(step.state)?.into_iter().chain([resolved.into()]).collect())
         })?;
         Ok(self.noting_work(task))
     }

@@ -146,7 +146,9 @@ impl Tasks {
             {
                 return Err(Refusal::OnBase { what: "requirement", task: step.task }.into());
             }
-            Ok(names.into_iter().map(|&name| Unrequired { name: name.into() }.into()).collect())
+            let joining = self.joining(step.state)?.filter(|_| !names.is_empty());
+            let drops = names.into_iter().map(|&name| Unrequired { name: name.into() }.into());
+            Ok(joining.into_iter().chain(drops).collect())
         })
     }
 

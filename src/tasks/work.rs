@@ -1,9 +1,11 @@
 //! Writing down which commits are a task's, and whose work they build on.
 
+use std::collections::BTreeSet;
+
 use super::Tasks;
 use super::write::{Fallback, Target};
-use crate::git::parse_oid;
-use crate::model::work::{Aimed, Unlinked};
+use crate::git::{parse_oid, refs};
+use crate::model::work::{Aimed, Unlinked, Worked};
 use crate::model::{CommitId, Refusal, State, Task, TaskId};
 use crate::os::{self, OrLog as _};
 use crate::review::{self, Branch, Locator};
@@ -108,9 +110,29 @@ impl Tasks {
         if commits.is_empty() || self.store.is_standalone() {
             return Ok(false);
         }
-        let reflog = self.repo().refs.reflog(b"HEAD")?;
-        let mut written = reflog.iter().filter_map(|it| it.written_commit());
-        Ok(written.any(|it| commits.contains_key(&CommitId::new(it))))
+        let written_on = |name: &str| {
+            let reflog = self.repo().refs.reflog(name.as_bytes())?;
+            Ok::<_, Error>(BTreeSet::from_iter(reflog.iter().filter_map(|it| it.written_commit())))
+        };
+        let here = written_on("HEAD")?;
+        if here.iter().any(|it| commits.contains_key(&CommitId::new(it))) {
+            return Ok(true);
+        }
+        // Nothing has recorded what it has added to that branch since.
+        let name = state.record.trail.last_stay().and_then(|it| it.binding.key.branch());
+        let name = name.map(|it| format!("refs/heads/{it}"));
+        let name = name.filter(|it| refs::is_valid_name(it.as_bytes()));
+        let seen = state.record.work.head.as_ref();
+        let seen = seen.and_then(|it| parse_oid(self.repo().hash(), it.as_str()));
+        let Some((name, seen)) = name.zip(seen) else { return Ok(false) };
+        Ok(written_on(&name)?.intersection(&here).any(|&it| self.repo().is_ancestor(seen, it)))
+    }
+
+    /// The event that makes this checkout one of a task's workers, if it is one and is not known to be.
+    pub(super) fn joining(&self, state: &State) -> Result<Option<Draft>> {
+        let is_known = state.record.trail.is_worker(&self.store.identity().reader());
+        let is_new = !is_known && self.has_written_for(state)?;
+        Ok(state.record.work.head.clone().filter(|_| is_new).map(|it| Worked::by_writer(it).into()))
     }
 
     pub fn unlink(&self, target: &Target, base: &str, why: &str) -> Result<Task> {

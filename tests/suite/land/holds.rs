@@ -61,12 +61,13 @@ fn an_author_who_has_not_synced_lifts_no_stop_or_pause() {
 }
 
 #[test]
-fn a_parent_that_holds_children_back_is_not_deleted() {
+fn a_parent_that_holds_children_back_is_not_deleted_or_left() {
     let lead = project(&TestEnv::new());
     let (parent, f) = (lead.id("add Parent"), submitted(&lead, "f", "echo 1 > a"));
     f.json(&format!("edit --parent {parent}"));
     lead.json(&format!("pause {parent}"));
     lead.refuses(&format!("delete {parent} --yes"), 2, "invalid_input");
+    f.refuses("edit --parent ''", 2, "invalid_input");
     assert_eq!(outcome(&lead, "f"), ["", "f: paused"]);
 }
 
@@ -147,4 +148,19 @@ fn a_finding_on_what_has_landed_reaches_the_inbox() {
     assert_eq!([&item["reason"], &item["detail"]], ["returned", "Bug"]);
     lead.sh(&text(&item["command"]));
     assert_eq!(column(&lead.json("ready")["tasks"], "id"), [task]);
+}
+
+#[test]
+fn nor_is_somebody_whose_commit_is_not_yet_recorded() {
+    let env = TestEnv::new();
+    let (lead, author, mate) = (project(&env), env.clone("author"), env.clone("mate"));
+    let task = pushed(&author, "f", "echo bug > a").id("show");
+    lead.sh(&format!("git fetch -q; git workit sync; git workit require audit -t {task}"));
+    let finding = add_finding(&lead, &format!("Bug -t {task}"));
+    sync_each([&lead, &mate]);
+    commit(&mate, "git fetch -q; git switch -q f; echo 1 > b");
+    mate.json(&format!("require --drop audit -t {task}"));
+    mate.json(&format!("finding resolve {finding} --as dismissed --why Fine"));
+    mate.sh("git push -q origin f; git workit sync");
+    assert_eq!(outcome(&lead, &format!("{task} --push")), ["", "f: disputed check"]);
 }
