@@ -123,7 +123,7 @@ impl Tasks {
                 .work_in(step.index, &step.index.snapshot(step.task)?)?
                 .and_then(|work| work.head),
         };
-        Ok(head.map(CommitId::new).or(record.last_commit().cloned()))
+        Ok(head.map(CommitId::new).or(record.work.head.as_ref().or(record.last_commit()).cloned()))
     }
 
     pub fn resolve_finding(

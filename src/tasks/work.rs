@@ -29,6 +29,16 @@ impl Tasks {
 
     /// Before a task comes to this checkout: what is committed so far belongs to the one before it.
     pub fn note_predecessor(&self) {
+        self.note_work_here(|_| true);
+    }
+
+    /// Before the team hears of this checkout's task: they may act on the commits that it has.
+    pub fn note_new_commits(&self) {
+        let head = self.repo().head().ok().and_then(|it| it.commit).map(CommitId::new);
+        self.note_work_here(|state| state.record.work.head != head);
+    }
+
+    fn note_work_here(&self, is_due: impl Fn(&State) -> bool) {
         let note = || {
             let (bindings, checkout) = (self.store.bindings(), self.store.bindings().here()?);
             if checkout.branch().is_none() || checkout.is_main() {
@@ -37,7 +47,7 @@ impl Tasks {
             let last = self.store.index(|index| {
                 bindings.latest_task(index, &checkout)?.map(|it| index.snapshot(it)).transpose()
             })?;
-            match last.filter(|it| it.state.brief.closure.is_none()) {
+            match last.filter(|it| it.state.brief.closure.is_none() && is_due(&it.state)) {
                 Some(last) if review::is_ours(&self.store, &last.state)? => self.note_work(last.id),
                 _ => Ok(None),
             }

@@ -4,7 +4,7 @@ use super::Workit;
 use crate::Result;
 use crate::exchange::{self, Import, ImportReport};
 use crate::store::index::Unreadable;
-use crate::sync::{SyncOptions, SyncReport};
+use crate::sync::{Direction, SyncOptions, SyncReport};
 
 impl Workit {
     /// Imports another tool's tasks, or an export. Ids derive from the source, so importing twice
@@ -45,6 +45,9 @@ impl Workit {
     /// # Ok::<(), git_workit::Error>(())
     /// ```
     pub fn sync(&self, options: &SyncOptions) -> Result<SyncReport> {
+        if options.direction != Direction::Fetch && !options.dry_run {
+            self.tasks.note_new_commits();
+        }
         self.tasks.sync(options)
     }
 }

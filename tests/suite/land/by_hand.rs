@@ -157,3 +157,14 @@ fn a_fix_has_landed_only_if_main_has_it() {
         assert_eq!(standing(&lead, "f") == "landed verified", is_merged, "{fix}");
     }
 }
+
+#[test]
+fn a_sync_records_commits_that_were_never_checked() {
+    let lead = project(&TestEnv::new());
+    let f = branch(&lead, "f", "echo first > a");
+    f.json("sync");
+    lead.sh("git merge -q --no-ff -m f f; git revert --no-edit -m 1 HEAD; git push -q");
+    commit(&f, "echo second > b");
+    f.json("check");
+    assert!(f.run("submit --json").error(3, "requirements_unmet").contains("reverted"));
+}

@@ -164,3 +164,15 @@ fn nor_is_somebody_whose_commit_is_not_yet_recorded() {
     mate.sh("git push -q origin f; git workit sync");
     assert_eq!(outcome(&lead, &format!("{task} --push")), ["", "f: disputed check"]);
 }
+
+#[test]
+fn a_finding_on_commits_that_were_never_pushed_needs_a_fix_too() {
+    let env = TestEnv::new();
+    let (lead, author) = (project(&env), env.clone("author"));
+    let f = branch(&author, "f", "echo bug > a");
+    sync_each([&f, &lead]);
+    let finding = add_finding(&lead, &format!("Bug -t {}", f.id("show")));
+    sync_each([&lead, &f]);
+    f.sh(&format!("git workit finding resolve {finding} --as fixed --why Done; git workit check"));
+    assert!(f.run("submit --json").error(3, "requirements_unmet").contains("has no fix"));
+}
