@@ -55,8 +55,9 @@ pub struct Whereabouts {
 }
 
 impl Deleted {
-    /// Deleting a task must not be a way past what holds it back.
-    pub fn of(state: &State) -> Self {
+    /// Deleting a task must not be a way past what holds it back. If it `is_shared`, a teammate may
+    /// have held it back since the last sync, and the tombstone erases that too.
+    pub fn of(state: &State, is_shared: bool) -> Self {
         const MOST: usize = 100;
         let record = &state.record;
         let is_anothers = |name: &String| {
@@ -70,12 +71,18 @@ impl Deleted {
             || state.brief.stage != Some(Stage::Landed)
                 && (state.halt().is_some()
                     || hides_work
+                    || (is_shared && record.work.head.is_some())
                     || record.requirements.iter().any(is_anothers));
         let places = record.trail.stays.keys().map(|key| place_hash(key.lookup_name()));
         let commits = record.open_findings().filter_map(|finding| finding.commit.as_ref());
         let whereabouts = Whereabouts {
             places: places.take(MOST).collect(),
-            commits: commits.chain(record.last_commit()).take(MOST).cloned().collect(),
+            commits: commits
+                .chain(record.last_commit())
+                .chain(record.work.head.iter().filter(|&it| Some(it) != record.last_commit()))
+                .take(MOST)
+                .cloned()
+                .collect(),
         };
         let is_placed = !whereabouts.places.is_empty() || !whereabouts.commits.is_empty();
         Self { open_findings: (is_placed && is_held).then_some(whereabouts) }

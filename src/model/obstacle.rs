@@ -101,7 +101,7 @@ pub enum Obstacle {
     /// Its author has dismissed or deferred another's finding, and no reviewer has agreed.
     #[non_exhaustive]
     Disputed { task: TaskId, id: EventId, text: String, why: String },
-    /// One of its tasks was deleted while it had an open finding.
+    /// One of its tasks was deleted while something held it back, or may have.
     #[non_exhaustive]
     Deleted { task: TaskId },
     /// It, or the `base` that it builds on, has too few approvals. An edit has voided `outdated`.
@@ -284,7 +284,11 @@ impl fmt::Display for Obstacle {
                 write!(f, "finding {id} waits for a reviewer: {text}; its author says {why}")
             }
             Self::Deleted { task } => {
-                write!(f, "task {} was deleted while its work was held back", task.short())
+                write!(
+                    f,
+                    "task {} was deleted, with anything that held its work back",
+                    task.short()
+                )
             }
             Self::Approval { base, have, need, outdated, .. } => {
                 base.iter().try_for_each(|base| write!(f, "its base {base} "))?;

@@ -70,6 +70,10 @@ impl<'a> RemoteTips<'a> {
         !self.lines().is_empty()
     }
 
+    pub fn has(&self, task: TaskId) -> bool {
+        self.anywhere().0.iter().any(|(it, _)| *it == task)
+    }
+
     /// The task refs of all remotes, and the tips of their archives.
     pub(super) fn anywhere(&self) -> (BTreeSet<(TaskId, Oid)>, BTreeSet<Oid>) {
         let (mut refs, mut archives) = (BTreeSet::new(), BTreeSet::new());

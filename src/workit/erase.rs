@@ -54,7 +54,7 @@ impl Workit {
                 self.tasks.event_id(target),
                 self.tasks.now(),
                 &actor,
-                Deleted::of(&state.unwrap_or_default()).into(),
+                Deleted::of(&state.unwrap_or_default(), store.remote_tips().has(task)).into(),
             )?;
             let gone = log
                 .and_then(Result::ok)

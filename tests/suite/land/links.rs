@@ -204,3 +204,18 @@ fn work_that_is_folded_in_between_two_commands_is_linked() {
         assert_eq!(outcome(&lead, "top"), ["", "top: finding unfinished_base"], "{fold}");
     }
 }
+
+#[test]
+fn a_delete_erases_no_hold_that_its_clone_has_not_heard_of() {
+    let env = TestEnv::new();
+    let (lead, author) = (project(&env), env.clone("author"));
+    let base = pushed(&author, "base", "echo first > unsafe");
+    let (task, top) = (base.id("show"), pushed(&base, "top", "echo second > b").id("show"));
+    lead.sh("git fetch -q; git workit sync");
+    add_finding(&lead, &format!("Unsafe -t {task}"));
+    lead.json("sync");
+    author.sh(&format!("git workit delete {task} --yes; git workit sync"));
+    assert_eq!(outcome(&lead, "--all --push"), ["", "top: deleted"]);
+    lead.json(&format!("approve {top}"));
+    assert_eq!(outcome(&lead, "--all --push"), ["top", ""]);
+}
