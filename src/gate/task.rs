@@ -27,6 +27,8 @@ pub fn judge(facts: &Facts, verdict: &mut Verdict) {
         return obstacles
             .extend(record.deleted_findings.as_ref().map(|_| Obstacle::Deleted { task }));
     }
+    let deleted = facts.parents.iter().filter(|(_, it)| it.record.deleted);
+    obstacles.extend(deleted.map(|&(task, _)| Obstacle::Deleted { task }));
     // Nobody can resolve a deleted finding, so an approval does.
     obstacles.retain(|it| !(approval.is_some() && matches!(it, Obstacle::Deleted { .. })));
     let doubts = [

@@ -10,7 +10,7 @@ use super::details::{Edited, Imported, Labeled, NeedAdded, NeedRemoved, Opened, 
 use super::erasure::{Deleted, Redacted};
 use super::evidence::{Recorded, Required, Unrequired};
 use super::finding::{Found, Resolved};
-use super::lifecycle::{Closed, Paused, Reopened, Resumed};
+use super::lifecycle::{Closed, Held, Paused, Reopened, Resumed};
 use super::planning::Planned;
 use super::progress::Note;
 use super::stage::{Landed, Submitted};
@@ -114,6 +114,7 @@ kinds! {
     "unbound" => Unbound,
     "paused" => Paused,
     "resumed" => Resumed,
+    "held" => Held,
     "closed" => Closed,
     "reopened" => Reopened,
     "claimed" => Claimed,
@@ -143,5 +144,10 @@ impl Change {
     /// Whether a version that ignored it would act wrongly.
     pub fn is_critical(&self) -> bool {
         matches!(self, Self::Aimed(_))
+    }
+
+    /// Whether it only rides along with a command, and is nobody's deed on its task.
+    pub fn is_incidental(&self) -> bool {
+        matches!(self, Self::Renamed(_) | Self::Worked(_) | Self::Held(_))
     }
 }

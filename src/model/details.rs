@@ -139,7 +139,10 @@ impl Edited {
                 .priority
                 .filter(|new| *new != brief.priority || disputed(Field::Priority)),
             scope: self.scope.filter(|new| *new != record.scope || disputed(Field::Scope)),
-            parent: self.parent.filter(|new| *new != brief.parent || disputed(Field::Parent)),
+            parent: self.parent.filter(|&new| {
+                let is_held_elsewhere = record.held_under.values().any(|&it| Some(it) != new);
+                new != brief.parent || disputed(Field::Parent) || is_held_elsewhere
+            }),
         };
         (edit != Self::default()).then_some(edit)
     }
@@ -200,6 +203,7 @@ impl Kind for Edited {
         if let Some(parent) = self.parent {
             state.set(Field::Parent, parent, event);
             state.brief.parent = parent;
+            state.record.held_under.retain(|&id, _| !(event.has_seen)(id));
         }
     }
 

@@ -159,8 +159,8 @@ pub enum Halt {
 }
 
 impl State {
-    /// One that was overwritten by somebody who did not know of it counts too, and a plain close
-    /// lifts no pause.
+    /// One that was overwritten by somebody who did not know of it counts too, and a close lifts
+    /// no pause.
     pub fn halt(&self) -> Option<Halt> {
         let Self { brief, record, .. } = self;
         let has_lost = |status: String| {
@@ -170,15 +170,12 @@ impl State {
         if outcome == Some(Outcome::Stopped) || has_lost(closed_as(Outcome::Stopped)) {
             return Some(Halt::Stopped);
         }
-        let is_paused = match (brief.stage, outcome) {
-            (Some(Stage::Landed), _) if has_lost(Status::Paused.to_string()) => true,
-            (Some(Stage::Landed), Some(_)) | (_, Some(Outcome::Limited)) => false,
-            _ => brief.paused,
-        };
+        let is_over = brief.stage == Some(Stage::Landed) && outcome.is_some();
+        let is_paused = has_lost(Status::Paused.to_string()) || (brief.paused && !is_over);
         is_paused.then_some(Halt::Paused)
     }
 
-    /// As [`Brief::expect_status`]. Only a `reopen` lifts a stop, even one that was overwritten.
+    /// As [`Brief::expect_status`], but a pause or a stop that was overwritten still counts.
     pub fn expect_status(
         &self,
         action: &'static str,
@@ -188,6 +185,9 @@ impl State {
         match self.halt() {
             Some(Halt::Stopped) if allowed.contains(&Status::Closed) => Ok(()),
             Some(Halt::Stopped) => Err(Refusal::Transition { action, status: Status::Closed }),
+            Some(Halt::Paused) if allowed.contains(&Status::Paused) => {
+                self.brief.expect_unclosed(action)
+            }
             _ => self.brief.expect_status(action, allowed, now),
         }
     }
@@ -357,5 +357,24 @@ impl Kind for Reopened {
 
     fn describe(&self) -> String {
         String::new()
+    }
+}
+
+/// A task above this one was paused or stopped while this one was under `parent`. A move that has
+/// not seen this event does not take it out from under that.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Held {
+    pub parent: TaskId,
+}
+
+impl Kind for Held {
+    fn apply(self, state: &mut State, event: &Context) {
+        let held = &mut state.record.held_under;
+        held.retain(|&id, &mut parent| parent != self.parent || !(event.has_seen)(id));
+        held.insert(event.id, self.parent);
+    }
+
+    fn describe(&self) -> String {
+        format!("under {}", self.parent.short())
     }
 }

@@ -120,6 +120,9 @@ pub struct Record {
     /// The branch that it lands on, if it names one itself.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub onto: Option<String>,
+    /// The parent that it had at each pause or stop above it that no move has seen.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub held_under: BTreeMap<EventId, TaskId>,
     /// The marks of all that was ever submitted.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub marks: BTreeSet<Mark>,

@@ -90,6 +90,7 @@ impl Trail {
         let Some(checkout) = &actor.checkout else { return };
         match change {
             Change::Found(_) | Change::Approved(_) | Change::ApprovalRevoked(_) => return,
+            Change::Held(_) => return,
             Change::Bound(bound) if bound.kept => {}
             Change::Worked(worked) if !worked.by_writer => return,
             Change::Bound(_) | Change::Claimed(_) | Change::Worked(_) => {

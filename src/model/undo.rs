@@ -157,7 +157,8 @@ impl Undoing<'_> {
                 }
                 ApprovalRevoked { approval: id }.into()
             }
-            Change::Renamed(_) | Change::Undone(_) | Change::Worked(_) => return Ok(None),
+            Change::Undone(_) => return Ok(None),
+            _ if change.is_incidental() => return Ok(None),
             Change::Aimed(_) => match before.record.onto.clone() {
                 Some(onto) => Aimed { onto }.into(),
                 None => {

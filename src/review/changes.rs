@@ -113,7 +113,7 @@ pub fn changes(
     let scratch = store.repo().scratch()?;
     let view = View::new(&scratch.objects, view.interpretation);
     let on_disk = tree_on_disk(store, view, &scratch, row, head, options)?;
-    let bases = if row.is_stacked() { &row.inner.work.bases[..] } else { &[base] };
+    let bases = if row.inner.work.is_stacked() { &row.inner.work.bases[..] } else { &[base] };
     let pair = (tree_of_bases(store, view, &scratch, row, bases)?, on_disk);
     scratch.objects.flush()?;
     let changes = diff_tree::diff(&scratch.reader, [pair], &["-M"])?.remove(&pair);

@@ -72,7 +72,7 @@ pub fn changed(
 pub fn narrow(history: &History, trials: &Trials, all: &mut [Gathered]) -> Result<()> {
     let (mut rows, mut pairs) = (Vec::new(), Vec::new());
     for Gathered { branch, row, .. } in all {
-        if let Some(head) = branch.head.filter(|_| row.is_stacked()) {
+        if let Some(head) = branch.head.filter(|_| row.inner.work.is_stacked()) {
             let start = trials.start(&row.inner.work.bases)?;
             pairs.push(Ok((trials.tree(start)?, trials.tree(head)?)));
             rows.push(row);
@@ -86,11 +86,6 @@ pub fn narrow(history: &History, trials: &Trials, all: &mut [Gathered]) -> Resul
 }
 
 impl BranchReview {
-    /// Whether it has commits of its own above another task's.
-    pub(super) fn is_stacked(&self) -> bool {
-        !self.inner.work.own.is_empty() && !self.inner.work.borrowed.is_empty()
-    }
-
     pub(super) fn set_files(&mut self, files: Result<Vec<ChangedFile>, String>) {
         match files {
             Ok(files) => self.files = files,

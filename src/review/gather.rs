@@ -8,7 +8,6 @@ use super::refusals::Refusals;
 use super::trials::Trials;
 use super::work::Work;
 use super::{Branch, BranchReview, Delta, Merge, Roster, contents, files, landed, overlaps, run};
-
 use crate::gate::{self, Commits, Facts, Holding, Kind, Offer, ReviewState};
 use crate::git::{Oid, Trial, View, patch_digest};
 use crate::model::approval::Patch;
@@ -50,8 +49,7 @@ pub fn gather(store: &Store, view: View, mut roster: Roster) -> Result<Vec<Gathe
     // What a squash has brought to main is no longer part of what the branch shows.
     for (branch, (_, inner, facts)) in roster.branches.iter_mut().zip(&works) {
         if let [base] = inner.work.bases[..]
-            && !inner.work.own.is_empty()
-            && !inner.work.borrowed.is_empty()
+            && inner.work.is_stacked()
             && facts.links.iter().all(|link| link.has_landed)
         {
             branch.base = Ok(base);
@@ -110,7 +108,7 @@ fn begin(
         ..Facts::default()
     };
     if let Some(task) = &branch.task {
-        facts.parents = run::parents_of(index, &task.state)?;
+        facts.parents = super::parents_of(index, &task.state)?;
         facts.needs = if task.state.brief.closure.is_none() {
             index.unmet_needs(task.id)?
         } else {

@@ -8,39 +8,16 @@ use super::history::History;
 use super::owners::{self, Owners};
 use super::trials::Trials;
 use super::work::Work;
-use super::{Branch, BranchReview, Locator, Review, Roster, ancestry, order};
+use super::{Branch, BranchReview, Locator, Review, Roster, ancestry, onto_of, order};
 use crate::Result;
 use crate::gate::{self, Facts, Holding, Offer};
 use crate::git::{View, parse_oid};
 use crate::model::stage::Stage;
 use crate::model::work::{BuildsOn, Worked};
-use crate::model::{CommitId, State, TaskId};
+use crate::model::{CommitId, TaskId};
 use crate::store::cache::Memo;
-use crate::store::index::Index;
+
 use crate::store::{Main, Store};
-
-/// Only a merge of logs can make parents go round in a circle.
-const MOST_PARENTS: usize = 100;
-
-/// The tasks above one, the nearest first.
-pub fn parents_of(index: &Index, state: &State) -> Result<Vec<(TaskId, State)>> {
-    let (mut parents, mut next) = (Vec::new(), state.brief.parent);
-    while let Some(id) = next.filter(|_| parents.len() < MOST_PARENTS) {
-        let Some(_) = index.row(id)? else { break };
-        let parent = index.snapshot(id)?.state;
-        next = parent.brief.parent;
-        parents.push((id, parent));
-    }
-    Ok(parents)
-}
-
-/// The branch that a task lands on, if it or a task above it names one.
-pub fn onto_of(index: &Index, state: &State) -> Result<Option<String>> {
-    if state.record.onto.is_some() || state.brief.stage.is_some() {
-        return Ok(state.record.onto.clone());
-    }
-    Ok(parents_of(index, state)?.into_iter().find_map(|(_, parent)| parent.record.onto))
-}
 
 /// What is new of a branch's commits and links, for its task to record.
 pub fn news_of(store: &Store, view: View, main: &Main, branch: &Branch) -> Result<Option<Worked>> {

@@ -142,6 +142,11 @@ impl Work {
         Ok(work)
     }
 
+    /// Whether its own commits lie on others that main lacks.
+    pub fn is_stacked(&self) -> bool {
+        !self.own.is_empty() && !self.borrowed.is_empty()
+    }
+
     /// The event that records what the task does not know of this yet, if there is any.
     pub fn news(&self, owners: &Owners, branch: &Branch, head: Oid) -> Result<Option<Worked>> {
         let (store, history) = (owners.store, owners.history);

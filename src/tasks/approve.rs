@@ -3,9 +3,10 @@
 use super::Tasks;
 use super::write::{Fallback, Target};
 use crate::model::approval::{Approval, ApprovalRevoked, Approved, Reviewer};
+use crate::model::finding::Resolution;
 use crate::model::notice::Notice;
 use crate::model::obstacle::Obstacle;
-use crate::model::{CommitId, Refusal, State, Task};
+use crate::model::{CommitId, EventId, Refusal, State, Task};
 use crate::review::BranchReview;
 use crate::store::Draft;
 use crate::{Error, Result, os};
@@ -18,12 +19,8 @@ impl Tasks {
         }
         let is_named = target.task.is_some();
         let (task, target) = self.pin(target, Fallback::LastClosed)?;
-        let me = self.store.identity().reader();
         let row = self.review_offer_of(&task, "approve")?;
-        if task.state.record.trail.is_worker(&me)
-            || self.has_committed_to(&row)?
-            || self.has_written_for(&task.state)?
-        {
+        if self.has_worked_on(&task.state)? || self.has_committed_to(&row)? {
             return Err(Refusal::OwnWork { action: "approve" }.into());
         }
         let Some(patch) = row.inner.change.clone() else {
@@ -53,10 +50,19 @@ impl Tasks {
                 "have its author run `git workit submit` first",
             ));
         }
+        let above = self.workers_above(&target)?;
         self.write(&target, Fallback::Fail, |step| {
-            let awaits = step.state.record.findings.iter().any(|it| it.awaits_reviewer);
-            let is_given =
-                !awaits && self.own_approvals(step.state).any(|given| given.change == patch);
+            let record = &step.state.record;
+            // An approval accepts what the authors have done with these.
+            let waiting = Vec::from_iter(record.findings.iter().filter(|it| it.awaits_reviewer));
+            for finding in waiting
+                .iter()
+                .filter(|it| it.resolution != Some(Resolution::Fixed) || is_unfixed(&row, it.id))
+            {
+                self.expect_reviewer_of((step.task, record), finding, &above)?;
+            }
+            let is_given = waiting.is_empty()
+                && self.own_approvals(step.state).any(|given| given.change == patch);
             Ok(Vec::from_iter((!is_given).then(|| Approved(patch.clone()).into())))
         })
     }
@@ -93,4 +99,8 @@ fn unsubmitted_fix(row: &BranchReview) -> Option<&CommitId> {
         }
         _ => None,
     })
+}
+
+fn is_unfixed(row: &BranchReview, finding: EventId) -> bool {
+    row.obstacles.iter().any(|it| matches!(it, Obstacle::Unfixed { id, .. } if *id == finding))
 }

@@ -73,6 +73,9 @@ impl Tasks {
             let landed = landed.clone().filter(|_| closed.waived.is_empty()).map(Draft::from);
             Ok([closed.into()].into_iter().chain(landed).collect())
         })?;
+        if close.outcome == Some(Outcome::Stopped) {
+            self.hold_below(task.id)?;
+        }
         Ok(self.noting_work(task))
     }
 

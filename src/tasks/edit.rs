@@ -5,12 +5,12 @@ use super::list::ME;
 use super::write::{Fallback, Step, Subject, Target, Transaction};
 use crate::model::binding::{Binding, Bound, Key, Unbound};
 use crate::model::details::{Edited, Labeled, NeedAdded, NeedRemoved, Opened, Priority, Unlabeled};
-use crate::model::lifecycle::{Paused, Reopened, Resumed, Status};
+use crate::model::lifecycle::{Reopened, Status};
 use crate::model::planning::Planned;
 use crate::model::progress::Note;
 use crate::model::work::Aimed;
 use crate::model::{EventId, IdPrefix, Refusal, Task, TaskId};
-use crate::review::{onto_of, parents_of};
+use crate::review::onto_of;
 use crate::store::index::{Index, Link};
 use crate::store::{Draft, pick_by_prefix};
 use crate::{Error, Result};
@@ -209,18 +209,8 @@ impl Tasks {
         if let Some(Some(parent)) = edited.as_ref().and_then(|edited| edited.parent) {
             refuse_cycle(step, parent, step.task)?;
         }
-        if edited.as_ref().is_some_and(|edited| edited.parent.is_some())
-            && step.state.record.trail.is_worker(&self.store.identity().reader())
-            && let Some((halted, _)) =
-                parents_of(step.index, step.state)?.iter().find(|(_, it)| it.halt().is_some())
-        {
-            return Err(Error::invalid(
-                format!(
-                    "task {} above it is paused or stopped, which holds this work back",
-                    halted.short()
-                ),
-                "resume or reopen that first, or have somebody who did none of the work move it",
-            ));
+        if edited.as_ref().is_some_and(|edited| edited.parent.is_some()) {
+            self.expect_free_to_move(step)?;
         }
         let mut labels = step.state.brief.labels.clone();
         let mut drafts = Vec::from_iter(edited.map(Draft::from));
@@ -306,23 +296,6 @@ impl Tasks {
             transaction.append(&Target::current(), |_| Ok(Subject::Existing(row.id)), bind)?;
         }
         Ok(())
-    }
-
-    pub fn pause(&self, target: &Target) -> Result<Task> {
-        let target = &target.writing(&["paused"]);
-        let task = self.write(target, Fallback::Fail, |step| {
-            step.state.expect_status("pause", &[Status::Open, Status::Active], step.now)?;
-            Ok(vec![Paused {}.into()])
-        })?;
-        Ok(self.noting_work(task))
-    }
-
-    pub fn resume(&self, target: &Target) -> Result<Task> {
-        let target = &target.writing(&["resumed"]);
-        self.write(target, Fallback::Fail, |step| {
-            step.state.expect_status("resume", &[Status::Paused], step.now)?;
-            Ok(vec![Resumed {}.into()])
-        })
     }
 
     pub fn reopen(&self, target: &Target) -> Result<Task> {

@@ -6,7 +6,7 @@ use super::Tasks;
 use super::write::{Fallback, Step, Target};
 use crate::model::finding::{Finding, Found, Resolution, Resolved, line_digest};
 
-use crate::model::{CommitId, Refusal, State, Task, TaskId, text};
+use crate::model::{CommitId, State, Task, TaskId, text};
 use crate::review::{BranchReview, text_in};
 use crate::store::index::{Index, Link};
 use crate::store::{CheckoutBinding, LoadedTask, pick_by_prefix};
@@ -138,7 +138,7 @@ impl Tasks {
             let owner = self.store.index(|index| self.store.lookup(index).event(None, id));
             target.task = owner.ok().map(|(task, _)| task.to_string());
         }
-        let (above, me) = (self.workers_above(&target)?, self.store.identity().reader());
+        let above = self.workers_above(&target)?;
         let task = self.write(&target, Fallback::Fail, |step| {
             let record = &step.state.record;
             // What its author did with it stands only once a reviewer agrees.
@@ -148,11 +148,8 @@ impl Tasks {
                 .map(|it| (it.id, it.resolution.filter(|_| !it.awaits_reviewer)));
             let all = known.chain(record.redacted_findings.iter().map(|&id| (id, None)));
             let (finding, old) = pick_by_prefix("finding", id, all, |&(id, _)| id)?;
-            if let Some(Finding { actor, .. }) = record.findings.iter().find(|it| it.id == finding)
-                && above.iter().any(|trail| trail.only_replies(actor, &me))
-                && !record.trail.only_replies(actor, &me)
-            {
-                return Err(Refusal::OnBase { what: "finding", task: step.task }.into());
+            if let Some(found) = record.findings.iter().find(|it| it.id == finding) {
+                self.expect_reviewer_of((step.task, record), found, &above)?;
             }
             let resolved = Resolved {
                 finding,

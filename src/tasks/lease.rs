@@ -39,8 +39,8 @@ impl Tasks {
 impl Transaction<'_> {
     /// What has to go before `drafts`, and in whose name.
     pub fn lease_events(&self, step: &Step, drafts: &[Draft]) -> Result<Vec<(Actor, Draft)>> {
-        let Some(claim) = step.state.brief.claim.as_deref().filter(|_| drafts.iter().any(is_deed))
-        else {
+        let is_deed = drafts.iter().any(|it| !it.change.is_incidental());
+        let Some(claim) = step.state.brief.claim.as_deref().filter(|_| is_deed) else {
             return Ok(Vec::new());
         };
         let has = |is_it: fn(&Change) -> bool| drafts.iter().any(|draft| is_it(&draft.change));
@@ -108,9 +108,4 @@ impl Transaction<'_> {
 fn renews_claim(change: &Change) -> bool {
     use Change::*;
     matches!(change, Claimed(_) | Released(_) | Submitted(_) | Paused(_) | Bound(_) | Unbound(_))
-}
-
-/// A record of what was found on the branch only rides along with a command.
-fn is_deed(draft: &Draft) -> bool {
-    !matches!(draft.change, Change::Worked(_))
 }

@@ -1,12 +1,12 @@
 //! Reading and writing tasks, and the rules of each write.
 
-mod above;
 mod approve;
 mod claim;
 mod close;
 pub mod edit;
 mod findings;
 mod freshness;
+mod halt;
 mod handover;
 mod lease;
 pub mod list;
@@ -22,6 +22,7 @@ mod sync;
 pub mod trunk;
 mod version;
 mod work;
+mod workers;
 pub mod write;
 
 use std::path::{Path, PathBuf};

@@ -1,11 +1,9 @@
 //! Writing down which commits are a task's, and whose work they build on.
 
-use std::collections::BTreeSet;
-
 use super::Tasks;
 use super::write::{Fallback, Target};
-use crate::git::{parse_oid, refs};
-use crate::model::work::{Aimed, Unlinked, Worked};
+use crate::git::parse_oid;
+use crate::model::work::{Aimed, Unlinked};
 use crate::model::{CommitId, Refusal, State, Task, TaskId};
 use crate::os::{self, OrLog as _};
 use crate::review::{self, Branch, Locator};
@@ -114,44 +112,13 @@ impl Tasks {
         })
     }
 
-    /// Whether this checkout wrote one of a task's commits, which plain git does without telling it.
-    pub(super) fn has_written_for(&self, state: &State) -> Result<bool> {
-        let commits = &state.record.work.commits;
-        if commits.is_empty() || self.store.is_standalone() {
-            return Ok(false);
-        }
-        let written_on = |name: &str| {
-            let reflog = self.repo().refs.reflog(name.as_bytes())?;
-            Ok::<_, Error>(BTreeSet::from_iter(reflog.iter().filter_map(|it| it.written_commit())))
-        };
-        let here = written_on("HEAD")?;
-        if here.iter().any(|it| commits.contains_key(&CommitId::new(it))) {
-            return Ok(true);
-        }
-        // Nothing has recorded what it has added to that branch since.
-        let name = state.record.trail.last_stay().and_then(|it| it.binding.key.branch());
-        let name = name.map(|it| format!("refs/heads/{it}"));
-        let name = name.filter(|it| refs::is_valid_name(it.as_bytes()));
-        let seen = state.record.work.head.as_ref();
-        let seen = seen.and_then(|it| parse_oid(self.repo().hash(), it.as_str()));
-        let Some((name, seen)) = name.zip(seen) else { return Ok(false) };
-        Ok(written_on(&name)?.intersection(&here).any(|&it| self.repo().is_ancestor(seen, it)))
-    }
-
-    /// The event that makes this checkout one of a task's workers, if it is one and is not known to be.
-    pub(super) fn joining(&self, state: &State) -> Result<Option<Draft>> {
-        let is_known = state.record.trail.is_worker(&self.store.identity().reader());
-        let is_new = !is_known && self.has_written_for(state)?;
-        Ok(state.record.work.head.clone().filter(|_| is_new).map(|it| Worked::by_writer(it).into()))
-    }
-
     pub fn unlink(&self, target: &Target, base: &str, why: &str) -> Result<Task> {
         let (task, target) = self.pin(&target.writing(&["unlinked"]), Fallback::LastClosed)?;
         let base =
             self.store.index(|index| index.snapshot(self.store.lookup(index).task(base)?))?;
         let me = self.store.identity().reader();
         for LoadedTask { state, .. } in [&task, &base] {
-            if state.record.trail.is_author(&me) || self.has_written_for(state)? {
+            if state.record.trail.is_author(&me) || self.has_worked_on(state)? {
                 return Err(Refusal::OwnWork { action: "unlink" }.into());
             }
         }

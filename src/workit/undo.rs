@@ -13,6 +13,7 @@ use crate::model::{
 };
 use crate::store::index::{Filter, Index};
 use crate::store::{Draft, Log};
+use crate::tasks::Tasks;
 use crate::tasks::edit::refuse_cycle;
 use crate::tasks::write::{Step, Subject, Target};
 use crate::{Error, Result};
@@ -78,6 +79,7 @@ impl Workit {
             for part in &parts {
                 let state = &index.load(part.task)?.state;
                 opposites(
+                    &self.tasks,
                     &Step { index, task: part.task, state, now: self.tasks.now() },
                     part,
                     me,
@@ -87,7 +89,9 @@ impl Workit {
         })?;
         for part in &parts {
             let subject = |_: &Index| Ok(Subject::Existing(part.task));
-            transaction.append(&Target::current(), subject, |step| opposites(step, part, me))?;
+            transaction.append(&Target::current(), subject, |step| {
+                opposites(&self.tasks, step, part, me)
+            })?;
         }
         let undone = parts.iter().flat_map(|&Part { task, ref events }| {
             events.iter().map(move |(id, change)| UndoneEvent {
@@ -164,10 +168,8 @@ fn latest_command(log: &Log, me: &Actor) -> Option<(Timestamp, Actor)> {
     let undos: HashSet<_> = undos.map(|(_, event)| event.at).collect();
     let is_hooks = |event: &StoredEvent| match event.change() {
         Some(Change::TurnFinished(turn)) => turn.status != TurnStatus::NeedsInput,
-        // A branch's new name or commit only rides along with a write.
-        change => {
-            matches!(change, Some(Change::TurnStarted(_) | Change::Renamed(_) | Change::Worked(_)))
-        }
+        Some(Change::TurnStarted(_)) => true,
+        change => change.is_some_and(|it| it.is_incidental()),
     };
     let stands = |event: &&StoredEvent| !undone.contains(&event.id) && !undos.contains(&event.at);
     let events = log.graph.events().rev().map(|(_, event)| event).filter(stands);
@@ -185,7 +187,7 @@ fn command_in(log: &Log, at: Timestamp, actor: &Actor) -> Vec<(EventId, Change)>
     events.filter_map(|event| Some((event.id, event.change()?))).collect()
 }
 
-fn opposites(step: &Step, part: &Part, actor: &Actor) -> Result<Vec<Draft>> {
+fn opposites(tasks: &Tasks, step: &Step, part: &Part, actor: &Actor) -> Result<Vec<Draft>> {
     let log = Log::read_whole(step.index.view, step.task, step.index.snapshot(step.task)?.tip)?;
     let (before, after) = around(&log, part);
     let (events, current, now) = (&part.events[..], step.state, step.now);
@@ -199,8 +201,9 @@ fn opposites(step: &Step, part: &Part, actor: &Actor) -> Result<Vec<Draft>> {
     for change in &changes {
         match *change {
             Change::NeedAdded(NeedAdded { task }) => refuse_cycle(step, step.task, task)?,
-            Change::Edited(Edited { parent: Some(Some(parent)), .. }) => {
-                refuse_cycle(step, parent, step.task)?
+            Change::Edited(Edited { parent: Some(parent), .. }) => {
+                parent.map_or(Ok(()), |parent| refuse_cycle(step, parent, step.task))?;
+                tasks.expect_free_to_move(step)?
             }
             _ => {}
         }

@@ -43,6 +43,8 @@ fn an_author_who_has_not_synced_lifts_no_stop_or_pause() {
         ("close --outcome stopped", "close", "f: stopped"),
         ("close --outcome stopped", "pause", "f: stopped"),
         ("pause", "close", "f: paused"),
+        ("pause", "close --outcome limited --summary Enough", "f: paused"),
+        ("pause", "pause; git workit resume", "f: paused"),
     ] {
         let env = TestEnv::new();
         let (lead, author) = (project(&env), env.clone("author"));
@@ -54,9 +56,10 @@ fn an_author_who_has_not_synced_lifts_no_stop_or_pause() {
         assert_eq!(outcome(&author, "f"), ["", obstacle], "{hold}, then {answer}");
         if obstacle == "f: stopped" {
             f.refuses(&format!("resume {task}"), 3, "invalid_transition");
-            f.json(&format!("reopen {task}"));
-            assert_eq!(outcome(&author, "f"), ["f", ""]);
         }
+        let lift = if answer.ends_with("resume") { "resume" } else { "reopen" };
+        f.json(&format!("{lift} {task}"));
+        assert_eq!(outcome(&author, "f"), ["f", ""]);
     }
 }
 
@@ -94,6 +97,11 @@ fn what_holds_a_base_back_is_not_ended_by_those_who_build_on_it() {
         "invalid_transition",
     );
     top.refuses(&format!("require --drop audit -t {task}"), 3, "invalid_transition");
+    author.sh(&format!(
+        "git workit sync; cd ../base; git workit finding resolve {finding} --as dismissed --why No"
+    ));
+    sync_each([&author, &mate]);
+    top.refuses(&format!("approve {task}"), 3, "invalid_transition");
     lead.json(&format!("finding resolve {finding} --as dismissed --why Fine"));
 }
 
@@ -175,4 +183,50 @@ fn a_finding_on_commits_that_were_never_pushed_needs_a_fix_too() {
     sync_each([&lead, &f]);
     f.sh(&format!("git workit finding resolve {finding} --as fixed --why Done; git workit check"));
     assert!(f.run("submit --json").error(3, "requirements_unmet").contains("has no fix"));
+}
+
+#[test]
+fn a_move_that_has_not_heard_of_a_pause_or_a_stop_above_does_not_escape_it() {
+    for (hold, escape, obstacle) in [
+        ("pause $TOP", "edit --parent ''", "f: paused"),
+        ("pause $TOP", "edit -t $PARENT --parent ''", "f: paused"),
+        ("close $TOP --outcome stopped", "edit --parent ''", "f: stopped"),
+        ("pause $PARENT", "delete $PARENT --yes", "f: deleted"),
+    ] {
+        let env = TestEnv::new();
+        let (lead, author) = (project(&env), env.clone("author"));
+        let top = author.id("add Top");
+        let parent = author.id(&format!("add Parent --parent {top}"));
+        let named = |command: &str| command.replace("$TOP", &top).replace("$PARENT", &parent);
+        let f = pushed(&author, "f", "echo 1 > a");
+        let task = f.id(&named("edit --parent $PARENT"));
+        sync_each([&f, &lead]);
+        lead.json(&named(hold));
+        f.json(&named(escape));
+        sync_each([&f, &lead]);
+        assert_eq!(outcome(&lead, "--all --push"), ["", obstacle], "{hold}, then {escape}");
+        lead.json(&format!("edit -t {task} --parent ''"));
+        assert_eq!(outcome(&lead, "--all --push"), ["f", ""]);
+    }
+}
+
+#[test]
+fn a_pause_holds_only_the_tasks_that_are_below_it_then() {
+    let lead = project(&TestEnv::new());
+    let parent = lead.id("add Parent");
+    let [left, stays] = ["left", "stays"].map(|it| submitted(&lead, it, &format!("touch {it}")));
+    for dir in [&left, &stays] {
+        dir.json(&format!("edit --parent {parent}"));
+    }
+    lead.sh(&format!("git workit pause {parent}; git workit resume {parent}"));
+    left.json("edit --parent ''");
+    lead.json(&format!("pause {parent}"));
+    stays.refuses("undo", 2, "invalid_input");
+    assert_eq!(outcome(&lead, "--all"), ["left", "stays: paused"]);
+    let undone = lead.json(&format!(
+        "undo {}",
+        text(&lead.json(&format!("log {parent} -n 1"))["events"][0]["id"])
+    ));
+    assert_eq!(column(&undone["undone"], "kind"), ["paused"]);
+    assert_eq!(outcome(&lead, "--all"), ["stays", ""]);
 }

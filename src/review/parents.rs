@@ -1,0 +1,42 @@
+//! What a task takes from the tasks above it.
+
+use crate::Result;
+use crate::model::{State, TaskId};
+use crate::store::index::Index;
+
+/// Only a merge of logs can make parents go round in a circle.
+const MOST_PARENTS: usize = 100;
+
+/// The tasks whose pause or stop holds one back: those above it, and those that it was moved out of
+/// by somebody who had not heard that it was held there. A deleted one counts if it ever held it.
+pub fn parents_of(index: &Index, state: &State) -> Result<Vec<(TaskId, State)>> {
+    let above = |state: &State| {
+        let held = state.record.held_under.values().map(|&id| (id, true));
+        Vec::from_iter(held.chain(state.brief.parent.map(|id| (id, false))))
+    };
+    let (mut parents, mut next) = (Vec::<(TaskId, State)>::new(), above(state));
+    while let Some((id, was_held)) = next.pop().filter(|_| parents.len() < MOST_PARENTS) {
+        let parent = match index.row(id)? {
+            _ if parents.iter().any(|(known, _)| *known == id) => continue,
+            Some(_) => index.snapshot(id)?.state,
+            None if was_held && index.is_deleted(id)? => index.load_remains(id)?.state,
+            None => continue,
+        };
+        next.extend(above(&parent));
+        parents.push((id, parent));
+    }
+    Ok(parents)
+}
+
+/// The branch that a task lands on, if it or a task above it names one.
+pub fn onto_of(index: &Index, state: &State) -> Result<Option<String>> {
+    let mut onto = state.record.onto.clone();
+    let mut next = state.brief.parent.filter(|_| state.brief.stage.is_none());
+    for _ in 0..MOST_PARENTS {
+        let Some(id) = next.filter(|_| onto.is_none()) else { break };
+        let Some(_) = index.row(id)? else { break };
+        let State { brief, record, .. } = index.snapshot(id)?.state;
+        (onto, next) = (record.onto, brief.parent);
+    }
+    Ok(onto)
+}

@@ -1,0 +1,103 @@
+//! Who did a task's work, or builds on it. What holds that work back is not theirs to end.
+
+use std::collections::BTreeSet;
+
+use super::Tasks;
+use super::write::Target;
+use crate::git::{parse_oid, refs};
+use crate::model::finding::Finding;
+use crate::model::stage::Stage;
+use crate::model::trail::Trail;
+use crate::model::work::Worked;
+use crate::model::{CommitId, Record, Refusal, State, TaskId};
+use crate::review::BranchReview;
+use crate::store::index::Link;
+use crate::store::{Draft, LoadedTask};
+use crate::{Error, Result};
+
+impl Tasks {
+    /// Whether this checkout or session did any of a task's work.
+    pub(super) fn has_worked_on(&self, state: &State) -> Result<bool> {
+        Ok(state.record.trail.is_worker(&self.store.identity().reader())
+            || self.has_written_for(state)?)
+    }
+
+    /// Whether this checkout wrote one of a task's commits, which plain git does without telling it.
+    fn has_written_for(&self, state: &State) -> Result<bool> {
+        let commits = &state.record.work.commits;
+        if commits.is_empty() || self.store.is_standalone() {
+            return Ok(false);
+        }
+        let written_on = |name: &str| {
+            let reflog = self.repo().refs.reflog(name.as_bytes())?;
+            Ok::<_, Error>(BTreeSet::from_iter(reflog.iter().filter_map(|it| it.written_commit())))
+        };
+        let here = written_on("HEAD")?;
+        if here.iter().any(|it| commits.contains_key(&CommitId::new(it))) {
+            return Ok(true);
+        }
+        // Nothing has recorded what it has added to that branch since.
+        let name = state.record.trail.last_stay().and_then(|it| it.binding.key.branch());
+        let name = name.map(|it| format!("refs/heads/{it}"));
+        let name = name.filter(|it| refs::is_valid_name(it.as_bytes()));
+        let seen = state.record.work.head.as_ref();
+        let seen = seen.and_then(|it| parse_oid(self.repo().hash(), it.as_str()));
+        let Some((name, seen)) = name.zip(seen) else { return Ok(false) };
+        Ok(written_on(&name)?.intersection(&here).any(|&it| self.repo().is_ancestor(seen, it)))
+    }
+
+    /// The event that makes this checkout one of a task's workers, if it is one and is not known to be.
+    pub(super) fn joining(&self, state: &State) -> Result<Option<Draft>> {
+        let is_known = state.record.trail.is_worker(&self.store.identity().reader());
+        let is_new = !is_known && self.has_written_for(state)?;
+        Ok(state.record.work.head.clone().filter(|_| is_new).map(|it| Worked::by_writer(it).into()))
+    }
+
+    /// Refuses to let those who work `above` a task have the last word on one of its findings.
+    pub(super) fn expect_reviewer_of(
+        &self,
+        (task, record): (TaskId, &Record),
+        finding: &Finding,
+        above: &[Trail],
+    ) -> Result<()> {
+        let me = self.store.identity().reader();
+        let only_replies = |trail: &Trail| trail.only_replies(&finding.actor, &me);
+        match above.iter().any(only_replies) && !only_replies(&record.trail) {
+            true => Err(Refusal::OnBase { what: "finding", task }.into()),
+            false => Ok(()),
+        }
+    }
+
+    /// One for each unclosed task that waits for the one that `target` names.
+    pub(super) fn workers_above(&self, target: &Target) -> Result<Vec<Trail>> {
+        let Some(name) = &target.task else { return Ok(Vec::new()) };
+        let (bindings, here) = (self.store.bindings(), self.store.bindings().here()?);
+        let (mut above, unrecorded) = self.store.index(|index| {
+            let base = self.store.lookup(index).task(name).and_then(|it| index.snapshot(it));
+            // The write says what is wrong with the name.
+            let Some(base) = base.ok().filter(|it| it.state.brief.stage != Some(Stage::Landed))
+            else {
+                return Ok((Vec::new(), None));
+            };
+            let above = index.linked_tasks(Link::Base, &base.id.to_string())?;
+            let own = bindings.latest_task(index, &here)?.filter(|_| !here.is_main());
+            let own = own.filter(|it| *it != base.id && !above.contains(it));
+            let above = above.into_iter().map(|it| index.snapshot(it)).collect::<Result<_>>()?;
+            Ok((above, own.map(|it| index.snapshot(it)).transpose()?.zip(Some(base.id))))
+        })?;
+        if let Some((own, base)) = unrecorded
+            && self.waits_for(&own, base)?
+        {
+            above.push(own);
+        }
+        let open = above.into_iter().filter(|it| it.state.brief.closure.is_none());
+        Ok(open.map(|it| it.state.record.trail).collect())
+    }
+
+    fn waits_for(&self, task: &LoadedTask, base: TaskId) -> Result<bool> {
+        let Some(branch) = self.work_of(task)? else { return Ok(false) };
+        let main = self.read_history(|view| self.store.main_branch().find_if_any(view))?;
+        let rows = main.map(|main| self.ask_gate(&main, vec![branch])).transpose()?;
+        Ok(rows.iter().flatten().flat_map(BranchReview::bases).any(|it| it == base))
+    }
+}
