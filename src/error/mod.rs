@@ -373,6 +373,10 @@ fn refusal_advice(refusal: &Refusal) -> (Code, &'static str) {
         Refusal::OwnWork { .. } => {
             (InvalidTransition, "have a reviewer do that, from another checkout and session")
         }
+        Refusal::HeldAbove { .. } => (
+            InvalidTransition,
+            "resume or reopen that first, or have somebody who did none of the work move it",
+        ),
         Refusal::OnBase { .. } => {
             (InvalidTransition, "see to it on that task's own branch, or ask a reviewer to end it")
         }

@@ -50,6 +50,15 @@ pub fn judge_mutual(task: TaskId, link: &Link, other: &Facts, verdict: &mut Verd
     add(verdict, inherited.chain([entangled]));
 }
 
+/// Work that only the local main has is not yet the team's, and a push of the branch would carry it.
+pub fn judge_unpushed(facts: &Facts, verdict: &mut Verdict) {
+    for (task, state) in &facts.unpushed {
+        let name = state.record.branch_or_id(*task);
+        let theirs = super::task::holds_on_landed(*task, state);
+        add(verdict, theirs.filter_map(|it| inherit(&it, &name)));
+    }
+}
+
 /// To close a task is to say that it is finished, too.
 fn is_offered(base: &Facts) -> bool {
     let Some((_, state)) = &base.task else { return false };
@@ -57,10 +66,7 @@ fn is_offered(base: &Facts) -> bool {
         state.brief.closure.as_ref().is_some_and(|end| end.outcome != Outcome::Stopped);
     let is_submitted = state.brief.stage == Some(Stage::Submitted);
     let has_landed_here = matches!(base.offer, Offer::Submitted { .. }) && is_finished;
-    is_submitted
-        || has_landed_here
-        || base.offer == Offer::OnTheSpot
-        || (is_finished && state.brief.stage.is_none())
+    is_submitted || has_landed_here || base.is_named || (is_finished && state.brief.stage.is_none())
 }
 
 /// Whether something that is not inherited keeps the base from landing.

@@ -19,8 +19,12 @@ pub struct Facts {
     pub offer: Offer,
     /// Whether its branch has gone on to another task, so that only `land` can run a check on it.
     pub is_left_behind: bool,
+    /// Whether somebody has named it to `land`, and so says that it is finished.
+    pub is_named: bool,
     pub commits: Commits,
     pub links: Vec<Link>,
+    /// The tasks whose work it holds from the local main, and that the remote's main lacks.
+    pub unpushed: Vec<(TaskId, State)>,
     /// What its own commits change, if an approval or a finding makes that matter.
     pub change: Option<Patch>,
     /// The findings that are called fixed, and whose fix it lacks.

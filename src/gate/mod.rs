@@ -89,6 +89,7 @@ fn judge_one<'a>(
             _ => bases::judge(facts, link, base(link.task), &mut verdict),
         }
     }
+    bases::judge_unpushed(facts, &mut verdict);
     task::judge(facts, &mut verdict);
     judge_checks(facts, &mut verdict);
     judge_drift(facts, &mut verdict);
@@ -207,6 +208,7 @@ impl Verdict {
             Error { .. } | NotPushed { .. } | Reverted { .. } | PartlyMerged { .. } => {
                 &[Submit, Land, LandWithWaiver]
             }
+            AfterLanding { .. } => &[Land, LandWithWaiver],
             Withdrawn { .. } | BrokenRules { .. } | Entangled { .. } => &[Land, LandWithWaiver],
             UnfinishedBase { .. } | HeldBase { .. } => &[Land, LandWithWaiver],
             BaseChanged { .. } | UndoesBase { .. } => &[Land, LandWithWaiver],

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{Commits, Facts, Holding, Offer, Verdict};
+use super::{Commits, Facts, Holding, Kind, Offer, Verdict};
 use crate::model::evidence::Dropped;
 use crate::model::finding::{Finding, Resolution};
 use crate::model::lifecycle::{Closure, Halt, Outcome, Unmet};
@@ -50,6 +50,13 @@ pub fn judge(facts: &Facts, verdict: &mut Verdict) {
         }
         _ => {}
     }
+    if (state.brief.stage, facts.kind, facts.commits)
+        == (Some(Stage::Landed), Kind::Branch, Commits::Own)
+    {
+        let other = record.landed.iter().filter(|it| it.head != facts.head);
+        let other = other.filter_map(|it| it.head.clone());
+        obstacles.extend(other.map(|commit| Obstacle::AfterLanding { task, commit }));
+    }
     obstacles.extend(
         record.findings.iter().filter_map(|it| finding(facts, (task, state), it, approval)),
     );
@@ -75,6 +82,15 @@ pub fn judge(facts: &Facts, verdict: &mut Verdict) {
         let (text, why) = (it.text.clone(), it.why.clone().unwrap_or_default());
         Notice::SetAside { task, id: it.id, text, why }
     }));
+}
+
+/// What holds back a task that has landed, and was not waived then.
+pub fn holds_on_landed(task: TaskId, state: &State) -> impl Iterator<Item = Obstacle> {
+    let findings = state.record.open_findings().filter(|it| !it.from_landing);
+    let findings = findings.map(move |it| open(task, state, it.id, &it.text, Some(it)));
+    findings
+        .filter(|it| matches!(it, Obstacle::Finding { waived: None, .. }))
+        .chain(halt(task, state))
 }
 
 /// Adds the approvals that are lacking, and returns the last one that counts.

@@ -69,11 +69,8 @@ impl Request {
                 }
                 offer => *offer == Offer::None,
             };
-            if is_open && self.is_named {
-                Branch { offer: Offer::OnTheSpot, ..branch }
-            } else {
-                branch
-            }
+            let offer = if is_open && self.is_named { Offer::OnTheSpot } else { branch.offer };
+            Branch { offer, is_named: self.is_named, ..branch }
         }))
     }
 }

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::record::{self, Arrival};
 use crate::Result;
-use crate::git::{Oid, parse_oid};
+use crate::git::Oid;
 use crate::model::{CommitId, TaskId};
 use crate::review::{BranchReview, Locator};
 use crate::store::Main;
@@ -51,12 +51,8 @@ pub fn forget(tasks: &Tasks, landings: &[Landing]) {
     write(tasks, &Vec::from_iter(all(tasks).into_iter().filter(|it| !landings.contains(it))));
 }
 
-pub fn oid(tasks: &Tasks, commit: &CommitId) -> Option<Oid> {
-    parse_oid(tasks.repo().hash(), commit.as_str()).filter(|&it| tasks.repo().objects.contains(it))
-}
-
 pub fn is_below(tasks: &Tasks, commit: &CommitId, tip: Oid) -> bool {
-    oid(tasks, commit).is_some_and(|commit| tasks.repo().is_ancestor(commit, tip))
+    tasks.store.commit(commit).is_some_and(|commit| tasks.repo().is_ancestor(commit, tip))
 }
 
 /// Those that `tip` does not have. Whatever has a landing has those that it was built on.

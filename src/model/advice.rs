@@ -91,6 +91,11 @@ impl Obstacle {
                  up, `git workit close {0} --outcome stopped`",
                 task.short()
             ),
+            Self::AfterLanding { task, .. } => format!(
+                "if that is to land too, have its author run `git workit reopen {}` on the branch, \
+                 {AGAIN}",
+                task.short()
+            ),
             Self::UnfinishedBase { task, .. } => format!(
                 "once that is finished, have its author run `git workit submit {0}`, after \
                  `git workit reopen {0}` if it is closed; or land it first with `git workit land {0}`",
@@ -101,8 +106,8 @@ impl Obstacle {
             }
             Self::BaseChanged { task, .. } => format!(
                 "{RESTACK}, {AGAIN}; but if task {0} has only gone on since it was submitted, submit \
-                 that again, and if what it left out is to land here, have a reviewer run \
-                 `git workit unlink {0} -t TASK --why WHY`",
+                 that again, reopening it if it has landed, and if what it left out is to land here, \
+                 have a reviewer run `git workit unlink {0} -t TASK --why WHY`",
                 task.short()
             ),
             Self::UndoesBase { base, .. } => format!(

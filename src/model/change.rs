@@ -146,6 +146,10 @@ impl Change {
         matches!(self, Self::Aimed(_))
     }
 
+    pub fn sets_parent(&self) -> bool {
+        matches!(self, Self::Edited(Edited { parent: Some(_), .. }))
+    }
+
     /// Whether it only rides along with a command, and is nobody's deed on its task.
     pub fn is_incidental(&self) -> bool {
         matches!(self, Self::Renamed(_) | Self::Worked(_) | Self::Held(_))

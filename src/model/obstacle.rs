@@ -143,6 +143,9 @@ pub enum Obstacle {
     /// The author's branch no longer has the `commit` that was submitted.
     #[non_exhaustive]
     Withdrawn { task: TaskId, commit: CommitId },
+    /// Its task has landed as `commit`, and nobody has submitted what the branch has besides.
+    #[non_exhaustive]
+    AfterLanding { task: TaskId, commit: CommitId },
     /// It builds on `base`, whose `task` is not submitted.
     #[non_exhaustive]
     UnfinishedBase { task: TaskId, base: String },
@@ -310,7 +313,7 @@ impl fmt::Display for Obstacle {
                 write!(f, "a turn of task {} failed: {}", task.short(), quoted(text))
             }
             Self::Dirty { files } => write!(f, "not committed: {}", some_of(files, 3)),
-            Self::NoChanges => f.write_str("it has no commit that main lacks"),
+            Self::NoChanges => f.write_str("it has no commit of its own that main lacks"),
             Self::Moved => f.write_str("it changed while it was being tested"),
             Self::NotPushed { commit, .. } => write!(
                 f,
@@ -319,6 +322,13 @@ impl fmt::Display for Obstacle {
             ),
             Self::Withdrawn { commit, .. } => {
                 write!(f, "its branch no longer has {}, which was submitted", commit.short())
+            }
+            Self::AfterLanding { commit, .. } => {
+                write!(
+                    f,
+                    "its task landed at {}, and what it has besides was never submitted",
+                    commit.short()
+                )
             }
             Self::HeldBase { base, .. } => {
                 write!(f, "it holds work of {base}, which has to land first")
@@ -343,9 +353,9 @@ impl fmt::Display for Obstacle {
             Self::Entangled { base, .. } => {
                 write!(f, "it holds work of {base}, which builds on it")
             }
-            Self::Reverted { .. } => {
-                f.write_str("its earlier landing was reverted, and it lacks that work")
-            }
+            Self::Reverted { .. } => f.write_str(
+                "some of its work reached main and was reverted, and it does not bring that back",
+            ),
             Self::UnfinishedBase { base, .. } => {
                 write!(f, "it holds work of {base}, which is neither on main nor in the queue")
             }

@@ -36,6 +36,8 @@ pub enum Refusal {
     OwnWork { action: &'static str },
     #[error("that {what} is on task {}, which a task of yours builds on", .task.short())]
     OnBase { what: &'static str, task: TaskId },
+    #[error("task {} above it is paused or stopped, which holds work of yours back", .halted.short())]
+    HeldAbove { halted: TaskId },
     #[error("there is nothing to {action}: the task has no branch of its own here")]
     NoBranch { action: &'static str },
     #[error("{what} has no opposite")]

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::binding::{Binding, Key};
 use super::change::Context;
 use super::limits::SMALL_EVENT_BYTES;
-use super::{Actor, Brief, Change, CheckoutId, CommitId, Record, Timestamp};
+use super::{Actor, Brief, Change, CheckoutId, CommitId, Record, TaskId, Timestamp};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -160,6 +160,12 @@ impl Record {
             .chain(submitted)
             .chain(self.landed.iter().flat_map(|it| &it.head))
             .collect()
+    }
+
+    /// What to call the work of `task`, whose record this is.
+    pub fn branch_or_id(&self, task: TaskId) -> String {
+        let branch = self.trail.last_stay().and_then(|it| it.binding.key.branch());
+        branch.map_or_else(|| format!("task {}", task.short()), String::from)
     }
 
     /// The last commit that its work is known to have reached.

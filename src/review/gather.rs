@@ -14,7 +14,7 @@ use crate::model::approval::Patch;
 use crate::model::obstacle::Obstacle;
 use crate::model::stage::{Stage, Submitted};
 use crate::model::work::BuildsOn;
-use crate::model::{CommitId, text};
+use crate::model::{CommitId, Record, text};
 use crate::store::Store;
 use crate::store::cache::Memo;
 use crate::{Error, Result};
@@ -105,6 +105,7 @@ fn begin(
         head: branch.head.map(CommitId::new),
         offer: branch.offer.clone(),
         is_left_behind: branch.is_left_behind,
+        is_named: branch.is_named,
         ..Facts::default()
     };
     if let Some(task) = &branch.task {
@@ -126,6 +127,7 @@ fn begin(
     };
     if kind == Kind::Main {
         let line = history.unpushed_line(node);
+        facts.unpushed = owners.held_on_local_main(node, &[])?;
         facts.commits = if line.own.is_empty() { Commits::None } else { Commits::Own };
         return Ok((Some(line), inner, facts));
     }
@@ -157,6 +159,10 @@ fn begin(
         _ => Commits::Own,
     };
     facts.troubles.extend(work.stray.clone());
+    if facts.commits == Commits::Own {
+        facts.unpushed = owners.held_on_local_main(node, &work.builds_on)?;
+        facts.unpushed.retain(|(task, _)| branch.task.as_ref().is_none_or(|own| own.id != *task));
+    }
     for link in &work.builds_on {
         facts.links.push(describe(owners, trials, link, &work.bases, head)?);
         if owners.task(link.task).is_none() {
@@ -197,7 +203,7 @@ fn describe(
 ) -> Result<gate::Link> {
     let base = owners.task(link.task);
     let record = base.as_ref().map(|it| &it.state.record);
-    let name = record.and_then(|it| it.trail.last_stay()?.binding.key.branch());
+
     let landed =
         record.and_then(|it| it.landed.as_ref()).filter(|it| owners.history.has(&it.commit));
     let is_current = landed.is_none_or(|it| {
@@ -217,7 +223,7 @@ fn describe(
     let is_elsewhere = !super::work::lands_with(owners, link.task).unwrap_or(false);
     Ok(gate::Link {
         task: link.task,
-        name: name.map_or_else(|| format!("task {}", link.task.short()), String::from),
+        name: record.unwrap_or(&Record::default()).branch_or_id(link.task),
         holding: match link.commit {
             None => Holding::Files,
             Some(_) if has_landed && (!is_current || lacks(target)?) => Holding::Outdated,

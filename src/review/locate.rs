@@ -3,7 +3,7 @@
 use super::Branch;
 use crate::Result;
 use crate::gate::Offer;
-use crate::git::{Oid, Worktree, parse_oid};
+use crate::git::{Oid, Worktree};
 use crate::model::stage::Stage;
 use crate::model::work::BuildsOn;
 use crate::model::{CheckoutId, CommitId, Record, State, TaskId};
@@ -118,11 +118,12 @@ impl<'a> Locator<'a> {
                     .link_to(task.id)
                     .filter(|it| !it.mixed)
                     .and_then(|it| it.commit.as_ref());
-                held.and_then(|it| self.commit(it)).or(seen.and_then(|it| self.commit(it)))
+                held.and_then(|it| self.store.commit(it))
+                    .or(seen.and_then(|it| self.store.commit(it)))
             }
-            None => tip.or(seen.and_then(|it| self.commit(it))),
+            None => tip.or(seen.and_then(|it| self.store.commit(it))),
         };
-        let is_behind = |seen: &&CommitId| match (self.commit(seen), head) {
+        let is_behind = |seen: &&CommitId| match (self.store.commit(seen), head) {
             (Some(seen), Some(head)) => seen != head && repo.is_ancestor(head, seen),
             _ => true,
         };
@@ -154,7 +155,8 @@ impl<'a> Locator<'a> {
         else {
             let landed = record.landed.as_ref().filter(|_| brief.stage == Some(Stage::Landed));
             let closed = record.work.head.as_ref().filter(|_| brief.closure.is_some());
-            let last = landed.map_or(closed, |it| it.head.as_ref()).and_then(|it| self.commit(it));
+            let last =
+                landed.map_or(closed, |it| it.head.as_ref()).and_then(|it| self.store.commit(it));
             return match last {
                 Some(last) => Ok(Some(copies.at(task, Some(last), Offer::None))),
                 None => self.tip_of(index, task),
@@ -162,7 +164,7 @@ impl<'a> Locator<'a> {
         };
         let local = copies.local.filter(|_| is_ours);
         let tips = local.map_or(copies.pushed.clone(), |local| vec![local]);
-        let head = self.commit(submitted);
+        let head = self.store.commit(submitted);
         let holding = head
             .and_then(|head| tips.into_iter().find(|&it| self.store.repo().is_ancestor(head, it)));
         Ok(Some(match (holding, local) {
@@ -207,11 +209,6 @@ impl<'a> Locator<'a> {
         !record.work.commits.contains_key(&CommitId::new(tip))
             && mains.any(|main| self.store.repo().is_ancestor(tip, main))
     }
-
-    fn commit(&self, id: &CommitId) -> Option<Oid> {
-        let repo = self.store.repo();
-        parse_oid(repo.hash(), id.as_str()).filter(|&it| repo.objects.contains(it))
-    }
 }
 
 impl Copies {
@@ -223,6 +220,7 @@ impl Copies {
         let missing = "its commits are not here; `git fetch` brings them once they are pushed";
         Branch {
             is_left_behind: self.link_to(task.id).is_some(),
+            is_named: false,
             worktree: self.worktree,
             name: self.name.map(Into::into),
             head,

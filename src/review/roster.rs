@@ -54,6 +54,8 @@ pub struct Branch {
     pub offer: Offer,
     /// Whether the branch has gone on to another task, which builds on this one.
     pub is_left_behind: bool,
+    /// Whether somebody has named it to `land`.
+    pub is_named: bool,
 }
 
 impl Branch {
@@ -71,6 +73,7 @@ impl Branch {
             place: None,
             offer: Offer::None,
             is_left_behind: false,
+            is_named: false,
         }
     }
 
@@ -87,6 +90,7 @@ impl Branch {
             place: None,
             offer: Offer::None,
             is_left_behind: false,
+            is_named: false,
         }
     }
 

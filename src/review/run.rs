@@ -11,7 +11,7 @@ use super::work::Work;
 use super::{Branch, BranchReview, Locator, Review, Roster, ancestry, onto_of, order};
 use crate::Result;
 use crate::gate::{self, Facts, Holding, Offer};
-use crate::git::{View, parse_oid};
+use crate::git::View;
 use crate::model::stage::Stage;
 use crate::model::work::{BuildsOn, Worked};
 use crate::model::{CommitId, TaskId};
@@ -145,9 +145,8 @@ fn compare_with_bases(store: &Store, rows: &[BranchReview], all: &mut [Facts]) {
 
 /// Whether to land `head` is to land all that a link holds.
 pub(super) fn is_part_of(store: &Store, link: &BuildsOn, head: &CommitId) -> bool {
-    let oid = |it: &CommitId| parse_oid(store.repo().hash(), it.as_str());
     link.commit.as_ref().is_none_or(|commit| {
-        let pair = oid(commit).zip(oid(head)).filter(|_| !link.mixed);
+        let pair = store.commit(commit).zip(store.commit(head)).filter(|_| !link.mixed);
         commit == head || pair.is_some_and(|(commit, head)| store.repo().is_ancestor(commit, head))
     })
 }

@@ -49,9 +49,9 @@ pub use task_refs::{NAMESPACE, TASKS, TaskRefs, ref_name, task_of, task_of_ref};
 pub use variables::{Search, Variables, secrets_around};
 pub use writer::{Move, Writer};
 
-use crate::git::{Oid, Repo, View};
+use crate::git::{Oid, Repo, View, parse_oid};
 use crate::host::Host;
-use crate::model::{State, TaskId};
+use crate::model::{CommitId, State, TaskId};
 use crate::settings::{Settings, TeamFile};
 use crate::{Environment, Result};
 use index::{Index, Indexer, Prose};
@@ -95,6 +95,11 @@ impl Store {
 
     pub fn repo(&self) -> &Repo {
         &self.repo
+    }
+
+    /// A commit that an event names, if this clone has it.
+    pub fn commit(&self, id: &CommitId) -> Option<Oid> {
+        parse_oid(self.repo.hash(), id.as_str()).filter(|&it| self.repo.objects.contains(it))
     }
 
     pub fn environment(&self) -> &Environment {

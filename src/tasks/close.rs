@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::Tasks;
 use super::write::{Fallback, Step, Target};
 use crate::gate::{CheckResult, CheckRule, Runs, checks};
-use crate::git::{View, parse_oid};
+use crate::git::View;
 use crate::model::binding::Key;
 use crate::model::lifecycle::{Closed, Lack, Outcome, Proof, Unmet};
 use crate::model::stage::Landed;
@@ -88,8 +88,7 @@ impl Tasks {
 
     /// The commit that was submitted, for a task whose branch is gone.
     fn submitted_source(&self, state: &State) -> Option<ContentSource> {
-        let head = parse_oid(self.repo().hash(), state.record.submission.as_ref()?.head.as_str())?;
-        self.repo().objects.contains(head).then(|| ContentSource::commit(head))
+        self.store.commit(&state.record.submission.as_ref()?.head).map(ContentSource::commit)
     }
 
     /// What refuses a plain close, and what it would rest on.

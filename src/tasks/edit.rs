@@ -180,10 +180,15 @@ impl Tasks {
                 "give it once",
             ));
         }
+        // The write says what is wrong with a name.
+        let moved = edit.parent.as_ref().and_then(|_| self.pin(target, Fallback::Fail).ok());
+        let mut bar = moved.map(|(it, _)| self.bar_to_moving(it.id)).transpose()?.flatten();
         let mut old = None;
         let task = self.write(target, Fallback::Create, |step| {
             old = step.state.record.onto.clone();
-            self.edits(step, edit)
+            let drafts = self.edits(step, edit)?;
+            let bar = bar.take_if(|_| drafts.iter().any(|it| it.change.sets_parent()));
+            bar.map_or(Ok(drafts), |refusal| Err(refusal.into()))
         })?;
         if let Some(onto) = task.onto.as_ref().filter(|_| edit.onto.is_some()) {
             self.pass_onto_down(task.id, &old, onto)?;
@@ -209,9 +214,7 @@ impl Tasks {
         if let Some(Some(parent)) = edited.as_ref().and_then(|edited| edited.parent) {
             refuse_cycle(step, parent, step.task)?;
         }
-        if edited.as_ref().is_some_and(|edited| edited.parent.is_some()) {
-            self.expect_free_to_move(step)?;
-        }
+
         let mut labels = step.state.brief.labels.clone();
         let mut drafts = Vec::from_iter(edited.map(Draft::from));
         let onto = edit.onto.as_deref().map(|name| self.branch_to_land_on(name)).transpose()?;

@@ -3,12 +3,12 @@
 use std::collections::BTreeSet;
 
 use super::Tasks;
-use super::write::{Fallback, Step, Target};
+use super::write::{Fallback, Target};
+use crate::Result;
 use crate::model::lifecycle::{Held, Paused, Resumed, Status};
-use crate::model::{Task, TaskId};
+use crate::model::{Refusal, Task, TaskId};
 use crate::review::parents_of;
-use crate::store::index::Link;
-use crate::{Error, Result};
+use crate::store::index::{Index, Link};
 
 impl Tasks {
     pub fn pause(&self, target: &Target) -> Result<Task> {
@@ -32,35 +32,39 @@ impl Tasks {
     /// Tells each unclosed task below one that was just paused or stopped, since another clone may
     /// be moving it out.
     pub(super) fn hold_below(&self, top: TaskId) -> Result<()> {
-        let (mut below, mut next) = (BTreeSet::new(), vec![top]);
-        self.store.index(|index| {
-            while let Some(parent) = next.pop() {
-                let children = index.linked_ids(Link::Parent, parent, true)?;
-                next.extend(children.into_iter().filter(|&it| below.insert(it)));
-            }
-            Ok(())
-        })?;
+        let below = self.store.index(|index| unclosed_below(index, top))?;
         if !below.is_empty() {
             // One that takes no more events cannot be moved either.
-            self.transaction()?.append_to_each(&Vec::from_iter(below), |step| {
+            self.transaction()?.append_to_each(&below, |step| {
                 Ok(Vec::from_iter(step.state.brief.parent.map(|parent| Held { parent }.into())))
             })?;
         }
         Ok(())
     }
 
-    /// Refuses a new parent from those who did the work, while the old one holds that back.
-    pub fn expect_free_to_move(&self, step: &Step) -> Result<()> {
-        let parents = parents_of(step.index, step.state)?;
-        match parents.iter().find(|(_, it)| it.halt().is_some()) {
-            Some((halted, _)) if self.has_worked_on(step.state)? => Err(Error::invalid(
-                format!(
-                    "task {} above it is paused or stopped, which holds this work back",
-                    halted.short()
-                ),
-                "resume or reopen that first, or have somebody who did none of the work move it",
-            )),
-            _ => Ok(()),
+    /// The pause or stop above a task that holds back this checkout's own work through it, and so
+    /// keeps this checkout from giving it another parent.
+    pub fn bar_to_moving(&self, task: TaskId) -> Result<Option<Refusal>> {
+        let parents = self.store.index(|index| parents_of(index, &index.snapshot(task)?.state))?;
+        let Some(&(halted, _)) = parents.iter().find(|(_, it)| it.halt().is_some()) else {
+            return Ok(None);
+        };
+        for moved in
+            self.store.index(|index| unclosed_below(index, task))?.into_iter().chain([task])
+        {
+            if self.has_stake_in(&self.store.index(|index| index.snapshot(moved))?)? {
+                return Ok(Some(Refusal::HeldAbove { halted }));
+            }
         }
+        Ok(None)
     }
+}
+
+fn unclosed_below(index: &Index, top: TaskId) -> Result<Vec<TaskId>> {
+    let (mut below, mut next) = (BTreeSet::new(), vec![top]);
+    while let Some(parent) = next.pop() {
+        let children = index.linked_ids(Link::Parent, parent, true)?;
+        next.extend(children.into_iter().filter(|&it| below.insert(it)));
+    }
+    Ok(Vec::from_iter(below))
 }

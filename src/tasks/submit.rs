@@ -6,8 +6,8 @@ use super::write::{Fallback, Target};
 use super::{Tasks, trunk};
 use crate::error::Fault;
 use crate::gate::Step;
+use crate::git::Oid;
 use crate::git::remote::Pushed;
-use crate::git::{Oid, parse_oid};
 use crate::model::binding::Bound;
 use crate::model::claim::Released;
 use crate::model::obstacle::{Obstacle, with_hints};
@@ -103,8 +103,7 @@ impl Tasks {
     /// Returns the name that its branch has there.
     fn push_submission(&self, remote: &str, task: &LoadedTask) -> Result<String> {
         let (repo, record) = (self.repo(), &task.state.record);
-        let head =
-            record.submission.as_ref().and_then(|it| parse_oid(repo.hash(), it.head.as_str()));
+        let head = record.submission.as_ref().and_then(|it| self.store.commit(&it.head));
         let branch = self.work_of(task)?.and_then(|it| it.branch_name().map(String::from));
         let (head, branch) = head.zip(branch).ok_or(Refusal::NoBranch { action: "push" })?;
         self.fetch_code(remote)?;

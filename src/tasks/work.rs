@@ -116,11 +116,8 @@ impl Tasks {
         let (task, target) = self.pin(&target.writing(&["unlinked"]), Fallback::LastClosed)?;
         let base =
             self.store.index(|index| index.snapshot(self.store.lookup(index).task(base)?))?;
-        let me = self.store.identity().reader();
-        for LoadedTask { state, .. } in [&task, &base] {
-            if state.record.trail.is_author(&me) || self.has_worked_on(state)? {
-                return Err(Refusal::OwnWork { action: "unlink" }.into());
-            }
+        if self.has_stake_in(&task)? || self.has_stake_in(&base)? {
+            return Err(Refusal::OwnWork { action: "unlink" }.into());
         }
         let was_cut = task.state.record.work.unlinked.iter().any(|(it, _)| *it == base.id);
         let row = self.review_offer_of(&task, "unlink")?;

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::Tasks;
 use super::write::Target;
-use crate::git::{parse_oid, refs};
+use crate::git::refs;
 use crate::model::finding::Finding;
 use crate::model::stage::Stage;
 use crate::model::trail::Trail;
@@ -18,8 +18,16 @@ use crate::{Error, Result};
 impl Tasks {
     /// Whether this checkout or session did any of a task's work.
     pub(super) fn has_worked_on(&self, state: &State) -> Result<bool> {
-        Ok(state.record.trail.is_worker(&self.store.identity().reader())
-            || self.has_written_for(state)?)
+        let is_known = state.record.trail.is_worker(&self.store.identity().reader());
+        Ok(is_known || self.has_written_for(state)?)
+    }
+
+    /// Whether the caller did any of a task's work, from any checkout, or works on what builds on it.
+    pub(super) fn has_stake_in(&self, task: &LoadedTask) -> Result<bool> {
+        let (me, above) =
+            (self.store.identity().reader(), self.workers_above(&Target::task(task.id))?);
+        let mut trails = above.iter().chain([&task.state.record.trail]);
+        Ok(trails.any(|it| it.is_author(&me)) || self.has_written_for(&task.state)?)
     }
 
     /// Whether this checkout wrote one of a task's commits, which plain git does without telling it.
@@ -41,7 +49,7 @@ impl Tasks {
         let name = name.map(|it| format!("refs/heads/{it}"));
         let name = name.filter(|it| refs::is_valid_name(it.as_bytes()));
         let seen = state.record.work.head.as_ref();
-        let seen = seen.and_then(|it| parse_oid(self.repo().hash(), it.as_str()));
+        let seen = seen.and_then(|it| self.store.commit(it));
         let Some((name, seen)) = name.zip(seen) else { return Ok(false) };
         Ok(written_on(&name)?.intersection(&here).any(|&it| self.repo().is_ancestor(seen, it)))
     }

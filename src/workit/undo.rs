@@ -13,7 +13,6 @@ use crate::model::{
 };
 use crate::store::index::{Filter, Index};
 use crate::store::{Draft, Log};
-use crate::tasks::Tasks;
 use crate::tasks::edit::refuse_cycle;
 use crate::tasks::write::{Step, Subject, Target};
 use crate::{Error, Result};
@@ -52,6 +51,14 @@ struct Part {
     events: Vec<(EventId, Change)>,
 }
 
+impl Part {
+    /// To take back an opening is to stop the task, which leaves it where it is.
+    fn moves_task(&self) -> bool {
+        let has = |is_it: fn(&Change) -> bool| self.events.iter().any(|(_, it)| is_it(it));
+        has(Change::sets_parent) && !has(|it| matches!(it, Change::Opened(_)))
+    }
+}
+
 impl Workit {
     /// Takes back the event whose id begins with `event`, or else the last command of this session
     /// or checkout, by writing the opposite. Each further call takes back the command before.
@@ -79,7 +86,6 @@ impl Workit {
             for part in &parts {
                 let state = &index.load(part.task)?.state;
                 opposites(
-                    &self.tasks,
                     &Step { index, task: part.task, state, now: self.tasks.now() },
                     part,
                     me,
@@ -87,11 +93,12 @@ impl Workit {
             }
             Ok(parts)
         })?;
+        for part in parts.iter().filter(|it| it.moves_task()) {
+            self.tasks.bar_to_moving(part.task)?.map_or(Ok(()), Err)?;
+        }
         for part in &parts {
             let subject = |_: &Index| Ok(Subject::Existing(part.task));
-            transaction.append(&Target::current(), subject, |step| {
-                opposites(&self.tasks, step, part, me)
-            })?;
+            transaction.append(&Target::current(), subject, |step| opposites(step, part, me))?;
         }
         let undone = parts.iter().flat_map(|&Part { task, ref events }| {
             events.iter().map(move |(id, change)| UndoneEvent {
@@ -187,7 +194,7 @@ fn command_in(log: &Log, at: Timestamp, actor: &Actor) -> Vec<(EventId, Change)>
     events.filter_map(|event| Some((event.id, event.change()?))).collect()
 }
 
-fn opposites(tasks: &Tasks, step: &Step, part: &Part, actor: &Actor) -> Result<Vec<Draft>> {
+fn opposites(step: &Step, part: &Part, actor: &Actor) -> Result<Vec<Draft>> {
     let log = Log::read_whole(step.index.view, step.task, step.index.snapshot(step.task)?.tip)?;
     let (before, after) = around(&log, part);
     let (events, current, now) = (&part.events[..], step.state, step.now);
@@ -201,9 +208,8 @@ fn opposites(tasks: &Tasks, step: &Step, part: &Part, actor: &Actor) -> Result<V
     for change in &changes {
         match *change {
             Change::NeedAdded(NeedAdded { task }) => refuse_cycle(step, step.task, task)?,
-            Change::Edited(Edited { parent: Some(parent), .. }) => {
-                parent.map_or(Ok(()), |parent| refuse_cycle(step, parent, step.task))?;
-                tasks.expect_free_to_move(step)?
+            Change::Edited(Edited { parent: Some(Some(parent)), .. }) => {
+                refuse_cycle(step, parent, step.task)?
             }
             _ => {}
         }

@@ -38,7 +38,7 @@ impl Lander<'_> {
                     && row.is_none_or(|row| row.landed || row.head.as_ref() != last || is_held(row))
             };
             let (lowest, above) = all.split_at(self.count_unmixed(trunk, &all));
-            let top = lowest.last().and_then(|it| unpushed::oid(tasks, &it.commit));
+            let top = lowest.last().and_then(|it| tasks.store.commit(&it.commit));
             if let Some(top) = top.filter(|_| !lowest.iter().any(is_held)) {
                 let lacks_approvals = rules.approvals() > rules.at(top)?.approvals()
                     && lowest.iter().any(|it| it.task.is_none());
@@ -110,7 +110,7 @@ impl Lander<'_> {
         let (tasks, mut again, mut names) = (self.tasks, Vec::<Request>::new(), Vec::new());
         for landing in landings {
             let row = rows.iter().find(|row| row.task_id() == landing.task);
-            match (row, unpushed::oid(tasks, &landing.head)) {
+            match (row, tasks.store.commit(&landing.head)) {
                 (Some(row), _) => record::take_back(tasks, row)?,
                 // `prune` may have removed the branch, which is about to hold the only copy again.
                 (None, Some(head))

@@ -4,10 +4,11 @@
 //! git's own note of the branch that it was made on does.
 
 mod recorded;
+mod unpushed;
 mod unrecorded;
 
 use std::cell::{OnceCell, RefCell};
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::rc::Rc;
 
 use super::Branch;
@@ -15,7 +16,7 @@ use super::history::{History, Line};
 use super::trials::Trials;
 use crate::Result;
 use crate::git::refs::{self, ReflogAction, ReflogEntry};
-use crate::git::{Node, Oid, parse_oid};
+use crate::git::{Node, Oid};
 use crate::model::stage::Mark;
 use crate::model::trail::place_hash;
 use crate::model::work::{BuildsOn, Stamp};
@@ -106,6 +107,8 @@ pub struct Owners<'a> {
     by_author: OnceCell<BTreeSet<(Mark, Node)>>,
     /// Where a remote's main has been, as git has noted it.
     past_mains: OnceCell<BTreeSet<Oid>>,
+    /// The commits of tasks that are held back, of those that only the local main has.
+    held: OnceCell<BTreeMap<TaskId, Vec<Node>>>,
     tasks: RefCell<HashMap<TaskId, Rc<LoadedTask>>>,
 }
 
@@ -127,6 +130,7 @@ impl<'a> Owners<'a> {
             tips: tips.iter().filter_map(line).collect(),
             by_author: OnceCell::new(),
             past_mains: OnceCell::new(),
+            held: OnceCell::new(),
             tasks: RefCell::default(),
         }
     }
@@ -140,8 +144,7 @@ impl<'a> Owners<'a> {
     }
 
     pub fn oid(&self, commit: &CommitId) -> Option<Oid> {
-        let objects = self.history.view.objects;
-        parse_oid(objects.hash(), commit.as_str()).filter(|&it| objects.contains(it))
+        self.store.commit(commit)
     }
 
     pub fn is_ancestor(&self, old: &CommitId, new: &CommitId) -> bool {

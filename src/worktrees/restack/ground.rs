@@ -121,9 +121,6 @@ pub(super) fn save_strays(tasks: &Tasks, row: &BranchReview, kept: &[Oid]) -> Re
 }
 
 fn ends(tasks: &Tasks, link: &BuildsOn) -> Option<(Oid, Oid)> {
-    let repo = tasks.repo();
-    let oid = |it: &Option<CommitId>| {
-        parse_oid(repo.hash(), it.as_ref()?.as_str()).filter(|&it| repo.objects.contains(it))
-    };
+    let oid = |it: &Option<CommitId>| tasks.store.commit(it.as_ref()?);
     oid(&link.from).zip(oid(&link.commit))
 }

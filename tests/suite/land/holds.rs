@@ -70,7 +70,8 @@ fn a_parent_that_holds_children_back_is_not_deleted_or_left() {
     f.json(&format!("edit --parent {parent}"));
     lead.json(&format!("pause {parent}"));
     lead.refuses(&format!("delete {parent} --yes"), 2, "invalid_input");
-    f.refuses("edit --parent ''", 2, "invalid_input");
+    f.refuses("edit --parent ''", 3, "invalid_transition");
+    f.json(&format!("edit --parent {parent} --title Same"));
     assert_eq!(outcome(&lead, "f"), ["", "f: paused"]);
 }
 
@@ -221,7 +222,7 @@ fn a_pause_holds_only_the_tasks_that_are_below_it_then() {
     lead.sh(&format!("git workit pause {parent}; git workit resume {parent}"));
     left.json("edit --parent ''");
     lead.json(&format!("pause {parent}"));
-    stays.refuses("undo", 2, "invalid_input");
+    stays.refuses("undo", 3, "invalid_transition");
     assert_eq!(outcome(&lead, "--all"), ["left", "stays: paused"]);
     let undone = lead.json(&format!(
         "undo {}",
@@ -229,4 +230,57 @@ fn a_pause_holds_only_the_tasks_that_are_below_it_then() {
     ));
     assert_eq!(column(&undone["undone"], "kind"), ["paused"]);
     assert_eq!(outcome(&lead, "--all"), ["stays", ""]);
+}
+
+#[test]
+fn a_finding_on_a_landing_that_is_not_pushed_holds_back_what_would_carry_it() {
+    for strategy in ["merge", "squash", "rebase"] {
+        let lead = project(&TestEnv::new());
+        let task = submitted(&lead, "f", "echo bug > a").id("show");
+        submitted(&lead, "apart", "echo 1 > c");
+        land(&lead, &format!("f --strategy {strategy}"));
+        submitted(&lead, "top", "echo 1 > b");
+        let finding = add_finding(&lead, &format!("Bug -t {task}"));
+        let state = |name: &str| text(&crate::gate::row(&lead, name)["state"]);
+        assert_eq!(["main", "top", "apart"].map(state), ["not_ready", "not_ready", "ready"]);
+        assert_eq!(outcome(&lead, "top"), ["", "top: finding"], "{strategy}");
+        lead.json(&format!("finding resolve {finding} --as dismissed --why Fine"));
+        assert_eq!(outcome(&lead, "top --push"), ["top", ""]);
+    }
+}
+
+#[test]
+fn a_returned_base_that_is_named_lands_with_what_builds_on_it() {
+    let lead = project(&TestEnv::new());
+    let base = submitted(&lead, "base", "echo 1 > a");
+    submitted(&base, "top", "echo 1 > b");
+    let finding = add_finding(&lead, &format!("Bug -t {}", base.id("show")));
+    lead.json(&format!("finding resolve {finding} --as dismissed --why Fine"));
+    assert_eq!(outcome(&lead, "top"), ["", "top: unfinished_base"]);
+    assert_eq!(outcome(&lead, "base top"), ["base top", ""]);
+}
+
+#[test]
+fn the_top_of_a_stack_neither_moves_nor_unlinks_what_is_below_it() {
+    let env = TestEnv::new();
+    let (lead, author, mate) = (project(&env), env.clone("author"), env.clone("mate"));
+    let top = author.id("add Top");
+    let parent = author.id(&format!("add Parent --parent {top}"));
+    let a = pushed(&author, "a", "echo 1 > a");
+    let low = a.id(&format!("edit --parent {parent}"));
+    let middle = pushed(&a, "b", "echo 1 > b").id("show");
+    lead.sh(&format!("git workit sync; git workit pause {top}; git workit sync"));
+    mate.sh(
+        "git fetch -q; git workit sync; git switch -q --no-track -c c origin/b; git workit start C",
+    );
+    commit(&mate, "echo 1 > c");
+    for command in [
+        format!("edit -t {low} --parent ''"),
+        format!("edit -t {parent} --parent ''"),
+        format!("unlink {low} -t {middle} --why Mine"),
+    ] {
+        mate.refuses(&command, 3, "invalid_transition");
+    }
+    lead.sh(&format!("git fetch -q; git workit edit -t {parent} --parent ''"));
+    assert_eq!(outcome(&lead, "--all"), ["a b", ""]);
 }

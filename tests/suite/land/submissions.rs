@@ -159,3 +159,17 @@ fn a_plain_close_takes_nothing_out_of_the_queue() {
     lead.git("merge -q f");
     assert_eq!(f.task("close")["stage"], "landed");
 }
+
+#[test]
+fn a_second_landing_of_a_branch_takes_nothing_that_was_not_submitted() {
+    let lead = project(&TestEnv::new());
+    let f = submitted(&lead, "f", "echo 1 > a");
+    let task = f.id("show");
+    commit(&f, "echo 1 > wip");
+    assert_eq!(outcome(&f, ""), ["f", ""]);
+    assert_eq!(outcome(&f, "--push"), ["", "f: after_landing"]);
+    assert_eq!(lead.git("ls-tree --name-only origin/main a wip").trim(), "a");
+    f.sh(&format!("git workit reopen {task}; git workit check; git workit submit"));
+    assert_eq!(outcome(&f, "--push"), ["f", ""]);
+    assert_eq!(lead.git("show origin/main:wip").trim(), "1");
+}
