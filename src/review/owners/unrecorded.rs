@@ -8,6 +8,7 @@ use crate::git::refs::ReflogEntry;
 use crate::git::{Commit, Node, Oid};
 use crate::model::CommitId;
 use crate::model::stage::{RESTORE_TRAILER, Stage};
+use crate::model::trail::place_hash;
 use crate::review::history::Line;
 use crate::review::trials::Trials;
 use crate::review::{Branch, marks};
@@ -188,7 +189,7 @@ impl Owners<'_> {
         let name = branch.branch_name().filter(|_| is_taken);
         holders.retain(|(tip, _)| Some(&*tip.name) != name);
         holders.sort_by_key(|(_, theirs)| theirs.own.len());
-        for (tip, _) in holders {
+        for (tip, theirs) in holders {
             let place = match tip.is_local {
                 true => bindings.of_branch(tip.name.as_bytes())?,
                 false => CheckoutBinding::remote_branch(&tip.name),
@@ -203,11 +204,35 @@ impl Owners<'_> {
                 .iter()
                 .filter_map(|it| history.find(it.commit.as_ref()?));
             let stamp = task.state.record.work.commits.get(&CommitId::new(id));
-            let has_taken_it_too = is_taken && stamp.is_some_and(|it| it.taken);
+            let has_taken_it_too = stamp.is_some_and(|it| it.taken)
+                && (is_taken || self.is_common_ground(branch, (line, theirs), commit)?);
             if !has_taken_it_too && !borrowed.any(|tip| history.line(tip).own.contains(&commit)) {
                 return Ok(Some(Claim::new(task.id, id)));
             }
         }
         Ok(None)
+    }
+
+    /// Whether two lines have `commit` from a remote's branch with no task, and part at its tip.
+    fn is_common_ground(
+        &self,
+        branch: &Branch,
+        (ours, theirs): (&Line, &Line),
+        commit: Node,
+    ) -> Result<bool> {
+        let (history, fork) =
+            (self.history, self.history.topology.newest_of(ours.shared_with(theirs)));
+        let fork = fork.filter(|&it| it != theirs.head && history.line(it).own.contains(&commit));
+        let Some(fork) = fork.map(|it| history.topology.id(it)) else { return Ok(false) };
+        for (name, target) in self.store.repo().refs.list("refs/remotes/")? {
+            if let Some(name) = self.store.remotes().branch_of(&name)
+                && target.id() == Some(fork)
+                && Some(name) != branch.branch_name()
+                && self.index.linked_tasks(Link::Place, &place_hash(name))?.is_empty()
+            {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 }

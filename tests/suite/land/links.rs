@@ -219,3 +219,21 @@ fn a_delete_erases_no_hold_that_its_clone_has_not_heard_of() {
     lead.json(&format!("approve {top}"));
     assert_eq!(outcome(&lead, "--all --push"), ["top", ""]);
 }
+
+#[test]
+fn two_tasks_that_start_from_a_branch_with_no_task_each_have_its_commits_as_their_own() {
+    let env = TestEnv::new();
+    let (lead, author, mate) = (project(&env), env.clone("author"), env.clone("mate"));
+    commit(&lead, "git switch -q -c common; echo 1 > common");
+    lead.sh("git push -q origin common; git switch -q main");
+    for (clone, name) in [(&author, "a"), (&mate, "b")] {
+        clone.sh(&format!(
+            "git fetch -q; git workit sync; git switch -q --no-track -c {name} origin/common"
+        ));
+        commit(clone, &format!("git workit start {name}; echo 1 > {name}"));
+        clone.sh("git workit check; git workit submit --push");
+    }
+    author.sh("git workit close --outcome stopped; git workit sync");
+    assert_eq!(outcome(&lead, "--all --push"), ["b", ""]);
+    assert_eq!(lead.git("ls-tree --name-only origin/main a b common").trim(), "b\ncommon");
+}
