@@ -45,6 +45,20 @@ impl Attributes {
         words.filter_map(|word| Some(word.strip_prefix(b"filter=")?.to_str_lossy().into_owned()))
     }
 
+    /// The same with no merge driver of the team's own, if they name any. Such a one may drop a side.
+    pub fn without_drivers(&self) -> Option<Self> {
+        let is_driver = |word: &[u8]| {
+            word.strip_prefix(b"merge=")
+                .is_some_and(|it| !matches!(it, b"text" | b"binary" | b"union"))
+        };
+        let plain = |(path, text): &(Vec<u8>, Vec<u8>)| {
+            let drivers = text.fields().filter(|it| is_driver(it));
+            (path.clone(), drivers.fold(text.clone(), |text, it| text.replacen(it, "!merge", 1)))
+        };
+        let plain = Vec::from_iter(self.0.iter().map(plain));
+        (plain != self.0).then_some(Self(plain))
+    }
+
     pub fn digest(&self) -> String {
         let bytes = postcard::to_allocvec(self).expect("every list has a length");
         format!("{:032x}", xxhash_rust::xxh3::xxh3_128(&bytes))

@@ -125,9 +125,22 @@ pub fn mark(
             let at = if it.branch.submission().is_some() { history.arrival_of(at) } else { at };
             (it.row.landed, it.row.inner.landed_at) = (true, Some(history.topology.id(at)));
             it.row.inner.submission.iter_mut().for_each(|it| it.empty = false);
+        } else if is_dropped_by_driver(trials, it)? {
+            let reason =
+                "a merge driver would drop its whole change; make that again on top of main";
+            it.facts.troubles.push(Obstacle::Error { reason: reason.into() });
         }
     }
     Ok(())
+}
+
+fn is_dropped_by_driver(trials: &Trials, it: &Gathered) -> Result<bool> {
+    let (Some((ours, Trial::Clean(tree))), Some(head)) = (&it.trial, it.branch.head) else {
+        return Ok(false);
+    };
+    Ok(it.facts.commits == Commits::Own
+        && *tree == trials.tree(*ours)?
+        && trials.plain()?.merge(&[(*ours, head)])? != [Trial::Clean(*tree)])
 }
 
 /// Main must hold the branch's own change. While a base may not have landed, it must hold the whole
@@ -238,7 +251,7 @@ fn search(
         }
         suspicions.push(suspicion);
     }
-    let mut results = trials.merge(&doubts)?.into_iter();
+    let mut results = trials.plain()?.merge(&doubts)?.into_iter();
     let settle = |suspicion: Result<Suspicion, String>| match suspicion? {
         Suspicion::Certain(commit) => Ok(Some(commit)),
         Suspicion::Any(commits) => {

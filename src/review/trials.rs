@@ -27,11 +27,17 @@ pub struct Trials<'a> {
     /// Those that git made in this run, whose trees are in the scratch folder.
     made: RefCell<HashMap<Pair, Trial>>,
     attributes: OnceCell<Attributes>,
+    plain: OnceCell<Option<Box<Self>>>,
 }
 
 impl<'a> Trials<'a> {
     pub fn new(history: &'a History<'a>) -> Self {
-        Self { history, made: RefCell::default(), attributes: OnceCell::new() }
+        Self {
+            history,
+            made: RefCell::default(),
+            attributes: OnceCell::new(),
+            plain: OnceCell::new(),
+        }
     }
 
     /// The target's, by which every trial goes.
@@ -44,6 +50,16 @@ impl<'a> Trials<'a> {
         let mut found =
             memo.recall("attributes", &[tree], |_| Ok(vec![Ok(Attributes::of(view, tree)?)]))?;
         Ok(self.attributes.get_or_init(|| found.remove(0).unwrap_or_default()))
+    }
+
+    /// Trials with no merge driver. That a merge changes nothing shows something only in these.
+    pub fn plain(&self) -> Result<&Self> {
+        let attributes = self.attributes()?;
+        let plain = self.plain.get_or_init(|| {
+            let attributes = attributes.without_drivers()?.into();
+            Some(Self { attributes, ..Self::new(self.history) }.into())
+        });
+        Ok(plain.as_deref().unwrap_or(self))
     }
 
     fn id(&self, node: Node) -> Oid {
@@ -72,7 +88,7 @@ impl<'a> Trials<'a> {
 
     /// Whether `commit` holds the change from one commit to another. A conflict leaves that unknown.
     pub fn holds(&self, commit: Oid, from: Oid, to: Oid) -> Result<Option<bool>> {
-        match self.apply(commit, from, to)? {
+        match self.plain()?.apply(commit, from, to)? {
             Trial::Clean(tree) => Ok(Some(tree == self.tree(commit)?)),
             Trial::Conflict(_) => Ok(None),
             // What could not be tried is not shown to be there.

@@ -13,7 +13,7 @@ use crate::model::claim::Released;
 use crate::model::obstacle::{Obstacle, with_hints};
 use crate::model::stage::{Stage, Submitted};
 use crate::model::{CommitId, Refusal, State, Task, Waiting};
-use crate::os::OrLog as _;
+use crate::os::{self, OrLog as _};
 use crate::review::{BranchReview, marks, spare_name};
 use crate::store::index::Link;
 use crate::store::{Draft, LoadedTask, has_shared_name};
@@ -41,10 +41,18 @@ impl Tasks {
         if let Some(task) = self.show_earlier_attempt(target)? {
             return Ok(SubmitReport { task, obstacles: Vec::new(), pushed: None });
         }
+        let is_named = target.task.is_some();
         let (task, target) = self.pin(target, Fallback::LastClosed)?;
         task.state.brief.expect_unclosed("submit")?;
         let task = self.bring_claim_here(task, &target)?;
         let row = self.review_tip_of(&task, "submit")?;
+        let is_here = row.path.as_ref().map(|it| it.as_bytes()) == self.top().map(os::bytes_of);
+        if !is_named && is_here && self.repo().head()?.commit != row.commit() {
+            return Err(Error::invalid(
+                "a teammate has pushed other commits for this task than this checkout has",
+                "bring them in with `git pull --rebase REMOTE BRANCH`, then check and submit again",
+            ));
+        }
         let refusals = row.against(Step::Submit);
         let submitted = self.submission_of(&row).filter(|_| refusals.is_empty());
         let submitted = submitted.ok_or(Fault::CannotSubmit(refusals))?;

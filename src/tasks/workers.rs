@@ -10,7 +10,7 @@ use crate::model::stage::Stage;
 use crate::model::trail::Trail;
 use crate::model::work::Worked;
 use crate::model::{CommitId, Record, Refusal, State, TaskId};
-use crate::review::BranchReview;
+
 use crate::store::index::Link;
 use crate::store::{Draft, LoadedTask};
 use crate::{Error, Result};
@@ -79,33 +79,41 @@ impl Tasks {
     /// One for each unclosed task that waits for the one that `target` names.
     pub(super) fn workers_above(&self, target: &Target) -> Result<Vec<Trail>> {
         let Some(name) = &target.task else { return Ok(Vec::new()) };
-        let (bindings, here) = (self.store.bindings(), self.store.bindings().here()?);
-        let (mut above, unrecorded) = self.store.index(|index| {
+        let (bindings, me) = (self.store.bindings(), self.store.identity().reader());
+        let is_open = |it: &LoadedTask| it.state.brief.closure.is_none();
+        let found = self.store.index(|index| {
             let base = self.store.lookup(index).task(name).and_then(|it| index.snapshot(it));
             // The write says what is wrong with the name.
-            let Some(base) = base.ok().filter(|it| it.state.brief.stage != Some(Stage::Landed))
-            else {
-                return Ok((Vec::new(), None));
+            let base = base.ok().filter(|it| it.state.record.trail.last_stay().is_some());
+            let Some(base) = base.filter(|it| it.state.brief.stage != Some(Stage::Landed)) else {
+                return Ok(None);
             };
-            let above = index.linked_tasks(Link::Base, &base.id.to_string())?;
-            let own = bindings.latest_task(index, &here)?.filter(|_| !here.is_main());
-            let own = own.filter(|it| *it != base.id && !above.contains(it));
-            let above = above.into_iter().map(|it| index.snapshot(it)).collect::<Result<_>>()?;
-            Ok((above, own.map(|it| index.snapshot(it)).transpose()?.zip(Some(base.id))))
+            let linked = index.linked_tasks(Link::Base, &base.id.to_string())?;
+            // The caller's own tasks may have links that nothing has recorded yet.
+            let mut unrecorded = Vec::new();
+            for (name, _) in self.repo().refs.list("refs/heads/")? {
+                let place = bindings.of_branch(name.as_bytes())?;
+                let task = bindings.latest_task(index, &place)?.filter(|_| !place.is_main());
+                let task = task.filter(|it| *it != base.id && !linked.contains(it));
+                let task = task.map(|it| index.snapshot(it)).transpose()?;
+                let task = task.filter(|it| is_open(it) && it.state.record.trail.is_author(&me));
+                unrecorded.extend(task.map(|it| self.work_in(index, &it)).transpose()?.flatten());
+            }
+            let linked =
+                linked.into_iter().map(|it| index.snapshot(it)).collect::<Result<Vec<_>>>()?;
+            Ok(Some((base.id, linked, unrecorded)))
         })?;
-        if let Some((own, base)) = unrecorded
-            && self.waits_for(&own, base)?
+        let Some((base, mut above, unrecorded)) = found else { return Ok(Vec::new()) };
+        if !unrecorded.is_empty()
+            && let Some(main) =
+                self.read_history(|view| self.store.main_branch().find_if_any(view))?
         {
-            above.push(own);
+            let rows = self.ask_gate(&main, unrecorded)?.into_iter();
+            above.extend(
+                rows.filter(|row| row.bases().any(|it| it == base))
+                    .filter_map(|row| row.inner.task),
+            );
         }
-        let open = above.into_iter().filter(|it| it.state.brief.closure.is_none());
-        Ok(open.map(|it| it.state.record.trail).collect())
-    }
-
-    fn waits_for(&self, task: &LoadedTask, base: TaskId) -> Result<bool> {
-        let Some(branch) = self.work_of(task)? else { return Ok(false) };
-        let main = self.read_history(|view| self.store.main_branch().find_if_any(view))?;
-        let rows = main.map(|main| self.ask_gate(&main, vec![branch])).transpose()?;
-        Ok(rows.iter().flatten().flat_map(BranchReview::bases).any(|it| it == base))
+        Ok(above.into_iter().filter(is_open).map(|it| it.state.record.trail).collect())
     }
 }

@@ -17,10 +17,10 @@ use super::trials::Trials;
 use crate::Result;
 use crate::git::refs::{self, ReflogAction, ReflogEntry};
 use crate::git::{Node, Oid};
-use crate::model::stage::Mark;
+use crate::model::stage::{Landed, Mark, Stage};
 use crate::model::trail::place_hash;
 use crate::model::work::{BuildsOn, Stamp};
-use crate::model::{CommitId, TaskId};
+use crate::model::{CommitId, State, TaskId};
 use crate::store::index::{Index, Link};
 use crate::store::{LoadedTask, Main, Store, has_shared_name};
 
@@ -145,6 +145,19 @@ impl<'a> Owners<'a> {
 
     pub fn oid(&self, commit: &CommitId) -> Option<Oid> {
         self.store.commit(commit)
+    }
+
+    /// Whether a task has landed, and not only in a clone that has yet to push that.
+    pub fn has_landed(&self, State { brief, record, .. }: &State) -> bool {
+        let is_elsewhere =
+            record.onto.as_ref().map_or(self.main.beside.is_some(), |it| *it != self.main.branch);
+        let is_here = |landed: &Landed| {
+            let mut mains = [self.main.commit].into_iter().chain(self.main.local);
+            self.oid(&landed.commit).is_some_and(|commit| {
+                is_elsewhere || mains.any(|main| self.store.repo().is_ancestor(commit, main))
+            })
+        };
+        brief.stage == Some(Stage::Landed) && record.landed.as_ref().is_none_or(is_here)
     }
 
     pub fn is_ancestor(&self, old: &CommitId, new: &CommitId) -> bool {

@@ -6,7 +6,7 @@ use std::rc::Rc;
 use super::{Claim, Owners, SQUASH};
 use crate::Result;
 use crate::git::{ByteSlice, Node, Oid, parse_oid};
-use crate::model::stage::{Stage, TASK_TRAILER};
+use crate::model::stage::TASK_TRAILER;
 use crate::model::work::{BuildsOn, Stamp};
 use crate::model::{CommitId, TaskId};
 use crate::review::history::Line;
@@ -56,8 +56,7 @@ impl Owners<'_> {
             let named = commit.trailers(TASK_TRAILER).pop().filter(|_| commit.parents.len() < 2);
             let named = named.and_then(|it| self.task(it.trim().parse().ok()?));
             let squashed = named.filter(|it| {
-                it.state.brief.stage != Some(Stage::Landed)
-                    || links.iter().any(|link| link.task == it.id)
+                !self.has_landed(&it.state) || links.iter().any(|link| link.task == it.id)
             });
             squashes.extend(
                 squashed.map(|it| (node, Claim { is_maker: true, ..Claim::new(it.id, id) })),
@@ -85,7 +84,7 @@ impl Owners<'_> {
             let original = self.oid(&original).unwrap_or(id);
             // To pick a commit that has landed, as after a revert, is to offer it anew.
             let is_free = self.task(task).is_some_and(|it| {
-                it.state.brief.stage == Some(Stage::Landed)
+                self.has_landed(&it.state)
                     && !it.state.record.has_open_findings()
                     && links.iter().all(|link| link.task != task)
             });
@@ -176,8 +175,7 @@ impl Owners<'_> {
         let mut claims = Vec::new();
         for task in tasks.filter(|&it| Some(it) != own).filter_map(|it| self.task(it)) {
             let work = &task.state.record.work;
-            if task.state.brief.stage == Some(Stage::Landed)
-                || work.builds_on.iter().any(|it| Some(it.task) == own)
+            if self.has_landed(&task.state) || work.builds_on.iter().any(|it| Some(it.task) == own)
             {
                 continue;
             }
@@ -232,8 +230,7 @@ impl Owners<'_> {
             .filter_map(|it| self.task(it));
         Ok(tasks
             .filter(|it| {
-                it.state.brief.stage != Some(Stage::Landed)
-                    && it.state.record.work.commits.contains_key(&id)
+                !self.has_landed(&it.state) && it.state.record.work.commits.contains_key(&id)
             })
             .collect())
     }

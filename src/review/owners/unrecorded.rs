@@ -7,7 +7,7 @@ use crate::Result;
 use crate::git::refs::ReflogEntry;
 use crate::git::{Commit, Node, Oid};
 use crate::model::CommitId;
-use crate::model::stage::{RESTORE_TRAILER, Stage};
+use crate::model::stage::RESTORE_TRAILER;
 use crate::model::trail::place_hash;
 use crate::review::history::Line;
 use crate::review::trials::Trials;
@@ -129,16 +129,14 @@ impl Owners<'_> {
             let mut tasks = self.index.linked_tasks(Link::Commit, name.as_str())?.into_iter();
             if tasks.any(|it| {
                 self.task(it).is_some_and(|it| {
-                    it.state.brief.stage == Some(Stage::Landed)
-                        && it.state.record.work.commits.contains_key(&name)
+                    self.has_landed(&it.state) && it.state.record.work.commits.contains_key(&name)
                 })
             }) {
                 continue;
             }
             let patches = marks::of_patches(history, [id(commit), id(original)].into_iter())?;
-            let is_open = |it: &Claim| {
-                self.task(it.task).is_some_and(|it| it.state.brief.stage != Some(Stage::Landed))
-            };
+            let is_open =
+                |it: &Claim| self.task(it.task).is_some_and(|it| !self.has_landed(&it.state));
             let is_same =
                 patches.get(&id(commit)).is_some_and(|it| Some(it) == patches.get(&id(original)));
             // A pick leaves out what the branch has already.

@@ -27,15 +27,18 @@ pub(super) fn unmixed(
         let oid = |it: &Option<CommitId>| {
             parse_oid(head.kind(), it.as_ref()?.as_str()).filter(|&it| composer.read(it).is_ok())
         };
+        let ends = oid(&link.from).zip(oid(&link.commit));
         let applied = |on| -> Result<Option<Oid>> {
-            let Some((from, commit)) = oid(&link.from).zip(oid(&link.commit)) else {
-                return Ok(None);
-            };
+            let Some((from, commit)) = ends else { return Ok(None) };
             let Trial::Clean(tree) = composer.apply(on, from, commit)? else { return Ok(None) };
             Ok(Some(composer.stand_in(tree, vec![on])?))
         };
-        // What the branch lacks of that work, it has not removed.
-        end = applied(end)?.unwrap_or(end);
+        // What the branch lacks of that work, it has not removed, unless it has renamed that.
+        if let Some((from, commit)) = ends
+            && let Trial::Clean(_) = composer.apply(end, commit, from)?
+        {
+            end = applied(end)?.unwrap_or(end);
+        }
         start = applied(start)?.ok_or_else(|| {
             let message = format!("the work of task {} cannot be told apart from that of {}", link.task.short(), row.name());
             Error::invalid(message, "take it out by hand; if the task still waits for that one, have a reviewer run `git workit unlink`")

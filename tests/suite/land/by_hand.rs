@@ -168,3 +168,31 @@ fn a_sync_records_commits_that_were_never_checked() {
     f.json("check");
     assert!(f.run("submit --json").error(3, "requirements_unmet").contains("reverted"));
 }
+
+#[test]
+fn a_merge_by_hand_lifts_no_pause_and_frees_no_copy_until_it_is_pushed() {
+    for (hold, obstacles) in [
+        ("pause", "a: paused, origin/b: base_changed paused"),
+        ("require audit -t", "origin/b: unfinished_base"),
+    ] {
+        let env = TestEnv::new();
+        let (lead, author, mate) = (project(&env), env.clone("author"), env.clone("mate"));
+        let task = pushed(&author, "a", "echo 1 > a").id("show");
+        lead.sh(&format!("git workit sync; git workit {hold} {task}; git workit sync"));
+        author.sh("git workit sync; git merge -q a; git workit prune; git workit sync");
+        mate.sh("git fetch -q; git workit sync");
+        pushed(&mate, "b", "git cherry-pick origin/a; echo 1 > b");
+        lead.sh("git fetch -q; git workit sync");
+        assert_eq!(outcome(&lead, "origin/b --push"), ["", obstacles]);
+    }
+}
+
+#[test]
+fn a_change_that_a_merge_driver_would_drop_has_not_landed() {
+    let lead = project_and(&TestEnv::new(), "echo 'lines merge=ours' > .gitattributes");
+    lead.git("config merge.ours.driver true");
+    submitted(&lead, "f", "sed -i s/^3$/three/ lines");
+    commit(&lead, "sed -i s/^20$/twenty/ lines");
+    assert_eq!(lead.json("prune")["closed"], serde_json::json!([]));
+    assert_eq!(outcome(&lead, "f"), ["", "f: error"]);
+}

@@ -85,7 +85,8 @@ fn what_holds_a_base_back_is_not_ended_by_those_who_build_on_it() {
     sync_each([&lead, &mate]);
     let top = branch(&mate, "top", "echo 1 > b");
     commit(&top, "git fetch -q; git merge -q --no-edit origin/base; echo fixed > a");
-    for how in ["fixed", "dismissed"] {
+    for (how, place) in [("fixed", "--detach main"), ("dismissed", "top")] {
+        top.git(&format!("switch -q {place}"));
         let resolve = format!("finding resolve {finding} --as {how} --why Done");
         top.refuses(&resolve, 3, "invalid_transition");
     }

@@ -171,6 +171,6 @@ fn a_merge_driver_that_cannot_be_started_is_no_conflict() {
         refusals(&answer) == "f: unknown" && answer.to_string().contains("no-such-driver"),
         "{answer}"
     );
-    lead.git("config merge.absent.driver true");
+    lead.git("config merge.absent.driver 'cp %B %A'");
     assert_eq!(outcome(&lead, "--all"), ["f", ""]);
 }

@@ -198,3 +198,13 @@ fn a_restack_keeps_a_commit_that_its_base_has_dropped() {
     let saved = top.json("restack")["restacked"][0]["saved"][0].as_str().unwrap().to_owned();
     assert_eq!(top.git(&format!("show {saved}:b")), "2");
 }
+
+#[test]
+fn a_stopped_tasks_file_is_not_kept_under_another_name() {
+    let lead = project(&TestEnv::new());
+    let base = submitted(&lead, "base", "seq 100 130 > a");
+    let top = submitted(&base, "top", "git mv a z; echo 1 > b");
+    base.json("close --outcome stopped");
+    top.sh("git reset -q --soft main; git commit -qm All");
+    assert!(top.run("restack").stderr.contains("CONFLICT (rename/delete)"));
+}

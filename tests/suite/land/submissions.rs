@@ -173,3 +173,14 @@ fn a_second_landing_of_a_branch_takes_nothing_that_was_not_submitted() {
     assert_eq!(outcome(&f, "--push"), ["f", ""]);
     assert_eq!(lead.git("show origin/main:wip").trim(), "1");
 }
+
+#[test]
+fn a_checkout_that_is_behind_a_teammates_fix_does_not_submit_that_unseen() {
+    let env = TestEnv::new();
+    let (_lead, author, mate) = (project(&env), env.clone("author"), env.clone("mate"));
+    let f = pushed(&author, "f", "echo 1 > a");
+    commit(&mate, "git fetch -q; git workit sync; git switch -q f; echo 2 > a");
+    mate.sh("git workit check; git workit submit --push");
+    f.sh("git fetch -q; git workit sync; git workit check");
+    assert!(f.run("submit --json").error(2, "invalid_input").contains("teammate"));
+}
