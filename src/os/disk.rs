@@ -26,15 +26,19 @@ impl Disk {
         Self { fsync: false, ..self }
     }
 
+    /// Git may have packed all that was in `dir` by now, and removed it.
     pub fn sync_dir(self, dir: &Path) -> io::Result<()> {
-        if self.fsync { unix::sync_dir(dir) } else { Ok(()) }
+        match if self.fsync { unix::sync_dir(dir) } else { Ok(()) } {
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
+            result => result,
+        }
     }
 
     pub fn create_dirs(self, dir: &Path) -> io::Result<()> {
         let Some(parent) = dir.parent().filter(|_| !dir.is_dir()) else { return Ok(()) };
         self.create_dirs(parent)?;
         match fs::create_dir(dir) {
-            Err(error) if error.kind() == ErrorKind::AlreadyExists && dir.is_dir() => Ok(()),
+            Err(error) if error.kind() == ErrorKind::AlreadyExists && !dir.is_file() => Ok(()),
             result => {
                 result?;
                 gix::fs::set_shared_repository_permissions(dir, self.sharing)?;
