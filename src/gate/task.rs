@@ -91,6 +91,7 @@ pub fn holds_on_landed(task: TaskId, state: &State) -> impl Iterator<Item = Obst
     findings
         .filter(|it| matches!(it, Obstacle::Finding { waived: None, .. }))
         .chain(halt(task, state))
+        .chain(waits(task, state))
 }
 
 /// Adds the approvals that are lacking, and returns the last one that counts.
@@ -171,10 +172,11 @@ fn open(task: TaskId, state: &State, id: EventId, text: &str, place: Option<&Fin
     }
 }
 
-fn waits(task: TaskId, State { brief, .. }: &State) -> Vec<Obstacle> {
+/// A close ends those that it knew of.
+fn waits(task: TaskId, State { brief, record, .. }: &State) -> Vec<Obstacle> {
     let result = brief.turn.as_ref().and_then(|turn| turn.result.as_ref());
     let text = result.map(|result| result.summary.clone()).unwrap_or_default();
-    match brief.held_up_by().filter(|_| brief.closure.is_none()) {
+    match brief.held_up_by().filter(|_| brief.closure.is_none() || !record.waits_in.is_empty()) {
         Some(Waiting::Blocked) => {
             let blockers = brief.progress.blockers.iter().cloned();
             blockers.map(|text| Obstacle::Blocked { task, text }).collect()

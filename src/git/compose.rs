@@ -34,6 +34,14 @@ impl Repo {
         Ok(Composer { repo: self, scratch, git, author, committer, signs, attributes })
     }
 
+    /// The commits that `tips` reach, back to one that was committed before `since`.
+    pub fn commits_since(&self, tips: &[Oid], since: i64) -> Result<Vec<Oid>> {
+        let input: String = tips.iter().map(|tip| format!("{tip}\n")).collect();
+        let options = ["rev-list", &format!("--max-age={}", since.max(0)), "--stdin"];
+        let listing = self.git.clone().raw().command(options).input(input).read()?;
+        Ok(parse_oids(self.hash(), &listing))
+    }
+
     /// The commits that `tip` reaches and none of `others` does, parents first. `option` is one of
     /// `git rev-list`.
     pub fn commits_between(&self, others: &[Oid], tip: Oid, option: &str) -> Result<Vec<Oid>> {

@@ -66,8 +66,8 @@ pub struct Approved(pub Patch);
 impl Kind for Approved {
     fn apply(self, state: &mut State, event: &Context) {
         for finding in &mut state.record.findings {
-            finding.awaits_reviewer &=
-                state.record.trail.answers_as_author(&finding.actor, event.actor);
+            finding.awaits_reviewer &= !(event.has_seen)(finding.id)
+                || state.record.trail.answers_as_author(&finding.actor, event.actor);
         }
         let (id, actor, at) = (event.id, event.actor.clone(), event.at);
         state.record.approvals.push(Approval { id, change: self.0, revoked: false, actor, at });

@@ -8,7 +8,8 @@ use super::change::{Context, Kind};
 use super::obstacle::Shortfall;
 use super::secrets::Recording;
 use super::{
-    Actor, CommitId, EventId, GitPath, Record, Refusal, State, Timestamp, limits, lossless,
+    Actor, CheckoutId, CommitId, EventId, GitPath, Record, Refusal, State, Timestamp, limits,
+    lossless,
 };
 
 /// The exit code of a check that was cancelled.
@@ -350,8 +351,10 @@ impl Required {
 impl Kind for Required {
     fn apply(self, state: &mut State, event: &Context) {
         let record = &mut state.record;
-        if let Some(checkout) = &event.actor.checkout {
-            record.required_by.entry(self.name.clone()).or_insert_with(|| checkout.clone());
+        if let Some(checkout) =
+            event.actor.checkout.as_ref().filter(|it| record.takes_asker(&self.name, it))
+        {
+            record.required_by.insert(self.name.clone(), checkout.clone());
         }
         record.dropped.remove(&self.name);
         match self.by_rules {
@@ -382,6 +385,12 @@ impl Record {
     pub fn dropping(&self, name: &str, actor: &Actor) -> Dropped {
         let is_dodged = self.is_asked_by_another(name, actor) && self.trail.is_worker(actor);
         if is_dodged { Dropped::Dodged } else { Dropped::Lifted }
+    }
+
+    /// Whether `checkout` would count as having asked for `name`. A reviewer outranks a worker.
+    pub fn takes_asker(&self, name: &str, checkout: &CheckoutId) -> bool {
+        let is_worker = |it| self.trail.has_worked_in(it);
+        self.required_by.get(name).is_none_or(|first| is_worker(first) && !is_worker(checkout))
     }
 
     pub fn is_asked_by_another(&self, name: &str, actor: &Actor) -> bool {

@@ -267,6 +267,7 @@ impl Kind for Closed {
         state.brief.stage.take_if(|stage| *stage != Stage::Landed);
         state.set(Field::Status, closed_as(outcome), event);
         state.settle(Field::Claim);
+        state.record.settle_waits(event);
         let mut late = false;
         if let Some(claim) = state.brief.claim.take() {
             let is_holder = claim.holder.is_same_worker(event.actor);

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::change::{Context, Kind};
 use super::positions::ByKey;
-use super::{Field, Refusal, State, limits};
+use super::{Field, Record, Refusal, State, limits};
 
 /// Where the work stands.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -42,6 +42,19 @@ impl Note {
     }
 }
 
+impl Record {
+    /// Forgets the blockers and questions that `event` has seen, and says whether those are all.
+    pub(super) fn settle_waits(&mut self, event: &Context) -> bool {
+        self.waits_in.retain(|&id| !(event.has_seen)(id));
+        self.waits_in.is_empty()
+    }
+
+    pub(super) fn begin_wait(&mut self, event: &Context) {
+        self.settle_waits(event);
+        self.waits_in.push(event.id);
+    }
+}
+
 impl Kind for Note {
     fn apply(self, state: &mut State, event: &Context) {
         state.note_reply(event, self.unblock);
@@ -53,9 +66,12 @@ impl Kind for Note {
         if !self.text.is_empty() {
             progress.summary = Some(self.text);
         }
-        if self.unblock {
+        if self.unblock && state.record.settle_waits(event) {
             progress.blockers.clear();
             state.positions.blockers = ByKey::default();
+        }
+        if !self.blockers.is_empty() {
+            state.record.begin_wait(event);
         }
         for blocker in self.blockers {
             if state

@@ -141,7 +141,8 @@ impl Kind for Submitted {
         if state.brief.closure.is_some() {
             return;
         }
-        state.note_submission(event);
+        let is_new = state.record.submission.as_ref().is_none_or(|it| it.head != self.head);
+        state.note_submission(event, is_new);
         let Self { head, bases, builds_on, onto, clone, empty, marks } = self;
         let record = &mut state.record;
         record.marks.extend(marks);

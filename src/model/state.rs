@@ -120,6 +120,9 @@ pub struct Record {
     /// The branch that it lands on, if it names one itself.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub onto: Option<String>,
+    /// The latest blockers and questions that no `unblock` and no close has seen.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub waits_in: Vec<EventId>,
     /// The parent that it had at each pause or stop above it that no move has seen.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub held_under: BTreeMap<EventId, TaskId>,

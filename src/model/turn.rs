@@ -98,11 +98,14 @@ impl State {
         self.brief.turn = latest;
     }
 
-    /// A submission shows that somebody has gone on from a turn that failed, or answered it.
-    pub(super) fn note_submission(&mut self, event: &Context) {
+    /// A submission shows that somebody has gone on from a turn that failed. One that `is_new` can
+    /// answer its question too.
+    pub(super) fn note_submission(&mut self, event: &Context, is_new: bool) {
         let status = self.brief.turn.as_deref().and_then(Turn::status);
         self.brief.is_answered |= status == Some(TurnStatus::Failed);
-        self.note_reply(event, false);
+        if is_new {
+            self.note_reply(event, false);
+        }
     }
 
     /// A note or a decision from anyone but the asker answers the latest turn's question.
@@ -112,8 +115,10 @@ impl State {
             Some(_) => turn.session == event.actor.session,
             None => self.record.trail.is_worker(event.actor),
         };
+        let has_seen_it = || self.record.waits_in.iter().all(|&id| (event.has_seen)(id));
         self.brief.is_answered |= match turn.status() {
-            Some(TurnStatus::NeedsInput) => is_explicit || !is_asker,
+            _ if self.brief.is_answered => true,
+            Some(TurnStatus::NeedsInput) => (is_explicit || !is_asker) && has_seen_it(),
             Some(TurnStatus::Failed) => is_explicit,
             _ => false,
         };
@@ -279,6 +284,9 @@ impl Kind for TurnFinished {
         // After a merge a turn may already count as interrupted. Its end then keeps that time.
         let at = turn.result.as_ref().map_or(event.at.max(turn.started_at), |ended| ended.at);
         turn.result = Some(TurnResult { status: self.status, summary: self.summary, at });
+        if self.status == TurnStatus::NeedsInput {
+            state.record.begin_wait(event);
+        }
         state.show_latest_turn();
     }
 

@@ -41,7 +41,7 @@ pub struct Stamp {
     /// Whether it was made on the task's branch, and not only found there.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub made: bool,
-    /// Whether it is known to have been made elsewhere.
+    /// Whether it came from another branch that the team can see, where others may take it too.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub taken: bool,
 }

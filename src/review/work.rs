@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::history::Line;
-use super::owners::{self, Owner, Owners};
+use super::owners::{Owner, Owners};
 use super::trials::Trials;
 use super::{Branch, links, locate, marks};
 use crate::Result;
@@ -159,10 +159,11 @@ impl Work {
         let new = Vec::from_iter(own.rev().filter(is_new).take(MOST_STAMPS).copied());
         let (mut patches, mut commits) =
             (marks::of_patches(history, new.iter().map(|it| it.0))?, BTreeMap::new());
-        let has_notes = new.iter().any(|&(_, made)| !made) && owners::has_notes(store, branch)?;
+        let found = Vec::from_iter(new.iter().filter(|(_, made)| !made).map(|(id, _)| *id));
+        let public = owners.public_authors(branch, &found)?;
         for &(id, made) in &new {
             let author = marks::of_author(&history.view.commit(id)?);
-            let (patch, taken) = (patches.remove(&id), has_notes && !made);
+            let (patch, taken) = (patches.remove(&id), !made && public.contains(&author));
             commits.insert(CommitId::new(id), Stamp { author, patch, made, taken });
         }
         let has_made = new.iter().any(|&(_, made)| made);

@@ -124,6 +124,8 @@ impl Tasks {
         self.write(target, Fallback::Create, |step| {
             let record = &step.state.record;
             let mut required = &record.requirements - &record.required_by_rules;
+            let here = self.store.identity().reader().checkout;
+            required.retain(|name| here.as_ref().is_none_or(|it| !record.takes_asker(name, it)));
             let new = names.iter().filter(|&&name| required.insert(name.into()));
             Ok(new.map(|&name| Required::of_task(name).into()).collect())
         })

@@ -51,6 +51,7 @@ impl Lander<'_> {
                 if let (Ok(commit), false) = (commit, lacks_approvals)
                     && self.publish(&round, commit)?
                 {
+                    self.has_written = true;
                     continue;
                 }
             }

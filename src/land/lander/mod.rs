@@ -43,7 +43,7 @@ struct Lander<'a> {
     postponed: BTreeSet<Option<TaskId>>,
     /// How many of the queue the next round takes.
     window: usize,
-    /// Whether tasks were written to, beside what the report tells.
+    /// Whether tasks have news for the team, beside what the report tells.
     has_written: bool,
     /// Whether the local main has a landing that must not be pushed.
     has_held_landing: bool,

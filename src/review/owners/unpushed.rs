@@ -3,14 +3,14 @@
 use std::collections::BTreeMap;
 
 use super::Owners;
-use crate::Result;
 use crate::git::Node;
 use crate::model::stage::TASK_TRAILER;
 use crate::model::work::BuildsOn;
 use crate::model::{State, TaskId};
+use crate::{Result, gate};
 
 impl Owners<'_> {
-    /// The tasks with a finding, a pause or a stop whose work only the local main has, and that
+    /// The tasks that are held back, whose work only the local main has, and whose work
     /// `head` holds or is linked to.
     pub fn held_on_local_main(
         &self,
@@ -37,7 +37,7 @@ impl Owners<'_> {
             let named = history.commit(node)?.trailers(TASK_TRAILER);
             let named = named.iter().filter_map(|it| self.task(it.trim().parse().ok()?));
             for task in named.chain(self.recorders_of(history.topology.id(node))?) {
-                if task.state.record.has_open_findings() || task.state.halt().is_some() {
+                if gate::holds_on_landed(task.id, &task.state).next().is_some() {
                     held.entry(task.id).or_default().push(node);
                 }
             }

@@ -7,11 +7,11 @@ use crate::Result;
 use crate::git::refs::ReflogEntry;
 use crate::git::{Commit, Node, Oid};
 use crate::model::CommitId;
-use crate::model::stage::RESTORE_TRAILER;
+use crate::model::stage::{Mark, RESTORE_TRAILER};
 use crate::model::trail::place_hash;
 use crate::review::history::Line;
 use crate::review::trials::Trials;
-use crate::review::{Branch, marks};
+use crate::review::{Branch, marks, spare_name};
 use crate::store::CheckoutBinding;
 use crate::store::index::Link;
 
@@ -76,6 +76,29 @@ impl Owners<'_> {
         let only_here =
             commits.iter().copied().filter(|it| others().all(|(_, line)| !line.own.contains(it)));
         only_here.filter(|&it| self.history.commit(it).is_ok_and(is_ours)).collect()
+    }
+
+    /// The authors and dates of what the team's other branches have, as far back as `commits`, which
+    /// were not made on this one. One that is not among those came from nowhere that others can see.
+    pub fn public_authors(&self, branch: &Branch, commits: &[Oid]) -> Result<BTreeSet<Mark>> {
+        let (repo, remotes, view) = (self.store.repo(), self.store.remotes(), self.history.view);
+        let since =
+            commits.iter().filter_map(|&it| view.commit(it).ok()).map(|it| it.author_time()).min();
+        let Some(since) = since else { return Ok(BTreeSet::new()) };
+        if !has_notes(self.store, branch)? {
+            return Ok(BTreeSet::new());
+        }
+        let own = branch.branch_name().unwrap_or_default();
+        let spare = branch.task.as_ref().map(|it| spare_name(own, it.id));
+        let folder = if remotes.names().is_empty() { "refs/heads/" } else { "refs/remotes/" };
+        let mut tips = vec![self.main.commit];
+        for (name, target) in repo.refs.list(folder)? {
+            let name = remotes.branch_of(&name).unwrap_or(&name);
+            let is_other = name != own && Some(name) != spare.as_deref();
+            tips.extend(target.id().filter(|&it| is_other && view.commit(it).is_ok()));
+        }
+        let author = |commit| Ok(marks::of_author(&view.commit(commit)?));
+        repo.commits_since(&tips, since)?.into_iter().map(author).collect()
     }
 
     /// Whether a remote's main was at `commit`, before a forced push took it off.

@@ -285,3 +285,54 @@ fn the_top_of_a_stack_neither_moves_nor_unlinks_what_is_below_it() {
     lead.sh(&format!("git fetch -q; git workit edit -t {parent} --parent ''"));
     assert_eq!(outcome(&lead, "--all"), ["a b", ""]);
 }
+
+#[test]
+fn an_author_who_has_not_synced_ends_no_blocker_or_question() {
+    let unblock = "note --blocker Mine; git workit note --unblock";
+    for (hold, escape, obstacles) in [
+        ("note --blocker Wait", "land", "f: blocked"),
+        ("note --blocker Wait", "close", "f: blocked"),
+        ("note --blocker Wait", unblock, "f: blocked blocked"),
+        ("ask Why", "land", "f: needs_input"),
+        ("ask Why", "close", "f: needs_input"),
+        ("ask Why", "note --unblock", "f: needs_input"),
+    ] {
+        let env = TestEnv::new();
+        let (lead, author) = (project(&env), env.clone("author"));
+        let f = branch(&author, "f", "echo 1 > a");
+        f.sh("git workit check; git workit sync");
+        let task = f.id("show");
+        lead.sh(&format!("git workit sync; git workit {hold} -t {task}; git workit sync"));
+        f.sh(&format!("git workit {escape}; git workit sync"));
+        assert_eq!(outcome(&author, "f --push"), ["", obstacles], "{hold}, then {escape}");
+        f.json(&format!("note Fine --unblock -t {task}"));
+        assert_eq!(outcome(&author, "f --push"), ["f", ""]);
+    }
+}
+
+#[test]
+fn a_reviewer_who_asks_for_a_check_after_its_author_did_is_not_overruled() {
+    let lead = project(&TestEnv::new());
+    let f = submitted(&lead, "f", "echo 1 > a");
+    f.json("require audit");
+    lead.json("require audit -t f");
+    f.json("require --drop audit");
+    assert_eq!(outcome(&lead, "f"), ["", "f: check"]);
+}
+
+#[test]
+fn an_approval_ends_no_finding_that_it_has_not_seen() {
+    let env = TestEnv::new();
+    let (lead, author, mate) = (project(&env), env.clone("author"), env.clone("mate"));
+    let f = pushed(&author, "f", "echo bug > a");
+    let task = f.id("show");
+    for reviewer in [&lead, &mate] {
+        reviewer.sh("git fetch -q; git workit sync");
+    }
+    let finding = add_finding(&lead, &format!("Bug -t {task}"));
+    sync_each([&lead, &f]);
+    f.json(&format!("finding resolve {finding} --as dismissed --why No"));
+    mate.json(&format!("approve {task}"));
+    sync_each([&f, &mate, &lead]);
+    assert_eq!(outcome(&lead, &task), ["", "f: disputed"]);
+}

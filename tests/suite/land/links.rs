@@ -237,3 +237,30 @@ fn two_tasks_that_start_from_a_branch_with_no_task_each_have_its_commits_as_thei
     assert_eq!(outcome(&lead, "--all --push"), ["b", ""]);
     assert_eq!(lead.git("ls-tree --name-only origin/main a b common").trim(), "b\ncommon");
 }
+
+#[test]
+fn a_commit_is_its_tasks_however_it_came_there_unless_others_can_take_it_from_the_same_place() {
+    let from_scratch =
+        "git switch -qc scratch; echo bug > d; git add d; git commit -qm D --date=@1700000000";
+    for (script, expected) in [
+        (format!("{from_scratch}; git switch -q a; git merge -q scratch"), ["", "b: finding"]),
+        (format!("{from_scratch}; git switch -q a; git cherry-pick scratch"), ["", "b: finding"]),
+        (
+            format!(
+                "{from_scratch}; git push -q origin scratch; git switch -q a; git cherry-pick scratch"
+            ),
+            ["b", ""],
+        ),
+    ] {
+        let env = TestEnv::new();
+        let (lead, author, mate) = (project(&env), env.clone("author"), env.clone("mate"));
+        let a = branch(&author, "a", "echo 1 > a");
+        a.sh(&format!("{script}; git workit check; git workit submit --push"));
+        lead.sh("git fetch -q; git workit sync");
+        add_finding(&lead, &format!("Bug -t {}", a.id("show")));
+        sync_each([&lead, &mate]);
+        pushed(&mate, "b", "git fetch -q; git cherry-pick origin/a; echo 1 > b");
+        let [landed, refused] = outcome(&lead, "--all --push");
+        assert_eq!([&landed, &refused.replace(" unfinished_base", "")], expected, "{script}");
+    }
+}
