@@ -384,6 +384,10 @@ fn refusal_advice(refusal: &Refusal) -> (Code, &'static str) {
             InvalidTransition,
             "switch to the branch with its work, and run `git workit adopt TASK`; `git fetch` brings a teammate's",
         ),
+        Refusal::RedactFact => (
+            InvalidInput,
+            "first end what it says, as with `resume`, `require --drop` or `edit --onto`; or delete the task",
+        ),
         Refusal::RedactErasure => {
             (InvalidInput, "an erasure holds no text, and it is what keeps the erased text away")
         }

@@ -62,6 +62,10 @@ pub fn judge(facts: &Facts, verdict: &mut Verdict) {
     );
     let redacted = record.redacted_findings.iter();
     obstacles.extend(redacted.map(|&id| open(task, state, id, "(redacted)", None)));
+    obstacles.extend(record.redacted_replies().map(|id| {
+        let why = "only a reviewer can end a finding that is redacted".into();
+        Obstacle::Disputed { task, id, text: "(redacted)".into(), why }
+    }));
     obstacles.extend(waits(task, state));
     let tasks = [(task, state)].into_iter().chain(facts.parents.iter().map(|(id, it)| (*id, it)));
     obstacles.extend(tasks.filter_map(|(task, state)| halt(task, state)));

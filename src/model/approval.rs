@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::change::{Context, Kind};
-use super::{Actor, CommitId, EventId, State, Timestamp};
+use super::{Actor, CommitId, EventId, Record, State, Timestamp};
 
 /// An approval of what a branch changes. It counts for as long as the branch makes that change.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -65,10 +65,15 @@ pub struct Approved(pub Patch);
 
 impl Kind for Approved {
     fn apply(self, state: &mut State, event: &Context) {
-        for finding in &mut state.record.findings {
-            finding.awaits_reviewer &= !(event.has_seen)(finding.id)
-                || state.record.trail.answers_as_author(&finding.actor, event.actor);
+        let Record { findings, redacted_findings, redacted_finders, trail, .. } = &mut state.record;
+        let accepts = |id, finder: &Actor| {
+            (event.has_seen)(id) && !trail.answers_as_author(finder, event.actor)
+        };
+        for finding in findings.iter_mut().filter(|it| it.awaits_reviewer) {
+            finding.awaits_reviewer = !accepts(finding.id, &finding.actor);
         }
+        redacted_finders
+            .retain(|id, finder| redacted_findings.contains(id) || !accepts(*id, finder));
         let (id, actor, at) = (event.id, event.actor.clone(), event.at);
         state.record.approvals.push(Approval { id, change: self.0, revoked: false, actor, at });
     }

@@ -3,9 +3,13 @@
 use serde::{Deserialize, Serialize};
 
 use super::change::{Context, Kind};
+use super::evidence::{Dropped, Required};
+use super::lifecycle::{Closed, Halt, Outcome};
+use super::progress::Note;
 use super::stage::Stage;
 use super::trail::place_hash;
-use super::{Change, CommitId, EventId, State, StoredEvent};
+use super::turn::{Turn, TurnFinished, TurnStarted, TurnStatus};
+use super::{Change, CommitId, EventId, Refusal, State, StoredEvent};
 
 impl Change {
     pub fn is_erasure(&self) -> bool {
@@ -36,6 +40,51 @@ impl Kind for Redacted {
 
     fn describe(&self) -> String {
         self.event.short()
+    }
+}
+
+impl Redacted {
+    /// An event with no text that goes on holding the task back as `erased` does, if that does.
+    /// A redaction takes all of an event's data, and must not be a way past the gate.
+    pub fn stand_in_for(erased: &Change, state: &State) -> Result<Option<Change>, Refusal> {
+        let State { brief, record, .. } = state;
+        let blocker = || Note { blockers: vec!["(redacted)".into()], ..Note::default() }.into();
+        let is_open_turn = |name: &String| {
+            let is_waiting = brief.closure.is_none() || !record.waits_in.is_empty();
+            let turn = brief.turn.as_deref().filter(|it| is_waiting && it.reference == *name);
+            !brief.is_answered && turn.and_then(Turn::status) == Some(TurnStatus::NeedsInput)
+        };
+        let is_relied_on = match erased {
+            Change::Closed(it) if it.outcome == Outcome::Stopped => {
+                let is_stopped = state.halt() == Some(Halt::Stopped);
+                return Ok(is_stopped.then(|| Closed::new(Outcome::Stopped, None).into()));
+            }
+            Change::Note(it) => {
+                let stands = it.blockers.iter().any(|it| brief.progress.blockers.contains(it));
+                return Ok(stands.then(blocker));
+            }
+            Change::TurnStarted(TurnStarted { reference, .. })
+            | Change::TurnFinished(TurnFinished { reference, .. }) => {
+                return Ok(is_open_turn(reference).then(blocker));
+            }
+            Change::Paused(_) => state.halt().is_some(),
+            Change::Required(Required { name, by_rules: false }) => {
+                let applies = record.requirements.contains(name)
+                    || record.dropped.get(name) == Some(&Dropped::Dodged);
+                applies
+                    && record
+                        .required_by
+                        .get(name)
+                        .is_some_and(|it| !record.trail.has_worked_in(it))
+            }
+            Change::Aimed(it) => record.onto.as_ref() == Some(&it.onto),
+            Change::Worked(_) | Change::Held(_) | Change::ApprovalRevoked(_) => true,
+            _ => false,
+        };
+        match is_relied_on && brief.stage != Some(Stage::Landed) {
+            true => Err(Refusal::RedactFact),
+            false => Ok(None),
+        }
     }
 }
 

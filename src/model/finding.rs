@@ -91,6 +91,22 @@ impl Record {
         }
     }
 
+    pub(super) fn revoke_approvals_of(&mut self, finder: &Actor) {
+        let is_finders = |it: &&mut Approval| it.reviewer() == Reviewer::of(finder);
+        self.approvals.iter_mut().filter(is_finders).for_each(|it| it.revoked = true);
+    }
+
+    /// Who made a finding, even one that is redacted.
+    pub fn finder_of(&self, finding: EventId) -> Option<&Actor> {
+        let known = self.findings.iter().find(|it| it.id == finding);
+        known.map(|it| &it.actor).or(self.redacted_finders.get(&finding))
+    }
+
+    /// The redacted findings to which those who did the work have replied, and no reviewer.
+    pub fn redacted_replies(&self) -> impl Iterator<Item = EventId> {
+        self.redacted_finders.keys().copied().filter(|id| !self.redacted_findings.contains(id))
+    }
+
     /// Those that a redaction has left without text count too.
     pub fn has_open_findings(&self) -> bool {
         self.open_finding_count > 0 || !self.redacted_findings.is_empty()
@@ -147,9 +163,9 @@ impl Kind for Found {
             let standing = record.submission.as_ref().filter(|_| brief.is_handed_in());
             return record.end_returns(standing.map(|it| it.head.clone()).as_ref(), event);
         }
-        let is_finders =
-            |it: &&mut Approval| !from_landing && it.reviewer() == Reviewer::of(event.actor);
-        record.approvals.iter_mut().filter(is_finders).for_each(|it| it.revoked = true);
+        if !from_landing {
+            record.revoke_approvals_of(event.actor);
+        }
         if state.brief.stage == Some(Stage::Submitted) {
             state.brief.stage = Some(Stage::Returned);
         }
@@ -194,9 +210,12 @@ impl Kind for Resolved {
         if !state.record.approvals.is_empty() {
             state.record.approvals_before.insert(self.finding, state.record.approvals.len());
         }
-        let Record { findings, open_finding_count, redacted_findings, trail, .. } =
-            &mut state.record;
+        let Record {
+            findings, open_finding_count, redacted_findings, redacted_finders, trail, ..
+        } = &mut state.record;
         redacted_findings.remove(&self.finding);
+        redacted_finders
+            .retain(|&id, finder| id != self.finding || trail.only_replies(finder, event.actor));
         if let Some(finding) = state.positions.findings.find(findings, &self.finding, |f| f.id) {
             *open_finding_count -= usize::from(finding.resolution.is_none());
             finding.resolution = Some(self.resolution);

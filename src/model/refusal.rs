@@ -46,6 +46,8 @@ pub enum Refusal {
     ChangedSince(&'static str),
     #[error("an erasure cannot be redacted")]
     RedactErasure,
+    #[error("that event holds only ids and names, and the gate relies on it")]
+    RedactFact,
 }
 
 fn list(unmet: &[Unmet]) -> String {

@@ -22,8 +22,8 @@ use super::trail::Trail;
 use super::turn::Turn;
 use super::work::Work;
 use super::{
-    Change, CheckoutId, CommitId, Conflict, EventId, Refusal, StoredEvent, TaskId, Timestamp,
-    limits,
+    Actor, Change, CheckoutId, CommitId, Conflict, EventId, Refusal, StoredEvent, TaskId,
+    Timestamp, limits,
 };
 
 /// A folded log, in two halves so that a list need not load the long one.
@@ -94,6 +94,9 @@ pub struct Record {
     /// Findings that were redacted and not resolved.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub redacted_findings: BTreeSet<EventId>,
+    /// Who made each redacted finding that no reviewer has ended. Nothing else is left to judge by.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub redacted_finders: BTreeMap<EventId, Actor>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub deleted_findings: Option<Whereabouts>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -241,6 +244,8 @@ impl State {
             }
             if is_redacted && event.kind() == "finding" {
                 record.redacted_findings.insert(event.id);
+                record.redacted_finders.insert(event.id, event.actor());
+                record.revoke_approvals_of(&event.actor());
             }
             return;
         };

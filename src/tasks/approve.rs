@@ -55,13 +55,14 @@ impl Tasks {
             let record = &step.state.record;
             // An approval accepts what the authors have done with these.
             let waiting = Vec::from_iter(record.findings.iter().filter(|it| it.awaits_reviewer));
-            for finding in waiting
+            let unmended = waiting
                 .iter()
-                .filter(|it| it.resolution != Some(Resolution::Fixed) || is_unfixed(&row, it.id))
-            {
-                self.expect_reviewer_of((step.task, record), finding, &above)?;
+                .filter(|it| it.resolution != Some(Resolution::Fixed) || is_unfixed(&row, it.id));
+            for finding in unmended.map(|it| it.id).chain(record.redacted_replies()) {
+                self.expect_reviewer_of(step, finding, &above)?;
             }
             let is_given = waiting.is_empty()
+                && record.redacted_replies().next().is_none()
                 && self.own_approvals(step.state).any(|given| given.change == patch);
             Ok(Vec::from_iter((!is_given).then(|| Approved(patch.clone()).into())))
         })

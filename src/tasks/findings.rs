@@ -146,11 +146,9 @@ impl Tasks {
                 .findings
                 .iter()
                 .map(|it| (it.id, it.resolution.filter(|_| !it.awaits_reviewer)));
-            let all = known.chain(record.redacted_findings.iter().map(|&id| (id, None)));
+            let all = known.chain(record.redacted_finders.keys().map(|&id| (id, None)));
             let (finding, old) = pick_by_prefix("finding", id, all, |&(id, _)| id)?;
-            if let Some(found) = record.findings.iter().find(|it| it.id == finding) {
-                self.expect_reviewer_of((step.task, record), found, &above)?;
-            }
+
             let resolved = Resolved {
                 finding,
                 resolution,
@@ -158,7 +156,7 @@ impl Tasks {
                 commit: self.commit_of_work(step)?,
             };
             resolved.check_follows(old)?;
-            Ok(self.joining(step.state)?.into_iter().chain([resolved.into()]).collect())
+            self.ending_holds(step, &above, vec![resolved.into()])
         })?;
         Ok(self.noting_work(task))
     }

@@ -5,7 +5,7 @@ use super::write::{Fallback, Target};
 use crate::model::decision::{Decided, Revoked};
 use crate::model::evidence::{Dropped, Required, Unrequired};
 use crate::model::turn::{NewTurn, TurnFinished, TurnStarted, TurnStatus};
-use crate::model::{Change, Refusal, Task, limits};
+use crate::model::{Change, Task, limits};
 use crate::store::{Draft, Search, pick_by_prefix, secrets_around};
 use crate::{Error, Result};
 
@@ -142,15 +142,8 @@ impl Tasks {
                 record.requirements.contains(**name) || lifts
             };
             let names = std::collections::BTreeSet::from_iter(names.iter().filter(is_there));
-            if above.iter().any(|trail| trail.is_worker(&me))
-                && !record.trail.is_worker(&me)
-                && names.iter().any(|name| record.is_asked_by_another(name, &me))
-            {
-                return Err(Refusal::OnBase { what: "requirement", task: step.task }.into());
-            }
-            let joining = self.joining(step.state)?.filter(|_| !names.is_empty());
             let drops = names.into_iter().map(|&name| Unrequired { name: name.into() }.into());
-            Ok(joining.into_iter().chain(drops).collect())
+            self.ending_holds(step, &above, drops.collect())
         })
     }
 

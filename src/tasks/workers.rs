@@ -3,13 +3,13 @@
 use std::collections::BTreeSet;
 
 use super::Tasks;
-use super::write::Target;
+use super::write::{Step, Target};
 use crate::git::refs;
-use crate::model::finding::Finding;
+
 use crate::model::stage::Stage;
 use crate::model::trail::Trail;
 use crate::model::work::Worked;
-use crate::model::{CommitId, Record, Refusal, State, TaskId};
+use crate::model::{Change, CommitId, EventId, Refusal, State};
 
 use crate::store::index::Link;
 use crate::store::{Draft, LoadedTask};
@@ -54,30 +54,53 @@ impl Tasks {
         Ok(written_on(&name)?.intersection(&here).any(|&it| self.repo().is_ancestor(seen, it)))
     }
 
-    /// The event that makes this checkout one of a task's workers, if it is one and is not known to be.
-    pub(super) fn joining(&self, state: &State) -> Result<Option<Draft>> {
-        let is_known = state.record.trail.is_worker(&self.store.identity().reader());
-        let is_new = !is_known && self.has_written_for(state)?;
-        Ok(state.record.work.head.clone().filter(|_| is_new).map(|it| Worked::by_writer(it).into()))
+    /// `drafts`, for a write that may end a finding or a requirement. It is refused to those who
+    /// work `above` the task, and a worker that the task does not know of says so first.
+    pub fn ending_holds(
+        &self,
+        step: &Step,
+        above: &[Trail],
+        drafts: Vec<Draft>,
+    ) -> Result<Vec<Draft>> {
+        let (record, me) = (&step.state.record, self.store.identity().reader());
+        let is_known = record.trail.is_worker(&me);
+        let mut ends_any = false;
+        for draft in &drafts {
+            match &draft.change {
+                Change::Resolved(it) => self.expect_reviewer_of(step, it.finding, above)?,
+                Change::Unrequired(it) => {
+                    let is_above = !is_known && above.iter().any(|it| it.is_worker(&me));
+                    if is_above && record.is_asked_by_another(&it.name, &me) {
+                        return Err(Refusal::OnBase { what: "requirement", task: step.task }.into());
+                    }
+                }
+                _ => continue,
+            }
+            ends_any = true;
+        }
+        let joins = ends_any && !is_known && self.has_written_for(step.state)?;
+        let joining = record.work.head.clone().filter(|_| joins).map(Worked::by_writer);
+        Ok(joining.into_iter().map(Draft::from).chain(drafts).collect())
     }
 
     /// Refuses to let those who work `above` a task have the last word on one of its findings.
     pub(super) fn expect_reviewer_of(
         &self,
-        (task, record): (TaskId, &Record),
-        finding: &Finding,
+        step: &Step,
+        finding: EventId,
         above: &[Trail],
     ) -> Result<()> {
-        let me = self.store.identity().reader();
-        let only_replies = |trail: &Trail| trail.only_replies(&finding.actor, &me);
+        let (record, me) = (&step.state.record, self.store.identity().reader());
+        let only_replies =
+            |trail: &Trail| record.finder_of(finding).is_some_and(|it| trail.only_replies(it, &me));
         match above.iter().any(only_replies) && !only_replies(&record.trail) {
-            true => Err(Refusal::OnBase { what: "finding", task }.into()),
+            true => Err(Refusal::OnBase { what: "finding", task: step.task }.into()),
             false => Ok(()),
         }
     }
 
     /// One for each unclosed task that waits for the one that `target` names.
-    pub(super) fn workers_above(&self, target: &Target) -> Result<Vec<Trail>> {
+    pub fn workers_above(&self, target: &Target) -> Result<Vec<Trail>> {
         let Some(name) = &target.task else { return Ok(Vec::new()) };
         let (bindings, me) = (self.store.bindings(), self.store.identity().reader());
         let is_open = |it: &LoadedTask| it.state.brief.closure.is_none();

@@ -4,7 +4,7 @@ use super::Workit;
 use crate::error::Fault;
 use crate::git::refs;
 use crate::model::erasure::{Deleted, Redacted};
-use crate::model::{Refusal, Task, TaskId};
+use crate::model::{Change, Refusal, Task, TaskId};
 use crate::store::index::Link;
 use crate::store::{ATTEMPTS, Joined, Log, LogBuilder, Move, join, keeps_moving};
 use crate::tasks::write::{Target, check_revision, check_writable};
@@ -98,11 +98,10 @@ impl Workit {
         for _ in 0..ATTEMPTS {
             let loaded = store.index(|index| index.load(task))?;
             let old = loaded.tip;
-            if Log::read_whole(store.raw(), task, old)?
-                .graph
-                .find(event)
-                .is_some_and(|(_, found)| found.is_erasure())
-            {
+            let whole = Log::read_whole(store.raw(), task, old)?;
+            let erased = whole.graph.find(event).and_then(|(_, found)| found.change());
+            drop(whole);
+            if erased.as_ref().is_some_and(Change::is_erasure) {
                 return Err(Refusal::RedactErasure.into());
             }
             let mut log = LogBuilder::on(objects, loaded);
@@ -111,6 +110,11 @@ impl Workit {
                 check_writable(&log, target)?;
                 // Under an id that any write has used, the redaction would fold away and erase nothing.
                 store.index(|index| self.tasks.earlier_attempt(index, &target.writing(&[])))?;
+                let stand_in = erased.map(|it| Redacted::stand_in_for(&it, &log.state));
+                if let Some(change) = stand_in.transpose()?.flatten() {
+                    let id = self.tasks.environment().new_event_id();
+                    log.push(id, self.tasks.now(), &actor, change.into())?;
+                }
                 tip = log.push(
                     self.tasks.event_id(target),
                     self.tasks.now(),

@@ -52,10 +52,13 @@ struct Part {
 }
 
 impl Part {
+    fn has(&self, is_it: fn(&Change) -> bool) -> bool {
+        self.events.iter().any(|(_, it)| is_it(it))
+    }
+
     /// To take back an opening is to stop the task, which leaves it where it is.
     fn moves_task(&self) -> bool {
-        let has = |is_it: fn(&Change) -> bool| self.events.iter().any(|(_, it)| is_it(it));
-        has(Change::sets_parent) && !has(|it| matches!(it, Change::Opened(_)))
+        self.has(Change::sets_parent) && !self.has(|it| matches!(it, Change::Opened(_)))
     }
 }
 
@@ -97,8 +100,14 @@ impl Workit {
             self.tasks.bar_to_moving(part.task)?.map_or(Ok(()), Err)?;
         }
         for part in &parts {
+            let above = match part.has(|it| matches!(it, Change::Found(_) | Change::Required(_))) {
+                true => self.tasks.workers_above(&Target::task(part.task))?,
+                false => Vec::new(),
+            };
             let subject = |_: &Index| Ok(Subject::Existing(part.task));
-            transaction.append(&Target::current(), subject, |step| opposites(step, part, me))?;
+            transaction.append(&Target::current(), subject, |step| {
+                self.tasks.ending_holds(step, &above, opposites(step, part, me)?)
+            })?;
         }
         let undone = parts.iter().flat_map(|&Part { task, ref events }| {
             events.iter().map(move |(id, change)| UndoneEvent {

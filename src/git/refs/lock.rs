@@ -162,10 +162,6 @@ pub struct Committed {
 
 impl Committed {
     pub fn sync(self) -> Result<()> {
-        match self.disk.sync_dir(&self.dir) {
-            // Git has packed the ref already and removed its empty folder.
-            Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
-            result => result.map_err(|source| Error::Unsynced { path: self.dir, source }),
-        }
+        self.disk.sync_dir(&self.dir).map_err(|source| Error::Unsynced { path: self.dir, source })
     }
 }

@@ -36,6 +36,8 @@ fn an_erased_finding_can_be_got_past() {
     let finding = add_finding(&lead, "'The key is hunter2' -t f");
     lead.json(&format!("redact {finding} --yes"));
     f.json(&format!("finding resolve {finding} --as fixed --why Rotated"));
+    assert!(!passes(&f));
+    lead.json(&format!("finding resolve {finding} --as fixed --why Seen -t f"));
     assert!(passes(&f));
 
     add_finding(&lead, "'So is hunter3' -t f");

@@ -99,6 +99,9 @@ fn what_holds_a_base_back_is_not_ended_by_those_who_build_on_it() {
         "invalid_transition",
     );
     top.refuses(&format!("require --drop audit -t {task}"), 3, "invalid_transition");
+    for event in [&finding, &event_of(&top, &task, "required")] {
+        top.refuses(&format!("undo {event}"), 3, "invalid_transition");
+    }
     author.sh(&format!(
         "git workit sync; cd ../base; git workit finding resolve {finding} --as dismissed --why No"
     ));
@@ -335,4 +338,44 @@ fn an_approval_ends_no_finding_that_it_has_not_seen() {
     mate.json(&format!("approve {task}"));
     sync_each([&f, &mate, &lead]);
     assert_eq!(outcome(&lead, &task), ["", "f: disputed"]);
+}
+
+/// The newest event of that kind.
+fn event_of(dir: &Dir, task: &str, kind: &str) -> String {
+    let log = dir.json(&format!("log {task}"));
+    let mut events = log["events"].as_array().unwrap().iter();
+    text(&events.rfind(|it| it["kind"] == kind).unwrap()["id"])
+}
+
+#[test]
+fn a_redaction_ends_no_hold() {
+    for (hold, kind, code, obstacle) in [
+        ("close f --outcome stopped --summary Secret", "closed", 0, "f: stopped"),
+        ("note --blocker Secret -t f", "note", 0, "f: blocked"),
+        ("ask Secret -t f", "turn_finished", 0, "f: blocked"),
+        ("pause f", "paused", 2, "f: paused"),
+        ("require audit -t f", "required", 2, "f: check"),
+    ] {
+        let lead = project(&TestEnv::new());
+        let f = submitted(&lead, "f", "echo 1 > a");
+        let task = lead.id(hold);
+        assert_eq!(f.run(&format!("redact {} --yes", event_of(&f, &task, kind))).code, code);
+        assert!(!f.json(&format!("log {task}")).to_string().contains("Secret"));
+        assert_eq!(outcome(&lead, &task), ["", obstacle], "{hold}");
+    }
+}
+
+#[test]
+fn only_a_reviewer_ends_a_redacted_finding() {
+    for end in ["approve f", "finding resolve $ID --as fixed --why Seen -t f"] {
+        let lead = project(&TestEnv::new());
+        let f = submitted(&lead, "f", "echo 1 > a");
+        lead.json("approve f");
+        let finding = add_finding(&lead, "Secret -t f");
+        f.json(&format!("finding resolve {finding} --as fixed --why Done"));
+        assert_eq!(f.task(&format!("redact {finding} --yes"))["approvals"][0]["revoked"], true);
+        assert_eq!(outcome(&lead, "f"), ["", "f: disputed"]);
+        lead.json(&end.replace("$ID", &finding));
+        assert_eq!(outcome(&lead, "f"), ["f", ""]);
+    }
 }
