@@ -34,6 +34,12 @@ pub struct Stay {
 }
 
 impl Trail {
+    /// That of work which only `actor` has done, and which has no task yet.
+    pub fn of(actor: &Actor) -> Self {
+        let (checkouts, sessions) = (actor.checkout.iter().cloned(), actor.session.iter().cloned());
+        Self { checkouts: checkouts.collect(), sessions: sessions.collect(), ..Self::default() }
+    }
+
     /// Whether the actor's checkout or session did any of the work.
     pub fn is_worker(&self, actor: &Actor) -> bool {
         actor.checkout.as_ref().is_some_and(|checkout| self.checkouts.contains(checkout))

@@ -55,6 +55,7 @@ impl Work {
             let id = topology.id(commit);
             if let (Owner::Other(claim), false) = (&owner, below.contains(&commit))
                 && let Some(name) = other_branch_of(owners, claim.task, id)?
+                && Some(&*name) != branch.branch_name()
             {
                 work.stray = stray_from(owners, branch, name, id)?.or(work.stray);
             }

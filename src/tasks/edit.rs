@@ -190,6 +190,9 @@ impl Tasks {
             let bar = bar.take_if(|_| drafts.iter().any(|it| it.change.sets_parent()));
             bar.map_or(Ok(drafts), |refusal| Err(refusal.into()))
         })?;
+        if edit.parent.is_some() && !task.changed_nothing {
+            self.hold_moved(task.id)?;
+        }
         if let Some(onto) = task.onto.as_ref().filter(|_| edit.onto.is_some()) {
             self.pass_onto_down(task.id, &old, onto)?;
         }

@@ -29,13 +29,30 @@ impl Tasks {
         })
     }
 
-    /// Tells each unclosed task below one that was just paused or stopped, since another clone may
-    /// be moving it out.
+    /// Tells each unclosed task below one that was just paused or stopped.
     pub(super) fn hold_below(&self, top: TaskId) -> Result<()> {
-        let below = self.store.index(|index| unclosed_below(index, top))?;
-        if !below.is_empty() {
+        self.hold(&self.store.index(|index| unclosed_below(index, top))?)
+    }
+
+    /// Tells a task that was just moved, and those below it, if that has brought them under a halt.
+    pub(super) fn hold_moved(&self, task: TaskId) -> Result<()> {
+        if self.halted_above(task)?.is_none() {
+            return Ok(());
+        }
+        self.hold(&[task])?;
+        self.hold_below(task)
+    }
+
+    fn halted_above(&self, task: TaskId) -> Result<Option<TaskId>> {
+        let parents = self.store.index(|index| parents_of(index, &index.snapshot(task)?.state))?;
+        Ok(parents.into_iter().find(|(_, it)| it.halt().is_some()).map(|(id, _)| id))
+    }
+
+    /// Another clone may be moving them out.
+    fn hold(&self, tasks: &[TaskId]) -> Result<()> {
+        if !tasks.is_empty() {
             // One that takes no more events cannot be moved either.
-            self.transaction()?.append_to_each(&below, |step| {
+            self.transaction()?.append_to_each(tasks, |step| {
                 Ok(Vec::from_iter(step.state.brief.parent.map(|parent| Held { parent }.into())))
             })?;
         }
@@ -45,10 +62,7 @@ impl Tasks {
     /// The pause or stop above a task that holds back this checkout's own work through it, and so
     /// keeps this checkout from giving it another parent.
     pub fn bar_to_moving(&self, task: TaskId) -> Result<Option<Refusal>> {
-        let parents = self.store.index(|index| parents_of(index, &index.snapshot(task)?.state))?;
-        let Some(&(halted, _)) = parents.iter().find(|(_, it)| it.halt().is_some()) else {
-            return Ok(None);
-        };
+        let Some(halted) = self.halted_above(task)? else { return Ok(None) };
         for moved in
             self.store.index(|index| unclosed_below(index, task))?.into_iter().chain([task])
         {

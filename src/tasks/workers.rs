@@ -4,16 +4,17 @@ use std::collections::BTreeSet;
 
 use super::Tasks;
 use super::write::{Step, Target};
-use crate::git::refs;
+use crate::git::{Oid, refs};
 
 use crate::model::stage::Stage;
 use crate::model::trail::Trail;
 use crate::model::work::Worked;
-use crate::model::{Change, CommitId, EventId, Refusal, State};
+use crate::model::{Actor, Change, CommitId, EventId, Refusal, State, TaskId};
 
-use crate::store::index::Link;
+use crate::Result;
+use crate::review::Branch;
+use crate::store::index::{Index, Link};
 use crate::store::{Draft, LoadedTask};
-use crate::{Error, Result};
 
 impl Tasks {
     /// Whether this checkout or session did any of a task's work.
@@ -36,11 +37,7 @@ impl Tasks {
         if commits.is_empty() || self.store.is_standalone() {
             return Ok(false);
         }
-        let written_on = |name: &str| {
-            let reflog = self.repo().refs.reflog(name.as_bytes())?;
-            Ok::<_, Error>(BTreeSet::from_iter(reflog.iter().filter_map(|it| it.written_commit())))
-        };
-        let here = written_on("HEAD")?;
+        let here = self.written_on("HEAD")?;
         if here.iter().any(|it| commits.contains_key(&CommitId::new(it))) {
             return Ok(true);
         }
@@ -51,7 +48,12 @@ impl Tasks {
         let seen = state.record.work.head.as_ref();
         let seen = seen.and_then(|it| self.store.commit(it));
         let Some((name, seen)) = name.zip(seen) else { return Ok(false) };
-        Ok(written_on(&name)?.intersection(&here).any(|&it| self.repo().is_ancestor(seen, it)))
+        Ok(self.written_on(&name)?.intersection(&here).any(|&it| self.repo().is_ancestor(seen, it)))
+    }
+
+    fn written_on(&self, name: &str) -> Result<BTreeSet<Oid>> {
+        let reflog = self.repo().refs.reflog(name.as_bytes())?;
+        Ok(reflog.iter().filter_map(|it| it.written_commit()).collect())
     }
 
     /// `drafts`, for a write that may end a finding or a requirement. It is refused to those who
@@ -99,11 +101,9 @@ impl Tasks {
         }
     }
 
-    /// One for each unclosed task that waits for the one that `target` names.
+    /// One for each unclosed task, or branch of the caller's, that waits for what `target` names.
     pub fn workers_above(&self, target: &Target) -> Result<Vec<Trail>> {
         let Some(name) = &target.task else { return Ok(Vec::new()) };
-        let (bindings, me) = (self.store.bindings(), self.store.identity().reader());
-        let is_open = |it: &LoadedTask| it.state.brief.closure.is_none();
         let found = self.store.index(|index| {
             let base = self.store.lookup(index).task(name).and_then(|it| index.snapshot(it));
             // The write says what is wrong with the name.
@@ -112,31 +112,56 @@ impl Tasks {
                 return Ok(None);
             };
             let linked = index.linked_tasks(Link::Base, &base.id.to_string())?;
-            // The caller's own tasks may have links that nothing has recorded yet.
-            let mut unrecorded = Vec::new();
-            for (name, _) in self.repo().refs.list("refs/heads/")? {
-                let place = bindings.of_branch(name.as_bytes())?;
-                let task = bindings.latest_task(index, &place)?.filter(|_| !place.is_main());
-                let task = task.filter(|it| *it != base.id && !linked.contains(it));
-                let task = task.map(|it| index.snapshot(it)).transpose()?;
-                let task = task.filter(|it| is_open(it) && it.state.record.trail.is_author(&me));
-                unrecorded.extend(task.map(|it| self.work_in(index, &it)).transpose()?.flatten());
-            }
+            let unrecorded = self.own_branches(index, &[&linked[..], &[base.id]].concat())?;
             let linked =
                 linked.into_iter().map(|it| index.snapshot(it)).collect::<Result<Vec<_>>>()?;
             Ok(Some((base.id, linked, unrecorded)))
         })?;
-        let Some((base, mut above, unrecorded)) = found else { return Ok(Vec::new()) };
+        let Some((base, linked, unrecorded)) = found else { return Ok(Vec::new()) };
+        let open = linked.into_iter().filter(|it| it.state.brief.closure.is_none());
+        let mut above = Vec::from_iter(open.map(|it| it.state.record.trail));
         if !unrecorded.is_empty()
             && let Some(main) =
                 self.read_history(|view| self.store.main_branch().find_if_any(view))?
         {
+            // A checkout gets its id at its first write, which may be the one that is to come.
+            let me = match self.store.identity().reader() {
+                Actor { checkout: None, .. } => self.store.writer()?.actor()?,
+                me => me,
+            };
             let rows = self.ask_gate(&main, unrecorded)?.into_iter();
-            above.extend(
-                rows.filter(|row| row.bases().any(|it| it == base))
-                    .filter_map(|row| row.inner.task),
-            );
+            above.extend(rows.filter(|row| row.bases().any(|it| it == base)).map(|row| {
+                match row.inner.task {
+                    Some(task) => task.state.record.trail,
+                    None => Trail::of(&me),
+                }
+            }));
         }
-        Ok(above.into_iter().filter(is_open).map(|it| it.state.record.trail).collect())
+        Ok(above)
+    }
+
+    /// The caller's unfinished branches, but for those of the tasks in `except`.
+    fn own_branches(&self, index: &Index, except: &[TaskId]) -> Result<Vec<Branch>> {
+        let (bindings, me) = (self.store.bindings(), self.store.identity().reader());
+        let (written, mut own) = (self.written_on("HEAD")?, Vec::new());
+        for (name, target) in self.repo().refs.list("refs/heads/")? {
+            let place = bindings.of_branch(name.as_bytes())?;
+            match bindings.latest_task(index, &place)? {
+                _ if place.is_main() => {}
+                Some(task) if except.contains(&task) => {}
+                Some(task) => {
+                    let task = index.snapshot(task)?;
+                    if task.state.brief.closure.is_none() && task.state.record.trail.is_author(&me)
+                    {
+                        own.extend(self.work_in(index, &task)?);
+                    }
+                }
+                None => {
+                    let tip = target.id().filter(|it| written.contains(it));
+                    own.extend(tip.map(|tip| Branch::of_revision(&name, Some(tip))));
+                }
+            }
+        }
+        Ok(own)
     }
 }

@@ -180,8 +180,15 @@ impl Owners<'_> {
                 continue;
             }
             let alike = work.commits.iter().filter(|(_, it)| it.made && it.author == author);
-            for original in alike.filter_map(|(it, _)| self.oid(it)).filter(|&it| it != id) {
-                let first = self.history.view.commit(original)?;
+            let alike = alike.filter_map(|(it, _)| parse_oid(id.kind(), it.as_str()));
+            for original in alike.filter(|&it| it != id) {
+                // One that was never pushed cannot be shown to differ.
+                let Ok(first) = self.history.view.commit(original) else {
+                    claims.extend(
+                        (!read.is_committed_by_author()).then(|| Claim::new(task.id, original)),
+                    );
+                    continue;
+                };
                 // What somebody else has committed is itself a copy.
                 let (&[from], true) = (&first.parents[..], first.is_committed_by_author()) else {
                     continue;

@@ -379,3 +379,31 @@ fn only_a_reviewer_ends_a_redacted_finding() {
         assert_eq!(outcome(&lead, "f"), ["f", ""]);
     }
 }
+
+#[test]
+fn a_move_under_a_paused_task_outlasts_one_that_has_not_heard_of_it() {
+    let env = TestEnv::new();
+    let (lead, author) = (project(&env), env.clone("author"));
+    let f = pushed(&author, "f", "echo 1 > a");
+    let (parent, task) = (lead.id("add Later"), f.id("show"));
+    lead.sh(&format!(
+        "git workit sync; git workit pause {parent}; git workit edit -t {task} --parent {parent}"
+    ));
+    f.json(&format!("edit --parent {}", f.id("add Mine")));
+    sync_each([&f, &lead]);
+    assert_eq!(outcome(&lead, "--all --push"), ["", "f: paused"]);
+}
+
+#[test]
+fn somebody_who_builds_on_a_task_before_starting_their_own_is_no_reviewer_of_it() {
+    let env = TestEnv::new();
+    let (lead, author, mate) = (project(&env), env.clone("author"), env.clone("mate"));
+    let task = pushed(&author, "f", "echo bug > a").id("show");
+    lead.sh("git fetch -q; git workit sync; git switch -q -c look origin/f");
+    let finding = add_finding(&lead, &format!("Bug -t {task}"));
+    sync_each([&lead, &mate]);
+    commit(&mate, "git fetch -q; git switch -q --no-track -c top origin/f; echo 1 > b");
+    let resolve = format!("finding resolve {finding} --as dismissed --why Fine");
+    mate.refuses(&resolve, 3, "invalid_transition");
+    lead.json(&resolve);
+}

@@ -264,3 +264,17 @@ fn a_commit_is_its_tasks_however_it_came_there_unless_others_can_take_it_from_th
         assert_eq!([&landed, &refused.replace(" unfinished_base", "")], expected, "{script}");
     }
 }
+
+#[test]
+fn an_amended_copy_of_a_commit_that_was_never_pushed_is_linked() {
+    let env = TestEnv::new();
+    let (lead, author, mate) = (project(&env), env.clone("author"), env.clone("mate"));
+    let a = branch(&author, "a", "seq 20 > a");
+    a.sh("git workit check; git workit sync; git format-patch -1 --stdout > ~/patch");
+    lead.json("sync");
+    add_finding(&lead, &format!("Bug -t {}", a.id("show")));
+    sync_each([&lead, &mate]);
+    mate.sh("git switch -qc b; git workit start B; git am -q ~/patch; echo 21 >> a");
+    mate.sh("git -c committer.name=Mate commit -qa --amend --no-edit; git workit check; git workit submit --push");
+    assert_eq!(outcome(&lead, "--all --push"), ["", "b: finding unfinished_base"]);
+}

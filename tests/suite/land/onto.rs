@@ -56,3 +56,17 @@ fn work_for_a_release_does_not_reach_main_below_another_task() {
     top.json("edit --onto main");
     assert_eq!(outcome(&lead, "top"), ["top", ""]);
 }
+
+#[test]
+fn a_task_lands_what_has_landed_on_its_own_branch() {
+    let env = TestEnv::new();
+    let (lead, author, mate) = (project(&env), env.clone("author"), env.clone("mate"));
+    let a = pushed(&author, "a", "echo 1 > a");
+    mate.sh("git fetch -q; git workit sync; git switch -q --no-track -c b origin/a");
+    commit(&mate, "git workit start B --onto a; echo 1 > b");
+    mate.sh("git workit check; git workit submit --push");
+    assert_eq!(outcome(&lead, &format!("{} --push", mate.id("show"))), ["b", ""]);
+    a.sh("git pull -q --ff-only origin a; git workit sync; git workit check; git workit submit --push");
+    assert_eq!(outcome(&lead, "--all --push"), ["a", ""]);
+    assert_eq!(lead.read("b"), "1\n");
+}
