@@ -6,7 +6,7 @@ use super::record::{self, Arrival};
 use crate::Result;
 use crate::git::Oid;
 use crate::model::{CommitId, TaskId};
-use crate::review::{BranchReview, Locator};
+use crate::review::{Branch, BranchReview, Locator};
 use crate::store::Main;
 use crate::tasks::Tasks;
 
@@ -62,7 +62,7 @@ pub fn lacking(tasks: &Tasks, landings: &[Landing], tip: Oid) -> Vec<Landing> {
     chains.flat_map(|chain| &chain[chain.partition_point(has)..]).cloned().collect()
 }
 
-/// The gate's answer for what each landing's task has landed, unless that task is gone.
+/// The gate's answer for what each landing has landed, unless its task is gone.
 pub fn ask(tasks: &Tasks, main: &Main, landings: &[Landing]) -> Result<Vec<BranchReview>> {
     let (locator, mut ids) = (Locator::new(&tasks.store)?, Vec::new());
     for task in landings.iter().filter_map(|it| it.task) {
@@ -75,7 +75,29 @@ pub fn ask(tasks: &Tasks, main: &Main, landings: &[Landing]) -> Result<Vec<Branc
         }
         Ok(branches)
     })?;
-    tasks.ask_gate_to_record(main, branches)
+    // This clone may have heard since of a task that such a branch has, or builds on.
+    let bare = landings.iter().filter(|it| it.task.is_none());
+    let bare = bare.map(|it| Branch::of_revision(&it.branch, tasks.store.commit(&it.head)));
+    tasks.ask_gate_to_record(main, branches.into_iter().chain(bare).collect())
+}
+
+impl Landing {
+    /// Its own, of the rows that [`ask`] gave.
+    pub fn row_in<'a>(&self, rows: &'a [BranchReview]) -> Option<&'a BranchReview> {
+        match self.task {
+            Some(task) => rows.iter().find(|row| row.task_id() == Some(task)),
+            None => rows
+                .iter()
+                .rfind(|row| row.head.as_ref() == Some(&self.head) && row.name() == self.branch),
+        }
+    }
+
+    /// Its task, or the one that has turned out to have its commit.
+    pub fn task_in(&self, rows: &[BranchReview]) -> Option<TaskId> {
+        let found = self.row_in(rows).and_then(|row| row.inner.task.as_ref());
+        self.task
+            .or(found.filter(|it| it.state.record.commits().contains(&self.head)).map(|it| it.id))
+    }
 }
 
 /// Forgets what has been pushed, and puts back in the queue what a reset has discarded. Returns a

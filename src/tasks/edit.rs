@@ -284,6 +284,7 @@ impl Tasks {
             }
             let is_settled =
                 brief.binding.as_ref().is_some_and(|own| transaction.checkout.holds(own))
+                    && step.state.record.trail.is_worker(&transaction.actor)
                     && brief.binding_at(step.now) == brief.binding.as_ref()
                     && !step.state.record.is_disputed(crate::model::Field::Binding);
             Ok(Vec::from_iter((!is_settled).then(|| Bound::to(&transaction.key).into())))

@@ -31,11 +31,19 @@ impl Lander<'_> {
             }
             let rows = unpushed::ask(tasks, &trunk.main, &all)?;
             let is_held = |landing: &Landing| {
-                let row = rows.iter().find(|row| row.task_id() == landing.task);
+                let row = landing.row_in(&rows);
+                if landing.task.is_none() {
+                    return landing.task_in(&rows).is_some() || row.is_some_and(has_obstacles);
+                }
                 // Another clone may have landed a later submission.
                 let last = all.iter().rfind(|it| it.task == landing.task).map(|it| &it.head);
-                landing.task.is_some()
-                    && row.is_none_or(|row| row.landed || row.head.as_ref() != last || is_held(row))
+                row.is_none_or(|row| {
+                    let stage = row.inner.task.as_ref().and_then(|it| it.state.brief.stage);
+                    row.landed
+                        || row.head.as_ref() != last
+                        || stage != Some(Stage::Landed)
+                        || has_obstacles(row)
+                })
             };
             let (lowest, above) = all.split_at(self.count_unmixed(trunk, &all));
             let top = lowest.last().and_then(|it| tasks.store.commit(&it.commit));
@@ -110,8 +118,8 @@ impl Lander<'_> {
     ) -> Result<()> {
         let (tasks, mut again, mut names) = (self.tasks, Vec::<Request>::new(), Vec::new());
         for landing in landings {
-            let row = rows.iter().find(|row| row.task_id() == landing.task);
-            match (row, tasks.store.commit(&landing.head)) {
+            let (row, task) = (landing.row_in(rows), landing.task_in(rows));
+            match (row.filter(|_| landing.task.is_some()), tasks.store.commit(&landing.head)) {
                 (Some(row), _) => record::take_back(tasks, row)?,
                 // `prune` may have removed the branch, which is about to hold the only copy again.
                 (None, Some(head))
@@ -125,9 +133,9 @@ impl Lander<'_> {
                 continue;
             }
             names.push(&landing.branch);
-            let is_queued = |it: &Request| it.is_for(landing.task, &landing.branch);
+            let is_queued = |it: &Request| it.is_for(task, &landing.branch);
             if !self.queue.iter().chain(&again).any(is_queued) {
-                again.extend(match landing.task {
+                again.extend(match task {
                     Some(task) => row.map(|_| Request::of_task(task, self.onto.clone())),
                     None => Some(Request::of_branch(&landing.branch, self.onto.clone())),
                 });
@@ -164,7 +172,7 @@ impl Lander<'_> {
     }
 }
 
-fn is_held(row: &BranchReview) -> bool {
+fn has_obstacles(row: &BranchReview) -> bool {
     let closure = row.inner.task.as_ref().and_then(|it| it.state.brief.closure.as_ref());
     let mut obstacles = match closure.is_some_and(|end| end.outcome == Outcome::Limited) {
         true => [row.against(Step::LandWithWaiver), row.against(Step::Close)].concat(),
@@ -175,5 +183,4 @@ fn is_held(row: &BranchReview) -> bool {
     obstacles
         .retain(|it| !matches!(it, UnpushedBase { .. } | HeldBase { .. } | BrokenRules { .. }));
     !obstacles.is_empty()
-        || row.inner.task.as_ref().is_some_and(|it| it.state.brief.stage != Some(Stage::Landed))
 }

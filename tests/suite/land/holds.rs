@@ -407,3 +407,45 @@ fn somebody_who_builds_on_a_task_before_starting_their_own_is_no_reviewer_of_it(
     mate.refuses(&resolve, 3, "invalid_transition");
     lead.json(&resolve);
 }
+
+#[test]
+fn a_landing_made_before_its_task_was_heard_of_is_judged_again_before_it_is_pushed() {
+    for (hold, start, expected) in [
+        ("pause", "", ["", "f: paused"]),
+        ("finding add Bug -t", "", ["", "f: finding"]),
+        (
+            "pause",
+            "git switch -qc top origin/f; touch b; git add b; git commit -qm B",
+            ["", "f: paused, top: paused"],
+        ),
+        ("note Fine -t", "", ["f", ""]),
+    ] {
+        let env = TestEnv::new();
+        let (lead, author, mate) = (project(&env), env.clone("author"), env.clone("mate"));
+        let task = pushed(&author, "f", "echo 1 > a").id("show");
+        lead.sh(&format!(
+            "git fetch -q; git workit sync; git workit {hold} {task}; git workit sync"
+        ));
+        mate.sh(&format!("git fetch -q\n{start}\ngit switch -q main"));
+        land(&mate, if start.is_empty() { "origin/f" } else { "top" });
+        mate.json("sync");
+        assert_eq!(outcome(&mate, "--all --push"), expected, "{hold} {start}");
+        assert_eq!(
+            mate.git("ls-tree --name-only origin/main a").is_empty(),
+            expected[0].is_empty()
+        );
+    }
+}
+
+#[test]
+fn to_adopt_a_task_on_its_own_branch_is_to_take_up_its_work() {
+    let env = TestEnv::new();
+    let (lead, author, mate) = (project(&env), env.clone("author"), env.clone("mate"));
+    let task = pushed(&author, "f", "echo bug > a").id("show");
+    lead.sh("git fetch -q; git workit sync");
+    let finding = add_finding(&lead, &format!("Bug -t {task}"));
+    sync_each([&lead, &mate]);
+    mate.sh(&format!("git fetch -q; git switch -q f; git workit adopt {task}"));
+    mate.json(&format!("finding resolve {finding} --as dismissed --why Fine"));
+    assert_eq!(outcome(&mate, "f"), ["", "f: disputed"]);
+}
