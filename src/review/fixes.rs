@@ -1,13 +1,14 @@
 //! Whether a branch has the fixes that its findings were resolved with.
 
-use super::Branch;
 use super::history::Line;
 use super::owners::Owners;
 use super::trials::Trials;
+use super::{Branch, reverted};
 use crate::Result;
-use crate::git::Oid;
+use crate::git::{Oid, Trial};
 use crate::model::EventId;
 use crate::model::finding::{Finding, Resolution};
+use crate::model::stage::Landed;
 
 /// The findings that are called fixed, and whose fix the branch lacks.
 pub fn lacking(
@@ -19,7 +20,10 @@ pub fn lacking(
     let (findings, mut lacking) =
         (branch.record().into_iter().flat_map(|it| &it.findings), Vec::new());
     for finding in findings.filter(|it| it.resolution == Some(Resolution::Fixed)) {
-        if is_lost(owners, trials, line, finding)? || lands_alike(owners, trials, line, finding)? {
+        if is_lost(owners, trials, line, finding)?
+            || lands_alike(owners, trials, line, finding)?
+            || repeats_landing(owners, trials, branch, line, finding)?
+        {
             lacking.push(finding.id);
         }
     }
@@ -38,6 +42,37 @@ fn lands_alike(owners: &Owners, trials: &Trials, line: &Line, finding: &Finding)
     }
     // Neither adds anything to a main that has both the faulted work and its fix.
     Ok(trees[1] != Some(trials.tree(target)?) || trials.holds(target, fault, head)? == Some(false))
+}
+
+/// For a finding on what the task has landed: whether the branch would leave main with just that.
+fn repeats_landing(
+    owners: &Owners,
+    trials: &Trials,
+    branch: &Branch,
+    line: &Line,
+    finding: &Finding,
+) -> Result<bool> {
+    let (history, fault) =
+        (owners.history, finding.commit.as_ref().filter(|_| finding.awaits_reviewer));
+    let Some((task, fault)) = branch.task.as_ref().zip(fault) else { return Ok(false) };
+    let record = &task.state.record;
+    let is_faulted = |it: &&Landed| {
+        it.head.as_ref() == Some(fault)
+            || (history.has(fault) && owners.is_ancestor(&it.commit, fault))
+    };
+    let landed = record.landed.as_ref().filter(|it| history.has(&it.commit)).filter(is_faulted);
+    let Some(at) = landed.and_then(|it| history.find(&it.commit)) else { return Ok(false) };
+    let [target, head] = [history.target, line.head].map(|it| history.topology.id(it));
+    let fork = history.fork(line.head, &[])?.map_or(head, |it| history.topology.id(it));
+    if trials.tree(fork)? == trials.tree(head)? {
+        // The fix may have been merged by hand.
+        let mut merged = record.work.commits.keys().filter(|it| history.has(it));
+        return Ok(merged.all(|it| owners.is_ancestor(it, fault)));
+    }
+    let (bases, to) = reverted::change_of(history, task, at)?;
+    let merged = trials.merged_trees(&[(target, head)])?[0]
+        .filter(|&it| trials.tree(target).is_ok_and(|now| now != it));
+    Ok(merged.map(Trial::Clean) == Some(trials.apply(target, trials.start(&bases)?, to)?))
 }
 
 /// Whether the branch has the faulted commit, without what followed up to the fix.

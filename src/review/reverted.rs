@@ -163,7 +163,7 @@ fn merged_commits(history: &History, record: &Record, tip: Oid) -> Option<Gain> 
 }
 
 /// What main gained at that landing. A rebase by another tool leaves no sign of where it began.
-fn change_of(history: &History, task: &LoadedTask, at: Node) -> Result<(Vec<Oid>, Oid)> {
+pub(super) fn change_of(history: &History, task: &LoadedTask, at: Node) -> Result<(Vec<Oid>, Oid)> {
     let (record, id) = (&task.state.record, |node| history.topology.id(node));
     let is_its = |&node: &Node| {
         history

@@ -52,11 +52,13 @@ impl Owners<'_> {
                 let stamp = Stamp { author, patch, made: false, taken: false };
                 copies.push((node, *task, CommitId::new(original), stamp));
             }
-            // A squash that `land` made is its task's work, unless that has landed.
+            // A commit that `land` made is its task's work, unless that has landed and is sound.
             let named = commit.trailers(TASK_TRAILER).pop().filter(|_| commit.parents.len() < 2);
             let named = named.and_then(|it| self.task(it.trim().parse().ok()?));
             let squashed = named.filter(|it| {
-                !self.has_landed(&it.state) || links.iter().any(|link| link.task == it.id)
+                !self.has_landed(&it.state)
+                    || it.state.record.has_open_findings()
+                    || links.iter().any(|link| link.task == it.id)
             });
             squashes.extend(
                 squashed.map(|it| (node, Claim { is_maker: true, ..Claim::new(it.id, id) })),

@@ -196,3 +196,38 @@ fn a_change_that_a_merge_driver_would_drop_has_not_landed() {
     assert_eq!(lead.json("prune")["closed"], serde_json::json!([]));
     assert_eq!(outcome(&lead, "f"), ["", "f: error"]);
 }
+
+#[test]
+fn a_finding_on_what_has_landed_needs_a_fix_whether_or_not_that_was_reverted() {
+    for (strategy, revert) in
+        [("merge", "git revert --no-edit -m1 HEAD"), ("merge", ":"), ("squash", ":")]
+    {
+        let lead = project(&TestEnv::new());
+        let f = submitted(&lead, "f", "echo bug > a");
+        let task = f.id("show");
+        land(&lead, &format!("f --strategy {strategy}"));
+        lead.sh(&format!("{revert}; git workit reopen {task}"));
+        let finding = add_finding(&lead, &format!("Bug -t {task}"));
+        f.sh(&format!("git workit claim {task}; git workit restack"));
+        f.sh(&format!(
+            "git workit finding resolve {finding} --as fixed --why Done; git workit check"
+        ));
+        assert!(f.run("submit --json").error(3, "requirements_unmet").contains("has no fix"));
+        commit(&f, "echo sound > a");
+        f.sh("git workit check; git workit submit");
+        assert_eq!(outcome(&lead, "--all"), ["f", ""], "{strategy}, {revert}");
+    }
+}
+
+#[test]
+fn a_pick_of_a_reverted_landing_is_held_while_its_task_has_a_finding() {
+    for (strategy, parent) in [("merge", "-m1"), ("squash", "")] {
+        let lead = project(&TestEnv::new());
+        let task = submitted(&lead, "f", "echo bug > a").id("show");
+        land(&lead, &format!("f --strategy {strategy}"));
+        lead.git(&format!("revert --no-edit {parent} HEAD"));
+        add_finding(&lead, &format!("Bug -t {task}"));
+        submitted(&lead, "again", &format!("git cherry-pick {parent} main~; echo 1 > b"));
+        assert_eq!(outcome(&lead, "--all"), ["", "again: base_changed finding"], "{strategy}");
+    }
+}
