@@ -37,8 +37,8 @@ impl Obstacle {
                 format!("mend it, and run {}; {AGAIN}", resolving(id, "fixed"))
             }
             Self::Unfixed { task, .. } => format!(
-                "commit the fix, on top of main if that has the faulted work, {AGAIN}; or if it needs \
-                 none, have a reviewer run `git workit approve {}`",
+                "commit the fix if the branch lacks it, on top of main if that has the faulted work, \
+                 {AGAIN}; or if it needs none, have a reviewer run `git workit approve {}`",
                 task.short()
             ),
             Self::Disputed { id, .. } => format!(

@@ -3,7 +3,7 @@
 //! A squash or a rebase can hide that work among a branch's own, so a link that was recorded
 //! stands until the content shows that the work is out.
 
-use std::collections::{BTreeSet, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::path::{Path, PathBuf};
 
 use super::history::{History, Line};
@@ -73,7 +73,11 @@ pub fn kept(
     let open = recorded
         .iter()
         .filter(|link| !found.contains(link) && (!is_in_line(link) || is_on_main(link)));
-    let folded = folded_into_others(owners, branch, line, found)?;
+    let mut mistaken = mistaken_for_own(owners, branch)?;
+    mistaken.retain(|link| {
+        recorded.iter().chain(found).all(|it| it.task != link.task) && !is_in_line(link)
+    });
+    let folded = [folded_into_others(owners, branch, line, found)?, mistaken.clone()].concat();
     if branch.submission().is_some() {
         let kept = open.filter(|link| link.mixed || !is_in_line(link)).cloned().collect();
         return with_those_back(owners, trials, line, kept, found, folded);
@@ -85,10 +89,12 @@ pub fn kept(
     let mut kept = left_with_findings(owners, branch)?;
     let mut passed = passed_through(owners, trials, branch, line)?;
     passed.retain(|link| {
-        recorded.iter().chain(found).all(|it| it.task != link.task) && !is_in_line(link)
+        recorded.iter().chain(found).chain(&mistaken).all(|it| it.task != link.task)
+            && !is_in_line(link)
     });
-    for link in
-        Vec::from_iter(open.cloned().chain(passed)).iter().filter(|link| !restacked.contains(link))
+    for link in Vec::from_iter(open.cloned().chain(passed).chain(mistaken))
+        .iter()
+        .filter(|link| !restacked.contains(link))
     {
         match (&link.commit, owners.task(link.task)) {
             (Some(_), Some(base)) => kept.extend(follow(owners, trials, line, link, &base, found)?),
@@ -140,6 +146,37 @@ fn folded_into_others(
     for task in tasks.into_iter().filter_map(|it| owners.task(it)) {
         let work = &task.state.record.work;
         links.extend(work.builds_on.iter().chain(&work.left).filter(|it| it.mixed).cloned());
+    }
+    Ok(links)
+}
+
+/// The links that the task would have recorded, had its clone heard of the tasks whose commits it took.
+fn mistaken_for_own(owners: &Owners, branch: &Branch) -> Result<Vec<BuildsOn>> {
+    let Some(LoadedTask { id, state: State { record, .. }, .. }) = &branch.task else {
+        return Ok(Vec::new());
+    };
+    let mut theirs = BTreeMap::<_, BTreeSet<_>>::new();
+    let taken = record.work.commits.iter().filter(|(_, it)| it.taken && !it.made);
+    for commit in taken.filter_map(|(it, _)| owners.oid(it)) {
+        for original in owners.originals_of(commit)? {
+            for task in owners.recorders_of(original)? {
+                let stamp = &task.state.record.work.commits[&CommitId::new(original)];
+                let has_left = record.work.left.iter().any(|it| it.task == task.id);
+                if task.id != *id && (stamp.made || !stamp.taken) && !has_left {
+                    theirs.entry(task.id).or_default().insert(original);
+                }
+            }
+        }
+    }
+    let parent = |&commit: &Oid| owners.history.view.commit(commit).ok()?.parents.first().copied();
+    let mut links = Vec::new();
+    for (task, commits) in theirs {
+        let below = BTreeSet::from_iter(commits.iter().filter_map(parent));
+        for &tip in commits.difference(&below) {
+            let from = std::iter::successors(Some(tip), parent).find(|it| !commits.contains(it));
+            let [commit, from] = [Some(tip), from].map(|it| it.map(CommitId::new));
+            links.push(BuildsOn { task, commit, from, mixed: true });
+        }
     }
     Ok(links)
 }

@@ -278,3 +278,19 @@ fn an_amended_copy_of_a_commit_that_was_never_pushed_is_linked() {
     mate.sh("git -c committer.name=Mate commit -qa --amend --no-edit; git workit check; git workit submit --push");
     assert_eq!(outcome(&lead, "--all --push"), ["", "b: finding unfinished_base"]);
 }
+
+#[test]
+fn a_link_outlasts_a_squash_though_the_clone_had_not_heard_of_the_base() {
+    for take in ["git merge -q origin/a", "git cherry-pick origin/a"] {
+        let env = TestEnv::new();
+        let (lead, author, mate) = (project(&env), env.clone("author"), env.clone("mate"));
+        let a = pushed(&author, "a", "echo bug > a");
+        let b = pushed(&mate, "b", &format!("git fetch -q; {take}; echo 1 > b"));
+        a.sh("git workit close --outcome stopped; git workit sync");
+        b.sh("git reset -q --soft main; git commit -qm Tidy; git workit check; git workit submit --push");
+        assert_eq!(outcome(&lead, "--all --push"), ["", "b: stopped"], "{take}");
+        b.sh("git workit restack; git workit check; git workit submit --push");
+        assert_eq!(outcome(&lead, "--all --push"), ["b", ""]);
+        assert_eq!(lead.git("ls-tree --name-only origin/main a b").trim(), "b");
+    }
+}
