@@ -28,7 +28,7 @@ pub struct Finding {
     /// A hash of the change that the task made then.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub change: Option<String>,
-    /// The same of the branch, if the reviewer had that checked out beyond its submission.
+    /// The same of the branch, if that had gone on beyond its submission.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub later_change: Option<String>,
     /// Whether `land` made it. Such a one ends with the submission that it is about.

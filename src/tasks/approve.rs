@@ -20,7 +20,10 @@ impl Tasks {
         let is_named = target.task.is_some();
         let (task, target) = self.pin(target, Fallback::LastClosed)?;
         let row = self.review_offer_of(&task, "approve")?;
-        if self.has_worked_on(&task.state)? || self.has_committed_to(&row)? {
+        if self.has_worked_on(&task.state)?
+            || self.has_committed_to(&row)?
+            || self.has_written_in(&row)?
+        {
             return Err(Refusal::OwnWork { action: "approve" }.into());
         }
         let Some(patch) = row.inner.change.clone() else {

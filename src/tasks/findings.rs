@@ -69,10 +69,10 @@ impl Tasks {
         Ok(self.noting_work(task))
     }
 
-    /// The digest of the task's change, if this checkout has more of it than was submitted.
+    /// The digest of the task's change, if its branch has more than was submitted. The reviewer may
+    /// have read that.
     fn seen_beyond(&self, task: &LoadedTask, submitted: &BranchReview) -> Option<String> {
-        let here = self.repo().head().ok()?.commit.filter(|&it| Some(it) != submitted.commit())?;
-        self.work_of(task).ok()?.filter(|tip| tip.head == Some(here))?;
+        self.work_of(task).ok()??.head.filter(|&tip| Some(tip) != submitted.commit())?;
         Some(self.review_tip_of(task, "review").ok()?.inner.change?.digest)
     }
 

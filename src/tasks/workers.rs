@@ -12,7 +12,8 @@ use crate::model::work::Worked;
 use crate::model::{Actor, Change, CommitId, EventId, Refusal, State, TaskId};
 
 use crate::Result;
-use crate::review::Branch;
+use crate::model::obstacle::Obstacle;
+use crate::review::{Branch, BranchReview};
 use crate::store::index::{Index, Link};
 use crate::store::{Draft, LoadedTask};
 
@@ -49,6 +50,17 @@ impl Tasks {
         let seen = seen.and_then(|it| self.store.commit(it));
         let Some((name, seen)) = name.zip(seen) else { return Ok(false) };
         Ok(self.written_on(&name)?.intersection(&here).any(|&it| self.repo().is_ancestor(seen, it)))
+    }
+
+    /// Whether this checkout wrote any of what a row lands as its own, such as a deleted task's work.
+    pub(super) fn has_written_in(&self, row: &BranchReview) -> Result<bool> {
+        let (written, own) = (self.written_on("HEAD")?, row.inner.work.own.iter().map(|it| it.0));
+        let record = row.inner.task.iter().map(|it| &it.state.record.work);
+        let deleted = record
+            .flat_map(|it| it.builds_on.iter().chain(&it.left))
+            .filter(|link| row.obstacles.contains(&Obstacle::Deleted { task: link.task }));
+        let deleted = deleted.filter_map(|link| self.store.commit(link.commit.as_ref()?));
+        Ok(own.chain(deleted).any(|it| written.contains(&it)))
     }
 
     fn written_on(&self, name: &str) -> Result<BTreeSet<Oid>> {

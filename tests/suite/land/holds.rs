@@ -449,3 +449,29 @@ fn to_adopt_a_task_on_its_own_branch_is_to_take_up_its_work() {
     mate.json(&format!("finding resolve {finding} --as dismissed --why Fine"));
     assert_eq!(outcome(&mate, "f"), ["", "f: disputed"]);
 }
+
+#[test]
+fn the_author_of_a_deleted_task_does_not_approve_what_lands_its_work() {
+    let lead = project(&TestEnv::new());
+    let base = submitted(&lead, "base", "echo bug > a");
+    submitted(&base, "top", "echo 1 > b");
+    add_finding(&lead, "Bug -t base");
+    base.json("delete base --yes");
+    base.refuses("approve top", 3, "invalid_transition");
+    lead.json("approve top");
+    assert_eq!(outcome(&lead, "--all"), ["top", ""]);
+}
+
+#[test]
+fn a_commit_that_was_pushed_before_a_finding_is_not_its_fix() {
+    let env = TestEnv::new();
+    let (lead, author) = (project(&env), env.clone("author"));
+    let f = pushed(&author, "f", "echo 1 > a");
+    commit(&f, "echo bug > later");
+    f.git("push -q origin f");
+    lead.sh("git fetch -q; git workit sync");
+    let finding = add_finding(&lead, &format!("Bug --at later:1 -t {}", f.id("show")));
+    sync_each([&lead, &f]);
+    f.sh(&format!("git workit finding resolve {finding} --as fixed --why Done; git workit check"));
+    assert!(f.run("submit --json").error(3, "requirements_unmet").contains("has no fix"));
+}
