@@ -98,7 +98,15 @@ impl Owners<'_> {
             tips.extend(target.id().filter(|&it| is_other && view.commit(it).is_ok()));
         }
         let author = |commit| Ok(marks::of_author(&view.commit(commit)?));
-        repo.commits_since(&tips, since)?.into_iter().map(author).collect()
+        let mut public: BTreeSet<_> =
+            repo.commits_since(&tips, since)?.into_iter().map(author).collect::<Result<_>>()?;
+        // What this checkout wrote itself is the task's, whichever branch it was on then.
+        for written in repo.refs.reflog(b"HEAD")?.iter().filter_map(ReflogEntry::written_commit) {
+            if commits.contains(&written) {
+                public.remove(&author(written)?);
+            }
+        }
+        Ok(public)
     }
 
     /// Whether a remote's main was at `commit`, before a forced push took it off.

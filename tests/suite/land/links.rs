@@ -247,7 +247,13 @@ fn a_commit_is_its_tasks_however_it_came_there_unless_others_can_take_it_from_th
         (format!("{from_scratch}; git switch -q a; git cherry-pick scratch"), ["", "b: finding"]),
         (
             format!(
-                "{from_scratch}; git push -q origin scratch; git switch -q a; git cherry-pick scratch"
+                "{from_scratch}; git push -q origin scratch; git switch -q a; git merge -q scratch"
+            ),
+            ["", "b: finding"],
+        ),
+        (
+            format!(
+                "(cd ../author; {from_scratch}; git push -q origin scratch); git cherry-pick scratch"
             ),
             ["b", ""],
         ),
