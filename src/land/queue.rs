@@ -112,6 +112,11 @@ fn request(tasks: &Tasks, locator: &Locator, index: &Index, name: &str) -> Resul
     let mut branch = locator.named(name)?;
     let (name, task) = if branch.head.is_some() {
         branch.identify(&tasks.store, index)?;
+        if let Some(place) = &branch.place {
+            let meant = tasks.store.bindings().tasks_called(index, place)?;
+            tasks.store.lookup(index).only_one(name, meant)?;
+        }
+
         (Some(name.into()), branch.task)
     } else {
         let task = match tasks.store.lookup(index).task(name) {

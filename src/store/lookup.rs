@@ -45,12 +45,17 @@ impl<'a> Lookup<'a> {
 
     /// `name` is an id, a unique prefix of one, a branch, or an imported task's old id.
     pub fn task(self, name: &str) -> Result<TaskId> {
-        let mut found = self.tasks(name)?;
+        self.only_one(name, self.tasks(name)?)?
+            .ok_or_else(|| Fault::UnknownTask(name.into()).into())
+    }
+
+    /// Refuses a `name` that may mean each of several tasks.
+    pub fn only_one(self, name: &str, mut found: BTreeSet<TaskId>) -> Result<Option<TaskId>> {
         if found.len() > 1 {
             let candidates = found.iter().map(|&id| self.candidate(id)).collect::<Result<_>>()?;
             return Err(Fault::Ambiguous { name: name.into(), candidates }.into());
         }
-        found.pop_first().ok_or_else(|| Fault::UnknownTask(name.into()).into())
+        Ok(found.pop_first())
     }
 
     /// All that `name` may mean.
@@ -67,9 +72,9 @@ impl<'a> Lookup<'a> {
         }
         let mut found: BTreeSet<_> = by_prefix.into_iter().collect();
         found.extend(index.linked(Link::Origin, name)?.iter().map(|row| row.id));
-        found.extend(bindings.latest_task(index, &bindings.of_branch(name.as_bytes())?)?);
+        found.extend(bindings.tasks_called(index, &bindings.of_branch(name.as_bytes())?)?);
         if let Some(branch) = self.store.remotes().branch_of(name).filter(|_| found.is_empty()) {
-            found.extend(bindings.latest_task(index, &CheckoutBinding::remote_branch(branch))?);
+            found.extend(bindings.tasks_called(index, &CheckoutBinding::remote_branch(branch))?);
         }
         Ok(found)
     }

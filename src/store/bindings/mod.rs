@@ -238,8 +238,15 @@ impl<'a> Bindings<'a> {
             let is_inherited = |row: &Row| {
                 row.brief.binding_at(now).is_some_and(|binding| checkout.inherits(binding))
             };
-            rows.sort_by_key(|row| {
-                (is_inherited(row), Some(row.id) != recent, row.brief.created_at, row.id)
+            rows.sort_by_cached_key(|row| {
+                let is_foreign = self.is_foreign(index, checkout, row.id);
+                (
+                    is_inherited(row),
+                    is_foreign,
+                    Some(row.id) != recent,
+                    row.brief.created_at,
+                    row.id,
+                )
             });
         }
         Ok(rows)
@@ -293,11 +300,14 @@ impl<'a> Bindings<'a> {
 
     /// Whether a branch that began here has only its name in common with a teammate's task.
     fn is_namesake(&self, index: &Index, checkout: &CheckoutBinding, task: TaskId) -> bool {
+        checkout.born.is_some() && self.is_foreign(index, checkout, task)
+    }
+
+    /// Whether a local branch has none of the commits of a teammate's task.
+    fn is_foreign(&self, index: &Index, checkout: &CheckoutBinding, task: TaskId) -> bool {
         let repo = &self.store.repo;
         let ask = || {
-            let name = checkout
-                .branch()
-                .filter(|_| checkout.born.is_some() && !checkout.email.is_empty())?;
+            let name = checkout.branch().filter(|_| !checkout.email.is_empty())?;
             let record = index.snapshot(task).ok()?.state.record;
             let is_mine =
                 record.trail.last_stay()?.binding.by.eq_ignore_ascii_case(&checkout.email);
@@ -318,6 +328,16 @@ impl<'a> Bindings<'a> {
             )
         };
         ask().unwrap_or(false)
+    }
+
+    /// The tasks that a branch's name may mean. Two clones may each have given it to one.
+    pub fn tasks_called(&self, index: &Index, place: &CheckoutBinding) -> Result<BTreeSet<TaskId>> {
+        let bound = BTreeSet::from_iter(self.tasks_at(index, place)?.iter().map(|it| it.id));
+        let is_settled = |task: &TaskId| bound.contains(task) && place.born.is_some();
+        Ok(match bound.len() > 1 && !self.recent_task(place).is_some_and(|it| is_settled(&it)) {
+            true => bound,
+            false => self.latest_task(index, place)?.into_iter().collect(),
+        })
     }
 
     /// The task that speaks for a branch. Its requirements must not go away because a lease ran out.

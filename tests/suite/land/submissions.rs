@@ -184,3 +184,21 @@ fn a_checkout_that_is_behind_a_teammates_fix_does_not_submit_that_unseen() {
     f.sh("git fetch -q; git workit sync; git workit check");
     assert!(f.run("submit --json").error(2, "invalid_input").contains("teammate"));
 }
+
+#[test]
+fn a_name_that_two_tasks_have_means_neither() {
+    let env = TestEnv::new();
+    let (lead, ann, bob) = (project(&env), env.clone("ann"), env.clone("bob"));
+    commit(&bob, "git switch -qc fix; git workit start Older; echo 1 > b");
+    let first = pushed(&ann, "fix", "echo 1 > a");
+    bob.sh("git workit check; git workit submit --push");
+    lead.sh("git fetch -q; git workit sync");
+    for command in
+        ["pause fix", "approve fix", "finding add Wrong -t origin/fix", "land origin/fix"]
+    {
+        lead.refuses(command, 2, "ambiguous");
+    }
+    assert_eq!(bob.id("show fix"), bob.id("show"));
+    lead.git("switch -q fix");
+    assert_eq!(lead.id("pause"), first.id("show"));
+}
