@@ -210,9 +210,11 @@ impl Verdict {
             Error { .. } | NotPushed { .. } | Reverted { .. } | PartlyMerged { .. } => {
                 &[Submit, Land, LandWithWaiver]
             }
-            AfterLanding { .. } => &[Land, LandWithWaiver],
+
             Withdrawn { .. } | BrokenRules { .. } | Entangled { .. } => &[Land, LandWithWaiver],
-            UnfinishedBase { .. } | HeldBase { .. } => &[Land, LandWithWaiver],
+            UnfinishedBase { .. } | HeldBase { .. } | AfterLanding { .. } => {
+                &[Land, LandWithWaiver]
+            }
             BaseChanged { .. } | UndoesBase { .. } => &[Land, LandWithWaiver],
             Finding { from: Some(_), .. } => &[Land],
             Finding { waived: None, .. } => &[Submit, Land, Close],

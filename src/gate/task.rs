@@ -60,12 +60,8 @@ pub fn judge(facts: &Facts, verdict: &mut Verdict) {
     obstacles.extend(
         record.findings.iter().filter_map(|it| finding(facts, (task, state), it, approval)),
     );
-    let redacted = record.redacted_findings.iter();
-    obstacles.extend(redacted.map(|&id| open(task, state, id, "(redacted)", None)));
-    obstacles.extend(record.redacted_replies().map(|id| {
-        let why = "only a reviewer can end a finding that is redacted".into();
-        Obstacle::Disputed { task, id, text: "(redacted)".into(), why }
-    }));
+    obstacles.extend(redacted(task, state));
+
     obstacles.extend(waits(task, state));
     let tasks = [(task, state)].into_iter().chain(facts.parents.iter().map(|(id, it)| (*id, it)));
     obstacles.extend(tasks.filter_map(|(task, state)| halt(task, state)));
@@ -93,9 +89,21 @@ pub fn holds_on_landed(task: TaskId, state: &State) -> impl Iterator<Item = Obst
     let findings = state.record.open_findings().filter(|it| !it.from_landing);
     let findings = findings.map(move |it| open(task, state, it.id, &it.text, Some(it)));
     findings
-        .filter(|it| matches!(it, Obstacle::Finding { waived: None, .. }))
+        .chain(redacted(task, state))
+        .filter(|it| !matches!(it, Obstacle::Finding { waived: Some(_), .. }))
         .chain(halt(task, state))
         .chain(waits(task, state))
+}
+
+/// The findings whose text is gone, and that no reviewer has ended.
+fn redacted(task: TaskId, state: &State) -> impl Iterator<Item = Obstacle> {
+    const TEXT: &str = "(redacted)";
+    let unanswered = state.record.redacted_findings.iter();
+    let answered = state.record.redacted_replies().map(move |id| {
+        let why = "only a reviewer can end a finding that is redacted".into();
+        Obstacle::Disputed { task, id, text: TEXT.into(), why }
+    });
+    unanswered.map(move |&id| open(task, state, id, TEXT, None)).chain(answered)
 }
 
 /// Adds the approvals that are lacking, and returns the last one that counts.

@@ -272,8 +272,14 @@ fn arrive(tasks: &Tasks, step: &Step, arrival: &Arrival) -> Result<Vec<Draft>> {
     }
     let mut drafts = drafts_of(&arrival.submitted);
     drafts.extend(arrival.evidence.iter().cloned().map(Draft::from));
+    // A waiver is the lander's word against a stop.
+    let overrules =
+        arrival.closed.outcome == Outcome::Limited && step.state.halt() == Some(Halt::Stopped);
+    drafts.splice(..0, overrules.then(|| Reopened::default().into()));
     // A parent stays open for its children.
-    if brief.closure.is_none() && step.index.linked_ids(Link::Parent, step.task, true)?.is_empty() {
+    if (overrules || brief.closure.is_none())
+        && step.index.linked_ids(Link::Parent, step.task, true)?.is_empty()
+    {
         drafts.push(arrival.closed.clone().into());
     }
     drafts.push(arrival.landed.clone().into());

@@ -109,7 +109,9 @@ impl Record {
 
     /// Those that a redaction has left without text count too.
     pub fn has_open_findings(&self) -> bool {
-        self.open_finding_count > 0 || !self.redacted_findings.is_empty()
+        self.open_finding_count > 0
+            || !self.redacted_findings.is_empty()
+            || self.redacted_replies().next().is_some()
     }
 }
 

@@ -33,7 +33,7 @@ pub fn lacking(
 /// Whether the faulted commit would give main the very same files.
 fn lands_alike(owners: &Owners, trials: &Trials, line: &Line, finding: &Finding) -> Result<bool> {
     let fault = finding.commit.as_ref().filter(|_| finding.awaits_reviewer && !line.own.is_empty());
-    let Some(fault) = fault.and_then(|it| owners.oid(it)) else { return Ok(false) };
+    let Some(fault) = fault.and_then(|it| owners.store.commit(it)) else { return Ok(false) };
     let [target, head] =
         [owners.history.target, line.head].map(|it| owners.history.topology.id(it));
     let trees = trials.merged_trees(&[(target, fault), (target, head)])?;
@@ -80,7 +80,8 @@ fn is_lost(owners: &Owners, trials: &Trials, line: &Line, finding: &Finding) -> 
     let (history, repo) = (owners.history, owners.store.repo());
     let fault = finding.commit.as_ref().and_then(|it| history.find_in(line, it));
     let fix = finding.resolved_commit.as_ref().filter(|it| history.find_in(line, it).is_none());
-    let ends = fault.map(|it| history.topology.id(it)).zip(fix.and_then(|it| owners.oid(it)));
+    let ends =
+        fault.map(|it| history.topology.id(it)).zip(fix.and_then(|it| owners.store.commit(it)));
     let Some((fault, fix)) = ends.filter(|&(fault, fix)| repo.is_ancestor(fault, fix)) else {
         return Ok(false);
     };

@@ -212,7 +212,7 @@ fn describe(
     // A task that was opened again still has to land what it has done since.
     let is_over = base.as_ref().is_some_and(|it| it.state.brief.stage == Some(Stage::Landed));
     let has_landed = landed.is_some() && (is_over || (is_current && link.commit.is_some()));
-    let oid = |it: &Option<CommitId>| owners.oid(it.as_ref()?);
+    let oid = |it: &Option<CommitId>| owners.store.commit(it.as_ref()?);
     let target = owners.history.topology.id(owners.history.target);
     let copy = oid(&link.from).zip(oid(&link.commit)).filter(|_| link.mixed);
     let lacks = |at| {

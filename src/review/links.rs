@@ -126,7 +126,7 @@ fn with_those_back(
     Ok(kept)
 }
 
-/// What other tasks have squashed into commits that the branch may have a copy of. A task that it is
+/// What other tasks have squashed or merged into commits that the branch may have a copy of. A task that it is
 /// linked to answers for those itself.
 fn folded_into_others(
     owners: &Owners,
@@ -145,7 +145,7 @@ fn folded_into_others(
     let mut links = Vec::new();
     for task in tasks.into_iter().filter_map(|it| owners.task(it)) {
         let work = &task.state.record.work;
-        links.extend(work.builds_on.iter().chain(&work.left).filter(|it| it.mixed).cloned());
+        links.extend(work.builds_on.iter().chain(&work.left).cloned());
     }
     Ok(links)
 }
@@ -157,7 +157,7 @@ fn mistaken_for_own(owners: &Owners, branch: &Branch) -> Result<Vec<BuildsOn>> {
     };
     let mut theirs = BTreeMap::<_, BTreeSet<_>>::new();
     let taken = record.work.commits.iter().filter(|(_, it)| it.taken && !it.made);
-    for commit in taken.filter_map(|(it, _)| owners.oid(it)) {
+    for commit in taken.filter_map(|(it, _)| owners.store.commit(it)) {
         for original in owners.originals_of(commit)? {
             for task in owners.recorders_of(original)? {
                 let stamp = &task.state.record.work.commits[&CommitId::new(original)];
@@ -183,7 +183,8 @@ fn mistaken_for_own(owners: &Owners, branch: &Branch) -> Result<Vec<BuildsOn>> {
 
 /// Whether the branch's own commits make the whole change of a link.
 fn is_back(owners: &Owners, trials: &Trials, line: &Line, link: &BuildsOn) -> Result<bool> {
-    let (history, oid) = (owners.history, |it: &Option<CommitId>| owners.oid(it.as_ref()?));
+    let (history, oid) =
+        (owners.history, |it: &Option<CommitId>| owners.store.commit(it.as_ref()?));
     let (Some(from), Some(commit), Some(fork)) =
         (oid(&link.from), oid(&link.commit), history.fork(line.head, &[])?)
     else {
@@ -201,7 +202,7 @@ fn passed_through(
     line: &Line,
 ) -> Result<Vec<BuildsOn>> {
     let (history, reflog) = (owners.history, owners::reflog(owners.store, branch)?);
-    let seen = branch.record().and_then(|it| owners.oid(it.work.head.as_ref()?));
+    let seen = branch.record().and_then(|it| owners.store.commit(it.work.head.as_ref()?));
     let since = reflog.iter().position(|it| seen.is_some() && it.new == seen).map_or(0, |n| n + 1);
     let (head, mut links) = (history.topology.id(line.head), Vec::<BuildsOn>::new());
     let parent = |&commit: &Oid| history.view.commit(commit).ok()?.parents.first().copied();
@@ -291,8 +292,9 @@ fn follow(
 ) -> Result<Option<BuildsOn>> {
     let (history, State { brief, record, .. }) = (owners.history, &base.state);
     let (head, mixed) = (history.topology.id(line.head), BuildsOn { mixed: true, ..link.clone() });
-    let ends =
-        |link: &BuildsOn| owners.oid(link.from.as_ref()?).zip(owners.oid(link.commit.as_ref()?));
+    let ends = |link: &BuildsOn| {
+        owners.store.commit(link.from.as_ref()?).zip(owners.store.commit(link.commit.as_ref()?))
+    };
     let landed = record
         .landed
         .as_ref()

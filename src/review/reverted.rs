@@ -1,6 +1,6 @@
 //! Whether main has lost a task's earlier landing.
 //!
-//! A later deletion looks the same, so this is not asked of a task that says that it has landed.
+//! A later deletion looks the same, so this is not asked of a task whose landing main has.
 
 use std::collections::BTreeSet;
 
@@ -32,11 +32,16 @@ pub fn landing(
     it: &Gathered,
     found: Option<Node>,
 ) -> Result<Option<Lost>> {
-    let task = it.branch.task.as_ref().filter(|it| it.state.brief.stage != Some(Stage::Landed));
-    let Some((task, head)) = task.zip(it.branch.head) else { return Ok(None) };
+    let Some((task, head)) = it.branch.task.as_ref().zip(it.branch.head) else { return Ok(None) };
     let (record, work) = (&task.state.record, &it.row.inner.work);
     let landed = record.landed.as_ref().filter(|it| history.has(&it.commit));
     let recorded = landed.and_then(|it| history.find(&it.commit));
+    let says_landed = task.state.brief.stage == Some(Stage::Landed);
+    // Its word stands unless that landing is gone, as after an amend.
+    if says_landed && (landed.is_some() || record.landed.is_none()) {
+        return Ok(None);
+    }
+
     let restores = |at| {
         let name = history.topology.id(at).to_string();
         let names_it = |it: Commit| it.trailers(RESTORE_TRAILER).contains(&name);
@@ -48,7 +53,8 @@ pub fn landing(
         }
         _ => (
             recorded,
-            merged_commits(history, record, head).filter(|_| task.state.brief.closure.is_none()),
+            merged_commits(history, record, head)
+                .filter(|_| says_landed || task.state.brief.closure.is_none()),
         ),
     };
     if recorded.into_iter().chain(merged.as_ref().map(|(at, _)| *at)).any(restores) {

@@ -205,7 +205,8 @@ fn is_linked(
         let brings_back =
             |commit| owners.brings_back(trials, line.head, task, commit).unwrap_or(true);
         let is_backport = has_landed && lands_with(owners, task).is_ok_and(|same| !same);
-        it.state.record.deleted || (is_backport && !owners.oid(commit).is_some_and(brings_back))
+        it.state.record.deleted
+            || (is_backport && !owners.store.commit(commit).is_some_and(brings_back))
     });
     !is_cut && !is_over && !owners.index.is_deleted(task).unwrap_or(false)
 }

@@ -9,7 +9,7 @@ use crate::model::obstacle::Obstacle;
 use crate::model::{CommitId, EventId, Refusal, State, Task};
 use crate::review::BranchReview;
 use crate::store::Draft;
-use crate::{Error, Result, os};
+use crate::{Error, Result};
 
 impl Tasks {
     pub fn approve(&self, target: &Target) -> Result<Task> {
@@ -20,10 +20,7 @@ impl Tasks {
         let is_named = target.task.is_some();
         let (task, target) = self.pin(target, Fallback::LastClosed)?;
         let row = self.review_offer_of(&task, "approve")?;
-        if self.has_worked_on(&task.state)?
-            || self.has_committed_to(&row)?
-            || self.has_written_in(&row)?
-        {
+        if self.has_worked_on(&task.state, &row)? {
             return Err(Refusal::OwnWork { action: "approve" }.into());
         }
         let Some(patch) = row.inner.change.clone() else {
@@ -82,15 +79,6 @@ impl Tasks {
     fn own_approvals<'a>(&self, state: &'a State) -> impl Iterator<Item = &'a Approval> {
         let me = Reviewer::of(&self.store.identity().reader());
         state.record.approvals.iter().filter(move |given| !given.revoked && given.reviewer() == me)
-    }
-
-    /// Whether the row is this checkout, on a branch whose commits were made in this clone. The
-    /// task may not know: a worktree that is removed and added again has a new id.
-    fn has_committed_to(&self, row: &BranchReview) -> Result<bool> {
-        let is_here = row.path.as_ref().map(|path| path.as_bytes()) == self.top().map(os::bytes_of);
-        let Some(branch) = row.branch.as_ref().filter(|_| is_here) else { return Ok(false) };
-        let reflog = self.repo().refs.reflog(format!("refs/heads/{branch}").as_bytes())?;
-        Ok(reflog.iter().any(|entry| entry.made_commit().is_some()))
     }
 }
 

@@ -13,7 +13,7 @@ use crate::model::claim::Released;
 use crate::model::obstacle::{Obstacle, with_hints};
 use crate::model::stage::{Stage, Submitted};
 use crate::model::{CommitId, Refusal, State, Task, Waiting};
-use crate::os::{self, OrLog as _};
+use crate::os::OrLog as _;
 use crate::review::{BranchReview, marks, spare_name};
 use crate::store::index::Link;
 use crate::store::{Draft, LoadedTask, has_shared_name};
@@ -46,8 +46,7 @@ impl Tasks {
         task.state.brief.expect_unclosed("submit")?;
         let task = self.bring_claim_here(task, &target)?;
         let row = self.review_tip_of(&task, "submit")?;
-        let is_here = row.path.as_ref().map(|it| it.as_bytes()) == self.top().map(os::bytes_of);
-        if !is_named && is_here && self.repo().head()?.commit != row.commit() {
+        if !is_named && self.is_here(&row) && self.repo().head()?.commit != row.commit() {
             return Err(Error::invalid(
                 "a teammate has pushed other commits for this task than this checkout has",
                 "bring them in with `git pull --rebase REMOTE BRANCH`, then check and submit again",

@@ -4,24 +4,43 @@ use std::collections::BTreeSet;
 
 use super::Tasks;
 use super::write::{Step, Target};
+use crate::Result;
 use crate::git::{Oid, refs};
-
+use crate::model::obstacle::Obstacle;
 use crate::model::stage::Stage;
 use crate::model::trail::Trail;
 use crate::model::work::Worked;
 use crate::model::{Actor, Change, CommitId, EventId, Refusal, State, TaskId};
-
-use crate::Result;
-use crate::model::obstacle::Obstacle;
 use crate::review::{Branch, BranchReview};
 use crate::store::index::{Index, Link};
 use crate::store::{Draft, LoadedTask};
 
 impl Tasks {
-    /// Whether this checkout or session did any of a task's work.
-    pub(super) fn has_worked_on(&self, state: &State) -> Result<bool> {
-        let is_known = state.record.trail.is_worker(&self.store.identity().reader());
-        Ok(is_known || self.has_written_for(state)?)
+    /// Whether this checkout or session did any of a task's work, or wrote any of what its `row` lands.
+    pub(super) fn has_worked_on(&self, state: &State, row: &BranchReview) -> Result<bool> {
+        // The task may not know: a worktree that is removed and added again has a new id.
+        let has_committed = |branch| {
+            let reflog = self.repo().refs.reflog(format!("refs/heads/{branch}").as_bytes())?;
+            Ok::<_, crate::Error>(reflog.iter().any(|entry| entry.made_commit().is_some()))
+        };
+        Ok(state.record.trail.is_worker(&self.store.identity().reader())
+            || row.branch.iter().find(|_| self.is_here(row)).map_or(Ok(false), has_committed)?
+            || self.has_written_for(state, self.lands_as_own(row))?)
+    }
+
+    /// Whether a row is this checkout's.
+    pub(super) fn is_here(&self, row: &BranchReview) -> bool {
+        row.path.as_ref().map(|it| it.as_bytes()) == self.top().map(crate::os::bytes_of)
+    }
+
+    /// A row's own commits, and those of deleted tasks that come along.
+    fn lands_as_own(&self, row: &BranchReview) -> Vec<Oid> {
+        let record = row.inner.task.iter().map(|it| &it.state.record.work);
+        let deleted = record
+            .flat_map(|it| it.builds_on.iter().chain(&it.left))
+            .filter(|link| row.obstacles.contains(&Obstacle::Deleted { task: link.task }))
+            .filter_map(|link| self.store.commit(link.commit.as_ref()?));
+        row.inner.work.own.iter().map(|it| it.0).chain(deleted).collect()
     }
 
     /// Whether the caller did any of a task's work, from any checkout, or works on what builds on it.
@@ -29,17 +48,17 @@ impl Tasks {
         let (me, above) =
             (self.store.identity().reader(), self.workers_above(&Target::task(task.id))?);
         let mut trails = above.iter().chain([&task.state.record.trail]);
-        Ok(trails.any(|it| it.is_author(&me)) || self.has_written_for(&task.state)?)
+        Ok(trails.any(|it| it.is_author(&me)) || self.has_written_for(&task.state, Vec::new())?)
     }
 
-    /// Whether this checkout wrote one of a task's commits, which plain git does without telling it.
-    fn has_written_for(&self, state: &State) -> Result<bool> {
+    /// Whether this checkout wrote one of a task's commits, or of `more`. Plain git tells no task.
+    fn has_written_for(&self, state: &State, more: Vec<Oid>) -> Result<bool> {
         let commits = &state.record.work.commits;
-        if commits.is_empty() || self.store.is_standalone() {
+        if (commits.is_empty() && more.is_empty()) || self.store.is_standalone() {
             return Ok(false);
         }
         let here = self.written_on("HEAD")?;
-        if here.iter().any(|it| commits.contains_key(&CommitId::new(it))) {
+        if here.iter().any(|it| commits.contains_key(&CommitId::new(it)) || more.contains(it)) {
             return Ok(true);
         }
         // Nothing has recorded what it has added to that branch since.
@@ -50,17 +69,6 @@ impl Tasks {
         let seen = seen.and_then(|it| self.store.commit(it));
         let Some((name, seen)) = name.zip(seen) else { return Ok(false) };
         Ok(self.written_on(&name)?.intersection(&here).any(|&it| self.repo().is_ancestor(seen, it)))
-    }
-
-    /// Whether this checkout wrote any of what a row lands as its own, such as a deleted task's work.
-    pub(super) fn has_written_in(&self, row: &BranchReview) -> Result<bool> {
-        let (written, own) = (self.written_on("HEAD")?, row.inner.work.own.iter().map(|it| it.0));
-        let record = row.inner.task.iter().map(|it| &it.state.record.work);
-        let deleted = record
-            .flat_map(|it| it.builds_on.iter().chain(&it.left))
-            .filter(|link| row.obstacles.contains(&Obstacle::Deleted { task: link.task }));
-        let deleted = deleted.filter_map(|link| self.store.commit(link.commit.as_ref()?));
-        Ok(own.chain(deleted).any(|it| written.contains(&it)))
     }
 
     fn written_on(&self, name: &str) -> Result<BTreeSet<Oid>> {
@@ -92,7 +100,7 @@ impl Tasks {
             }
             ends_any = true;
         }
-        let joins = ends_any && !is_known && self.has_written_for(step.state)?;
+        let joins = ends_any && !is_known && self.has_written_for(step.state, Vec::new())?;
         let joining = record.work.head.clone().filter(|_| joins).map(Worked::by_writer);
         Ok(joining.into_iter().map(Draft::from).chain(drafts).collect())
     }

@@ -80,34 +80,31 @@ impl Workit {
     pub fn undo(&self, event: Option<&str>) -> Result<UndoReport> {
         let transaction = self.tasks.transaction()?;
         let me = &transaction.actor;
-        let parts = self.tasks.store.index(|index| {
-            let parts = match event {
-                Some(typed) => vec![self.named_part(index, typed)?],
-                None => self.last_command(index, me)?,
-            };
-            // All of it is taken back, or none.
-            for part in &parts {
-                let state = &index.load(part.task)?.state;
-                opposites(
-                    &Step { index, task: part.task, state, now: self.tasks.now() },
-                    part,
-                    me,
-                )?;
-            }
-            Ok(parts)
+        let parts = self.tasks.store.index(|index| match event {
+            Some(typed) => Ok(vec![self.named_part(index, typed)?]),
+            None => self.last_command(index, me),
         })?;
-        for part in parts.iter().filter(|it| it.moves_task()) {
-            self.tasks.bar_to_moving(part.task)?.map_or(Ok(()), Err)?;
-        }
+        // All of it is taken back, or none.
+        let mut plans = Vec::new();
         for part in &parts {
             let above = match part.has(|it| matches!(it, Change::Found(_) | Change::Required(_))) {
                 true => self.tasks.workers_above(&Target::task(part.task))?,
                 false => Vec::new(),
             };
-            let subject = |_: &Index| Ok(Subject::Existing(part.task));
-            transaction.append(&Target::current(), subject, |step| {
+            let drafts = move |step: &Step| {
                 self.tasks.ending_holds(step, &above, opposites(step, part, me)?)
+            };
+            self.tasks.store.index(|index| {
+                let state = &index.load(part.task)?.state;
+                drafts(&Step { index, task: part.task, state, now: self.tasks.now() })
             })?;
+            if part.moves_task() {
+                self.tasks.bar_to_moving(part.task)?.map_or(Ok(()), Err)?;
+            }
+            plans.push((part.task, drafts));
+        }
+        for (task, drafts) in plans {
+            transaction.append(&Target::current(), |_| Ok(Subject::Existing(task)), drafts)?;
         }
         let undone = parts.iter().flat_map(|&Part { task, ref events }| {
             events.iter().map(move |(id, change)| UndoneEvent {

@@ -298,6 +298,9 @@ impl EditArgs {
                 return wrote_to_each(context, workit, several, |_| "Edited".into());
             }
         };
+        if edit.onto.is_some() && task.stage.is_none() && task.submission.is_some() {
+            context.ui.warn("it was submitted for another branch; `restack` it, and submit again");
+        }
         wrote(context, "Edited", task)
     }
 }

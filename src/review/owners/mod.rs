@@ -143,17 +143,13 @@ impl<'a> Owners<'a> {
         self.tasks.borrow().get(&id).cloned()
     }
 
-    pub fn oid(&self, commit: &CommitId) -> Option<Oid> {
-        self.store.commit(commit)
-    }
-
     /// Whether a task has landed, and not only in a clone that has yet to push that.
     pub fn has_landed(&self, State { brief, record, .. }: &State) -> bool {
         let is_elsewhere =
             record.onto.as_ref().map_or(self.main.beside.is_some(), |it| *it != self.main.branch);
         let is_here = |landed: &Landed| {
             let mut mains = [self.main.commit].into_iter().chain(self.main.local);
-            self.oid(&landed.commit).is_some_and(|commit| {
+            self.store.commit(&landed.commit).is_some_and(|commit| {
                 is_elsewhere || mains.any(|main| self.store.repo().is_ancestor(commit, main))
             })
         };
@@ -161,7 +157,7 @@ impl<'a> Owners<'a> {
     }
 
     pub fn is_ancestor(&self, old: &CommitId, new: &CommitId) -> bool {
-        let pair = self.oid(old).zip(self.oid(new));
+        let pair = self.store.commit(old).zip(self.store.commit(new));
         old == new || pair.is_some_and(|(old, new)| self.store.repo().is_ancestor(old, new))
     }
 

@@ -83,7 +83,7 @@ impl Owners<'_> {
         });
         for (node, task, original, stamp) in copies {
             let id = history.topology.id(node);
-            let original = self.oid(&original).unwrap_or(id);
+            let original = self.store.commit(&original).unwrap_or(id);
             // To pick a commit that has landed, as after a revert, is to offer it anew.
             let is_free = self.task(task).is_some_and(|it| {
                 self.has_landed(&it.state)
@@ -110,8 +110,8 @@ impl Owners<'_> {
         commit: Oid,
     ) -> Result<bool> {
         let landed = self.task(task).and_then(|it| it.state.record.landed.clone());
-        let last =
-            landed.and_then(|it| it.head.iter().chain([&it.commit]).find_map(|it| self.oid(it)));
+        let last = landed
+            .and_then(|it| it.head.iter().chain([&it.commit]).find_map(|it| self.store.commit(it)));
         let (Some(last), &[from]) = (last, &self.history.view.commit(commit)?.parents[..]) else {
             return Ok(false);
         };
@@ -222,7 +222,7 @@ impl Owners<'_> {
         {
             let stamps =
                 task.state.record.work.commits.iter().filter(|(_, it)| it.author == author);
-            alike.extend(stamps.filter_map(|(id, it)| self.oid(id).zip(it.patch.clone())));
+            alike.extend(stamps.filter_map(|(id, it)| self.store.commit(id).zip(it.patch.clone())));
         }
         let patches = marks::of_patches(self.history, alike.iter().map(|_| commit))?;
         alike.retain(|(_, patch)| patches.get(&commit) == Some(patch));

@@ -231,3 +231,13 @@ fn a_pick_of_a_reverted_landing_is_held_while_its_task_has_a_finding() {
         assert_eq!(outcome(&lead, "--all"), ["", "again: base_changed finding"], "{strategy}");
     }
 }
+
+#[test]
+fn a_landing_that_was_amended_to_leave_a_part_out_is_no_landing() {
+    let lead = project(&TestEnv::new());
+    submitted(&lead, "f", "echo 1 > a; echo 2 > b");
+    land(&lead, "f");
+    lead.sh("git rm -q b; git commit -q --amend --no-edit; git push -q; git workit prune");
+    assert_eq!(standing(&lead, "f"), "submitted");
+    assert_eq!(outcome(&lead, "--all"), ["", "f: reverted"]);
+}

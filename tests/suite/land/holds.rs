@@ -475,3 +475,35 @@ fn a_commit_that_was_pushed_before_a_finding_is_not_its_fix() {
     f.sh(&format!("git workit finding resolve {finding} --as fixed --why Done; git workit check"));
     assert!(f.run("submit --json").error(3, "requirements_unmet").contains("has no fix"));
 }
+
+#[test]
+fn a_stopped_task_that_is_waived_onto_main_is_no_longer_stopped() {
+    let lead = project(&TestEnv::new());
+    submitted(&lead, "f", "echo 1 > a").json("close --outcome stopped");
+    assert_eq!(outcome(&lead, "f --waive Needed"), ["f", ""]);
+    assert_eq!(standing(&lead, "f"), "landed limited");
+}
+
+#[test]
+fn a_pick_of_a_merge_is_linked_to_the_work_that_it_brings() {
+    let env = TestEnv::new();
+    let (lead, ann, bob) = (project(&env), env.clone("ann"), env.clone("bob"));
+    let faulty = pushed(&ann, "a", "echo bug > a").id("show");
+    let b = branch(&ann, "b", "echo 1 > b");
+    b.sh("git merge -q --no-edit a; git workit check; git workit submit --push");
+    bob.sh("git fetch -q; git workit sync");
+    let top = pushed(&bob, "top", "git cherry-pick -m1 origin/b; echo 1 > c").id("show");
+    lead.sh("git fetch -q; git workit sync");
+    add_finding(&lead, &format!("Bug -t {faulty}"));
+    assert!(outcome(&lead, &top)[1].contains("top: finding"));
+}
+
+#[test]
+fn a_redacted_finding_still_holds_a_landing_that_was_not_pushed() {
+    let lead = project(&TestEnv::new());
+    submitted(&lead, "f", "echo bug > a");
+    land(&lead, "f");
+    lead.json(&format!("redact {} --yes", add_finding(&lead, "Bug -t f")));
+    submitted(&lead, "top", "echo 1 > b");
+    assert!(outcome(&lead, "top")[1].starts_with("top: finding"));
+}
