@@ -17,11 +17,14 @@ pub fn judge(facts: &Facts, link: &Link, base: Option<(&Facts, &Verdict)>, verdi
     let theirs = base.map_or(&[][..], |(_, verdict)| &verdict.obstacles);
     let mut inherited = Vec::from_iter(theirs.iter().filter_map(|it| inherit(it, &link.name)));
     if link.has_landed || base.is_some_and(|(it, _)| matches!(it.commits, Commits::Landed { .. })) {
+        let of_task = base.iter().flat_map(|(it, _)| &it.task);
+        inherited.extend(of_task.flat_map(|(_, state)| super::task::disputes(task, state)));
         inherited.retain(|_| link.is_elsewhere && !link.has_landed);
+
         return add(verdict, inherited.into_iter().chain(changed.filter(|_| is_meant)));
     }
     if link.holding == Holding::Files {
-        inherited.retain(|it| matches!(it, Obstacle::Finding { .. } | Obstacle::Deleted { .. }));
+        inherited.retain(|it| it.finding().is_some() || matches!(it, Obstacle::Deleted { .. }));
         return add(verdict, inherited);
     }
     verdict.bases.push((task, name()));

@@ -166,9 +166,8 @@ fn judge_drift(facts: &Facts, Verdict { obstacles, notices, .. }: &mut Verdict) 
 fn outlasts_landing(obstacle: &Obstacle, is_pushed: bool, is_recorded: bool) -> bool {
     let is_settled = is_pushed || is_recorded;
     match obstacle {
-        Obstacle::Unfixed { .. } | Obstacle::Paused { .. } | Obstacle::Stopped { .. } => {
-            !is_recorded
-        }
+        Obstacle::Unfixed { .. } | Obstacle::Disputed { .. } => !is_recorded,
+        Obstacle::Paused { .. } | Obstacle::Stopped { .. } => !is_recorded,
         Obstacle::Finding { waived, .. }
         | Obstacle::Check { reason: Shortfall::Failed, waived, .. } => {
             waived.is_none() || !is_settled
@@ -218,9 +217,13 @@ impl Verdict {
             BaseChanged { .. } | UndoesBase { .. } => &[Land, LandWithWaiver],
             Finding { from: Some(_), .. } => &[Land],
             Finding { waived: None, .. } => &[Submit, Land, Close],
-            Unfixed { task, .. } if self.bases.iter().any(|(base, _)| base == task) => &[Land],
+            Unfixed { task, .. } | Disputed { task, .. }
+                if self.bases.iter().any(|(base, _)| base == task) =>
+            {
+                &[Land]
+            }
             Unfixed { .. } => &[Submit, Land, Close],
-            Paused { .. } | Stopped { .. } => &[Land, Close],
+            Disputed { .. } | Paused { .. } | Stopped { .. } => &[Land, Close],
             Unknown { .. } | Check { .. } | Finding { .. } => &[Submit, Land],
             Drift(_) | Dirty { .. } | OtherBranch { .. } | UnpushedBase { .. } => &[Submit, Land],
             _ => &[Land],

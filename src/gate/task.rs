@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::{Commits, Facts, Holding, Kind, Offer, Verdict};
 use crate::model::evidence::Dropped;
 use crate::model::finding::{Finding, Resolution};
-use crate::model::lifecycle::{Closure, Halt, Outcome, Unmet};
+use crate::model::lifecycle::{Closure, Halt, Outcome};
 use crate::model::notice::Notice;
 use crate::model::obstacle::Obstacle;
 use crate::model::stage::Stage;
@@ -88,11 +88,20 @@ pub fn judge(facts: &Facts, verdict: &mut Verdict) {
 pub fn holds_on_landed(task: TaskId, state: &State) -> impl Iterator<Item = Obstacle> {
     let findings = state.record.open_findings().filter(|it| !it.from_landing);
     let findings = findings.map(move |it| open(task, state, it.id, &it.text, Some(it)));
+    let was_waived = |it: &Obstacle| {
+        let waiver = limited(state).zip(it.finding());
+        waiver.is_some_and(|(end, id)| end.waives_finding(id))
+    };
     findings
+        .chain(disputes(task, state))
         .chain(redacted(task, state))
-        .filter(|it| !matches!(it, Obstacle::Finding { waived: Some(_), .. }))
+        .filter(move |it| !was_waived(it))
         .chain(halt(task, state))
         .chain(waits(task, state))
+}
+
+pub fn disputes(task: TaskId, state: &State) -> impl Iterator<Item = Obstacle> {
+    state.record.disputed_findings().map(move |it| disputed(task, it))
 }
 
 /// The findings whose text is gone, and that no reviewer has ended.
@@ -162,17 +171,16 @@ fn finding(
             (lacks_fix || is_unchanged).then_some(Obstacle::Unfixed { task, id, text, fix })
         }
         _ if !finding.awaits_reviewer => None,
-        Some(_) => Some(Obstacle::Disputed {
-            task,
-            id,
-            text,
-            why: finding.why.clone().unwrap_or_default(),
-        }),
+        Some(_) => Some(disputed(task, finding)),
     }
 }
 
+fn disputed(task: TaskId, Finding { id, text, why, .. }: &Finding) -> Obstacle {
+    Obstacle::Disputed { task, id: *id, text: text.clone(), why: why.clone().unwrap_or_default() }
+}
+
 fn open(task: TaskId, state: &State, id: EventId, text: &str, place: Option<&Finding>) -> Obstacle {
-    let waiver = limited(state).filter(|end| end.waived.contains(&Unmet::Finding { id }));
+    let waiver = limited(state).filter(|end| end.waives_finding(id));
     Obstacle::Finding {
         task,
         id,

@@ -89,11 +89,10 @@ pub fn earned(is_tested: bool, unverified: Vec<String>) -> Closed {
 /// The close of work that was let past `obstacles`.
 pub fn waived(why: &str, obstacles: &[Obstacle]) -> Closed {
     let unmet = |obstacle: &Obstacle| match obstacle {
-        Obstacle::Finding { id, .. } => Some(Unmet::Finding { id: *id }),
         Obstacle::Check { name, reason, .. } => {
             Some(Unmet::Requirement { name: name.clone(), reason: (*reason).into() })
         }
-        _ => None,
+        _ => obstacle.finding().map(|id| Unmet::Finding { id }),
     };
     let others = obstacles.iter().filter(|it| unmet(it).is_none());
     Closed {

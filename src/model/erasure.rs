@@ -116,7 +116,7 @@ impl Deleted {
         };
         // Nothing else would say that its commits have another task's work in them.
         let hides_work = record.work.builds_on.iter().any(|it| it.mixed);
-        let is_held = record.has_open_findings()
+        let is_held = record.is_faulted()
             || state.brief.stage != Some(Stage::Landed)
                 && (state.halt().is_some()
                     || hides_work

@@ -109,9 +109,25 @@ impl Record {
 
     /// Those that a redaction has left without text count too.
     pub fn has_open_findings(&self) -> bool {
-        self.open_finding_count > 0
-            || !self.redacted_findings.is_empty()
+        self.open_finding_count > 0 || !self.redacted_findings.is_empty()
+    }
+
+    /// The findings that those who did the work have set aside, or called fixed in what had landed,
+    /// and that no reviewer has ended.
+    pub fn disputed_findings(&self) -> impl Iterator<Item = &Finding> {
+        let landed = self.landed.as_ref().and_then(|it| it.head.as_ref());
+        self.findings.iter().filter(|it| it.awaits_reviewer).filter(move |it| {
+            it.resolution != Some(Resolution::Fixed)
+                || self.resolved_since_landing.contains(&it.id)
+                || (landed.is_some() && it.commit.as_ref() == landed)
+        })
+    }
+
+    /// Whether some finding still stands against its work, wherever that turns up.
+    pub fn is_faulted(&self) -> bool {
+        self.has_open_findings()
             || self.redacted_replies().next().is_some()
+            || self.disputed_findings().next().is_some()
     }
 }
 
@@ -211,6 +227,9 @@ impl Kind for Resolved {
     fn apply(self, state: &mut State, event: &Context) {
         if !state.record.approvals.is_empty() {
             state.record.approvals_before.insert(self.finding, state.record.approvals.len());
+        }
+        if state.record.landed.is_some() {
+            state.record.resolved_since_landing.insert(self.finding);
         }
         let Record {
             findings, open_finding_count, redacted_findings, redacted_finders, trail, ..

@@ -379,3 +379,9 @@ impl Kind for Held {
         format!("under {}", self.parent.short())
     }
 }
+
+impl Closure {
+    pub(crate) fn waives_finding(&self, id: EventId) -> bool {
+        self.waived.contains(&Unmet::Finding { id })
+    }
+}

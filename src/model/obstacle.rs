@@ -386,6 +386,16 @@ impl fmt::Display for Obstacle {
 }
 
 impl Obstacle {
+    /// The finding that it is about, answered or not.
+    pub(crate) fn finding(&self) -> Option<EventId> {
+        match self {
+            Self::Finding { id, .. } | Self::Unfixed { id, .. } | Self::Disputed { id, .. } => {
+                Some(*id)
+            }
+            _ => None,
+        }
+    }
+
     /// What a check, a hook or the remote printed, with secrets masked. Empty for other kinds.
     pub fn output(&self) -> &str {
         match self {

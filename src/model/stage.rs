@@ -188,6 +188,9 @@ impl Kind for Landed {
         let is_replaced = submission.is_none()
             && record.submission.as_ref().is_some_and(|it| it.onto.is_some() && !it.empty)
             && record.submitted_by.is_some_and(|it| !(event.has_seen)(it));
+        if record.landed.as_ref().is_some_and(|it| it.head != self.head) {
+            record.resolved_since_landing.clear();
+        }
         record.landed = Some(self);
         state.brief.stage = Some(Stage::Landed);
         if is_replaced { state.stay_open() } else { state.record.end_returns(None, event) }

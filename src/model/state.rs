@@ -115,6 +115,9 @@ pub struct Record {
     /// The event that recorded the landing, and the bases of what it landed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub landed_by: Option<(EventId, Vec<CommitId>)>,
+    /// The findings that were resolved since that landing, which therefore has no fix for them.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub resolved_since_landing: BTreeSet<EventId>,
     /// The commits of the submissions that were replaced.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub replaced: BTreeSet<CommitId>,

@@ -278,7 +278,7 @@ fn left_with_findings(owners: &Owners, branch: &Branch) -> Result<Vec<BuildsOn>>
 }
 
 fn has_findings(State { record, .. }: &State) -> bool {
-    record.has_open_findings() || record.deleted_findings.is_some()
+    record.is_faulted() || record.deleted_findings.is_some()
 }
 
 /// What becomes of a link whose commit is no longer among the branch's.

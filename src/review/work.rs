@@ -201,7 +201,7 @@ fn is_linked(
         own.id == task || cuts.any(|(base, tip)| *base == task && owners.is_ancestor(commit, tip))
     });
     let is_over = owners.task(task).is_some_and(|it| {
-        let has_landed = owners.has_landed(&it.state) && !it.state.record.has_open_findings();
+        let has_landed = owners.has_landed(&it.state) && !it.state.record.is_faulted();
         let brings_back =
             |commit| owners.brings_back(trials, line.head, task, commit).unwrap_or(true);
         let is_backport = has_landed && lands_with(owners, task).is_ok_and(|same| !same);

@@ -6,7 +6,7 @@ use super::Tasks;
 use crate::Result;
 use crate::git::{Oid, parse_oid};
 use crate::model::binding::Binding;
-use crate::model::lifecycle::{Outcome, Unmet};
+use crate::model::lifecycle::Outcome;
 use crate::model::stage::Stage;
 use crate::model::{CommitId, State, Task, TaskId};
 use crate::review::landing_of;
@@ -109,10 +109,7 @@ impl Tasks {
         if end.outcome == Outcome::Stopped || brief.stage == Some(Stage::Landed) {
             return Ok(false);
         }
-        if record
-            .open_findings()
-            .any(|finding| !end.waived.contains(&Unmet::Finding { id: finding.id }))
-        {
+        if record.open_findings().any(|finding| !end.waives_finding(finding.id)) {
             return Ok(true);
         }
         // The mend has yet to be checked, and to land.

@@ -6,7 +6,6 @@ use serde::Serialize;
 
 use super::Workit;
 use crate::gate::ReviewState;
-use crate::model::lifecycle::Unmet;
 use crate::model::notice::Notice;
 use crate::model::obstacle::Obstacle;
 use crate::model::stage::Stage;
@@ -156,8 +155,7 @@ fn reason(
     now: Timestamp,
 ) -> Option<(Reason, Timestamp, Option<String>)> {
     if let Some(end) = &brief.closure {
-        let is_waived = |id| end.waived.contains(&Unmet::Finding { id });
-        let finding = record.open_findings().filter(|it| !is_waived(it.id)).last();
+        let finding = record.open_findings().filter(|it| !end.waives_finding(it.id)).last();
         let finding = finding.filter(|_| task.stage == Some(Stage::Landed))?;
         return Some((Reason::Returned, finding.at, Some(finding.text.clone())));
     }
@@ -179,10 +177,11 @@ fn reason(
             return Some((Reason::ToLand, submission.at, None));
         }
         (Some(Stage::Returned), _) => {
-            let finding = record.open_findings().last();
+            let finding = record.disputed_findings().chain(record.open_findings()).last();
+
             let since = finding.map_or(task.updated_at, |it| it.at);
-            let why =
-                finding.map_or("no finding is open, so it can be submitted again", |it| &it.text);
+            let why = finding
+                .map_or("no finding is open; submit it again once it is mended", |it| &it.text);
             return Some((Reason::Returned, since, Some(why.into())));
         }
         _ => {}

@@ -174,9 +174,13 @@ impl Lander<'_> {
 
 fn has_obstacles(row: &BranchReview) -> bool {
     let closure = row.inner.task.as_ref().and_then(|it| it.state.brief.closure.as_ref());
-    let mut obstacles = match closure.is_some_and(|end| end.outcome == Outcome::Limited) {
-        true => [row.against(Step::LandWithWaiver), row.against(Step::Close)].concat(),
-        false => row.against(Step::Land),
+    let mut obstacles = match closure.filter(|end| end.outcome == Outcome::Limited) {
+        Some(end) => {
+            let is_new = |it: &Obstacle| it.finding().is_none_or(|id| !end.waives_finding(id));
+            let new = row.against(Step::Close).into_iter().filter(is_new);
+            new.chain(row.against(Step::LandWithWaiver)).collect()
+        }
+        None => row.against(Step::Land),
     };
     // It may start from a landing before it, or need one to mend the rules. Those go with it.
     use Obstacle::{BrokenRules, HeldBase, UnpushedBase};

@@ -57,7 +57,7 @@ impl Owners<'_> {
             let named = named.and_then(|it| self.task(it.trim().parse().ok()?));
             let squashed = named.filter(|it| {
                 !self.has_landed(&it.state)
-                    || it.state.record.has_open_findings()
+                    || it.state.record.is_faulted()
                     || links.iter().any(|link| link.task == it.id)
             });
             squashes.extend(
@@ -87,7 +87,7 @@ impl Owners<'_> {
             // To pick a commit that has landed, as after a revert, is to offer it anew.
             let is_free = self.task(task).is_some_and(|it| {
                 self.has_landed(&it.state)
-                    && !it.state.record.has_open_findings()
+                    && !it.state.record.is_faulted()
                     && links.iter().all(|link| link.task != task)
             });
             if stamp.patch.is_some()

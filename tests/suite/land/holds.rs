@@ -507,3 +507,48 @@ fn a_redacted_finding_still_holds_a_landing_that_was_not_pushed() {
     submitted(&lead, "top", "echo 1 > b");
     assert!(outcome(&lead, "top")[1].starts_with("top: finding"));
 }
+
+#[test]
+fn an_authors_reply_frees_no_copy_of_a_faulted_landing() {
+    for how in ["dismissed", "fixed"] {
+        let env = TestEnv::new();
+        let (lead, author) = (project(&env), env.clone("author"));
+        lead.git("push -q origin main:release");
+        let f = pushed(&author, "f", "echo bug > a");
+        land(&lead, "--all --push");
+        let finding = add_finding(&lead, &format!("Bug -t {}", f.id("show")));
+        lead.sh("git revert --no-edit -m1 HEAD; git push -q; git workit sync");
+        f.sh("git fetch -q; git workit sync");
+        f.json(&format!("finding resolve {finding} --as {how} --why Done"));
+        for onto in ["main", "release"] {
+            author.sh(&format!(
+                "git switch -qc to-{onto} origin/{onto}; git workit start Again --onto {onto}
+                git cherry-pick f; git workit check; git workit submit --push"
+            ));
+        }
+        let refused = "to-main: base_changed, to-release: disputed";
+        assert_eq!(outcome(&lead, "--all --push"), ["", refused], "{how}");
+    }
+}
+
+#[test]
+fn a_merge_by_hand_does_not_settle_a_dispute() {
+    let lead = project(&TestEnv::new());
+    let f = submitted(&lead, "f", "echo bug > a");
+    let finding = add_finding(&lead, "Bug -t f");
+    f.json(&format!("finding resolve {finding} --as dismissed --why Fine"));
+    lead.sh("git merge -q --no-ff --no-edit f; git push -q; git workit prune");
+    assert_eq!(standing(&lead, "f"), "returned");
+    lead.json(&format!("finding resolve {finding} --as dismissed --why Agreed"));
+    assert_eq!(items(&lead.json("prune")["closed"]).len(), 1);
+}
+
+#[test]
+fn a_waiver_of_a_dispute_holds_until_the_landing_is_pushed() {
+    let lead = project(&TestEnv::new());
+    let f = submitted(&lead, "f", "echo bug > a");
+    f.json(&format!("finding resolve {} --as fixed --why Fine", add_finding(&lead, "Bug -t f")));
+    assert_eq!(outcome(&lead, "f --waive Urgent"), ["f", ""]);
+    land(&lead, "--all --push");
+    assert_eq!(lead.git("show origin/main:a"), "bug");
+}
