@@ -14,7 +14,7 @@ use std::collections::HashMap;
 pub use checks::{CheckResult, CheckRule, Content, Digests, Runs};
 pub use facts::{Commits, Facts, Holding, Kind, Link, Offer};
 pub use state::ReviewState;
-pub use task::{holds_on_landed, requirements};
+pub use task::{holds, requirements};
 
 use crate::model::TaskId;
 use crate::model::notice::Notice;

@@ -84,8 +84,8 @@ pub fn judge(facts: &Facts, verdict: &mut Verdict) {
     }));
 }
 
-/// What holds back a task that has landed, and was not waived then.
-pub fn holds_on_landed(task: TaskId, state: &State) -> impl Iterator<Item = Obstacle> {
+/// What holds back the work of a task that has no submission to judge, and was not waived.
+pub fn holds(task: TaskId, state: &State) -> impl Iterator<Item = Obstacle> {
     let findings = state.record.open_findings().filter(|it| !it.from_landing);
     let findings = findings.map(move |it| open(task, state, it.id, &it.text, Some(it)));
     let was_waived = |it: &Obstacle| {

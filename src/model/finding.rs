@@ -112,12 +112,13 @@ impl Record {
         self.open_finding_count > 0 || !self.redacted_findings.is_empty()
     }
 
-    /// The findings that those who did the work have set aside, or called fixed in what had landed,
-    /// and that no reviewer has ended.
+    /// The findings that those who did the work have set aside, or called fixed where no new
+    /// submission can show it, and that no reviewer has ended.
     pub fn disputed_findings(&self) -> impl Iterator<Item = &Finding> {
         let landed = self.landed.as_ref().and_then(|it| it.head.as_ref());
         self.findings.iter().filter(|it| it.awaits_reviewer).filter(move |it| {
             it.resolution != Some(Resolution::Fixed)
+                || self.is_branchless()
                 || self.resolved_since_landing.contains(&it.id)
                 || (landed.is_some() && it.commit.as_ref() == landed)
         })

@@ -168,9 +168,16 @@ impl Record {
             .collect()
     }
 
+    /// Whether it has made commits on main or on a detached HEAD, and has no branch to land them from.
+    /// They land with whichever task takes them, and bring along what holds this one back.
+    pub fn is_branchless(&self) -> bool {
+        let place = self.trail.last_stay().map(|it| &it.binding.key);
+        place.is_some_and(|it| it.own_branch().is_none()) && !self.work.commits.is_empty()
+    }
+
     /// What to call the work of `task`, whose record this is.
     pub fn branch_or_id(&self, task: TaskId) -> String {
-        let branch = self.trail.last_stay().and_then(|it| it.binding.key.branch());
+        let branch = self.trail.last_stay().and_then(|it| it.binding.key.own_branch());
         branch.map_or_else(|| format!("task {}", task.short()), String::from)
     }
 

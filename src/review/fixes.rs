@@ -32,13 +32,19 @@ pub fn lacking(
 
 /// Whether the faulted commit would give main the very same files.
 fn lands_alike(owners: &Owners, trials: &Trials, line: &Line, finding: &Finding) -> Result<bool> {
-    let fault = finding.commit.as_ref().filter(|_| finding.awaits_reviewer && !line.own.is_empty());
+    let fault = finding.commit.as_ref().filter(|_| !line.own.is_empty() && !finding.from_landing);
     let Some(fault) = fault.and_then(|it| owners.store.commit(it)) else { return Ok(false) };
     let [target, head] =
         [owners.history.target, line.head].map(|it| owners.history.topology.id(it));
     let trees = trials.merged_trees(&[(target, fault), (target, head)])?;
     if trees[0].is_none() || trees[0] != trees[1] {
         return Ok(false);
+    }
+    // What a reviewer took for fixed may be just that. Else the fix has been taken out since.
+    if !finding.awaits_reviewer {
+        let fix = finding.resolved_commit.as_ref().and_then(|it| owners.store.commit(it));
+        let Some(fix) = fix.filter(|&it| it != fault) else { return Ok(false) };
+        return Ok(trials.merged_trees(&[(target, fix)])?[0].is_some_and(|it| Some(it) != trees[0]));
     }
     // Neither adds anything to a main that has both the faulted work and its fix.
     Ok(trees[1] != Some(trials.tree(target)?) || trials.holds(target, fault, head)? == Some(false))

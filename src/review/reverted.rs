@@ -8,6 +8,7 @@ use super::gather::Gathered;
 use super::history::History;
 use super::trials::Trials;
 use crate::Result;
+use crate::gate::Kind;
 use crate::git::{BString, Commit, Node, Oid, Trial};
 use crate::model::Record;
 use crate::model::stage::{RESTORE_TRAILER, Stage, TASK_TRAILER};
@@ -32,7 +33,11 @@ pub fn landing(
     it: &Gathered,
     found: Option<Node>,
 ) -> Result<Option<Lost>> {
-    let Some((task, head)) = it.branch.task.as_ref().zip(it.branch.head) else { return Ok(None) };
+    let Some((task, head)) =
+        it.branch.task.as_ref().filter(|_| it.facts.kind != Kind::Main).zip(it.branch.head)
+    else {
+        return Ok(None);
+    };
     let (record, work) = (&task.state.record, &it.row.inner.work);
     let landed = record.landed.as_ref().filter(|it| history.has(&it.commit));
     let recorded = landed.and_then(|it| history.find(&it.commit));

@@ -16,7 +16,6 @@ use crate::model::stage::Stage;
 use crate::model::work::{BuildsOn, Worked};
 use crate::model::{CommitId, TaskId};
 use crate::store::cache::Memo;
-
 use crate::store::{Main, Store};
 
 /// What is new of a branch's commits and links, for its task to record.
@@ -27,10 +26,17 @@ pub fn news_of(store: &Store, view: View, main: &Main, branch: &Branch) -> Resul
     let commits = [main.commit, head].into_iter().chain(main.local).chain(branch.recorded(view));
     let topology = ancestry::of(store, &memo, commits.chain(tips.iter().map(|it| it.commit)))?;
     let history = History::new(view, &scratch, &memo, topology, main)?;
-    let (trials, line) = (Trials::new(&history), history.line(history.topology.node(head)?));
+    let (trials, node) = (Trials::new(&history), history.topology.node(head)?);
+
     let news = store.index(|index| {
         let owners = Owners::new(store, index, &history, main, &tips);
-        Work::of(&owners, &trials, branch, &line)?.news(&owners, branch, head)
+        let work =
+            match branch.place.as_ref().is_some_and(|it| it.is_main() || it.branch().is_none()) {
+                true => Some(Work::without_branch(&owners, branch, &history.unpushed_line(node))?)
+                    .filter(|it| !it.own.is_empty()),
+                false => Some(Work::of(&owners, &trials, branch, &history.line(node))?),
+            };
+        work.map_or(Ok(None), |it| it.news(&owners, branch, head))
     });
     memo.save();
     news

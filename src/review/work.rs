@@ -3,13 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::history::Line;
-use super::owners::{Owner, Owners};
+use super::owners::{Claim, Owner, Owners};
 use super::trials::Trials;
 use super::{Branch, links, locate, marks};
 use crate::Result;
 use crate::git::{Node, Oid};
 use crate::model::obstacle::Obstacle;
-
 use crate::model::work::{BuildsOn, Stamp, Worked};
 use crate::model::{CommitId, TaskId};
 
@@ -51,7 +50,10 @@ impl Work {
         let is_linked =
             |task, commit: &CommitId| is_linked(owners, trials, branch, line, task, commit);
         let (mut work, mut held) = (Self::default(), Vec::<(TaskId, Oid, bool)>::new());
-        for (commit, owner) in owners.of(trials, branch, line, &recorded)? {
+        let (commits, branchless) = owners.of(trials, branch, line, &recorded)?;
+        work.builds_on
+            .extend(branchless.into_iter().filter_map(|it| links::to_holds_of(owners, it)));
+        for (commit, owner) in commits {
             let id = topology.id(commit);
             if let (Owner::Other(claim), false) = (&owner, below.contains(&commit))
                 && let Some(name) = other_branch_of(owners, claim.task, id)?
@@ -76,7 +78,7 @@ impl Work {
                     accounted.insert(commit);
                 }
                 Owner::Other(claim) => {
-                    work.builds_on.extend(links::to_tombstone(owners, claim.task));
+                    work.builds_on.extend(links::to_holds_of(owners, claim.task));
                     accounted.insert(commit);
                     work.own.push((id, false));
                 }
@@ -93,12 +95,16 @@ impl Work {
                     let amended = owners.amended_into(trials, branch, commit)?.into_iter();
                     let amended =
                         amended.filter(|it| recorded.iter().all(|link| link.task != it.task));
-                    let squashed = amended.chain(owners.squashed_into(commit)?);
-                    let squashed =
-                        squashed.filter(|it| is_linked(it.task, &CommitId::new(it.original)));
-                    let squashed = Vec::from_iter(squashed.map(|it| (it.task, it.original, false)));
-                    work.has_hidden_base |= !squashed.is_empty();
-                    held.extend(squashed);
+                    for Claim { task, original, .. } in amended.chain(owners.squashed_into(commit)?)
+                    {
+                        if is_linked(task, &CommitId::new(original)) {
+                            work.has_hidden_base = true;
+                            held.push((task, original, false));
+                        } else {
+                            work.builds_on.extend(links::to_holds_of(owners, task));
+                        }
+                    }
+
                     work.own.push((id, made));
                 }
             }
@@ -132,15 +138,27 @@ impl Work {
         }
         let found = links::found(owners, &held)?;
         let mut kept = links::kept(owners, trials, branch, line, &recorded, &found)?;
-        work.builds_on.extend(kept.iter().filter_map(|it| links::to_tombstone(owners, it.task)));
+        work.builds_on.extend(kept.iter().filter_map(|it| links::to_holds_of(owners, it.task)));
         kept.retain(|link| link.commit.as_ref().is_none_or(|it| is_linked(link.task, it)));
         work.has_hidden_base |= kept.iter().any(|link| link.mixed);
         for link in std::mem::take(&mut work.builds_on).into_iter().chain(kept).chain(found) {
-            if !work.builds_on.contains(&link) {
+            if branch.task.as_ref().is_none_or(|own| own.id != link.task)
+                && !work.builds_on.contains(&link)
+            {
                 work.builds_on.push(link);
             }
         }
         Ok(work)
+    }
+
+    /// For a task on main or on a detached HEAD: the commits that git wrote there, and no task has.
+    pub fn without_branch(owners: &Owners, branch: &Branch, line: &Line) -> Result<Self> {
+        let mut own = Vec::new();
+        for commit in owners.written_without_branch(branch, line)? {
+            own.extend(owners.recorders_of(commit)?.is_empty().then_some((commit, true)));
+        }
+        let builds_on = branch.record().into_iter().flat_map(|it| it.work.builds_on.clone());
+        Ok(Self { own, builds_on: builds_on.collect(), ..Self::default() })
     }
 
     /// Whether its own commits lie on others that main lacks.
@@ -156,7 +174,7 @@ impl Work {
             known.commits.get(&CommitId::new(id)).is_none_or(|stamp| made && !stamp.made)
         };
         // Whoever tests a commit on a detached HEAD does not make it theirs.
-        let own = self.own.iter().filter(|_| branch.branch_name().is_some());
+        let own = self.own.iter().filter(|(_, made)| *made || branch.branch_name().is_some());
         let new = Vec::from_iter(own.rev().filter(is_new).take(MOST_STAMPS).copied());
         let (mut patches, mut commits) =
             (marks::of_patches(history, new.iter().map(|it| it.0))?, BTreeMap::new());
@@ -206,6 +224,7 @@ fn is_linked(
             |commit| owners.brings_back(trials, line.head, task, commit).unwrap_or(true);
         let is_backport = has_landed && lands_with(owners, task).is_ok_and(|same| !same);
         it.state.record.deleted
+            || it.state.record.is_branchless()
             || (is_backport && !owners.store.commit(commit).is_some_and(brings_back))
     });
     !is_cut && !is_over && !owners.index.is_deleted(task).unwrap_or(false)

@@ -104,13 +104,13 @@ impl<'a> MainBranch<'a> {
         }
     }
 
-    /// A local main that has yet to be pulled does not speak for the team.
+    /// A local main that has yet to be pulled or pushed does not speak for the team.
     fn as_fetched(&self, (name, commit): (String, Oid)) -> Result<(String, Oid)> {
         let (repo, home) = (&self.store.repo, self.store.remotes().home());
         let tracking = home.map(|remote| format!("refs/remotes/{remote}/{name}"));
         if let Some(tracking) = tracking.filter(|it| refs::is_valid_name(it.as_bytes()))
             && let Some(tip) = repo.refs.find(&tracking)?
-            && !repo.is_ancestor(tip, commit)
+            && tip != commit
         {
             return Ok((tracking["refs/remotes/".len()..].into(), tip));
         }

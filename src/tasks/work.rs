@@ -32,16 +32,24 @@ impl Tasks {
 
     /// Before the team hears of this checkout's task: they may act on the commits that it has.
     pub fn note_new_commits(&self) {
+        self.follow_branch().or_log("moving a claim to its branch");
         let head = self.repo().head().ok().and_then(|it| it.commit).map(CommitId::new);
         self.note_work_here(|state| state.record.work.head != head);
+    }
+
+    /// A task that was claimed on main takes the branch that its holder has made since.
+    fn follow_branch(&self) -> Result<()> {
+        let (bindings, here) = (self.store.bindings(), self.store.bindings().here()?);
+        let task = self.store.index(|index| {
+            bindings.current_task(index, &here)?.map(|it| index.snapshot(it)).transpose()
+        })?;
+        task.map_or(Ok(()), |it| self.bring_claim_here(it, &Target::current()).map(drop))
     }
 
     fn note_work_here(&self, is_due: impl Fn(&State) -> bool) {
         let note = || {
             let (bindings, checkout) = (self.store.bindings(), self.store.bindings().here()?);
-            if checkout.branch().is_none() || checkout.is_main() {
-                return Ok(None);
-            }
+
             let last = self.store.index(|index| {
                 bindings.latest_task(index, &checkout)?.map(|it| index.snapshot(it)).transpose()
             })?;
@@ -61,7 +69,9 @@ impl Tasks {
         let news = self.read_history(|view| {
             let main = self.store.main_branch().onto(view, onto.as_deref())?;
             let is_fresh = |head| {
-                task.state.record.work.is_empty() && self.repo().is_ancestor(head, main.commit)
+                let is_on_main = branch.place.as_ref().is_some_and(|it| it.is_main());
+                (is_on_main || task.state.record.work.is_empty())
+                    && self.repo().is_ancestor(head, main.commit)
             };
             match branch.head.is_none_or(is_fresh) {
                 true => Ok(None),
@@ -81,11 +91,8 @@ impl Tasks {
     }
 
     fn branch_to_note(&self, task: &LoadedTask) -> Result<Option<Branch>> {
-        let stay = task.state.record.trail.last_stay();
-        if self.store.is_standalone()
-            || task.state.is_full()
-            || stay.is_none_or(|it| it.binding.key.is_mains())
-        {
+        let has_stayed = task.state.record.trail.last_stay().is_some();
+        if self.store.is_standalone() || task.state.is_full() || !has_stayed {
             return Ok(None);
         }
         let (locator, here) = (Locator::new(&self.store)?, self.store.bindings().here()?);

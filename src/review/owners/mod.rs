@@ -161,20 +161,28 @@ impl<'a> Owners<'a> {
         old == new || pair.is_some_and(|(old, new)| self.store.repo().is_ancestor(old, new))
     }
 
-    /// The owner of each commit of `line`, parents first. `links` are those that it has recorded.
+    pub fn is_branchless(&self, task: TaskId) -> bool {
+        self.task(task).is_some_and(|it| it.state.record.is_branchless())
+    }
+
+    /// The owner of each commit of `line`, parents first, and the tasks with no branch that made some
+    /// of them. `links` are those that it has recorded.
     pub fn of(
         &self,
         trials: &Trials,
         branch: &Branch,
         line: &Line,
         links: &[BuildsOn],
-    ) -> Result<Vec<(Node, Owner)>> {
+    ) -> Result<(Vec<(Node, Owner)>, BTreeSet<TaskId>)> {
         let commits = self.history.in_order(line);
         let own = branch.task.as_ref().map(|task| task.id);
         let reflog = reflog(self.store, branch)?;
         let mut written = self.written(&commits, &reflog)?;
         written.extend(self.rebased(branch, &commits, &reflog));
         let mut claims = self.claims(trials, line.head, &commits, links)?;
+        let is_loose = |it: &mut Claim| Some(it.task) != own && self.is_branchless(it.task);
+        let loose = claims.values_mut().flat_map(|it| it.extract_if(.., is_loose));
+        let branchless = loose.map(|it| it.task).collect();
         // A base's own links tell whose the commits below it are.
         let bases = BTreeSet::from_iter(claims.values().flatten().map(|it| it.task));
         let bases = bases.into_iter().filter(|&it| Some(it) != own).filter_map(|it| self.task(it));
@@ -215,7 +223,7 @@ impl<'a> Owners<'a> {
             };
             Ok((commit, owner))
         };
-        commits.iter().map(owner).collect()
+        Ok((commits.iter().map(owner).collect::<Result<_>>()?, branchless))
     }
 }
 

@@ -37,7 +37,7 @@ impl Owners<'_> {
             let named = history.commit(node)?.trailers(TASK_TRAILER);
             let named = named.iter().filter_map(|it| self.task(it.trim().parse().ok()?));
             for task in named.chain(self.recorders_of(history.topology.id(node))?) {
-                if gate::holds_on_landed(task.id, &task.state).next().is_some() {
+                if gate::holds(task.id, &task.state).next().is_some() {
                     held.entry(task.id).or_default().push(node);
                 }
             }

@@ -46,6 +46,20 @@ impl Owners<'_> {
         Ok(written.into_iter().chain(pairs.into_iter().map(|(node, _)| node)).collect())
     }
 
+    /// The commits of `line` that git wrote on main, or on this checkout's HEAD since that last moved.
+    pub fn written_without_branch(&self, branch: &Branch, line: &Line) -> Result<Vec<Oid>> {
+        let repo = self.store.repo();
+        let mut reflog = super::reflog(self.store, branch)?;
+        if branch.branch_name().is_none()
+            && branch.checkout().is_some_and(|it| it.0 == repo.git_dir)
+        {
+            let steps = repo.refs.reflog(b"HEAD")?.into_iter().rev();
+            reflog = steps.take_while(|it| it.made_commit().is_some()).collect();
+        }
+        let written = self.written(&self.history.in_order(line), &reflog)?;
+        Ok(written.into_iter().map(|it| self.history.topology.id(it)).collect())
+    }
+
     /// Those of `commits` that a rebase has made of the task's own with another patch, as after a
     /// conflict, or that restore its landing.
     pub(super) fn rebased(

@@ -552,3 +552,14 @@ fn a_waiver_of_a_dispute_holds_until_the_landing_is_pushed() {
     land(&lead, "--all --push");
     assert_eq!(lead.git("show origin/main:a"), "bug");
 }
+
+#[test]
+fn a_fix_that_a_reviewer_accepted_is_not_taken_out_again() {
+    let lead = project(&TestEnv::new());
+    let f = submitted(&lead, "f", "echo bug > a");
+    let finding = add_finding(&lead, "Bug -t f");
+    commit(&f, "echo fixed > a");
+    lead.json(&format!("finding resolve {finding} --as fixed --why Seen"));
+    f.sh("git reset -q --hard HEAD~; git commit -q --amend -m Reworded; git workit check");
+    assert!(f.run("submit --json").error(3, "requirements_unmet").contains("has no fix"));
+}

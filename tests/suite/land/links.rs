@@ -300,3 +300,41 @@ fn a_link_outlasts_a_squash_though_the_clone_had_not_heard_of_the_base() {
         assert_eq!(lead.git("ls-tree --name-only origin/main a b").trim(), "b");
     }
 }
+
+#[test]
+fn what_holds_a_task_with_no_branch_follows_its_commits() {
+    for (place, hold, obstacle, lift) in [
+        ("main", "pause", "f: paused", "resume"),
+        ("--detach", "close --outcome stopped", "f: stopped", "reopen"),
+    ] {
+        let env = TestEnv::new();
+        let (lead, author) = (project(&env), env.clone("author"));
+        commit(&author, &format!("git switch -q {place}; git workit start Loose; echo 1 > a"));
+        let task = author.id("check");
+        author.sh(
+            "git tag made; git reset -q --hard origin/main; git switch -qc f; git workit start Moved
+            git commit -q --allow-empty -m First; git cherry-pick made
+            git workit check; git workit submit --push",
+        );
+        lead.sh(&format!("git workit sync; git workit {hold} {task}"));
+        assert_eq!(outcome(&lead, "--all --push"), ["", obstacle]);
+        lead.json(&format!("{lift} {task}"));
+        assert_eq!(outcome(&lead, "--all --push"), ["f", ""]);
+    }
+}
+
+#[test]
+fn a_claim_on_main_takes_its_branch_before_it_hears_of_a_stop() {
+    let env = TestEnv::new();
+    let (lead, author) = (project(&env), env.clone("author"));
+    let task = author.id("add Work");
+    commit(
+        &author,
+        &format!("git workit claim {task}; git workit sync; git switch -qc f; echo 1 > a"),
+    );
+    lead.sh(&format!(
+        "git workit sync; git workit close {task} --outcome stopped; git workit sync"
+    ));
+    author.sh("git workit sync; git workit check; git workit submit --push");
+    assert_eq!(outcome(&lead, "--all --push"), ["", "f: stopped"]);
+}
