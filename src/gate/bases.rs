@@ -13,16 +13,13 @@ pub fn judge(facts: &Facts, link: &Link, base: Option<(&Facts, &Verdict)>, verdi
         Holding::Partial => Some(Obstacle::UndoesBase { task, base: name() }),
         Holding::Current | Holding::Files => None,
     };
-    let of_task = base.and_then(|(it, _)| it.task.as_ref()).map(|(_, state)| state);
-    if let Some(state) = of_task.filter(|it| it.record.is_branchless()) {
-        let holds = super::task::holds(task, state);
-        return add(verdict, holds.filter_map(|it| inherit(&it, &link.name)));
-    }
+
     let is_meant = facts.commits == Commits::Own || facts.offer != Offer::None;
     let theirs = base.map_or(&[][..], |(_, verdict)| &verdict.obstacles);
     let mut inherited = Vec::from_iter(theirs.iter().filter_map(|it| inherit(it, &link.name)));
     if link.has_landed || base.is_some_and(|(it, _)| matches!(it.commits, Commits::Landed { .. })) {
-        inherited.extend(of_task.into_iter().flat_map(|it| super::task::disputes(task, it)));
+        let of_task = base.iter().flat_map(|(it, _)| &it.task);
+        inherited.extend(of_task.flat_map(|(_, state)| super::task::disputes(task, state)));
         inherited.retain(|_| link.is_elsewhere && !link.has_landed);
 
         return add(verdict, inherited.into_iter().chain(changed.filter(|_| is_meant)));
@@ -57,9 +54,9 @@ pub fn judge_mutual(task: TaskId, link: &Link, other: &Facts, verdict: &mut Verd
     add(verdict, inherited.chain([entangled]));
 }
 
-/// Work that only the local main has is not yet the team's, and a push of the branch would carry it.
-pub fn judge_unpushed(facts: &Facts, verdict: &mut Verdict) {
-    for (task, state) in &facts.unpushed {
+/// What holds back the work that a branch would carry to main.
+pub fn judge_carried(facts: &Facts, verdict: &mut Verdict) {
+    for (task, state) in &facts.carried {
         let name = state.record.branch_or_id(*task);
         let theirs = super::task::holds(*task, state);
         add(verdict, theirs.filter_map(|it| inherit(&it, &name)));

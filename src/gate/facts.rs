@@ -23,8 +23,9 @@ pub struct Facts {
     pub is_named: bool,
     pub commits: Commits,
     pub links: Vec<Link>,
-    /// The tasks whose work it holds from the local main, and that the remote's main lacks.
-    pub unpushed: Vec<(TaskId, State)>,
+    /// The tasks that it does not wait for, and whose work it would bring to the team's main: from
+    /// the local main, or as commits that are both theirs and its own.
+    pub carried: Vec<(TaskId, State)>,
     /// What its own commits change, if an approval or a finding makes that matter.
     pub change: Option<Patch>,
     /// The findings that are called fixed, and whose fix it lacks.

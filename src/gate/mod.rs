@@ -89,7 +89,7 @@ fn judge_one<'a>(
             _ => bases::judge(facts, link, base(link.task), &mut verdict),
         }
     }
-    bases::judge_unpushed(facts, &mut verdict);
+    bases::judge_carried(facts, &mut verdict);
     task::judge(facts, &mut verdict);
     judge_checks(facts, &mut verdict);
     judge_drift(facts, &mut verdict);
@@ -210,6 +210,7 @@ impl Verdict {
                 &[Submit, Land, LandWithWaiver]
             }
 
+            AmendsMain { .. } => &[Submit, Land, LandWithWaiver],
             Withdrawn { .. } | BrokenRules { .. } | Entangled { .. } => &[Land, LandWithWaiver],
             UnfinishedBase { .. } | HeldBase { .. } | AfterLanding { .. } => {
                 &[Land, LandWithWaiver]

@@ -19,7 +19,8 @@ impl Obstacle {
             Self::Stopped { task, base: Some(_), .. } => {
                 format!(
                     "{RESTACK} to take that work out, once any branch between the two has done so, \
-                     {AGAIN}; or reopen task {}",
+                     {AGAIN}; or reopen task {0}, or have a reviewer run \
+                     `git workit unlink {0} -t TASK --why WHY`",
                     task.short()
                 )
             }
@@ -149,6 +150,10 @@ impl Obstacle {
                     .into()
             }
             Self::CannotTest { cause, .. } => cause.hint().into(),
+            Self::AmendsMain { commit } => format!(
+                "run `git reset --soft {}` on this branch and commit, {AGAIN}",
+                commit.short()
+            ),
             Self::PartlyMerged { .. } => format!("{RESTACK}, {AGAIN}"),
             Self::NotLinear => format!("{RESTACK}, {AGAIN}; or land it with another `--strategy`"),
             Self::Failed(_) => format!("{RESTACK} and mend the failure, {AGAIN}"),

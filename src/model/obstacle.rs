@@ -177,6 +177,9 @@ pub enum Obstacle {
     /// Main has an earlier part of it, so that a merge would lose what its `commit` takes back.
     #[non_exhaustive]
     PartlyMerged { commit: CommitId },
+    /// It has amended main's `commit` to take something out, which a merge would put back.
+    #[non_exhaustive]
+    AmendsMain { commit: CommitId },
     /// The `.gitworkit` that it would give main has a flaw.
     #[non_exhaustive]
     BadRules { reason: String },
@@ -345,6 +348,11 @@ impl fmt::Display for Obstacle {
                 commit.short()
             ),
             Self::OtherBranch { branch } => write!(f, "it holds commits of the branch {branch}"),
+            Self::AmendsMain { commit } => write!(
+                f,
+                "it amends {}, which main has, so a merge would put back what it takes out",
+                commit.short()
+            ),
             Self::PartlyMerged { commit } => write!(
                 f,
                 "main has an earlier part of it, so a merge would lose {}",

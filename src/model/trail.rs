@@ -168,11 +168,10 @@ impl Record {
             .collect()
     }
 
-    /// Whether it has made commits on main or on a detached HEAD, and has no branch to land them from.
-    /// They land with whichever task takes them, and bring along what holds this one back.
+    /// Whether it has made commits on main or on a detached HEAD, and never had a branch to land them
+    /// from. They land with whichever task takes them.
     pub fn is_branchless(&self) -> bool {
-        let place = self.trail.last_stay().map(|it| &it.binding.key);
-        place.is_some_and(|it| it.own_branch().is_none()) && !self.work.commits.is_empty()
+        !self.work.commits.is_empty() && self.trail.stays.keys().all(|it| it.own_branch().is_none())
     }
 
     /// What to call the work of `task`, whose record this is.

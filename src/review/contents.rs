@@ -13,6 +13,7 @@ use crate::error::Fault;
 use crate::gate::{self, Commits, Digests, Kind, Offer, checks};
 use crate::git::{Oid, Pathspec, Trial, View, tree};
 use crate::model::obstacle::{Obstacle, SpecLeftBehind};
+use crate::model::stage::Stage;
 use crate::model::{GitPath, Record};
 use crate::rules::Rules;
 use crate::settings::{TEAM_FILE, TeamFile};
@@ -87,7 +88,9 @@ fn set_terms(mains: &Rules, proposal: Option<TeamFile>, it: &mut Gathered) -> Re
     // Only the mend says what a broken rule was meant to ask.
     let rules = if mains.flaw().is_some() { after } else { mains };
     let mut names = rules.required();
-    names.extend(it.branch.record().into_iter().flat_map(gate::requirements).cloned());
+    let shared = facts.carried.iter().filter(|(_, it)| it.brief.stage != Some(Stage::Landed));
+    let records = it.branch.record().into_iter().chain(shared.map(|(_, it)| &it.record));
+    names.extend(records.flat_map(gate::requirements).cloned());
     for name in names.into_iter().filter(|name| !rules.is_mistaken(name)) {
         facts.terms.checks.insert(name.clone(), rules.check(&name, it.branch.head)?);
     }

@@ -1,5 +1,7 @@
 //! Finding out the facts of some branches that land on one. Each git command serves all at once.
 
+use std::collections::BTreeSet;
+
 use super::branch::Inner;
 use super::deltas::spec_changes;
 use super::history::{History, Line};
@@ -127,7 +129,7 @@ fn begin(
     };
     if kind == Kind::Main {
         let line = history.unpushed_line(node);
-        facts.unpushed = owners.held_on_local_main(node, &[])?;
+        facts.carried = owners.held_on_local_main(node, &[])?;
         facts.commits = if line.own.is_empty() { Commits::None } else { Commits::Own };
         return Ok((Some(line), inner, facts));
     }
@@ -160,8 +162,15 @@ fn begin(
     };
     facts.troubles.extend(work.stray.clone());
     if facts.commits == Commits::Own {
-        facts.unpushed = owners.held_on_local_main(node, &work.builds_on)?;
-        facts.unpushed.retain(|(task, _)| branch.task.as_ref().is_none_or(|own| own.id != *task));
+        facts.carried = owners.held_on_local_main(node, &work.builds_on)?;
+        for task in BTreeSet::from_iter(work.shared.iter().map(|(task, _)| *task)) {
+            let Some(state) = owners.task(task).map(|it| it.state.clone()) else { continue };
+            let above = super::parents_of(index, &state)?.into_iter();
+            facts
+                .carried
+                .extend(above.filter(|(_, it)| it.halt().is_some()).chain([(task, state)]));
+        }
+        facts.carried.retain(|(task, _)| branch.task.as_ref().is_none_or(|own| own.id != *task));
     }
     for link in &work.builds_on {
         facts.links.push(describe(owners, trials, link, &work.bases, head)?);
@@ -203,7 +212,6 @@ fn describe(
 ) -> Result<gate::Link> {
     let base = owners.task(link.task);
     let record = base.as_ref().map(|it| &it.state.record);
-
     let landed =
         record.and_then(|it| it.landed.as_ref()).filter(|it| owners.history.has(&it.commit));
     let is_current = landed.is_none_or(|it| {

@@ -90,6 +90,9 @@ pub fn mark(
     for ((it, questions), within) in all.iter_mut().zip(questions).zip(within) {
         let found = Vec::from_iter(answers.by_ref().take(questions.len()));
         let Some(line) = &it.line else { continue };
+        if matches!(it.row.inner.work.stray, Some(Obstacle::AmendsMain { .. })) {
+            continue;
+        }
         let landing = match recorded(history, it) {
             _ if it.facts.kind == Kind::Main => {
                 found.first().copied().flatten().filter(|&at| history.is_in_main(at))

@@ -10,6 +10,7 @@ use super::history::{History, Line};
 use super::owners::{self, Owners};
 use super::trials::Trials;
 use super::{Branch, locate, marks};
+use crate::Result;
 use crate::git::refs::ReflogEntry;
 use crate::git::{Oid, Trial};
 use crate::model::stage::Stage;
@@ -17,7 +18,6 @@ use crate::model::work::BuildsOn;
 use crate::model::{CommitId, State, TaskId};
 use crate::store::LoadedTask;
 use crate::store::index::Link;
-use crate::{Result, gate};
 
 /// In a worktree's git folder: the links that a restack is taking out, and those that it has.
 pub fn restack_files(git_dir: &Path) -> [PathBuf; 2] {
@@ -28,12 +28,10 @@ fn to_files_of(task: TaskId) -> BuildsOn {
     BuildsOn { task, commit: None, from: None, mixed: false }
 }
 
-/// A task that is deleted, or has no branch, leaves its commits to whoever has them. What holds it
-/// back still counts.
-pub fn to_holds_of(owners: &Owners, task: TaskId) -> Option<BuildsOn> {
-    let state = &owners.task(task)?.state;
-    let is_held = state.record.is_branchless() && gate::holds(task, state).next().is_some();
-    (is_held || state.record.deleted_findings.is_some()).then(|| to_files_of(task))
+/// What held a deleted task back still counts, though its commits go with the branch.
+pub fn to_tombstone(owners: &Owners, task: TaskId) -> Option<BuildsOn> {
+    let was_held = owners.task(task)?.state.record.deleted_findings.is_some();
+    was_held.then(|| to_files_of(task))
 }
 
 /// One link for each task in `held`, which has each commit with whether it lies below the own ones.

@@ -47,20 +47,17 @@ pub fn landing(
         return Ok(None);
     }
 
+    let is_open = task.state.brief.closure.is_none();
     let restores = |at| {
         let name = history.topology.id(at).to_string();
         let names_it = |it: Commit| it.trailers(RESTORE_TRAILER).contains(&name);
         work.own.iter().any(|&(commit, _)| history.view.commit(commit).is_ok_and(names_it))
     };
     let (recorded, merged) = match found.filter(|_| !work.own.is_empty()) {
-        Some(at) if task.state.brief.is_handed_in() => {
+        Some(at) if task.state.brief.is_handed_in() || (is_open && recorded.is_none()) => {
             (None, Some((at, (work.bases.clone(), head))))
         }
-        _ => (
-            recorded,
-            merged_commits(history, record, head)
-                .filter(|_| says_landed || task.state.brief.closure.is_none()),
-        ),
+        _ => (recorded, merged_commits(history, record, head).filter(|_| says_landed || is_open)),
     };
     if recorded.into_iter().chain(merged.as_ref().map(|(at, _)| *at)).any(restores) {
         return Ok(None);

@@ -1,12 +1,14 @@
-//! Whether a merge would lose one of a branch's commits.
+//! Whether a merge would lose what a branch takes back.
 //!
 //! Once main has a copy of an earlier commit, a later one that undoes it is no difference from where
 //! the branch began, and git's merge passes over it.
 
 use std::collections::BTreeSet;
 
+use super::Branch;
 use super::gather::Gathered;
-use super::history::History;
+use super::history::{History, Line};
+use super::owners::{self, Owners};
 use super::trials::Trials;
 use crate::Result;
 use crate::git::{Oid, Trial};
@@ -37,6 +39,28 @@ pub fn lost_commit(history: &History, trials: &Trials, it: &Gathered) -> Result<
             && trials.holds(trials.stage(tree, vec![head])?, parent, commit)? == Some(false)
         {
             return Ok(Some(commit));
+        }
+    }
+    Ok(None)
+}
+
+/// A commit of main that the branch has amended, so as to lack some of its change.
+pub fn amended_main(
+    owners: &Owners,
+    trials: &Trials,
+    branch: &Branch,
+    line: &Line,
+) -> Result<Option<Oid>> {
+    let (history, reflog) = (owners.history, owners::reflog(owners.store, branch)?);
+    let (topology, head) = (&history.topology, history.topology.id(line.head));
+    for step in reflog.windows(2).filter(|step| step[1].is_amend()) {
+        let old = step[0].new.and_then(|it| topology.node(it).ok());
+        let Some(old) = old.filter(|&it| history.is_in_either_main(it)) else { continue };
+        let Some(parent) = topology.parents(old).next() else { continue };
+        if !topology.ancestors([line.head])[old]
+            && trials.holds(head, topology.id(parent), topology.id(old))? == Some(false)
+        {
+            return Ok(Some(topology.id(old)));
         }
     }
     Ok(None)

@@ -27,7 +27,9 @@ pub struct Work {
     pub copies: Vec<(TaskId, Oid)>,
     /// The lowest first.
     pub builds_on: Vec<BuildsOn>,
-    /// Whether it lands some of those itself, as a backport does.
+    /// The other tasks that have recorded one of its own commits too, each with its version.
+    pub shared: Vec<(TaskId, CommitId)>,
+    /// Whether it lands some of its `copies` itself, as a backport does.
     pub lands_copies: bool,
     /// Whether some of its own commits hold another task's work too, as after a squash.
     pub has_hidden_base: bool,
@@ -50,10 +52,7 @@ impl Work {
         let is_linked =
             |task, commit: &CommitId| is_linked(owners, trials, branch, line, task, commit);
         let (mut work, mut held) = (Self::default(), Vec::<(TaskId, Oid, bool)>::new());
-        let (commits, branchless) = owners.of(trials, branch, line, &recorded)?;
-        work.builds_on
-            .extend(branchless.into_iter().filter_map(|it| links::to_holds_of(owners, it)));
-        for (commit, owner) in commits {
+        for (commit, owner, others) in owners.of(trials, branch, line, &recorded)? {
             let id = topology.id(commit);
             if let (Owner::Other(claim), false) = (&owner, below.contains(&commit))
                 && let Some(name) = other_branch_of(owners, claim.task, id)?
@@ -78,7 +77,7 @@ impl Work {
                     accounted.insert(commit);
                 }
                 Owner::Other(claim) => {
-                    work.builds_on.extend(links::to_holds_of(owners, claim.task));
+                    work.builds_on.extend(links::to_tombstone(owners, claim.task));
                     accounted.insert(commit);
                     work.own.push((id, false));
                 }
@@ -97,16 +96,19 @@ impl Work {
                         amended.filter(|it| recorded.iter().all(|link| link.task != it.task));
                     for Claim { task, original, .. } in amended.chain(owners.squashed_into(commit)?)
                     {
-                        if is_linked(task, &CommitId::new(original)) {
+                        if owners.is_branchless(task) {
+                            work.shared.push((task, CommitId::new(original)));
+                        } else if is_linked(task, &CommitId::new(original)) {
                             work.has_hidden_base = true;
                             held.push((task, original, false));
-                        } else {
-                            work.builds_on.extend(links::to_holds_of(owners, task));
                         }
                     }
 
                     work.own.push((id, made));
                 }
+            }
+            if work.own.last().is_some_and(|(it, _)| *it == id) {
+                work.shared.extend(others.iter().map(|it| (it.task, CommitId::new(it.original))));
             }
         }
         let above = line.own.difference(&below).flat_map(|&it| topology.parents(it));
@@ -136,15 +138,23 @@ impl Work {
             let (main, commit) = (owners.main.name.clone(), CommitId::new(topology.id(commit)));
             work.stray = Some(Obstacle::UnpushedBase { main, commit });
         }
+        if submission.is_none()
+            && branch.task.as_ref().is_none_or(|it| it.state.brief.closure.is_none())
+        {
+            let amended = super::undone::amended_main(owners, trials, branch, line)?;
+            work.stray =
+                amended.map(|it| Obstacle::AmendsMain { commit: CommitId::new(it) }).or(work.stray);
+        }
         let found = links::found(owners, &held)?;
         let mut kept = links::kept(owners, trials, branch, line, &recorded, &found)?;
-        work.builds_on.extend(kept.iter().filter_map(|it| links::to_holds_of(owners, it.task)));
+        work.builds_on.extend(kept.iter().filter_map(|it| links::to_tombstone(owners, it.task)));
+        let loose = kept.extract_if(.., |it| it.commit.is_some() && owners.is_branchless(it.task));
+        work.shared.extend(loose.filter_map(|it| Some((it.task, it.commit?))));
+        work.shared.retain(|(task, commit)| is_linked(*task, commit));
         kept.retain(|link| link.commit.as_ref().is_none_or(|it| is_linked(link.task, it)));
         work.has_hidden_base |= kept.iter().any(|link| link.mixed);
         for link in std::mem::take(&mut work.builds_on).into_iter().chain(kept).chain(found) {
-            if branch.task.as_ref().is_none_or(|own| own.id != link.task)
-                && !work.builds_on.contains(&link)
-            {
+            if !work.builds_on.contains(&link) {
                 work.builds_on.push(link);
             }
         }
@@ -224,7 +234,6 @@ fn is_linked(
             |commit| owners.brings_back(trials, line.head, task, commit).unwrap_or(true);
         let is_backport = has_landed && lands_with(owners, task).is_ok_and(|same| !same);
         it.state.record.deleted
-            || it.state.record.is_branchless()
             || (is_backport && !owners.store.commit(commit).is_some_and(brings_back))
     });
     !is_cut && !is_over && !owners.index.is_deleted(task).unwrap_or(false)

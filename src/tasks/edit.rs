@@ -8,6 +8,7 @@ use crate::model::details::{Edited, Labeled, NeedAdded, NeedRemoved, Opened, Pri
 use crate::model::lifecycle::{Reopened, Status};
 use crate::model::planning::Planned;
 use crate::model::progress::Note;
+use crate::model::stage::Stage;
 use crate::model::work::Aimed;
 use crate::model::{EventId, IdPrefix, Refusal, Task, TaskId};
 use crate::review::onto_of;
@@ -222,6 +223,12 @@ impl Tasks {
         let mut drafts = Vec::from_iter(edited.map(Draft::from));
         let onto = edit.onto.as_deref().map(|name| self.branch_to_land_on(name)).transpose()?;
         let onto = onto.filter(|onto| step.state.record.onto.as_ref() != Some(onto));
+        if onto.is_some() && step.state.brief.stage == Some(Stage::Landed) {
+            return Err(Error::invalid(
+                "the task has landed, so the branch that it lands on is settled",
+                "start another task with `--onto`, and cherry-pick the work there",
+            ));
+        }
         drafts.extend(onto.map(|onto| Aimed { onto }.into()));
         let mut planned = edit.planning.clone();
         if let Some(Some(name)) = planned.assignee.as_mut().filter(|it| it.as_deref() == Some(ME)) {

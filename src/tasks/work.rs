@@ -129,7 +129,9 @@ impl Tasks {
         let was_cut = task.state.record.work.unlinked.iter().any(|(it, _)| *it == base.id);
         let row = self.review_offer_of(&task, "unlink")?;
         let links = row.inner.work.builds_on.iter().filter(|link| link.task == base.id);
-        let commits = Vec::from_iter(links.filter_map(|link| link.commit.clone()));
+        let shared = row.inner.work.shared.iter().filter(|(it, _)| *it == base.id);
+        let commits = links.filter_map(|link| link.commit.clone());
+        let commits = Vec::from_iter(commits.chain(shared.map(|(_, it)| it.clone())));
         if commits.is_empty() && !was_cut {
             let message = format!("{} does not build on task {}", row.name(), base.id.short());
             return Err(Error::invalid(

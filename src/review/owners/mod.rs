@@ -20,7 +20,7 @@ use crate::git::{Node, Oid};
 use crate::model::stage::{Landed, Mark, Stage};
 use crate::model::trail::place_hash;
 use crate::model::work::{BuildsOn, Stamp};
-use crate::model::{CommitId, State, TaskId};
+use crate::model::{CommitId, Record, State, TaskId};
 use crate::store::index::{Index, Link};
 use crate::store::{LoadedTask, Main, Store, has_shared_name};
 
@@ -165,24 +165,40 @@ impl<'a> Owners<'a> {
         self.task(task).is_some_and(|it| it.state.record.is_branchless())
     }
 
-    /// The owner of each commit of `line`, parents first, and the tasks with no branch that made some
-    /// of them. `links` are those that it has recorded.
+    /// Whether a task that does not own a commit still has a say in it. Many may take one from
+    /// elsewhere, so that counts only for a task that has submitted nothing else.
+    fn has_say(&self, claim: &Claim, own: Option<TaskId>) -> bool {
+        let Some(task) = self.task(claim.task) else { return false };
+        let Record { work, submission, .. } = &task.state.record;
+        let is_ours = |link: &BuildsOn| Some(link.task) == own;
+        let has_ceded = match submission {
+            Some(submission) => submission.builds_on.iter().any(is_ours),
+            None => work.builds_on.iter().any(is_ours),
+        };
+        let is_all = submission.is_some() && work.commits.values().all(|it| !it.made);
+        (is_all || !claim.is_taker)
+            && Some(claim.task) != own
+            && !has_ceded
+            && !self.has_landed(&task.state)
+            && super::work::lands_with(self, claim.task).unwrap_or(true)
+    }
+
+    /// Each commit of `line`, parents first, with its owner and the other tasks that have a say in it.
+    /// `links` are those that it has recorded.
     pub fn of(
         &self,
         trials: &Trials,
         branch: &Branch,
         line: &Line,
         links: &[BuildsOn],
-    ) -> Result<(Vec<(Node, Owner)>, BTreeSet<TaskId>)> {
+    ) -> Result<Vec<(Node, Owner, Vec<Claim>)>> {
         let commits = self.history.in_order(line);
         let own = branch.task.as_ref().map(|task| task.id);
         let reflog = reflog(self.store, branch)?;
         let mut written = self.written(&commits, &reflog)?;
         written.extend(self.rebased(branch, &commits, &reflog));
         let mut claims = self.claims(trials, line.head, &commits, links)?;
-        let is_loose = |it: &mut Claim| Some(it.task) != own && self.is_branchless(it.task);
-        let loose = claims.values_mut().flat_map(|it| it.extract_if(.., is_loose));
-        let branchless = loose.map(|it| it.task).collect();
+
         // A base's own links tell whose the commits below it are.
         let bases = BTreeSet::from_iter(claims.values().flatten().map(|it| it.task));
         let bases = bases.into_iter().filter(|&it| Some(it) != own).filter_map(|it| self.task(it));
@@ -199,7 +215,10 @@ impl<'a> Owners<'a> {
         };
         let owner = |&commit: &Node| {
             let mut claims = claims.remove(&commit).unwrap_or_default();
+            let others = claims.iter().filter(|it| self.has_say(it, own)).copied().collect();
+            claims.retain(|it| Some(it.task) == own || !self.is_branchless(it.task));
             claims.extend(by_ancestry.get(&commit));
+
             // What a task found on our branch when it began there is not thereby its own.
             claims.retain(|it| it.is_maker || !builds_on_us(it.task));
             let (ours, theirs): (Vec<_>, Vec<_>) =
@@ -221,9 +240,9 @@ impl<'a> Owners<'a> {
                     .unrecorded_original(trials, branch, line, commit, !ours.is_empty())?
                     .map_or(Owner::Own { made: false }, Owner::Other),
             };
-            Ok((commit, owner))
+            Ok((commit, owner, others))
         };
-        Ok((commits.iter().map(owner).collect::<Result<_>>()?, branchless))
+        commits.iter().map(owner).collect()
     }
 }
 

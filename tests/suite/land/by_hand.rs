@@ -241,3 +241,15 @@ fn a_landing_that_was_amended_to_leave_a_part_out_is_no_landing() {
     assert_eq!(standing(&lead, "f"), "submitted");
     assert_eq!(outcome(&lead, "--all"), ["", "f: reverted"]);
 }
+
+#[test]
+fn a_removal_by_an_amend_of_main_is_not_taken_for_landed() {
+    let lead = project(&TestEnv::new());
+    commit(&lead, "echo 1 > a; echo 2 > b");
+    lead.git("push -q");
+    let f = lead.worktree("f");
+    f.sh("git workit start Remove; git rm -q b; git commit -q --amend --no-edit; git workit check");
+    assert_eq!(outcome(&lead, "f"), ["", "f: amends_main"]);
+    f.sh("git reset -q --soft main; git commit -qm Remove");
+    assert_eq!((outcome(&lead, "f"), lead.has("b")), (["f".into(), "".into()], false));
+}

@@ -338,3 +338,30 @@ fn a_claim_on_main_takes_its_branch_before_it_hears_of_a_stop() {
     author.sh("git workit sync; git workit check; git workit submit --push");
     assert_eq!(outcome(&lead, "--all --push"), ["", "f: stopped"]);
 }
+
+#[test]
+fn a_side_branch_does_not_carry_what_a_task_has_submitted() {
+    for (hold, obstacle) in [
+        ("finding add Bug -t", "side: finding"),
+        ("close --outcome stopped", "side: stopped"),
+        ("require audit -t", "side: check"),
+    ] {
+        let env = TestEnv::new();
+        let (lead, author) = (project(&env), env.clone("author"));
+        let f = author.worktree("f");
+        let task = f.id("start Faulty");
+        commit(&f, "git switch -qc side; echo bug > a");
+        f.sh("git switch -q f; git merge -q side; git workit check; git workit submit --push");
+        lead.sh(&format!("git fetch -q; git workit sync; git workit {hold} {task}"));
+        sync_each([&lead, &author]);
+        assert_eq!(outcome(&author, "side"), ["", obstacle]);
+        f.sh(
+            "git switch -q side; git workit start Other; git workit check; git push -q origin side",
+        );
+        assert_eq!(outcome(&author, "side"), ["", obstacle]);
+        sync_each([&author, &lead]);
+        lead.sh(&format!("git fetch -q; git workit unlink {task} -t origin/side --why Sound"));
+        sync_each([&lead, &author]);
+        assert_eq!(outcome(&author, "side"), ["side", ""]);
+    }
+}

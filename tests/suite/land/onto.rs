@@ -70,3 +70,23 @@ fn a_task_lands_what_has_landed_on_its_own_branch() {
     assert_eq!(outcome(&lead, "--all --push"), ["a", ""]);
     assert_eq!(lead.read("b"), "1\n");
 }
+
+#[test]
+fn a_finding_on_a_backport_follows_a_copy_of_it() {
+    let env = TestEnv::new();
+    let (lead, ann, bob) = (project(&env), env.clone("ann"), env.clone("bob"));
+    lead.git("push -q origin main:release");
+    let fix = pushed(&lead, "fix", "echo 1 > a").id("show");
+    land(&lead, "--all --push");
+    lead.refuses(&format!("edit {fix} --onto release"), 2, "invalid_input");
+    for (clone, name, from) in [(&ann, "port", "fix"), (&bob, "again", "port")] {
+        clone.sh(&format!(
+            "git fetch -q; git workit sync; git switch -qc {name} origin/release
+            git workit start Port --onto release; git cherry-pick origin/{from}
+            git workit check; git workit submit --push"
+        ));
+    }
+    lead.sh("git fetch -q; git workit sync");
+    add_finding(&lead, "Wrong -t origin/port");
+    assert_eq!(outcome(&lead, "--all --push"), ["", "again: finding"]);
+}
