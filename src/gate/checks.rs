@@ -68,6 +68,13 @@ pub struct Content {
     pub tested_by: Vec<(TaskId, Record)>,
 }
 
+impl Content {
+    /// The digest of all of it, if a check or a finding has made that matter.
+    pub fn whole(&self) -> Option<&String> {
+        self.digests.get(&[][..])
+    }
+}
+
 /// The evidence that may bear on one content.
 pub struct Runs<'a> {
     digests: &'a Digests,
@@ -90,7 +97,9 @@ pub fn scopes<'a>(
 ) -> BTreeSet<&'a [String]> {
     let evidence = own.into_iter().flat_map(|record| &record.evidence);
     let tested = evidence.flat_map(Evidence::fingerprints).map(|(scope, _)| scope);
-    rules.into_iter().flat_map(|rule| [&rule.scope[..], &[]]).chain(tested).collect()
+    let findings = own.into_iter().flat_map(|record| &record.findings);
+    let faulted = findings.filter(|it| it.content.is_some()).map(|_| &[][..]);
+    rules.into_iter().flat_map(|rule| [&rule.scope[..], &[]]).chain(tested).chain(faulted).collect()
 }
 
 impl<'a> Runs<'a> {

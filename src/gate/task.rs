@@ -167,7 +167,14 @@ fn finding(
             let is_approved =
                 state.record.approvals.iter().skip(before).any(|it| Some(it.id) == approval);
             let lacks_fix = !is_approved && (is_before_fix || facts.lost_fixes.contains(&id));
-            let is_unchanged = finding.awaits_reviewer && (is_same_commit || is_same_change);
+            let is_as_found = state
+                .record
+                .head_at_finding
+                .get(&id)
+                .is_some_and(|it| Some(it) == facts.head.as_ref())
+                || finding.content.as_ref().is_some_and(|it| Some(it) == facts.content.whole());
+            let is_unchanged =
+                finding.awaits_reviewer && (is_same_commit || is_same_change || is_as_found);
             (lacks_fix || is_unchanged).then_some(Obstacle::Unfixed { task, id, text, fix })
         }
         _ if !finding.awaits_reviewer => None,

@@ -151,7 +151,8 @@ impl Obstacle {
             }
             Self::CannotTest { cause, .. } => cause.hint().into(),
             Self::AmendsMain { commit } => format!(
-                "run `git reset --soft {}` on this branch and commit, {AGAIN}",
+                "run `git reset --soft {}` on this branch and commit, {AGAIN}; or if main is to \
+                 keep that, `git workit restack`",
                 commit.short()
             ),
             Self::PartlyMerged { .. } => format!("{RESTACK}, {AGAIN}"),

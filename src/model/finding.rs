@@ -31,6 +31,9 @@ pub struct Finding {
     /// The same of the branch, if that had gone on beyond its submission.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub later_change: Option<String>,
+    /// The fingerprint of the task's worktree, if that had changes that were not committed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub content: Option<String>,
     /// Whether `land` made it. Such a one ends with the submission that it is about.
     #[serde(default)]
     pub from_landing: bool,
@@ -91,6 +94,17 @@ impl Record {
         }
     }
 
+    /// The branch reached its head with no word of these findings, and their finders had none of it.
+    /// One on a submission is about that. Any other may be about this head, which is then no fix.
+    pub(super) fn note_unaware(&mut self, is_unknown: impl Fn(EventId) -> bool) {
+        let offered = self.submission.iter().map(|it| &it.head).chain(&self.replaced);
+        let loose = self.open_findings().filter(|it| {
+            is_unknown(it.id) && offered.clone().all(|head| Some(head) != it.commit.as_ref())
+        });
+        let heads = Vec::from_iter(loose.filter_map(|it| Some((it.id, self.work.head.clone()?))));
+        self.head_at_finding.extend(heads);
+    }
+
     pub(super) fn revoke_approvals_of(&mut self, finder: &Actor) {
         let is_finders = |it: &&mut Approval| it.reviewer() == Reviewer::of(finder);
         self.approvals.iter_mut().filter(is_finders).for_each(|it| it.revoked = true);
@@ -147,14 +161,25 @@ pub struct Found {
     pub change: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub later_change: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub content: Option<String>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub from_landing: bool,
 }
 
 impl Kind for Found {
     fn apply(self, state: &mut State, event: &Context) {
-        let Self { text, file, line, line_digest, commit, change, later_change, from_landing } =
-            self;
+        let Self {
+            text,
+            file,
+            line,
+            line_digest,
+            commit,
+            change,
+            later_change,
+            content,
+            from_landing,
+        } = self;
         let is_late = state.has_landed_unseen(event)
             || commit.as_ref().is_some_and(|it| state.record.replaced.contains(it));
         state.record.findings.push(Finding {
@@ -166,6 +191,7 @@ impl Kind for Found {
             commit,
             change,
             later_change,
+            content,
             from_landing,
             resolution: None,
             awaits_reviewer: false,
@@ -178,6 +204,10 @@ impl Kind for Found {
         });
         let State { brief, record, .. } = state;
         record.open_finding_count += 1;
+        if record.worked_by.is_some_and(|it| !(event.has_seen)(it)) {
+            record.note_unaware(|finding| finding == event.id);
+        }
+
         if from_landing && is_late {
             let standing = record.submission.as_ref().filter(|_| brief.is_handed_in());
             return record.end_returns(standing.map(|it| it.head.clone()).as_ref(), event);

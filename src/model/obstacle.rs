@@ -177,7 +177,7 @@ pub enum Obstacle {
     /// Main has an earlier part of it, so that a merge would lose what its `commit` takes back.
     #[non_exhaustive]
     PartlyMerged { commit: CommitId },
-    /// It has amended main's `commit` to take something out, which a merge would put back.
+    /// It has amended or dropped `commit`, whose change main has, to take out what a merge would put back.
     #[non_exhaustive]
     AmendsMain { commit: CommitId },
     /// The `.gitworkit` that it would give main has a flaw.
@@ -350,7 +350,7 @@ impl fmt::Display for Obstacle {
             Self::OtherBranch { branch } => write!(f, "it holds commits of the branch {branch}"),
             Self::AmendsMain { commit } => write!(
                 f,
-                "it amends {}, which main has, so a merge would put back what it takes out",
+                "it amends or drops {}, whose change main has, so a merge would put back what it takes out",
                 commit.short()
             ),
             Self::PartlyMerged { commit } => write!(

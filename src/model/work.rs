@@ -88,7 +88,7 @@ impl Worked {
 }
 
 impl Kind for Worked {
-    fn apply(self, state: &mut State, _: &Context) {
+    fn apply(self, state: &mut State, event: &Context) {
         let work = &mut state.record.work;
         work.head = Some(self.head);
         work.clone = self.clone.or(work.clone.take());
@@ -99,6 +99,8 @@ impl Kind for Worked {
         work.builds_on.retain(|link| !self.left.contains(link));
         work.builds_on.extend(self.builds_on);
         work.left.extend(self.left);
+        state.record.worked_by = Some(event.id);
+        state.record.note_unaware(|finding| !(event.has_seen)(finding));
     }
 
     fn describe(&self) -> String {

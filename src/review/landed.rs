@@ -10,8 +10,8 @@ use crate::Result;
 use crate::gate::{Commits, Kind};
 use crate::git::refs::ReflogEntry;
 use crate::git::{Node, Oid, Trial, View, parse_oid};
+use crate::model::State;
 use crate::model::obstacle::Obstacle;
-use crate::model::{CommitId, State};
 use crate::store::cache::Memo;
 use crate::store::index::{Index, Link};
 use crate::store::{LoadedTask, Main, Store};
@@ -90,9 +90,7 @@ pub fn mark(
     for ((it, questions), within) in all.iter_mut().zip(questions).zip(within) {
         let found = Vec::from_iter(answers.by_ref().take(questions.len()));
         let Some(line) = &it.line else { continue };
-        if matches!(it.row.inner.work.stray, Some(Obstacle::AmendsMain { .. })) {
-            continue;
-        }
+
         let landing = match recorded(history, it) {
             _ if it.facts.kind == Kind::Main => {
                 found.first().copied().flatten().filter(|&at| history.is_in_main(at))
@@ -109,12 +107,14 @@ pub fn mark(
                 .or(within),
         };
         let is_open = it.branch.task.as_ref().is_none_or(|it| it.state.brief.closure.is_none());
-        let is_offered = it.branch.submission().is_some() || it.row.inner.submission.is_some();
+        let is_meant = it.branch.task.is_some() || it.row.inner.submission.is_some();
         if is_open
-            && is_offered
-            && let Some(commit) = undone::lost_commit(history, trials, it)?
+            && is_meant
+            && it.facts.kind != Kind::Main
+            && recorded(history, it).is_none()
+            && let Some(obstacle) = undone::obstacle(store, history, trials, it)?
         {
-            it.facts.troubles.push(Obstacle::PartlyMerged { commit: CommitId::new(commit) });
+            it.facts.troubles.push(obstacle);
             continue;
         }
         it.row.inner.reverted = reverted::landing(history, trials, it, landing)?;

@@ -117,7 +117,14 @@ fn with_those_back(
     candidates: impl IntoIterator<Item = BuildsOn>,
 ) -> Result<Vec<BuildsOn>> {
     for link in candidates {
-        if kept.iter().chain(found).all(|it| it.task != link.task)
+        // To bring back what has landed, as after a revert, is to offer it anew.
+        let is_free = owners.task(link.task).is_some_and(|it| {
+            let record = &it.state.record;
+            let is_whole = record.landed.as_ref().is_some_and(|it| it.head == link.commit);
+            is_whole && owners.has_landed(&it.state) && !record.is_faulted()
+        });
+        if !is_free
+            && kept.iter().chain(found).all(|it| it.task != link.task)
             && is_back(owners, trials, line, &link)?
         {
             kept.push(BuildsOn { mixed: true, ..link });
@@ -126,8 +133,8 @@ fn with_those_back(
     Ok(kept)
 }
 
-/// What other tasks have squashed or merged into commits that the branch may have a copy of. A task that it is
-/// linked to answers for those itself.
+/// What other tasks have squashed or merged into commits that the branch may have a copy of. An unlanded task
+/// that it is linked to answers for those itself.
 fn folded_into_others(
     owners: &Owners,
     branch: &Branch,
@@ -139,7 +146,10 @@ fn folded_into_others(
         let author = marks::of_author(&owners.history.commit(commit)?);
         tasks.extend(owners.index.linked_tasks(Link::Author, &author.0)?);
     }
-    for task in found.iter().map(|it| it.task).chain(branch.task.as_ref().map(|it| it.id)) {
+    let is_open = |it: &TaskId| owners.task(*it).is_none_or(|it| !owners.has_landed(&it.state));
+    for task in
+        found.iter().map(|it| it.task).filter(is_open).chain(branch.task.as_ref().map(|it| it.id))
+    {
         tasks.remove(&task);
     }
     let mut links = Vec::new();
@@ -305,9 +315,7 @@ fn follow(
     // Main may lose that work again, and a branch whose own commits hold it would bring it back.
     if has_landed {
         let fork = history.fork(line.head, &[])?.map_or(head, |it| history.topology.id(it));
-        let is_own = trials.holds(fork, from, commit)? == Some(false)
-            && trials.holds(head, commit, from)? != Some(true);
-        return Ok(is_own.then_some(mixed));
+        return Ok((trials.restores(head, fork, from, commit)? == Some(true)).then_some(mixed));
     }
     if trials.holds(head, commit, from)? == Some(true) {
         return Ok(None);

@@ -71,7 +71,9 @@ fn merges_into(
             let borrowed = &it.row.inner.work.borrowed[..];
             let has_landed = it.facts.links.iter().all(|link| link.has_landed);
             let is_due = match is_alone {
-                false => !topology.ancestors([line.head])[main],
+                false => {
+                    !topology.ancestors([line.head])[main] || (has_landed && !borrowed.is_empty())
+                }
                 true => !has_landed && matches!(merges[n], Some((_, Trial::Conflict(_)))),
             };
             if is_due {

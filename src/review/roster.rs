@@ -136,7 +136,8 @@ impl Branch {
             .chain(record.landed.iter().flat_map(|it| &it.head));
 
         let tested = record.evidence.iter().filter_map(|it| it.head.as_ref());
-        let commits = BTreeSet::from_iter(ends.chain(landed).chain(tested)).into_iter();
+        let commits = BTreeSet::from_iter(ends.chain(landed).chain(tested).chain(&record.replaced))
+            .into_iter();
         commits
             .filter_map(|it| parse_oid(view.objects.hash(), it.as_str()))
             .filter(|&it| view.commit(it).is_ok())

@@ -96,6 +96,17 @@ impl<'a> Trials<'a> {
         }
     }
 
+    /// Whether `commit` has any of what `without` lacks of a change. `None` if that cannot be told.
+    pub fn restores(&self, commit: Oid, without: Oid, from: Oid, to: Oid) -> Result<Option<bool>> {
+        Ok(match self.plain()?.apply(without, from, to)? {
+            Trial::Clean(tree) if tree == self.tree(without)? => Some(false),
+            Trial::Clean(tree) => {
+                Some(self.holds(commit, self.stage(tree, vec![without])?, without)? != Some(true))
+            }
+            _ => None,
+        })
+    }
+
     /// One commit that stands for the bases of a change: their merge, or else the last.
     pub fn start(&self, bases: &[Oid]) -> Result<Oid> {
         let mut start = bases.first().copied().unwrap_or(self.id(self.history.main));

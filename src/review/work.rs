@@ -138,13 +138,6 @@ impl Work {
             let (main, commit) = (owners.main.name.clone(), CommitId::new(topology.id(commit)));
             work.stray = Some(Obstacle::UnpushedBase { main, commit });
         }
-        if submission.is_none()
-            && branch.task.as_ref().is_none_or(|it| it.state.brief.closure.is_none())
-        {
-            let amended = super::undone::amended_main(owners, trials, branch, line)?;
-            work.stray =
-                amended.map(|it| Obstacle::AmendsMain { commit: CommitId::new(it) }).or(work.stray);
-        }
         let found = links::found(owners, &held)?;
         let mut kept = links::kept(owners, trials, branch, line, &recorded, &found)?;
         work.builds_on.extend(kept.iter().filter_map(|it| links::to_tombstone(owners, it.task)));

@@ -4,10 +4,10 @@ use serde::Serialize;
 
 use super::Tasks;
 use super::write::{Fallback, Step, Target};
+use crate::git::tree;
 use crate::model::finding::{Finding, Found, Resolution, Resolved, line_digest};
-
 use crate::model::{CommitId, State, Task, TaskId, text};
-use crate::review::{BranchReview, text_in};
+use crate::review::{BranchReview, ContentSource, FreshnessChecker, text_in};
 use crate::store::index::{Index, Link};
 use crate::store::{CheckoutBinding, LoadedTask, pick_by_prefix};
 use crate::{Code, Error, Result};
@@ -53,9 +53,12 @@ impl Tasks {
         let task = self.pin(target, Fallback::ClosedBranchOrCreate).ok();
         let faulted = task.as_ref().and_then(|(task, _)| self.review_offer_of(task, "review").ok());
         let change = faulted.as_ref().and_then(|row| Some(row.inner.change.clone()?.digest));
-        let later =
-            task.zip(faulted.as_ref()).and_then(|((task, _), it)| self.seen_beyond(&task, it));
-        let found = Found { change, later_change: later, ..found };
+        let mut found = Found { change, ..found };
+        if let Some(((task, _), row)) = task.zip(faulted.as_ref()) {
+            found.file.iter().try_for_each(|file| self.expect_file(&task, row, file))?;
+            found.later_change = self.seen_beyond(&task, row);
+            found.content = self.uncommitted_content(&task, row);
+        }
         let task = self.write(target, Fallback::ClosedBranchOrCreate, |step| {
             // The submitted commit may not have been fetched.
             let State { brief, record, .. } = step.state;
@@ -69,11 +72,51 @@ impl Tasks {
         Ok(self.noting_work(task))
     }
 
+    /// A reviewer who has read a newer commit than this clone has would fault the wrong one.
+    fn expect_file(&self, task: &LoadedTask, row: &BranchReview, file: &str) -> Result<()> {
+        let (view, work) = (self.store.raw(), self.work_of(task)?);
+        let tops = work.iter().filter_map(|it| Some(it.checkout()?.1)).chain(self.top());
+        let mut commits = row
+            .commit()
+            .into_iter()
+            .chain(work.as_ref().and_then(|it| it.head))
+            .chain(row.inner.work.bases.clone());
+        let has_it = |commit| {
+            let tree = view.commit(commit).map(|it| it.tree);
+            !matches!(
+                tree.and_then(|it| tree::Reader::default().file(view, it, file.into())),
+                Ok(None)
+            )
+        };
+        let is_here = row.commit().is_none()
+            || commits.any(has_it)
+            || Vec::from_iter(tops).iter().any(|it| it.join(file).symlink_metadata().is_ok());
+        is_here.then_some(()).ok_or_else(|| {
+            Error::invalid(
+                format!("{} has no file {file}, as far as this clone has it", row.name()),
+                "run `git fetch` if it was pushed since; or leave `--at` out",
+            )
+        })
+    }
+
     /// The digest of the task's change, if its branch has more than was submitted. The reviewer may
     /// have read that.
     fn seen_beyond(&self, task: &LoadedTask, submitted: &BranchReview) -> Option<String> {
         self.work_of(task).ok()??.head.filter(|&tip| Some(tip) != submitted.commit())?;
         Some(self.review_tip_of(task, "review").ok()?.inner.change?.digest)
+    }
+
+    /// The fingerprint of the task's worktree, if the reviewer may have read more there than is committed.
+    fn uncommitted_content(&self, task: &LoadedTask, row: &BranchReview) -> Option<String> {
+        let work = (!row.uncommitted.is_empty()).then(|| self.work_of(task))?.ok()??;
+        let (git_dir, top) = work.checkout()?;
+        let source =
+            ContentSource { head: work.head, checkout: Some((git_dir.into(), top.into())) };
+        let scanner = self.repo().scanner().ok()?;
+        FreshnessChecker::new(self.store.raw(), &scanner, source)
+            .digests([&[][..]])
+            .into_values()
+            .next()
     }
 
     /// The digest of a finding's line in its task's worktree, unless the commit has that line there.

@@ -101,7 +101,7 @@ impl Owners<'_> {
         Ok(claims)
     }
 
-    /// Whether `head` has the change of a `commit` that `task` took back before it landed.
+    /// Whether `head` has some of the change of a `commit` that `task` took back before it landed.
     pub fn brings_back(
         &self,
         trials: &Trials,
@@ -115,8 +115,11 @@ impl Owners<'_> {
         let (Some(last), &[from]) = (last, &self.history.view.commit(commit)?.parents[..]) else {
             return Ok(false);
         };
-        Ok(trials.holds(last, from, commit)? != Some(true)
-            && trials.holds(self.history.topology.id(head), from, commit)? == Some(true))
+        let head = self.history.topology.id(head);
+        match trials.restores(head, last, from, commit)? {
+            Some(has_any) => Ok(has_any),
+            None => Ok(trials.holds(head, from, commit)? == Some(true)),
+        }
     }
 
     /// A link names only the newest commit of some work, and so do a tombstone and the events of
@@ -160,7 +163,7 @@ impl Owners<'_> {
         Ok(claims)
     }
 
-    /// The commits of unlanded tasks of which an amend, or a conflict, has made `commit`: it has
+    /// The commits of other tasks of which an amend, or a conflict, has made `commit`: it has
     /// their author and date, and brings their change.
     pub fn amended_into(
         &self,
@@ -177,8 +180,8 @@ impl Owners<'_> {
         let mut claims = Vec::new();
         for task in tasks.filter(|&it| Some(it) != own).filter_map(|it| self.task(it)) {
             let work = &task.state.record.work;
-            if self.has_landed(&task.state) || work.builds_on.iter().any(|it| Some(it.task) == own)
-            {
+            let is_over = self.has_landed(&task.state) && !task.state.record.is_faulted();
+            if work.builds_on.iter().any(|it| Some(it.task) == own) {
                 continue;
             }
             let alike = work.commits.iter().filter(|(_, it)| it.made && it.author == author);
@@ -187,7 +190,8 @@ impl Owners<'_> {
                 // One that was never pushed cannot be shown to differ.
                 let Ok(first) = self.history.view.commit(original) else {
                     claims.extend(
-                        (!read.is_committed_by_author()).then(|| Claim::new(task.id, original)),
+                        (!is_over && !read.is_committed_by_author())
+                            .then(|| Claim::new(task.id, original)),
                     );
                     continue;
                 };
@@ -202,7 +206,10 @@ impl Owners<'_> {
                     true => trials.holds(id, original, from)? != Some(true),
                     false => trials.holds(id, from, original)? == Some(true),
                 };
-                if has_it && trials.holds(*parent, from, original)? != Some(true) {
+                if has_it
+                    && trials.holds(*parent, from, original)? != Some(true)
+                    && (!is_over || self.brings_back(trials, commit, task.id, original)?)
+                {
                     claims.push(Claim::new(task.id, original));
                 }
             }

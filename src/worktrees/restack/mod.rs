@@ -4,7 +4,7 @@ mod ground;
 mod picks;
 
 use ground::{Ground, ground, save_strays};
-use picks::{restoring, unmixed};
+use picks::{changes_more, restoring, unmixed};
 use serde::Serialize;
 
 use crate::error::Fault;
@@ -154,6 +154,12 @@ fn move_branch(tasks: &Tasks, row: &BranchReview) -> Result<Option<Restacked>> {
             _ => is_whole = true,
         }
     }
+    let is_partly_merged =
+        row.obstacles.iter().any(|it| matches!(it, Obstacle::PartlyMerged { .. }));
+    is_whole |= picks.is_empty()
+        && !is_partly_merged
+        && !is_mixed
+        && changes_more(&composer, row, onto, &own)?;
     match is_whole {
         true => picks.push(unmixed(&composer, row, was, &own)?),
         false => picks.extend(own),

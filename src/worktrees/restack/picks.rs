@@ -56,3 +56,22 @@ pub(super) fn unmixed(
     let author = commits.last().map_or(&composer.author, |it| &it.author).clone();
     Ok(composer.commit(composer.read(end)?.tree, vec![start], author, message.into())?)
 }
+
+/// Whether to pick `own` one by one would give `onto` something else than the branch's change: one
+/// that takes back an earlier one would take the same change out of main too.
+pub(super) fn changes_more(
+    composer: &Composer,
+    row: &BranchReview,
+    onto: Oid,
+    own: &[Oid],
+) -> Result<bool> {
+    let (Some(head), [_, _, ..]) = (row.commit(), own) else { return Ok(false) };
+    let mut tip = onto;
+    for &commit in own {
+        let Trial::Clean(tree) = composer.pick(tip, commit)? else { return Ok(false) };
+        tip = composer.stand_in(tree, vec![tip])?;
+    }
+    let whole = composer.apply(onto, composer.start(&row.inner.work.bases)?, head)?;
+    let picked = composer.read(tip)?.tree;
+    Ok(matches!(whole, Trial::Clean(tree) if tree != picked))
+}

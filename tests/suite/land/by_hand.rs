@@ -253,3 +253,43 @@ fn a_removal_by_an_amend_of_main_is_not_taken_for_landed() {
     f.sh("git reset -q --soft main; git commit -qm Remove");
     assert_eq!((outcome(&lead, "f"), lead.has("b")), (["f".into(), "".into()], false));
 }
+
+#[test]
+fn what_a_resubmission_drops_of_a_landing_is_not_put_back() {
+    for (strategy, change) in [
+        ("merge", "git reset -q --hard HEAD~"),
+        ("merge", "git rm -q b; echo 1 > c; git add c; git commit -q --amend --no-edit"),
+        ("squash", "git rm -q b; git commit -q --amend --no-edit --allow-empty"),
+        ("rebase", "git reset -q --hard HEAD~; echo 1 > c; git add c; git commit -qm Other"),
+    ] {
+        let env = TestEnv::new();
+        let (lead, author) = (project(&env), env.clone("author"));
+        let f = branch(&author, "f", "echo 1 > a");
+        commit(&f, "echo bug > b");
+        f.sh("git workit check; git workit submit --push");
+        land(&lead, &format!("--all --push --strategy {strategy}"));
+        f.sh(&format!("{change}; git workit check; git workit submit --push"));
+        assert!(outcome(&lead, "--all --push")[1].starts_with("f: amends_main"), "{change}");
+    }
+}
+
+#[test]
+fn an_edit_that_was_taken_back_does_not_undo_the_same_edit_of_another_task() {
+    let lead = project(&TestEnv::new());
+    let f = branch(&lead, "f", "sed -i s/^5$/x/ lines");
+    commit(&f, "sed -i s/^x$/5/ lines; echo 1 > b");
+    submitted(&lead, "other", "sed -i s/^5$/x/ lines; echo 1 > c");
+    land(&lead, "other");
+    f.sh("git workit check; git workit submit; git workit restack; git workit check; git workit submit");
+    assert_eq!(outcome(&lead, "f"), ["f", ""]);
+    assert_eq!(lead.sh("sed -n 5p lines").trim(), "x");
+}
+
+#[test]
+fn a_later_commit_than_a_hosts_squash_has_not_landed() {
+    let lead = project(&TestEnv::new());
+    let f = submitted(&lead, "f", "echo 1 > a; echo bug > b");
+    lead.sh("git merge -q --squash f; git commit -qm Squashed");
+    commit(&f, "rm b");
+    assert_eq!(lead.json("review f")["worktrees"][0]["obstacles"][0]["kind"], "partly_merged");
+}

@@ -563,3 +563,22 @@ fn a_fix_that_a_reviewer_accepted_is_not_taken_out_again() {
     f.sh("git reset -q --hard HEAD~; git commit -q --amend -m Reworded; git workit check");
     assert!(f.run("submit --json").error(3, "requirements_unmet").contains("has no fix"));
 }
+
+#[test]
+fn work_that_the_reviewers_clone_lacked_is_no_fix() {
+    let env = TestEnv::new();
+    let (lead, author) = (project(&env), env.clone("author"));
+    let f = branch(&author, "f", "echo 1 > a");
+    f.sh("git push -q origin f; git workit sync; echo bug > b");
+    lead.sh("git fetch -q; git workit sync");
+    lead.refuses("finding add Bug --at b -t origin/f", 2, "invalid_input");
+    let (far, near) =
+        (add_finding(&lead, "Bug -t origin/f"), add_finding(&author, "Bug --at b -t f"));
+    commit(&f, "true");
+    sync_each([&lead, &f]);
+    f.sh(&format!(
+        "for it in {far} {near}; do git workit finding resolve $it --as fixed --why Done; done"
+    ));
+    f.json("check");
+    assert_eq!(outcome(&author, "f"), ["", "f: unfixed unfixed"]);
+}

@@ -156,7 +156,9 @@ fn what_a_task_takes_out_of_its_copy_of_another_is_not_lost() {
 fn work_inside_a_squash_stays_linked_when_the_squashs_task_is_out_of_the_way() {
     let rewrite = "git reset -q --hard main; echo second > b; git add b; git commit -qm b; \
                    git workit check; git workit submit; git workit land";
-    for (way, obstacle) in [("unlink", "paused"), ("delete", "deleted"), ("land", "paused")] {
+    for (way, obstacle) in
+        [("unlink", "paused"), ("delete", "deleted"), ("land", "base_changed paused")]
+    {
         let lead = project(&TestEnv::new());
         let base = submitted(&lead, "base", "echo first > a");
         let middle = submitted(&base, "middle", "echo second > b");
@@ -364,4 +366,52 @@ fn a_side_branch_does_not_carry_what_a_task_has_submitted() {
         sync_each([&lead, &author]);
         assert_eq!(outcome(&author, "side"), ["side", ""]);
     }
+}
+
+#[test]
+fn an_edited_copy_of_what_a_task_took_back_stays_linked() {
+    for edit in
+        ["echo 2 >> b; git commit -qam More", "echo 2 >> b; git commit -qa --amend --no-edit"]
+    {
+        let env = TestEnv::new();
+        let (lead, author) = (project(&env), env.clone("author"));
+        let f = branch(&author, "f", "echo 1 > a");
+        commit(&f, "echo bug > b");
+        f.sh("git workit check; git push -q origin f:refs/tags/bug; git reset -q --hard HEAD~");
+        f.sh("git workit check; git workit submit --push");
+        land(&lead, "--all --push");
+        submitted(
+            &lead,
+            "again",
+            &format!("git fetch -q --tags; git cherry-pick bug; {edit}; echo 1 > c"),
+        );
+        assert_eq!(outcome(&lead, "again"), ["", "again: base_changed"], "{edit}");
+    }
+}
+
+#[test]
+fn a_stack_that_has_its_bases_landing_is_free_of_what_that_took_back() {
+    let lead = project(&TestEnv::new());
+    let base = branch(&lead, "base", "echo 1 > a; echo bug > b");
+    let top = submitted(&lead, "top", "git merge -q base; echo 1 > c");
+    commit(&base, "rm b");
+    land(&lead, "base");
+    top.sh("git rebase -q main; git workit check; git workit submit");
+    assert_eq!(outcome(&lead, "top"), ["top", ""]);
+}
+
+#[test]
+fn a_stack_does_not_lose_what_it_adds_again_of_a_squashed_base() {
+    let lead = project(&TestEnv::new());
+    submitted(&lead, "base", "sed -i s/^5$/x/ lines; echo 1 > a");
+    let top = submitted(&lead, "top", "git merge -q base; echo 1 > c");
+    land(&lead, "base --strategy squash");
+    top.git("merge -q --no-edit main");
+    commit(&lead, "sed -i s/^x$/5/ lines");
+    commit(&top, "git merge -q --no-edit main; sed -i s/^5$/x/ lines");
+    top.json("check");
+    assert!(top.run("submit --json").error(3, "requirements_unmet").contains("would lose"));
+    top.sh("git workit restack; git workit check; git workit submit");
+    assert_eq!(outcome(&lead, "top"), ["top", ""]);
+    assert_eq!(lead.sh("sed -n 5p lines").trim(), "x");
 }

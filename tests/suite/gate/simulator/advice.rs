@@ -190,6 +190,11 @@ impl World {
                 self.task_mut(task).paused = None;
                 self.sync(person);
             }
+            "amends_main" => {
+                self.go_to_worktree(task);
+                self.rewrite_with(task, "git workit restack");
+                self.hand_in(task);
+            }
             "finding" | "unfixed" => self.mend(task, finding, command),
             _ if RESTACK_KINDS.contains(&kind.as_str()) => {
                 self.go_to_worktree(task);
