@@ -90,6 +90,12 @@ fn judge_one<'a>(
         }
     }
     bases::judge_carried(facts, &mut verdict);
+    // A base that shares a commit with it has its findings too.
+    let own = facts.task.as_ref().map(|(task, _)| *task);
+    verdict.obstacles.retain(
+        |it| !matches!(it, Obstacle::Finding { task, from: Some(_), .. } if Some(*task) == own),
+    );
+
     task::judge(facts, &mut verdict);
     judge_checks(facts, &mut verdict);
     judge_drift(facts, &mut verdict);

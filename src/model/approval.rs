@@ -1,5 +1,7 @@
 //! A reviewer's yes.
 
+use std::collections::BTreeSet;
+
 use serde::{Deserialize, Serialize};
 
 use super::change::{Context, Kind};
@@ -60,20 +62,37 @@ impl Reviewer {
     }
 }
 
+/// An author's reply to a finding, which stands for as long as one of these approvals does.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Accepted {
+    finder: Actor,
+    approvals: BTreeSet<EventId>,
+}
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Approved(pub Patch);
 
 impl Kind for Approved {
     fn apply(self, state: &mut State, event: &Context) {
-        let Record { findings, redacted_findings, redacted_finders, trail, .. } = &mut state.record;
-        let accepts = |id, finder: &Actor| {
-            (event.has_seen)(id) && !trail.answers_as_author(finder, event.actor)
-        };
-        for finding in findings.iter_mut().filter(|it| it.awaits_reviewer) {
-            finding.awaits_reviewer = !accepts(finding.id, &finding.actor);
+        let record = &mut state.record;
+        let waiting = record.findings.iter().filter(|it| it.awaits_reviewer).map(|it| it.id);
+        let replies =
+            waiting.chain(record.redacted_replies()).chain(record.accepted.keys().copied());
+        for id in Vec::from_iter(replies.filter(|&it| (event.has_seen)(it))) {
+            let finder = record.finder_of(id).or(record.accepted.get(&id).map(|it| &it.finder));
+            let finder = finder.filter(|it| !record.trail.answers_as_author(it, event.actor));
+            if let Some(finder) = finder.cloned() {
+                let reply = Accepted { finder, approvals: BTreeSet::new() };
+                record.accepted.entry(id).or_insert(reply).approvals.insert(event.id);
+                record.redacted_finders.remove(&id);
+                state
+                    .positions
+                    .findings
+                    .find(&mut record.findings, &id, |it| it.id)
+                    .into_iter()
+                    .for_each(|it| it.awaits_reviewer = false);
+            }
         }
-        redacted_finders
-            .retain(|id, finder| redacted_findings.contains(id) || !accepts(*id, finder));
         let (id, actor, at) = (event.id, event.actor.clone(), event.at);
         state.record.approvals.push(Approval { id, change: self.0, revoked: false, actor, at });
     }
@@ -93,6 +112,16 @@ impl Kind for ApprovalRevoked {
         let approvals = &mut state.record.approvals;
         if let Some(found) = state.positions.approvals.find(approvals, &self.approval, |a| a.id) {
             found.revoked = true;
+        }
+        let Record { accepted, findings, redacted_finders, .. } = &mut state.record;
+        let rests_on_it = |_: &EventId, it: &mut Accepted| {
+            it.approvals.remove(&self.approval) && it.approvals.is_empty()
+        };
+        for (id, Accepted { finder, .. }) in accepted.extract_if(.., rests_on_it) {
+            match state.positions.findings.find(findings, &id, |it| it.id) {
+                Some(finding) => finding.awaits_reviewer = true,
+                None => drop(redacted_finders.insert(id, finder)),
+            }
         }
     }
 

@@ -259,6 +259,7 @@ impl Kind for Resolved {
         if !state.record.approvals.is_empty() {
             state.record.approvals_before.insert(self.finding, state.record.approvals.len());
         }
+        state.record.accepted.remove(&self.finding);
         if state.record.landed.is_some() {
             state.record.resolved_since_landing.insert(self.finding);
         }

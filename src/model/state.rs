@@ -107,6 +107,9 @@ pub struct Record {
     pub submitted_in: Option<CheckoutId>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub submitted_by: Option<EventId>,
+    /// The findings whose replies an approval has accepted.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub accepted: BTreeMap<EventId, super::approval::Accepted>,
     /// For each resolved finding, how many approvals there were then.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub approvals_before: BTreeMap<EventId, usize>,

@@ -35,7 +35,12 @@ pub struct Gathered {
 pub fn gather(store: &Store, view: View, mut roster: Roster) -> Result<Vec<Gathered>> {
     let tips = store.index(|index| owners::tips(store, index, &roster.main))?;
     let (scratch, memo) = (store.repo().scratch()?, Memo::open(store, view));
-    let recorded = Vec::from_iter(roster.branches.iter().flat_map(|it| it.recorded(view)));
+    let mut recorded = Vec::from_iter(roster.branches.iter().flat_map(|it| it.recorded(view)));
+    for branch in &roster.branches {
+        recorded
+            .extend(store.index(|index| super::undone::amended_landings(store, index, branch))?);
+    }
+
     let mut others = store.index(|index| landed::heirs(index, &roster.branches))?;
     others.extend(tips.iter().map(|it| it.commit));
     let commits = recorded.into_iter().chain(others.clone()).chain(roster.main.local);

@@ -12,6 +12,7 @@ use crate::git::refs::ReflogEntry;
 use crate::git::{Node, Oid, Trial, View, parse_oid};
 use crate::model::State;
 use crate::model::obstacle::Obstacle;
+use crate::model::stage::Stage;
 use crate::store::cache::Memo;
 use crate::store::index::{Index, Link};
 use crate::store::{LoadedTask, Main, Store};
@@ -106,10 +107,11 @@ pub fn mark(
                 .filter(|_| found.iter().all(Option::is_some))
                 .or(within),
         };
-        let is_open = it.branch.task.as_ref().is_none_or(|it| it.state.brief.closure.is_none());
-        let is_meant = it.branch.task.is_some() || it.row.inner.submission.is_some();
-        if is_open
-            && is_meant
+        let is_meant = match &it.branch.task {
+            Some(task) => task.state.brief.stage != Some(Stage::Landed),
+            None => landing.is_some() || it.row.inner.submission.is_some(),
+        };
+        if is_meant
             && it.facts.kind != Kind::Main
             && recorded(history, it).is_none()
             && let Some(obstacle) = undone::obstacle(store, history, trials, it)?

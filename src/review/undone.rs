@@ -8,13 +8,14 @@ use std::collections::BTreeSet;
 use super::gather::Gathered;
 use super::history::{History, Line};
 use super::trials::Trials;
-use super::{owners, reverted};
+use super::{Branch, owners, reverted};
 use crate::Result;
 use crate::git::{Node, Oid, Trial};
 use crate::model::CommitId;
 use crate::model::obstacle::Obstacle;
-use crate::model::stage::TASK_TRAILER;
+use crate::model::stage::{Stage, TASK_TRAILER};
 use crate::store::Store;
+use crate::store::index::{Index, Link};
 
 pub fn obstacle(
     store: &Store,
@@ -119,10 +120,8 @@ fn dropped_commit(
     if it.trial.is_none() && !(is_work && line.own.is_empty()) {
         return Ok(None);
     }
-    let reflog = owners::reflog(store, &it.branch)?;
-    let amended = reflog.windows(2).filter(|step| step[1].is_amend());
-    let amended = amended.filter_map(|step| topology.node(step[0].new?).ok());
-    let mut earlier = BTreeSet::from_iter(amended.filter(|&it| history.is_in_either_main(it)));
+    let amended = amended(store, &it.branch)?.into_iter();
+    let mut earlier = BTreeSet::from_iter(amended.filter_map(|it| topology.node(it).ok()));
     let landed = record.and_then(|it| it.landed.as_ref());
     let offered = record.iter().flat_map(|it| &it.replaced);
     let offered = offered.chain(record.and_then(|it| Some(&it.submission.as_ref()?.head)));
@@ -157,4 +156,20 @@ fn dropped_commit(
         }
     }
     Ok(None)
+}
+
+/// The commits that have been amended on a local branch.
+fn amended(store: &Store, branch: &Branch) -> Result<Vec<Oid>> {
+    let reflog = owners::reflog(store, branch)?;
+    Ok(reflog.windows(2).filter(|step| step[1].is_amend()).filter_map(|step| step[0].new).collect())
+}
+
+/// Those of them that an earlier task on the branch has landed, which a review must then load too.
+pub fn amended_landings(store: &Store, index: &Index, branch: &Branch) -> Result<Vec<Oid>> {
+    let mut found = Vec::new();
+    for commit in amended(store, branch)?.into_iter().filter(|&it| index.view.commit(it).is_ok()) {
+        let rows = index.linked(Link::Commit, &commit.to_string())?;
+        found.extend(rows.iter().any(|it| it.brief.stage == Some(Stage::Landed)).then_some(commit));
+    }
+    Ok(found)
 }

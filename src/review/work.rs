@@ -7,7 +7,7 @@ use super::owners::{Claim, Owner, Owners};
 use super::trials::Trials;
 use super::{Branch, links, locate, marks};
 use crate::Result;
-use crate::git::{Node, Oid};
+use crate::git::{Commit, Node, Oid};
 use crate::model::obstacle::Obstacle;
 use crate::model::work::{BuildsOn, Stamp, Worked};
 use crate::model::{CommitId, TaskId};
@@ -73,7 +73,15 @@ impl Work {
                     work.lands_copies |= is_elsewhere;
                     below.extend(is_below.then_some(commit));
                     work.copies.extend((!is_below).then_some((claim.task, id)));
-                    held.push((claim.task, if is_below { id } else { claim.original }, is_below));
+                    // Its merge of this branch would pass for a change that makes our own.
+                    if is_below || !work.is_only_merged_by(trials, &history.commit(commit)?)? {
+                        held.push((
+                            claim.task,
+                            if is_below { id } else { claim.original },
+                            is_below,
+                        ));
+                    }
+
                     accounted.insert(commit);
                 }
                 Owner::Other(claim) => {
@@ -162,6 +170,13 @@ impl Work {
         }
         let builds_on = branch.record().into_iter().flat_map(|it| it.work.builds_on.clone());
         Ok(Self { own, builds_on: builds_on.collect(), ..Self::default() })
+    }
+
+    /// Whether `commit` merges one of its own commits, and changes nothing itself.
+    fn is_only_merged_by(&self, trials: &Trials, commit: &Commit) -> Result<bool> {
+        let [ours, theirs] = commit.parents[..] else { return Ok(false) };
+        Ok(self.own.iter().any(|(it, _)| commit.parents.contains(it))
+            && trials.merged_trees(&[(ours, theirs)])?[0] == Some(commit.tree))
     }
 
     /// Whether its own commits lie on others that main lacks.

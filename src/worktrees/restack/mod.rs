@@ -132,7 +132,10 @@ fn move_branch(tasks: &Tasks, row: &BranchReview) -> Result<Option<Restacked>> {
     }
     let Ground { onto, riders, stays } = ground(tasks, row)?;
     let is_mixed = work.builds_on.iter().any(|link| link.mixed);
-    if riders.is_empty() && work.bases == [onto] && !is_mixed && row.inner.reverted.is_none() {
+    let is_merge =
+        |&(it, _): &(_, bool)| repo.objects.commit(it).is_ok_and(|it| it.parents.len() > 1);
+    let is_in_place = work.bases == [onto] && !is_mixed && !work.own.iter().any(is_merge);
+    if riders.is_empty() && is_in_place && row.inner.reverted.is_none() {
         return Ok(None);
     }
     row.task_id().map(|task| tasks.note_work(task)).transpose()?;

@@ -293,3 +293,14 @@ fn a_later_commit_than_a_hosts_squash_has_not_landed() {
     commit(&f, "rm b");
     assert_eq!(lead.json("review f")["worktrees"][0]["obstacles"][0]["kind"], "partly_merged");
 }
+
+#[test]
+fn an_amend_of_an_earlier_tasks_squashed_commit_has_not_landed() {
+    let lead = project(&TestEnv::new());
+    let f = submitted(&lead, "f", "echo 1 > a; echo bug > b");
+    land(&lead, "f --strategy squash");
+    f.sh("git rm -q b; git commit -q --amend --no-edit; git workit start Mend; git workit check");
+    assert_eq!(outcome(&lead, "f"), ["", "f: amends_main"]);
+    f.sh("git reset -q --soft @{1}; git commit -qm Remove");
+    assert_eq!((outcome(&lead, "f"), lead.has("b")), (["f".into(), "".into()], false));
+}

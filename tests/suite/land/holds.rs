@@ -582,3 +582,21 @@ fn work_that_the_reviewers_clone_lacked_is_no_fix() {
     f.json("check");
     assert_eq!(outcome(&author, "f"), ["", "f: unfixed unfixed"]);
 }
+
+#[test]
+fn a_reply_waits_again_once_its_approval_is_taken_back() {
+    for (how, back, obstacle) in
+        [("dismissed", "approve f --revoke", "f: disputed"), ("fixed", "undo", "f: unfixed")]
+    {
+        let lead = project(&TestEnv::new());
+        let f = submitted(&lead, "f", "echo bug > a");
+        f.json(&format!(
+            "finding resolve {} --as {how} --why Fine",
+            add_finding(&lead, "Bug -t f")
+        ));
+        lead.sh(&format!("git workit approve f; git workit {back}"));
+        assert_eq!(outcome(&lead, "f"), ["", obstacle]);
+        lead.json("approve f");
+        assert_eq!(outcome(&lead, "f"), ["f", ""]);
+    }
+}

@@ -208,3 +208,18 @@ fn a_stopped_tasks_file_is_not_kept_under_another_name() {
     top.sh("git reset -q --soft main; git commit -qm All");
     assert!(top.run("restack").stderr.contains("CONFLICT (rename/delete)"));
 }
+
+#[test]
+fn a_task_keeps_its_own_work_that_its_base_had_merged() {
+    let lead = project(&TestEnv::new());
+    let (a, b) = (submitted(&lead, "a", "echo 1 > a"), submitted(&lead, "b", "echo 1 > b"));
+    let again = "git workit check; git workit submit";
+    a.sh(&format!("git merge -q --no-edit b; {again}"));
+    commit(&b, "git merge -q a; echo 2 > c");
+    b.sh(again);
+    for (dir, name) in [(&a, "a"), (&b, "b")] {
+        dir.sh(&format!("git workit restack; {again}"));
+        assert_eq!(outcome(&lead, name), [name, ""]);
+    }
+    assert!(lead.has("a") && lead.has("b") && lead.has("c"));
+}
