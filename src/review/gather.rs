@@ -188,7 +188,7 @@ fn begin(
         }
     }
     if roster.wants_record {
-        inner.news = work.news(owners, branch, head)?;
+        inner.news = work.news(owners, trials, branch, head)?;
         let is_ours = inner.news.as_ref().is_some_and(|it| it.clone.is_some())
             || branch
                 .task

@@ -167,8 +167,9 @@ fn mistaken_for_own(owners: &Owners, branch: &Branch) -> Result<Vec<BuildsOn>> {
     };
     let mut theirs = BTreeMap::<_, BTreeSet<_>>::new();
     let taken = record.work.commits.iter().filter(|(_, it)| it.taken && !it.made);
-    for commit in taken.filter_map(|(it, _)| owners.store.commit(it)) {
-        for original in owners.originals_of(commit)? {
+    for (_, stamp) in taken {
+        let alike = owners.by_same_author(&stamp.author)?.into_iter();
+        for (original, _) in alike.filter(|(_, patch)| Some(patch) == stamp.patch.as_ref()) {
             for task in owners.recorders_of(original)? {
                 let stamp = &task.state.record.work.commits[&CommitId::new(original)];
                 let has_left = record.work.left.iter().any(|it| it.task == task.id);
@@ -212,8 +213,8 @@ fn passed_through(
     line: &Line,
 ) -> Result<Vec<BuildsOn>> {
     let (history, reflog) = (owners.history, owners::reflog(owners.store, branch)?);
-    let seen = branch.record().and_then(|it| owners.store.commit(it.work.head.as_ref()?));
-    let since = reflog.iter().position(|it| seen.is_some() && it.new == seen).map_or(0, |n| n + 1);
+    let since = unrecorded_from(owners, branch, &reflog);
+
     let (head, mut links) = (history.topology.id(line.head), Vec::<BuildsOn>::new());
     let parent = |&commit: &Oid| history.view.commit(commit).ok()?.parents.first().copied();
     let mut walked = BTreeSet::new();
@@ -350,4 +351,43 @@ fn follow(
     } else {
         Some(mixed)
     })
+}
+
+/// The commits of no known task that the branch has had from elsewhere since it was last recorded,
+/// and has squashed into its own. A clone that knows their task can make the link.
+pub fn swallowed(
+    owners: &Owners,
+    trials: &Trials,
+    branch: &Branch,
+    line: &Line,
+) -> Result<Vec<Oid>> {
+    let (history, reflog) = (owners.history, owners::reflog(owners.store, branch)?);
+    let (mut walked, mut passed) = (BTreeSet::new(), Vec::new());
+    for tip in reflog[unrecorded_from(owners, branch, &reflog)..].iter().filter_map(|it| it.new) {
+        passed.extend(left_behind(history, line, tip, &mut walked));
+    }
+    if passed.is_empty() {
+        return Ok(passed);
+    }
+    let author = |commit| history.view.commit(commit).ok().map(|it| marks::of_author(&it));
+    let kept = line.own.iter().map(|&it| history.topology.id(it));
+    let written = reflog.iter().filter_map(ReflogEntry::written_commit);
+    let known = BTreeSet::from_iter(kept.chain(written).filter_map(author));
+    let mut found = Vec::new();
+    for commit in passed.into_iter().filter(|&it| author(it).is_some_and(|it| !known.contains(&it)))
+    {
+        if let [parent] = history.view.commit(commit)?.parents[..]
+            && owners.originals_of(commit)?.is_empty()
+            && trials.holds(history.topology.id(line.head), parent, commit)? == Some(true)
+        {
+            found.push(commit);
+        }
+    }
+    Ok(found)
+}
+
+/// The first entry of a branch's reflog after the head that its task last recorded.
+fn unrecorded_from(owners: &Owners, branch: &Branch, reflog: &[ReflogEntry]) -> usize {
+    let seen = branch.record().and_then(|it| owners.store.commit(it.work.head.as_ref()?));
+    reflog.iter().position(|it| seen.is_some() && it.new == seen).map_or(0, |n| n + 1)
 }

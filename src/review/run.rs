@@ -36,7 +36,7 @@ pub fn news_of(store: &Store, view: View, main: &Main, branch: &Branch) -> Resul
                     .filter(|it| !it.own.is_empty()),
                 false => Some(Work::of(&owners, &trials, branch, &history.line(node))?),
             };
-        work.map_or(Ok(None), |it| it.news(&owners, branch, head))
+        work.map_or(Ok(None), |it| it.news(&owners, &trials, branch, head))
     });
     memo.save();
     news

@@ -185,7 +185,13 @@ impl Work {
     }
 
     /// The event that records what the task does not know of this yet, if there is any.
-    pub fn news(&self, owners: &Owners, branch: &Branch, head: Oid) -> Result<Option<Worked>> {
+    pub fn news(
+        &self,
+        owners: &Owners,
+        trials: &Trials,
+        branch: &Branch,
+        head: Oid,
+    ) -> Result<Option<Worked>> {
         let (store, history) = (owners.store, owners.history);
         let known = branch.record().map(|it| it.work.clone()).unwrap_or_default();
         let is_new = |&&(id, made): &&(Oid, bool)| {
@@ -193,7 +199,11 @@ impl Work {
         };
         // Whoever tests a commit on a detached HEAD does not make it theirs.
         let own = self.own.iter().filter(|(_, made)| *made || branch.branch_name().is_some());
-        let new = Vec::from_iter(own.rev().filter(is_new).take(MOST_STAMPS).copied());
+        let line = history.line(history.topology.node(head)?);
+        let swallowed = links::swallowed(owners, trials, branch, &line)?.into_iter();
+        let swallowed = Vec::from_iter(swallowed.map(|it| (it, false)));
+        let new =
+            Vec::from_iter(own.rev().chain(&swallowed).filter(is_new).take(MOST_STAMPS).copied());
         let (mut patches, mut commits) =
             (marks::of_patches(history, new.iter().map(|it| it.0))?, BTreeMap::new());
         let found = Vec::from_iter(new.iter().filter(|(_, made)| !made).map(|(id, _)| *id));
@@ -201,7 +211,9 @@ impl Work {
         for &(id, made) in &new {
             let author = marks::of_author(&history.view.commit(id)?);
             let (patch, taken) = (patches.remove(&id), !made && public.contains(&author));
-            commits.insert(CommitId::new(id), Stamp { author, patch, made, taken });
+            if taken || !swallowed.contains(&(id, made)) {
+                commits.insert(CommitId::new(id), Stamp { author, patch, made, taken });
+            }
         }
         let has_made = new.iter().any(|&(_, made)| made);
         let is_ours = has_made

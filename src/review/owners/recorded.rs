@@ -6,7 +6,7 @@ use std::rc::Rc;
 use super::{Claim, Owners, SQUASH};
 use crate::Result;
 use crate::git::{ByteSlice, Node, Oid, parse_oid};
-use crate::model::stage::TASK_TRAILER;
+use crate::model::stage::{Mark, TASK_TRAILER};
 use crate::model::work::{BuildsOn, Stamp};
 use crate::model::{CommitId, TaskId};
 use crate::review::history::Line;
@@ -220,20 +220,21 @@ impl Owners<'_> {
     /// The commits of other tasks of which `commit` is a copy.
     pub fn originals_of(&self, commit: Oid) -> Result<Vec<Oid>> {
         let Ok(read) = self.history.view.commit(commit) else { return Ok(Vec::new()) };
-        let (author, mut alike) = (marks::of_author(&read), Vec::new());
-        for task in self
-            .index
-            .linked_tasks(Link::Author, &author.0)?
-            .into_iter()
-            .filter_map(|it| self.task(it))
-        {
-            let stamps =
-                task.state.record.work.commits.iter().filter(|(_, it)| it.author == author);
-            alike.extend(stamps.filter_map(|(id, it)| self.store.commit(id).zip(it.patch.clone())));
-        }
+        let mut alike = self.by_same_author(&marks::of_author(&read))?;
         let patches = marks::of_patches(self.history, alike.iter().map(|_| commit))?;
         alike.retain(|(_, patch)| patches.get(&commit) == Some(patch));
         Ok(alike.into_iter().map(|(original, _)| original).collect())
+    }
+
+    /// The recorded commits that have this author and date, each with the mark of its patch.
+    pub fn by_same_author(&self, author: &Mark) -> Result<Vec<(Oid, Mark)>> {
+        let (tasks, mut alike) = (self.index.linked_tasks(Link::Author, &author.0)?, Vec::new());
+        for task in tasks.into_iter().filter_map(|it| self.task(it)) {
+            let stamps =
+                task.state.record.work.commits.iter().filter(|(_, it)| it.author == *author);
+            alike.extend(stamps.filter_map(|(id, it)| self.store.commit(id).zip(it.patch.clone())));
+        }
+        Ok(alike)
     }
 
     /// The unlanded tasks that have recorded `commit` as theirs.

@@ -415,3 +415,16 @@ fn a_stack_does_not_lose_what_it_adds_again_of_a_squashed_base() {
     assert_eq!(outcome(&lead, "top"), ["top", ""]);
     assert_eq!(lead.sh("sed -n 5p lines").trim(), "x");
 }
+
+#[test]
+fn a_pick_that_is_squashed_before_its_clone_hears_of_the_task_is_linked() {
+    let env = TestEnv::new();
+    let (lead, ann, bob) = (project(&env), env.clone("ann"), env.clone("bob"));
+    let faulty = pushed(&ann, "a", "echo bug > a").id("show");
+    let b = branch(&bob, "b", "echo 1 > b");
+    b.sh("git fetch -q; git cherry-pick origin/a; git reset -q --soft main; git commit -qm All");
+    b.sh("git workit check; git workit submit --push");
+    lead.sh("git fetch -q; git workit sync");
+    add_finding(&lead, &format!("Bug -t {faulty}"));
+    assert!(outcome(&lead, "origin/b")[1].contains("b: finding"));
+}
