@@ -25,7 +25,10 @@ impl Obstacle {
                 )
             }
             Self::Stopped { task, .. } => {
-                format!("run `git workit reopen {}` if the work is wanted after all", task.short())
+                format!(
+                    "if the work is wanted after all, run `git workit reopen {}`, and submit it again",
+                    task.short()
+                )
             }
             Self::Conflict { main, .. } => {
                 format!("{RESTACK} to move it onto {main}, and resolve the conflict; {AGAIN}")

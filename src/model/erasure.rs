@@ -101,6 +101,9 @@ pub struct Whereabouts {
     /// The [`place_hash`] of each branch.
     pub places: Vec<String>,
     pub commits: Vec<CommitId>,
+    /// The other tasks' work that is folded into those commits.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub builds_on: Vec<super::work::BuildsOn>,
 }
 
 impl Deleted {
@@ -115,11 +118,12 @@ impl Deleted {
             asker.is_some_and(|it| !record.trail.has_worked_in(it))
         };
         // Nothing else would say that its commits have another task's work in them.
-        let hides_work = record.work.builds_on.iter().any(|it| it.mixed);
+        let hidden = record.work.builds_on.iter().filter(|it| it.mixed);
+        let hidden = Vec::from_iter(hidden.take(MOST).cloned());
         let is_held = record.is_faulted()
             || state.brief.stage != Some(Stage::Landed)
                 && (state.halt().is_some()
-                    || hides_work
+                    || !hidden.is_empty()
                     || (is_shared && record.work.head.is_some())
                     || record.requirements.iter().any(is_anothers));
         let places = record.trail.stays.keys().map(|key| place_hash(key.lookup_name()));
@@ -132,6 +136,7 @@ impl Deleted {
                 .take(MOST)
                 .cloned()
                 .collect(),
+            builds_on: hidden,
         };
         let is_placed = !whereabouts.places.is_empty() || !whereabouts.commits.is_empty();
         Self { open_findings: (is_placed && is_held).then_some(whereabouts) }

@@ -337,7 +337,7 @@ impl fmt::Display for Obstacle {
                 write!(f, "it holds work of {base}, which has to land first")
             }
             Self::BaseChanged { base, .. } => {
-                write!(f, "it holds another version of {base} than the one that lands")
+                write!(f, "it holds a copy or another version of {base}, not the commits that land")
             }
             Self::UndoesBase { base, .. } => {
                 write!(f, "it leaves out some of its copy of {base}, which a merge would put back")

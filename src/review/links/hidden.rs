@@ -6,7 +6,7 @@ use crate::Result;
 use crate::git::Oid;
 use crate::git::refs::ReflogEntry;
 use crate::model::work::BuildsOn;
-use crate::model::{CommitId, State, TaskId};
+use crate::model::{CommitId, Record, State};
 use crate::review::history::{History, Line};
 use crate::review::owners::{self, Owners};
 use crate::review::trials::Trials;
@@ -14,31 +14,32 @@ use crate::review::{Branch, marks};
 use crate::store::LoadedTask;
 use crate::store::index::Link;
 
-/// What other tasks have squashed or merged into commits that the branch may have a copy of. An unlanded task
-/// that it is linked to answers for those itself.
+/// What other tasks have squashed or merged into work that the branch may hold. A task that it still
+/// waits for answers for that itself.
 pub(super) fn folded_into_others(
     owners: &Owners,
     branch: &Branch,
     line: &Line,
-    found: &[BuildsOn],
+    links: &[&BuildsOn],
 ) -> Result<Vec<BuildsOn>> {
-    let mut tasks = BTreeSet::new();
+    let cut = branch.record().into_iter().flat_map(|it| &it.work.unlinked);
+    let cut = BTreeSet::from_iter(cut.map(|(task, _)| *task));
+    let mut tasks = BTreeSet::from_iter(links.iter().map(|it| it.task).chain(cut.clone()));
     for &commit in &line.own {
         let author = marks::of_author(&owners.history.commit(commit)?);
         tasks.extend(owners.index.linked_tasks(Link::Author, &author.0)?);
     }
-    let is_open = |it: &TaskId| owners.task(*it).is_none_or(|it| !owners.has_landed(&it.state));
-    for task in
-        found.iter().map(|it| it.task).filter(is_open).chain(branch.task.as_ref().map(|it| it.id))
-    {
-        tasks.remove(&task);
-    }
-    let mut links = Vec::new();
+    let mut folded = Vec::new();
     for task in tasks.into_iter().filter_map(|it| owners.task(it)) {
-        let work = &task.state.record.work;
-        links.extend(work.builds_on.iter().chain(&work.left).cloned());
+        let Record { work, deleted, deleted_findings, .. } = &task.state.record;
+        let is_awaited = links.iter().any(|it| it.task == task.id)
+            && !(*deleted || cut.contains(&task.id) || owners.has_landed(&task.state));
+        if !is_awaited && branch.task.as_ref().is_none_or(|own| own.id != task.id) {
+            let remains = deleted_findings.iter().flat_map(|it| &it.builds_on);
+            folded.extend(work.builds_on.iter().chain(&work.left).chain(remains).cloned());
+        }
     }
-    Ok(links)
+    Ok(folded)
 }
 
 /// The links that the task would have recorded, had its clone heard of the tasks whose commits it took.

@@ -79,7 +79,8 @@ pub fn kept(
     mistaken.retain(|link| {
         recorded.iter().chain(found).all(|it| it.task != link.task) && !is_in_line(link)
     });
-    let folded = [folded_into_others(owners, branch, line, found)?, mistaken.clone()].concat();
+    let known = Vec::from_iter(recorded.iter().chain(found));
+    let folded = [folded_into_others(owners, branch, line, &known)?, mistaken.clone()].concat();
     if branch.submission().is_some() {
         let kept = open.filter(|link| link.mixed || !is_in_line(link)).cloned().collect();
         return with_those_back(owners, trials, line, kept, found, folded);

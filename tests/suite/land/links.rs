@@ -428,3 +428,23 @@ fn a_pick_that_is_squashed_before_its_clone_hears_of_the_task_is_linked() {
     add_finding(&lead, &format!("Bug -t {faulty}"));
     assert!(outcome(&lead, "origin/b")[1].contains("b: finding"));
 }
+
+#[test]
+fn a_second_squash_does_not_hide_the_lowest_task() {
+    for way in
+        ["unlink {middle} -t top --why Fine", "delete {middle} --yes; git workit approve top"]
+    {
+        let lead = project(&TestEnv::new());
+        let base = submitted(&lead, "base", "echo first > a");
+        let squash = |dir: &Dir, year| {
+            dir.sh(&format!("git reset -q --soft main; git commit -qm All --date {year}-01-01"));
+            dir.sh("git workit check; git workit submit");
+        };
+        let middle = submitted(&base, "middle", "echo second > b");
+        squash(&middle, 2001);
+        squash(&submitted(&middle, "top", "echo third > c"), 2002);
+        lead.sh("git workit pause base; git config user.email reviewer@example.com");
+        lead.sh(&format!("git workit {}", way.replace("{middle}", &middle.id("show"))));
+        assert!(outcome(&lead, "top")[1].contains("top: paused"), "{way}");
+    }
+}
