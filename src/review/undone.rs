@@ -41,8 +41,9 @@ fn result_holds(
 ) -> Result<Option<bool>> {
     let id = |node| history.topology.id(node);
     let result = match &it.trial {
-        Some((ours, Trial::Clean(_))) => {
-            let tree = trials.merged_trees(&[(*ours, id(head))])?[0];
+        Some((_, Trial::Clean(_))) => {
+            let ours = trials.with(id(history.target), &it.row.inner.work.borrowed)?;
+            let tree = trials.merged_trees(&[(ours, id(head))])?[0];
             tree.map(|tree| trials.stage(tree, vec![id(head)])).transpose()?
         }
         None if history.is_in_either_main(head) => Some(id(history.target)),
@@ -134,6 +135,14 @@ fn dropped_commit(
     for old in earlier {
         let start = topology.merge_base(history.view, line.head, &[old])?.filter(|&it| it != old);
         let Some(start) = start else { continue };
+        // To leave out others' work that lay below it is not to take that back.
+        let dropped = topology.only_in(old, &topology.ancestors([start]));
+        let is_own = |&it: &Node| {
+            record.is_some_and(|own| own.work.commits.contains_key(&CommitId::new(topology.id(it))))
+        };
+        if dropped.len() > 1 && !dropped.iter().all(is_own) {
+            continue;
+        }
         let edits = history.edits(&[(start, old), (start, line.head), (start, history.target)])?;
         let [Ok(olds), Ok(ours), Ok(mains)] = &edits[..] else { continue };
         if olds.iter().any(|(path, it)| ours.get(path) != Some(it) && mains.contains_key(path)) {

@@ -1,6 +1,6 @@
 //! What a branch's own commits go on, and what it leaves behind.
 
-use crate::git::{Oid, parse_oid};
+use crate::git::{Composer, Oid, Trial, parse_oid, tree};
 use crate::model::CommitId;
 use crate::model::lifecycle::Halt;
 use crate::model::work::BuildsOn;
@@ -86,6 +86,46 @@ pub(super) fn ground(tasks: &Tasks, row: &BranchReview) -> Result<Ground> {
         })?,
     };
     Ok(Ground { onto, riders, stays })
+}
+
+/// `onto`, merged with main if it lacks landed work that the branch changes. A removal of that work
+/// would come out empty, and be dropped.
+pub(super) fn with_main(
+    tasks: &Tasks,
+    composer: &Composer,
+    row: &BranchReview,
+    onto: Oid,
+) -> Result<Oid> {
+    let (repo, work) = (tasks.repo(), &row.inner.work);
+    let main = tasks.trunk(None, Some(&row.onto))?.base;
+    if repo.is_ancestor(main, onto) {
+        return Ok(onto);
+    }
+    let is_landed = |&base: &Oid| {
+        let mut links = work.builds_on.iter().filter(|link| row.bases().all(|it| it != link.task));
+        repo.is_ancestor(base, main) || links.any(|it| it.commit == Some(CommitId::new(base)))
+    };
+    let changed = |old, new| -> Result<_> {
+        let (old, new) = (composer.read(old)?.tree, composer.read(new)?.tree);
+        Ok(tree::Reader::default().changed_paths(composer.view(), old, new)?)
+    };
+    let mut is_needed = false;
+    for &base in work.bases.iter().filter(|&it| is_landed(it) && !repo.is_ancestor(*it, onto)) {
+        let own = changed(composer.start(&work.bases)?, row.commit().unwrap_or(base))?;
+        is_needed |= !changed(onto, base)?.is_disjoint(&own);
+    }
+    if !is_needed {
+        return Ok(onto);
+    }
+    let Trial::Clean(tree) = composer.merge(onto, main, &[])? else {
+        let message =
+            format!("{} needs both {} and its base, which conflict", row.name(), row.onto);
+        return Err(Error::invalid(message, "have the base restacked and submitted first"));
+    };
+    let message = format!("Merge {}\n", row.onto);
+    let merge = composer.commit(tree, vec![onto, main], composer.author.clone(), message.into())?;
+    composer.keep(onto, merge)?;
+    Ok(merge)
 }
 
 /// Puts on a branch the commits of other tasks that only this one has, and is about to lose.

@@ -3,7 +3,7 @@
 mod ground;
 mod picks;
 
-use ground::{Ground, ground, save_strays};
+use ground::{Ground, ground, save_strays, with_main};
 use picks::{changes_more, restoring, unmixed};
 use serde::Serialize;
 
@@ -143,6 +143,7 @@ fn move_branch(tasks: &Tasks, row: &BranchReview) -> Result<Option<Restacked>> {
     let saved = save_strays(tasks, row, &[&riders[..], &[onto]].concat())?;
     let author = tasks.store.identity().author_or_fail()?;
     let composer = repo.composer(&author.0, &author.1)?;
+    let onto = with_main(tasks, &composer, row, onto)?;
     // Where the branch itself is what main has lost, its own commits bring that back.
     let lost = row.inner.reverted.as_ref().filter(|it| it.head != was || work.own.is_empty());
     let restored = lost.map(|lost| restoring(&composer, row, lost)).transpose()?;

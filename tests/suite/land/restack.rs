@@ -223,3 +223,17 @@ fn a_task_keeps_its_own_work_that_its_base_had_merged() {
     }
     assert!(lead.has("a") && lead.has("b") && lead.has("c"));
 }
+
+#[test]
+fn a_removal_of_one_landed_base_is_kept_on_the_other() {
+    for strategy in ["merge", "squash"] {
+        let lead = project(&TestEnv::new());
+        submitted(&lead, "a", "echo 1 > a; echo 1 > x");
+        submitted(&lead, "b", "echo 1 > b");
+        let c = submitted(&lead, "c", "git merge -q a; git merge -q --no-edit b; rm x; echo 1 > c");
+        land(&lead, &format!("a --strategy {strategy}"));
+        c.sh("git workit restack; git workit check; git workit submit");
+        assert_eq!(outcome(&lead, "--all"), ["b c", ""], "{strategy}");
+        assert_eq!(["a", "b", "c", "x"].map(|it| lead.has(it)), [true, true, true, false]);
+    }
+}
