@@ -154,8 +154,8 @@ impl Obstacle {
             }
             Self::CannotTest { cause, .. } => cause.hint().into(),
             Self::AmendsMain { commit } => format!(
-                "run `git reset --soft {}` on this branch and commit, {AGAIN}; or if main is to \
-                 keep that, `git workit restack`",
+                "if main is to keep that, {RESTACK}; only to take it out of main, run \
+                 `git reset --soft {}` and commit; {AGAIN}",
                 commit.short()
             ),
             Self::PartlyMerged { .. } => format!("{RESTACK}, {AGAIN}"),

@@ -117,6 +117,17 @@ impl State {
         }
     }
 
+    /// A landing on one branch does not finish a task that has meanwhile been aimed at another.
+    pub(super) fn reopen_if_aimed_elsewhere(&mut self) {
+        let offered = self.record.submission.as_ref().and_then(|it| it.onto.as_ref());
+        if offered.zip(self.record.onto.as_ref()).is_some_and(|(old, new)| old != new) {
+            self.brief.stage = None;
+            if self.halt() != Some(Halt::Stopped) {
+                self.brief.closure = None;
+            }
+        }
+    }
+
     /// Whether it has landed by an event that this one has not seen. The first record stands.
     pub(super) fn has_landed_unseen(&self, event: &Context) -> bool {
         self.brief.stage == Some(Stage::Landed)
@@ -193,7 +204,12 @@ impl Kind for Landed {
         }
         record.landed = Some(self);
         state.brief.stage = Some(Stage::Landed);
-        if is_replaced { state.stay_open() } else { state.record.end_returns(None, event) }
+        if is_replaced {
+            state.stay_open()
+        } else {
+            state.record.end_returns(None, event);
+            state.reopen_if_aimed_elsewhere()
+        }
     }
 
     fn describe(&self) -> String {

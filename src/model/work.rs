@@ -143,12 +143,15 @@ pub struct Aimed {
 }
 
 impl Kind for Aimed {
-    fn apply(self, State { brief, record, .. }: &mut State, _: &Context) {
+    fn apply(self, state: &mut State, event: &Context) {
         // What was submitted for one branch was not submitted for another.
-        if record.submission.as_ref().is_some_and(|it| it.onto.as_ref() != Some(&self.onto)) {
-            brief.stage.take_if(|stage| *stage == Stage::Submitted);
+        if state.record.submission.as_ref().is_some_and(|it| it.onto.as_ref() != Some(&self.onto)) {
+            state.brief.stage.take_if(|stage| *stage == Stage::Submitted);
         }
-        record.onto = Some(self.onto);
+        state.record.onto = Some(self.onto);
+        if state.has_landed_unseen(event) {
+            state.reopen_if_aimed_elsewhere();
+        }
     }
 
     fn describe(&self) -> String {

@@ -90,3 +90,22 @@ fn a_finding_on_a_backport_follows_a_copy_of_it() {
     add_finding(&lead, "Wrong -t origin/port");
     assert_eq!(outcome(&lead, "--all --push"), ["", "again: finding"]);
 }
+
+#[test]
+fn a_landing_does_not_finish_a_task_that_was_aimed_elsewhere_meanwhile() {
+    for is_edit_first in [true, false] {
+        let env = TestEnv::new();
+        let (lead, author) = (project(&env), env.clone("author"));
+        lead.git("push -q origin main:release");
+        let f = pushed(&author, "f", "echo 1 > a");
+        sync_each([&lead]);
+        lead.git("fetch -q");
+        let mut steps = [(&f, "edit --onto release"), (&lead, "land --all")];
+        steps.rotate_left(usize::from(!is_edit_first));
+        steps.iter().for_each(|(dir, command)| drop(dir.json(command)));
+        sync_each([&f, &lead]);
+        assert_eq!(outcome(&lead, "--all --push")[0], "");
+        assert_eq!(lead.git("ls-tree --name-only origin/main a"), "");
+        assert_eq!(standing(&lead, &f.id("show")), "");
+    }
+}
