@@ -13,7 +13,6 @@ pub fn judge(facts: &Facts, link: &Link, base: Option<(&Facts, &Verdict)>, verdi
         Holding::Partial => Some(Obstacle::UndoesBase { task, base: name() }),
         Holding::Current | Holding::Files => None,
     };
-
     let is_meant = facts.commits == Commits::Own || facts.offer != Offer::None;
     let theirs = base.map_or(&[][..], |(_, verdict)| &verdict.obstacles);
     let mut inherited = Vec::from_iter(theirs.iter().filter_map(|it| inherit(it, &link.name)));
@@ -21,7 +20,6 @@ pub fn judge(facts: &Facts, link: &Link, base: Option<(&Facts, &Verdict)>, verdi
         let of_task = base.iter().flat_map(|(it, _)| &it.task);
         inherited.extend(of_task.flat_map(|(_, state)| super::task::disputes(task, state)));
         inherited.retain(|_| link.is_elsewhere && !link.has_landed);
-
         return add(verdict, inherited.into_iter().chain(changed.filter(|_| is_meant)));
     }
     if link.holding == Holding::Files {

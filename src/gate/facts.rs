@@ -14,6 +14,8 @@ pub struct Facts {
     pub task: Option<(TaskId, State)>,
     /// The tasks above that one.
     pub parents: Vec<(TaskId, State)>,
+    /// The branch that it or one of those names to land on.
+    pub onto: Option<String>,
     /// The tasks that it needs, and that are not finished.
     pub needs: Vec<TaskId>,
     pub offer: Offer,
@@ -28,6 +30,8 @@ pub struct Facts {
     pub carried: Vec<(TaskId, State)>,
     /// What its own commits change, if an approval or a finding makes that matter.
     pub change: Option<Patch>,
+    /// The approvals of the same lines in another place, which no digest tells apart.
+    pub misplaced_approvals: Vec<EventId>,
     /// The findings that are called fixed, and whose fix it lacks.
     pub lost_fixes: Vec<EventId>,
     /// What git has shown to be wrong, such as a conflict, and what could not be read.

@@ -172,8 +172,10 @@ fn judge_drift(facts: &Facts, Verdict { obstacles, notices, .. }: &mut Verdict) 
 fn outlasts_landing(obstacle: &Obstacle, is_pushed: bool, is_recorded: bool) -> bool {
     let is_settled = is_pushed || is_recorded;
     match obstacle {
-        Obstacle::Unfixed { .. } | Obstacle::Disputed { .. } => !is_recorded,
-        Obstacle::Paused { .. } | Obstacle::Stopped { .. } => !is_recorded,
+        Obstacle::Unfixed { .. }
+        | Obstacle::Disputed { .. }
+        | Obstacle::Paused { .. }
+        | Obstacle::Stopped { .. } => !is_recorded,
         Obstacle::Finding { waived, .. }
         | Obstacle::Check { reason: Shortfall::Failed, waived, .. } => {
             waived.is_none() || !is_settled
@@ -212,16 +214,13 @@ impl Verdict {
             }
             Check { command: Some(_), .. } => &[Submit],
             // With any of these, what would land is not what its author offered.
-            Error { .. } | NotPushed { .. } | Reverted { .. } | PartlyMerged { .. } => {
-                &[Submit, Land, LandWithWaiver]
-            }
-
-            AmendsMain { .. } => &[Submit, Land, LandWithWaiver],
+            Error { .. } | NotPushed { .. } | Reverted { .. } => &[Submit, Land, LandWithWaiver],
+            PartlyMerged { .. } | AmendsMain { .. } => &[Submit, Land, LandWithWaiver],
             Withdrawn { .. } | BrokenRules { .. } | Entangled { .. } => &[Land, LandWithWaiver],
             UnfinishedBase { .. } | HeldBase { .. } | AfterLanding { .. } => {
                 &[Land, LandWithWaiver]
             }
-            BaseChanged { .. } | UndoesBase { .. } => &[Land, LandWithWaiver],
+            BaseChanged { .. } | UndoesBase { .. } | Retargeted { .. } => &[Land, LandWithWaiver],
             Finding { from: Some(_), .. } => &[Land],
             Finding { waived: None, .. } => &[Submit, Land, Close],
             Unfixed { task, .. } | Disputed { task, .. }
@@ -231,7 +230,7 @@ impl Verdict {
             }
             Unfixed { .. } => &[Submit, Land, Close],
             Disputed { .. } | Paused { .. } | Stopped { .. } => &[Land, Close],
-            Unknown { .. } | Check { .. } | Finding { .. } => &[Submit, Land],
+            Unknown { .. } | Check { .. } | Finding { .. } | LossyMerge { .. } => &[Submit, Land],
             Drift(_) | Dirty { .. } | OtherBranch { .. } | UnpushedBase { .. } => &[Submit, Land],
             _ => &[Land],
         }

@@ -50,6 +50,11 @@ pub fn judge(facts: &Facts, verdict: &mut Verdict) {
         }
         _ => {}
     }
+    if let (Offer::Submitted { .. }, true) = (&facts.offer, state.brief.is_handed_in()) {
+        let offered = record.submission.as_ref().and_then(|it| it.onto.as_ref());
+        let onto = facts.onto.clone().filter(|it| Some(it) != offered);
+        obstacles.extend(onto.map(|onto| Obstacle::Retargeted { task, onto }));
+    }
     if (state.brief.stage, facts.kind, facts.commits)
         == (Some(Stage::Landed), Kind::Branch, Commits::Own)
     {
@@ -61,7 +66,6 @@ pub fn judge(facts: &Facts, verdict: &mut Verdict) {
         record.findings.iter().filter_map(|it| finding(facts, (task, state), it, approval)),
     );
     obstacles.extend(redacted(task, state));
-
     obstacles.extend(waits(task, state));
     let tasks = [(task, state)].into_iter().chain(facts.parents.iter().map(|(id, it)| (*id, it)));
     obstacles.extend(tasks.filter_map(|(task, state)| halt(task, state)));
@@ -122,7 +126,8 @@ fn approvals(facts: &Facts, verdict: &mut Verdict) -> Option<EventId> {
     });
     let fitting = standing
         .clone()
-        .filter(|it| facts.change.as_ref().is_some_and(|now| it.change.is_same_as(now)));
+        .filter(|it| facts.change.as_ref().is_some_and(|now| it.change.is_same_as(now)))
+        .filter(|it| !facts.misplaced_approvals.contains(&it.id));
     let last = fitting.clone().next_back().map(|it| it.id);
     let have = BTreeSet::from_iter(fitting.map(|it| it.reviewer())).len();
     let all = BTreeSet::from_iter(standing.map(|it| it.reviewer())).len();
@@ -167,14 +172,10 @@ fn finding(
             let is_approved =
                 state.record.approvals.iter().skip(before).any(|it| Some(it.id) == approval);
             let lacks_fix = !is_approved && (is_before_fix || facts.lost_fixes.contains(&id));
-            let is_as_found = state
-                .record
-                .head_at_finding
-                .get(&id)
-                .is_some_and(|it| Some(it) == facts.head.as_ref())
-                || finding.content.as_ref().is_some_and(|it| Some(it) == facts.content.whole());
-            let is_unchanged =
-                finding.awaits_reviewer && (is_same_commit || is_same_change || is_as_found);
+            let is_as_found =
+                state.record.faulted_by(finding).any(|it| Some(it) == facts.head.as_ref())
+                    || finding.content.as_ref().is_some_and(|it| Some(it) == facts.content.whole());
+            let is_unchanged = finding.awaits_reviewer && (is_same_change || is_as_found);
             (lacks_fix || is_unchanged).then_some(Obstacle::Unfixed { task, id, text, fix })
         }
         _ if !finding.awaits_reviewer => None,

@@ -51,7 +51,7 @@ pub use interpretation::View;
 pub use jj::is_jj_workspace;
 pub use line_ranges::{LineRange, line_ranges};
 pub use merge_rules::Attributes;
-pub use merge_tree::{Trial, trial_merges};
+pub use merge_tree::{Trial, draft_merges, trial_merges};
 pub use objects::Objects;
 pub use patch::{patch_digest, patch_digests};
 pub use pathspec::{Pathspec, escape_glob};

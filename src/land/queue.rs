@@ -116,7 +116,6 @@ fn request(tasks: &Tasks, locator: &Locator, index: &Index, name: &str) -> Resul
             let meant = tasks.store.bindings().tasks_called(index, place)?;
             tasks.store.lookup(index).only_one(name, meant)?;
         }
-
         (Some(name.into()), branch.task)
     } else {
         let task = match tasks.store.lookup(index).task(name) {

@@ -158,7 +158,11 @@ impl Obstacle {
                  `git reset --soft {}` and commit; {AGAIN}",
                 commit.short()
             ),
-            Self::PartlyMerged { .. } => format!("{RESTACK}, {AGAIN}"),
+            Self::LossyMerge { .. } => format!(
+                "{RESTACK}, which leaves that merge out; if it is meant, make that change in a \
+                 commit of its own; {AGAIN}"
+            ),
+            Self::PartlyMerged { .. } | Self::Retargeted { .. } => format!("{RESTACK}, {AGAIN}"),
             Self::NotLinear => format!("{RESTACK}, {AGAIN}; or land it with another `--strategy`"),
             Self::Failed(_) => format!("{RESTACK} and mend the failure, {AGAIN}"),
             Self::MainRed(_) => {

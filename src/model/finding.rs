@@ -94,15 +94,17 @@ impl Record {
         }
     }
 
-    /// The branch reached its head with no word of these findings, and their finders had none of it.
-    /// One on a submission is about that. Any other may be about this head, which is then no fix.
+    /// The branch reached its head with no word of these findings.
     pub(super) fn note_unaware(&mut self, is_unknown: impl Fn(EventId) -> bool) {
-        let offered = self.submission.iter().map(|it| &it.head).chain(&self.replaced);
-        let loose = self.open_findings().filter(|it| {
-            is_unknown(it.id) && offered.clone().all(|head| Some(head) != it.commit.as_ref())
-        });
-        let heads = Vec::from_iter(loose.filter_map(|it| Some((it.id, self.work.head.clone()?))));
+        let unknown = self.open_findings().filter(|it| is_unknown(it.id));
+        let heads = Vec::from_iter(unknown.filter_map(|it| Some((it.id, self.work.head.clone()?))));
         self.head_at_finding.extend(heads);
+    }
+
+    /// The commits that cannot be the fix for a finding.
+    pub fn faulted_by<'a>(&'a self, finding: &'a Finding) -> impl Iterator<Item = &'a CommitId> {
+        let head = self.head_at_finding.get(&finding.id).filter(|_| finding.awaits_reviewer);
+        finding.commit.iter().chain(head.filter(|&it| Some(it) != finding.commit.as_ref()))
     }
 
     pub(super) fn revoke_approvals_of(&mut self, finder: &Actor) {
@@ -204,10 +206,7 @@ impl Kind for Found {
         });
         let State { brief, record, .. } = state;
         record.open_finding_count += 1;
-        if record.worked_by.is_some_and(|it| !(event.has_seen)(it)) {
-            record.note_unaware(|finding| finding == event.id);
-        }
-
+        record.note_unaware(|finding| finding == event.id);
         if from_landing && is_late {
             let standing = record.submission.as_ref().filter(|_| brief.is_handed_in());
             return record.end_returns(standing.map(|it| it.head.clone()).as_ref(), event);

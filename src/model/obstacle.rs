@@ -143,6 +143,9 @@ pub enum Obstacle {
     /// The author's branch no longer has the `commit` that was submitted.
     #[non_exhaustive]
     Withdrawn { task: TaskId, commit: CommitId },
+    /// Its task lands on `onto`, and was submitted for another branch.
+    #[non_exhaustive]
+    Retargeted { task: TaskId, onto: String },
     /// Its task has landed as `commit`, and nobody has submitted what the branch has besides.
     #[non_exhaustive]
     AfterLanding { task: TaskId, commit: CommitId },
@@ -180,6 +183,13 @@ pub enum Obstacle {
     /// It has amended or dropped `commit`, whose change main has, to take out what a merge would put back.
     #[non_exhaustive]
     AmendsMain { commit: CommitId },
+    /// Its merge `commit` has dropped what one side did to `files`, though that had no conflict.
+    #[non_exhaustive]
+    LossyMerge {
+        commit: CommitId,
+        #[serde(flatten, serialize_with = "lossless::files")]
+        files: Vec<GitPath>,
+    },
     /// The `.gitworkit` that it would give main has a flaw.
     #[non_exhaustive]
     BadRules { reason: String },
@@ -326,6 +336,9 @@ impl fmt::Display for Obstacle {
             Self::Withdrawn { commit, .. } => {
                 write!(f, "its branch no longer has {}, which was submitted", commit.short())
             }
+            Self::Retargeted { onto, .. } => {
+                write!(f, "it lands on {onto}, and was submitted for another branch")
+            }
             Self::AfterLanding { commit, .. } => {
                 write!(
                     f,
@@ -353,6 +366,14 @@ impl fmt::Display for Obstacle {
                 "it amends or drops {}, whose change main has, so a merge would put back what it takes out",
                 commit.short()
             ),
+            Self::LossyMerge { commit, files } => {
+                write!(
+                    f,
+                    "its merge {} drops what one side did to {}",
+                    commit.short(),
+                    some_of(files, 3)
+                )
+            }
             Self::PartlyMerged { commit } => write!(
                 f,
                 "main has an earlier part of it, so a merge would lose {}",

@@ -126,10 +126,7 @@ pub struct Record {
     pub replaced: BTreeSet<CommitId>,
     #[serde(default, skip_serializing_if = "Work::is_empty")]
     pub work: Work,
-    /// The last event that recorded some of that.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub worked_by: Option<EventId>,
-    /// For findings on work that was not submitted: where the branch was before its clone heard.
+    /// Where its branch had got to when word of each finding reached it, which is therefore no fix.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub head_at_finding: BTreeMap<EventId, CommitId>,
     /// The branch that it lands on, if it names one itself.

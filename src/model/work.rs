@@ -99,7 +99,6 @@ impl Kind for Worked {
         work.builds_on.retain(|link| !self.left.contains(link));
         work.builds_on.extend(self.builds_on);
         work.left.extend(self.left);
-        state.record.worked_by = Some(event.id);
         state.record.note_unaware(|finding| !(event.has_seen)(finding));
     }
 

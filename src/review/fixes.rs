@@ -8,7 +8,9 @@ use crate::Result;
 use crate::git::{Oid, Trial};
 use crate::model::EventId;
 use crate::model::finding::{Finding, Resolution};
+use crate::model::obstacle::Obstacle;
 use crate::model::stage::Landed;
+use crate::store::LoadedTask;
 
 /// The findings that are called fixed, and whose fix the branch lacks.
 pub fn lacking(
@@ -17,11 +19,14 @@ pub fn lacking(
     branch: &Branch,
     line: &Line,
 ) -> Result<Vec<EventId>> {
-    let (findings, mut lacking) =
-        (branch.record().into_iter().flat_map(|it| &it.findings), Vec::new());
-    for finding in findings.filter(|it| it.resolution == Some(Resolution::Fixed)) {
+    let (Some(record), mut lacking) = (branch.record(), Vec::new()) else { return Ok(Vec::new()) };
+    for finding in record.findings.iter().filter(|it| it.resolution == Some(Resolution::Fixed)) {
+        let mut faults = record.faulted_by(finding).filter_map(|it| owners.store.commit(it));
+        let is_alike = |any, fault| {
+            Ok::<_, crate::Error>(any || lands_alike(owners, trials, line, finding, fault)?)
+        };
         if is_lost(owners, trials, line, finding)?
-            || lands_alike(owners, trials, line, finding)?
+            || faults.try_fold(false, is_alike)?
             || repeats_landing(owners, trials, branch, line, finding)?
         {
             lacking.push(finding.id);
@@ -30,10 +35,41 @@ pub fn lacking(
     Ok(lacking)
 }
 
+/// A fix cannot be told from work that never left its author's clone. There, `submit` can tell.
+pub fn doubt(owners: &Owners, branch: &Branch) -> Result<Option<Obstacle>> {
+    let Some(LoadedTask { state, .. }) = &branch.task else { return Ok(None) };
+    let is_unseen = |finding: &&Finding| {
+        let has_digest = |it| finding.change.is_some() && finding.commit.as_ref() == Some(it);
+        let mut faults = state.record.faulted_by(finding);
+        faults.any(|it| !has_digest(it) && owners.store.commit(it).is_none())
+    };
+    let fixed = state
+        .record
+        .findings
+        .iter()
+        .filter(|it| it.awaits_reviewer && it.resolution == Some(Resolution::Fixed));
+    let submitted = state.record.submission.as_ref().and_then(|it| owners.store.commit(&it.head));
+    let Some(finding) = fixed.filter(|_| submitted != branch.head).find(is_unseen) else {
+        return Ok(None);
+    };
+    let reason = format!(
+        "the work that finding {} faulted is not here to compare with, so its author has to submit the fix",
+        finding.id.short()
+    );
+    Ok((!super::is_ours(owners.store, state)?).then_some(Obstacle::Unknown { reason }))
+}
+
 /// Whether the faulted commit would give main the very same files.
-fn lands_alike(owners: &Owners, trials: &Trials, line: &Line, finding: &Finding) -> Result<bool> {
-    let fault = finding.commit.as_ref().filter(|_| !line.own.is_empty() && !finding.from_landing);
-    let Some(fault) = fault.and_then(|it| owners.store.commit(it)) else { return Ok(false) };
+fn lands_alike(
+    owners: &Owners,
+    trials: &Trials,
+    line: &Line,
+    finding: &Finding,
+    fault: Oid,
+) -> Result<bool> {
+    if line.own.is_empty() || finding.from_landing {
+        return Ok(false);
+    }
     let [target, head] =
         [owners.history.target, line.head].map(|it| owners.history.topology.id(it));
     let trees = trials.merged_trees(&[(target, fault), (target, head)])?;

@@ -11,7 +11,7 @@ use super::trials::Trials;
 use super::work::Work;
 use super::{Branch, BranchReview, Delta, Merge, Roster, contents, files, landed, overlaps, run};
 use crate::gate::{self, Commits, Facts, Holding, Kind, Offer, ReviewState};
-use crate::git::{Oid, Trial, View, patch_digest};
+use crate::git::{Oid, Trial, View, parse_oid, patch_digest};
 use crate::model::approval::Patch;
 use crate::model::obstacle::Obstacle;
 use crate::model::stage::{Stage, Submitted};
@@ -117,6 +117,7 @@ fn begin(
     };
     if let Some(task) = &branch.task {
         facts.parents = super::parents_of(index, &task.state)?;
+        facts.onto = super::onto_of(index, &task.state)?;
         facts.needs = if task.state.brief.closure.is_none() {
             index.unmet_needs(task.id)?
         } else {
@@ -152,6 +153,7 @@ fn begin(
         }
     });
     facts.lost_fixes = super::fixes::lacking(owners, trials, branch, &line)?;
+    facts.troubles.extend(super::fixes::doubt(owners, branch)?);
     let is_merge = |id| history.view.commit(id).is_ok_and(|it| it.parents.len() > 1);
     let only_merges = work.own.iter().all(|&(id, _)| is_merge(id)) && !work.borrowed.is_empty();
     facts.commits = match work.own[..] {
@@ -320,6 +322,33 @@ fn conclude(
             digest,
         });
         row.inner.change = facts.change.clone();
+        for approval in branch.record().iter().flat_map(|it| &it.approvals) {
+            if facts.change.as_ref().is_some_and(|now| now.is_same_as(&approval.change))
+                && is_misplaced(history, trials, &approval.change, (start, head))?
+            {
+                facts.misplaced_approvals.push(approval.id);
+            }
+        }
     }
     Ok(())
+}
+
+/// Whether a clean rebase of `old` onto `start` gives other files than `head` has.
+fn is_misplaced(
+    history: &History,
+    trials: &Trials,
+    old: &Patch,
+    (start, head): (Oid, Oid),
+) -> Result<bool> {
+    let oid = |it: &CommitId| {
+        parse_oid(head.kind(), it.as_str()).filter(|&it| history.view.commit(it).is_ok())
+    };
+    let Some((from, to)) = oid(&old.base).zip(oid(&old.head)).filter(|it| it.0 != start) else {
+        return Ok(false);
+    };
+    let answer = history.memo.recall("misplaced", &[(from, to, start, head)], |_| {
+        let (rebased, tree) = (trials.apply(start, from, to)?, trials.tree(head)?);
+        Ok(vec![Ok(matches!(rebased, Trial::Clean(it) if it != tree))])
+    })?;
+    Ok(answer.contains(&Ok(true)))
 }

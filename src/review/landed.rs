@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashMap};
 use super::gather::Gathered;
 use super::history::{Edits, History, Line};
 use super::trials::Trials;
-use super::{Branch, ancestry, owners, reverted, undone};
+use super::{Branch, ancestry, lossy, owners, reverted, undone};
 use crate::Result;
 use crate::gate::{Commits, Kind};
 use crate::git::refs::ReflogEntry;
@@ -91,7 +91,6 @@ pub fn mark(
     for ((it, questions), within) in all.iter_mut().zip(questions).zip(within) {
         let found = Vec::from_iter(answers.by_ref().take(questions.len()));
         let Some(line) = &it.line else { continue };
-
         let landing = match recorded(history, it) {
             _ if it.facts.kind == Kind::Main => {
                 found.first().copied().flatten().filter(|&at| history.is_in_main(at))
@@ -134,6 +133,8 @@ pub fn mark(
             let reason =
                 "a merge driver would drop its whole change; make that again on top of main";
             it.facts.troubles.push(Obstacle::Error { reason: reason.into() });
+        } else {
+            it.facts.troubles.extend(lossy::obstacle(history, trials, &it.row.inner.work, line)?);
         }
     }
     Ok(())

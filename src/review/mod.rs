@@ -18,6 +18,7 @@ mod history;
 mod landed;
 mod links;
 mod locate;
+mod lossy;
 pub mod marks;
 mod merges;
 mod order;

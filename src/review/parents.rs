@@ -1,6 +1,7 @@
 //! What a task takes from the tasks above it.
 
 use crate::Result;
+use crate::model::stage::Stage;
 use crate::model::{State, TaskId};
 use crate::store::index::Index;
 
@@ -31,7 +32,7 @@ pub fn parents_of(index: &Index, state: &State) -> Result<Vec<(TaskId, State)>> 
 /// The branch that a task lands on, if it or a task above it names one.
 pub fn onto_of(index: &Index, state: &State) -> Result<Option<String>> {
     let mut onto = state.record.onto.clone();
-    let mut next = state.brief.parent.filter(|_| state.brief.stage.is_none());
+    let mut next = state.brief.parent.filter(|_| state.brief.stage != Some(Stage::Landed));
     for _ in 0..MOST_PARENTS {
         let Some(id) = next.filter(|_| onto.is_none()) else { break };
         let Some(_) = index.row(id)? else { break };

@@ -7,7 +7,9 @@ use serde::{Deserialize, Serialize};
 
 use super::history::History;
 use crate::git::tree::{self, Files};
-use crate::git::{Attributes, Commit, Node, ObjectKind, Oid, Trial, View, trial_merges};
+use crate::git::{
+    Attributes, BString, Commit, Node, ObjectKind, Oid, Trial, View, draft_merges, trial_merges,
+};
 use crate::{Result, os};
 
 type Pair = (Oid, Oid);
@@ -158,6 +160,20 @@ impl<'a> Trials<'a> {
     pub fn merged_trees(&self, pairs: &[Pair]) -> Result<Vec<Option<Oid>>> {
         let tree = |trial| if let Trial::Clean(tree) = trial { Some(tree) } else { None };
         Ok(self.make(pairs)?.into_iter().map(tree).collect())
+    }
+
+    /// The paths at which `tree` is not what git makes of a pair, conflicts aside.
+    pub fn changed_by_hand(&self, pair: Pair, tree: Oid) -> Result<BTreeSet<BString>> {
+        let History { scratch, view, .. } = *self.history;
+        scratch.objects.flush()?;
+        let (trial, draft) = draft_merges(&scratch.merger(self.attributes()?)?, &[pair])?.remove(0);
+        let Some(draft) = draft else { return Ok(BTreeSet::new()) };
+        let view = View::new(&scratch.objects, view.interpretation);
+        let mut paths = tree::Reader::default().changed_paths(view, draft, tree)?;
+        if let Trial::Conflict(conflicts) = trial {
+            paths.retain(|path| !conflicts.contains(path));
+        }
+        Ok(paths)
     }
 
     /// For each head, a scratch commit that merges it into the target, or else the head itself.

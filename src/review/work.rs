@@ -81,7 +81,6 @@ impl Work {
                             is_below,
                         ));
                     }
-
                     accounted.insert(commit);
                 }
                 Owner::Other(claim) => {
@@ -111,7 +110,6 @@ impl Work {
                             held.push((task, original, false));
                         }
                     }
-
                     work.own.push((id, made));
                 }
             }
@@ -249,10 +247,10 @@ fn is_linked(
         own.id == task || cuts.any(|(base, tip)| *base == task && owners.is_ancestor(commit, tip))
     });
     let is_over = owners.task(task).is_some_and(|it| {
-        let has_landed = owners.has_landed(&it.state) && !it.state.record.is_faulted();
         let brings_back =
             |commit| owners.brings_back(trials, line.head, task, commit).unwrap_or(true);
-        let is_backport = has_landed && lands_with(owners, task).is_ok_and(|same| !same);
+        let is_backport =
+            owners.is_settled(&it.state) && lands_with(owners, task).is_ok_and(|same| !same);
         it.state.record.deleted
             || (is_backport && !owners.store.commit(commit).is_some_and(brings_back))
     });

@@ -7,6 +7,7 @@ use super::write::{Fallback, Step, Target};
 use crate::git::tree;
 use crate::model::finding::{Finding, Found, Resolution, Resolved, line_digest};
 use crate::model::{CommitId, State, Task, TaskId, text};
+use crate::os::OrLog as _;
 use crate::review::{BranchReview, ContentSource, FreshnessChecker, text_in};
 use crate::store::index::{Index, Link};
 use crate::store::{CheckoutBinding, LoadedTask, pick_by_prefix};
@@ -51,6 +52,10 @@ impl Tasks {
         let found =
             Found { text: finding.text.clone(), file, line: line.flatten(), ..Found::default() };
         let task = self.pin(target, Fallback::ClosedBranchOrCreate).ok();
+        // So that the log says how far the work had got, even if the reviewer saw none of it.
+        task.iter().for_each(|(task, _)| {
+            drop(self.note_work(task.id).or_log("recording the task's commits"))
+        });
         let faulted = task.as_ref().and_then(|(task, _)| self.review_offer_of(task, "review").ok());
         let change = faulted.as_ref().and_then(|row| Some(row.inner.change.clone()?.digest));
         let mut found = Found { change, ..found };
@@ -191,7 +196,6 @@ impl Tasks {
                 .map(|it| (it.id, it.resolution.filter(|_| !it.awaits_reviewer)));
             let all = known.chain(record.redacted_finders.keys().map(|&id| (id, None)));
             let (finding, old) = pick_by_prefix("finding", id, all, |&(id, _)| id)?;
-
             let resolved = Resolved {
                 finding,
                 resolution,

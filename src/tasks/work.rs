@@ -49,7 +49,6 @@ impl Tasks {
     fn note_work_here(&self, is_due: impl Fn(&State) -> bool) {
         let note = || {
             let (bindings, checkout) = (self.store.bindings(), self.store.bindings().here()?);
-
             let last = self.store.index(|index| {
                 bindings.latest_task(index, &checkout)?.map(|it| index.snapshot(it)).transpose()
             })?;

@@ -191,7 +191,6 @@ impl Lander<'_> {
                     if let Some(words) = batch.drivers_said() {
                         self.warn(format!("a merge driver said: {}", secrets::mask(&words)));
                     }
-
                     if batch.steps.is_empty() || self.options.dry_run {
                         self.send_back(row, *obstacle, None)?;
                     }

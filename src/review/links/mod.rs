@@ -122,9 +122,8 @@ fn with_those_back(
     for link in candidates {
         // To bring back what has landed, as after a revert, is to offer it anew.
         let is_free = owners.task(link.task).is_some_and(|it| {
-            let record = &it.state.record;
-            let is_whole = record.landed.as_ref().is_some_and(|it| it.head == link.commit);
-            is_whole && owners.has_landed(&it.state) && !record.is_faulted()
+            let is_whole = it.state.record.landed.as_ref().is_some_and(|it| it.head == link.commit);
+            is_whole && owners.is_settled(&it.state)
         });
         if !is_free
             && kept.iter().chain(found).all(|it| it.task != link.task)

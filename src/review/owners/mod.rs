@@ -156,6 +156,11 @@ impl<'a> Owners<'a> {
         brief.stage == Some(Stage::Landed) && record.landed.as_ref().is_none_or(is_here)
     }
 
+    /// Whether it has landed, and no finding stands against that.
+    pub fn is_settled(&self, state: &State) -> bool {
+        self.has_landed(state) && !state.record.is_faulted()
+    }
+
     pub fn is_ancestor(&self, old: &CommitId, new: &CommitId) -> bool {
         let pair = self.store.commit(old).zip(self.store.commit(new));
         old == new || pair.is_some_and(|(old, new)| self.store.repo().is_ancestor(old, new))

@@ -5,6 +5,7 @@ use std::rc::Rc;
 
 use super::{Claim, Owners, SQUASH};
 use crate::Result;
+use crate::git::refs::ReflogEntry;
 use crate::git::{ByteSlice, Node, Oid, parse_oid};
 use crate::model::stage::{Mark, TASK_TRAILER};
 use crate::model::work::{BuildsOn, Stamp};
@@ -56,9 +57,7 @@ impl Owners<'_> {
             let named = commit.trailers(TASK_TRAILER).pop().filter(|_| commit.parents.len() < 2);
             let named = named.and_then(|it| self.task(it.trim().parse().ok()?));
             let squashed = named.filter(|it| {
-                !self.has_landed(&it.state)
-                    || it.state.record.is_faulted()
-                    || links.iter().any(|link| link.task == it.id)
+                !self.is_settled(&it.state) || links.iter().any(|link| link.task == it.id)
             });
             squashes.extend(
                 squashed.map(|it| (node, Claim { is_maker: true, ..Claim::new(it.id, id) })),
@@ -86,9 +85,7 @@ impl Owners<'_> {
             let original = self.store.commit(&original).unwrap_or(id);
             // To pick a commit that has landed, as after a revert, is to offer it anew.
             let is_free = self.task(task).is_some_and(|it| {
-                self.has_landed(&it.state)
-                    && !it.state.record.is_faulted()
-                    && links.iter().all(|link| link.task != task)
+                self.is_settled(&it.state) && links.iter().all(|link| link.task != task)
             });
             if stamp.patch.is_some()
                 && stamp.patch.as_ref() == patches.get(&id)
@@ -180,7 +177,7 @@ impl Owners<'_> {
         let mut claims = Vec::new();
         for task in tasks.filter(|&it| Some(it) != own).filter_map(|it| self.task(it)) {
             let work = &task.state.record.work;
-            let is_over = self.has_landed(&task.state) && !task.state.record.is_faulted();
+            let is_over = self.is_settled(&task.state);
             if work.builds_on.iter().any(|it| Some(it.task) == own) {
                 continue;
             }
@@ -201,7 +198,9 @@ impl Owners<'_> {
                 };
                 // One person's agents can write two commits in the same second.
                 let is_copy = !read.is_committed_by_author()
-                    || read.message.contains_str(original.to_string());
+                    || read.message.contains_str(original.to_string())
+                    || (read.subject() == first.subject()
+                        && !self.has_written_twin(branch, &author, original)?);
                 let has_it = match is_copy {
                     true => trials.holds(id, original, from)? != Some(true),
                     false => trials.holds(id, from, original)? == Some(true),
@@ -215,6 +214,19 @@ impl Owners<'_> {
             }
         }
         Ok(claims)
+    }
+
+    /// Whether the branch has itself begun another commit than `original` with its `author` and date.
+    fn has_written_twin(&self, branch: &Branch, author: &Mark, original: Oid) -> Result<bool> {
+        if !super::has_notes(self.store, branch)? {
+            let mut stamps = branch.record().into_iter().flat_map(|it| it.work.commits.values());
+            return Ok(stamps.any(|it| it.made && it.author == *author));
+        }
+        let reflog = super::reflog(self.store, branch)?;
+        let begun =
+            reflog.iter().filter_map(ReflogEntry::first_commit).filter(|&it| it != original);
+        let mut begun = begun.filter_map(|it| self.history.view.commit(it).ok());
+        Ok(begun.any(|it| marks::of_author(&it) == *author))
     }
 
     /// The commits of other tasks of which `commit` is a copy.

@@ -149,15 +149,18 @@ pub(super) fn save_strays(tasks: &Tasks, row: &BranchReview, kept: &[Oid]) -> Re
         let has_all = |new: Vec<_>| old.iter().all(|it| count(&old, it) <= count(&new, it));
         let is_kept = kept.iter().any(|&it| repo.is_ancestor(commit, it))
             || submitted.into_iter().chain(tip).any(|it| authors(it).is_ok_and(has_all));
-        let name = format!("saved-{}", CommitId::new(commit).short());
-        if !is_kept {
-            if repo.refs.find(format!("refs/heads/{name}"))?.is_none() {
-                repo.create_branch(&name, commit)?;
-            }
-            names.push(name);
-        }
+        names.extend((!is_kept).then(|| save(tasks, commit)).transpose()?);
     }
     Ok(names)
+}
+
+/// Names a branch that is at `commit`.
+pub(super) fn save(tasks: &Tasks, commit: Oid) -> Result<String> {
+    let name = format!("saved-{}", CommitId::new(commit).short());
+    if tasks.repo().refs.find(format!("refs/heads/{name}"))?.is_none() {
+        tasks.repo().create_branch(&name, commit)?;
+    }
+    Ok(name)
 }
 
 fn ends(tasks: &Tasks, link: &BuildsOn) -> Option<(Oid, Oid)> {

@@ -3,7 +3,7 @@
 mod ground;
 mod picks;
 
-use ground::{Ground, ground, save_strays, with_main};
+use ground::{Ground, ground, save, save_strays, with_main};
 use picks::{changes_more, restoring, unmixed};
 use serde::Serialize;
 
@@ -42,7 +42,7 @@ pub struct Restacked {
     pub was: CommitId,
     /// Its new tip.
     pub head: CommitId,
-    /// The branches that it made, for other tasks' commits that those no longer have.
+    /// The branches that it made, for commits that it left out and that no other branch may have.
     pub saved: Vec<String>,
 }
 
@@ -140,7 +140,10 @@ fn move_branch(tasks: &Tasks, row: &BranchReview) -> Result<Option<Restacked>> {
     }
     row.task_id().map(|task| tasks.note_work(task)).transpose()?;
 
-    let saved = save_strays(tasks, row, &[&riders[..], &[onto]].concat())?;
+    let mut saved = save_strays(tasks, row, &[&riders[..], &[onto]].concat())?;
+    // Such a merge may have changed more by hand, which goes with it.
+    let is_lossy = row.obstacles.iter().any(|it| matches!(it, Obstacle::LossyMerge { .. }));
+    saved.extend(is_lossy.then(|| save(tasks, was)).transpose()?);
     let author = tasks.store.identity().author_or_fail()?;
     let composer = repo.composer(&author.0, &author.1)?;
     let onto = with_main(tasks, &composer, row, onto)?;
@@ -153,6 +156,7 @@ fn move_branch(tasks: &Tasks, row: &BranchReview) -> Result<Option<Restacked>> {
         let Commit { parents, tree, .. } = composer.read(commit)?;
         match parents[..] {
             [] | [_] => own.push(commit),
+            _ if is_lossy => {}
             // To pick the other commits would lose what a merge has changed by hand.
             [ours, theirs] => is_whole |= composer.merge(ours, theirs, &[])? != Trial::Clean(tree),
             _ => is_whole = true,
@@ -162,6 +166,7 @@ fn move_branch(tasks: &Tasks, row: &BranchReview) -> Result<Option<Restacked>> {
         row.obstacles.iter().any(|it| matches!(it, Obstacle::PartlyMerged { .. }));
     is_whole |= picks.is_empty()
         && !is_partly_merged
+        && !is_lossy
         && !is_mixed
         && changes_more(&composer, row, onto, &own)?;
     match is_whole {
@@ -190,7 +195,6 @@ fn move_branch(tasks: &Tasks, row: &BranchReview) -> Result<Option<Restacked>> {
     os::remove_if_present(&pending).removing(&pending)?;
     let head = there.refs.head()?.commit.unwrap_or(onto);
     row.task_id().map(|task| tasks.note_work(task)).transpose()?;
-
     let [onto, was, head] = [onto, was, head].map(CommitId::new);
     Ok((head != was).then(|| Restacked {
         branch: name,

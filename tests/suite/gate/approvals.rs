@@ -86,3 +86,18 @@ fn the_inbox_counts_approvals_as_the_gate_does() {
     work.git("commit -q --amend -m Again");
     assert_eq!(reason(), "held");
 }
+
+#[test]
+fn an_approval_does_not_follow_its_lines_to_a_place_that_looks_alike() {
+    let lead = project_needing(1);
+    commit(&lead, "printf 'f\\n{\\n}\\ng\\n{\\n}\\n' > code");
+    lead.git("push -q");
+    let f = branch(&lead, "f", "printf 'f\\n{\\nx\\n}\\ng\\n{\\n}\\n' > code");
+    lead.json("approve f");
+    commit(&lead, "echo 1 > other");
+    lead.git("push -q");
+    f.git("rebase -q main");
+    assert_eq!(verdict(&row(&lead, "f")), "ready");
+    commit(&f, "printf 'f\\n{\\n}\\ng\\n{\\nx\\n}\\n' > code");
+    assert_eq!(verdict(&row(&lead, "f")), "not_ready approval");
+}

@@ -600,3 +600,42 @@ fn a_reply_waits_again_once_its_approval_is_taken_back() {
         assert_eq!(outcome(&lead, "f"), ["f", ""]);
     }
 }
+
+#[test]
+fn a_submission_that_came_before_a_finding_is_not_its_fix() {
+    for (shared, after) in [("true", "true"), ("git workit sync", "git commit -q --amend -m Again")]
+    {
+        let env = TestEnv::new();
+        let (lead, author) = (project(&env), env.clone("author"));
+        let f = pushed(&author, "f", "echo bug > a");
+        lead.sh("git fetch -q; git workit sync");
+        commit(&f, "echo 1 > b");
+        f.sh(&format!("git workit check; {shared}"));
+        lead.json("sync");
+        f.json("submit");
+        let finding = add_finding(&lead, "Bug -t origin/f");
+        sync_each([&lead, &f]);
+        f.sh(&format!("git workit finding resolve {finding} --as fixed --why Done; {after}"));
+        assert!(f.run("submit --json").error(3, "requirements_unmet").contains("has no fix"));
+        commit(&f, "echo mended > a");
+        f.sh("git workit check; git workit submit --push");
+        assert_eq!(outcome(&lead, "--all --push"), ["f", ""]);
+    }
+}
+
+#[test]
+fn a_fix_of_work_that_was_never_pushed_has_to_be_submitted() {
+    let env = TestEnv::new();
+    let (lead, author) = (project(&env), env.clone("author"));
+    let f = branch(&author, "f", "echo bug > a");
+    f.sh("git workit check; git workit sync");
+    lead.json("sync");
+    let finding = add_finding(&lead, &format!("Bug -t {}", f.id("show")));
+    sync_each([&lead, &f]);
+    f.sh(&format!("git workit finding resolve {finding} --as fixed --why Done"));
+    f.sh("git commit -q --amend -m Again; git push -q origin f; git workit sync");
+    assert_eq!(outcome(&lead, "origin/f --push"), ["", "origin/f: unknown"]);
+    commit(&f, "echo mended > a");
+    f.sh("git workit check; git workit submit --push");
+    assert_eq!(outcome(&lead, "--all --push"), ["f", ""]);
+}

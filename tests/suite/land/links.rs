@@ -448,3 +448,21 @@ fn a_second_squash_does_not_hide_the_lowest_task() {
         assert!(outcome(&lead, "top")[1].contains("top: paused"), "{way}");
     }
 }
+
+#[test]
+fn an_edited_copy_is_linked_though_its_own_author_made_it() {
+    for copy in [
+        "git reset -q --hard base; echo more >> a; git commit -qa --amend --no-edit",
+        "echo other > a; git add a; git commit -qm Other; git cherry-pick base || :
+         printf 'other\\nbug\\n' > a; git add a; GIT_EDITOR=true git cherry-pick --continue",
+    ] {
+        let lead = project(&TestEnv::new());
+        submitted(&lead.with("GIT_AUTHOR_DATE", "2020-01-01T00:00:00Z"), "base", "echo bug > a");
+        add_finding(&lead, "Bug -t base");
+        let top = lead.worktree("top");
+        top.sh(&format!("{copy}; git push -q origin top"));
+        assert!(outcome(&lead, "origin/top")[1].contains("finding"), "{copy}");
+        top.json("start Top");
+        assert!(outcome(&lead, "top")[1].contains("finding"), "{copy}");
+    }
+}

@@ -109,3 +109,23 @@ fn a_landing_does_not_finish_a_task_that_was_aimed_elsewhere_meanwhile() {
         assert_eq!(standing(&lead, &f.id("show")), "");
     }
 }
+
+#[test]
+fn a_submission_lands_on_no_other_branch_than_it_was_made_for() {
+    for change in [
+        "git workit edit f --parent Backports",
+        "git workit finding add Bug -t f; git workit edit f --onto release",
+    ] {
+        let lead = project(&TestEnv::new());
+        lead.git("push -q origin main:release");
+        let parent = lead.id("add Backports --onto release");
+        let f = submitted(&lead, "f", "echo 1 > a");
+        lead.sh(&change.replace("Backports", &parent));
+        for finding in items(&lead.task("show f")["findings"]) {
+            lead.json(&format!("finding resolve {} --as dismissed --why No", text(&finding["id"])));
+        }
+        assert_eq!(outcome(&lead, "f --push"), ["", "f: retargeted"], "{change}");
+        f.sh("git workit restack; git workit check; git workit submit");
+        assert_eq!(column(&land(&lead, "--all --push")["landed"], "onto"), ["release"]);
+    }
+}

@@ -237,3 +237,50 @@ fn a_removal_of_one_landed_base_is_kept_on_the_other() {
         assert_eq!(["a", "b", "c", "x"].map(|it| lead.has(it)), [true, true, true, false]);
     }
 }
+
+#[test]
+fn a_merge_that_drops_a_change_of_mains_is_refused_until_it_is_left_out() {
+    for merge in [
+        "git merge -q -s ours -m Merge main",
+        "git merge -q --no-commit main; git checkout -q HEAD lines; git commit -qm Merge",
+        "git merge -q main || git checkout -q HEAD lines both; git commit -qm Merge",
+    ] {
+        let lead = project(&TestEnv::new());
+        let both = if merge.contains("both") { "echo ours > both" } else { "true" };
+        let f = branch(&lead, "f", &format!("sed -i s/^5$/ours/ lines; {both}"));
+        commit(&lead, "sed -i s/^25$/theirs/ lines; echo theirs > both");
+        lead.git("push -q");
+        f.sh(&format!("{merge}; git workit check"));
+        assert_eq!(outcome(&lead, "f"), ["", "f: lossy_merge"], "{merge}");
+        let was = f.git("rev-parse HEAD");
+        f.sh("git workit restack || { git add both; GIT_EDITOR=true git rebase --continue; }");
+        assert_eq!(f.git("branch --list saved-* --format=%(objectname)"), was);
+        assert_eq!(outcome(&lead, "f"), ["f", ""], "{merge}");
+        assert_eq!(lead.sh("grep -c s$ lines").trim(), "2");
+    }
+}
+
+#[test]
+fn a_merge_may_resolve_a_conflict_either_way_and_change_more() {
+    let lead = project(&TestEnv::new());
+    let f = branch(&lead, "f", "echo ours > both; sed -i s/^5$/ours/ lines");
+    commit(&lead, "echo theirs > both; git mv lines moved");
+    lead.git("push -q");
+    f.sh(
+        "git merge -q main || git checkout -q HEAD both; echo more >> moved; git commit -qam Merge",
+    );
+    assert_eq!(outcome(&lead, "f"), ["f", ""]);
+}
+
+#[test]
+fn a_merge_of_main_does_not_bring_back_what_a_squashed_base_added() {
+    let lead = project(&TestEnv::new());
+    let base = submitted(&lead, "base", "echo 1 > a; echo 2 > b");
+    let top = branch(&base, "top", "rm b; echo 3 > c");
+    top.json("check");
+    land(&lead, "base --strategy squash --push");
+    top.git("merge -q -m Merge main");
+    assert_eq!(outcome(&lead, "top"), ["", "top: lossy_merge"]);
+    top.json("restack");
+    assert_eq!((outcome(&lead, "top"), lead.has("b")), (["top".into(), "".into()], false));
+}

@@ -11,7 +11,8 @@ const ROUNDS: usize = 12;
 const COMPARED_ROUNDS: usize = 2;
 
 /// The obstacles that are cleared by moving the branch that has them.
-const RESTACK_KINDS: [&str; 8] = [
+const RESTACK_KINDS: [&str; 9] = [
+    "lossy_merge",
     "stopped",
     "undoes_base",
     "base_changed",
