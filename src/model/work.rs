@@ -44,6 +44,9 @@ pub struct Stamp {
     /// Whether it came from another branch that the team can see, where others may take it too.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub taken: bool,
+    /// Whether it was made out of a commit that was begun elsewhere, as by an amend.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub reworked: bool,
 }
 
 /// Another task, whose work a branch holds.

@@ -205,13 +205,13 @@ impl Work {
         let (mut patches, mut commits) =
             (marks::of_patches(history, new.iter().map(|it| it.0))?, BTreeMap::new());
         let found = Vec::from_iter(new.iter().filter(|(_, made)| !made).map(|(id, _)| *id));
-        let public = owners.public_authors(branch, &found)?;
+        let (public, begun) =
+            (owners.public_authors(branch, &found)?, owners.begun_on(branch, None)?);
         for &(id, made) in &new {
             let author = marks::of_author(&history.view.commit(id)?);
-            let (patch, taken) = (patches.remove(&id), !made && public.contains(&author));
-            if taken || !swallowed.contains(&(id, made)) {
-                commits.insert(CommitId::new(id), Stamp { author, patch, made, taken });
-            }
+            let taken = !made && (public.contains(&author) || swallowed.contains(&(id, made)));
+            let (patch, reworked) = (patches.remove(&id), made && !begun.contains(&author));
+            commits.insert(CommitId::new(id), Stamp { author, patch, made, taken, reworked });
         }
         let has_made = new.iter().any(|&(_, made)| made);
         let is_ours = has_made

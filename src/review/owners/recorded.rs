@@ -1,6 +1,6 @@
 //! The tasks that have recorded a commit as theirs.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::rc::Rc;
 
 use super::{Claim, Owners, SQUASH};
@@ -50,7 +50,7 @@ impl Owners<'_> {
             let author = marks::of_author(&commit);
             for (task, original, _) in linked.iter().filter(|it| it.2 == author) {
                 let (author, patch) = (author.clone(), linked_patches.get(original).cloned());
-                let stamp = Stamp { author, patch, made: false, taken: false };
+                let stamp = Stamp { author, patch, made: false, taken: false, reworked: false };
                 copies.push((node, *task, CommitId::new(original), stamp));
             }
             // A commit that `land` made is its task's work, unless that has landed and is sound.
@@ -181,8 +181,14 @@ impl Owners<'_> {
             if work.builds_on.iter().any(|it| Some(it.task) == own) {
                 continue;
             }
-            let alike = work.commits.iter().filter(|(_, it)| it.made && it.author == author);
-            let alike = alike.filter_map(|(it, _)| parse_oid(id.kind(), it.as_str()));
+            let mut alike =
+                Vec::from_iter(work.commits.iter().filter(|(_, it)| it.author == author));
+            // A reviewer may have recorded it, who cannot tell where it was made.
+            if alike.iter().any(|(_, it)| !it.made) {
+                let is_ours = self.begun_on(branch, None)?.contains(&author);
+                alike.retain(|(_, it)| it.made || !(it.taken || is_ours));
+            }
+            let alike = alike.into_iter().filter_map(|(it, _)| parse_oid(id.kind(), it.as_str()));
             for original in alike.filter(|&it| it != id) {
                 // One that was never pushed cannot be shown to differ.
                 let Ok(first) = self.history.view.commit(original) else {
@@ -199,8 +205,7 @@ impl Owners<'_> {
                 // One person's agents can write two commits in the same second.
                 let is_copy = !read.is_committed_by_author()
                     || read.message.contains_str(original.to_string())
-                    || (read.subject() == first.subject()
-                        && !self.has_written_twin(branch, &author, original)?);
+                    || !self.begun_on(branch, Some(original))?.contains(&author);
                 let has_it = match is_copy {
                     true => trials.holds(id, original, from)? != Some(true),
                     false => trials.holds(id, from, original)? == Some(true),
@@ -216,17 +221,19 @@ impl Owners<'_> {
         Ok(claims)
     }
 
-    /// Whether the branch has itself begun another commit than `original` with its `author` and date.
-    fn has_written_twin(&self, branch: &Branch, author: &Mark, original: Oid) -> Result<bool> {
-        if !super::has_notes(self.store, branch)? {
-            let mut stamps = branch.record().into_iter().flat_map(|it| it.work.commits.values());
-            return Ok(stamps.any(|it| it.made && it.author == *author));
-        }
+    /// The authors and dates of the commits that were begun on the branch, but for `other`.
+    pub fn begun_on(&self, branch: &Branch, other: Option<Oid>) -> Result<BTreeSet<Mark>> {
         let reflog = super::reflog(self.store, branch)?;
-        let begun =
-            reflog.iter().filter_map(ReflogEntry::first_commit).filter(|&it| it != original);
-        let mut begun = begun.filter_map(|it| self.history.view.commit(it).ok());
-        Ok(begun.any(|it| marks::of_author(&it) == *author))
+        let noted =
+            reflog.iter().filter_map(ReflogEntry::first_commit).filter(|&it| Some(it) != other);
+        let noted =
+            noted.filter_map(|it| Some(marks::of_author(&self.history.view.commit(it).ok()?)));
+        let stamps = branch.record().into_iter().flat_map(|it| it.work.commits.values());
+        Ok(stamps
+            .filter(|it| it.made && !it.reworked)
+            .map(|it| it.author.clone())
+            .chain(noted)
+            .collect())
     }
 
     /// The commits of other tasks of which `commit` is a copy.

@@ -466,3 +466,24 @@ fn an_edited_copy_is_linked_though_its_own_author_made_it() {
         assert!(outcome(&lead, "top")[1].contains("finding"), "{copy}");
     }
 }
+
+#[test]
+fn a_copy_is_linked_though_only_a_reviewer_has_recorded_its_original() {
+    for copy in [
+        "git cherry-pick base; echo more >> a; git commit -qa --amend -m Mine",
+        "git merge -q base; git rebase -q --reset-author-date main",
+    ] {
+        let env = TestEnv::new();
+        let (lead, author) = (project(&env), env.clone("author"));
+        let base =
+            branch(&author.with("GIT_AUTHOR_DATE", "2020-01-01T00:00:00Z"), "base", "echo bug > a");
+        base.sh("git push -q origin base; git workit push");
+        lead.sh("git fetch -q; git workit sync");
+        add_finding(&lead, "Bug -t origin/base");
+        let top = author.worktree("top");
+        top.sh(&format!(
+            "git workit start Top; {copy}; git workit check; git workit submit --push"
+        ));
+        assert!(outcome(&lead, "--all --push")[1].contains("finding"), "{copy}");
+    }
+}
