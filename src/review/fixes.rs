@@ -35,13 +35,11 @@ pub fn lacking(
     Ok(lacking)
 }
 
-/// A fix cannot be told from work that never left its author's clone. There, `submit` can tell.
+/// A fix cannot be told from work that this clone lacks. In its author's, `submit` can tell.
 pub fn doubt(owners: &Owners, branch: &Branch) -> Result<Option<Obstacle>> {
     let Some(LoadedTask { state, .. }) = &branch.task else { return Ok(None) };
     let is_unseen = |finding: &&Finding| {
-        let has_digest = |it| finding.change.is_some() && finding.commit.as_ref() == Some(it);
-        let mut faults = state.record.faulted_by(finding);
-        faults.any(|it| !has_digest(it) && owners.store.commit(it).is_none())
+        state.record.faulted_by(finding).any(|it| owners.store.commit(it).is_none())
     };
     let fixed = state
         .record

@@ -61,19 +61,31 @@ fn dropped(
     borrowed: &[Oid],
 ) -> Result<Vec<Vec<u8>>> {
     let (topology, id) = (&history.topology, |node| history.topology.id(node));
+    let changed = |old, new| {
+        Ok::<_, crate::Error>(history.edits(&[(old, new)])?.remove(0).unwrap_or_default())
+    };
     // Git cannot know of a base that the other side has by a squash, and undoes what was done to it.
-    let (in_ours, mut squashed) = (topology.ancestors([ours]), Vec::new());
+    let by_hand = |squashed: &[Node]| {
+        let theirs = trials.with(id(theirs), &Vec::from_iter(squashed.iter().map(|&it| id(it))))?;
+        trials.changed_by_hand((id(ours), theirs), history.commit(merge)?.tree)
+    };
+    let (in_ours, mut squashed, mut undone) = (topology.ancestors([ours]), Vec::new(), Vec::new());
     for base in borrowed.iter().filter_map(|&it| topology.node(it).ok()).filter(|&it| in_ours[it]) {
-        if let Some(from) = topology.merge_base(history.view, base, &[theirs])?
+        let from = topology.merge_base(history.view, base, &[theirs])?;
+        if let Some(from) = from
             && trials.holds(id(theirs), id(from), id(base))? == Some(true)
         {
-            squashed.push(id(base));
+            squashed.push(base);
+        } else {
+            // It may have another version of that base, or a part.
+            let (own, beyond_theirs) = (changed(base, ours)?, changed(theirs, merge)?);
+            let paths = by_hand(&[base])?.into_iter().map(Vec::from);
+            undone
+                .extend(paths.filter(|it| own.contains_key(it) && !beyond_theirs.contains_key(it)));
         }
     }
-    let pair = (id(ours), trials.with(id(theirs), &squashed)?);
-    let paths = trials.changed_by_hand(pair, history.commit(merge)?.tree)?;
-    let sides =
-        if paths.is_empty() { vec![] } else { history.edits(&[(ours, merge), (theirs, merge)])? };
-    let is_one_sided = |path: &Vec<u8>| sides.iter().flatten().any(|it| !it.contains_key(path));
-    Ok(paths.into_iter().map(Vec::from).filter(is_one_sided).collect())
+    let sides = [changed(ours, merge)?, changed(theirs, merge)?];
+    let is_one_sided = |path: &Vec<u8>| sides.iter().any(|it| !it.contains_key(path));
+    let paths = by_hand(&squashed)?.into_iter().map(Vec::from).filter(is_one_sided);
+    Ok(BTreeSet::from_iter(paths.chain(undone)).into_iter().collect())
 }

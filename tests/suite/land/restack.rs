@@ -274,13 +274,16 @@ fn a_merge_may_resolve_a_conflict_either_way_and_change_more() {
 
 #[test]
 fn a_merge_of_main_does_not_bring_back_what_a_squashed_base_added() {
-    let lead = project(&TestEnv::new());
-    let base = submitted(&lead, "base", "echo 1 > a; echo 2 > b");
-    let top = branch(&base, "top", "rm b; echo 3 > c");
-    top.json("check");
-    land(&lead, "base --strategy squash --push");
-    top.git("merge -q -m Merge main");
-    assert_eq!(outcome(&lead, "top"), ["", "top: lossy_merge"]);
-    top.json("restack");
-    assert_eq!((outcome(&lead, "top"), lead.has("b")), (["top".into(), "".into()], false));
+    for later in ["true", "git rm -q a; git commit -qm Drop; git push -q"] {
+        let lead = project(&TestEnv::new());
+        let base = submitted(&lead, "base", "echo 1 > a; echo 2 > b");
+        let top = branch(&base, "top", "rm b; echo 3 > c");
+        top.json("check");
+        land(&lead, "base --strategy squash --push");
+        lead.sh(later);
+        top.git("merge -q -m Merge main");
+        assert_eq!(outcome(&lead, "top"), ["", "top: lossy_merge"], "{later}");
+        top.json("restack");
+        assert_eq!((outcome(&lead, "top"), lead.has("b")), (["top".into(), "".into()], false));
+    }
 }
