@@ -85,12 +85,21 @@ impl<'a> Locator<'a> {
             (None, Some(_)) => None,
             (None, None) => return Ok(None),
         };
-        let (remotes, mut pushed) = (store.remotes().names(), Vec::new());
+        let (remotes, mut found) = (store.remotes().names(), Vec::new());
         for name in name.iter().flat_map(|name| [spare_name(name, task.id), name.clone()]) {
             for remote in &remotes {
-                pushed.extend(refs.find(format!("refs/remotes/{remote}/{name}"))?);
+                let tip = refs.find(format!("refs/remotes/{remote}/{name}"))?;
+                found.extend(tip.map(|tip| (remote, tip)));
             }
         }
+        // A fork or a mirror may still have what the author has taken out of the team's copy.
+        if found.len() > 1
+            && let Ok(Some(teams)) = store.main_branch().remote()
+            && found.iter().any(|(remote, _)| **remote == teams)
+        {
+            found.retain(|(remote, _)| **remote == teams);
+        }
+        let mut pushed = Vec::from_iter(found.into_iter().map(|(_, tip)| tip));
         // A repository with no remote is the one that the others push to.
         pushed.extend(local.filter(|_| remotes.is_empty()));
         let place = place.or(name.as_deref().map(CheckoutBinding::remote_branch));

@@ -96,6 +96,14 @@ impl<'a> MainBranch<'a> {
         Ok(Main { name, commit, branch: branch.into(), local, is_local_set_aside: false, beside })
     }
 
+    /// The remote that it is shared through.
+    pub fn remote(&self) -> Result<Option<String>> {
+        let (main, remotes) = (self.find(self.store.raw(), None)?, self.store.remotes());
+        let named =
+            remotes.names().into_iter().find(|it| main.name == format!("{it}/{}", main.branch));
+        Ok(named.or_else(|| remotes.of_branch(&main.branch)))
+    }
+
     /// As [`Self::find`], where a repository may have no main, or no commit yet.
     pub fn find_if_any(&self, view: View) -> Result<Option<Main>> {
         match self.find(view, None) {

@@ -53,11 +53,7 @@ impl Tasks {
     }
 
     pub fn remote_of_main(&self) -> Result<String> {
-        let main = self.store.main_branch().find(self.store.raw(), None)?;
-        let remotes = self.store.remotes();
-        let named =
-            remotes.names().into_iter().find(|it| main.name == format!("{it}/{}", main.branch));
-        named.or_else(|| remotes.of_branch(&main.branch)).ok_or_else(|| {
+        self.store.main_branch().remote()?.ok_or_else(|| {
             Error::invalid(
                 "main has no remote to push to",
                 "add one with `git remote add origin URL`, or leave `--push` out",

@@ -50,6 +50,17 @@ fn a_push_replaces_what_the_task_itself_pushed() {
 }
 
 #[test]
+fn a_forks_copy_of_a_branch_does_not_keep_a_submission_standing() {
+    let env = TestEnv::new();
+    let (lead, mate) = (project(&env), env.clone("mate"));
+    let f = pushed(&mate, "f", "echo 1 > a");
+    lead.sh("git fetch -q; git update-ref refs/remotes/fork/f origin/f");
+    lead.git("remote add fork ../fork.git");
+    f.sh("echo 2 > a; git commit -qa --amend -m second; git push -qf origin f");
+    assert_eq!(outcome(&lead, "--all --push"), ["", "f: not_pushed"]);
+}
+
+#[test]
 fn a_task_that_is_taken_over_in_another_clone_gets_its_commits() {
     let env = TestEnv::new();
     let (lead, mate) = (project(&env), env.clone("mate"));
