@@ -63,7 +63,10 @@ impl Lander<'_> {
                     continue;
                 }
             }
-            let left = Vec::from_iter(above.iter().filter(|it| !is_held(it)).map(|it| &it.branch));
+            let is_queued =
+                |it: &Landing| self.queue.iter().any(|asked| asked.is_for(it.task, &it.branch));
+            let left = above.iter().filter(|it| !is_held(it) && !is_queued(it));
+            let left = Vec::from_iter(left.map(|it| &it.branch));
             if !left.is_empty() {
                 self.warn(format!(
                     "the landing of {} was not pushed, since commits were made by hand below it; \
@@ -136,7 +139,9 @@ impl Lander<'_> {
             let is_queued = |it: &Request| it.is_for(task, &landing.branch);
             if !self.queue.iter().chain(&again).any(is_queued) {
                 again.extend(match task {
-                    Some(task) => row.map(|_| Request::of_task(task, self.onto.clone())),
+                    Some(task) => row
+                        .filter(|it| it.onto == trunk.main.branch)
+                        .map(|_| Request::of_task(task, self.onto.clone())),
                     None => Some(Request::of_branch(&landing.branch, self.onto.clone())),
                 });
             }

@@ -47,6 +47,29 @@ fn what_was_added_to_it_by_hand_is_not_pushed() {
 }
 
 #[test]
+fn one_that_was_amended_lands_alone_once_it_is_named() {
+    let env = TestEnv::new();
+    let (lead, _, task) = landed_locally(&env);
+    lead.sh("echo 2 > private; git add private; git commit -q --amend --no-edit");
+    let is_left = |names| land(&lead, names)["warnings"].to_string().contains("landing of f");
+    assert!(is_left("--all --push"));
+    assert!(!is_left(&format!("{task} --push")));
+    assert_eq!(published(&env), "1");
+}
+
+#[test]
+fn one_that_is_submitted_for_another_branch_lands_only_there() {
+    let env = TestEnv::new();
+    let (lead, f, _) = landed_locally(&env);
+    lead.git("push -q origin origin/main:refs/heads/release");
+    f.sh(
+        "git fetch -q; git workit edit --onto release; git workit check; git workit submit --push",
+    );
+    assert_eq!(outcome(&lead, "--all --push"), ["f", ""]);
+    assert_eq!([published(&env), lead.git("show origin/release:a")], ["", "1"]);
+}
+
+#[test]
 fn a_newer_submission_lands_in_its_place() {
     let env = TestEnv::new();
     let (lead, f, task) = landed_locally(&env);
