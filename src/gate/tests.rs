@@ -230,6 +230,21 @@ fn what_holds_a_base_back_reaches_the_top_and_never_the_other_way() {
 }
 
 #[test]
+fn a_submission_is_for_one_branch() {
+    for (submitted_for, names, expected) in [
+        ("main", None, ""),
+        ("release", Some("release"), ""),
+        ("main", Some("release"), "retargeted"),
+        ("release", Some("main"), "retargeted"),
+    ] {
+        let event = ("author", "submitted", json!({"head": commit('a'), "onto": submitted_for}));
+        let (offer, onto) = (Offer::Submitted { has_gone_on: false }, names.map(String::from));
+        let facts = Facts { offer, onto, ..branch(0, &[event]) };
+        assert_eq!(in_way(&[facts]), expected, "{submitted_for} {names:?}");
+    }
+}
+
+#[test]
 fn each_step_is_refused_by_its_own_obstacles() {
     use Step::*;
     fn check(facts: &mut Facts, command: Option<Vec<String>>) {

@@ -109,9 +109,9 @@ pub(super) fn with_main(
         let (old, new) = (composer.read(old)?.tree, composer.read(new)?.tree);
         Ok(tree::Reader::default().changed_paths(composer.view(), old, new)?)
     };
+    let own = changed(composer.start(&work.bases)?, row.commit().unwrap_or(onto))?;
     let mut is_needed = false;
     for &base in work.bases.iter().filter(|&it| is_landed(it) && !repo.is_ancestor(*it, onto)) {
-        let own = changed(composer.start(&work.bases)?, row.commit().unwrap_or(base))?;
         is_needed |= !changed(onto, base)?.is_disjoint(&own);
     }
     if !is_needed {
