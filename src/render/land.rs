@@ -1,5 +1,7 @@
 //! What `land` and `prune` did.
 
+use std::collections::BTreeSet;
+
 use git_workit::{LandReport, Obstacle, PruneReport, RestackReport, SetAside, TaskId};
 
 use super::page::{BRANCH, DIM, GOOD, ID, Overflow, Page, WARN, plain, span};
@@ -53,9 +55,11 @@ pub fn landing(page: &mut Page, report: &LandReport, dry_run: bool) {
         _ => page.paragraph(GOOD, format!("Main is at {main}, after {runs} of checks.")),
     }
     if report.unpushed {
+        let moved = Vec::from_iter(BTreeSet::from_iter(report.landed.iter().map(|it| &it.onto)));
+        let moved = some_of(&moved, 3);
         page.paragraph(
             WARN,
-            "Only this clone has that. Push main, or next time use `land --push`.",
+            format!("Only this clone has that. Push {moved}, or next time use `land --push`."),
         );
     }
 }

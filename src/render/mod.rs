@@ -58,18 +58,18 @@ pub fn some_tasks(tasks: &[TaskId], most: usize) -> String {
     some_of(&tasks.iter().map(TaskId::short).collect::<Vec<_>>(), most)
 }
 
-/// The outcome of a closed task, else its stage, else its status.
+/// The outcome of a closed task, else that it is paused, else its stage, else its status.
 pub fn standing(task: &Summary) -> Span {
     match (task.status, task.outcome) {
         (_, Some(outcome @ (Outcome::Limited | Outcome::Stopped))) => span(WARN.dimmed(), outcome),
         (_, Some(outcome)) => span(DIM, outcome),
+        (Status::Paused, _) => span(WARN, task.status),
         _ if task.stage == Some(Stage::Returned) => span(WARN, Stage::Returned),
         _ if let Some(stage) = task.stage => span(GOOD, stage),
         (Status::Open, _) if task.held == Some(Held::Deferred) => span(DIM, "deferred"),
         (Status::Open, _) if task.held.is_some() => span(DIM, "waits"),
         (Status::Open, _) if task.lapsed_on.is_some() => span(WARN, "lapsed"),
         (Status::Active, _) => span(GOOD, task.status),
-        (Status::Paused, _) => span(WARN, task.status),
         _ => span(PLAIN, task.status),
     }
 }

@@ -30,6 +30,15 @@ fn a_task_lands_on_the_branch_that_it_names() {
 }
 
 #[test]
+fn a_local_landing_names_the_branch_to_push() {
+    let lead = project(&TestEnv::new());
+    lead.git("push -q origin main:release");
+    let f = branch(&lead, "f", "echo 1 > a");
+    f.sh("git workit check; git workit edit --onto release; git workit submit");
+    assert!(lead.sh("git workit land --all").contains("Push release,"));
+}
+
+#[test]
 fn a_port_to_main_follows_the_fix_that_it_copies() {
     for arguments in ["--all", "port"] {
         let lead = project(&TestEnv::new());
