@@ -8,8 +8,10 @@ use super::run::Run;
 use super::snapshot::Snapshot;
 use crate::git::Oid;
 use crate::model::evidence::{Fingerprint, Recorded, Verdict};
+use crate::model::stage::Stage;
 use crate::model::{CommitId, EventId, Task, secrets};
-use crate::store::{Attachment, Draft, LogBuilder, Search, secrets_around};
+use crate::store::index::Index;
+use crate::store::{Attachment, CheckoutBinding, Draft, LogBuilder, Search, secrets_around};
 use crate::tasks::Tasks;
 use crate::tasks::write::{Fallback, Subject, Target, check_revision, check_writable};
 use crate::{Error, Result};
@@ -122,7 +124,7 @@ pub fn destination(tasks: &Tasks, target: &Target, scope: &[String]) -> Result<D
                 ))
             }
             Subject::Existing(task) => index.load(task).map(Some),
-            _ => Ok(None),
+            _ => expect_no_late_commits(tasks, index, &checkout).map(|()| None),
         }
     })?;
     let Some(task) = task else {
@@ -136,6 +138,30 @@ pub fn destination(tasks: &Tasks, target: &Target, scope: &[String]) -> Result<D
     let mut target = target.clone();
     target.task = Some(log.task.to_string());
     Ok(Destination { target, scope })
+}
+
+/// What a task has recorded beyond its landing can land only through it, so a new task would be stuck.
+fn expect_no_late_commits(tasks: &Tasks, index: &Index, checkout: &CheckoutBinding) -> Result<()> {
+    let Some(task) = tasks.store.bindings().last_closed_task(index, checkout)? else {
+        return Ok(());
+    };
+    let (state, repo) = (index.snapshot(task)?.state, tasks.repo());
+    let landed = state.record.landed.filter(|_| state.brief.stage == Some(Stage::Landed));
+    let oid = |it: Option<CommitId>| tasks.store.commit(&it?);
+    if let Some((landed, last)) =
+        oid(landed.and_then(|it| it.head)).zip(oid(state.record.work.head))
+        && state.record.work.commits.get(&CommitId::new(last)).is_some_and(|it| it.made)
+        && !checkout.is_main()
+        && landed != last
+        && repo.is_ancestor(landed, last)
+        && repo.head()?.commit.is_some_and(|head| repo.is_ancestor(last, head))
+    {
+        return Err(Error::invalid(
+            format!("task {} has landed, and this branch has later commits of it", task.short()),
+            "`git workit reopen` goes on with that task",
+        ));
+    }
+    Ok(())
 }
 
 pub fn record_evidence(tasks: &Tasks, target: &Target, evidence: &NewEvidence) -> Result<Task> {

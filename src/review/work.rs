@@ -223,8 +223,11 @@ impl Work {
             self.builds_on.iter().filter(|it| !known.builds_on.contains(it)).cloned(),
         );
         let head = CommitId::new(head);
-        let has_moved = is_ours && known.head.as_ref().is_some_and(|last| *last != head);
-        let head = known.head.filter(|_| !is_ours).unwrap_or(head);
+        // To take a task up without its last commit is not yet to replace that.
+        let is_newest =
+            has_made || (is_ours && known.head.iter().all(|it| store.commit(it).is_some()));
+        let has_moved = is_newest && known.head.as_ref().is_some_and(|last| *last != head);
+        let head = known.head.filter(|_| !is_newest).unwrap_or(head);
         let is_news = has_moved || !(commits.is_empty() && builds_on.is_empty() && left.is_empty());
         let clone = store.identity().clone_id().filter(|_| has_made);
         let by_writer = has_made

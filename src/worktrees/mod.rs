@@ -26,6 +26,7 @@ use crate::error::Fault;
 use crate::model::{GitPath, Task, limits, lossless, secrets};
 use crate::os::OrLog as _;
 use crate::review::onto_of;
+use crate::store::LoadedTask;
 use crate::tasks::write::Target;
 use crate::tasks::{ClaimOptions, NewTask, Tasks};
 use crate::worktrees::choice::expect_claimable;
@@ -118,16 +119,7 @@ pub fn claim_in_worktree(
             target.task = Some(task.id.to_string());
             let options = ClaimOptions { next: None, ..options.clone() };
             expect_claimable(tasks, task.id)?;
-            let had_branch = task.state.record.trail.last_stay().is_some();
-            if let Some(remote) = options
-                .remote
-                .as_ref()
-                .filter(|it| had_branch && tasks.store.remotes().names().contains(it))
-            {
-                tasks
-                    .fetch_code_of(remote, std::slice::from_ref(&task))
-                    .or_log("fetching the task's branch");
-            }
+            fetch_earlier_work(tasks, &task, options.remote.clone());
             let onto = tasks.store.index(|index| onto_of(index, &task.state))?;
             let trunk = tasks.trunk(None, onto.as_deref())?;
             let site =
@@ -153,6 +145,20 @@ pub fn claim_in_worktree(
             Err(error) if options.next.is_some() && is_lost(error.code()) => {}
             result => return result,
         }
+    }
+}
+
+/// `sync` brings a task without its commits, and a worktree that lacks them would land in their place.
+fn fetch_earlier_work(tasks: &Tasks, task: &LoadedTask, remote: Option<String>) {
+    let record = &task.state.record;
+    let is_missing = record.work.head.as_ref().is_some_and(|it| tasks.store.commit(it).is_none());
+    let remote = remote.or_else(|| is_missing.then(|| tasks.remote_of_main().ok())?);
+    if let Some(remote) = remote.filter(|it| tasks.store.remotes().names().contains(it))
+        && record.trail.last_stay().is_some()
+    {
+        tasks
+            .fetch_code_of(&remote, std::slice::from_ref(task))
+            .or_log("fetching the task's branch");
     }
 }
 

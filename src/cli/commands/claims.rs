@@ -91,7 +91,7 @@ impl ClaimArgs {
         for EarlierWork { task: whose, branch, only_with, .. } in &earlier_work {
             context.ui.warn(match *whose == task.id {
                 true if let Some(who) = only_with => format!("earlier work on it is on the branch {branch} of {who}, and its last commit is not here; have that pushed, then `git fetch`"),
-true => format!("earlier work on it is on the branch {branch}"),
+                true => format!("earlier work on it is on the branch {branch}"),
                 false => format!("it needs {}, which is closed but has not landed; that work is on the branch {branch}", whose.short()),
             });
         }

@@ -62,13 +62,40 @@ fn a_forks_copy_of_a_branch_does_not_keep_a_submission_standing() {
 
 #[test]
 fn a_task_that_is_taken_over_in_another_clone_gets_its_commits() {
-    let env = TestEnv::new();
-    let (lead, mate) = (project(&env), env.clone("mate"));
-    let task = pushed(&mate, "f", "echo 1 > a").id("show");
-    lead.sh("git workit sync");
-    add_finding(&lead, &format!("Unsafe -t {task}"));
-    let claimed = lead.json(&format!("claim {task} --worktree --remote origin"));
-    assert!(lead.at(text(&claimed["worktree"])).has("a"));
+    for (flag, submit) in [("--remote origin", "--push"), ("", "--push"), ("", "")] {
+        let env = TestEnv::new();
+        let (lead, mate) = (project(&env), env.clone("mate"));
+        let f = branch(&mate, "f", "echo 1 > a");
+        f.sh(&format!("git workit check; git workit submit {submit}"));
+        sync_each([&f, &lead]);
+        let task = f.id("show");
+        add_finding(&lead, &format!("Unsafe -t {task}"));
+        let claimed = lead.json(&format!("claim {task} --worktree {flag}"));
+        let is_pushed = !submit.is_empty();
+        assert_eq!(lead.at(text(&claimed["worktree"])).has("a"), is_pushed, "{flag} {submit}");
+        assert_eq!(claimed["earlier_work"][0]["only_with"].is_null(), is_pushed, "{claimed}");
+    }
+}
+
+#[test]
+fn a_check_opens_no_second_task_for_what_a_landed_one_has_left() {
+    let lead = project(&TestEnv::new());
+    let f = submitted(&lead, "f", "echo 1 > a");
+    let task = f.id("show");
+    commit(&f, "echo 1 > late");
+    f.json("check");
+    assert_eq!(outcome(&lead, "--all"), ["f", ""]);
+    assert!(f.run("check --json").error(2, "invalid_input").contains("has landed"));
+    f.sh("git workit reopen; git workit check; git workit submit");
+    assert_eq!(column(&land(&lead, "--all")["landed"], "task"), [task]);
+    assert!(lead.has("late"));
+}
+
+#[test]
+fn a_submitted_task_that_is_paused_is_listed_as_paused() {
+    let lead = project(&TestEnv::new());
+    submitted(&lead, "f", "echo 1 > a").json("pause");
+    assert!(lead.sh("git workit list").contains("paused"));
 }
 
 #[test]
