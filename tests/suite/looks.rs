@@ -121,8 +121,8 @@ fn status_show_list_and_log() {
                                               why: the hot set is small
     <id....>  3h ago   a (s1)  evidence       tests passed: exit 0 after 0.0s
     <id....>  3h ago   a (s1)  turn_finished  completed: The cache is in
-    <id....>  20m ago  a       finding        Entries never expire
     <id....>  20m ago  a       worked         at <id....>
+    <id....>  20m ago  a       finding        Entries never expire
     <id....>  10m ago  a       note           Hit rate is 93%
                                               next: Add an expiry
     [exit 0]
