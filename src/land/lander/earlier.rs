@@ -59,6 +59,13 @@ impl Lander<'_> {
                 if let (Ok(commit), false) = (commit, lacks_approvals)
                     && self.publish(&round, commit)?
                 {
+                    let names = Vec::from_iter(lowest.iter().map(|it| &it.branch));
+                    if self.trunk()?.base == commit {
+                        (self.say)(&format!(
+                            "Pushed the earlier landing of {}",
+                            some_of(&names, 3)
+                        ));
+                    }
                     self.has_written = true;
                     continue;
                 }

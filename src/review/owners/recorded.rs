@@ -56,12 +56,13 @@ impl Owners<'_> {
             // A commit that `land` made is its task's work, unless that has landed and is sound.
             let named = commit.trailers(TASK_TRAILER).pop().filter(|_| commit.parents.len() < 2);
             let named = named.and_then(|it| self.task(it.trim().parse().ok()?));
-            let squashed = named.filter(|it| {
-                !self.is_settled(&it.state) || links.iter().any(|link| link.task == it.id)
-            });
-            squashes.extend(
-                squashed.map(|it| (node, Claim { is_maker: true, ..Claim::new(it.id, id) })),
-            );
+            if let Some(it) = named
+                && (!self.is_settled(&it.state)
+                    || links.iter().any(|link| link.task == it.id)
+                    || self.adds_what_was_taken_back(trials, node, &it)?)
+            {
+                squashes.push((node, Claim { is_maker: true, ..Claim::new(it.id, id) }));
+            }
             for task in self.index.linked_tasks(Link::Author, &author.0)? {
                 let Some(loaded) = self.task(task) else { continue };
                 let stamps = &loaded.state.record.work.commits;
@@ -96,6 +97,23 @@ impl Owners<'_> {
         }
         squashes.into_iter().for_each(|(node, claim)| claims.entry(node).or_default().push(claim));
         Ok(claims)
+    }
+
+    /// So does the squash of an earlier submission, which landed only on somebody's own main.
+    fn adds_what_was_taken_back(
+        &self,
+        trials: &Trials,
+        node: Node,
+        task: &LoadedTask,
+    ) -> Result<bool> {
+        let Some(parent) = self.history.topology.parents(node).next() else { return Ok(false) };
+        for commit in task.state.record.work.commits.keys().filter_map(|it| self.store.commit(it)) {
+            let is_in = |node| self.brings_back(trials, node, task.id, commit);
+            if is_in(node)? && !is_in(parent)? {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 
     /// Whether `head` has some of the change of a `commit` that `task` took back before it landed.

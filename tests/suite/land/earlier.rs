@@ -111,3 +111,29 @@ fn a_task_that_went_on_from_its_landing_keeps_that_work() {
     assert_eq!(outcome(&lead, "--all --push"), ["f", ""]);
     assert_eq!(published(&env), "1\n2");
 }
+
+#[test]
+fn what_its_author_took_back_does_not_land_with_a_task_that_began_on_it() {
+    for (back, on) in [
+        ("git reset -q --hard HEAD^", "git workit restack"),
+        ("git rm -q private; git commit -qm fix", "git workit restack"),
+        ("git rm -q private; git commit -qm fix", "git rebase -q origin/main"),
+    ] {
+        let env = TestEnv::new();
+        let lead = project(&env);
+        let f = pushed(&env.clone("mate"), "f", "echo 1 > a");
+        commit(&f, "echo 2 > private");
+        let again = "git workit check; git workit submit --push";
+        f.sh(again);
+        lead.sh("git fetch -q; git workit sync; git workit land --all --strategy squash");
+        let top = pushed(&lead, "top", "echo 1 > b");
+        f.sh(&format!("{back}; {again}"));
+        assert_eq!(outcome(&lead, "--all --push --strategy squash")[0], "f");
+        top.sh(&format!("{on}; {again}"));
+        land(&lead, "--all --push");
+        assert_eq!(published(&env), "1", "{back}; {on}");
+        top.sh(&format!("git cat-file -e origin/main:b || {{ git workit restack; {again}; }}"));
+        land(&lead, "--all --push");
+        assert_eq!([published(&env), lead.git("show origin/main:b")], ["1"; 2], "{back}; {on}");
+    }
+}
