@@ -36,13 +36,21 @@ pub fn to_tombstone(owners: &Owners, task: TaskId) -> Option<BuildsOn> {
     was_held.then(|| to_files_of(task))
 }
 
-/// One link for each task in `held`, which has each commit with whether it lies below the own ones.
+/// One link for each version of a task's work in `held`, which has each commit with whether it lies
+/// below the own ones. A merge can bring in two versions, and only one of them lands.
 pub fn found(owners: &Owners, held: &[(TaskId, Oid, bool)]) -> Result<Vec<BuildsOn>> {
     let (history, mut links) = (owners.history, Vec::<BuildsOn>::new());
     for &(task, commit, is_below) in held {
-        let n = links.iter().position(|it| it.task == task && it.mixed != is_below);
         let parent = history.view.commit(commit).ok().and_then(|it| it.parents.first().copied());
-        let mut from = n.map_or(parent.map(CommitId::new), |n| links.remove(n).from);
+        let (id, parent) = (CommitId::new(commit), parent.map(CommitId::new));
+        let is_continued = |link: &mut BuildsOn| {
+            let is_earlier = |it| link.commit == parent || owners.is_ancestor(it, &id);
+            link.task == task
+                && link.mixed != is_below
+                && (link.mixed || link.commit.as_ref().is_some_and(is_earlier))
+        };
+        let earlier = Vec::from_iter(links.extract_if(.., is_continued));
+        let mut from = earlier.into_iter().next().map_or(parent, |it| it.from);
         // What it has merged of main is not its work.
         if let Ok(node) = history.topology.node(commit)
             && history.topology.parents(node).len() > 1
@@ -50,7 +58,7 @@ pub fn found(owners: &Owners, held: &[(TaskId, Oid, bool)]) -> Result<Vec<Builds
         {
             from = history.fork(node, &[start])?.map(|it| CommitId::new(history.topology.id(it)));
         }
-        links.push(BuildsOn { task, commit: Some(CommitId::new(commit)), from, mixed: !is_below });
+        links.push(BuildsOn { task, commit: Some(id), from, mixed: !is_below });
     }
     Ok(links)
 }

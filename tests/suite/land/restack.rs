@@ -287,3 +287,28 @@ fn a_merge_of_main_does_not_bring_back_what_a_squashed_base_added() {
         assert_eq!((outcome(&lead, "top"), lead.has("b")), (["top".into(), "".into()], false));
     }
 }
+
+#[test]
+fn a_merge_of_the_bases_new_version_does_not_hide_the_old_one() {
+    for (drop, names) in [
+        ("git reset -q --hard HEAD^; git commit -q --allow-empty -m new", "--all"),
+        ("git rm -q oops; echo 1 > c; git add c; git commit -q --amend -m new", "--all"),
+        ("git reset -q --hard HEAD^; echo 1 > c; git add c; git commit -qm new", "top"),
+    ] {
+        for has_merged_old in [false, true] {
+            let lead = project(&TestEnv::new());
+            let base = submitted(&lead, "base", "echo 1 > a");
+            let early = has_merged_old.then(|| submitted(&base, "top", "echo 1 > b"));
+            commit(&base, "echo 1 > oops");
+            base.json("check");
+            let old = base.git("rev-parse HEAD");
+            let top = early.unwrap_or_else(|| submitted(&base, "top", "echo 1 > b"));
+            base.sh(&format!("{drop}; {AGAIN}"));
+            top.sh(&format!("git merge -q --no-edit base; git merge -q --no-edit {old}; {AGAIN}"));
+            assert_eq!(outcome(&lead, names), ["base", "top: base_changed"], "{drop}");
+            top.sh(&format!("git workit restack; {AGAIN}"));
+            assert_eq!(outcome(&lead, "--all"), ["top", ""], "{drop}");
+            assert!(lead.has("b") && !lead.git("rev-list main").contains(&old), "{drop}");
+        }
+    }
+}
