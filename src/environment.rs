@@ -104,6 +104,11 @@ impl Environment {
         Self { cancellation, ..self.clone() }
     }
 
+    /// `GIT_DIR` and its kin speak of the repository that the process was started in.
+    pub(crate) fn for_another_repository(&self) -> Self {
+        Self { git: Overrides::default(), ..self.clone() }
+    }
+
     pub(crate) fn git(&self) -> Overrides {
         let cancellation = self.cancellation.clone();
         Overrides { cancellation, own_names: Some(OWN_NAMES), ..self.git.clone() }

@@ -74,7 +74,8 @@ pub use exchange::{Import, ImportReport, Input, System, WhichPlan};
 pub use gate::{CheckResult, ReviewState};
 pub use git::LineRange;
 pub use host::{HookEvent, Host};
-pub use land::{Land, LandReport, LandedBranch, RefusedBranch};
+pub use land::{Land, LandReport, LandedBranch, RefusedBranch, Revert, RevertReport};
+pub use model::advice::Advice;
 pub use model::approval::{Approval, Patch};
 pub use model::binding::Key;
 pub use model::check_failure::{CheckFailure, Hindrance};
@@ -86,6 +87,7 @@ pub use model::finding::{Finding, Resolution};
 pub use model::lifecycle::{Closure, Lack, Outcome, Status, Unmet};
 pub use model::notice::Notice;
 pub use model::obstacle::{Obstacle, Shortfall, SpecLeftBehind};
+pub use model::outlook::{Delay, DelayReason, Outlook};
 pub use model::planning::{Planned, Planning};
 pub use model::progress::{Note, Progress};
 pub use model::stage::{LandStrategy, Landed, Stage, Submission};
@@ -112,9 +114,9 @@ pub use store::gc::{Collected, Sizes};
 pub use store::index::Unreadable;
 pub use sync::{ArchiveReport, Direction, Rejection, SyncOptions, SyncReport};
 pub use tasks::{
-    Action, ActionState, Activity, CheckoutStatus, ClaimOptions, Close, EarlierWork, Edit, Listing,
-    Lock, LogEntry, NewDecision, NewFinding, NewTask, Query, SubmitReport, Target, TaskFinding,
-    TurnEnd, Version,
+    Action, ActionState, Activity, CheckoutStatus, ClaimOptions, Close, DiffFinding, DiffOptions,
+    EarlierWork, Edit, Listing, Lock, LogEntry, NewDecision, NewFinding, NewTask, Query, Since,
+    SubmitReport, Target, TaskDiff, TaskFinding, TurnEnd, Version,
 };
 pub use workit::*;
 pub use worktrees::{

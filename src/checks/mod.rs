@@ -35,7 +35,7 @@ use crate::error::Fault;
 use crate::gate::CheckRule;
 use crate::model::evidence::Verdict;
 use crate::model::text::some_of;
-use crate::model::{Task, limits};
+use crate::model::{Task, limits, scope};
 use crate::os::OrLog;
 use crate::store::{RunLog, Waiter};
 use crate::tasks::Tasks;
@@ -90,7 +90,8 @@ pub fn check(tasks: &Tasks, target: &Target, check: &Check) -> Result<Checked> {
     let rule = rules.as_ref().and_then(|it| it.check(&check.name, None).or_log("main's rules"));
     let mut rule = rule.unwrap_or_default();
     // A branch may have moved all that main's scope names.
-    if rule.is_mains && rule.scope.iter().all(|path| top.join(path).symlink_metadata().is_err()) {
+    let is_gone = |path| top.join(path).symlink_metadata().is_err();
+    if rule.is_mains && scope::taken_in(&rule.scope).map(is_gone).min() == Some(true) {
         rule.scope.clear();
     }
     let mains = rule.command.as_ref().filter(|_| rule.is_mains);

@@ -129,12 +129,12 @@ pub fn destination(tasks: &Tasks, target: &Target, scope: &[String]) -> Result<D
     })?;
     let Some(task) = task else {
         check_revision(None, target)?;
-        return Ok(Destination { target: target.clone(), scope: tasks.paths_from_top(scope)? });
+        return Ok(Destination { target: target.clone(), scope: tasks.scope_from_top(scope)? });
     };
     let log = LogBuilder::on(&tasks.repo().objects, task);
     check_writable(&log, target)?;
     let scope =
-        if scope.is_empty() { log.state.record.scope } else { tasks.paths_from_top(scope)? };
+        if scope.is_empty() { log.state.record.scope } else { tasks.scope_from_top(scope)? };
     let mut target = target.clone();
     target.task = Some(log.task.to_string());
     Ok(Destination { target, scope })

@@ -13,6 +13,7 @@ const JOBS: [(&str, &[&str]); 8] = [
         &[
             "add 'Export invoices' --priority 1",
             "claim --next --worktree",
+            "claim --next --worktree --wait",
             "claim 3b1f0c52 --ttl 2h",
             "note 'CSV works' --next 'Quote commas'",
             "check",
@@ -23,6 +24,7 @@ const JOBS: [(&str, &[&str]); 8] = [
             "review -w export-csv",
             "land --all --push",
             "land export-csv --strategy squash",
+            "revert export-csv --why 'Breaks Excel'",
             "prune --dry-run",
             "sync",
         ],
@@ -32,6 +34,7 @@ const JOBS: [(&str, &[&str]); 8] = [
         &[
             "status",
             "inbox",
+            "inbox --all-projects",
             "board --port 8080",
             "list --tree",
             "list --label billing --assignee me",
@@ -46,6 +49,7 @@ const JOBS: [(&str, &[&str]); 8] = [
         "Plan and steer",
         &[
             "import markdown specs/export/tasks.md",
+            "import markdown specs/export/tasks.md --tick",
             "start 'Fix the login form' --worktree",
             "edit 3b1f0c52 --assignee me --due friday",
             "dep add 9d40e7aa -t 3b1f0c52",
@@ -64,6 +68,8 @@ const JOBS: [(&str, &[&str]); 8] = [
     (
         "Review a branch",
         &[
+            "diff export-csv",
+            "diff export-csv --since-review",
             "finding add 'Off by one' --at src/export.rs:40 -t export-csv",
             "finding list export-csv",
             "finding resolve e8ca2106 --as fixed --why 'Counts from 1 now'",

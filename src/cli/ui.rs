@@ -82,14 +82,15 @@ impl Ui {
         render(&mut page)?;
         let text = page.into_text();
         let is_long = size.is_some_and(|(_, height)| text.lines().count() >= height);
-        if is_long
-            && workit.pager().is_some_and(|pager| {
-                pager != "cat" && !pager.is_empty() && terminal::page(&pager, &text)
-            })
-        {
-            return Ok(ExitCode::SUCCESS);
+        self.show(&text, is_long.then(|| workit.pager()).flatten())
+    }
+
+    /// Through `pager` if there is one, and it can be started.
+    pub fn show(&self, text: &str, pager: Option<String>) -> Result<ExitCode> {
+        match pager.is_some_and(|it| it != "cat" && !it.is_empty() && terminal::page(&it, text)) {
+            true => Ok(ExitCode::SUCCESS),
+            false => self.print(text.as_bytes()),
         }
-        self.print(text.as_bytes())
     }
 
     /// As [`Self::answer`], for a few lines, which need no pager and so no repository.
@@ -165,6 +166,11 @@ impl Ui {
         }
     }
 
+    /// Rules that cannot be read are the gate's to report.
+    pub fn warn_of_settings(&self, workit: &Workit) {
+        workit.ignored_settings().iter().flatten().for_each(|line| self.warn(line));
+    }
+
     /// A step of long work, on standard error.
     pub fn mention(&self, message: &str) {
         self.tell([[span(DIM, message), plain("")]]);
@@ -183,7 +189,7 @@ impl Ui {
     }
 }
 
-fn new_page() -> Page {
+pub fn new_page() -> Page {
     Page::new(
         terminal::size().map(|(width, _)| width),
         AutoStream::choice(&io::stdout()) != ColorChoice::Never,

@@ -5,6 +5,7 @@ use serde::Serialize;
 use super::{Error, Fault};
 use crate::model::lifecycle::{Status, Unmet};
 use crate::model::obstacle::{Obstacle, with_messages};
+use crate::model::outlook::Outlook;
 use crate::model::{Actor, Refusal, TaskId, Timestamp};
 
 /// The facts behind an [`Error`].
@@ -28,6 +29,8 @@ pub enum Facts {
         #[serde(serialize_with = "with_messages")]
         obstacles: Vec<Obstacle>,
     },
+    /// No task is ready, and this is why.
+    Queue(Outlook),
     /// Each of these tasks would wait for the next.
     #[non_exhaustive]
     Cycle { tasks: Vec<TaskId> },
@@ -96,10 +99,13 @@ impl Error {
             Fault::Deleted(task) | Fault::Oversized(task) | Fault::Damaged { task, .. } => {
                 Facts::Task { task: *task }
             }
-            Fault::CannotSubmit(obstacles) => Facts::Obstacles { obstacles: obstacles.clone() },
+            Fault::CannotSubmit(all) => {
+                Facts::Obstacles { obstacles: all.iter().map(|it| it.obstacle.clone()).collect() }
+            }
             Fault::Remote { remote, .. } | Fault::CodeRemote { remote, .. } => {
                 Facts::Remote { remote: remote.clone() }
             }
+            Fault::NothingReady(outlook) => Facts::Queue(outlook.clone()),
             Fault::Refused(refusal) => return refusal_facts(refusal),
             _ => return None,
         })

@@ -10,8 +10,9 @@ use serde::Serialize;
 pub use self::facts::{Candidate, Facts};
 use self::git_advice::git_advice;
 use crate::git;
+use crate::model::advice::Advice;
 use crate::model::lifecycle::{Lack, Status, Unmet};
-use crate::model::obstacle::Obstacle;
+use crate::model::outlook::{DelayReason, Outlook};
 use crate::model::text::some_of;
 use crate::model::{Refusal, TaskId, display_as_json, limits};
 
@@ -105,10 +106,8 @@ pub(crate) enum Fault {
     WhichClaim(Vec<TaskId>),
     #[error("this could be for any of these worktrees: {}", some_of(&Vec::from_iter(.0.iter().map(|top| top.display())), 5))]
     WhichWorktree(Vec<PathBuf>),
-    #[error("no task is ready")]
-    NothingReady,
-    #[error("no task is ready: the next needs {}, whose work is not on main here", .0.short())]
-    NeedOffMain(TaskId),
+    #[error("no task is ready: {0}")]
+    NothingReady(Outlook),
     #[error("no {what} matches {name:?}")]
     Unknown { what: &'static str, name: String },
     #[error("{name:?} could be any of: {}", facts::list(candidates))]
@@ -126,15 +125,15 @@ pub(crate) enum Fault {
     #[error("only {stored} of the source's {tasks} tasks are stored: {reason}")]
     PartialImport { stored: usize, tasks: usize, reason: String },
     #[error("{message}")]
-    Invalid { message: String, hint: &'static str },
+    Invalid { message: String, hint: String },
     #[error("the task is at revision {actual}, not {expected}")]
     RevisionConflict { expected: String, actual: String },
     #[error("{0}")]
     Busy(String),
     #[error("not ready to land: {}", some_of(.0, 5))]
     CannotLand(Vec<String>),
-    #[error("not ready to submit: {}", .0.iter().map(Obstacle::to_string).collect::<Vec<_>>().join("; "))]
-    CannotSubmit(Vec<Obstacle>),
+    #[error("not ready to submit: {}", Vec::from_iter(.0.iter().map(|it| &*it.message)).join("; "))]
+    CannotSubmit(Vec<Advice>),
     #[error("{branch} cannot be restacked, since this is not committed: {files}")]
     CannotRestack { branch: String, files: String },
     #[error("the rebase has stopped in {}: {reason}", .top.display())]
@@ -188,8 +187,8 @@ impl From<git::Error> for Error {
 }
 
 impl Error {
-    pub(crate) fn invalid(message: impl Into<String>, hint: &'static str) -> Self {
-        Fault::Invalid { message: message.into(), hint }.into()
+    pub(crate) fn invalid(message: impl Into<String>, hint: impl Into<String>) -> Self {
+        Fault::Invalid { message: message.into(), hint: hint.into() }.into()
     }
 
     pub(crate) fn unknown(what: &'static str, name: &str) -> Self {
@@ -214,12 +213,20 @@ impl Error {
                     .first()
                     .map_or(waiver.into(), |first| format!("{}, or {waiver}", remedy(first)))
             }
-            Fault::CannotSubmit(obstacles) if let Some(first) = obstacles.first() => first.hint(),
+            Fault::Refused(Refusal::Unseen { task, .. } | Refusal::OtherCommit { task, .. }) => {
+                format!(
+                    "read `git workit diff {0} --since-review`, then run `git workit approve {0}`",
+                    task.short()
+                )
+            }
+            Fault::CannotSubmit(obstacles) if let Some(first) = obstacles.first() => {
+                first.hint.clone()
+            }
             _ => self.advice().1.into(),
         }
     }
 
-    fn advice(&self) -> (Code, &'static str) {
+    fn advice(&self) -> (Code, &str) {
         use Code::*;
         match &*self.0 {
             Fault::NoRepository(_) => (
@@ -243,7 +250,20 @@ impl Error {
             Fault::NoCurrentTask => {
                 (NotFound, "`git workit start TITLE` begins one, and `--task` names another")
             }
-            Fault::NothingReady => (NotFound, "`git workit list` shows what is claimed or waiting"),
+            Fault::NothingReady(outlook) => (
+                NotFound,
+                match outlook.waiting.first().map(|it| it.reason) {
+                    None => {
+                        "`git workit add TITLE` opens a task, and `git workit fetch` brings the team's"
+                    }
+                    Some(DelayReason::Unlanded) => {
+                        "land that task, or bring main up to date with `git pull`"
+                    }
+                    Some(_) => {
+                        "`--wait` waits for one, and `git workit inbox` shows what needs a person"
+                    }
+                },
+            ),
             Fault::Unknown { what: "revision" | "branch or task", .. } => {
                 (NotFound, "check the name, or bring it here with `git fetch`")
             }
@@ -292,9 +312,7 @@ impl Error {
                 RequirementsUnmet,
                 "there, resolve the conflict and run `git add` and `git rebase --continue`; or `git rebase --abort`",
             ),
-            Fault::NeedOffMain(_) => {
-                (NotFound, "land that task, or bring main up to date with `git pull`")
-            }
+
             Fault::NotLanded(_) => (RequirementsUnmet, "mend what is in the way, then land again"),
             Fault::SetupFailed(_) => {
                 (InvalidInput, "mend that command and try again; nothing was made")
@@ -373,6 +391,13 @@ fn refusal_advice(refusal: &Refusal) -> (Code, &'static str) {
         Refusal::OwnWork { .. } => {
             (InvalidTransition, "have a reviewer do that, from another checkout and session")
         }
+        Refusal::Unseen { .. } | Refusal::OtherCommit { .. } => {
+            (InvalidTransition, "read it again")
+        }
+        Refusal::NotLanded => (
+            InvalidTransition,
+            "if it was merged by hand or by pull request, `git fetch` and `git workit prune` record that",
+        ),
         Refusal::HeldAbove { .. } => (
             InvalidTransition,
             "resume or reopen that first, or have somebody who did none of the work move it",

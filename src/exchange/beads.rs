@@ -88,14 +88,15 @@ pub fn read(json: &str, warn: &mut impl FnMut(String)) -> Result<Option<SourceTa
     task.describe(&issue.title, &sections.collect::<Vec<_>>().join("\n\n"));
     task.set_labels(issue.labels.iter().map(String::as_str));
     plan(&mut task)?;
-    if let Some(priority) = task.rest.get("priority").filter(|priority| !priority.is_null()) {
-        let text = priority.as_str().map_or_else(|| priority.to_string(), String::from);
-        task.priority = text
-            .trim()
-            .trim_end_matches(".0")
-            .parse()
-            .map_err(|error| format!("{error}, not {priority}"))?;
-    }
+    // Some versions of beads left a priority of 0 out, and beads still reads it so.
+    let priority =
+        task.rest.get("priority").filter(|it| !it.is_null()).cloned().unwrap_or(0.into());
+    let text = priority.as_str().map_or_else(|| priority.to_string(), String::from);
+    task.priority = text
+        .trim()
+        .trim_end_matches(".0")
+        .parse()
+        .map_err(|error| format!("{error}, not {priority}"))?;
 
     let status =
         task.rest.get("status").and_then(Value::as_str).unwrap_or("open").trim().to_lowercase();

@@ -1,18 +1,33 @@
 //! GitHub's issues: the JSON of `gh issue list`, or of the REST API.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use super::lines::{Flaw, parse};
-use super::source::{SourceTask, actor, task_id};
+use super::source::{SourceTask, Unstated, actor, task_id};
 use crate::model::lifecycle::{Closed, Outcome, Status};
-use crate::model::{Timestamp, limits};
+use crate::model::{Actor, Timestamp, limits};
 
 const SYSTEM: &str = "github";
 /// The keys that are taken whole. The others stay in the attachment.
 const MAPPED: [&str; 4] = ["title", "body", "comments", "labels"];
+
+/// `gh issue list` gives no more than this many comments of an issue, and does not say so.
+const GH_COMMENTS: usize = 100;
+/// Each with its keys in the output of `gh` and of the API.
+const OPTIONAL: [(Unstated, [&str; 2]); 9] = [
+    (Unstated::Assignee, ["assignees", "assignee"]),
+    (Unstated::Body, ["body", "body"]),
+    (Unstated::Due, ["milestone", "milestone"]),
+    (Unstated::Labels, ["labels", "labels"]),
+    (Unstated::Outcome, ["stateReason", "state_reason"]),
+    (Unstated::Parent, ["parent", "parent_issue_url"]),
+    (Unstated::Status, ["state", "state"]),
+    (Unstated::Type, ["issueType", "type"]),
+    (Unstated::Needs, ["blockedBy", "blockedBy"]),
+];
 
 type Placed<T> = Vec<(String, Result<T, Flaw>)>;
 
@@ -31,7 +46,7 @@ pub fn read(records: Placed<&str>, warn: &mut impl FnMut(String)) -> Placed<Sour
         // `gh api --paginate` gives a list for each page, and a search puts its list under `items`.
         while let Some(mut value) = pending.pop() {
             let is_pull_request = value.get("pull_request").is_some_and(Value::is_object)
-                || value["url"].as_str().is_some_and(|url| url.contains("/pull/"));
+                || value["url"].as_str().is_some_and(|url| url.rsplit('/').nth(1) == Some("pull"));
             match value {
                 Value::Array(items) => pending.extend(items.into_iter().rev()),
                 _ if value["items"].is_array() => pending.push(value["items"].take()),
@@ -45,23 +60,57 @@ pub fn read(records: Placed<&str>, warn: &mut impl FnMut(String)) -> Placed<Sour
             }
         }
     }
-    let mut lacks = [0; 3];
+    let mut lacks = [0; 5];
     let read = |(place, value): (String, Value)| {
         let name = name_in(&value["html_url"]).or(name_in(&value["url"]));
         let apart =
             name.as_ref().and_then(|name| comments.get(name)).map_or(&[][..], Vec::as_slice);
         let has_more_comments = value["comments"].as_u64().is_some_and(|n| n > apart.len() as u64);
-        let is_lacking = [name.is_none(), !value["state"].is_string(), has_more_comments];
+        let is_cut = list(&value, "comments").len() == GH_COMMENTS && apart.is_empty();
+        let is_lacking = [
+            name.is_none(),
+            !value["state"].is_string(),
+            has_more_comments,
+            is_cut,
+            has_unlisted_blockers(&value),
+        ];
         lacks.iter_mut().zip(is_lacking).for_each(|(count, is)| *count += usize::from(is));
         (place, issue(&value, name, apart))
     };
-    let tasks: Vec<_> = issues.into_iter().map(read).collect();
+    let mut tasks: Vec<_> = issues.into_iter().map(read).collect();
+    // On GitHub any close unblocks, and here one that gives the work up does not.
+    let all = tasks.iter().filter_map(|(_, it)| it.as_ref().ok());
+    let (here, given_up): (HashSet<_>, Vec<_>) = all
+        .map(|it| {
+            (
+                it.task,
+                it.closure
+                    .as_ref()
+                    .filter(|(_, end)| end.outcome == Outcome::Stopped)
+                    .map(|_| it.task),
+            )
+        })
+        .unzip();
+    let given_up = HashSet::<_>::from_iter(given_up.into_iter().flatten());
+    for task in tasks.iter_mut().filter_map(|(_, it)| it.as_mut().ok()) {
+        let SourceTask { needs, open_needs, .. } = task;
+        open_needs.retain(|it| !given_up.contains(it));
+        needs.retain(|it| open_needs.contains(it) || (here.contains(it) && !given_up.contains(it)));
+    }
     let warnings = [
         (lacks[0], "issues with no `url`, whose numbers could be another repository's too"),
-        (lacks[1], "issues with no `state`, which read as open"),
+        (lacks[1], "issues with no `state`, which are open if they are new"),
         (
             lacks[2],
             "issues whose comments are not in the file; add the output of `gh api --paginate repos/OWNER/REPO/issues/comments` to it",
+        ),
+        (
+            lacks[3],
+            "issues with 100 comments, where `gh issue list` stops; add the output of `gh api --paginate repos/OWNER/REPO/issues/comments` to it",
+        ),
+        (
+            lacks[4],
+            "issues whose blockers are not all listed, which are paused; `gh issue list --json blockedBy` lists them",
         ),
         (pull_requests, "pull requests, which were not imported"),
     ];
@@ -92,6 +141,19 @@ fn login(value: &Value) -> &str {
     either(value, ["author", "user"])["login"].as_str().unwrap_or("ghost")
 }
 
+/// For a deleted user, `gh` gives a comment an empty login, and an issue the login `app/`.
+fn author(value: &Value) -> Actor {
+    actor(SYSTEM, Some(login(value)).filter(|it| !["", "app/"].contains(it)).unwrap_or("ghost"))
+}
+
+/// The API only counts them.
+fn has_unlisted_blockers(value: &Value) -> bool {
+    let listed = list(&value["blockedBy"], "nodes").len() as u64;
+    let all = value["blockedBy"]["totalCount"].as_u64();
+    all.or(value["issue_dependencies_summary"]["blocked_by"].as_u64())
+        .is_some_and(|all| all > listed)
+}
+
 fn list<'a>(value: &'a Value, key: &str) -> &'a [Value] {
     value[key].as_array().map_or(&[], Vec::as_slice)
 }
@@ -111,8 +173,10 @@ fn issue(value: &Value, name: Option<String>, apart: &[Value]) -> Result<SourceT
     let updated_at = updated_at.ok_or("it has no time; add createdAt and updatedAt to `--json`")?;
     let mut task = SourceTask::new(SYSTEM, name, created_at.unwrap_or(updated_at), updated_at);
     task.has_no_creation = created_at.is_none();
-    task.is_partial = ["body", "labels", "assignees"].iter().any(|key| value.get(key).is_none());
-    task.author = actor(SYSTEM, login(value));
+    let unstated =
+        OPTIONAL.iter().filter(|(_, keys)| keys.iter().all(|key| value.get(key).is_none()));
+    task.unstated = unstated.map(|(field, _)| *field).collect();
+    task.author = author(value);
     task.describe(title, value["body"].as_str().unwrap_or_default());
     task.set_labels(
         list(value, "labels").iter().filter_map(|it| it.as_str().or(it["name"].as_str())),
@@ -126,8 +190,19 @@ fn issue(value: &Value, name: Option<String>, apart: &[Value]) -> Result<SourceT
     let parent = name_in(&value["parent_issue_url"]).or(name_in(&value["parent"]["url"]));
     task.parent = parent.map(|name| task_id(SYSTEM, &name));
 
+    for blocker in list(&value["blockedBy"], "nodes") {
+        let name = name_in(&blocker["url"]).filter(|_| !task.old_id.starts_with('#'));
+        let need = task_id(SYSTEM, &name.unwrap_or_else(|| format!("#{}", blocker["number"])));
+        task.needs.insert(need);
+        task.open_needs.extend((blocker["state"] != "CLOSED").then_some(need));
+    }
+    if value["issue_dependencies_summary"]["blocked_by"] == 0 {
+        task.unstated.retain(|it| *it != Unstated::Needs);
+    }
+
     let word = |keys| either(value, keys).as_str().unwrap_or_default().trim().to_lowercase();
     match word(["state", "state"]).as_str() {
+        "open" | "" if has_unlisted_blockers(value) => task.status = Status::Paused,
         "open" | "" => {}
         "closed" => {
             let is_given_up =
@@ -138,10 +213,14 @@ fn issue(value: &Value, name: Option<String>, apart: &[Value]) -> Result<SourceT
         }
         other => return Err(format!("its state is {other:?}").into()),
     }
+    let mut seen = HashSet::new();
     for comment in list(value, "comments").iter().chain(apart) {
         let at = time(comment, ["createdAt", "created_at"])?.unwrap_or(task.created_at);
         let (who, text) = (login(comment), comment["body"].as_str().unwrap_or_default());
-        task.add_comment(at, actor(SYSTEM, who), &Some(who.into()), text);
+        // `gh` and the API spell a bot and a deleted user differently, and the file may have both.
+        if seen.insert((at.millis(), text)) {
+            task.add_comment(at, author(comment), &Some(who.into()), text);
+        }
     }
     let unmapped =
         value.as_object().into_iter().flatten().filter(|(key, _)| !MAPPED.contains(&key.as_str()));

@@ -7,12 +7,13 @@ use serde::Serialize;
 
 use super::events::{self, Rebuild};
 use super::lines::{self, Flaw, SourceLine};
-use super::markdown::WhichPlan;
+use super::markdown::{Boxes, WhichPlan};
 use super::screening::{Screened, Stored};
 use super::source::SourceTask;
 use super::{beads, deadlocks, git_bug, github, markdown, taskchef, workit};
 use crate::error::Fault;
 use crate::git::refs::RefTarget;
+use crate::model::lifecycle::Status;
 use crate::model::{TaskId, display_as_json, secrets};
 use crate::store::{Effect, Incoming, Log, Store, merge_incoming};
 use crate::{Error, Result, os};
@@ -41,7 +42,7 @@ pub enum System {
 
 display_as_json!(System);
 
-/// Where the source is. It is never changed.
+/// Where the source is. Only [`Import::tick`] changes it.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub enum Input<'a> {
@@ -63,6 +64,8 @@ pub struct Import<'a> {
     pub project: Option<String>,
     /// Which plan a Markdown file holds.
     pub plan: WhichPlan,
+    /// Afterwards, tick the boxes of closed tasks in the Markdown file.
+    pub tick: bool,
     /// Leave out the records that are invalid, instead of failing on the first.
     pub skip_invalid: bool,
     /// Count what would happen, and write nothing.
@@ -79,6 +82,7 @@ impl<'a> Import<'a> {
             input,
             project: None,
             plan: WhichPlan::ByPath,
+            tick: false,
             skip_invalid: false,
             dry_run: false,
             progress: None,
@@ -100,6 +104,9 @@ pub struct ImportReport {
     pub tasks: usize,
     /// The records that were left out as invalid.
     pub skipped: usize,
+    /// The boxes that were ticked in the file, if that was asked for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ticked: Option<usize>,
     /// What was left out or read loosely, with its place.
     pub warnings: Vec<String>,
 }
@@ -109,9 +116,19 @@ struct Run<'a> {
     options: &'a Import<'a>,
     tips: BTreeMap<TaskId, RefTarget>,
     report: ImportReport,
+    boxes: Option<Boxes>,
 }
 
-pub fn import(store: &Store, options: &Import) -> Result<ImportReport> {
+/// With the plan's boxes, if they are to be ticked.
+pub fn import(store: &Store, options: &Import) -> Result<(ImportReport, Option<Boxes>)> {
+    if options.tick
+        && !matches!((options.system, &options.input), (System::Markdown, Input::Path(_)))
+    {
+        return Err(Error::invalid(
+            "only a Markdown file has boxes to tick",
+            "give its path, or leave `--tick` out",
+        ));
+    }
     if options.project.is_some() && options.system != System::Taskchef {
         return Err(Error::invalid("only taskchef has projects", "leave `--project` out"));
     }
@@ -119,11 +136,16 @@ pub fn import(store: &Store, options: &Import) -> Result<ImportReport> {
         let hint = "leave `--moved-from` and `--separate` out";
         return Err(Error::invalid("only a plan in Markdown goes by its path", hint));
     }
-    let mut run =
-        Run { store, options, tips: store.tasks().tips()?, report: ImportReport::default() };
+    let mut run = Run {
+        store,
+        options,
+        tips: store.tasks().tips()?,
+        report: ImportReport::default(),
+        boxes: None,
+    };
     let outcome = run.stage().and_then(|incoming| run.write(&incoming));
     store.repo().objects.discard();
-    outcome.map(|()| run.report)
+    outcome.map(|()| (run.report, run.boxes))
 }
 
 impl<'a> Run<'a> {
@@ -150,10 +172,22 @@ impl<'a> Run<'a> {
         let text = lines::decode(&bytes);
         if self.options.system == System::Markdown {
             let is_file = matches!(self.options.input, Input::Path(_));
-            let name = is_file.then(|| markdown::name_of(self.store, Path::new(&file)));
+            let name =
+                is_file.then(|| markdown::name_of(self.store, Path::new(&file))).transpose()?;
             let (which, warnings) = (&self.options.plan, &mut self.report.warnings);
-            tasks = markdown::read(self.store, &file, name, which, &text, warnings)?;
-            return self.stage_tasks(tasks);
+            let plan = markdown::read(self.store, &file, name, which, &text, warnings)?;
+            if self.options.tick {
+                let open = plan.open_boxes.ok_or_else(|| {
+                    Error::invalid(
+                        format!(
+                            "{file} holds a secret of several lines, so its boxes cannot be found"
+                        ),
+                        "take that out of the file",
+                    )
+                })?;
+                self.boxes = Some(Boxes { path: file.into(), bytes: bytes.to_vec(), open });
+            }
+            return self.stage_tasks(plan.tasks);
         }
         let records = lines::records(&text);
         let has_records = !records.is_empty();
@@ -295,7 +329,14 @@ impl<'a> Run<'a> {
                     task.old_id
                 ));
             }
-            let staged = self.stage_task(&task, &place).map_err(Flaw::from);
+            if task.status == Status::Open && !task.open_needs.is_subset(&task.needs) {
+                task.status = Status::Paused;
+                self.report.warnings.push(format!(
+                    "{place}: {} is paused, since that issue blocks it",
+                    task.old_id
+                ));
+            }
+            let staged = self.stage_task(&mut task, &place).map_err(Flaw::from);
             if let Some(tip) = self.accept(&place, staged)? {
                 self.report.tasks += 1;
                 incoming.extend(tip.map(|tip| Incoming { task: task.task, tip, is_plain: true }));
@@ -310,7 +351,11 @@ impl<'a> Run<'a> {
         task.namesake_in(&Log::read_whole(self.store.raw(), task.task, tip).ok()?)
     }
 
-    fn stage_task(&mut self, task: &SourceTask, place: &str) -> Result<Option<crate::git::Oid>> {
+    fn stage_task(
+        &mut self,
+        task: &mut SourceTask,
+        place: &str,
+    ) -> Result<Option<crate::git::Oid>> {
         let tip = self.tips.get(&task.task).and_then(|target| target.id());
         let log = tip.map(|tip| Log::read_whole(self.store.raw(), task.task, tip)).transpose()?;
         if log
@@ -322,6 +367,7 @@ impl<'a> Run<'a> {
                 .push(format!("{place}: {} was deleted here, and stays deleted", task.old_id));
             return Ok(None);
         }
+        log.iter().for_each(|log| task.fill_in(log));
         let (tip, has_masked) = task.stage(&self.store.repo().objects, log.as_ref())?.unzip();
         let notice = || format!("{place}: {}", secrets::NOTICE);
         self.report.warnings.extend((has_masked == Some(true)).then(notice));

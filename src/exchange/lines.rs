@@ -60,8 +60,18 @@ pub fn records(text: &[u8]) -> Vec<(usize, Result<&str, Flaw>)> {
         .filter(|(line, _)| !matches!(line, [] | [0x1a] | [b'#', ..] | [b'/', b'/', ..]));
     let is_spread =
         lines.clone().next().is_some_and(|(first, _)| first == b"{" || first.starts_with(b"["));
-    if let Some(records) = is_spread.then(|| spread(text)).flatten() {
-        return records;
+    match is_spread.then(|| spread(text)) {
+        Some(Ok(records)) => return records,
+        // A file with a list on each line can still be read line by line.
+        Some(Err(error))
+            if lines
+                .clone()
+                .take(1)
+                .all(|(first, _)| serde_json::from_slice::<&RawValue>(first).is_err()) =>
+        {
+            return vec![(error.line(), Err(without_position(&error)))];
+        }
+        _ => {}
     }
     lines.map(|(line, number)| (number, check_line(line))).collect()
 }
@@ -80,10 +90,11 @@ fn check_line(line: &[u8]) -> Result<&str, Flaw> {
     }
 }
 
-fn spread(text: &[u8]) -> Option<Vec<(usize, Result<&str, Flaw>)>> {
+type Records<'a> = Vec<(usize, Result<&'a str, Flaw>)>;
+
+fn spread(text: &[u8]) -> serde_json::Result<Records<'_>> {
     let values: Vec<&RawValue> = serde_json::from_slice(text)
-        .or_else(|_| serde_json::Deserializer::from_slice(text).into_iter().collect())
-        .ok()?;
+        .or_else(|_| serde_json::Deserializer::from_slice(text).into_iter().collect())?;
     let (mut line, mut counted) = (1, 0);
     let numbered = values.into_iter().map(|value| {
         let start = value.get().as_ptr() as usize - text.as_ptr() as usize;
@@ -93,15 +104,19 @@ fn spread(text: &[u8]) -> Option<Vec<(usize, Result<&str, Flaw>)>> {
             .count();
         (line, Ok(value.get()))
     });
-    Some(numbered.collect())
+    Ok(numbered.collect())
 }
 
 pub fn parse<T: DeserializeOwned>(json: &str) -> Result<T, Flaw> {
     serde_json::from_str(json).or_else(|error| {
-        let position = format!(" at line {} column {}", error.line(), error.column());
-        serde_json::from_str(&without_lone_surrogates(json))
-            .map_err(|_| error.to_string().replace(&position, "").into())
+        serde_json::from_str(&without_lone_surrogates(json)).map_err(|_| without_position(&error))
     })
+}
+
+/// The place in the file is given beside it.
+fn without_position(error: &serde_json::Error) -> Flaw {
+    let position = format!(" at line {} column {}", error.line(), error.column());
+    error.to_string().replace(&position, "").into()
 }
 
 /// JavaScript leaves half a pair behind when it cuts text short in the middle of an emoji.

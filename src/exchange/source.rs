@@ -36,8 +36,12 @@ pub struct SourceTask {
     pub is_undated: bool,
     /// Whether `created_at` only stands in for a time that the record lacks.
     pub has_no_creation: bool,
-    /// Whether the export left fields out, so that what the record lacks has not been removed.
-    pub is_partial: bool,
+    /// What the export left out, and so has not removed.
+    pub unstated: Vec<Unstated>,
+    /// Those of its needs that are known to be open, even if they are not in the source.
+    pub open_needs: BTreeSet<TaskId>,
+    /// Whether it stands for a heading of a plan.
+    pub is_heading: bool,
     pub title: String,
     pub body: String,
     pub priority: Priority,
@@ -52,6 +56,19 @@ pub struct SourceTask {
     pub items: Vec<Item>,
     /// What has no place in our model. It becomes the attachment `source.json`.
     pub rest: serde_json::Map<String, Value>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Unstated {
+    Assignee,
+    Body,
+    Due,
+    Labels,
+    Needs,
+    Outcome,
+    Parent,
+    Status,
+    Type,
 }
 
 /// Something that happened once, such as a comment, and is in every later version of the record.
@@ -101,7 +118,9 @@ impl SourceTask {
             planning: Planning::default(),
             is_undated: false,
             has_no_creation: false,
-            is_partial: false,
+            unstated: Vec::new(),
+            open_needs: BTreeSet::new(),
+            is_heading: false,
             scope: Vec::new(),
             parent: None,
             labels: BTreeSet::new(),
@@ -182,6 +201,35 @@ impl SourceTask {
         (self.title, self.body) = (self.fit_to(&title, limits::TITLE_CHARS), self.fit(body));
     }
 
+    /// Takes what it leaves unstated from the earlier imports in `log`.
+    pub fn fill_in(&mut self, log: &Log) {
+        if self.unstated.is_empty() {
+            return;
+        }
+        let State { brief, record, .. } = imported_state(log);
+        let end = brief.closure.as_ref().map(|end| (end.at, Closed::new(end.outcome, None)));
+        for field in self.unstated.clone() {
+            match field {
+                Unstated::Assignee => self.planning.assignee = brief.planning.assignee.clone(),
+                Unstated::Body => self.body = record.body.clone(),
+                Unstated::Due => self.planning.due_at = brief.planning.due_at,
+                Unstated::Labels => self.labels = brief.labels.clone(),
+                Unstated::Needs => {
+                    self.needs.extend(&brief.needs);
+                    if (self.status, brief.own_status()) == (Status::Open, Status::Paused) {
+                        self.status = Status::Paused;
+                    }
+                }
+                Unstated::Outcome => {
+                    self.closure = self.closure.take().map(|own| end.clone().unwrap_or(own))
+                }
+                Unstated::Parent => self.parent = brief.parent,
+                Unstated::Status => (self.status, self.closure) = (brief.own_status(), end.clone()),
+                Unstated::Type => self.planning.task_type = brief.planning.task_type.clone(),
+            }
+        }
+    }
+
     /// Stages what `existing` lacks and returns the tip of the imported line, unless it lacks
     /// nothing or has a later version already. Says too whether a token was masked in it.
     pub fn stage(&self, objects: &Objects, existing: Option<&Log>) -> Result<Option<(Oid, bool)>> {
@@ -200,9 +248,9 @@ impl SourceTask {
         let is_reread = |id| id == self.marker(&earlier.state.brief.needs).id;
         let may_remove = is_latest
             || earlier.marker.is_none_or(|(id, at, _)| at < self.updated_at || is_reread(id));
-        let differences = self.differences(&earlier, may_remove && !self.is_partial);
-        let has_its_name =
-            earlier.state.brief.origin.as_ref().is_none_or(|it| it.id == self.old_id);
+        let differences = self.differences(&earlier, may_remove);
+        let has_its_name = earlier.state.brief.is_heading == self.is_heading
+            && earlier.state.brief.origin.as_ref().is_none_or(|it| it.id == self.old_id);
         if self.is_undated && differences.is_empty() && has_its_name {
             return Ok(None);
         }
@@ -268,9 +316,11 @@ impl SourceTask {
             task_type: self.planning.task_type.as_ref().map(masked),
             ..self.planning
         };
+        let may_be_empty = may_remove && !self.unstated.contains(&Unstated::Body);
         let edited = Edited {
             title: keeps_text.then(|| masked(&self.title)),
-            body: (keeps_text && (may_remove || !self.body.is_empty())).then(|| masked(&self.body)),
+            body: (keeps_text && (may_be_empty || !self.body.is_empty()))
+                .then(|| masked(&self.body)),
             priority: Some(self.priority),
             scope: Some(self.scope.clone()).filter(|scope| !is_first || !scope.is_empty()),
             parent: Some(self.parent)
@@ -340,7 +390,12 @@ impl SourceTask {
         Marker {
             id,
             draft: Draft {
-                change: Imported { system: self.system.into(), id: self.old_id.clone() }.into(),
+                change: Imported {
+                    system: self.system.into(),
+                    id: self.old_id.clone(),
+                    heading: self.is_heading,
+                }
+                .into(),
                 attachment,
             },
         }

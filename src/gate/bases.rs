@@ -83,7 +83,10 @@ fn inherit(obstacle: &Obstacle, name: &str) -> Option<Obstacle> {
     use Obstacle::*;
     let mut obstacle = obstacle.clone();
     match &mut obstacle {
-        Finding { from: base, .. } | Stopped { base, .. } | Approval { base, .. } => {
+        Finding { from: base, .. }
+        | Stopped { base, .. }
+        | Approval { base, .. }
+        | Protected { base, .. } => {
             base.get_or_insert_with(|| name.into());
         }
         Unfixed { .. } | Disputed { .. } | Deleted { .. } => {}

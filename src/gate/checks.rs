@@ -30,13 +30,7 @@ pub struct CheckRule {
 impl CheckRule {
     /// Whether evidence of this scope covers all that the rule asks for.
     pub fn is_covered_by(&self, scope: &[String]) -> bool {
-        let is_within = |path: &String| {
-            scope.iter().any(|outer| {
-                path.strip_prefix(outer)
-                    .is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
-            })
-        };
-        scope.is_empty() || (!self.scope.is_empty() && self.scope.iter().all(is_within))
+        crate::model::scope::covers(scope, &self.scope)
     }
 }
 

@@ -18,11 +18,22 @@ pub struct Facts {
     pub onto: Option<String>,
     /// The tasks that it needs, and that are not finished.
     pub needs: Vec<TaskId>,
+    /// The needs whose work was taken back, each after the task that has it: its own, or one above.
+    pub reverted_needs: Vec<(TaskId, TaskId)>,
     pub offer: Offer,
-    /// Whether its branch has gone on to another task, so that only `land` can run a check on it.
-    pub is_left_behind: bool,
+    /// Whether only `land` can run a check on it: its branch has gone on to another task, or it is
+    /// a revert with no checkout.
+    pub is_checked_by_land: bool,
     /// Whether somebody has named it to `land`, and so says that it is finished.
     pub is_named: bool,
+    /// Whether that was a person, who meant this very commit.
+    pub is_vouched_for: bool,
+    /// Whether it is an agent that asks.
+    pub is_asked_by_agent: bool,
+    /// What it is called.
+    pub name: String,
+    /// The paths that its own commits change, and that only a person may let change.
+    pub protected: Vec<GitPath>,
     pub commits: Commits,
     pub links: Vec<Link>,
     /// The tasks that it does not wait for, and whose work it would bring to the team's main: from

@@ -131,7 +131,8 @@ fn judge_checks(facts: &Facts, verdict: &mut Verdict) {
         // Main itself has nothing to land, and so nothing to show.
         let is_idle = (facts.kind, facts.commits) == (Kind::Main, Commits::None);
         match result.shortfall {
-            Some(_) if facts.is_left_behind && rule.command.is_some() && !result.is_current => {}
+            Some(_) if facts.is_checked_by_land && rule.command.is_some() && !result.is_current => {
+            }
             Some(reason) if is_idle && reason != Shortfall::Failed => {}
             Some(reason) => {
                 let state = facts.task.as_ref().map(|(_, state)| state);
@@ -216,6 +217,7 @@ impl Verdict {
             // With any of these, what would land is not what its author offered.
             Error { .. } | NotPushed { .. } | Reverted { .. } => &[Submit, Land, LandWithWaiver],
             PartlyMerged { .. } | AmendsMain { .. } => &[Submit, Land, LandWithWaiver],
+            Protected { .. } => &[Land, LandWithWaiver],
             Withdrawn { .. } | BrokenRules { .. } | Entangled { .. } => &[Land, LandWithWaiver],
             UnfinishedBase { .. } | HeldBase { .. } | AfterLanding { .. } => {
                 &[Land, LandWithWaiver]

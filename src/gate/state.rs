@@ -51,6 +51,7 @@ impl ReviewState {
             | Obstacle::Paused { .. }
             | Obstacle::UnfinishedBase { .. }
             | Obstacle::HeldBase { .. }
+            | Obstacle::NeedReverted { .. }
             | Obstacle::MainRed(_)
             | Obstacle::MainProtected { .. } => Self::Blocked,
             Obstacle::NeedsInput { .. } => Self::NeedsInput,

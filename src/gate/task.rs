@@ -73,8 +73,15 @@ pub fn judge(facts: &Facts, verdict: &mut Verdict) {
     let is_base = |need: &&TaskId| {
         facts.links.iter().any(|it| it.task == **need && it.holding != Holding::Files)
     };
+    let reverted = facts.reverted_needs.iter().filter(|_| facts.commits == Commits::Own);
+    obstacles.extend(
+        reverted
+            .filter(|(_, need)| !is_base(&need))
+            .map(|&(task, need)| Obstacle::NeedReverted { task, need }),
+    );
+    let is_told = |need: &&TaskId| is_base(need) || facts.reverted_needs.contains(&(task, **need));
     notices.extend(
-        facts.needs.iter().filter(|need| !is_base(need)).map(|&need| Notice::Needs { task, need }),
+        facts.needs.iter().filter(|need| !is_told(need)).map(|&need| Notice::Needs { task, need }),
     );
     let waiver = limited(state).map(|end| end.summary.clone().unwrap_or_default());
     notices.extend(waiver.map(|summary| Notice::Waived { task, summary }));
@@ -128,6 +135,18 @@ fn approvals(facts: &Facts, verdict: &mut Verdict) -> Option<EventId> {
         .clone()
         .filter(|it| facts.change.as_ref().is_some_and(|now| it.change.is_same_as(now)))
         .filter(|it| !facts.misplaced_approvals.contains(&it.id));
+    if !facts.protected.is_empty()
+        && !facts.is_vouched_for
+        && !fitting.clone().any(|it| it.actor.is_person())
+    {
+        let task = facts.task.as_ref().filter(|(_, it)| !it.record.deleted).map(|it| it.0);
+        verdict.obstacles.push(Obstacle::Protected {
+            base: None,
+            files: facts.protected.clone(),
+            name: task.map_or_else(|| facts.name.clone(), |it| it.short()),
+            may_be_approved: (!facts.is_asked_by_agent).then_some(task.is_some()),
+        });
+    }
     let last = fitting.clone().next_back().map(|it| it.id);
     let have = BTreeSet::from_iter(fitting.map(|it| it.reviewer())).len();
     let all = BTreeSet::from_iter(standing.map(|it| it.reviewer())).len();

@@ -4,12 +4,12 @@ use std::cell::RefCell;
 
 use super::{
     Attributes, BString, ByteSlice, Commit, Error, Gitlink, ObjectKind, Oid, Repo, Result, Runner,
-    Scratch, Trial, View, parse_oid, parse_oids, submodules, tree, trial_merges,
+    Scratch, Trial, View, draft_merges, parse_oid, parse_oids, submodules, tree,
 };
 
 pub struct Composer<'a> {
-    repo: &'a Repo,
-    scratch: Scratch,
+    pub(super) repo: &'a Repo,
+    pub(super) scratch: Scratch,
     git: Runner,
     /// The user, now.
     pub author: BString,
@@ -32,6 +32,32 @@ impl Repo {
         let git = scratch.git.clone().raw();
         let (signs, attributes) = (signs == Some(true), RefCell::default());
         Ok(Composer { repo: self, scratch, git, author, committer, signs, attributes })
+    }
+
+    /// For merges that are only looked at. It can make no commit.
+    pub fn reading_composer(&self) -> Result<Composer<'_>> {
+        let (scratch, nobody) = (self.scratch()?, BString::default);
+        let (git, attributes) = (scratch.git.clone().raw(), RefCell::default());
+        let (author, committer) = (nobody(), nobody());
+        Ok(Composer { repo: self, scratch, git, author, committer, signs: false, attributes })
+    }
+
+    /// The newest commits that `tips` reach, back to the time `since`, whose message has `word`.
+    pub fn commits_that_say(
+        &self,
+        word: &str,
+        tips: &[Oid],
+        since: i64,
+        most: usize,
+    ) -> Result<Vec<Oid>> {
+        let limits = [format!("--max-age={}", since.max(0)), format!("--max-count={most}")];
+        let git = self.git.clone().raw();
+        let list =
+            git.command(["rev-list", "--date-order", "-i", "-F", "--grep", word]).args(limits);
+        Ok(parse_oids(
+            self.hash(),
+            &list.args(tips.iter().map(Oid::to_string)).args(["--"]).read()?,
+        ))
     }
 
     /// The commits that `tips` reach, back to one that was committed before `since`.
@@ -117,6 +143,21 @@ impl Composer<'_> {
         self.pick(on, self.stand_in(self.read(to)?.tree, vec![from])?)
     }
 
+    /// As [`Self::apply`], with the tree even if it has markers, and the paths at which it conflicts.
+    pub fn draft(&self, on: Oid, from: Oid, to: Oid) -> Result<Option<(Oid, Vec<BString>)>> {
+        let side = |commit| self.stand_in(self.read(commit)?.tree, vec![from]);
+        Ok(match self.draft_merge(side(on)?, side(to)?)? {
+            (Trial::Conflict(paths), tree) => tree.map(|tree| (tree, paths)),
+            (_, tree) => tree.map(|tree| (tree, Vec::new())),
+        })
+    }
+
+    /// As an approval has it.
+    pub fn patch_digest(&self, from: Oid, to: Oid) -> Result<[u8; 32]> {
+        self.scratch.objects.flush()?;
+        super::patch_digest(&self.scratch.reader, from, to, 1)
+    }
+
     /// One commit that stands for the bases of a change, of which there must be one at least.
     pub fn start(&self, bases: &[Oid]) -> Result<Oid> {
         bases[1..].iter().try_fold(bases[0], |start, &base| match self.try_merge(start, base)? {
@@ -130,9 +171,13 @@ impl Composer<'_> {
     }
 
     fn try_merge(&self, ours: Oid, theirs: Oid) -> Result<Trial> {
+        Ok(self.draft_merge(ours, theirs)?.0)
+    }
+
+    fn draft_merge(&self, ours: Oid, theirs: Oid) -> Result<(Trial, Option<Oid>)> {
         self.scratch.objects.flush()?;
         let git = self.scratch.merger(&self.attributes_of(self.read(ours)?.tree)?)?.raw();
-        Ok(trial_merges(&git, &[(ours, theirs)])?.remove(0))
+        Ok(draft_merges(&git, &[(ours, theirs)])?.remove(0))
     }
 
     /// Most merges change none, and finding them takes a walk of the whole tree.

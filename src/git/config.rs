@@ -198,6 +198,17 @@ impl Config {
         names
     }
 
+    /// The whole name of each key in a section and its subsections.
+    pub fn keys_in(&self, section: &str) -> Vec<String> {
+        let subsections = self.subsections(section).into_iter().map(Some);
+        let keys = |subsection: Option<String>| {
+            let start = subsection.iter().fold(section.to_owned(), |all, it| format!("{all}.{it}"));
+            let names = self.names(section, subsection.as_deref()).into_iter();
+            names.map(move |name| format!("{start}.{name}"))
+        };
+        [None].into_iter().chain(subsections).flat_map(keys).collect()
+    }
+
     /// The keys that a section or one subsection sets, each as it was first spelled.
     pub fn names(&self, section: &str, subsection: Option<&str>) -> Vec<String> {
         let sections = self.0.sections_by_name(section).into_iter().flatten();

@@ -14,6 +14,10 @@ pub fn escape_glob(path: &[u8]) -> BString {
     Vec::from_iter(path.iter().flat_map(escape)).into()
 }
 
+fn named(spec: &str) -> Option<&str> {
+    spec.strip_prefix(LITERAL).or(spec.strip_prefix(":(literal,icase)"))
+}
+
 /// Git pathspecs, relative to the top of the checkout.
 #[derive(Clone)]
 pub struct Pathspec {
@@ -23,16 +27,30 @@ pub struct Pathspec {
 }
 
 impl Pathspec {
-    /// Files and folders by name. None at all selects everything.
+    /// Files and folders by name, less those after `:!`, which may be patterns. With no name, it
+    /// starts from everything.
     pub fn literal(paths: &[String]) -> Result<Self> {
         let is_everything = paths.iter().any(|path| path == "." || path.is_empty());
-        Self::new(
-            paths
-                .iter()
-                .filter(|_| !is_everything)
-                .map(|path| format!("{LITERAL}{path}"))
-                .collect(),
-        )
+        let spec = |path: &String| match path.strip_prefix(":!") {
+            Some(out) if out.contains(['*', '?']) => Some(format!(":(exclude){out}")),
+            Some(out) => Some(format!(":(literal,exclude){out}")),
+            None => (!is_everything).then(|| format!("{LITERAL}{path}")),
+        };
+        Self::new(paths.iter().filter_map(spec).collect())
+    }
+
+    /// For patterns that must not miss: in any case, and whether or not `*` stops at a slash.
+    pub fn generous(patterns: &[String]) -> Result<Self> {
+        let specs = |pattern: &String| {
+            let (is_out, path) =
+                pattern.strip_prefix(":!").map_or((false, &**pattern), |it| (true, it));
+            let path = path.trim_start_matches("./").trim_matches('/');
+            match is_out {
+                true => vec![format!(":(exclude){path}")],
+                false => ["literal,", "glob,", ""].map(|it| format!(":({it}icase){path}")).into(),
+            }
+        };
+        Self::new(patterns.iter().flat_map(specs).collect())
     }
 
     /// Globs in which `*` stops at a slash and `**` does not, unless they bring their own magic.
@@ -77,8 +95,7 @@ impl Pathspec {
                 .strip_prefix(path.as_bytes())
                 .is_some_and(|rest| rest.starts_with(b"/"))
         };
-        self.matches(path)
-            || self.specs.iter().filter_map(|spec| spec.strip_prefix(LITERAL)).any(is_inside)
+        self.matches(path) || self.specs.iter().filter_map(|it| named(it)).any(is_inside)
     }
 
     /// False only if nothing under `dir` can match.

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use super::{Repo, Result};
+use super::{Repo, Result, Runner};
 use crate::os::{self, OrLog as _};
 
 impl Repo {
@@ -35,4 +35,22 @@ impl Repo {
         let arguments = ["config", "--local", "--fixed-value", "--unset-all", key, value];
         self.git.command(arguments).output().map(drop)
     }
+}
+
+/// The paths that a key has outside any repository's own settings, with `~` spelled out.
+pub fn users_paths(key: &str) -> Result<Vec<PathBuf>> {
+    let list = ["config", "-z", "--show-scope", "--type=path", "--get-all", key];
+    let output = Runner::outside(".".as_ref()).command(list).output()?;
+    if output.code > 1 {
+        return Err(output.error());
+    }
+    let (fields, mut paths) = (Vec::from_iter(output.stdout.split(|&byte| byte == 0)), Vec::new());
+    for pair in fields.chunks_exact(2) {
+        match (pair[0], pair[1]) {
+            (b"local" | b"worktree", _) => {}
+            (_, b"") => paths.clear(),
+            (_, path) => paths.push(os::path_from_bytes(path).into()),
+        }
+    }
+    Ok(paths)
 }

@@ -147,7 +147,7 @@ const CODEX: Profile = Profile {
     send_back: SendBack::Decision("block"),
     consent: "Codex loads none of this until you trust the folder, and skips the hooks until you accept them under /hooks.",
     sandbox_advice: Some(
-        "Codex's sandbox keeps `.git` read-only: start it as `codex --add-dir \"$(git rev-parse --path-format=absolute --git-common-dir)\"`, or write through the `workit` MCP tools, which run outside it",
+        "Codex's sandbox keeps `.git` read-only: start it as `codex --add-dir \"$(git rev-parse --path-format=absolute --git-common-dir)\" --add-dir \"$(git rev-parse --absolute-git-dir)\"`, or write through the `workit` MCP tools, which run outside it",
     ),
 };
 
@@ -243,7 +243,7 @@ const OPENCODE: Profile = Profile {
 const CURSOR: Profile = Profile {
     name: "cursor",
     title: "Cursor",
-    session_variable: None,
+    session_variable: Some("CURSOR_CONVERSATION_ID"),
     shell_mark: Some("CURSOR_AGENT"),
     hook_mark: Some("CURSOR_VERSION"),
     events: &[

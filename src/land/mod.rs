@@ -9,17 +9,20 @@ mod lander;
 mod message;
 mod queue;
 mod record;
+mod revert;
 mod scratch;
 mod tester;
 mod trunk;
 mod unpushed;
 
 pub use record::close_landed_tasks;
+pub use revert::{Revert, RevertReport, revert};
 use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use crate::model::obstacle::{Obstacle, with_hints};
+use crate::model::advice::{Advice, Site};
+use crate::model::obstacle::Obstacle;
 use crate::model::stage::LandStrategy;
 use crate::model::{CommitId, TaskId, limits};
 use crate::os::OrLog as _;
@@ -94,8 +97,17 @@ pub struct RefusedBranch {
     /// Its task.
     pub task: Option<TaskId>,
     /// Why.
-    #[serde(serialize_with = "with_hints")]
+    #[serde(skip)]
     pub obstacles: Vec<Obstacle>,
+    /// The same, each with what to do.
+    #[serde(rename = "obstacles")]
+    pub advice: Vec<Advice>,
+}
+
+impl RefusedBranch {
+    fn new(branch: String, site: &Site, obstacles: Vec<Obstacle>) -> Self {
+        Self { branch, task: site.task, advice: site.advise(&obstacles), obstacles }
+    }
 }
 
 impl LandReport {

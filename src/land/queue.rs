@@ -4,9 +4,10 @@ use std::collections::BTreeSet;
 
 use super::Land;
 use crate::gate::Offer;
+use crate::git::Oid;
 use crate::model::stage::Stage;
 use crate::model::{CommitId, Refusal, TaskId};
-use crate::review::{self, Branch, BranchReview, Locator};
+use crate::review::{self, Branch, BranchReview, Locator, Looks};
 use crate::store::Main;
 use crate::store::index::Index;
 use crate::tasks::Tasks;
@@ -20,17 +21,19 @@ pub struct Request {
     pub task: Option<TaskId>,
     /// Whether somebody named it, and so submits it if nobody has.
     pub is_named: bool,
+    /// The commit that it stood for when a person named it.
+    vouched_for: Option<Oid>,
     /// The branch that it lands on, unless that is main.
     pub onto: Option<String>,
 }
 
 impl Request {
     pub fn of_task(task: TaskId, onto: Option<String>) -> Self {
-        Self { name: None, task: Some(task), is_named: false, onto }
+        Self { name: None, task: Some(task), is_named: false, vouched_for: None, onto }
     }
 
     pub fn of_branch(name: &str, onto: Option<String>) -> Self {
-        Self { name: Some(name.into()), task: None, is_named: true, onto }
+        Self { name: Some(name.into()), task: None, is_named: true, vouched_for: None, onto }
     }
 
     pub fn is_for(&self, task: Option<TaskId>, name: &str) -> bool {
@@ -70,7 +73,8 @@ impl Request {
                 offer => *offer == Offer::None,
             };
             let offer = if is_open && self.is_named { Offer::OnTheSpot } else { branch.offer };
-            Branch { offer, is_named: self.is_named, ..branch }
+            let is_vouched_for = self.vouched_for.is_some() && self.vouched_for == branch.head;
+            Branch { offer, is_named: self.is_named, is_vouched_for, ..branch }
         }))
     }
 }
@@ -131,7 +135,19 @@ fn request(tasks: &Tasks, locator: &Locator, index: &Index, name: &str) -> Resul
         (None, Some(task))
     };
     let onto = task.as_ref().map(|it| review::onto_of(index, &it.state)).transpose()?.flatten();
-    Ok(Request { name, task: task.map(|it| it.id), is_named: true, onto })
+    let task = task.map(|it| it.id);
+    let mut request = Request { name, task, is_named: true, vouched_for: None, onto };
+    if tasks.store.identity().reader().is_person()
+        && let Some(branch) = request.branch(tasks, locator, index)?
+    {
+        // What has come since they read it, as with the fetch of this very run, is not what they mean.
+        let is_here = branch.checkout().is_some_and(|(_, top)| Some(top) == tasks.top());
+        let seen = task.and_then(|task| Looks::of(&tasks.store, task).latest());
+        let is_meant =
+            |&head: &Oid| is_here || seen.is_none_or(|it| it.head == CommitId::new(head));
+        request.vouched_for = branch.head.filter(is_meant);
+    }
+    Ok(request)
 }
 
 /// The gate's answer for each request that still stands for something, bases first.

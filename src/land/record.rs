@@ -39,6 +39,9 @@ pub struct Arrival {
     /// Whether it was found on a main, which may be only the local one.
     #[serde(default)]
     pub was_found: bool,
+    /// Whether a person named it.
+    #[serde(default)]
+    pub is_vouched_for: bool,
     pub landed: Landed,
     pub evidence: Vec<NewEvidence>,
     pub closed: Closed,
@@ -68,6 +71,7 @@ impl Arrival {
             submitted: None,
             local_from: None,
             was_found: true,
+            is_vouched_for: false,
             landed: Landed {
                 commit: CommitId::new(row.inner.landed_at?),
                 head: row.head.clone(),
@@ -134,7 +138,11 @@ pub fn record_arrivals(tasks: &Tasks, arrivals: &[Arrival]) -> Result<Vec<String
     let tell = |(task, error): (TaskId, _)| {
         format!("task {} has landed, and could not be told so: {error}", task.short())
     };
-    Ok(failures.into_iter().map(tell).collect())
+    let unsettled = tasks
+        .settle()
+        .err()
+        .map(|error| format!("a heading or a reverted task was not told: {error}"));
+    Ok(failures.into_iter().map(tell).chain(unsettled).collect())
 }
 
 /// What has to be recorded of a branch that is landed without a submission, to make that one.
@@ -183,6 +191,13 @@ pub fn send_back(
     write.map(drop)
 }
 
+/// Keeps a failure, and the pass that its second try gave, where the inbox finds them.
+pub fn note_flake(tasks: &Tasks, row: &BranchReview, runs: [NewEvidence; 2]) -> Result<()> {
+    let Some(task) = row.task_id() else { return Ok(()) };
+    let drafts = Vec::from(runs.map(|it| Draft::from(it.off_history())));
+    tasks.write(&Target::task(task), Fallback::Fail, |_| Ok(drafts.clone())).map(drop)
+}
+
 /// For a landing that only this clone's main has, and is about to lose. If the remote's has the
 /// work by another landing, the task gets that one's commit. Else it is submitted again.
 pub fn take_back(tasks: &Tasks, row: &BranchReview) -> Result<()> {
@@ -223,7 +238,7 @@ pub fn take_back(tasks: &Tasks, row: &BranchReview) -> Result<()> {
         }));
         Ok(drafts)
     });
-    write.map(drop)
+    write.map(|task| drop(tasks.settling(task)))
 }
 
 /// Closes each submitted task whose branch is on main, unless it has an open finding.
@@ -246,6 +261,7 @@ pub fn close_landed_tasks(tasks: &Tasks, dry_run: bool) -> Result<Vec<TaskId>> {
     let found: Vec<_> = settled.filter_map(Arrival::found_on_main).collect();
     if !dry_run {
         record_arrivals(tasks, &found)?;
+        tasks.settle()?;
     }
     Ok(arrivals.into_iter().chain(found).flat_map(|arrival| arrival.task).collect())
 }

@@ -97,6 +97,8 @@ pub struct Tester<'a> {
     /// Whether the latest run began with anything from an earlier one.
     found_caches: bool,
     pub runs: usize,
+    /// The evidence of the latest run that passed.
+    pub last_pass: Option<NewEvidence>,
 }
 
 impl<'a> Tester<'a> {
@@ -108,6 +110,7 @@ impl<'a> Tester<'a> {
             passes: HashMap::new(),
             found_caches: false,
             runs: 0,
+            last_pass: None,
         }
     }
 
@@ -217,6 +220,7 @@ impl<'a> Tester<'a> {
         log.iter().for_each(|log| log.note_pass(key.clean(), None));
         let pass = Pass { test: test.clone(), commit, evidence: evidence(&run, None), key };
         self.passes.insert(pass.key.id(), pass.clone());
+        self.last_pass = Some(pass.evidence.clone());
         Ok(Ok(pass))
     }
 

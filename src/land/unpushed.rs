@@ -21,6 +21,9 @@ pub struct Landing {
     /// Where `onto` was before. `None` if somebody made the landing by hand, or has rewritten it.
     pub from: Option<CommitId>,
     pub commit: CommitId,
+    /// Whether a person named it, or merged it by hand.
+    #[serde(default)]
+    pub is_vouched_for: bool,
 }
 
 /// The oldest first.
@@ -37,7 +40,8 @@ pub fn note(tasks: &Tasks, arrivals: &[Arrival]) {
     let landing = |it: &Arrival| {
         let Arrival { branch, onto, task, landed, local_from: from, was_found, .. } = it.clone();
         let head = landed.head.filter(|_| from.is_some() || was_found)?;
-        Some(Landing { branch, onto, task, head, from, commit: landed.commit })
+        let is_vouched_for = it.is_vouched_for || was_found;
+        Some(Landing { branch, onto, task, head, from, commit: landed.commit, is_vouched_for })
     };
     let mut new = Vec::from_iter(arrivals.iter().filter_map(landing));
     if !new.is_empty() {
@@ -78,7 +82,12 @@ pub fn ask(tasks: &Tasks, main: &Main, landings: &[Landing]) -> Result<Vec<Branc
     // This clone may have heard since of a task that such a branch has, or builds on.
     let bare = landings.iter().filter(|it| it.task.is_none());
     let bare = bare.map(|it| Branch::of_revision(&it.branch, tasks.store.commit(&it.head)));
-    tasks.ask_gate_to_record(main, branches.into_iter().chain(bare).collect())
+    let as_named = |branch: Branch| {
+        let head = branch.head.map(CommitId::new);
+        let mut own = landings.iter().filter(|it| Some(&it.head) == head.as_ref());
+        Branch { is_vouched_for: own.any(|it| it.is_vouched_for), ..branch }
+    };
+    tasks.ask_gate_to_record(main, branches.into_iter().chain(bare).map(as_named).collect())
 }
 
 impl Landing {

@@ -33,6 +33,11 @@ pub struct Actor {
 }
 
 impl Actor {
+    /// Whether nothing says that it is an agent.
+    pub(crate) fn is_person(&self) -> bool {
+        [&self.host, &self.session, &self.agent, &self.source].iter().all(|it| it.is_none())
+    }
+
     /// Whether both are the same agent of one session, in any checkout.
     pub(crate) fn is_same_session(&self, other: &Actor) -> bool {
         match self.session {

@@ -13,11 +13,12 @@ use super::finding::{Found, Resolved};
 use super::lifecycle::{Closed, Held, Paused, Reopened, Resumed};
 use super::planning::Planned;
 use super::progress::Note;
+use super::revert::Reverts;
 use super::stage::{Landed, Submitted};
 use super::turn::{TurnFinished, TurnStarted};
 use super::undo::Undone;
 use super::work::{Aimed, Unlinked, Worked};
-use super::{Actor, EventId, Refusal, State, Timestamp};
+use super::{Actor, EventId, Refusal, State, Timestamp, scope};
 
 /// The event being folded, as its kind sees it.
 pub struct Context<'a> {
@@ -135,6 +136,7 @@ kinds! {
     "unlinked" => Unlinked,
     "submitted" => Submitted,
     "landed" => Landed,
+    "reverts" => Reverts,
     "undone" => Undone,
     "redacted" => Redacted,
     "deleted" => Deleted,
@@ -143,7 +145,14 @@ kinds! {
 impl Change {
     /// Whether a version that ignored it would act wrongly.
     pub fn is_critical(&self) -> bool {
-        matches!(self, Self::Aimed(_))
+        match self {
+            Self::Aimed(_) | Self::Reverts(_) => true,
+            // It would take `:!docs` for a file, and evidence on that file would never go stale.
+            Self::Edited(Edited { scope: Some(paths), .. }) => {
+                scope::left_out(paths).next().is_some()
+            }
+            _ => false,
+        }
     }
 
     pub fn sets_parent(&self) -> bool {
@@ -153,5 +162,7 @@ impl Change {
     /// Whether it only rides along with a command, and is nobody's deed on its task.
     pub fn is_incidental(&self) -> bool {
         matches!(self, Self::Renamed(_) | Self::Worked(_) | Self::Held(_))
+            || matches!(self, Self::Closed(Closed { follows: true, .. }))
+            || matches!(self, Self::Reopened(Reopened { follows: true, .. }))
     }
 }

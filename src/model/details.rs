@@ -293,10 +293,13 @@ impl Kind for NeedRemoved {
 pub struct Imported {
     pub system: String,
     pub id: String,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub heading: bool,
 }
 
 impl Kind for Imported {
     fn apply(self, state: &mut State, _: &Context) {
+        state.brief.is_heading = self.heading;
         state.brief.origin = Some(Origin { system: self.system, id: self.id });
     }
 

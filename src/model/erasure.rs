@@ -78,7 +78,11 @@ impl Redacted {
                         .is_some_and(|it| !record.trail.has_worked_in(it))
             }
             Change::Aimed(it) => record.onto.as_ref() == Some(&it.onto),
-            Change::Worked(_) | Change::Held(_) | Change::ApprovalRevoked(_) => true,
+            Change::Reopened(it) => it.reverted.is_some(),
+            Change::Worked(_)
+            | Change::Held(_)
+            | Change::ApprovalRevoked(_)
+            | Change::Reverts(_) => true,
             _ => false,
         };
         match is_relied_on && brief.stage != Some(Stage::Landed) {

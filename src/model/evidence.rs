@@ -127,6 +127,28 @@ impl Record {
         self.evidence.iter().filter(|evidence| evidence.exit_code != Some(INTERRUPTED))
     }
 
+    /// The failed runs whose command has later passed on the same content, under the same conditions.
+    pub fn flaky_failures(&self) -> Vec<&Evidence> {
+        let (mut failures, mut flaky) = (Vec::<&Evidence>::new(), Vec::new());
+        fn run(it: &Evidence) -> impl PartialEq {
+            (&it.name, &it.command, it.content.as_ref().map(|it| &it.digest), &it.conditions)
+        }
+        let is_telling = |it: &&Evidence| {
+            it.is_conclusive() && it.content.as_ref().is_some_and(Fingerprint::is_steady)
+        };
+        for evidence in self.evidence.iter().filter(is_telling) {
+            match evidence.result {
+                Verdict::Failed => failures.push(evidence),
+                // A retry comes before any other pass of that check.
+                Verdict::Passed => {
+                    let before = failures.extract_if(.., |it| it.name == evidence.name);
+                    flaky.extend(before.filter(|it| run(it) == run(evidence)));
+                }
+            }
+        }
+        flaky
+    }
+
     /// The evidence that counts for each name: the newest, unless the content has since gone back
     /// to what an earlier run of the same scope tested.
     pub fn counting_evidence(&self) -> BTreeMap<&str, &Evidence> {

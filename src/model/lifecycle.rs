@@ -7,7 +7,9 @@ use serde::{Deserialize, Serialize};
 use super::change::{Context, Kind};
 use super::obstacle::Shortfall;
 use super::stage::Stage;
-use super::{Actor, Brief, Conflict, EventId, Field, Refusal, State, TaskId, Timestamp, limits};
+use super::{
+    Actor, Brief, CommitId, Conflict, EventId, Field, Refusal, State, TaskId, Timestamp, limits,
+};
 
 /// Where a task is in its life.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -218,6 +220,9 @@ pub struct Closed {
     pub waived: Vec<Unmet>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub unverified: Vec<String>,
+    /// Whether it is a heading's, and only follows from the tasks below that.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub follows: bool,
 }
 
 /// What a close rests on.
@@ -230,7 +235,7 @@ pub enum Proof {
 
 impl Closed {
     pub fn new(outcome: Outcome, summary: Option<String>) -> Self {
-        Self { outcome, summary, waived: Vec::new(), unverified: Vec::new() }
+        Self { outcome, summary, waived: Vec::new(), unverified: Vec::new(), follows: false }
     }
 
     /// For work that is not given up. Only `limited` can be asked for; the rest is earned.
@@ -263,7 +268,11 @@ impl Kind for Closed {
         if is_second && self.outcome != Outcome::Stopped {
             return;
         }
-        let Self { outcome, summary, waived, unverified } = self;
+        // It may have been paused or stopped by somebody whom it has not heard.
+        if self.follows && (state.halt().is_some() || state.brief.closure.is_some()) {
+            return;
+        }
+        let Self { outcome, summary, waived, unverified, .. } = self;
         state.brief.stage.take_if(|stage| *stage != Stage::Landed);
         state.set(Field::Status, closed_as(outcome), event);
         state.settle(Field::Claim);
@@ -343,10 +352,23 @@ pub struct Reopened {
     /// It goes back to `open` in any case, since nobody is at work on it.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub queued: bool,
+    /// As in [`Closed`].
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub follows: bool,
+    /// The landing that main has lost. It counts once, and opens only a task that says it has landed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reverted: Option<CommitId>,
 }
 
 impl Kind for Reopened {
     fn apply(self, state: &mut State, event: &Context) {
+        let is_automatic = self.follows || self.reverted.is_some();
+        let is_moot = self.reverted.is_some_and(|landing| {
+            !state.record.reverted.insert(landing) || state.brief.stage != Some(Stage::Landed)
+        });
+        if is_moot || (is_automatic && state.halt().is_some()) {
+            return;
+        }
         let brief = &mut state.brief;
         brief.closure = None;
         brief.paused = false;

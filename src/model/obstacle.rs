@@ -113,6 +113,22 @@ pub enum Obstacle {
         need: usize,
         outdated: usize,
     },
+    /// It changes `files` that only a person may let change, or the `base` that it builds on does.
+    #[non_exhaustive]
+    Protected {
+        base: Option<String>,
+        #[serde(flatten, serialize_with = "lossless::files")]
+        files: Vec<GitPath>,
+        /// What commands know that work by.
+        #[serde(skip)]
+        name: String,
+        /// Whether that work has a task, unless it is an agent that asks.
+        #[serde(skip)]
+        may_be_approved: Option<bool>,
+    },
+    /// Its `task`, or one above that, has a `need` whose work was taken back out of main.
+    #[non_exhaustive]
+    NeedReverted { task: TaskId, need: TaskId },
     /// It would leave a spec behind, and main sets `workit.drift`.
     Drift(SpecLeftBehind),
     /// A note names this blocker.
@@ -314,6 +330,13 @@ impl fmt::Display for Obstacle {
                 }
                 Ok(())
             }
+            Self::Protected { base, files, .. } => {
+                base.iter().try_for_each(|base| write!(f, "its base {base} "))?;
+                write!(f, "changes {}, which needs a person's approval", some_of(files, 3))
+            }
+            Self::NeedReverted { need, .. } => {
+                write!(f, "it needs task {}, whose work was reverted", need.short())
+            }
             Self::Drift(spec) => spec.fmt(f),
             Self::Blocked { task, text } => {
                 write!(f, "task {} is blocked: {}", task.short(), quoted(text))
@@ -442,8 +465,6 @@ struct Said<'a, T> {
     #[serde(flatten)]
     facts: &'a T,
     message: String,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    hint: Option<String>,
 }
 
 /// For `#[serde(serialize_with)]`: each item's facts, with the sentence that people read.
@@ -451,11 +472,5 @@ pub fn with_messages<S: Serializer, T: Serialize + fmt::Display>(
     items: &[T],
     out: S,
 ) -> Result<S::Ok, S::Error> {
-    out.collect_seq(items.iter().map(|it| Said { facts: it, message: it.to_string(), hint: None }))
-}
-
-/// As [`with_messages`], and with what to do.
-pub fn with_hints<S: Serializer>(items: &[Obstacle], out: S) -> Result<S::Ok, S::Error> {
-    let said = |it| Said { facts: it, message: Obstacle::to_string(it), hint: Some(it.hint()) };
-    out.collect_seq(items.iter().map(said))
+    out.collect_seq(items.iter().map(|it| Said { facts: it, message: it.to_string() }))
 }

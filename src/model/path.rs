@@ -93,6 +93,7 @@ pub mod lossless {
         uncommitted,
         conflicts,
         worktree,
+        project_path,
         claimed,
         partly_claimed,
         unclaimed

@@ -1,7 +1,7 @@
 //! Why a write was not made.
 
 use super::lifecycle::{Status, Unmet};
-use super::{Actor, TaskId, Timestamp};
+use super::{Actor, CommitId, TaskId, Timestamp};
 
 /// A rule that a write would break. Nothing is written on a refusal.
 #[derive(Debug, thiserror::Error)]
@@ -40,6 +40,12 @@ pub enum Refusal {
     HeldAbove { halted: TaskId },
     #[error("there is nothing to {action}: the task has no branch of its own here")]
     NoBranch { action: &'static str },
+    #[error("it has changed since this checkout showed it at {}, and is now at {}", .seen.short(), .now.short())]
+    Unseen { task: TaskId, seen: CommitId, now: CommitId },
+    #[error("{} is what would land, and not {}", .now.short(), .named.short())]
+    OtherCommit { task: TaskId, named: CommitId, now: CommitId },
+    #[error("the task has not landed")]
+    NotLanded,
     #[error("{what} has no opposite")]
     NoOpposite { what: &'static str, hint: &'static str },
     #[error("that cannot be undone, since the task's {0} has changed again")]

@@ -50,6 +50,9 @@ pub struct Brief {
     pub needs: BTreeSet<TaskId>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub origin: Option<Origin>,
+    /// Whether it stands for a heading of a plan, and so for no work of its own.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_heading: bool,
     #[serde(default, skip_serializing_if = "Planning::is_empty")]
     pub planning: Planning,
     pub progress: Progress,
@@ -118,6 +121,12 @@ pub struct Record {
     /// The event that recorded the landing, and the bases of what it landed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub landed_by: Option<(EventId, Vec<CommitId>)>,
+    /// The landings that were taken back out of main.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub reverted: BTreeSet<CommitId>,
+    /// The landing that this task takes back.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reverts: Option<super::revert::Reversal>,
     /// The findings that were resolved since that landing, which therefore has no fix for them.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub resolved_since_landing: BTreeSet<EventId>,

@@ -152,7 +152,7 @@ pub enum Waiting {
 pub enum Held {
     /// It is put off until a later time.
     Deferred,
-    /// It has a child that is not closed.
+    /// It has children, and the work is theirs.
     Children,
     /// It has a need that is not met.
     Needs,

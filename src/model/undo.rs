@@ -173,7 +173,10 @@ impl Undoing<'_> {
             }
             Change::Recorded(_) => return none("evidence", "run `git workit check` again"),
             Change::Landed(_) => {
-                return none("a landing", "`git revert` takes its commits out of main");
+                return none(
+                    "a landing",
+                    "`git workit revert TASK --why WHY` takes it out of main",
+                );
             }
             Change::Resolved(_) => {
                 return none("resolving a finding", "raise it again with `git workit finding add`");
@@ -268,7 +271,9 @@ impl Undoing<'_> {
         if is_only_paused && was_active {
             return vec![Resumed {}.into()];
         }
-        let mut changes = vec![Reopened { queued: old.own_status() == Status::Open }.into()];
+        let mut changes = vec![
+            Reopened { queued: old.own_status() == Status::Open, ..Reopened::default() }.into(),
+        ];
         match old.own_status() {
             Status::Paused => changes.push(Paused {}.into()),
             Status::Active if old.binding.is_none() => changes.push(Resumed {}.into()),

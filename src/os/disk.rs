@@ -208,3 +208,16 @@ impl Stamp {
         times.iter().all(|&time| time <= limit).then_some(stamp)
     }
 }
+
+/// Replaces a file of the user's, whole or not at all. It keeps its permissions.
+pub fn rewrite(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    let dir = path.parent().unwrap_or(path);
+    let Ok(old) = path.metadata() else {
+        return fs::create_dir_all(dir).and_then(|()| fs::write(path, bytes));
+    };
+    let new = tempfile::NamedTempFile::new_in(dir)?;
+    fs::write(&new, bytes)?;
+    fs::set_permissions(&new, old.permissions())?;
+    new.as_file().sync_all()?;
+    Ok(new.persist(path).map(drop)?)
+}

@@ -18,7 +18,7 @@ pub use cancel::Cancellation;
 pub use child::{Child, Ending, Stream};
 pub use disk::{
     Disk, Mapped, Stamp, TOOLS_FOLDERS, TOOLS_MARKS, entries_of, is_made_by_tools, is_older,
-    lock_within, map, read_if_present, remove_all, remove_if_present,
+    lock_within, map, read_if_present, remove_all, remove_if_present, rewrite,
 };
 pub use logging::OrLog;
 pub use parallel::{in_parallel, map_alongside, map_in_parallel, split};

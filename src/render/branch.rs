@@ -217,8 +217,8 @@ pub fn detail(
         span(DIM, format!("  {} against {}  {}", distance(row), review.main_name, size(row))),
     ]);
     let mut hints = BTreeSet::new();
-    for obstacle in &row.obstacles {
-        let hint = Some(obstacle.hint()).filter(|hint| hints.insert(hint.clone()));
+    for git_workit::Advice { obstacle, hint, .. } in &row.advice {
+        let hint = Some(hint).filter(|&hint| hints.insert(hint));
         page.table("  ", vec![vec![span(WARN, obstacle)]], Overflow::Wrap);
         page.table("    ", Vec::from_iter(hint.map(|hint| vec![span(DIM, hint)])), Overflow::Wrap);
     }

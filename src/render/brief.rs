@@ -80,19 +80,20 @@ pub fn tree(listing: &Listing<TreeRow>) -> Value {
     json!({ "tasks": Vec::from_iter(listing.tasks.iter().map(row)), "total": listing.total })
 }
 
+pub fn inbox_item(it: &InboxItem) -> Value {
+    let detail = it.detail.as_deref().map(|text| clip(text, TEXT_CHARS));
+    json!({ "reason": it.reason, "title": clip(&it.task.title, TEXT_CHARS), "detail": detail, "command": it.command })
+}
+
 pub fn inbox(inbox: &Inbox) -> Value {
-    let item = |it: &InboxItem| {
-        let detail = it.detail.as_deref().map(|text| clip(text, TEXT_CHARS));
-        json!({ "reason": it.reason, "title": clip(&it.task.title, TEXT_CHARS), "detail": detail, "command": it.command })
-    };
-    json!({ "items": Vec::from_iter(inbox.items.iter().map(item)), "total": inbox.total })
+    json!({ "items": Vec::from_iter(inbox.items.iter().map(inbox_item)), "total": inbox.total })
 }
 
 pub fn why(why: &Why) -> Value {
     let tied = |it: &TiedTask| {
         let standing = it.task.decisions.iter().filter(|decision| !decision.revoked);
         let mut answer = summary(&it.task);
-        answer["by"] = json!(it.by);
+        (answer["by"], answer["reverted_by"]) = (json!(it.by), json!(it.reverted_by));
         answer["decisions"] =
             standing.rev().take(MOST_ITEMS).map(|it| clip(&it.text, TEXT_CHARS)).collect();
         answer

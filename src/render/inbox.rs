@@ -1,7 +1,7 @@
 //! What needs a person, and where a line came from.
 
 use git_workit::text::headline;
-use git_workit::{Inbox, InboxItem, Reason, Tie, Timestamp, Why};
+use git_workit::{Across, Inbox, InboxItem, Reason, Tie, Timestamp, Why};
 
 use super::page::{BAD, BOLD, DIM, GOOD, ID, Overflow, PLAIN, Page, Span, WARN, plain, span};
 use super::task::{Depth, TaskView};
@@ -17,26 +17,44 @@ pub fn reason(reason: Reason) -> Span {
 }
 
 pub fn inbox(page: &mut Page, inbox: &Inbox, now: Timestamp) {
-    let rows = |InboxItem { reason: why, since, detail, command, task, .. }: &InboxItem| {
+    let items = Vec::from_iter(inbox.items.iter().map(|item| ("", item)));
+    table(page, &items, inbox.total as u64, inbox.unreadable.is_empty(), now);
+}
+
+pub fn across(page: &mut Page, all: &Across<InboxItem>, now: Timestamp) {
+    let items = Vec::from_iter(all.rows.iter().map(|it| (&*it.project.name, &it.row)));
+    table(page, &items, all.total, all.unreadable.is_empty() && all.missing.is_empty(), now);
+}
+
+/// Each item comes after the name of its project, if there are several.
+fn table(
+    page: &mut Page,
+    items: &[(&str, &InboxItem)],
+    total: u64,
+    is_whole: bool,
+    now: Timestamp,
+) {
+    let rows = |(project, item): &(&str, &InboxItem)| {
+        let InboxItem { reason: why, since, detail, command, task, .. } = item;
         let detail = detail.as_ref().map(|text| format!(": {}", headline(text, 200)));
         let words = format!("{}{}", headline(&task.title, 50), detail.unwrap_or_default());
         let blank = Span::default;
         [
             vec![
+                span(BOLD, project),
                 reason(*why),
                 span(DIM, relative(*since, now)),
                 span(ID, task.id.short()),
                 plain(words),
             ],
-            vec![blank(), blank(), blank(), span(DIM, command)],
+            vec![blank(), blank(), blank(), blank(), span(DIM, command)],
         ]
     };
-    page.table("", inbox.items.iter().flat_map(rows).collect(), Overflow::Wrap);
-    if inbox.items.is_empty() && inbox.unreadable.is_empty() {
+    page.table("", items.iter().flat_map(rows).collect(), Overflow::Wrap);
+    if items.is_empty() && is_whole {
         page.paragraph(DIM, "Nothing needs you. `git workit fetch` brings the team's news.");
-    } else if inbox.total > inbox.items.len() {
-        let shown = inbox.items.len();
-        page.line([span(DIM, format!("{shown} of {}; `--limit 0` shows all", inbox.total))]);
+    } else if total > items.len() as u64 {
+        page.line([span(DIM, format!("{} of {total}; `--limit 0` shows all", items.len()))]);
     }
 }
 
@@ -51,8 +69,15 @@ pub fn why(page: &mut Page, why: &Why, now: Timestamp) {
             Tie::Trailer => (PLAIN, "It was landed for this task:"),
             Tie::Commit => (PLAIN, "It is a commit of this task:"),
             Tie::Change => (PLAIN, "It makes the same change as this task's branch:"),
+            Tie::Revert => (WARN, "It reverts work of this task:"),
             _ => (WARN, "It is probably this task's, whose holder wrote it at the time:"),
         };
+        if let Some(commit) = tied.reverted_by.as_ref().filter(|_| tied.by != Tie::Revert) {
+            page.paragraph(
+                BAD,
+                format!("Commit {} has reverted work of its task.", commit.short()),
+            );
+        }
         page.paragraph(style, words);
         page.gap();
         TaskView { task: &tied.task, related: &[], now, depth: Depth::Why }.render(page);

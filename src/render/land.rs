@@ -35,10 +35,10 @@ pub fn landing(page: &mut Page, report: &LandReport, dry_run: bool) {
     let (mut refused, mut last) = (Vec::new(), None);
     for branch in &report.refused {
         let mut name = branch.branch.as_str();
-        for obstacle in &branch.obstacles {
+        for git_workit::Advice { obstacle, hint, .. } in &branch.advice {
             refused.push(vec![span(BRANCH, std::mem::take(&mut name)), span(WARN, obstacle)]);
-            if last.replace(obstacle) != Some(obstacle) {
-                let more = output(obstacle).into_iter().chain([obstacle.hint()]);
+            if last.replace((obstacle, hint)) != Some((obstacle, hint)) {
+                let more = output(obstacle).into_iter().chain([hint.clone()]);
                 refused.extend(more.map(|line| vec![plain(""), span(DIM, line)]));
             }
         }
@@ -147,4 +147,19 @@ pub fn pruning(page: &mut Page, report: &PruneReport, dry_run: bool) {
     if report.closed.is_empty() && report.removed.is_empty() && report.kept.is_empty() {
         page.paragraph(DIM, "No local branch has landed.");
     }
+}
+
+pub fn reverting(page: &mut Page, report: &git_workit::RevertReport) {
+    let id = report.reverted.id.short();
+    let Some(task) = &report.task else {
+        return page.paragraph(GOOD, format!("Main has lost that work already. Task {id} has the reason as a finding, and is {}.", report.reverted.status));
+    };
+    let pushed = report.pushed.as_ref().map(|it| format!("Pushed to {it}, and submitted"));
+    super::task::confirm(page, pushed.as_deref().unwrap_or("Submitted"), task);
+    let push = if report.pushed.is_some() { " --push" } else { "" };
+    let land = format!("git workit land {}{push}", task.id.short());
+    page.paragraph(
+        DIM,
+        format!("Main is as it was until `{land}`, which also opens task {id} again."),
+    );
 }

@@ -1,7 +1,9 @@
 //! Lists of tasks and of events.
 
 use git_workit::text::headline;
-use git_workit::{Activity, Listing, LogEntry, Summary, TaskFinding, TaskId, Timestamp, TreeRow};
+use git_workit::{
+    Across, Activity, Listing, LogEntry, Summary, TaskFinding, TaskId, Timestamp, TreeRow,
+};
 
 use super::page::{BAD, BOLD, BRANCH, DIM, ID, Overflow, PLAIN, Page, Span, WARN, plain, span};
 use super::task::finding_row;
@@ -32,32 +34,37 @@ fn caption(task: &Summary, now: Timestamp) -> String {
     }
 }
 
-fn footer<Row>(page: &mut Page, listing: &Listing<Row>, if_none: &str) {
-    if listing.tasks.is_empty() {
+fn footer(page: &mut Page, shown: usize, total: u64, if_none: &str) {
+    if shown == 0 {
         page.paragraph(DIM, if_none);
-    } else if listing.total > listing.tasks.len() as u64 {
-        page.line([span(
-            DIM,
-            format!("{} of {}; `--limit 0` shows all", listing.tasks.len(), listing.total),
-        )]);
+    } else if total > shown as u64 {
+        page.line([span(DIM, format!("{shown} of {total}; `--limit 0` shows all"))]);
     }
 }
 
+fn task_row(task: &Summary, now: Timestamp) -> Vec<Span> {
+    let urgency = if u8::from(task.priority) < 2 { BAD } else { DIM };
+    vec![
+        span(ID, task.id.short()),
+        span(urgency, task.priority),
+        state(task),
+        span(DIM, relative(task.updated_at, now)),
+        span(BRANCH, task.branch.clone().or(task.lapsed_on.clone()).unwrap_or_default()),
+        span(DIM, holder(task).unwrap_or_default()),
+        plain(caption(task, now)),
+    ]
+}
+
 pub fn tasks(page: &mut Page, listing: &Listing, now: Timestamp, if_none: &str) {
-    let row = |task: &Summary| {
-        let urgency = if u8::from(task.priority) < 2 { BAD } else { DIM };
-        vec![
-            span(ID, task.id.short()),
-            span(urgency, task.priority),
-            state(task),
-            span(DIM, relative(task.updated_at, now)),
-            span(BRANCH, task.branch.clone().or(task.lapsed_on.clone()).unwrap_or_default()),
-            span(DIM, holder(task).unwrap_or_default()),
-            plain(caption(task, now)),
-        ]
-    };
-    page.table("", listing.tasks.iter().map(row).collect(), Overflow::Clip);
-    footer(page, listing, if_none);
+    page.table("", listing.tasks.iter().map(|it| task_row(it, now)).collect(), Overflow::Clip);
+    footer(page, listing.tasks.len(), listing.total, if_none);
+}
+
+pub fn across(page: &mut Page, all: &Across<Summary>, now: Timestamp) {
+    let rows =
+        all.rows.iter().map(|it| [vec![span(BOLD, &it.project.name)], task_row(&it.row, now)]);
+    page.table("", rows.map(|it| it.concat()).collect(), Overflow::Clip);
+    footer(page, all.rows.len(), all.total, "No task fits, in any project that could be read.");
 }
 
 pub fn tree(page: &mut Page, listing: &Listing<TreeRow>, now: Timestamp, if_none: &str) {
@@ -86,7 +93,7 @@ pub fn tree(page: &mut Page, listing: &Listing<TreeRow>, now: Timestamp, if_none
         ]
     };
     page.table("", listing.tasks.iter().map(row).collect(), Overflow::Clip);
-    footer(page, listing, if_none);
+    footer(page, listing.tasks.len(), listing.total, if_none);
 }
 
 pub fn activity(page: &mut Page, events: &[Activity], now: Timestamp) {

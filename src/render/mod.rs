@@ -2,6 +2,7 @@
 
 pub mod branch;
 pub mod brief;
+pub mod diff;
 pub mod drift;
 pub mod inbox;
 pub mod land;

@@ -88,6 +88,11 @@ impl Page {
         self.end_line();
     }
 
+    /// A line that is known to hold nothing that a terminal should not get.
+    pub fn verbatim(&mut self, line: &str) {
+        self.text.extend([line, "\n"]);
+    }
+
     /// Text that is wrapped to the screen.
     pub fn paragraph(&mut self, style: Style, text: impl Display) {
         self.table("", vec![vec![span(style, text)]], Overflow::Wrap);

@@ -10,9 +10,10 @@ use super::{ChangedFile, Delta, Deltas, Overlap};
 use crate::error::Fault;
 use crate::gate::{CheckResult, CheckRule, Commits, Offer, ReviewState, Step, Verdict};
 use crate::git::Oid;
+use crate::model::advice::{Advice, Site};
 use crate::model::approval::Patch;
 use crate::model::notice::Notice;
-use crate::model::obstacle::{Obstacle, with_hints, with_messages};
+use crate::model::obstacle::{Obstacle, with_messages};
 use crate::model::stage::Submitted;
 use crate::model::work::Worked;
 use crate::model::{GitPath, Task, TaskId, Timestamp, display_as_json, lossless};
@@ -74,8 +75,11 @@ pub struct BranchReview {
     /// The branch that it lands on.
     pub onto: String,
     /// All that keeps it from landing.
-    #[serde(serialize_with = "with_hints")]
+    #[serde(skip)]
     pub obstacles: Vec<Obstacle>,
+    /// The same, each with what to do.
+    #[serde(rename = "obstacles")]
+    pub advice: Vec<Advice>,
     /// What else a reviewer should know.
     #[serde(serialize_with = "with_messages")]
     pub notices: Vec<Notice>,
@@ -124,6 +128,8 @@ pub(crate) struct Inner {
     pub checkout: Option<(PathBuf, PathBuf)>,
     /// Whether it is the local main branch itself.
     pub is_main: bool,
+    pub is_vouched_for: bool,
+    pub site: Site,
     pub task: Option<LoadedTask>,
     pub place: Option<CheckoutBinding>,
     pub offer: Offer,

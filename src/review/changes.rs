@@ -240,6 +240,11 @@ fn place(view: View, tree: Oid, task: TaskId, finding: Finding, screen: &Screen)
     PlacedFinding { task, finding, line, excerpt: excerpt.unwrap_or_default() }
 }
 
+/// The number that a finding's line has in a tree, unless it has changed.
+pub fn line_in(view: View, tree: Oid, finding: &Finding) -> Option<usize> {
+    line_today(view, finding, &text_in(view, tree, finding.file.as_deref()?)?)
+}
+
 fn line_today(view: View, finding: &Finding, now: &str) -> Option<usize> {
     let line = finding.line? as usize;
     if let Some(digest) = &finding.line_digest {

@@ -29,7 +29,7 @@ impl BranchReview {
 
 impl Gathered {
     /// The two sides of its merge into what it would land on, if that is clean.
-    fn merge(&self, history: &History) -> Option<(Oid, Oid)> {
+    pub(super) fn merge(&self, history: &History) -> Option<(Oid, Oid)> {
         let head = self.branch.head.filter(|_| self.line.is_some() && !self.row.landed)?;
         match &self.trial {
             Some((ours, trial)) => matches!(trial, Trial::Clean(_)).then_some((*ours, head)),
@@ -57,6 +57,15 @@ pub fn read(
         let doubt = mains
             .and_then(|rules| set_terms(rules, proposal, it).map_err(|error| error.to_string()))
             .err();
+        if let Ok(rules) = &rules
+            && it.facts.commits == Commits::Own
+            && it.facts.kind != Kind::Main
+        {
+            match super::protected::changed(history, trials, &rules.protected(), it) {
+                Ok(paths) => it.facts.protected = paths,
+                Err(error) => it.facts.troubles.push(Obstacle::Error { reason: error.to_string() }),
+            }
+        }
         let lost = unreadable.iter().map(|task| {
             format!("a task that may be this branch's cannot be read: {}", task.message)
         });
@@ -96,7 +105,7 @@ fn set_terms(mains: &Rules, proposal: Option<TeamFile>, it: &mut Gathered) -> Re
     }
     it.row.inner.rules = facts.terms.checks.clone();
     (facts.terms.approvals, facts.terms.forbids_drift) =
-        (rules.approvals(), rules.forbids_drift()?);
+        (rules.approvals()?, rules.forbids_drift()?);
     Ok(())
 }
 

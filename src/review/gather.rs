@@ -111,8 +111,13 @@ fn begin(
         kind,
         head: branch.head.map(CommitId::new),
         offer: branch.offer.clone(),
-        is_left_behind: branch.is_left_behind,
+        is_checked_by_land: branch.is_left_behind
+            || (branch.worktree.is_none()
+                && branch.record().is_some_and(|it| it.reverts.is_some())),
         is_named: branch.is_named,
+        is_vouched_for: branch.is_vouched_for,
+        is_asked_by_agent: !owners.store.identity().reader().is_person(),
+        name: branch.name.as_ref().map_or("HEAD".into(), ToString::to_string),
         ..Facts::default()
     };
     if let Some(task) = &branch.task {
@@ -123,12 +128,14 @@ fn begin(
         } else {
             Vec::new()
         };
+        facts.reverted_needs = super::parents::reverted_needs(index, task, &facts.parents)?;
         facts.task = Some((task.id, task.state.clone()));
     }
     let checkout = branch.checkout().map(|(git_dir, top)| (git_dir.into(), top.into()));
     let (task, place, offer) = (branch.task.clone(), branch.place.clone(), branch.offer.clone());
+    let (is_main, is_vouched_for) = (kind == Kind::Main, branch.is_vouched_for);
     let mut inner =
-        Inner { checkout, is_main: kind == Kind::Main, task, place, offer, ..Inner::default() };
+        Inner { checkout, is_main, is_vouched_for, task, place, offer, ..Inner::default() };
     let head = branch.head.filter(|_| branch.base.is_ok());
     let Some(node) = head.and_then(|head| history.topology.node(head).ok()) else {
         return Ok((None, inner, facts));
@@ -259,6 +266,7 @@ fn blank_row(delta: Delta, row: usize, inner: Inner, onto: &str) -> BranchReview
         submitted: false,
         onto: onto.into(),
         obstacles: Vec::new(),
+        advice: Vec::new(),
         notices: Vec::new(),
         checks: Vec::new(),
         merge_checked: false,

@@ -230,6 +230,7 @@ impl Copies {
         Branch {
             is_left_behind: self.link_to(task.id).is_some(),
             is_named: false,
+            is_vouched_for: false,
             worktree: self.worktree,
             name: self.name.map(Into::into),
             head,

@@ -16,8 +16,10 @@ mod gather;
 mod headings;
 mod history;
 mod landed;
+mod landings;
 mod links;
 mod locate;
+mod looks;
 mod lossy;
 pub mod marks;
 mod merges;
@@ -25,6 +27,8 @@ mod order;
 mod overlaps;
 mod owners;
 mod parents;
+mod patch;
+mod protected;
 pub mod provenance;
 mod publishing;
 mod reach;
@@ -32,6 +36,7 @@ mod refusals;
 mod reverted;
 mod roster;
 mod run;
+mod site;
 mod specs;
 mod text_diff;
 mod trials;
@@ -39,7 +44,9 @@ mod undone;
 mod work;
 
 pub use branch::{BranchReview, Merge, Review};
-pub use changes::{BranchChanges, BranchCommit, ChangeOptions, FileChange, PlacedFinding, changes};
+pub use changes::{
+    BranchChanges, BranchCommit, ChangeOptions, FileChange, PlacedFinding, changes, line_in,
+};
 pub use deltas::{Delta, Deltas, Op, SpecOp, deltas};
 pub use drift::{
     AmbiguousClaim, Coverage, Drift, DriftCommit, DriftFile, DriftOptions, SpecDrift, drift,
@@ -47,11 +54,15 @@ pub use drift::{
 pub use files::ChangedFile;
 pub use freshness::{ContentSource, FreshnessChecker, Reading, with_evidence};
 pub use landed::landing_of;
+pub use landings::{Span, gain, reverted_by, reverts_on};
 pub use links::restack_files;
 pub use locate::{Locator, is_ours, spare_name};
+pub use looks::{Look, Looks};
 pub use overlaps::{Overlap, SharedRequirement};
 pub use owners::SQUASH;
 pub use parents::{onto_of, parents_of};
+pub use patch::positions;
+pub use provenance::CLOCK_SKEW;
 pub use publishing::{Withheld, withhold};
 pub use reach::{Reach, reach};
 pub use refusals::Refusals;

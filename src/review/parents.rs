@@ -1,9 +1,12 @@
 //! What a task takes from the tasks above it.
 
+use std::collections::BTreeSet;
+
 use crate::Result;
 use crate::model::stage::Stage;
 use crate::model::{State, TaskId};
-use crate::store::index::Index;
+use crate::store::LoadedTask;
+use crate::store::index::{Index, Link};
 
 /// Only a merge of logs can make parents go round in a circle.
 const MOST_PARENTS: usize = 100;
@@ -40,4 +43,21 @@ pub fn onto_of(index: &Index, state: &State) -> Result<Option<String>> {
         (onto, next) = (record.onto, brief.parent);
     }
     Ok(onto)
+}
+
+/// The needs of a task and of its `parents` that are, or hold, a task whose landing was taken back.
+pub fn reverted_needs(
+    index: &Index,
+    task: &LoadedTask,
+    parents: &[(TaskId, State)],
+) -> Result<Vec<(TaskId, TaskId)>> {
+    let mut reverted = BTreeSet::new();
+    for id in index.linked_tasks(Link::Reverted, "")?.into_iter().filter(|&it| it != task.id) {
+        let above = parents_of(index, &index.snapshot(id)?.state)?.into_iter().map(|it| it.0);
+        reverted.extend(above.chain([id]));
+    }
+    let lineage = parents.iter().map(|(id, it)| (*id, it)).chain([(task.id, &task.state)]);
+    let needs = lineage
+        .flat_map(|(id, it)| it.brief.needs.intersection(&reverted).map(move |&need| (id, need)));
+    Ok(needs.collect())
 }

@@ -14,7 +14,7 @@ use crate::store::index::{Filter, Index, Link};
 use crate::store::{LoadedTask, Main, Store};
 
 /// How far two machines' clocks are taken to differ, in milliseconds.
-const CLOCK_SKEW: i64 = 24 * 3600 * 1000;
+pub const CLOCK_SKEW: i64 = 24 * 3600 * 1000;
 /// Of the tasks that were never submitted, only this many are compared with a commit.
 const MOST_CANDIDATES: usize = 200;
 
@@ -32,6 +32,8 @@ pub enum Tie {
     /// The task's holder wrote it while they had the task, and the task's work includes it. It
     /// may yet have been for something else.
     Likely,
+    /// It reverts the task's work, and belongs to no task itself.
+    Revert,
 }
 
 display_as_json!(Tie);

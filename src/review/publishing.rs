@@ -51,6 +51,7 @@ pub fn withhold(store: &Store, view: View, review: &mut Review) -> Result<Withhe
                 _ => {}
             }
         }
+        row.advise_anybody();
         row.uncommitted.retain(|path| !own[n].0.contains(path));
         row.overlaps.retain_mut(|overlap| {
             let sides = [n, overlap.row];

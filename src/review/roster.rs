@@ -56,6 +56,8 @@ pub struct Branch {
     pub is_left_behind: bool,
     /// Whether somebody has named it to `land`.
     pub is_named: bool,
+    /// Whether that was a person, who meant this very commit.
+    pub is_vouched_for: bool,
 }
 
 impl Branch {
@@ -74,6 +76,7 @@ impl Branch {
             offer: Offer::None,
             is_left_behind: false,
             is_named: false,
+            is_vouched_for: false,
         }
     }
 
@@ -91,6 +94,7 @@ impl Branch {
             offer: Offer::None,
             is_left_behind: false,
             is_named: false,
+            is_vouched_for: false,
         }
     }
 

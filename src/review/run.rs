@@ -6,6 +6,7 @@ use super::branch::Landing;
 use super::gather::{Gathered, gather};
 use super::history::History;
 use super::owners::{self, Owners};
+use super::site::Sites;
 use super::trials::Trials;
 use super::work::Work;
 use super::{Branch, BranchReview, Locator, Review, Roster, ancestry, onto_of, order};
@@ -60,6 +61,10 @@ pub fn review(store: &Store, view: View, mut roster: Roster) -> Result<Review> {
         );
         pending = locate_bases(store, &bases)?;
         roster.compares_rows = false;
+    }
+    let mut sites = Sites::new(store, all.iter().map(|it| &it.branch));
+    for it in &mut all[..asked] {
+        it.row.inner.site = sites.of(&it.branch)?;
     }
     let (mut rows, mut facts): (Vec<_>, Vec<_>) =
         all.into_iter().map(|it| (it.row, it.facts)).unzip();
@@ -169,6 +174,7 @@ impl BranchReview {
         self.stacked_on = verdict.bases.last().map(|(_, name)| name.clone());
         self.tasks = verdict.bases.iter().map(|(task, _)| *task).chain(task).collect();
         self.obstacles = verdict.obstacles.clone();
+        self.advice = self.inner.site.advise(&self.obstacles);
         self.notices.splice(..0, verdict.notices.clone());
         (self.checks, self.merge_checked) = (verdict.checks.clone(), verdict.merge_checked);
         self.inner.verdict = verdict;

@@ -1,5 +1,7 @@
 //! What main asks of every branch. It is read from main's tip, so that no branch can change it.
 
+mod ignored;
+
 use std::collections::BTreeSet;
 use std::time::Duration;
 
@@ -10,7 +12,7 @@ use crate::git::Oid;
 use crate::model::stage::LandStrategy;
 use crate::model::text;
 use crate::settings::{
-    MAIN_KEY, REQUIRE_KEY, TeamFile, after_last_reset, check_key, committed_team_file,
+    MAIN_KEY, PROTECT_KEY, REQUIRE_KEY, TeamFile, after_last_reset, check_key, committed_team_file,
     parse_approvals, parse_duration, parse_jobs, parse_scope, parse_strategy, split_command,
     split_names,
 };
@@ -240,11 +242,20 @@ impl<'a> Rules<'a> {
         Ok(CheckRule { command, scope, is_mains, variables, timeout })
     }
 
-    /// How many approvals a branch needs.
-    pub fn approvals(&self) -> usize {
-        let number =
-            |file: &TeamFile| parse_approvals(&file.values("workit.approvals").pop()?).ok();
-        self.files.iter().filter_map(number).max().unwrap_or(0)
+    /// How many approvals a branch needs. Git's config can only ask for more.
+    pub fn approvals(&self) -> Result<usize> {
+        const KEY: &str = "workit.approvals";
+        let teams = self.files.iter().filter_map(|file| file.values(KEY).pop());
+        let own = after_last_reset(self.store.repo().config.strings(KEY)).pop();
+        teams.chain(own).try_fold(0, |most, text| Ok(parse_approvals(&text)?.max(most)))
+    }
+
+    /// The patterns of the paths, beside `.gitworkit`, that only a person may let change. Each list
+    /// stands alone, so that none can leave out what another names.
+    pub fn protected(&self) -> Vec<Vec<String>> {
+        let own = after_last_reset(self.store.repo().config.strings(PROTECT_KEY));
+        let lists = self.files.iter().map(|file| file.values(PROTECT_KEY)).chain([own]);
+        lists.map(|values| split_names(&values)).filter(|list| !list.is_empty()).collect()
     }
 
     /// Whether the stop hook sends an agent back for the checks that it lacks.

@@ -1,19 +1,24 @@
 //! Settings: the repository's git config, then the team's `.gitworkit`, then the user's git config.
 
+mod keys;
 mod team_file;
 
 use std::cell::OnceCell;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::time::Duration;
 
+pub use keys::{Home, home_of};
 pub use team_file::{TEAM_FILE, TeamFile};
 
 use crate::git::{IoContext, Oid, Pathspec, Repo, View, tree};
+use crate::model::scope;
 use crate::model::stage::LandStrategy;
 use crate::{Error, Result, os};
 
 pub const MAIN_KEY: &str = "workit.main";
 pub const REQUIRE_KEY: &str = "workit.require";
+pub const PROTECT_KEY: &str = "workit.protect";
+pub const PROJECT_KEY: &str = "workit.project";
 const MOST_JOBS: usize = 256;
 const DEFAULT_SILENCE_LIMIT: Duration = Duration::from_secs(30);
 
@@ -118,7 +123,7 @@ impl<'a> Settings<'a> {
     /// How long a transfer may say nothing, where nobody is there to answer a prompt.
     pub fn silence_limit(&self) -> Result<Duration> {
         const KEY: &str = "workit.sync.timeout";
-        let limit = self.repo.config.string(KEY).map(|text| parse_duration(KEY, &text));
+        let limit = self.sound(KEY)?.pop().map(|text| parse_duration(KEY, &text));
         limit.unwrap_or(Ok(DEFAULT_SILENCE_LIMIT))
     }
 
@@ -191,21 +196,21 @@ pub fn parse_strategy(text: &str) -> Result<LandStrategy> {
     })
 }
 
-/// As evidence stores a scope: paths from the top, sorted, and none for everything.
+/// As evidence stores a scope.
 pub fn parse_scope(key: &str, values: Vec<String>) -> Result<Vec<String>> {
-    let mut paths = BTreeSet::new();
+    const HINT: &str = "give a path from the top of the checkout, or `:!PATH` to leave one out, \
+                        and repeat the key for more";
+    let mut entries = Vec::new();
     for value in values {
-        let parts: Vec<_> = value.split('/').filter(|part| !matches!(*part, "" | ".")).collect();
-        // A scope that matches nothing would never go stale.
-        if value.contains(['*', '?']) || parts.contains(&"..") {
-            return Err(Error::invalid(
-                format!("{key} is {value:?}, which is no file or folder"),
-                "give a path from the top of the checkout, and repeat the key for more",
-            ));
+        let (is_left_out, path) = scope::read_entry(&value);
+        let parts: Vec<_> = path.split('/').filter(|part| !matches!(*part, "" | ".")).collect();
+        if (scope::is_pattern(path) && !is_left_out) || parts.contains(&"..") {
+            let message = format!("{key} is {value:?}, which is no file or folder");
+            return Err(Error::invalid(message, HINT));
         }
-        paths.insert(parts.join("/"));
+        entries.push((is_left_out, parts.join("/")));
     }
-    Ok(if paths.contains("") { Vec::new() } else { paths.into_iter().collect() })
+    scope::of(entries).map_err(|why| Error::invalid(format!("in {key}, {why}"), HINT))
 }
 
 pub fn check_key(name: &str) -> String {

@@ -4,11 +4,13 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
+use super::keys::Kind;
 use super::{
-    MAIN_KEY, REQUIRE_KEY, after_last_reset, check_key, parse_approvals, parse_duration,
-    parse_jobs, parse_scope, parse_strategy, split_command, split_names,
+    REQUIRE_KEY, after_last_reset, check_key, parse_approvals, parse_duration, parse_jobs,
+    parse_scope, parse_strategy, split_command, split_names,
 };
 use crate::git::{self, Oid, Pathspec, Repo, Setting, View, refs, tree};
+use crate::model::scope;
 use crate::model::text::some_of;
 use crate::{Error, Result};
 
@@ -46,8 +48,12 @@ impl TeamFile {
         for key in
             BTreeSet::from_iter(keys.filter(|key| matches!(Kind::of(key), Some(Kind::Scope))))
         {
-            for path in parse_scope(&key, file.values(&key))? {
-                if !reader.has(view, top, &path)? {
+            let paths = parse_scope(&key, file.values(&key)).unwrap_or_else(|error| {
+                file.flaws.push(Flaw { key: Some(key.clone()), message: error.to_string() });
+                Vec::new()
+            });
+            for path in scope::taken_in(&paths) {
+                if !reader.has(view, top, path)? {
                     let message = format!("{key} is {path:?}, and there is no such file or folder");
                     file.flaws.push(Flaw { key: Some(key.clone()), message });
                 }
@@ -101,6 +107,14 @@ impl TeamFile {
         }
         let its = self.settings.iter().filter(|(name, _)| is_same_key(name, key));
         after_last_reset(its.map(|(_, value)| value.clone()).collect())
+    }
+
+    pub fn keys(&self) -> BTreeSet<&str> {
+        self.settings.iter().map(|(key, _)| key.as_str()).collect()
+    }
+
+    pub fn has_same_settings(&self, other: &Self) -> bool {
+        self.settings == other.settings
     }
 
     /// Even to nothing.
@@ -164,7 +178,7 @@ impl TeamFile {
                     r#"has a `;`, where git ends the value; write "sh -ec 'a; b'" with both quotes"#,
                 ));
             }
-            Kind::List | Kind::Scope if setting.ends_at_semicolon => {
+            Kind::List | Kind::Paths | Kind::Scope if setting.ends_at_semicolon => {
                 return Err(flaw("has a `;`, where git ends the value; repeat the key instead"));
             }
             Kind::Check | Kind::Script if setting.has_lost_quotes => {
@@ -181,6 +195,7 @@ impl TeamFile {
             Kind::Strategy => drop(parse_strategy(value)?),
             Kind::Duration => drop(parse_duration(key, value)?),
             Kind::Scope => drop(parse_scope(key, vec![value.into()])?),
+            Kind::Paths => drop(Pathspec::generous(&split_names(&[value.into()]))?),
             Kind::Globs => drop(Pathspec::globs(&[value.into()])?),
             Kind::Branch if !refs::is_valid_name(format!("refs/heads/{value}").as_bytes()) => {
                 return Err(flaw("is no name for a branch"));
@@ -211,56 +226,8 @@ impl TeamFile {
     }
 }
 
-/// What a key's value has to be.
-#[derive(Clone, Copy)]
-enum Kind {
-    Approvals,
-    Branch,
-    Check,
-    Duration,
-    Flag,
-    Globs,
-    Jobs,
-    List,
-    Reuse,
-    Scope,
-    Script,
-    Strategy,
-    Text,
-}
-
-impl Kind {
-    fn of(key: &str) -> Option<Self> {
-        let (section, name) = key.rsplit_once('.')?;
-        let is_of_check = section.starts_with("workit.checks.");
-        let section = if is_of_check { "workit.checks.*" } else { section };
-        Some(match (section.strip_prefix("workit")?, name.to_lowercase().as_str()) {
-            (".check", _) => Self::Check,
-            (".checks.*", "scope") => Self::Scope,
-            (".checks.*", "timeout") | ("", "archive") | (".sync", "timeout") => Self::Duration,
-            ("", "approvals") => Self::Approvals,
-            ("", "jobs") => Self::Jobs,
-            ("", "reuse") => Self::Reuse,
-            ("", "specs") => Self::Globs,
-            _ if is_same_key(key, MAIN_KEY) => Self::Branch,
-            (".sync", "branch") => Self::Branch,
-            (".land", "strategy") => Self::Strategy,
-            (".worktree", "setup") => Self::Script,
-            // `strict` has no effect, and is in the files that `setup team` once wrote.
-            ("", "drift" | "fsync" | "strict")
-            | (".hook", "gate" | "prompts")
-            | (".sync", "verify") => Self::Flag,
-            ("", "require") | (".checks.*", "env") => Self::List,
-            ("", "remote") | (".sync", "pushoption") | (".worktree", "copy" | "dir" | "keep") => {
-                Self::Text
-            }
-            _ => return None,
-        })
-    }
-}
-
 /// Git minds the case of a subsection, and not of the name after it.
-fn is_same_key(one: &str, other: &str) -> bool {
+pub(super) fn is_same_key(one: &str, other: &str) -> bool {
     let parts = one.rsplit_once('.').zip(other.rsplit_once('.'));
     parts.is_some_and(|(one, other)| one.0 == other.0 && one.1.eq_ignore_ascii_case(other.1))
 }

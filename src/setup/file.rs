@@ -52,7 +52,8 @@ impl<'a> SetupFile<'a> {
         if changed {
             let new_dirs =
                 Vec::from_iter(self.real.ancestors().skip(1).take_while(|dir| !dir.exists()));
-            replace(&self.real, text).map_err(|error| file_error("write", &self.path, error))?;
+            crate::os::rewrite(&self.real, text.as_bytes())
+                .map_err(|error| file_error("write", &self.path, error))?;
             let new_file = self.text.is_none().then_some(self.real.as_path());
             new_dirs.into_iter().chain(new_file).for_each(|made| set_ours(self.store, made, true));
         }
@@ -99,18 +100,6 @@ impl<'a> SetupFile<'a> {
     fn change(&self, changed: bool) -> SetupChange {
         SetupChange { path: self.path.clone(), changed, notes: Vec::new() }
     }
-}
-
-fn replace(path: &Path, text: &str) -> io::Result<()> {
-    let dir = path.parent().unwrap_or(path);
-    let Ok(old) = path.metadata() else {
-        return fs::create_dir_all(dir).and_then(|()| fs::write(path, text));
-    };
-    let new = tempfile::NamedTempFile::new_in(dir)?;
-    fs::write(&new, text)?;
-    fs::set_permissions(&new, old.permissions())?;
-    new.as_file().sync_all()?;
-    Ok(new.persist(path).map(drop)?)
 }
 
 pub(super) fn file_error(action: &'static str, path: &Path, source: io::Error) -> Error {

@@ -12,7 +12,8 @@ use crate::store::Draft;
 use crate::{Error, Result};
 
 impl Tasks {
-    pub fn approve(&self, target: &Target) -> Result<Task> {
+    /// `at` names the commit that the reviewer has read.
+    pub fn approve(&self, target: &Target, at: Option<&str>) -> Result<Task> {
         let target = &target.writing(&["approved"]);
         if let Some(task) = self.show_earlier_attempt(target)? {
             return Ok(task);
@@ -31,14 +32,26 @@ impl Tasks {
                 "approve it once its work is committed, pushed and fetched",
             ));
         };
-        if !is_named && self.repo().head()?.commit != row.commit() {
+        if let Some(name) = at {
+            let found =
+                self.read_history(|view| Ok(self.repo().resolve_commits(view, &[name])?))?[0];
+            let named = CommitId::new(found.ok_or_else(|| Error::unknown("revision", name))?);
+            if named != patch.head {
+                return Err(Refusal::OtherCommit { task: task.id, named, now: patch.head }.into());
+            }
+        } else if !is_named && self.repo().head()?.commit != row.commit() {
             return Err(Error::invalid(
                 format!(
                     "{} is what would land, and this checkout has another commit",
                     patch.head.short()
                 ),
-                "look at that commit, then name the task: `git workit approve TASK`",
+                format!(
+                    "read `git workit diff {0}`, then run `git workit approve {0}`",
+                    task.id.short()
+                ),
             ));
+        } else {
+            self.expect_as_shown(task.id, &row)?;
         }
         if let Some(fix) = unsubmitted_fix(&row) {
             return Err(Error::invalid(

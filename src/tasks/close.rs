@@ -76,7 +76,7 @@ impl Tasks {
         if close.outcome == Some(Outcome::Stopped) {
             self.hold_below(task.id)?;
         }
-        Ok(self.noting_work(task))
+        Ok(self.settling(self.noting_work(task)))
     }
 
     /// The gate's answer for the target's submission, if it has one.

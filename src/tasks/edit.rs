@@ -98,13 +98,13 @@ impl Tasks {
         }
         let task = self.open_task(&transaction, new, Some(&transaction.key))?;
         transaction.unbind_others(task)?;
-        Ok(self.noting_work(transaction.finish(task)?))
+        Ok(self.settling(self.noting_work(transaction.finish(task)?)))
     }
 
     pub fn add(&self, new: &NewTask) -> Result<Task> {
         let transaction = self.transaction()?;
         let task = self.open_task(&transaction, new, None)?;
-        transaction.finish(task)
+        Ok(self.settling(transaction.finish(task)?))
     }
 
     fn open_task(
@@ -193,6 +193,7 @@ impl Tasks {
         })?;
         if edit.parent.is_some() && !task.changed_nothing {
             self.hold_moved(task.id)?;
+            self.settle()?;
         }
         if let Some(onto) = task.onto.as_ref().filter(|_| edit.onto.is_some()) {
             self.pass_onto_down(task.id, &old, onto)?;
@@ -206,7 +207,7 @@ impl Tasks {
             .as_deref()
             .map(|name| (!name.is_empty()).then(|| self.other_task(step, name)).transpose())
             .transpose()?;
-        let scope = edit.scope.as_deref().map(|paths| self.paths_from_top(paths)).transpose()?;
+        let scope = edit.scope.as_deref().map(|paths| self.scope_from_top(paths)).transpose()?;
         let edited = Edited {
             title: edit.title.clone(),
             body: edit.body.clone(),
@@ -315,24 +316,29 @@ impl Tasks {
     pub fn reopen(&self, target: &Target) -> Result<Task> {
         let (target, here) =
             (&target.writing(&["reopened", "unbound"]), self.store.bindings().here()?);
-        self.write(target, Fallback::LastClosed, |step| {
-            let brief = &step.state.brief;
+        let task = self.write(target, Fallback::LastClosed, |step| {
             step.state.expect_status("reopen", &[Status::Closed], step.now)?;
-            let is_here = brief.binding.as_ref().is_some_and(|it| here.holds(it));
-            let mut drafts = vec![Reopened { queued: brief.binding.is_some() && !is_here }.into()];
-            // A teammate's task may have a branch of the same name.
-            if let Some(Binding { key, by, .. }) = &brief.binding {
-                let rows = step.index.linked(Link::Key, key.lookup_name())?;
-                if rows.iter().filter(|row| row.id != step.task).any(|row| {
-                    row.brief
-                        .binding_at(step.now)
-                        .is_some_and(|other| other.key == *key && other.by == *by)
-                }) {
-                    drafts.insert(0, Unbound { key: key.clone() }.into());
-                }
+            let queued = step.state.brief.binding.as_ref().is_some_and(|it| !here.holds(it));
+            self.reopening(step, Reopened { queued, ..Reopened::default() })
+        })?;
+        Ok(self.settling(task))
+    }
+
+    /// `reopened`, after giving up a branch that another task has taken since.
+    pub(super) fn reopening(&self, step: &Step, reopened: Reopened) -> Result<Vec<Draft>> {
+        let mut drafts = vec![reopened.into()];
+        // A teammate's task may have a branch of the same name.
+        if let Some(Binding { key, by, .. }) = &step.state.brief.binding {
+            let rows = step.index.linked(Link::Key, key.lookup_name())?;
+            if rows.iter().filter(|row| row.id != step.task).any(|row| {
+                row.brief
+                    .binding_at(step.now)
+                    .is_some_and(|other| other.key == *key && other.by == *by)
+            }) {
+                drafts.insert(0, Unbound { key: key.clone() }.into());
             }
-            Ok(drafts)
-        })
+        }
+        Ok(drafts)
     }
 }
 

@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use super::Tasks;
 use super::write::{Fallback, Step, Target};
-use crate::git::tree;
+use crate::git::{ByteSlice, Oid, tree};
 use crate::model::finding::{Finding, Found, Resolution, Resolved, line_digest};
 use crate::model::{CommitId, State, Task, TaskId, text};
 use crate::os::OrLog as _;
@@ -59,8 +59,12 @@ impl Tasks {
         let faulted = task.as_ref().and_then(|(task, _)| self.review_offer_of(task, "review").ok());
         let change = faulted.as_ref().and_then(|row| Some(row.inner.change.clone()?.digest));
         let mut found = Found { change, ..found };
+        // The write says what is wrong with a name.
+        if let Some(file) = found.file.as_ref().filter(|_| task.is_some() || target.task.is_none())
+        {
+            self.expect_place(faulted.as_ref(), file, found.line)?;
+        }
         if let Some(((task, _), row)) = task.zip(faulted.as_ref()) {
-            found.file.iter().try_for_each(|file| self.expect_file(&task, row, file))?;
             found.later_change = self.seen_beyond(&task, row);
             found.content = self.uncommitted_content(&task, row);
         }
@@ -77,31 +81,48 @@ impl Tasks {
         Ok(self.noting_work(task))
     }
 
-    /// A reviewer who has read a newer commit than this clone has would fault the wrong one.
-    fn expect_file(&self, task: &LoadedTask, row: &BranchReview, file: &str) -> Result<()> {
-        let (view, work) = (self.store.raw(), self.work_of(task)?);
-        let tops = work.iter().filter_map(|it| Some(it.checkout()?.1)).chain(self.top());
-        let mut commits = row
-            .commit()
-            .into_iter()
-            .chain(work.as_ref().and_then(|it| it.head))
-            .chain(row.inner.work.bases.clone());
-        let has_it = |commit| {
-            let tree = view.commit(commit).map(|it| it.tree);
-            !matches!(
-                tree.and_then(|it| tree::Reader::default().file(view, it, file.into())),
-                Ok(None)
-            )
+    /// A slip in the place would hide the finding from whoever reads the change. And a reviewer who
+    /// has read a newer commit than this clone has would fault the wrong one.
+    fn expect_place(
+        &self,
+        row: Option<&BranchReview>,
+        file: &str,
+        line: Option<u32>,
+    ) -> Result<()> {
+        let view = self.store.raw();
+        let in_commit = |&commit: &Oid| {
+            let tree = view.commit(commit).ok()?.tree;
+            tree::Reader::default().has(view, tree, file).ok()?.then_some(())?;
+            Some(tree::read_file(view, tree, file).ok().flatten().unwrap_or_default())
         };
-        let is_here = row.commit().is_none()
-            || commits.any(has_it)
-            || Vec::from_iter(tops).iter().any(|it| it.join(file).symlink_metadata().is_ok());
-        is_here.then_some(()).ok_or_else(|| {
-            Error::invalid(
-                format!("{} has no file {file}, as far as this clone has it", row.name()),
-                "run `git fetch` if it was pushed since; or leave `--at` out",
-            )
-        })
+        let (commits, top) = match row.and_then(|it| it.inner.task.as_ref().zip(row)) {
+            Some((task, row)) => {
+                let work = self.work_of(task)?;
+                let top = work.as_ref().and_then(|it| Some(it.checkout()?.1.to_owned()));
+                ([row.commit(), work.and_then(|it| it.head)], top)
+            }
+            None => ([self.repo().refs.head()?.commit, None], self.top().map(Into::into)),
+        };
+        let on_disk = top.map(|top| top.join(file)).filter(|it| it.symlink_metadata().is_ok());
+        let on_disk = on_disk.map(|path| std::fs::read(path).unwrap_or_default());
+        let mut versions =
+            Vec::from_iter(commits.iter().flatten().filter_map(in_commit).chain(on_disk));
+        if versions.is_empty() {
+            // The change may be at fault for removing it.
+            versions.extend(row.iter().flat_map(|it| &it.inner.work.bases).filter_map(in_commit));
+        }
+        let name = row.map_or("this checkout".into(), |it| it.name());
+        let flaw = match versions.iter().map(|it| it.lines().count()).max() {
+            None => format!("{name} has no file {file}"),
+            Some(last) if line.is_some_and(|it| it as usize > last) => {
+                format!("{file} ends at line {last} in {name}")
+            }
+            Some(_) => return Ok(()),
+        };
+        Err(Error::invalid(
+            format!("{flaw}, as far as this clone has it"),
+            "check the place, or run `git fetch` if it was pushed since; or leave `--at` out",
+        ))
     }
 
     /// The digest of the task's change, if its branch has more than was submitted. The reviewer may

@@ -61,6 +61,20 @@ impl Tasks {
         Ok(found)
     }
 
+    /// From `remote`, or from main's if this clone lacks the task's last commit.
+    pub fn fetch_earlier_work(&self, task: &LoadedTask, remote: Option<String>) -> Result<()> {
+        let record = &task.state.record;
+        let is_missing =
+            record.work.head.as_ref().is_some_and(|it| self.store.commit(it).is_none());
+        let remote = remote.or_else(|| is_missing.then(|| self.remote_of_main().ok())?);
+        match remote.filter(|it| self.store.remotes().names().contains(it)) {
+            Some(remote) if record.trail.last_stay().is_some() => {
+                self.fetch_code_of(&remote, std::slice::from_ref(task))
+            }
+            _ => Ok(()),
+        }
+    }
+
     pub fn is_unlanded(&self, task: &LoadedTask, main: Option<&Main>) -> Result<bool> {
         let State { brief, record, .. } = &task.state;
         // It may have landed on a main that is not fetched yet.

@@ -3,6 +3,7 @@
 mod approve;
 mod claim;
 mod close;
+mod diff;
 pub mod edit;
 mod findings;
 mod freshness;
@@ -15,6 +16,7 @@ pub mod log;
 mod paths;
 mod record;
 mod review;
+mod settle;
 pub mod show;
 mod status;
 mod submit;
@@ -29,6 +31,7 @@ use std::path::{Path, PathBuf};
 
 pub use claim::ClaimOptions;
 pub use close::Close;
+pub use diff::{DiffFinding, DiffOptions, Since, TaskDiff};
 pub use edit::{Edit, NewTask};
 pub use findings::{NewFinding, TaskFinding};
 pub use handover::EarlierWork;

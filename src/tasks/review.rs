@@ -87,7 +87,11 @@ impl Tasks {
         self.review_one(self.work_of(task)?.map(offer).transpose()?.flatten(), action)
     }
 
-    fn review_one(&self, branch: Option<Branch>, action: &'static str) -> Result<BranchReview> {
+    pub(super) fn review_one(
+        &self,
+        branch: Option<Branch>,
+        action: &'static str,
+    ) -> Result<BranchReview> {
         let branch = branch.filter(|it| it.name.is_some()).ok_or(Refusal::NoBranch { action })?;
         let main = self.read_history(|view| self.store.main_branch().find(view, None))?;
         let row = self.ask_gate_to_record(&main, vec![branch])?.pop();

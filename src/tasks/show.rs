@@ -151,6 +151,7 @@ impl Tasks {
         let holds = [
             (!unclosed_children.is_empty(), Held::Children),
             (!waiting_on.is_empty(), Held::Needs),
+            (!children.is_empty(), Held::Children),
             (is_held_from_above, Held::Parent),
         ];
         let hold = holds.into_iter().find(|(is, _)| *is && task.outcome.is_none());

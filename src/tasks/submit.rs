@@ -8,9 +8,10 @@ use crate::error::Fault;
 use crate::gate::Step;
 use crate::git::Oid;
 use crate::git::remote::Pushed;
+use crate::model::advice::Advice;
 use crate::model::binding::Bound;
 use crate::model::claim::Released;
-use crate::model::obstacle::{Obstacle, with_hints};
+use crate::model::obstacle::Obstacle;
 use crate::model::stage::{Stage, Submitted};
 use crate::model::{CommitId, Refusal, State, Task, Waiting};
 use crate::os::OrLog as _;
@@ -28,8 +29,11 @@ pub struct SubmitReport {
     pub task: Task,
     /// What does not refuse a submission and still keeps the branch from landing, such as a
     /// conflict with main or a lack of approvals.
-    #[serde(serialize_with = "with_hints")]
+    #[serde(skip)]
     pub obstacles: Vec<Obstacle>,
+    /// The same, each with what to do.
+    #[serde(rename = "obstacles")]
+    pub advice: Vec<Advice>,
     /// The remote's branch that has it, if it was pushed too.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub pushed: Option<String>,
@@ -39,7 +43,12 @@ impl Tasks {
     pub fn submit(&self, target: &Target) -> Result<SubmitReport> {
         let target = &target.writing(&["submitted"]);
         if let Some(task) = self.show_earlier_attempt(target)? {
-            return Ok(SubmitReport { task, obstacles: Vec::new(), pushed: None });
+            return Ok(SubmitReport {
+                task,
+                obstacles: Vec::new(),
+                advice: Vec::new(),
+                pushed: None,
+            });
         }
         let is_named = target.task.is_some();
         let (task, target) = self.pin(target, Fallback::LastClosed)?;
@@ -49,12 +58,13 @@ impl Tasks {
         if !is_named && self.is_here(&row) && self.repo().head()?.commit != row.commit() {
             return Err(Error::invalid(
                 "a teammate has pushed other commits for this task than this checkout has",
-                "bring them in with `git pull --rebase REMOTE BRANCH`, then check and submit again",
+                pull_first(&self.remote_of_main()?, &row.name()),
             ));
         }
         let refusals = row.against(Step::Submit);
         let submitted = self.submission_of(&row).filter(|_| refusals.is_empty());
-        let submitted = submitted.ok_or(Fault::CannotSubmit(refusals))?;
+        let submitted =
+            submitted.ok_or_else(|| Fault::CannotSubmit(row.inner.site.advise(&refusals)))?;
         let onto = self.store.index(|index| crate::review::onto_of(index, &task.state))?;
         let news = super::work::inherited(&task, onto)
             .into_iter()
@@ -81,7 +91,7 @@ impl Tasks {
             }
             Ok(drafts)
         })?;
-        Ok(SubmitReport { task, obstacles: row.obstacles, pushed: None })
+        Ok(SubmitReport { task, obstacles: row.obstacles, advice: row.advice, pushed: None })
     }
 
     /// The submission that a row would make, if it could be read.
@@ -152,10 +162,7 @@ impl Tasks {
                 let message = format!(
                     "it is submitted and not pushed: {remote}/{name} has commits that this branch never had"
                 );
-                return Err(Error::invalid(
-                    message,
-                    "bring them in with `git pull --rebase REMOTE BRANCH`, then check and submit again",
-                ));
+                return Err(Error::invalid(message, pull_first(remote, &name)));
             }
             None => {}
         }
@@ -175,4 +182,9 @@ impl Tasks {
         Ok(self.repo().is_ancestor(head, tip)
             && local.is_some_and(|it| self.repo().is_ancestor(tip, it)))
     }
+}
+
+fn pull_first(remote: &str, branch: &str) -> String {
+    let pull = shell_words::join(["git", "pull", "--rebase", remote, branch]);
+    format!("bring them in with `{pull}` on the branch, then check and submit again")
 }

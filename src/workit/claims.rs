@@ -27,7 +27,7 @@ impl Workit {
     /// # Ok::<(), git_workit::Error>(())
     /// ```
     pub fn claim(&self, target: &Target, options: &ClaimOptions) -> Result<Task> {
-        self.tasks.claim(target, options)
+        self.tasks.when_ready(options, || self.tasks.claim(target, options))
     }
 
     /// Ends this actor's claim, or with `force` anyone's.
@@ -57,7 +57,8 @@ impl Workit {
         options: &ClaimOptions,
         how: Preparation,
     ) -> Result<HandOut> {
-        worktrees::claim_in_worktree(&self.tasks, target, options, how)
+        self.tasks
+            .when_ready(options, || worktrees::claim_in_worktree(&self.tasks, target, options, how))
     }
 
     /// Closes the submitted tasks whose work has reached main by any road, then removes the local

@@ -22,7 +22,12 @@ impl Workit {
     /// # Ok::<(), git_workit::Error>(())
     /// ```
     pub fn import(&self, import: &Import) -> Result<ImportReport> {
-        exchange::import(&self.tasks.store, import)
+        let (mut report, boxes) = exchange::import(&self.tasks.store, import)?;
+        if !import.dry_run && import.system == exchange::System::Markdown {
+            self.tasks.settle()?;
+        }
+        report.ticked = boxes.map(|it| it.tick(&self.tasks.store, import.dry_run)).transpose()?;
+        Ok(report)
     }
 
     /// Gives `write` each task's raw log as JSON Lines, until it returns false. Returns the tasks
@@ -48,6 +53,16 @@ impl Workit {
         if options.direction != Direction::Fetch && !options.dry_run {
             self.tasks.note_new_commits();
         }
-        self.tasks.sync(options)
+        let report = self.tasks.sync(options)?;
+        // Two clones may each have closed one of a heading's last tasks.
+        if options.direction == Direction::Both && !options.dry_run && self.tasks.settle()? {
+            let later = self.tasks.sync(options)?;
+            return Ok(SyncReport {
+                pushed: report.pushed + later.pushed,
+                rejected: later.rejected,
+                ..report
+            });
+        }
+        Ok(report)
     }
 }

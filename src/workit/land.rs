@@ -1,7 +1,7 @@
 //! From finished work to main.
 
 use super::Workit;
-use crate::land::{Land, LandReport};
+use crate::land::{Land, LandReport, Revert, RevertReport};
 use crate::model::Task;
 use crate::tasks::{SubmitReport, Target};
 use crate::worktrees::{self, RestackReport};
@@ -46,6 +46,27 @@ impl Workit {
     /// ```
     pub fn land(&self, options: &Land) -> Result<LandReport> {
         land::land(&self.tasks, options)
+    }
+
+    /// Submits the reverse of a task's latest landing, as a task of its own. Once that has landed,
+    /// the first is open again with the reason as a finding, and the tasks that need it wait.
+    ///
+    /// ```
+    /// use git_workit::{Land, NewTask, Revert};
+    ///
+    /// # let (workit, sh) = include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/scene.rs"));
+    /// sh("git switch -qc greeting && echo hi >> README && git commit -qam Greet");
+    /// workit.start(&NewTask::new("Greet"))?;
+    /// workit.land(&Land::default())?;
+    /// workit.revert(&Revert::new("greeting", "Too informal"))?;
+    /// let mut all = Land::default();
+    /// all.all = true;
+    /// workit.land(&all)?;
+    /// assert_eq!(workit.show(None)?.findings[0].text, "It was reverted: Too informal");
+    /// # Ok::<(), git_workit::Error>(())
+    /// ```
+    pub fn revert(&self, options: &Revert) -> Result<RevertReport> {
+        land::revert(&self.tasks, options)
     }
 
     /// As [`Self::submit`], and then pushes its commit and syncs the tasks, so that a teammate can

@@ -9,6 +9,7 @@ mod erase;
 mod exchange;
 mod inbox;
 mod land;
+mod projects;
 mod read;
 mod record;
 mod review;
@@ -27,6 +28,7 @@ pub use archive::ArchiveOptions;
 pub use dates::DateUse;
 pub use detail::TaskDetail;
 pub use inbox::{Inbox, InboxItem, Reason};
+pub use projects::{Across, InProject, MissingProject, Project, Projects};
 pub use several::Several;
 pub use tree::TreeRow;
 pub use undo::{UndoReport, UndoneEvent};
@@ -90,6 +92,11 @@ impl Workit {
     /// The shell command that git would use as the pager.
     pub fn pager(&self) -> Option<String> {
         self.tasks.repo().pager()
+    }
+
+    /// The same for `git diff`.
+    pub fn diff_pager(&self) -> Option<String> {
+        self.tasks.repo().diff_pager()
     }
 
     /// The shell command that git would use as the editor.

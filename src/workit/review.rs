@@ -8,13 +8,35 @@ use crate::review::{
     BranchChanges, BranchReview, ChangeOptions, Deltas, Drift, DriftOptions, Reach, Review,
     ReviewOptions, Withheld,
 };
-use crate::tasks::{NewFinding, Target, TaskFinding};
+use crate::tasks::{DiffOptions, NewFinding, Target, TaskDiff, TaskFinding};
 
 impl Workit {
     /// Approves what the commits of a task's branch change. A clean rebase keeps the approval, and
-    /// a new edit voids it. The checkout or session that did the work is refused.
+    /// a new edit voids it. The checkout or session that did the work is refused, and so is a change
+    /// that differs from the one that this checkout last [showed](Self::diff).
     pub fn approve(&self, target: &Target) -> Result<Task> {
-        self.tasks.approve(target)
+        self.tasks.approve(target, None)
+    }
+
+    /// As [`Self::approve`], if `commit` is what would land, whatever this checkout has shown.
+    pub fn approve_at(&self, target: &Target, commit: &str) -> Result<Task> {
+        self.tasks.approve(target, Some(commit))
+    }
+
+    /// The change that would land of the task or branch that `name` finds, or of this checkout's.
+    /// It notes in the checkout that this was shown, and fetches if the task's commits are missing.
+    pub fn diff(&self, name: Option<&str>, options: &DiffOptions) -> Result<TaskDiff> {
+        self.tasks.diff(name, options)
+    }
+
+    /// Notes in the checkout that a row was shown in detail, for [`Self::approve`] to go by.
+    pub fn note_shown(&self, row: &BranchReview) {
+        self.tasks.note_shown(row)
+    }
+
+    /// A sentence for each setting that has no effect where it stands.
+    pub fn ignored_settings(&self) -> Result<Vec<String>> {
+        self.tasks.rules()?.ignored()
     }
 
     /// Takes back the approvals that this person or agent has given the task.

@@ -79,7 +79,7 @@ impl Workit {
     /// ```
     pub fn undo(&self, event: Option<&str>) -> Result<UndoReport> {
         let transaction = self.tasks.transaction()?;
-        let me = &transaction.actor;
+        let me = &transaction.actor.clone();
         let parts = self.tasks.store.index(|index| match event {
             Some(typed) => Ok(vec![self.named_part(index, typed)?]),
             None => self.last_command(index, me),
@@ -106,6 +106,8 @@ impl Workit {
         for (task, drafts) in plans {
             transaction.append(&Target::current(), |_| Ok(Subject::Existing(task)), drafts)?;
         }
+        drop(transaction);
+        self.tasks.settle()?;
         let undone = parts.iter().flat_map(|&Part { task, ref events }| {
             events.iter().map(move |(id, change)| UndoneEvent {
                 task,

@@ -6,6 +6,8 @@ use super::Workit;
 use crate::git::{self, Oid};
 use crate::model::{CommitId, Task, TaskId};
 use crate::review::provenance::{self, Tie};
+use crate::review::{CLOCK_SKEW, reverted_by, reverts_on};
+use crate::store::index::Link;
 use crate::{Code, Error, Result};
 
 /// Where a line or a commit came from.
@@ -30,6 +32,8 @@ pub struct Why {
 pub struct TiedTask {
     /// How that is known.
     pub by: Tie,
+    /// A commit of main that has reverted its work since.
+    pub reverted_by: Option<CommitId>,
     /// The task.
     #[serde(flatten)]
     pub task: Task,
@@ -59,16 +63,20 @@ impl Workit {
         let main = self.tasks.main()?;
         let (commit, ties, is_cut_off) = self.tasks.store.index(|index| {
             let is_cut_off = index.view.shallow_boundary().any(|edge| edge == id);
-            let ties = match is_cut_off {
+            let mut ties = match is_cut_off {
                 true => Vec::new(),
                 false => provenance::tasks_of(&self.tasks.store, index, main.as_ref(), id)?,
             };
+            if let Some(main) = main.as_ref().filter(|_| ties.is_empty() && !is_cut_off) {
+                let reverted = reverted_by(&self.tasks.store, index, main, id)?;
+                ties.extend(reverted.into_iter().map(|task| (task, Tie::Revert)));
+            }
             Ok((index.view.commit(id)?, ties, is_cut_off))
         })?;
         let (mut tasks, mut missing) = (Vec::new(), None::<TaskId>);
         for (task, by) in ties {
             match self.tasks.show(Some(&task.to_string())) {
-                Ok(task) => tasks.push(TiedTask { by, task }),
+                Ok(task) => tasks.push(TiedTask { by, reverted_by: self.revert_of(&task)?, task }),
                 Err(error) if error.code() == Code::NotFound => missing = Some(task),
                 Err(error) => return Err(error),
             }
@@ -85,6 +93,27 @@ impl Workit {
             on_main: mains.any(|main| self.tasks.repo().is_ancestor(id, main)),
             tasks,
             unknown,
+        })
+    }
+
+    fn revert_of(&self, task: &Task) -> Result<Option<CommitId>> {
+        let store = &self.tasks.store;
+        let Some(landed) = &task.landed else { return Ok(None) };
+        let Ok(main) = store.main_branch().onto(store.raw(), task.onto.as_deref()) else {
+            return Ok(None);
+        };
+        store.index(|index| {
+            for row in index.linked(Link::Reverts, "")? {
+                let record = index.snapshot(row.id)?.state.record;
+                let is_its = record
+                    .reverts
+                    .is_some_and(|it| it.of.landing == landed.commit && it.of.task == task.id);
+                if let Some(revert) = record.landed.filter(|_| is_its) {
+                    return Ok(Some(revert.commit));
+                }
+            }
+            let since = task.created_at.plus_millis(-CLOCK_SKEW);
+            Ok(reverts_on(store, index, &main, since)?.get(&task.id).map(CommitId::new))
         })
     }
 

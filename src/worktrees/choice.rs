@@ -1,12 +1,11 @@
 //! Which task gets the next worktree.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use crate::Result;
-use crate::error::Fault;
 use crate::model::lifecycle::Status;
 use crate::model::stage::Stage;
-use crate::model::{Refusal, TaskId};
+use crate::model::{Refusal, TaskId, scope};
 use crate::store::LoadedTask;
 use crate::store::index::{Filter, Index, Link, Row};
 use crate::tasks::write::{Fallback, Target};
@@ -33,24 +32,26 @@ pub fn next_to_hand_out(
     let (queue, busy) = tasks.store.index(|index| {
         Ok((work_to_hand_out(tasks, index, query)?, claimed_scopes(tasks, index)?))
     })?;
-    let (mut crowded, mut unlanded) = (None, None);
+    let (mut crowded, mut unlanded) = (None, BTreeMap::new());
     for row in queue.iter().filter(|row| !passed_over.contains(&row.id)) {
         let task = tasks.store.index(|index| index.snapshot(row.id))?;
         if task.state.record.needs_newer_reader || task.state.is_full() {
             continue;
         }
         if let Some(need) = need_off_main(tasks, &task, trunk)? {
-            unlanded.get_or_insert(need);
+            unlanded.insert(task.id, need);
             continue;
         }
         let is_begun = row.brief.bindings().next().is_some();
-        let scope = &task.state.record.scope;
-        if is_begun || !scope.iter().any(|path| busy.iter().any(|other| touch(path, other))) {
+        if is_begun || !busy.iter().any(|other| scope::overlap(&task.state.record.scope, other)) {
             return Ok(task);
         }
         crowded.get_or_insert(task);
     }
-    Ok(crowded.ok_or(unlanded.map_or(Fault::NothingReady, Fault::NeedOffMain))?)
+    match crowded {
+        Some(task) => Ok(task),
+        None => Err(tasks.store.index(|index| tasks.nothing_ready(index, query, &unlanded))?),
+    }
 }
 
 /// Returned work, then lapsed work, then the rest of the ready queue.
@@ -72,12 +73,12 @@ fn work_to_hand_out(tasks: &Tasks, index: &Index, query: &Query) -> Result<Vec<R
     Ok(rows)
 }
 
-fn claimed_scopes(tasks: &Tasks, index: &Index) -> Result<Vec<String>> {
+fn claimed_scopes(tasks: &Tasks, index: &Index) -> Result<Vec<Vec<String>>> {
     let (active, now) =
         (Filter { statuses: vec![Status::Active], ..Filter::default() }, tasks.now());
     let mut paths = Vec::new();
     for row in index.list(&active, now)?.rows.iter().filter(|it| it.brief.claim_at(now).is_some()) {
-        paths.extend(index.snapshot(row.id)?.state.record.scope);
+        paths.push(index.snapshot(row.id)?.state.record.scope);
     }
     Ok(paths)
 }
@@ -97,9 +98,4 @@ fn need_off_main(tasks: &Tasks, task: &LoadedTask, trunk: &Trunk) -> Result<Opti
         }
     }
     Ok(None)
-}
-
-/// Whether one path is the other, or lies in it.
-fn touch(one: &str, other: &str) -> bool {
-    one.split('/').zip(other.split('/')).all(|(a, b)| a == b)
 }

@@ -97,24 +97,31 @@ pub fn new_site<'a>(
 ) -> Result<Site<'a>> {
     let (mut site, _lock) = (site(tasks, trunk, how)?, lock_worktrees(tasks)?);
     let dir = make_worktrees_dir(tasks, &site.rules)?;
-    let (taken, tops) = (branch_names(tasks)?, tasks.repo().tops()?);
-    for name in numbered(&branch_name(title)) {
+    let tops = tasks.repo().tops()?;
+    let name = free_branch_name(tasks, &branch_name(title), |name| {
+        name != trunk.main.branch && is_free(&dir.join(name)) && !tops.contains(&dir.join(name))
+    })?;
+    let made = Made::new(owner, &dir.join(&name), &name, Some(start));
+    site.add(made, &Start::NewBranch(&name, start))?;
+    Ok(site)
+}
+
+/// `wanted`, with a number if that is taken or does not suit.
+pub fn free_branch_name(
+    tasks: &Tasks,
+    wanted: &str,
+    suits: impl Fn(&str) -> bool,
+) -> Result<String> {
+    let taken = branch_names(tasks)?;
+    let is_free = |name: String| {
         // An earlier branch of that name would lend its tasks to this one in other clones.
         let had_task = tasks.store.index(|index| {
             crate::store::CheckoutBinding::remote_branch(&name).past_candidates(index)
         })?;
-        if !taken.contains(&name)
-            && name != trunk.main.branch
-            && had_task.is_empty()
-            && is_free(&dir.join(&name))
-            && !tops.contains(&dir.join(&name))
-        {
-            let made = Made::new(owner, &dir.join(&name), &name, Some(start));
-            site.add(made, &Start::NewBranch(&name, start))?;
-            break;
-        }
-    }
-    Ok(site)
+        Ok((had_task.is_empty() && !taken.contains(&name.to_lowercase()) && suits(&name))
+            .then_some(name))
+    };
+    numbered(wanted).map(is_free).find_map(Result::transpose).expect("the names have no end")
 }
 
 /// The first part of the name of each branch, here or on a remote.

@@ -10,8 +10,7 @@ mod unfinished;
 
 use std::collections::BTreeSet;
 
-pub use making::lock_worktrees;
-pub use making::{is_free, numbered};
+pub use making::{free_branch_name, is_free, lock_worktrees, numbered};
 pub use prune::prune;
 pub use prune::{KeptBecause, KeptBranch, PruneReport, PrunedBranch};
 pub use restack::{RestackReport, Restacked, restack, restack_all};
@@ -26,7 +25,6 @@ use crate::error::Fault;
 use crate::model::{GitPath, Task, limits, lossless, secrets};
 use crate::os::OrLog as _;
 use crate::review::onto_of;
-use crate::store::LoadedTask;
 use crate::tasks::write::Target;
 use crate::tasks::{ClaimOptions, NewTask, Tasks};
 use crate::worktrees::choice::expect_claimable;
@@ -79,7 +77,7 @@ pub fn start_in_worktree(tasks: &Tasks, new: &NewTask, how: Preparation) -> Resu
     if let Some(earlier) = earlier_hand_out(tasks, &retry)? {
         return Ok(earlier);
     }
-    let new = NewTask { scope: tasks.paths_from_top(&new.scope)?, ..new.clone() };
+    let new = NewTask { scope: tasks.scope_from_top(&new.scope)?, ..new.clone() };
     let trunk = tasks.trunk(None, tasks.onto_for(&new)?.as_deref())?;
     let owner = Owner::Title(secrets::mask(&new.title));
     let site = match half_made_site(tasks, &mut Unfinished::clear_up(tasks)?, &owner, &trunk, how)?
@@ -119,7 +117,10 @@ pub fn claim_in_worktree(
             target.task = Some(task.id.to_string());
             let options = ClaimOptions { next: None, ..options.clone() };
             expect_claimable(tasks, task.id)?;
-            fetch_earlier_work(tasks, &task, options.remote.clone());
+            // `sync` brings a task without its commits, and a worktree that lacks them would land in their place.
+            tasks
+                .fetch_earlier_work(&task, options.remote.clone())
+                .or_log("fetching the task's branch");
             let onto = tasks.store.index(|index| onto_of(index, &task.state))?;
             let trunk = tasks.trunk(None, onto.as_deref())?;
             let site =
@@ -145,20 +146,6 @@ pub fn claim_in_worktree(
             Err(error) if options.next.is_some() && is_lost(error.code()) => {}
             result => return result,
         }
-    }
-}
-
-/// `sync` brings a task without its commits, and a worktree that lacks them would land in their place.
-fn fetch_earlier_work(tasks: &Tasks, task: &LoadedTask, remote: Option<String>) {
-    let record = &task.state.record;
-    let is_missing = record.work.head.as_ref().is_some_and(|it| tasks.store.commit(it).is_none());
-    let remote = remote.or_else(|| is_missing.then(|| tasks.remote_of_main().ok())?);
-    if let Some(remote) = remote.filter(|it| tasks.store.remotes().names().contains(it))
-        && record.trail.last_stay().is_some()
-    {
-        tasks
-            .fetch_code_of(&remote, std::slice::from_ref(task))
-            .or_log("fetching the task's branch");
     }
 }
 

@@ -248,6 +248,16 @@ fn landing(shapes: &mut Shapes) {
     top.json("check");
     shapes.run(&top, "submit: --push");
     shapes.run(&lead, "unlink: base -t top --why Together");
+    shapes.run(&lead, "diff: top");
+    lead.json("finding add Slow --at top:1 -t top");
+    shapes.run(&lead, "diff: top --since-review");
+    shapes.run(&lead, "revert: work --why Wrong");
+    lead.sh(
+        "git config --global workit.project $PWD; git config --global --add workit.project /gone",
+    );
+    for line in ["inbox --all-projects", "list --all-projects", "ready --all-projects"] {
+        shapes.run(&lead, line);
+    }
 }
 
 #[test]

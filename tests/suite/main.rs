@@ -27,6 +27,7 @@ mod interpretation;
 mod json_keys;
 mod land;
 mod layers;
+mod lead;
 mod libgit2;
 mod looks;
 mod manual;

@@ -16,6 +16,12 @@ pub const REWRITE: &str = r#"rewrite() (
 )"#;
 
 impl Dir {
+    /// Runs a script with a terminal for its input and output.
+    pub fn in_terminal(&self, script: &str) -> Output {
+        let python = "import pty, sys; sys.exit(pty.spawn(['sh', '-ec', sys.argv[1]]) >> 8)";
+        self.with("TERM", "xterm").exec("python3", &shell_words::join(["-c", python, script]), b"")
+    }
+
     /// As [`Self::run`], held to the permissions of files. Root is not, unless it gives that up.
     pub fn run_unprivileged(&self, line: &str) -> Output {
         match self.sh("id -u").as_str() {

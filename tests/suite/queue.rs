@@ -25,7 +25,7 @@ fn ready_is_what_nothing_holds_up_by_priority() {
     repo.json(&format!("claim {part}"));
     assert_eq!(ready(), ["urgent"]);
     repo.json("close");
-    assert_eq!(ready(), ["epic", "urgent"]);
+    assert_eq!(ready(), ["urgent"]);
 }
 
 #[test]

@@ -65,7 +65,7 @@ fn one_view_of_every_worktree() {
     assert_snapshot!(seen(&repo, "review stale"), @r"
     stale  not ready  ↑1 ↓0 against main  1 file +1 -12
       tests is stale
-        run `git workit check --name tests -- COMMAND`
+        run `git -C /env/stale workit check --name tests -- COMMAND`
 
     <id....> Use tokens
     active · P2 · stale · updated just now

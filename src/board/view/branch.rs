@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use git_workit::{BranchChanges, BranchReview, CheckResult, FileChange, Obstacle, Shortfall};
+use git_workit::{Advice, BranchChanges, BranchReview, CheckResult, FileChange, Shortfall};
 use maud::{Markup, html};
 
 use super::{Site, advice, badge, diff, escape, words};
@@ -12,9 +12,9 @@ use crate::render::some_of;
 /// A page lists no more files than this.
 const MOST_FILES: usize = 500;
 
-pub fn obstacles(obstacles: &[Obstacle]) -> Markup {
+pub fn obstacles(obstacles: &[Advice]) -> Markup {
     html! { ul.rows.obstacles { @for obstacle in obstacles {
-        li { p { (words(&obstacle.to_string())) } p.quiet { (advice(&obstacle.hint())) } }
+        li { p { (words(&obstacle.message)) } p.quiet { (advice(&obstacle.hint)) } }
     } } }
 }
 
@@ -30,7 +30,7 @@ pub fn page(site: &Site, row: &BranchReview, changes: &Result<BranchChanges, Str
         }
         @if let Some(task) = &row.task { p.parent { "Task: " (site.task(task)) } }
         @for remark in &remarks { p.quiet { (words(remark)) } }
-        @if !row.obstacles.is_empty() { h3 { "In the way" } div.panel { (obstacles(&row.obstacles)) } }
+        @if !row.obstacles.is_empty() { h3 { "In the way" } div.panel { (obstacles(&row.advice)) } }
         @if !row.checks.is_empty() { h3 { "Checks" } ul.panel.rows { @for it in &row.checks { (check(site, it)) } } }
         (overlaps(site, row))
         @match changes {

@@ -47,7 +47,7 @@ fn more(site: &Site, overview: &Overview, section: &str, has_more: bool) -> Mark
 
 fn inbox(site: &Site, overview: &Overview) -> Markup {
     let row = |InboxItem { reason: why, since, detail, command, task, .. }: &InboxItem| {
-        html! { li id={ "inbox-" (task.id) } {
+        html! { li id={ "inbox-" (task.id) @if *why == git_workit::Reason::Flaky { "-" (since.millis()) } } {
             div.line { (badge(reason(*why))) (site.task(task)) (site.time(*since)) }
             @if let Some(detail) = detail { p { (words(&headline(detail, 300))) } }
             code.command { (escape(command)) }

@@ -86,7 +86,7 @@ fn in_the_way(site: &Site, detail: &TaskDetail) -> Markup {
             h3 { @if row.obstacles.is_empty() { "Branch" } @else { "Why it cannot land" } }
             div.panel {
                 p.line.head { (badge(render::branch::state(row))) (site.branch(row)) }
-                @if !row.obstacles.is_empty() { (branch::obstacles(&row.obstacles)) }
+                @if !row.obstacles.is_empty() { (branch::obstacles(&row.advice)) }
             }
         }
     }

@@ -15,6 +15,7 @@ use crate::render::task::{SHOWN, confirm};
 use crate::render::{brief, some_tasks};
 
 #[derive(Args)]
+#[command(group = clap::ArgGroup::new("next_or_under").args(["next", "under"]).multiple(true))]
 pub struct ClaimArgs {
     #[command(flatten)]
     task: TaskWriteArgs,
@@ -45,6 +46,9 @@ pub struct ClaimArgs {
     /// Give it a worktree of its own: on its branch if it has one, else on a new one from main
     #[arg(long)]
     worktree: bool,
+    /// If no task is ready, wait for one: this long, or until all are closed
+    #[arg(long, value_name = "DURATION", num_args = 0..=1, value_parser = input::duration, requires = "next_or_under")]
+    wait: Option<Option<Duration>>,
 }
 
 impl ClaimArgs {
@@ -56,6 +60,7 @@ impl ClaimArgs {
         let mut options = ClaimOptions::default();
         (options.next, options.ttl, options.remote) =
             (takes_next.then_some(query), self.ttl, self.remote);
+        options.wait = self.wait.map_or(Duration::ZERO, |it| it.unwrap_or(Duration::MAX));
         let target = self.task.target();
         let mut answer = match self.worktree {
             true => TakenAnswer::of(workit.claim_in_worktree(

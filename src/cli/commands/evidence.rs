@@ -45,7 +45,7 @@ pub struct CheckArgs {
     /// The requirement that it speaks to [default: each workit.check.<name>, in turn]
     #[arg(long)]
     name: Option<String>,
-    /// A file or folder that it covers (repeatable) [default: the task's scope, else main's for it, else everything]
+    /// A file or folder that it covers, or :!PATH to leave one out (repeatable) [default: the task's scope, else main's for it, else everything]
     #[arg(long, value_name = "PATH")]
     scope: Vec<String>,
     /// End it and record a failure after this long [default: workit.checks.<name>.timeout]

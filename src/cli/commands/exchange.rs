@@ -40,6 +40,9 @@ pub struct ImportArgs {
     /// The Markdown plan is one of its own, though it looks like another
     #[arg(long, conflicts_with = "moved_from")]
     separate: bool,
+    /// Then tick the boxes of closed tasks in the Markdown file
+    #[arg(long)]
+    tick: bool,
     /// Leave out invalid records, and take the rest
     #[arg(long)]
     skip_invalid: bool,
@@ -92,6 +95,7 @@ impl ImportArgs {
                 None if self.separate => WhichPlan::Separate,
                 None => WhichPlan::ByPath,
             };
+            import.tick = self.tick;
             import.progress = Some(&advance);
             workit.import(&import)?
         };
@@ -108,12 +112,14 @@ impl ImportArgs {
             } else {
                 String::new()
             };
+            let ticked =
+                report.ticked.map(|it| format!("; {it} ticked in the file")).unwrap_or_default();
             let counts = format!(
                 "{} imported, {} updated, {} unchanged",
                 report.imported, report.updated, report.unchanged
             );
             page.line([plain(format!(
-                "{} in the source: {counts}{skipped}{}",
+                "{} in the source: {counts}{skipped}{ticked}{}",
                 count(report.tasks, "task"),
                 if self.dry_run { " (dry run)" } else { "" }
             ))]);

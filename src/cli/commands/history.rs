@@ -25,6 +25,9 @@ pub enum Command {
         /// At most N rows; 0 is all
         #[arg(short = 'n', long, value_name = "N", default_value_t = 50)]
         limit: usize,
+        /// Over all the repositories that workit.project lists in your global config
+        #[arg(long)]
+        all_projects: bool,
     },
     /// Show a task's events, or those of all tasks, oldest first
     Log {
@@ -54,9 +57,13 @@ pub enum Command {
 
 impl Command {
     pub fn run(self, context: &Context) -> Result<ExitCode> {
+        if let Self::Inbox { limit, all_projects: true } = self {
+            return super::projects::inbox(context, Some(limit).filter(|&limit| limit > 0));
+        }
         let (workit, ui) = (&context.open()?, &context.ui);
         match self {
-            Self::Inbox { limit } => {
+            Self::Inbox { limit, .. } => {
+                ui.warn_of_settings(workit);
                 let found = workit.inbox(Some(limit).filter(|&limit| limit > 0))?;
                 ui.warn_unreadable(&found.unreadable);
                 if ui.is_brief() {

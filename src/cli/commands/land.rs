@@ -3,18 +3,30 @@
 use std::process::ExitCode;
 
 use clap::{Args, Subcommand};
-use git_workit::{Land, LandStrategy, Workit};
+use git_workit::{Land, LandStrategy, Revert, RevertReport, Workit};
 
 use crate::cli::input::{Text, WriteArgs, one_of, optional};
 use crate::cli::ui::Progress;
 use crate::cli::{Context, Failure, Result};
-use crate::render::land;
+use crate::render::task::SHOWN;
+use crate::render::{brief, land, some_tasks};
 
 #[derive(Subcommand)]
 #[command(defer = true)]
 pub enum Command {
     /// Test the merge of branches with main, move main, and close their tasks
     Land(LandArgs),
+    /// Submit the reverse of a task's landing; once that lands, the task is open again
+    Revert {
+        /// The task that has landed
+        task: String,
+        /// The reason, which becomes a finding on the task
+        #[arg(long, value_name = "WHY", allow_hyphen_values = true)]
+        why: Text,
+        /// Fetch first, and push the submission, so that a teammate can land it
+        #[arg(long)]
+        push: bool,
+    },
     /// Move a task's own commits onto its base's latest submission, or onto main
     Restack {
         /// The task [default: this checkout's branch]
@@ -68,6 +80,11 @@ impl Command {
         let workit = &context.open()?;
         match self {
             Self::Land(args) => args.run(context, workit),
+            Self::Revert { task, why, push } => {
+                let mut options = Revert::new(task, why.read()?);
+                options.push = push;
+                revert(context, workit.revert(&options)?)
+            }
             Self::Restack { task, all } => {
                 let mut report =
                     if all { workit.restack_all() } else { workit.restack(task.as_deref()) }?;
@@ -91,6 +108,21 @@ impl Command {
     }
 }
 
+fn revert(Context { ui, .. }: &Context, mut report: RevertReport) -> Result<ExitCode> {
+    for it in &report.obstacles {
+        ui.warn(format!("it cannot land yet: {}; {}", it.message, it.hint));
+    }
+    if !report.needed_by.is_empty() {
+        ui.warn(format!("these need it, and stay on main: {}", some_tasks(&report.needed_by, 5)));
+    }
+    if ui.is_brief() {
+        let task = report.task.as_ref().map(|it| brief::summary(it));
+        return ui.json(&serde_json::json!({ "task": task, "reverted": report.reverted.id }));
+    }
+    report.task = report.task.map(|it| it.abridge(SHOWN));
+    ui.answer_briefly(&report, |page| land::reverting(page, &report))
+}
+
 impl LandArgs {
     fn run(self, context: &Context, workit: &Workit) -> Result<ExitCode> {
         let ui = &context.ui;
@@ -102,17 +134,13 @@ impl LandArgs {
         (options.push, options.dry_run) = (self.push, self.dry_run);
         options.waive = optional(self.waive)?;
         options.progress = Some(&say);
+        ui.warn_of_settings(workit);
         let mut report = workit.land(&options)?;
         drop(progress);
         report.warnings.iter().for_each(|warning| ui.warn(warning));
         let failure = report.verdict().err().map(Failure::from);
         if ui.is_brief() {
-            return ui.answer_or_fail(
-                workit,
-                &crate::render::brief::landing(&report),
-                failure,
-                |_| Ok(()),
-            );
+            return ui.answer_or_fail(workit, &brief::landing(&report), failure, |_| Ok(()));
         }
         ui.answer_or_fail(workit, &report, failure, |page| {
             land::landing(page, &report, self.dry_run);

@@ -7,6 +7,7 @@ mod evidence;
 mod exchange;
 mod history;
 mod land;
+mod projects;
 mod read;
 mod record;
 mod review;

@@ -3,7 +3,9 @@
 use std::process::ExitCode;
 
 use clap::{Args, Subcommand};
-use git_workit::{ActionState, CheckoutStatus, DateUse, Listing, Query, Status, Task, Workit};
+use git_workit::{
+    ActionState, CheckoutStatus, DateUse, Listing, Projects, Query, Status, Task, Workit,
+};
 use serde_json::json;
 
 use super::TaskAnswer;
@@ -38,11 +40,18 @@ pub enum Command {
         #[command(flatten)]
         query: QueryArgs,
         /// Show whole plans, each task under its parent, with their progress
-        #[arg(long)]
+        #[arg(long, conflicts_with = "all_projects")]
         tree: bool,
+        #[command(flatten)]
+        projects: ProjectArgs,
     },
     /// List the tasks that can be taken up, the most urgent first
-    Ready(QueryArgs),
+    Ready {
+        #[command(flatten)]
+        query: QueryArgs,
+        #[command(flatten)]
+        projects: ProjectArgs,
+    },
     /// Find tasks by words in their titles, bodies, notes, decisions and findings
     Search {
         /// Each must begin a word somewhere in the task
@@ -51,6 +60,13 @@ pub enum Command {
         #[command(flatten)]
         query: QueryArgs,
     },
+}
+
+#[derive(Args)]
+pub struct ProjectArgs {
+    /// Over all the repositories that workit.project lists in your global config
+    #[arg(long, conflicts_with_all = ["parent", "under"])]
+    all_projects: bool,
 }
 
 #[derive(Args)]
@@ -118,6 +134,21 @@ impl QueryArgs {
 
 impl Command {
     pub fn run(self, context: &Context) -> Result<ExitCode> {
+        let (query, ask): (_, fn(&Projects, &Query) -> _) = match self {
+            Self::List { query, projects: ProjectArgs { all_projects: true }, .. } => {
+                (query, Projects::list)
+            }
+            Self::Ready { query, projects: ProjectArgs { all_projects: true } } => {
+                (query, Projects::ready)
+            }
+            _ => return self.run_here(context),
+        };
+        let projects = &Projects::open(&context.environment)?;
+        let query = projects.first().map(|it| query.read(it)).transpose()?.unwrap_or_default();
+        super::projects::tasks(context, projects, &ask(projects, &query))
+    }
+
+    fn run_here(self, context: &Context) -> Result<ExitCode> {
         let (workit, ui) = (&context.open()?, &context.ui);
         let listed = |listing: Listing, if_none| {
             context.ui.warn_unreadable(&listing.unreadable);
@@ -148,7 +179,7 @@ impl Command {
                     render(page, workit, &answer.task, if full { Depth::Full } else { Depth::Show })
                 })
             }
-            Self::List { query, tree: true } => {
+            Self::List { query, tree: true, .. } => {
                 let query = query.read(workit)?;
                 let listing = workit.tree(&query)?;
                 context.ui.warn_unreadable(&listing.unreadable);
@@ -169,7 +200,7 @@ impl Command {
                 let query = query.read(workit)?;
                 listed(workit.list(&query)?, if_none_listed(&query))
             }
-            Self::Ready(query) => listed(
+            Self::Ready { query, .. } => listed(
                 workit.ready(&query.read(workit)?)?,
                 "No task is ready. `git workit list` shows what is claimed or waiting.",
             ),

@@ -48,6 +48,9 @@ pub enum Command {
     Approve {
         #[command(flatten)]
         task: TaskWriteArgs,
+        /// The commit that you have read [default: what this checkout last showed of it]
+        #[arg(long, value_name = "COMMIT", conflicts_with = "revoke")]
+        at: Option<String>,
         /// Take your approval back instead
         #[arg(long)]
         revoke: bool,
@@ -158,11 +161,14 @@ impl Command {
                     task,
                 )
             }
-            Self::Approve { task, revoke: true } => {
+            Self::Approve { task, revoke: true, .. } => {
                 ("Took back your approval of".into(), workit.revoke_approval(&task.target())?)
             }
-            Self::Approve { task, .. } => {
-                let task = workit.approve(&task.target())?;
+            Self::Approve { task, at, .. } => {
+                let task = match at {
+                    Some(commit) => workit.approve_at(&task.target(), &commit)?,
+                    None => workit.approve(&task.target())?,
+                };
                 let commit =
                     task.approvals.last().map_or("", |approval| approval.change.head.short());
                 (format!("Approved commit {commit} of"), task)

@@ -1,22 +1,25 @@
 //! Commands that look across worktrees and history.
 
-use std::io::Read as _;
+use std::io::{IsTerminal as _, Read as _};
 use std::path::Path;
 use std::process::ExitCode;
 
 use clap::{Args, Subcommand};
 use git_workit::text::decode;
-use git_workit::{ReviewOptions, Workit};
+use git_workit::{DiffOptions, ReviewOptions, Workit};
 
 use super::drift::DriftArgs;
+use crate::cli::ui::new_page;
 use crate::cli::{Context, Failure, Result, input};
-use crate::render::{branch, markdown, review, task};
+use crate::render::{branch, diff, markdown, review, task};
 
 #[derive(Subcommand)]
 #[command(defer = true)]
 pub enum Command {
     /// Show which branches can land, in which order, and what is in the way of the others
     Review(ReviewArgs),
+    /// Show a task's change, with its open findings at their lines
+    Diff(DiffArgs),
     /// Count the commits that changed each spec's code since the spec was updated
     Drift(DriftArgs),
     /// Show what each worktree changes in the specs
@@ -50,6 +53,21 @@ pub struct ReviewArgs {
     /// Exit 3 on anything that keeps a branch from landing
     #[arg(long, visible_alias = "strict", overrides_with = "check")]
     check: bool,
+}
+
+#[derive(Args)]
+pub struct DiffArgs {
+    #[command(flatten)]
+    task: input::TaskArgs,
+    /// Only what has changed since you last read it, approved it or objected, leaving out any rebase
+    #[arg(long)]
+    since_review: bool,
+    /// Only how much each file changes
+    #[arg(long)]
+    stat: bool,
+    /// Only these files and folders
+    #[arg(last = true, value_name = "PATH")]
+    paths: Vec<String>,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, clap::ValueEnum)]
@@ -92,6 +110,7 @@ impl Command {
         let (workit, ui) = (&context.open()?, &context.ui);
         match self {
             Self::Review(args) => args.run(context, workit),
+            Self::Diff(args) => args.run(context, workit),
             Self::Drift(args) => args.run(ui, workit),
             Self::Deltas(options) => {
                 let deltas = workit.deltas(&options.into())?;
@@ -120,6 +139,24 @@ impl Command {
     }
 }
 
+impl DiffArgs {
+    fn run(self, Context { ui, .. }: &Context, workit: &Workit) -> Result<ExitCode> {
+        let mut options = DiffOptions::default();
+        (options.since_review, options.stat, options.paths) =
+            (self.since_review, self.stat, self.paths);
+        let is_terminal = std::io::stdout().is_terminal();
+        options.styled = is_terminal && !ui.is_json && std::env::var_os("NO_COLOR").is_none();
+        let found = workit.diff(self.task.name(), &options)?;
+        if ui.is_json {
+            return ui.json(&found);
+        }
+        let mut page = new_page();
+        diff::diff(&mut page, &found, workit.now());
+        // However short it is, since a pager such as delta is what gives it its looks.
+        ui.show(&page.into_text(), is_terminal.then(|| workit.diff_pager()).flatten())
+    }
+}
+
 impl ReviewArgs {
     fn run(self, context: &Context, workit: &Workit) -> Result<ExitCode> {
         let (ui, mut options) = (&context.ui, ReviewOptions::from(self.options));
@@ -131,6 +168,10 @@ impl ReviewArgs {
             review.narrow_to(name)?;
         }
         ui.warn_unreadable(review.unreadable());
+        ui.warn_of_settings(workit);
+        if let [row] = Vec::from_iter(review.rows())[..] {
+            workit.note_shown(row);
+        }
         let failure = self.check.then(|| review.check().err()).flatten().map(Failure::from);
         if ui.is_brief() {
             return ui.answer_or_fail(

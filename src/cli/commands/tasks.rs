@@ -88,7 +88,7 @@ pub struct NewArgs {
     /// From 0, the most urgent, to 4 [default: 2]
     #[arg(short, long, value_name = "0..4")]
     priority: Option<Priority>,
-    /// A file or folder that its checks cover (repeatable)
+    /// A file or folder that its checks cover, or :!PATH to leave one out (repeatable)
     #[arg(long, value_name = "PATH")]
     scope: Vec<String>,
     /// The task that it is a part of
@@ -350,8 +350,8 @@ fn in_editor(context: &Context, workit: &Workit, mut target: Target) -> Result<T
 
 fn submit(context: &Context, workit: &Workit, target: &Target, push: bool) -> Result<ExitCode> {
     let mut report = if push { workit.submit_and_push(target) } else { workit.submit(target) }?;
-    for obstacle in &report.obstacles {
-        context.ui.warn(format!("it cannot land yet: {obstacle}; {}", obstacle.hint()));
+    for it in &report.advice {
+        context.ui.warn(format!("it cannot land yet: {}; {}", it.message, it.hint));
     }
     if report.task.submission.as_ref().is_some_and(|submission| submission.empty) {
         context.ui.warn(
@@ -359,10 +359,8 @@ fn submit(context: &Context, workit: &Workit, target: &Target, push: bool) -> Re
         );
     }
     if context.ui.is_brief() {
-        let obstacles = report
-            .obstacles
-            .iter()
-            .map(|it| json!({ "message": it.to_string(), "hint": it.hint() }));
+        let obstacles =
+            report.advice.iter().map(|it| json!({ "message": it.message, "hint": it.hint }));
         return context.ui.json(&brief::written(
             &report.task,
             json!({ "obstacles": Vec::from_iter(obstacles) }),

@@ -47,6 +47,7 @@ impl Command {
         match self {
             Self::Doctor { fix } => {
                 let diagnosis = workit.doctor(fix)?;
+                context.ui.warn_of_settings(workit);
                 let left = diagnosis.problems.len();
                 let failure = (left > 0).then(|| {
                     Failure::new(

@@ -1,17 +1,24 @@
 //! Plans in Markdown: the `tasks.md` of OpenSpec, spec-kit and Kiro, and plain nested lists.
 
+mod blocks;
+mod lead;
 mod matching;
 mod moves;
-mod needs;
+mod order;
 mod outline;
+mod tick;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
+use regex::bytes::{Regex, RegexBuilder};
+
+use self::lead::Tick;
 use self::matching::Side;
 pub use self::moves::WhichPlan;
 use self::moves::plan_of;
-use self::outline::{Entry, Tick};
+use self::outline::Entry;
+pub use self::tick::{Boxes, OpenBox};
 use super::source::{SourceTask, imported_state, superseded_states};
 use crate::model::lifecycle::{Closed, Outcome, Status};
 use crate::model::{Actor, Brief, State, TaskId, Timestamp, limits, secrets, text};
@@ -23,6 +30,20 @@ const SYSTEM: &str = "markdown";
 /// A longer first line goes on in the body.
 const TITLE_CHARS: usize = 200;
 const MOST_BYTES: usize = 16 << 20;
+
+/// Told the line of whatever is not understood, and why.
+type Warn<'a> = &'a mut dyn FnMut(usize, String);
+
+fn pattern(text: &str) -> Regex {
+    RegexBuilder::new(text).unicode(false).build().expect("the pattern is a constant")
+}
+
+pub struct Plan {
+    /// Each with its place in the file.
+    pub tasks: Vec<(String, SourceTask)>,
+    /// `None` if masking a secret has moved the lines.
+    pub open_boxes: Option<Vec<OpenBox>>,
+}
 
 /// A task of an earlier import of the same file.
 struct Known {
@@ -38,16 +59,20 @@ struct Known {
 }
 
 /// What names a plan in every checkout: its path from the top.
-pub fn name_of(store: &Store, path: &Path) -> String {
+pub fn name_of(store: &Store, path: &Path) -> Result<String> {
     let path = path.canonicalize().unwrap_or_else(|_| path.into());
     let tops = store.repo().worktrees().unwrap_or_default().into_iter().map(|it| it.top);
     let tops = tops.chain(store.repo().work_dir.clone());
     let inside = tops.filter_map(|top| Some(path.strip_prefix(top).ok()?.to_owned()));
     let name = inside.min_by_key(|it| it.as_os_str().len()).unwrap_or(path.clone());
-    // OpenSpec moves a change that is finished.
-    let archive = outline::pattern(r"changes/archive/\d{4}-\d\d-\d\d-");
-    String::from_utf8_lossy(&archive.replace(name.to_string_lossy().as_bytes(), &b"changes/"[..]))
-        .into()
+    // OpenSpec moves a change that is finished, and dates it unless its name begins with a date.
+    let name = name.to_string_lossy();
+    let archive = pattern(r"changes/archive/(\d{4}-\d\d-\d\d-)");
+    let [dated, undated] = [&b"changes/$1"[..], b"changes/"].map(|start| {
+        String::from_utf8_lossy(&archive.replace(name.as_bytes(), start)).into_owned()
+    });
+    let is_known = dated != undated && !known_tasks(store, &dated, &WhichPlan::ByPath)?.is_empty();
+    Ok(if is_known { dated } else { undated })
 }
 
 /// `name` is `None` for standard input, whose plan goes by its first title.
@@ -58,7 +83,7 @@ pub fn read(
     which: &WhichPlan,
     bytes: &[u8],
     warnings: &mut Vec<String>,
-) -> Result<Vec<(String, SourceTask)>> {
+) -> Result<Plan> {
     limits::check_bytes("plan", bytes.len(), MOST_BYTES)?;
     let text = std::str::from_utf8(bytes).map_err(|error| {
         let line = bytes[..error.valid_up_to()].split(|&byte| byte == b'\n').count();
@@ -73,8 +98,11 @@ pub fn read(
     // Before it is cut into titles and old ids, in which a token would lose its shape.
     let masked = secrets::mask_tokens(&text);
     warnings.extend((masked != text).then(|| format!("{file}: {}", secrets::NOTICE)));
-    let text = masked;
-    let entries = outline::read(&text);
+    let (keeps_lines, text) = (masked.lines().count() == text.lines().count(), masked);
+    let mut doubts = BTreeSet::new();
+    let warn = &mut |line, why| doubts.extend([(line, why)]);
+    let outline = outline::read(&text, warn);
+    let (needs, entries) = (order::find(&outline, warn)?, outline.entries);
     let Some(first) = entries.first() else {
         return Err(Error::invalid(
             format!("{file} has no list"),
@@ -83,9 +111,8 @@ pub fn read(
     };
     let is_piped = name.is_none();
     let name = name.unwrap_or_else(|| text::headline(&first.words, 80));
-    let needs = needs::find(&text, &entries, &mut |line, why| {
-        warnings.push(format!("{file}:{line}: {why}"))
-    });
+    warnings.extend(doubts.into_iter().map(|(line, why)| format!("{file}:{line}: {why}")));
+    let headings = headings(&entries);
     let (known, mut done) = (known_tasks(store, &name, which)?, done(&entries));
     if is_piped && is_another_plan(&entries, &known) {
         return Err(Error::invalid(
@@ -126,6 +153,7 @@ pub fn read(
         let mut task =
             SourceTask::new(SYSTEM, format!("{name}#{}", key(entry, &mut keys)), created_at, at);
         (task.task, task.author, task.is_undated) = (ids[n], author.clone(), true);
+        task.is_heading = headings[n];
         task.parent = entry.parent.map(|parent| ids[parent]);
         task.needs = needs[n].iter().map(|&need| ids[need]).collect();
         task.set_labels(entry.labels.iter().map(String::as_str));
@@ -153,7 +181,26 @@ pub fn read(
             "{file} no longer has {title:?} as an item; its task stays until `git workit close {id} --outcome stopped`"
         ));
     }
-    Ok(tasks)
+    let open_box = |(entry, &task): (&Entry, _)| {
+        let at = entry.box_at.filter(|_| entry.tick != Some(Tick::Done))?;
+        Some(OpenBox { task, line: entry.line, at })
+    };
+    let open_boxes = keeps_lines.then(|| entries.iter().zip(&ids).filter_map(open_box).collect());
+    Ok(Plan { tasks, open_boxes })
+}
+
+/// Whether each entry only gathers those below it. An item with a box may be work of its own too,
+/// unless it has no text and they are its numbered parts, as in Kiro's plans.
+fn headings(entries: &[Entry]) -> Vec<bool> {
+    let mut found = vec![None; entries.len()];
+    for (entry, n) in entries.iter().filter_map(|it| Some((it, it.parent?))) {
+        let (above, parent) =
+            (entry.number.as_ref().and_then(|it| it.rsplit_once('.')), &entries[n]);
+        let is_part = above.is_some_and(|it| parent.number.as_deref() == Some(it.0))
+            && parent.body.is_empty();
+        *found[n].get_or_insert(true) &= parent.is_heading || parent.box_at.is_none() || is_part;
+    }
+    found.into_iter().map(|it| it == Some(true)).collect()
 }
 
 impl Known {
@@ -184,7 +231,7 @@ fn names_of(known: &[Known]) -> BTreeSet<&str> {
 /// Titles such as "Implementation Plan" are common, so an item must be the same too.
 fn is_another_plan(entries: &[Entry], known: &[Known]) -> bool {
     let titles: BTreeSet<_> = known.iter().map(|it| &it.imported.title).collect();
-    let mut items = entries.iter().filter(|entry| !entry.is_heading);
+    let mut items = entries.iter().filter(|entry| entry.is_work());
     !known.is_empty() && !items.any(|entry| titles.contains(&title(entry)))
 }
 

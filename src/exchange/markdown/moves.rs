@@ -34,7 +34,7 @@ pub fn plan_of(brief: &Brief) -> Option<&str> {
 /// Fails if the file shares most of its items, or most of another plan's, with that plan, and
 /// fewer with its own. Headings do not count, since templates repeat them.
 pub fn check_not_moved(store: &Store, file: &str, name: &str, entries: &[Entry]) -> Result<()> {
-    let items = entries.iter().filter(|entry| !entry.is_heading);
+    let items = entries.iter().filter(|entry| entry.is_work());
     let items: BTreeSet<_> =
         items.map(|it| words_of(&title(it), it.number.as_deref()).to_owned()).collect();
     let rows = store.index(|index| index.linked_between(Link::Origin, "", "\u{10ffff}"))?;

@@ -1,75 +1,87 @@
 //! The headings and list items of a document that stand for tasks.
 
-use std::ops::Range;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::LazyLock;
 
-use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
-use regex::bytes::{Regex, RegexBuilder};
+use regex::bytes::Regex;
 
-/// A first line this long that ends no sentence has been wrapped.
-const WRAPPED_CHARS: usize = 60;
+use super::blocks::{Block, Document, Shape};
+use super::lead::{Lead, Tick};
+use super::{Warn, pattern};
 
-pub(super) fn pattern(text: &str) -> Regex {
-    RegexBuilder::new(text).unicode(false).build().expect("the pattern is a constant")
-}
-
-/// Kiro marks work in progress with `-`, and an optional task with a `*` after the box.
-static BOX: LazyLock<Regex> = LazyLock::new(|| pattern(r"^\[([ xX~/-]?)\](\\?\*)?(\s+|$)"));
-static NUMBER: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"^[*_`]*(T\d+[a-z]?|\d+(?:\.\d+)+[a-z]?|\d+[.)])[*_`.:]*(\s+|$)"));
-/// As spec-kit writes them: `[P]` for a task that can run in parallel, and its user story.
-static TAG: LazyLock<Regex> = LazyLock::new(|| pattern(r"^\[(P|US\d+)\]\s*"));
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Tick {
-    Empty,
-    Begun,
-    Done,
-}
+/// A heading under which a plan says what comes first.
+static ORDER: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r"(?i)\bdependenc(?:y|ies)\b|\b(?:execution|implementation|task) order\b|critical path")
+});
+static STATUS: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r"(?im)^[-* ]*status[*: ]+(?:✅ ?)?(?:done|completed?|implemented)[*. ]*(?:✅|\([^)\n]*\))?$",
+    )
+});
+static STRAY_BOX: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r"^[\s>]*(?:[-*+]|•|\d+[.)])?\s*\[[ xX]\]([^(:]|$)|^\s*\|(?:.*\|)?\s*(?:\[[ xX]\]|✅|⬜)\s*\|",
+    )
+});
 
 #[derive(Debug, Default)]
 pub struct Entry {
     pub line: usize,
     /// The position of its parent, which comes earlier.
     pub parent: Option<usize>,
-    /// Such as `T012` or `2.1`.
-    pub number: Option<String>,
-    /// Its first line, less the box, the number and the tags.
-    pub words: String,
+    pub lead: Lead,
     pub body: String,
-    pub labels: Vec<String>,
-    /// `None` for a heading, and for an item with no box.
-    pub tick: Option<Tick>,
     pub is_heading: bool,
+    /// Its number in an ordered list.
+    pub ordinal: Option<String>,
 }
 
 impl Entry {
-    pub fn title(&self) -> String {
-        let number = self.number.iter().map(String::as_str);
-        Vec::from_iter(number.chain([self.words.as_str()])).join(" ").trim().into()
+    /// Unlike a heading, which many plans may share.
+    pub fn is_work(&self) -> bool {
+        !self.is_heading || self.is_called_task()
     }
 }
 
-/// A heading with its section, or an item with all that is nested in it.
-struct Block {
-    parent: Option<usize>,
-    is_heading: bool,
-    extent: Range<usize>,
-    /// Its first paragraph, or the heading's own words.
-    lead: Range<usize>,
-    /// Where the rest begins.
-    rest: usize,
+impl std::ops::Deref for Entry {
+    type Target = Lead;
+
+    fn deref(&self) -> &Lead {
+        &self.lead
+    }
+}
+
+/// A line of the document, and what it stands under.
+#[derive(Clone, Debug, Default)]
+pub struct Line<'a> {
+    pub number: usize,
+    pub text: &'a str,
+    /// The entry whose own text it is.
+    pub owner: Option<usize>,
+    /// That entry, or else the nearest above it.
+    pub within: Option<usize>,
+    pub is_code: bool,
+    /// Whether it is under a heading such as "Dependencies".
+    pub is_on_order: bool,
+}
+
+pub struct Outline<'a> {
+    pub entries: Vec<Entry>,
+    pub lines: Vec<Line<'a>>,
 }
 
 /// `text` has only LF for line ends.
-pub fn read(text: &str) -> Vec<Entry> {
-    let blocks = blocks(text);
-    let has_box =
-        |block: &Block| !block.is_heading && BOX.is_match(text[block.lead.clone()].as_bytes());
-    let is_checklist = blocks.iter().any(has_box);
-    // Beside boxes, a plain item is prose, unless it holds some of them.
-    let is_leaf = |block: &Block| if is_checklist { has_box(block) } else { !block.is_heading };
-    let mut is_task = Vec::from_iter(blocks.iter().map(is_leaf));
+pub fn read<'a>(text: &'a str, warn: Warn) -> Outline<'a> {
+    let document = Document::read(text);
+    let blocks = &document.blocks;
+    let leads = Vec::from_iter(blocks.iter().map(|it| Lead::read(&text[it.lead.clone()])));
+    let mut is_on_order = vec![false; blocks.len()];
+    for (n, block) in blocks.iter().enumerate() {
+        let says_so = || !leads[n].is_called_task() && ORDER.is_match(leads[n].words.as_bytes());
+        is_on_order[n] = block.parent.is_some_and(|it| is_on_order[it])
+            || (block.shape == Shape::Heading && says_so());
+    }
+    let mut is_task = choose_tasks(blocks, &leads, &is_on_order);
     let mut inner = vec![Vec::new(); blocks.len()];
     for (n, block) in blocks.iter().enumerate().rev() {
         if let Some(parent) = block.parent.filter(|_| is_task[n]) {
@@ -77,127 +89,126 @@ pub fn read(text: &str) -> Vec<Entry> {
             inner[parent].push(block.extent.clone());
         }
     }
-    let (mut entries, mut positions) = (Vec::<Entry>::new(), vec![None; blocks.len()]);
-    let (mut line, mut counted) = (1, 0);
-    for (n, block) in blocks.iter().enumerate().filter(|(n, _)| is_task[*n]) {
-        line += text[std::mem::replace(&mut counted, block.extent.start)..block.extent.start]
-            .matches('\n')
-            .count();
-        let parent = block.parent.and_then(|parent| positions[parent]);
-        let entry = Entry { line, parent, ..describe(text, block, inner[n].iter().rev()) };
-        let is_blank = entry.title().is_empty();
-        positions[n] = if is_blank { parent } else { Some(entries.len()) };
-        entries.extend((!is_blank).then_some(entry));
-    }
-    nest_by_number(&mut entries);
-    entries
-}
-
-fn blocks(text: &str) -> Vec<Block> {
-    let mut blocks: Vec<Block> = Vec::new();
-    let (mut headings, mut items, mut quotes) = (Vec::new(), Vec::new(), 0);
-    // The block whose lead is being read.
-    let mut leading: Option<usize> = None;
-    let options = Options::ENABLE_YAML_STYLE_METADATA_BLOCKS | Options::ENABLE_TABLES;
-    for (event, range) in Parser::new_ext(text, options).into_offset_iter() {
-        let mut open = |parent, is_heading, extent: Range<usize>, rest| {
-            blocks.push(Block {
-                parent,
-                is_heading,
-                lead: extent.start..extent.start,
-                extent,
-                rest,
-            });
-            blocks.len() - 1
-        };
-        match event {
-            Event::Start(Tag::BlockQuote(_)) => (quotes, leading) = (quotes + 1, None),
-            Event::End(TagEnd::BlockQuote(_)) => quotes -= 1,
-            _ if quotes > 0 => {}
-            Event::Start(Tag::Heading { level, .. }) if items.is_empty() => {
-                let ended: Vec<_> =
-                    std::iter::from_fn(|| headings.pop_if(|(open, _)| *open >= level)).collect();
-                let parent = headings.last().map(|&(_, at)| at);
-                let at = open(parent, true, range.start..text.len(), range.end);
-                ended
-                    .into_iter()
-                    .for_each(|(_, at): (_, usize)| blocks[at].extent.end = range.start);
-                headings.push((level, at));
-                leading = Some(at);
-            }
-            Event::Start(Tag::Item) => {
-                let parent = items.last().copied().or(headings.last().map(|&(_, at)| at));
-                leading = Some(open(parent, false, range.clone(), range.end));
-                items.extend(leading);
-            }
-            Event::End(TagEnd::Item) => (_, leading) = (items.pop(), None),
-            // An item's words read as a heading when a rule follows them at once.
-            Event::Start(Tag::Paragraph | Tag::Heading { .. })
-                if leading.is_some_and(|at| blocks[at].lead.is_empty()) => {}
-            Event::Start(
-                Tag::List(_)
-                | Tag::CodeBlock(_)
-                | Tag::HtmlBlock
-                | Tag::Table(_)
-                | Tag::Paragraph
-                | Tag::Heading { .. },
-            )
-            | Event::End(TagEnd::Paragraph | TagEnd::Heading(_))
-            | Event::Rule => leading = None,
-            _ => {
-                let Some(block) = leading.map(|at| &mut blocks[at]) else { continue };
-                let start = if block.lead.is_empty() { range.start } else { block.lead.start };
-                block.lead = start..range.end.max(block.lead.end);
-                if !block.is_heading {
-                    block.rest = block.lead.end;
-                }
+    let mut lines = document.lines(text);
+    let (mut entries, mut places) = (Vec::<Entry>::new(), Vec::<Line>::new());
+    for (n, (block, lead)) in blocks.iter().zip(leads).enumerate() {
+        let above = block.parent.map(|it| places[it].clone()).unwrap_or_default();
+        let line = document.line_of(block.lead.start);
+        let mut place = Line { is_on_order: is_on_order[n] && !is_task[n], ..above.clone() };
+        if is_task[n] && !lead.title().is_empty() {
+            (place.owner, place.within) = (Some(entries.len()), Some(entries.len()));
+            let body = body(text, block, &lead, inner[n].iter().rev());
+            let (is_heading, ordinal) = (block.shape == Shape::Heading, block.ordinal(text));
+            entries.push(Entry { line, parent: above.within, lead, body, is_heading, ordinal });
+        } else if block.shape == Shape::Heading {
+            // A task's own subsection, such as its dependencies, still speaks of it.
+            let is_tasks = |it: &usize| entries[*it].is_called_task();
+            place.owner = above.owner.filter(is_tasks);
+            if above.within.is_none() && block.parent.is_none() && !is_task[n] && !is_on_order[n] {
+                warn(line, format!("the section {:?} has no task, and is left out", lead.title()));
             }
         }
+        let [first, last] = [block.extent.start, block.extent.end.saturating_sub(1)];
+        for line in
+            lines.get_mut(document.line_of(first) - 1..document.line_of(last)).into_iter().flatten()
+        {
+            (line.owner, line.within) = (place.owner, place.within);
+            line.is_on_order = place.is_on_order;
+        }
+        places.push(place);
     }
-    blocks
+    nest_by_number(&mut entries);
+    follow_status(&mut entries, warn);
+    warn_of_strays(&entries, &lines, warn);
+    Outline { entries, lines }
 }
 
-fn describe<'a>(text: &str, block: &Block, inner: impl Iterator<Item = &'a Range<usize>>) -> Entry {
-    let mut entry = Entry { is_heading: block.is_heading, ..Entry::default() };
-    let mut lead = &text[block.lead.clone()];
-    let mut take = |pattern: &Regex| {
-        let found = pattern.captures(lead.as_bytes())?;
-        let part = |n| found.get(n).map_or("", |it| &lead[it.range()]);
-        let parts = [part(1), part(2)];
-        lead = &lead[found[0].len()..];
-        Some(parts)
+/// Which blocks are tasks in their own right. Whatever holds one is a task too.
+fn choose_tasks(blocks: &[Block], leads: &[Lead], is_on_order: &[bool]) -> Vec<bool> {
+    let all = || blocks.iter().zip(leads);
+    let is_boxed =
+        |(block, lead): (&Block, &Lead)| block.shape != Shape::Paragraph && lead.box_at.is_some();
+    let is_named =
+        |(block, lead): (&Block, &Lead)| block.shape == Shape::Heading && lead.is_called_task();
+    let checklists = BTreeSet::from_iter(all().filter(|&it| is_boxed(it)).map(|it| it.0.parent));
+    let has_others = !checklists.is_empty() || all().any(is_named);
+    let has_paragraphs = blocks.iter().any(|it| it.shape == Shape::Paragraph);
+    let mut seen = BTreeSet::new();
+    let is_task = |(n, it @ (block, lead)): (usize, (&Block, &Lead))| {
+        let is_new = lead.number.as_ref().is_none_or(|number| seen.insert(number.clone()));
+        match block.shape {
+            _ if is_boxed(it) => true,
+            _ if is_on_order[n] => false,
+            Shape::Heading => is_named(it),
+            Shape::Paragraph => !has_others,
+            // Beside boxes, a plain item is prose, unless it is marked or numbered as they are.
+            Shape::Item if has_others || has_paragraphs => {
+                let is_listed = block.parent.is_none_or(|it| blocks[it].shape == Shape::Heading);
+                is_listed
+                    && is_new
+                    && checklists.contains(&block.parent)
+                    && (lead.tick.is_some() || lead.is_called_task())
+            }
+            Shape::Item => true,
+        }
     };
-    if let Some([mark, star]) = (!block.is_heading).then(|| take(&BOX)).flatten() {
-        entry.tick = Some(match mark {
-            "x" | "X" => Tick::Done,
-            "" | " " => Tick::Empty,
-            _ => Tick::Begun,
-        });
-        entry.labels.extend((!star.is_empty()).then(|| "optional".into()));
-    }
-    entry.number = take(&NUMBER).map(|[number, _]| number.trim_end_matches(['.', ')']).into());
-    while let Some([tag, _]) = take(&TAG) {
-        entry.labels.push(if tag == "P" { "parallel" } else { tag }.into());
-    }
-    let mut lines = lead.lines().map(str::trim);
-    let mut last = lines.next().unwrap_or_default();
-    let mut words = vec![last];
-    while last.chars().count() >= WRAPPED_CHARS
-        && !last.ends_with(['.', ':', '!', '?'])
-        && let Some(next) = lines.next()
-    {
-        words.push(next);
-        last = next;
-    }
-    entry.words = words.join(" ").replace("**", "");
+    all().enumerate().map(is_task).collect()
+}
+
+fn body<'a>(
+    text: &str,
+    block: &Block,
+    lead: &Lead,
+    inner: impl Iterator<Item = &'a std::ops::Range<usize>>,
+) -> String {
     let (mut rest, mut from) = (String::new(), block.rest);
     for task in inner.cloned().chain(std::iter::once(block.extent.end..block.extent.end)) {
         rest += text.get(from..task.start).unwrap_or_default();
         from = from.max(task.end);
     }
-    let paragraph = Vec::from_iter(lines).join("\n");
-    entry.body = tidy(&format!("{paragraph}{}", dedent(&rest)));
-    entry
+    tidy(&format!("{}{}", lead.rest, dedent(&rest)))
+}
+
+/// A line such as "Status: done" ticks an entry with no box, and so does such a tick above it.
+fn follow_status(entries: &mut [Entry], warn: Warn) {
+    for n in 0..entries.len() {
+        let above = entries[n].parent.filter(|&it| entries[it].box_at.is_none());
+        let own_text = entries[n].body.split("\n#").next().unwrap_or_default();
+        let is_done = above.is_some_and(|it| entries[it].tick == Some(Tick::Done))
+            || STATUS.is_match(own_text.as_bytes());
+        entries[n].lead.tick = entries[n].tick.or(is_done.then_some(Tick::Done));
+    }
+    for n in (0..entries.len()).rev() {
+        let is_open = entries[n].tick != Some(Tick::Done);
+        if let Some(above) = entries[n].parent.map(|it| &mut entries[it].lead)
+            && (is_open, above.tick, above.box_at) == (true, Some(Tick::Done), None)
+        {
+            above.tick = None;
+            above.doubt = Some("it is called done, but a box below it has no tick".into());
+        }
+    }
+    for entry in entries {
+        entry.doubt.iter().for_each(|doubt| warn(entry.line, format!("{doubt}, so it is open")));
+    }
+}
+
+/// One warning for each run of lines.
+fn warn_of_strays(entries: &[Entry], lines: &[Line], warn: Warn) {
+    let starts = BTreeSet::from_iter(entries.iter().map(|it| it.line));
+    let numbers = BTreeSet::from_iter(entries.iter().filter_map(|it| it.number.as_deref()));
+    let is_stray = |line: &Line| {
+        let words = line.text.trim_start_matches([' ', '\t', '-', '*', '|', '#']);
+        let is_unknown = |number: String| !numbers.contains(&*number);
+        let has_number =
+            || words.starts_with('T') && Lead::read(words).number.is_some_and(is_unknown);
+        !line.is_code
+            && !starts.contains(&line.number)
+            && (STRAY_BOX.is_match(line.text.as_bytes()) || (!line.is_on_order && has_number()))
+    };
+    let strays = Vec::from_iter(lines.iter().filter(|it| is_stray(it)).map(|it| it.number));
+    for run in strays.chunk_by(|a, b| a + 1 == *b) {
+        warn(run[0], "this looks like a task, and is none; write it as `- [ ] TITLE`".into());
+    }
 }
 
 fn dedent(text: &str) -> String {
@@ -217,9 +228,13 @@ fn tidy(text: &str) -> String {
 
 /// Kiro does not always indent `2.1` under `2`.
 fn nest_by_number(entries: &mut [Entry]) {
-    let mut latest = std::collections::HashMap::new();
+    let mut latest = HashMap::new();
     for (n, entry) in entries.iter_mut().enumerate() {
-        let Some(number) = entry.number.clone().filter(|_| entry.tick.is_some()) else { continue };
+        let Some(number) =
+            entry.number.clone().filter(|_| entry.box_at.is_some() && !entry.is_heading)
+        else {
+            continue;
+        };
         let section = entry.parent;
         if let Some((above, _)) = number.rsplit_once('.') {
             entry.parent = latest.get(&(section, above.to_owned())).copied().or(section);

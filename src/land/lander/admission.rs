@@ -197,6 +197,8 @@ impl Lander<'_> {
                 }
                 // Those after it are judged by the rules that it brings.
                 Ok(()) if batch.changes_rules() && !self.options.dry_run => break,
+                // Those after it may need what it takes out.
+                Ok(()) if is_revert(row) && !self.options.dry_run => break,
                 // What has failed before will fail again.
                 Ok(()) if batch.steps.last().is_some_and(|step| self.has_failed(step)) => break,
                 Ok(()) => {}
@@ -324,4 +326,8 @@ impl Lander<'_> {
         }
         Ok(true)
     }
+}
+
+fn is_revert(row: &BranchReview) -> bool {
+    row.inner.task.as_ref().is_some_and(|it| it.state.record.reverts.is_some())
 }

@@ -161,6 +161,7 @@ impl Lander<'_> {
             submitted: record::on_the_spot(self.tasks, row),
             local_from: self.remote.is_none().then(|| CommitId::new(step.from)),
             was_found: false,
+            is_vouched_for: row.inner.is_vouched_for,
             landed: Landed {
                 commit: CommitId::new(step.commit),
                 head: Some(CommitId::new(step.head)),

@@ -48,7 +48,7 @@ impl Lander<'_> {
             let (lowest, above) = all.split_at(self.count_unmixed(trunk, &all));
             let top = lowest.last().and_then(|it| tasks.store.commit(&it.commit));
             if let Some(top) = top.filter(|_| !lowest.iter().any(is_held)) {
-                let lacks_approvals = rules.approvals() > rules.at(top)?.approvals()
+                let lacks_approvals = rules.approvals()? > rules.at(top)?.approvals()?
                     && lowest.iter().any(|it| it.task.is_none());
                 let (repo, name) = (tasks.repo(), &trunk.main.name);
                 let commit = match repo.is_ancestor(trunk.base, top) {
@@ -176,8 +176,9 @@ impl Lander<'_> {
             }
             Swap::Raced(error) | Swap::Failed(error) => return Err(error),
             Swap::Refused(obstacle) => {
-                let (branch, obstacles) = (branch.clone(), vec![obstacle]);
-                self.report.refused.push(RefusedBranch { branch, task: None, obstacles })
+                let refused =
+                    RefusedBranch::new(branch.clone(), &Default::default(), vec![obstacle]);
+                self.report.refused.push(refused)
             }
         }
         Ok(())

@@ -283,11 +283,7 @@ impl<'a> Lander<'a> {
         {
             Refusals::note(&self.tasks.store, &trunk.main, trunk.base, head, obstacle);
         }
-        self.report.refused.push(RefusedBranch {
-            branch: row.name(),
-            task: row.task_id(),
-            obstacles,
-        });
+        self.report.refused.push(RefusedBranch::new(row.name(), &row.inner.site, obstacles));
     }
 
     fn send_back(

@@ -4,6 +4,7 @@ use super::{Lander, Round};
 use crate::Result;
 use crate::error::Fault;
 use crate::land::batch::{Batch, Step};
+use crate::land::record;
 use crate::land::tester::{Pass, Test};
 use crate::model::check_failure::Hindrance;
 use crate::model::obstacle::Obstacle;
@@ -51,6 +52,11 @@ impl Lander<'_> {
                 }
                 Some(_) => format!("{check} needed a second try with {name}: {how}"),
             });
+            let runs = first.evidence.clone().zip(self.tester.last_pass.clone());
+            if let Some(runs) = runs.filter(|_| first.hindrance.is_none()) {
+                let noted = record::note_flake(self.tasks, step.row, runs.into());
+                self.warn_if_failed("the flaky run was not recorded", noted)?;
+            }
             return Ok(self.test(round, &batch.steps)?.map(|passes| (batch, passes)));
         };
         match self.trouble_on_main(round, test)? {

@@ -226,8 +226,17 @@ fn links(State { brief, record, .. }: &State) -> Vec<(Link, String)> {
     let bases = record.submission.iter().flat_map(|it| &it.builds_on).chain(&record.work.builds_on);
     let bases = BTreeSet::from_iter(bases.map(|link| link.task));
     let claimed_in = brief.claim.as_ref().and_then(|claim| claim.holder.checkout.as_ref());
-    let flags =
-        [(Link::OpenFinding, record.has_open_findings()), (Link::Submitted, brief.is_handed_in())];
+    let flags = [
+        (Link::OpenFinding, record.has_open_findings()),
+        (Link::Submitted, brief.is_handed_in()),
+        (Link::Reverts, record.reverts.is_some()),
+        (
+            Link::Reverted,
+            record.is_reverted()
+                && brief.closure.as_ref().is_none_or(|end| end.outcome == Outcome::Stopped),
+        ),
+    ];
+    let flaky = record.flaky_failures().into_iter().map(|it| it.at).max();
     let planning = &brief.planning;
     let names = [(Link::Assignee, &planning.assignee), (Link::Type, &planning.task_type)];
     let times = [(Link::Due, planning.due_at), (Link::Defer, planning.defer_until)];
@@ -243,6 +252,7 @@ fn links(State { brief, record, .. }: &State) -> Vec<(Link, String)> {
                 .filter_map(|(link, name)| Some((link, name.as_ref()?.to_lowercase()))),
         )
         .chain(times.filter_map(|(link, time)| Some((link, time_value(time?)))))
+        .chain(flaky.map(|at| (Link::Flaky, time_value(at))))
         .chain(record.marks.iter().map(|mark| (Link::Mark, mark.0.clone())))
         .chain(record.work.commits.values().map(|it| (Link::Author, it.author.0.clone())))
         .chain(bases.into_iter().map(|task| (Link::Base, task.to_string())))

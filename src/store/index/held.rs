@@ -54,6 +54,7 @@ impl Index<'_> {
         if task.outcome.is_none() && task.held.is_none() {
             task.held = match is_blocked {
                 true if self.has_unclosed_child(task.id)? => Some(Held::Children),
+                true if self.unmet_needs(task.id)?.is_empty() => Some(Held::Children),
                 true => Some(Held::Needs),
                 false => held_back.has(task.id).then_some(Held::Parent),
             };

@@ -8,7 +8,7 @@ use rusqlite::{Params, params};
 use serde::Serialize;
 
 use super::Index;
-use super::row::{self, Failure, IndexedTask, LISTED, Link, Standing, UNCLOSED};
+use super::row::{self, Blocked, Failure, IndexedTask, LISTED, Link, Standing, UNCLOSED};
 use crate::error::Fault;
 use crate::git::{Oid, View};
 use crate::model::{Brief, CommitId, Summary, TaskId, Timestamp};
@@ -234,7 +234,25 @@ impl Index<'_> {
         Ok(ids)
     }
 
-    pub(super) fn has_unclosed_child(&self, task: TaskId) -> Result<bool> {
+    pub(super) fn has_child(&self, task: TaskId) -> Result<bool> {
+        let query = format!("SELECT id FROM {LINKED} AND {LISTED} LIMIT 1");
+        Ok(!self.ids(&query, params![Link::Parent as u8, task.to_string()])?.is_empty())
+    }
+
+    pub fn stopped_children(&self, task: TaskId) -> Result<u64> {
+        let query = format!("SELECT count(*) FROM {LINKED} AND {}", Standing::Stopped);
+        self.count(&query, params![Link::Parent as u8, task.to_string()])
+    }
+
+    pub fn parents_out_of_step(&self) -> Result<Vec<Row>> {
+        self.rows(&format!("tasks WHERE blocked = {}", Blocked::OutOfStep as u8), [])
+    }
+
+    pub fn flaky_since(&self, since: Timestamp) -> Result<Vec<Row>> {
+        self.linked_between(Link::Flaky, &row::time_value(since), "~")
+    }
+
+    pub fn has_unclosed_child(&self, task: TaskId) -> Result<bool> {
         let query = format!("SELECT id FROM {LINKED} AND {UNCLOSED} LIMIT 1");
         Ok(!self.ids(&query, params![Link::Parent as u8, task.to_string()])?.is_empty())
     }

@@ -38,6 +38,8 @@ pub enum Blocked {
     Yes = 1,
     /// It has an unclosed child, and is paused, stopped or waiting on a need.
     WithChildren = 2,
+    /// It is unclosed and its children are all closed, or it is closed and one of them is not.
+    OutOfStep = 3,
 }
 
 /// The column `waiting`.
@@ -94,6 +96,12 @@ pub enum Link {
     Author = 20,
     /// A task that its branch or its submission builds on.
     Base = 21,
+    /// With no value: it takes another's landing back.
+    Reverts = 22,
+    /// With no value: its landing was taken back, and it is not finished anew.
+    Reverted = 23,
+    /// The [`time_value`] of its latest flaky failure.
+    Flaky = 24,
 }
 
 /// As a condition in SQL.

@@ -21,6 +21,7 @@ CREATE INDEX unclosed ON tasks (updated, id) WHERE standing < 3;
 CREATE INDEX queue ON tasks (priority, created, id) WHERE standing = 0 AND blocked = 0 AND waiting < 2;
 CREATE INDEX wanted ON tasks (id) WHERE waiting AND standing < 3;
 CREATE INDEX holders ON tasks (id) WHERE blocked = 2;
+CREATE INDEX out_of_step ON tasks (id) WHERE blocked = 3;
 CREATE INDEX leases ON tasks (lease_until) WHERE lease_until NOT NULL;
 CREATE INDEX unreadable ON tasks (id) WHERE standing = 6;
 CREATE INDEX unsearched ON tasks (n) WHERE searched = 0;

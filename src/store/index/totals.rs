@@ -81,6 +81,10 @@ fn set_blocked(index: &Index, task: TaskId) -> Result<()> {
     };
     let blocked = match index.has_unclosed_child(task)? {
         true if is_halted()? => Blocked::WithChildren,
+        true if index.is(task, Standing::Closed)? => Blocked::OutOfStep,
+        false if !waits && index.has_child(task)? && index.is(task, UNCLOSED)? => {
+            Blocked::OutOfStep
+        }
         false if !waits => Blocked::No,
         _ => Blocked::Yes,
     };

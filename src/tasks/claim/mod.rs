@@ -1,13 +1,14 @@
 //! Claims: taking tasks from the ready queue without colliding.
 
 mod remote;
+mod wait;
 
 use std::time::Duration;
 
 use super::Tasks;
 use super::list::Query;
 use super::write::{Fallback, Subject, Target};
-use crate::error::Fault;
+
 use crate::model::binding::Key;
 use crate::model::claim::{Claimed, Released};
 use crate::model::{Actor, Brief, Task, TaskId};
@@ -26,11 +27,13 @@ pub struct ClaimOptions {
     pub ttl: Duration,
     /// Settle the claim on this remote, so that one machine wins.
     pub remote: Option<String>,
+    /// How long to wait for a task to be ready, unless all that fit [`Self::next`] are closed.
+    pub wait: Duration,
 }
 
 impl Default for ClaimOptions {
     fn default() -> Self {
-        Self { next: None, ttl: Duration::from_secs(3600), remote: None }
+        Self { next: None, ttl: Duration::from_secs(3600), remote: None, wait: Duration::ZERO }
     }
 }
 
@@ -104,7 +107,7 @@ impl Tasks {
                 return Ok(row.id);
             }
         }
-        Err(Fault::NothingReady.into())
+        Err(self.nothing_ready(index, query, &Default::default())?)
     }
 
     fn decide_claim(

@@ -110,6 +110,47 @@ fn main_can_give_a_check_a_scope() {
 }
 
 #[test]
+fn a_scope_leaves_out_what_git_would() {
+    let scopes = [":!docs", ":^docs/ :!*.md", "src :(exclude)src/gen", ":!src/*.rs", ":!doc"];
+    let files = ["docs/a.txt", "docsx", "README.md", "src/a.rs", "src/gen/b.rs", "src/c.md"];
+    for scope in scopes.map(|it| Vec::from_iter(it.split(' ').map(shell_words::quote))) {
+        let rule = |it| format!("git config -f .gitworkit --add workit.checks.tests.scope {it}\n");
+        let rules = format!("{RULES}; mkdir -p docs src/gen; touch {}\n", files.join(" "));
+        let lead =
+            project_with(&TestEnv::new(), &(rules + &String::from_iter(scope.iter().map(rule))));
+        let f = checked(&lead, "f", "echo 1 > work");
+        let in_scope = f.git(&format!("ls-files -- {}", scope.join(" ")));
+        for file in files {
+            commit(&f, &format!("echo more >> {file}"));
+            let is_stale = in_scope.lines().any(|it| it == file);
+            let expected = if is_stale { "not_ready stale" } else { "ready" };
+            assert_eq!(
+                (verdict(&row(&lead, "f")), passes(&f)),
+                (expected.into(), !is_stale),
+                "{scope:?} {file}"
+            );
+            f.git("reset -q --hard HEAD^");
+        }
+    }
+}
+
+#[test]
+fn a_run_that_leaves_more_out_than_main_does_is_too_narrow() {
+    let rule =
+        "git config -f .gitworkit workit.checks.tests.scope :!docs; mkdir docs; touch docs/a";
+    let lead = project_with(&TestEnv::new(), &format!("{RULES}; {rule}"));
+    let f = branch(&lead, "f", EXTEND);
+    f.json("check --scope :!docs --scope :!README");
+    assert_eq!(verdict(&row(&lead, "f")), "not_ready narrow_scope");
+    f.at("docs").json("check --scope :!.");
+    assert_eq!(verdict(&row(&lead, "f")), "ready");
+    f.refuses("edit --scope :!.", 2, "invalid_input");
+    f.json("edit --scope :!docs");
+    let edit = f.git(&format!("log -1 --format=%B refs/workit/tasks/{}", f.id("show")));
+    assert!(edit.contains(r#""critical":true"#), "{edit}");
+}
+
+#[test]
 fn evidence_counts_by_content_in_any_task() {
     let lead = project(&TestEnv::new());
     let f = checked(&lead, "f", EXTEND);

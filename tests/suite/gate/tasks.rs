@@ -123,7 +123,7 @@ fn what_a_task_waits_for_is_quoted() {
 #[test]
 fn a_finding_has_a_place_and_the_commit_that_resolved_it() {
     let lead = project(&TestEnv::new());
-    let f = checked(&lead, "f", "mkdir src; echo 1 > src/a.rs");
+    let f = checked(&lead, "f", "mkdir src; seq 12 > src/a.rs");
     let finding = add_finding(&f.at("src"), "'Off by one' --at a.rs:12:5");
     for place in ["a.rs:0", "../../outside", ":3"] {
         f.refuses(&format!("finding add Wrong --at {place}"), 2, "invalid_input");

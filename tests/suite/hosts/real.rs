@@ -31,7 +31,11 @@ impl RealHost {
     fn run_in(&self, dir: &Dir, prompt: &str, steps: Value) -> Vec<String> {
         let flags = match self.name {
             "claude" => json!(["--allowedTools", "Bash,mcp__workit"]),
-            "codex" => json!(["--add-dir", self.repo.path.join(".git")]),
+            "codex" => {
+                let folders =
+                    dir.git("rev-parse --path-format=absolute --git-common-dir --git-dir");
+                json!(Vec::from_iter(folders.lines().flat_map(|it| ["--add-dir", it])))
+            }
             _ => json!([]),
         };
         let plan = json!({ "prompt": prompt, "steps": steps, "flags": flags }).to_string();
@@ -120,7 +124,15 @@ fn claude_code() {
 
 #[test]
 fn codex() {
-    RealHost::set_up("codex").iter().for_each(RealHost::works_a_task);
+    let Some(host) = RealHost::set_up("codex") else { return };
+    host.works_a_task();
+    let linked = host.repo.worktree("linked");
+    let work = "git workit start Linked && touch done && git add done && git commit -qm Done";
+    host.run_in(&linked, "Begin", json!([{ "shell": work }, { "text": "Begun." }]));
+    assert_eq!(
+        [linked.git("log -1 --format=%s"), text(&linked.task("show")["title"])],
+        ["Done", "Linked"]
+    );
 }
 
 #[test]

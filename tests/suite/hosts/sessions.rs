@@ -7,7 +7,12 @@ use crate::harness::*;
 
 #[test]
 fn two_sessions_in_one_checkout_each_write_to_their_own_claim() {
-    for variable in ["CLAUDE_CODE_SESSION_ID", "CODEX_SESSION_ID", "COPILOT_AGENT_SESSION_ID"] {
+    for variable in [
+        "CLAUDE_CODE_SESSION_ID",
+        "CODEX_SESSION_ID",
+        "COPILOT_AGENT_SESSION_ID",
+        "CURSOR_CONVERSATION_ID",
+    ] {
         let repo = TestEnv::new().repo("repo");
         let (a, b) = (repo.id("add A -p 0"), repo.id("add B"));
         let [one, two, three] = ["1", "2", "3"].map(|id| repo.with(variable, id));

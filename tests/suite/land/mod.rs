@@ -49,7 +49,7 @@ pub fn submitted(lead: &Dir, name: &str, script: &str) -> Dir {
 }
 
 /// As [`submitted`], and pushed with its task.
-fn pushed(clone: &Dir, name: &str, script: &str) -> Dir {
+pub fn pushed(clone: &Dir, name: &str, script: &str) -> Dir {
     let dir = branch(clone, name, script);
     dir.sh("git workit check; git workit submit --push");
     dir
@@ -93,13 +93,13 @@ pub fn refusals(answer: &Value) -> String {
 
 /// What landed, and what was refused.
 #[track_caller]
-fn outcome(dir: &Dir, arguments: &str) -> [String; 2] {
+pub fn outcome(dir: &Dir, arguments: &str) -> [String; 2] {
     let answer = land(dir, arguments);
     [landed(&answer), refusals(&answer)]
 }
 
 /// A task's stage, and its outcome if it has one.
-fn standing(dir: &Dir, name: &str) -> String {
+pub fn standing(dir: &Dir, name: &str) -> String {
     let task = dir.task(&format!("show {name}"));
     ["stage", "outcome"].iter().filter_map(|&key| task[key].as_str()).collect::<Vec<_>>().join(" ")
 }

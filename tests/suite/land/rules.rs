@@ -59,7 +59,8 @@ fn each_flaw_of_a_team_file_is_named() {
     repo.git("switch -q main");
     let review = Workit::open(&repo.path).unwrap().review(&options).unwrap();
     for (row, (more, flaw)) in review.worktrees.iter().zip(cases) {
-        match &row.obstacles[..] {
+        let others = row.obstacles.iter().filter(|it| !matches!(it, Obstacle::Protected { .. }));
+        match &Vec::from_iter(others)[..] {
             [] => assert_eq!(flaw, "", "{more}"),
             [Obstacle::BadRules { reason, .. }] if !flaw.is_empty() && reason.contains(flaw) => {}
             others => panic!("{more}: {others:?}"),
@@ -88,6 +89,7 @@ fn broken_rules_hold_all_back_until_a_branch_has_mended_them() {
         assert_eq!(outcome(&lead, &format!("mend {flag}")), ["", "mend: failed"], "{fault}");
         commit(&mend, "rm bad");
         mend.sh("git workit check; git workit submit");
+        lead.json("approve mend");
         assert_eq!(outcome(&lead, &format!("--all {flag}")), ["mend f", ""], "{fault}");
         assert_eq!(outcome(&f, "--all --push"), ["", ""], "{fault}");
         assert_eq!(lead.git("show origin/main:a"), "1");
@@ -98,7 +100,7 @@ fn broken_rules_hold_all_back_until_a_branch_has_mended_them() {
 fn a_mend_answers_to_the_rule_that_was_meant() {
     let lead = project_and(&TestEnv::new(), &format!("{SET}.aprovals 1"));
     submitted(&lead, "mend", "rewrite s/aprovals/approvals/ .gitworkit");
-    assert_eq!(outcome(&lead, "--all"), ["", "mend: approval"]);
+    assert_eq!(outcome(&lead, "mend"), ["", "mend: approval"]);
     lead.json("approve mend");
     assert_eq!(outcome(&lead, "--all"), ["mend", ""]);
 }
@@ -107,7 +109,7 @@ fn a_mend_answers_to_the_rule_that_was_meant() {
 fn a_task_that_copied_a_mistaken_requirement_can_mend_it() {
     let lead = project_and(&TestEnv::new(), &format!("{SET}.require tsets"));
     submitted(&lead, "mend", &format!("{SET}.require tests"));
-    assert_eq!(outcome(&lead, "--all"), ["mend", ""]);
+    assert_eq!(outcome(&lead, "mend"), ["mend", ""]);
 }
 
 #[test]

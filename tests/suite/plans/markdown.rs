@@ -250,3 +250,90 @@ proptest::proptest! {
         }
     }
 }
+
+#[test]
+fn a_plan_is_read_as_it_is_written_or_warned_of() {
+    // A plan, its outline, and the lines that get a warning.
+    let cases: [(&str, &str, &[usize]); 14] = [
+        ("## A\n- [ ] a\n\n---\n## B\n- [ ] b\n\n---\n## C\n- [ ] c", "A| a|B| b|C| c", &[]),
+        ("---\n## A\n- [ ] a\n---\n- [ ] b", "A| a| b", &[]),
+        (
+            "- [ ] **Skip** `src/**/*.rs`, a/**/b and 2**8",
+            "Skip `src/**/*.rs`, a/**/b and 2**8",
+            &[],
+        ),
+        ("- [X] a\n- [✅] b\n- [✓] c\n- [done] d\n- [] e", "a ✓|b ✓|c ✓|d ✓|e", &[]),
+        ("- ✅ a\n- ~~b~~\n- c (done)\n- d", "a ✓|b ✓|c ✓|d", &[]),
+        ("- T1 [x] a\n- T2 [ ] b", "T1 a ✓|T2 b", &[]),
+        ("### Task 1: a ✅\ntext\n### Task 2: b\n- a file", "Task 1: a ✓|Task 2: b", &[]),
+        ("### T1 a\n**Status:** done\n### T2 b\n**Status:** not done", "T1 a ✓|T2 b", &[]),
+        ("- [?] a\n- [ ] b", "a|b", &[1]),
+        ("- [ ] a ✅", "a ✅", &[1]),
+        ("## A ✅\n- [ ] a", "A| a", &[1]),
+        ("## Door\nPlane it.\n\n## Walls\n- Raise", "Walls| Raise", &[1]),
+        ("- [ ] a\n\nText\n[ ] b\n[ ] c", "a", &[4]),
+        ("- [ ] a\n\n<!--\n- [ ] b\n-->", "a", &[]),
+    ];
+    for (plan, expected, lines) in cases {
+        let repo = TestEnv::new().repo("repo");
+        let warnings = items(&import(&repo, plan)["warnings"]);
+        let line = |it: &Value| text(it).split(':').nth(1).unwrap().parse::<usize>().unwrap();
+        let found = (outline(&repo, "--all").join("|"), Vec::from_iter(warnings.iter().map(line)));
+        assert_eq!(found, (expected.into(), lines.into()), "{plan}");
+    }
+}
+
+#[test]
+fn a_tick_changes_no_other_byte() {
+    let plan = |a, b, c| {
+        format!(
+            "# Shéd  \n- [{a}] T1 Dig [ ] 🪣\n  * [{b}]* T2 Rake\n- [ ] T3 Pour\n- [ ] T4 Drop\n\
+             ```\n- [ ] T1 Dig\n```\n1.  [{c}] T5 Dry\t\n- [X] T6 Plan"
+        )
+    };
+    let wide = |text: &str, to: fn(u16) -> [u8; 2]| {
+        Vec::from_iter(format!("\u{feff}{text}").encode_utf16().flat_map(to))
+    };
+    let encodings: [&dyn Fn(&str) -> Vec<u8>; 5] = [
+        &|text| text.into(),
+        &|text| format!("\u{feff}{}", text.replace('\n', "\r\n")).into(),
+        &|text| text.replace('\n', "\r").into(),
+        &|text| wide(text, u16::to_le_bytes),
+        &|text| wide(text, u16::to_be_bytes),
+    ];
+    for encode in encodings {
+        let repo = TestEnv::new().repo("repo");
+        let bytes = || std::fs::read(repo.path.join("tasks.md")).unwrap();
+        repo.write("real.md", encode(&plan(' ', ' ', '-')));
+        repo.sh("chmod 600 real.md; ln -s real.md tasks.md; git workit import markdown tasks.md
+            git workit close T2 T1 T5; git workit close T4 --outcome stopped");
+        assert_eq!(repo.json("import markdown tasks.md --tick --dry-run")["ticked"], 3);
+        assert_eq!(bytes(), encode(&plan(' ', ' ', '-')));
+        assert_eq!(repo.json("import markdown tasks.md --tick")["ticked"], 3);
+        assert_eq!(bytes(), encode(&plan('x', 'x', 'x')));
+        assert_eq!(repo.sh("test -L tasks.md; ls -l real.md | cut -c1-10"), "-rw-------");
+        let again = repo.json("import markdown tasks.md --tick");
+        assert_eq!((&again["ticked"], &again["warnings"]), (&json!(0), &json!([])));
+    }
+    let piped = TestEnv::new().repo("repo").feed("import markdown - --tick --json", b"- [ ] a");
+    piped.error(2, "invalid_input");
+}
+
+#[test]
+fn an_archived_change_is_the_same_plan_whether_or_not_its_name_had_a_date() {
+    for (name, archived) in [
+        ("csv", "2026-09-09-csv"),
+        ("2026-08-01-csv", "2026-08-01-csv"),
+        ("2026-08-01-csv", "2026-09-09-2026-08-01-csv"),
+    ] {
+        let repo = TestEnv::new().repo("repo");
+        repo.write(&format!("openspec/changes/{name}/tasks.md"), "- [ ] 1.1 Write rows");
+        repo.json(&format!("import markdown openspec/changes/{name}"));
+        repo.write(
+            &format!("openspec/changes/archive/{archived}/tasks.md"),
+            "- [x] 1.1 Write rows",
+        );
+        repo.json(&format!("import markdown openspec/changes/archive/{archived}"));
+        assert_eq!(outline(&repo, "--all"), ["1.1 Write rows ✓"]);
+    }
+}

@@ -1,6 +1,8 @@
 //! Planning, and knowing what happened.
 
 mod fields;
+mod github;
+mod headings;
 mod history;
 mod markdown;
 mod switching;

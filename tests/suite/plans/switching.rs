@@ -176,3 +176,12 @@ fn an_export_of_fewer_fields_takes_nothing_away() {
         json!(["Crash at start", "Steps", ["bug"], "kim"])
     );
 }
+
+#[test]
+fn a_beads_issue_with_no_priority_has_the_highest() {
+    let repo = TestEnv::new().repo("repo");
+    let mut issue = crate::import::bead("b-1", json!({}));
+    issue.as_object_mut().unwrap().remove("priority");
+    repo.pipe("import beads -", issue.to_string().as_bytes());
+    assert_eq!(repo.task("show b-1")["priority"], 0);
+}

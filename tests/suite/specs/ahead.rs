@@ -87,11 +87,11 @@ fn main_can_make_it_an_obstacle_and_no_branch_can_unmake_it() {
     let lead = project("git config -f .gitworkit workit.drift true");
     let topic =
         branch(&lead, "topic", "echo 1 >> code; git config -f .gitworkit workit.drift false");
-    assert_eq!(verdict(&row(&lead, "topic")), "not_ready drift");
+    assert_eq!(verdict(&row(&lead, "topic")), "not_ready protected drift");
     assert!(topic.run("submit").stderr.contains("leaves the spec auth behind by changing code"));
     assert_eq!(lead.run("land topic").code, 3);
     confirm(&topic, "auth");
-    assert_eq!(verdict(&row(&lead, "topic")), "ready");
+    assert_eq!(verdict(&row(&lead, "topic")), "not_ready protected");
 
     let proposer = branch(&lead, "proposer", "echo 2 >> code");
     proposer.commit("openspec/changes/two/specs/auth/spec.md", "### Requirement: Two\n");

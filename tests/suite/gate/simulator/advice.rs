@@ -23,6 +23,33 @@ const RESTACK_KINDS: [&str; 9] = [
     "partly_merged",
 ];
 
+/// What the lander's hint has somebody run in their own checkout: a command, or the one for its words.
+fn asked_for(obstacle: &Value) -> String {
+    let hint = text(&obstacle["hint"]);
+    let way = hint.split("; or ").next().unwrap();
+    let [id, task, main, commit] =
+        ["id", "task", "main", "commit"].map(|key| obstacle[key].as_str().unwrap_or_default());
+    let words = [
+        ("restack", "git workit restack".into()),
+        ("approve", format!("git workit approve {task}")),
+        ("author is right", format!("git workit finding resolve {id} --as dismissed --why WHY")),
+        ("mend", format!("git workit finding resolve {id} --as fixed --why WHY")),
+        ("submitted it with", format!("git workit submit {task} --push")),
+        (" onto ", format!("git rebase --onto {main} {commit}")),
+        ("commit the fix", "git workit check".into()),
+        ("submit it again", "git workit check".into()),
+        ("run the check", "git workit check".into()),
+    ];
+    let quoted = way.split('`').nth(1).map(|command| match command.split_once(" workit ") {
+        Some((_, words)) => format!("git workit {words}"),
+        None => command.into(),
+    });
+    let found = words.into_iter().find(|(words, _)| way.contains(words)).map(|it| it.1);
+    let is_for_anybody = ["paused", "stopped"].map(Value::from).contains(&obstacle["kind"])
+        && !way.contains("restack");
+    found.filter(|_| !is_for_anybody).or(quoted).unwrap_or_else(|| panic!("no advice: {obstacle}"))
+}
+
 impl World {
     pub fn finish(&mut self) {
         self.tell("-- everything is shared".into());
@@ -147,29 +174,17 @@ impl World {
             if kind == "held_base" || kind == "no_changes" && is_on_main {
                 continue;
             }
-            let command = obstacle["hint"].as_str().and_then(|hint| hint.split('`').nth(1));
-            let command = command.unwrap_or_else(|| panic!("no advice: {obstacle}"));
+            let command = &asked_for(&obstacle);
             let moves_branch = RESTACK_KINDS.contains(&kind.as_str());
             let in_command = command.split(' ').find_map(|word| self.ledger.number_of(word));
             let in_obstacle = self.task_named_in(&obstacle).filter(|_| !moves_branch);
             let task = in_command.or(in_obstacle).unwrap_or(refused);
-            let command = self.fill_in(command, task);
+            let command = command.replace("WHY", "Advised");
             if self.task(task).stopped.is_none() && followed.insert(format!("{task} {command}")) {
                 self.tell(format!("  T{refused} has {kind}: {}", obstacle["hint"]));
                 self.follow(task, &obstacle, &command);
             }
         }
-    }
-
-    fn fill_in(&self, command: &str, task: TaskNumber) -> String {
-        let words = command.split(' ').map(|word| match word {
-            "TASK" => &self.task(task).id,
-            "BRANCH" => &self.task(task).branch,
-            "HEAD" => word,
-            _ if word.len() > 1 && word.bytes().all(|it| it.is_ascii_uppercase()) => "Advised",
-            _ => word,
-        });
-        words.collect::<Vec<_>>().join(" ")
     }
 
     fn follow(&mut self, task: TaskNumber, obstacle: &Value, command: &str) {
@@ -181,9 +196,6 @@ impl World {
         });
         match kind.as_str() {
             "approval" | "disputed" => self.follow_as_reviewer(task, finding, command),
-            "unfixed" if command.contains("approve") => {
-                self.follow_as_reviewer(task, None, command)
-            }
             "paused" => {
                 let person = self.anyone();
                 self.catch_up(person);

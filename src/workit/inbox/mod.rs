@@ -1,11 +1,14 @@
 //! What needs a person.
 
-use std::collections::HashMap;
+mod aftermath;
+
+use std::collections::{HashMap, HashSet};
 
 use serde::Serialize;
 
 use super::Workit;
 use crate::gate::ReviewState;
+use crate::model::advice::closing_command;
 use crate::model::notice::Notice;
 use crate::model::obstacle::Obstacle;
 use crate::model::stage::Stage;
@@ -36,10 +39,16 @@ pub enum Reason {
     ToLand,
     /// It was sent back, by a finding or by a landing that failed, or was faulted after it landed.
     Returned,
+    /// It has landed, and a commit that is no task's revert has taken some of that out of main.
+    Reverted,
+    /// Its children are all closed.
+    ToClose,
     /// Its claim ran out.
     Lapsed,
     /// Its due date has passed.
     Overdue,
+    /// One of its checks has lately failed, and then passed on the same files.
+    Flaky,
 }
 
 display_as_json!(Reason);
@@ -64,7 +73,8 @@ pub struct InboxItem {
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Inbox {
-    /// The first items, by reason and then the oldest first. A task has one, for its most pressing reason.
+    /// The first items, by reason and then the oldest first. A task has one, for its most pressing
+    /// reason, beside those of flaky checks.
     pub items: Vec<InboxItem>,
     /// How many there are in all.
     pub total: usize,
@@ -96,6 +106,12 @@ impl Workit {
                 let command = command(reason, &task, &state);
                 items.push(InboxItem { reason, since, detail, command, task });
             }
+            items.extend(aftermath::finished_parents(&self.tasks, index)?);
+            items.extend(aftermath::reverts(&self.tasks, index)?);
+            items.sort_by_key(|item| (item.reason != Reason::Reverted, item.reason));
+            let mut seen = HashSet::new();
+            items.retain(|item| seen.insert(item.task.id));
+            items.extend(aftermath::flaky_checks(&self.tasks, index)?);
             Ok((items, index.unreadable()?))
         })?;
         self.add_verdicts(&mut items);
@@ -120,24 +136,34 @@ impl Workit {
                 continue;
             };
             let moved = row.notices.iter().find(|it| matches!(it, Notice::Moved { .. }));
-            let is_reviewers =
-                |it: &Obstacle| matches!(it, Obstacle::Approval { .. } | Obstacle::Disputed { .. });
+            let is_reviewers = |it: &Obstacle| {
+                matches!(
+                    it,
+                    Obstacle::Approval { .. }
+                        | Obstacle::Protected { .. }
+                        | Obstacle::Disputed { .. }
+                )
+            };
             let obstacles = row.inner.verdict.foreseen();
             let first = obstacles.iter().find(|it| !is_reviewers(it)).or(obstacles.first());
             item.detail = first.map(ToString::to_string).or(moved.map(ToString::to_string));
             let name = shell_words::quote(&row.name()).into_owned();
             (item.reason, item.command) = match first {
                 _ if row.landed => (Reason::ToLand, "git workit prune".into()),
-                Some(first) if is_reviewers(first) && moved.is_none() && row.path.is_some() => {
-                    (Reason::ToReview, format!("git workit review {name}"))
+                Some(first) if is_reviewers(first) => {
+                    // In a stack, it may be a base that has yet to be read.
+                    let task = match first {
+                        Obstacle::Approval { task: Some(task), .. }
+                        | Obstacle::Disputed { task, .. } => task.short(),
+                        Obstacle::Protected { name, .. } => name.clone(),
+                        _ => item.task.id.short(),
+                    };
+                    (Reason::ToReview, format!("git workit diff {}", shell_words::quote(&task)))
                 }
-                Some(first) => (
-                    if is_reviewers(first) { Reason::ToReview } else { Reason::Held },
-                    format!("git workit review -w {name}"),
-                ),
+                Some(_) => (Reason::Held, format!("git workit review -w {name}")),
                 None if row.state == ReviewState::NoChanges => {
                     item.detail = Some(Obstacle::NoChanges.to_string());
-                    (Reason::Held, format!("git workit close {}", item.task.id.short()))
+                    (Reason::Held, closing_command(item.task.id))
                 }
                 // Its name alone may be another task's branch here, or none.
                 None if row.path.is_none() => {
@@ -212,7 +238,8 @@ fn command(reason: Reason, task: &Summary, state: &State) -> String {
         Reason::Returned if task.claim.is_some() => format!("show {id}"),
         Reason::Returned => format!("claim {id} --worktree"),
         Reason::Lapsed => format!("release {id}"),
-        Reason::Overdue => format!("edit {id} --due DATE"),
+        Reason::Overdue => format!("edit {id} --due 'next week'"),
+        Reason::Reverted | Reason::ToClose | Reason::Flaky => format!("show {id}"),
     };
     format!("git workit {words}")
 }
