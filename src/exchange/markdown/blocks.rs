@@ -11,8 +11,9 @@ use super::pattern;
 
 /// The parser would take any text between two rules for this, anywhere in the file.
 static FRONT_MATTER: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(r"\A---[ \t]*\n(?:#.*\n)*[\w-]+:(?s:.*?)\n(?:---|\.\.\.)[ \t]*(?:\n|\z)")
+    pattern(r"\A---[ \t]*\n(?:#.*\n|\n)*[\w-]+:(?s:.*?)\n(?:---|\.\.\.)[ \t]*(?:\n|\z)")
 });
+static NO_YAML: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?m)^(?:[ \t]*[-*+] \[.?\]|## )"));
 static NUMBERED: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"^\**(?:T\d+[a-z]?|Task \d+(?:\.\d+)*)\**[.:]\**\s"));
 /// Below that of any heading.
@@ -54,7 +55,9 @@ pub struct Document {
 
 impl Document {
     pub fn read(text: &str) -> Self {
-        let start = FRONT_MATTER.find(text.as_bytes()).map_or(0, |it| it.end());
+        let front =
+            FRONT_MATTER.find(text.as_bytes()).filter(|it| !NO_YAML.is_match(it.as_bytes()));
+        let start = front.map_or(0, |it| it.end());
         let (mut blocks, mut code) = (Vec::<Block>::new(), Vec::from_iter(Some(0..start)));
         let (mut headings, mut items, mut quotes) = (Vec::new(), Vec::new(), 0);
         // The block whose lead is being read.

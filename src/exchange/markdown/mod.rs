@@ -198,7 +198,11 @@ fn headings(entries: &[Entry]) -> Vec<bool> {
             (entry.number.as_ref().and_then(|it| it.rsplit_once('.')), &entries[n]);
         let is_part = above.is_some_and(|it| parent.number.as_deref() == Some(it.0))
             && parent.body.is_empty();
-        *found[n].get_or_insert(true) &= parent.is_heading || parent.box_at.is_none() || is_part;
+        // Kiro ticks a task whose optional parts were skipped.
+        let is_overruled =
+            parent.box_at.is_some() && parent.tick == Some(Tick::Done) && entry.tick != parent.tick;
+        *found[n].get_or_insert(true) &=
+            (parent.is_heading || parent.box_at.is_none() || is_part) && !is_overruled;
     }
     found.into_iter().map(|it| it == Some(true)).collect()
 }
@@ -332,7 +336,9 @@ fn pair(entries: &[Entry], done: &[bool], known: &[Known]) -> Vec<Option<usize>>
         parent: Option<usize>,
         has_work: bool,
     ) -> Side<'a> {
-        let number = number.filter(|number| title.starts_with(number));
+        // A title of one word, such as "i18n", is its own key, and no number.
+        let has_words = |rest: &str| rest.contains(char::is_alphanumeric);
+        let number = number.filter(|number| title.strip_prefix(number).is_some_and(has_words));
         Side { words: words_of(title, number), number, parent, has_work }
     }
     let new = entries

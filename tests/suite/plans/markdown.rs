@@ -254,7 +254,11 @@ proptest::proptest! {
 #[test]
 fn a_plan_is_read_as_it_is_written_or_warned_of() {
     // A plan, its outline, and the lines that get a warning.
-    let cases: [(&str, &str, &[usize]); 14] = [
+    let cases: [(&str, &str, &[usize]); 18] = [
+        ("---\n\ntitle: x\n---\n- [ ] i18n\n- [ ] 404", "i18n|404", &[]),
+        ("---\nGoal: x\n\n- [ ] a\n\n---\n- [ ] b", "a|b", &[]),
+        ("- [x] 1. a\n  - [x] 1.1 b\n  - [ ]* 1.2 c", "1 a ✓| 1.1 b ✓| 1.2 c", &[]),
+        ("- [ ] 1. a\n  - [x] 1.1 b", "1 a ✓| 1.1 b ✓", &[]),
         ("## A\n- [ ] a\n\n---\n## B\n- [ ] b\n\n---\n## C\n- [ ] c", "A| a|B| b|C| c", &[]),
         ("---\n## A\n- [ ] a\n---\n- [ ] b", "A| a| b", &[]),
         (
@@ -280,6 +284,7 @@ fn a_plan_is_read_as_it_is_written_or_warned_of() {
         let line = |it: &Value| text(it).split(':').nth(1).unwrap().parse::<usize>().unwrap();
         let found = (outline(&repo, "--all").join("|"), Vec::from_iter(warnings.iter().map(line)));
         assert_eq!(found, (expected.into(), lines.into()), "{plan}");
+        repo.idles("import markdown plan");
     }
 }
 

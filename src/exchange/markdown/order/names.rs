@@ -84,6 +84,12 @@ impl<'a> Names<'a> {
             Token::Reference(it) if it.first.label == "story" => Some(it.first.clone()),
             _ => None,
         });
+        // "Tests for User Story 1" is only a part of that story.
+        let is_above = |name: &Name| {
+            let mut named = self.by_name.get(name).into_iter().flatten().rev().take(1);
+            named.any(|&it| self.lineage(n).any(|above| above == it))
+        };
+        let story = story.filter(|it| !is_above(it));
         self.stories.extend(story.iter().chain(&own).find(|it| it.label == "story").map(|_| n));
         self.labels.extend(own.iter().map(|it| it.label.clone()));
         for name in own.iter().cloned().chain(story).chain(ordinal) {
@@ -117,8 +123,9 @@ impl<'a> Names<'a> {
 
     /// Sections reuse numbers, so the one that is nearest to the entry `from` is meant.
     fn one(&self, name: &Name, from: Option<usize>) -> Result<usize, Miss> {
-        // "Phase 2" may be the heading "2. Walls", and "task 2" the second item of a list.
-        let labels = [&name.label[..], "", "#"].map(String::from);
+        // "Phase 2" may be the heading "2. Walls", "task 2" the second item of a list, and "3.3" a phase.
+        let last = if name.number.contains('.') { "phase" } else { "#" };
+        let labels = [&name.label[..], "", last].map(String::from);
         let mut lists = labels
             .into_iter()
             .filter_map(|label| self.by_name.get(&Name { label, number: name.number.clone() }));

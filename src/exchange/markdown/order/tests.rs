@@ -106,3 +106,12 @@ fn an_order_that_is_too_large_is_refused() {
     let outline = outline::read(&plan, &mut |_, _| {});
     assert!(super::find(&outline, &mut |_, _| {}).is_err());
 }
+
+#[test]
+fn spec_kits_templates_are_understood() {
+    let older = "## Phase 3.2: Tests MUST COMPLETE BEFORE 3.3\n- [ ] T1 a\n## Phase 3.3: Core\n- [ ] T2 b\n";
+    assert_eq!(read(older), ("Core<3.3".into(), vec![]));
+    let newer = "## Phase 2: Base\n- [ ] T1 a\n## Phase 3: User Story 1 - Save\n### Tests for User Story 1\n- [ ] T2 b\n\
+                 ## Dependencies\n- **User Story 1 (P1)**: Can start after Base (Phase 2) - No dependencies\n";
+    assert_eq!(read(newer), ("Save<Base".into(), vec![]));
+}
