@@ -24,6 +24,7 @@ fn patch(digest: &str) -> Patch {
 }
 
 /// `author` has taken the task up, and `author@main` is the same person in another checkout.
+/// `lead@session-1` is an agent of the lead's.
 fn state(events: &[Event]) -> State {
     let mut state = State::default();
     let start = [("author", "bound", json!({"key": "topic"}))];
@@ -35,9 +36,10 @@ fn state(events: &[Event]) -> State {
         } else {
             format!("00000000-0000-4000-8000-1{n:011}")
         };
+        let session = who.split_once("@session-").map(|it| it.1);
         let event = json!({
             "v": 1, "id": id, "task": task(0), "at": "2026-01-01T00:00:00.000Z", "kind": kind, "data": data,
-            "actor": {"name": person, "email": person, "checkout": checkout},
+            "actor": {"name": person, "email": person, "checkout": checkout, "session": session},
         });
         state.extend(&StoredEvent::parse(&event.to_string()).unwrap().1);
     }
@@ -288,5 +290,21 @@ fn a_requirement_that_came_from_the_rules_is_not_the_tasks_own() {
         (vec![required("lead", false), dropped("lead")], 0),
     ] {
         assert_eq!(requirements(&state(&events).record).count(), expected, "{events:?}");
+    }
+}
+
+#[test]
+fn a_protected_path_waits_for_a_persons_yes_to_this_change() {
+    for (events, is_vouched_for, expected) in [
+        (vec![], false, "protected"),
+        (vec![], true, ""),
+        (vec![approved("lead", "now")], false, ""),
+        (vec![approved("lead", "before")], false, "protected"),
+        (vec![approved("lead@session-1", "now")], false, "protected"),
+        (vec![approved("author", "now")], false, "protected"),
+    ] {
+        let protected = vec![GitPath::new(b".gitworkit")];
+        let facts = Facts { protected, is_vouched_for, ..branch(0, &events) };
+        assert_eq!(in_way(&[facts]), expected, "{events:?}");
     }
 }

@@ -299,7 +299,8 @@ fn a_tick_changes_no_other_byte() {
     let wide = |text: &str, to: fn(u16) -> [u8; 2]| {
         Vec::from_iter(format!("\u{feff}{text}").encode_utf16().flat_map(to))
     };
-    let encodings: [&dyn Fn(&str) -> Vec<u8>; 5] = [
+    type Encode<'a> = &'a dyn Fn(&str) -> Vec<u8>;
+    let encodings: [Encode; 5] = [
         &|text| text.into(),
         &|text| format!("\u{feff}{}", text.replace('\n', "\r\n")).into(),
         &|text| text.replace('\n', "\r").into(),

@@ -263,9 +263,9 @@ fn references(tokens: &[Token], takes_bare: bool) -> Vec<&Reference> {
         !it.is_bare
             || (Some(at) == first && (has_dot || (takes_bare && telling(tokens).is_empty())))
     };
-    let reference = |(at, token)| match token {
-        &Token::Reference(ref it) if counts(at, it) => Some(it),
+    let all = tokens.iter().enumerate().filter_map(|(at, token)| match token {
+        Token::Reference(it) if counts(at, it) => Some(it),
         _ => None,
-    };
-    tokens.iter().enumerate().filter_map(reference).collect()
+    });
+    all.collect()
 }
