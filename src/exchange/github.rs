@@ -146,9 +146,14 @@ fn author(value: &Value) -> Actor {
     actor(SYSTEM, Some(login(value)).filter(|it| !["", "app/"].contains(it)).unwrap_or("ghost"))
 }
 
+/// `jq` may have taken them out of their `nodes`.
+fn blockers(value: &Value) -> &[Value] {
+    value["blockedBy"].as_array().map_or(list(&value["blockedBy"], "nodes"), Vec::as_slice)
+}
+
 /// The API only counts them.
 fn has_unlisted_blockers(value: &Value) -> bool {
-    let listed = list(&value["blockedBy"], "nodes").len() as u64;
+    let listed = blockers(value).len() as u64;
     let all = value["blockedBy"]["totalCount"].as_u64();
     all.or(value["issue_dependencies_summary"]["blocked_by"].as_u64())
         .is_some_and(|all| all > listed)
@@ -190,7 +195,7 @@ fn issue(value: &Value, name: Option<String>, apart: &[Value]) -> Result<SourceT
     let parent = name_in(&value["parent_issue_url"]).or(name_in(&value["parent"]["url"]));
     task.parent = parent.map(|name| task_id(SYSTEM, &name));
 
-    for blocker in list(&value["blockedBy"], "nodes") {
+    for blocker in blockers(value) {
         let name = name_in(&blocker["url"]).filter(|_| !task.old_id.starts_with('#'));
         let need = task_id(SYSTEM, &name.unwrap_or_else(|| format!("#{}", blocker["number"])));
         task.needs.insert(need);

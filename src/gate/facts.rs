@@ -41,8 +41,8 @@ pub struct Facts {
     pub carried: Vec<(TaskId, State)>,
     /// What its own commits change, if an approval or a finding makes that matter.
     pub change: Option<Patch>,
-    /// The approvals of the same lines in another place, which no digest tells apart.
-    pub misplaced_approvals: Vec<EventId>,
+    /// The approvals that are spent, or of the same lines in another place, which no digest tells apart.
+    pub void_approvals: Vec<EventId>,
     /// The findings that are called fixed, and whose fix it lacks.
     pub lost_fixes: Vec<EventId>,
     /// What git has shown to be wrong, such as a conflict, and what could not be read.

@@ -134,7 +134,7 @@ fn approvals(facts: &Facts, verdict: &mut Verdict) -> Option<EventId> {
     let fitting = standing
         .clone()
         .filter(|it| facts.change.as_ref().is_some_and(|now| it.change.is_same_as(now)))
-        .filter(|it| !facts.misplaced_approvals.contains(&it.id));
+        .filter(|it| !facts.void_approvals.contains(&it.id));
     if !facts.protected.is_empty()
         && !facts.is_vouched_for
         && !fitting.clone().any(|it| it.actor.is_person())

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use crate::git::{Composer, Oid, Trial};
+use crate::git::{Composer, Trial};
 use crate::model::advice::Advice;
 use crate::model::binding::Bound;
 use crate::model::details::Opened;
@@ -111,13 +111,17 @@ fn under_way(tasks: &Tasks, landing: &CommitId, task: TaskId) -> Result<Option<T
 fn begin(tasks: &Tasks, task: &LoadedTask, trunk: &Trunk, why: &str) -> Result<Option<TaskId>> {
     let (repo, span) = (tasks.repo(), review::gain(&tasks.store, task)?);
     let landing = task.state.record.landed.as_ref().and_then(|it| tasks.store.commit(&it.commit));
-    let has_it = |tip: &Oid| landing.is_some_and(|at| repo.is_ancestor(at, *tip));
-    let tip = [trunk.main.commit, trunk.base].into_iter().find(has_it);
-    let Some((landing, tip)) = landing.zip(tip) else {
-        return Err(Error::invalid(
-            format!("{} does not have the landing of task {}", trunk.main.name, task.id.short()),
-            "`git fetch` brings it once it is pushed; if it was discarded, `git workit reopen` the task",
-        ));
+    let (id, name, tip) = (task.id.short(), &trunk.main.name, trunk.main.commit);
+    let Some(landing) = landing.filter(|&at| repo.is_ancestor(at, tip)) else {
+        let hint = match landing.is_some_and(|at| repo.is_ancestor(at, trunk.base)) {
+            true => format!(
+                "only your own main has it: run `git workit finding add WHY -t {id}`, and `git workit land --all --push` takes it back"
+            ),
+            false => format!(
+                "`git fetch` brings it once it is pushed; if it was discarded, run `git workit reopen {id}`"
+            ),
+        };
+        return Err(Error::invalid(format!("{name} does not have the landing of task {id}"), hint));
     };
     let author = tasks.store.identity().author_or_fail()?;
     let composer = repo.composer(&author.0, &author.1)?;
@@ -138,7 +142,8 @@ fn begin(tasks: &Tasks, task: &LoadedTask, trunk: &Trunk, why: &str) -> Result<O
         },
     };
     let title = format!("Revert “{}”", text::headline(&task.state.brief.title, 200));
-    let message = format!("{title}\n\n{}\n\nThis reverts commit {landing}.\n", secrets::mask(why));
+    let message =
+        format!("{title}\n\n{}\n\nThis reverts commit {}.\n", secrets::mask(why), span.head);
     let message = message.replace('\0', "").into();
     let commit = composer.commit(tree, vec![parent], composer.author.clone(), message)?;
     composer.keep(parent, commit)?;

@@ -179,7 +179,8 @@ impl Site {
                 let name = quote(name);
                 let is_reviewer = base.is_none() && self.task.is_some_and(|it| self.may_approve(&it));
 match (may_be_approved, is_reviewer) {
-                    (None, _) => format!("have a person read it, and `approve` or `land` {name}"),
+                    (None, _) if self.task.is_none() => format!("have a person read it, and `land` {name}"),
+(None, _) => format!("have a person read it, and `approve` or `land` {name}"),
                     (Some(true), true) => format!(
                         "read `git workit diff {name}`, and run `git workit approve {name}`"
                     ),

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 
 use super::change::{Context, Kind};
+use super::stage::Stage;
 use super::{Actor, CommitId, EventId, Record, State, Timestamp};
 
 /// An approval of what a branch changes. It counts for as long as the branch makes that change.
@@ -49,6 +50,28 @@ impl Approval {
     /// Who gave it, whichever checkout they were in.
     pub(crate) fn reviewer(&self) -> Reviewer {
         Reviewer::of(&self.actor)
+    }
+}
+
+impl Record {
+    pub(super) fn end_approvals(&mut self, landing: Option<&CommitId>) {
+        let count = self.approvals.len();
+        self.approvals_until.extend((count > 0).then(|| (landing.cloned(), count)));
+    }
+}
+
+impl State {
+    /// Those that were given for another branch, or for an earlier landing that reached main.
+    /// What a person has taken out since must not come back on them.
+    pub fn spent_approvals(&self, main_has: impl Fn(&CommitId) -> bool) -> &[Approval] {
+        let current =
+            self.record.landed.as_ref().filter(|_| self.brief.stage == Some(Stage::Landed));
+        let counts = |landing: &CommitId| {
+            current.is_none_or(|it| it.commit != *landing) && main_has(landing)
+        };
+        let last =
+            self.record.approvals_until.iter().rfind(|(it, _)| it.as_ref().is_none_or(counts));
+        &self.record.approvals[..last.map_or(0, |it| it.1)]
     }
 }
 

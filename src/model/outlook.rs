@@ -11,7 +11,7 @@ use super::{TaskId, Timestamp};
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct Outlook {
-    /// Whether all of them are closed, so that there is nothing to wait for.
+    /// Whether there are some and all are closed, so that there is nothing to wait for.
     pub finished: bool,
     /// The first ten that are not. Those that only wait for others come last.
     pub waiting: Vec<Delay>,
@@ -94,6 +94,7 @@ impl fmt::Display for Outlook {
         let shown = Vec::from_iter(self.waiting.iter().take(3).map(words));
         match self.total - shown.len() {
             _ if self.finished => f.write_str("nothing is left to do"),
+            _ if shown.is_empty() => f.write_str("none fits"),
             0 => f.write_str(&shown.join("; ")),
             more => write!(f, "{}; and {more} more", shown.join("; ")),
         }

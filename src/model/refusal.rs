@@ -40,7 +40,7 @@ pub enum Refusal {
     HeldAbove { halted: TaskId },
     #[error("there is nothing to {action}: the task has no branch of its own here")]
     NoBranch { action: &'static str },
-    #[error("it has changed since this checkout showed it at {}, and is now at {}", .seen.short(), .now.short())]
+    #[error("its change at {} is not the one that this checkout last showed, at {}", .now.short(), .seen.short())]
     Unseen { task: TaskId, seen: CommitId, now: CommitId },
     #[error("{} is what would land, and not {}", .now.short(), .named.short())]
     OtherCommit { task: TaskId, named: CommitId, now: CommitId },

@@ -21,7 +21,9 @@ pub fn of(entries: Vec<(bool, String)>) -> Result<Vec<String>, String> {
         return Err(format!("{odd} cannot be told from a path to leave out"));
     }
     for (_, out) in &left_out {
-        if out.is_empty() || taken.iter().any(|(_, path)| is_within(path, out)) {
+        if ["", "*", "**"].contains(&out.as_str()) {
+            return Err("it leaves out everything".into());
+        } else if taken.iter().any(|(_, path)| is_within(path, out)) {
             return Err(format!(
                 "{LEAVE_OUT}{out} leaves out the whole of a path that is taken in"
             ));

@@ -202,6 +202,7 @@ impl Kind for Landed {
         if record.landed.as_ref().is_some_and(|it| it.head != self.head) {
             record.resolved_since_landing.clear();
         }
+        record.end_approvals(Some(&self.commit));
         record.landed = Some(self);
         state.brief.stage = Some(Stage::Landed);
         if is_replaced {

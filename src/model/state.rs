@@ -124,6 +124,9 @@ pub struct Record {
     /// The landings that were taken back out of main.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub reverted: BTreeSet<CommitId>,
+    /// How many approvals it had at each landing, or with no commit, when it was aimed elsewhere.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub approvals_until: Vec<(Option<CommitId>, usize)>,
     /// The landing that this task takes back.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reverts: Option<super::revert::Reversal>,

@@ -150,6 +150,9 @@ impl Kind for Aimed {
         if state.record.submission.as_ref().is_some_and(|it| it.onto.as_ref() != Some(&self.onto)) {
             state.brief.stage.take_if(|stage| *stage == Stage::Submitted);
         }
+        if state.record.onto.as_ref() != Some(&self.onto) {
+            state.record.end_approvals(None);
+        }
         state.record.onto = Some(self.onto);
         if state.has_landed_unseen(event) {
             state.reopen_if_aimed_elsewhere();

@@ -129,6 +129,8 @@ pub(crate) struct Inner {
     /// Whether it is the local main branch itself.
     pub is_main: bool,
     pub is_vouched_for: bool,
+    pub changes_protected: bool,
+    pub void_approvals: Vec<crate::model::EventId>,
     pub site: Site,
     pub task: Option<LoadedTask>,
     pub place: Option<CheckoutBinding>,

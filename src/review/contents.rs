@@ -62,7 +62,10 @@ pub fn read(
             && it.facts.kind != Kind::Main
         {
             match super::protected::changed(history, trials, &rules.protected(), it) {
-                Ok(paths) => it.facts.protected = paths,
+                Ok(paths) => {
+                    (it.row.inner.changes_protected, it.facts.protected) =
+                        (!paths.is_empty(), paths)
+                }
                 Err(error) => it.facts.troubles.push(Obstacle::Error { reason: error.to_string() }),
             }
         }

@@ -334,9 +334,15 @@ fn conclude(
             if facts.change.as_ref().is_some_and(|now| now.is_same_as(&approval.change))
                 && is_misplaced(history, trials, &approval.change, (start, head))?
             {
-                facts.misplaced_approvals.push(approval.id);
+                facts.void_approvals.push(approval.id);
             }
         }
+        let spent = branch
+            .task
+            .iter()
+            .flat_map(|it| it.state.spent_approvals(|commit| history.has(commit)));
+        facts.void_approvals.extend(spent.map(|it| it.id));
+        row.inner.void_approvals = facts.void_approvals.clone();
     }
     Ok(())
 }

@@ -93,7 +93,7 @@ fn named_in(store: &Store, index: &Index, commit: &Commit) -> Result<Vec<Oid>> {
     Ok(store.repo().resolve_commits(index.view, &names)?.into_iter().flatten().collect())
 }
 
-/// Each task that has landed, with a commit since `since` that has taken some of that out of main.
+/// Each task that has landed, with a plain commit since `since` that has taken some of that out of main.
 pub fn reverts_on(
     store: &Store,
     index: &Index,
@@ -109,7 +109,11 @@ pub fn reverts_on(
             continue;
         }
         undone.extend(named_in(store, index, &commit)?);
-        for task in reverted_by(store, index, main, id)? {
+        let reverted = reverted_by(store, index, main, id)?;
+        if reverted.is_empty() || is_of_revert_task(store, index, id)? {
+            continue;
+        }
+        for task in reverted {
             let Ok(LoadedTask { state, .. }) = index.snapshot(task) else { continue };
             let landing = state.record.landed.and_then(|it| store.commit(&it.commit));
             // A branch may take back a commit of its own, and a task may land again.
@@ -121,6 +125,12 @@ pub fn reverts_on(
         }
     }
     Ok(found)
+}
+
+/// Such a task says itself whose work it takes out, where several may share one commit.
+fn is_of_revert_task(store: &Store, index: &Index, id: Oid) -> Result<bool> {
+    let reverts = index.linked_tasks(Link::Reverts, "")?;
+    Ok(provenance::tasks_of(store, index, None, id)?.iter().any(|(task, _)| reverts.contains(task)))
 }
 
 /// Whether each of `tips` that has `revert` has again what that took out.

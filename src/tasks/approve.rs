@@ -76,7 +76,9 @@ impl Tasks {
             }
             let is_given = waiting.is_empty()
                 && record.redacted_replies().next().is_none()
-                && self.own_approvals(step.state).any(|given| given.change == patch);
+                && self.own_approvals(step.state).any(|given| {
+                    given.change == patch && !row.inner.void_approvals.contains(&given.id)
+                });
             Ok(Vec::from_iter((!is_given).then(|| Approved(patch.clone()).into())))
         })
     }

@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use super::Tasks;
 use super::write::{Fallback, Target};
-use crate::git::{Composer, Oid, Showing};
+use crate::git::{BString, ByteSlice as _, Composer, Oid, Showing, tree};
 use crate::model::approval::Reviewer;
 use crate::model::finding::Finding;
 use crate::model::stage::Stage;
@@ -95,9 +95,9 @@ impl Tasks {
         let last = task.filter(|_| options.since_review).and_then(|it| self.last_review(it));
         match last.as_ref().map(|it| self.rebased(&composer, &row, it, start)).transpose()? {
             Some(Some((rebased, how))) => (old, since) = (rebased, Some(how)),
-            Some(None) => {
-                remarks.push("What you last saw is not here, so this is the whole change.".into())
-            }
+            Some(None) => remarks.push(
+                "It cannot be compared with what you last saw, so this is the whole change.".into(),
+            ),
             None if options.since_review => {
                 remarks.push("You have not reviewed it yet, so this is the whole change.".into())
             }
@@ -230,20 +230,21 @@ impl Tasks {
             is_whole: true,
             open: Vec::new(),
         };
-        let look = Looks::of(&self.store, task.id).own().cloned();
+        let look = Looks::of(&self.store, task.id).own().filter(|it| it.is_whole).cloned();
         let approvals = record.approvals.iter().filter(|it| it.reviewer() == me);
         let approvals =
             approvals.map(|it| seen(vec![it.change.base.clone()], &it.change.head, it.at));
-        let has_read = look.as_ref().is_some_and(|it| it.is_whole);
+        let has_read = look.is_some();
         let findings = record
             .findings
             .iter()
             .filter(|it| !has_read && !it.from_landing && Reviewer::of(&it.actor) == me);
         let findings = findings.filter_map(|it| Some(seen(Vec::new(), it.commit.as_ref()?, it.at)));
-        look.into_iter().chain(approvals).chain(findings).max_by_key(|it| (it.is_whole, it.at))
+        look.into_iter().chain(approvals).chain(findings).max_by_key(|it| it.at)
     }
 
-    /// The tree that the change of `look` gives on `start`. `None` if its commits are gone.
+    /// The tree that the change of `look` gives on `start`. `None` if its commits are gone, or a
+    /// conflict leaves no markers, as over a deleted file, so that a diff would not show its end.
     fn rebased(
         &self,
         composer: &Composer,
@@ -259,6 +260,11 @@ impl Tasks {
         };
         let Some(bases) = bases else { return Ok(None) };
         let drafted = composer.draft(start, composer.start(&bases)?, head)?;
+        let is_marked = |tree, path: &BString| {
+            let file = tree::read_file(composer.view(), tree, &path.to_string()).ok().flatten();
+            file.is_some_and(|it| it.lines().any(|line| line.starts_with(b"<<<<<<<")))
+        };
+        let drafted = drafted.filter(|(tree, paths)| paths.iter().all(|it| is_marked(*tree, it)));
         Ok(drafted.map(|(tree, paths)| {
             let conflicts = paths.iter().map(|it| GitPath::new(it)).collect();
             (tree, Since { head: look.head.clone(), at: look.at, conflicts })

@@ -318,6 +318,7 @@ impl Tasks {
             (&target.writing(&["reopened", "unbound"]), self.store.bindings().here()?);
         let task = self.write(target, Fallback::LastClosed, |step| {
             step.state.expect_status("reopen", &[Status::Closed], step.now)?;
+            super::settle::expect_to_stay_open(step)?;
             let queued = step.state.brief.binding.as_ref().is_some_and(|it| !here.holds(it));
             self.reopening(step, Reopened { queued, ..Reopened::default() })
         })?;

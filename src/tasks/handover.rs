@@ -1,5 +1,7 @@
 //! Work that is not on main yet, and that a checkout goes on with or takes over.
 
+use std::collections::BTreeSet;
+
 use serde::Serialize;
 
 use super::Tasks;
@@ -9,8 +11,8 @@ use crate::model::binding::Binding;
 use crate::model::lifecycle::Outcome;
 use crate::model::stage::Stage;
 use crate::model::{CommitId, State, Task, TaskId};
-use crate::review::landing_of;
-use crate::store::index::Index;
+use crate::review::{landing_of, parents_of};
+use crate::store::index::{Index, Link};
 use crate::store::{CheckoutBinding, LoadedTask, Main};
 
 /// A branch that whoever takes a task up should know of.
@@ -26,13 +28,33 @@ pub struct EarlierWork {
     pub only_with: Option<String>,
 }
 
+/// The tasks whose work one builds on: its needs and its parents', with all that are below those.
+pub fn needed_work(index: &Index, state: &State) -> Result<BTreeSet<TaskId>> {
+    let parents = parents_of(index, state)?;
+    let lineage = parents.iter().map(|(_, it)| it).chain([state]);
+    let (mut all, mut next) =
+        (BTreeSet::new(), Vec::from_iter(lineage.flat_map(|it| it.brief.needs.clone())));
+    while let Some(task) = next.pop() {
+        if all.insert(task) {
+            next.extend(index.linked_ids(Link::Parent, task, false)?);
+        }
+    }
+    Ok(all)
+}
+
 impl Tasks {
     pub fn earlier_work(&self, task: &Task) -> Result<Vec<EarlierWork>> {
         let checkout = self.store.bindings().here()?;
         let (own, needs) = self.store.index(|index| {
-            let needs = task.needs.iter().filter(|need| !task.waiting_on.contains(need));
-            let needs = needs.filter_map(|&need| index.snapshot(need).ok());
-            Ok((index.snapshot(task.id)?, needs.collect::<Vec<_>>()))
+            let own = index.snapshot(task.id)?;
+            let needs = needed_work(index, &own.state)?.into_iter();
+            let needs = needs.filter_map(|need| index.snapshot(need).ok());
+            Ok((
+                own,
+                Vec::from_iter(needs.filter(|it| {
+                    it.state.brief.closure.is_some() && !task.waiting_on.contains(&it.id)
+                })),
+            ))
         })?;
         let mut bindings: Vec<_> =
             own.state.record.trail.stays.values().map(|stay| &stay.binding).collect();

@@ -35,6 +35,7 @@ pub use diff::{DiffFinding, DiffOptions, Since, TaskDiff};
 pub use edit::{Edit, NewTask};
 pub use findings::{NewFinding, TaskFinding};
 pub use handover::EarlierWork;
+pub use handover::needed_work;
 pub use list::{Listing, Query};
 pub use lock::{Action, ActionState, Lock, cannot_run};
 pub use log::{Activity, LogEntry};

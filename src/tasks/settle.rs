@@ -3,7 +3,6 @@
 
 use super::Tasks;
 use super::write::{Step, Subject, Target};
-use crate::Result;
 use crate::model::finding::Found;
 use crate::model::lifecycle::{Closed, Outcome, Reopened, Status};
 use crate::model::revert::Reversal;
@@ -12,6 +11,7 @@ use crate::model::{EventId, State, Task, TaskId};
 use crate::os::OrLog as _;
 use crate::store::Draft;
 use crate::store::index::{Index, Link};
+use crate::{Error, Result};
 
 impl Tasks {
     /// Reopens what was reverted, and has each heading follow its tasks. Says whether it wrote.
@@ -90,6 +90,24 @@ fn following(step: &Step) -> Result<Option<Draft>> {
         && !record.has_open_findings();
     let closed = Closed { follows: true, ..Closed::new(Outcome::Done, None) };
     Ok((is_plain && index.stopped_children(task)? == 0).then(|| closed.into()))
+}
+
+/// Refuses to reopen a heading that would close again at once.
+pub fn expect_to_stay_open(step: &Step) -> Result<()> {
+    let mut state = step.state.clone();
+    state.brief.closure = None;
+    let is_done = step.state.brief.closure.as_ref().is_some_and(|end| end.outcome == Outcome::Done);
+    match is_done
+        && state.brief.is_heading
+        && step.index.has_child(step.task)?
+        && following(&Step { state: &state, ..*step })?.is_some()
+    {
+        true => Err(Error::invalid(
+            "a heading is closed while all its tasks are",
+            "reopen one of those, or add one below it",
+        )),
+        false => Ok(()),
+    }
 }
 
 /// Every clone arrives at the same finding.

@@ -136,7 +136,9 @@ impl Tasks {
         let decide =
             |step: &Step| decide(step).inspect(|drafts| changed_nothing = drafts.is_empty());
         let task = transaction.append(target, choose, decide)?;
-        Ok(Task { opened_after, changed_nothing, ..transaction.finish(task)? })
+        let task = Task { opened_after, changed_nothing, ..transaction.finish(task)? };
+        // It may have ended what kept a heading from following its tasks.
+        Ok(if task.children.is_empty() { task } else { self.settling(task) })
     }
 
     /// Refuses a write that names no task, where several agents have claims and none is the caller.

@@ -14,6 +14,11 @@ impl Workit {
     /// Replaces a task's whole log with a tombstone, which beats any history that another clone
     /// still has. It also is the way to be rid of a damaged task.
     pub fn delete(&self, target: &Target) -> Result<TaskId> {
+        let task = self.bury(target)?;
+        self.tasks.settle().map(|_| task)
+    }
+
+    fn bury(&self, target: &Target) -> Result<TaskId> {
         let store = &self.tasks.store;
         let writer = store.writer()?;
         let actor = writer.actor()?;

@@ -2,14 +2,15 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::Result;
-use crate::model::lifecycle::Status;
+use crate::model::lifecycle::{Outcome, Status};
 use crate::model::stage::Stage;
 use crate::model::{Refusal, TaskId, scope};
 use crate::store::LoadedTask;
 use crate::store::index::{Filter, Index, Link, Row};
+use crate::tasks::needed_work;
 use crate::tasks::write::{Fallback, Target};
 use crate::tasks::{Query, Tasks, Trunk};
+use crate::{Error, Result};
 
 pub fn named_to_hand_out(tasks: &Tasks, target: &Target) -> Result<LoadedTask> {
     Ok(tasks.pin(target, Fallback::LapsedClaim)?.0)
@@ -32,13 +33,13 @@ pub fn next_to_hand_out(
     let (queue, busy) = tasks.store.index(|index| {
         Ok((work_to_hand_out(tasks, index, query)?, claimed_scopes(tasks, index)?))
     })?;
-    let (mut crowded, mut unlanded) = (None, BTreeMap::new());
+    let (mut crowded, mut unlanded, mut off_main) = (None, BTreeMap::new(), BTreeMap::new());
     for row in queue.iter().filter(|row| !passed_over.contains(&row.id)) {
         let task = tasks.store.index(|index| index.snapshot(row.id))?;
         if task.state.record.needs_newer_reader || task.state.is_full() {
             continue;
         }
-        if let Some(need) = need_off_main(tasks, &task, trunk)? {
+        if let Some(need) = need_off_main(tasks, &task, trunk, &mut off_main)? {
             unlanded.insert(task.id, need);
             continue;
         }
@@ -84,17 +85,24 @@ fn claimed_scopes(tasks: &Tasks, index: &Index) -> Result<Vec<Vec<String>>> {
 }
 
 /// A need that is closed, and whose work a new branch would not have.
-fn need_off_main(tasks: &Tasks, task: &LoadedTask, trunk: &Trunk) -> Result<Option<TaskId>> {
-    for &need in &task.state.brief.needs {
-        let Ok(need) = tasks.store.index(|index| index.snapshot(need)) else { continue };
-        let had_branch = need
-            .state
-            .record
-            .trail
-            .last_stay()
-            .is_some_and(|stay| stay.binding.key.own_branch().is_some());
-        if had_branch && tasks.is_unlanded(&need, Some(&trunk.main))? {
-            return Ok(Some(need.id));
+fn need_off_main(
+    tasks: &Tasks,
+    task: &LoadedTask,
+    trunk: &Trunk,
+    known: &mut BTreeMap<TaskId, bool>,
+) -> Result<Option<TaskId>> {
+    let is_off_main = |need| {
+        let Ok(need) = tasks.store.index(|index| index.snapshot(need)) else { return Ok(false) };
+        let stay = need.state.record.trail.last_stay();
+        let had_branch = stay.is_some_and(|stay| stay.binding.key.own_branch().is_some());
+        let is_given_up =
+            need.state.brief.closure.as_ref().is_some_and(|end| end.outcome == Outcome::Stopped);
+        Ok::<_, Error>(had_branch && !is_given_up && tasks.is_unlanded(&need, Some(&trunk.main))?)
+    };
+    for need in tasks.store.index(|index| needed_work(index, &task.state))? {
+        let answer = known.get(&need).copied().map_or_else(|| is_off_main(need), Ok)?;
+        if *known.entry(need).or_insert(answer) {
+            return Ok(Some(need));
         }
     }
     Ok(None)

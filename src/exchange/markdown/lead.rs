@@ -10,12 +10,15 @@ use super::pattern;
 /// A first line this long that ends no sentence has been wrapped.
 const WRAPPED_CHARS: usize = 60;
 const CHECK: &str = "(?:✅|✔|✓|☑|√)(?:\u{fe0f})?";
+/// Any other word in brackets is a tag.
+const WORD: &str =
+    "(?i:done|todo|wip|in[ -]progress|pending|blocked|skip(?:ped)?|deferred|cancell?ed|n/a)";
 /// One character, of any length in UTF-8.
 const CHARACTER: &str = r"(?:[!-O&&[^0-9]]|[Q-Z^-~]|[\xC2-\xF4][\x80-\xBF]+)(?:\xEF\xB8\x8F)?";
 
 /// Kiro marks work in progress with `-`, and an optional task with a `*` after the box.
 static BOX: LazyLock<Regex> =
-    LazyLock::new(|| pattern(&format!(r"^\[ ?({CHARACTER}|(?i:done)|) ?\](\\?\*)?(?:\s+|$)")));
+    LazyLock::new(|| pattern(&format!(r"^\[ ?({CHARACTER}|{WORD}|) ?\](\\?\*)?(?:\s+|$)")));
 static LAST_BOX: LazyLock<Regex> =
     LazyLock::new(|| pattern(&format!(r"\s\[({CHECK}|[ xX]|(?i:done))\]$")));
 static NUMBER: LazyLock<Regex> = LazyLock::new(|| {

@@ -54,6 +54,8 @@ struct Known {
     /// As the file had it before that.
     superseded: Vec<State>,
     is_closed: bool,
+    /// As the file had it when it was closed.
+    closed_as: Option<Brief>,
     /// Why its status is no longer the file's to set, if it is not.
     in_use: Option<&'static str>,
 }
@@ -112,8 +114,8 @@ pub fn read(
     let is_piped = name.is_none();
     let name = name.unwrap_or_else(|| text::headline(&first.words, 80));
     warnings.extend(doubts.into_iter().map(|(line, why)| format!("{file}:{line}: {why}")));
-    let headings = headings(&entries);
     let (known, mut done) = (known_tasks(store, &name, which)?, done(&entries));
+    let headings = headings(&entries, &done);
     if is_piped && is_another_plan(&entries, &known) {
         return Err(Error::invalid(
             format!("another plan called {name:?} was imported from standard input"),
@@ -144,6 +146,7 @@ pub fn read(
     let author = Actor { source: Some(SYSTEM.into()), checkout: None, ..store.identity().reader() };
     // The tasks are a millisecond apart, which keeps the file's order in the queue.
     let start = store.environment().now().plus_millis(-(entries.len() as i64));
+    let mut open_boxes = Vec::new();
     let (mut tasks, mut keys, mut is_old_copy) = (Vec::new(), BTreeMap::new(), false);
     for (n, entry) in entries.iter().enumerate() {
         let (place, before) = (format!("{file}:{}", entry.line), pairs[n].map(|at| &known[at]));
@@ -172,6 +175,15 @@ pub fn read(
             warnings
                 .push(format!("{place}: {why}, so task {} is left as it is", task.task.short()));
         }
+        let was = before
+            .filter(|_| entry.box_at.is_some() && !done[n])
+            .and_then(|it| it.closed_as_other_than(&task, entry));
+        if let Some(was) = was {
+            let (id, was) = (task.task.short(), text::headline(was, 50));
+            warnings.push(format!("{place}: task {id} was closed as {was:?}, in other words or another section; tick it by hand, or run `git workit reopen {id}`"));
+        } else if let Some(at) = entry.box_at.filter(|_| entry.tick != Some(Tick::Done)) {
+            open_boxes.push(OpenBox { task: task.task, line: entry.line, at });
+        }
         tasks.push((place, task));
     }
     // What an old copy lacks has not been dropped.
@@ -181,26 +193,27 @@ pub fn read(
             "{file} no longer has {title:?} as an item; its task stays until `git workit close {id} --outcome stopped`"
         ));
     }
-    let open_box = |(entry, &task): (&Entry, _)| {
-        let at = entry.box_at.filter(|_| entry.tick != Some(Tick::Done))?;
-        Some(OpenBox { task, line: entry.line, at })
-    };
-    let open_boxes = keeps_lines.then(|| entries.iter().zip(&ids).filter_map(open_box).collect());
-    Ok(Plan { tasks, open_boxes })
+    Ok(Plan { tasks, open_boxes: keeps_lines.then_some(open_boxes) })
 }
 
 /// Whether each entry only gathers those below it. An item with a box may be work of its own too,
 /// unless it has no text and they are its numbered parts, as in Kiro's plans.
-fn headings(entries: &[Entry]) -> Vec<bool> {
+fn headings(entries: &[Entry], done: &[bool]) -> Vec<bool> {
     let mut found = vec![None; entries.len()];
+    let mut has_open_task = vec![false; entries.len()];
+    for (entry, _) in entries.iter().zip(done).filter(|(_, is_done)| !**is_done) {
+        entry.parent.into_iter().for_each(|it| has_open_task[it] = true);
+    }
     for (entry, n) in entries.iter().filter_map(|it| Some((it, it.parent?))) {
         let (above, parent) =
             (entry.number.as_ref().and_then(|it| it.rsplit_once('.')), &entries[n]);
         let is_part = above.is_some_and(|it| parent.number.as_deref() == Some(it.0))
             && parent.body.is_empty();
-        // Kiro ticks a task whose optional parts were skipped.
-        let is_overruled =
-            parent.box_at.is_some() && parent.tick == Some(Tick::Done) && entry.tick != parent.tick;
+        // Its own word stands: Kiro ticks a task whose optional parts were skipped.
+        let is_overruled = match has_open_task[n] {
+            true => parent.box_at.is_some() && parent.tick == Some(Tick::Done),
+            false => parent.status() == Some(false),
+        };
         *found[n].get_or_insert(true) &=
             (parent.is_heading || parent.box_at.is_none() || is_part) && !is_overruled;
     }
@@ -216,6 +229,15 @@ impl Known {
         };
         !says(&self.imported, &self.body)
             && self.superseded.iter().any(|state| says(&state.brief, &state.record.body))
+    }
+
+    /// The title that it was closed under, if the entry may stand for other work than was done.
+    fn closed_as_other_than(&self, task: &SourceTask, entry: &Entry) -> Option<&str> {
+        let was = self.closed_as.as_ref()?;
+        let title = title(entry);
+        let has_same_words = was.title == title
+            || words_of(&was.title, number_of(was)) == words_of(&title, entry.number.as_deref());
+        (!has_same_words || was.parent != task.parent).then_some(&was.title)
     }
 
     fn restate(&self, task: &mut SourceTask, name: &str) {
@@ -274,7 +296,8 @@ fn done(entries: &[Entry]) -> Vec<bool> {
     let mut below = vec![None; entries.len()];
     let mut done = vec![false; entries.len()];
     for (n, entry) in entries.iter().enumerate().rev() {
-        done[n] = entry.tick.map_or(below[n] == Some(true), |tick| tick == Tick::Done);
+        let follows = || below[n] == Some(true) && entry.status() != Some(false);
+        done[n] = entry.tick.map_or_else(follows, |tick| tick == Tick::Done);
         if let Some(parent) = entry.parent {
             below[parent] =
                 Some(below[parent].unwrap_or(true) && done[n] && below[n] != Some(false));
@@ -300,11 +323,20 @@ fn known_tasks(store: &Store, name: &str, which: &WhichPlan) -> Result<Vec<Known
         let known = |row: &Row| {
             let log = Log::read_whole(store.raw(), row.id, row.tip)?;
             let State { brief, record, .. } = imported_state(&log);
+            let superseded = superseded_states(&log);
+            let closed_as = row.brief.closure.as_ref().and_then(|end| {
+                let versions = superseded.iter().map(|it| &it.brief).chain([&brief]);
+                versions
+                    .filter(|it| it.updated_at <= end.at)
+                    .max_by_key(|it| it.updated_at)
+                    .cloned()
+            });
             Ok(Known {
                 id: row.id,
                 imported: brief,
                 body: record.body,
-                superseded: superseded_states(&log),
+                superseded,
+                closed_as,
                 is_closed: row.brief.closure.is_some(),
                 in_use: in_use(&log, &log.graph.fold(), now),
             })

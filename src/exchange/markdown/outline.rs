@@ -13,9 +13,10 @@ use super::{Warn, pattern};
 static ORDER: LazyLock<Regex> = LazyLock::new(|| {
     pattern(r"(?i)\bdependenc(?:y|ies)\b|\b(?:execution|implementation|task) order\b|critical path")
 });
+/// It has a group if the status is done.
 static STATUS: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
-        r"(?im)^[-* ]*status[*: ]+(?:✅ ?)?(?:done|completed?|implemented)[*. ]*(?:✅|\([^)\n]*\))?$",
+        r"(?im)^[-* ]*status\**:[* ]*(?:((?:✅ ?)?(?:done|completed?|implemented)[*. ]*(?:✅|\([^)\n]*\))?)|(?:not |in.progress|todo|pending|blocked|wip).*)$",
     )
 });
 static STRAY_BOX: LazyLock<Regex> = LazyLock::new(|| {
@@ -37,6 +38,12 @@ pub struct Entry {
 }
 
 impl Entry {
+    /// Whether a line of its own text calls it done, or unfinished.
+    pub fn status(&self) -> Option<bool> {
+        let own_text = self.body.split("\n#").next().unwrap_or_default();
+        STATUS.captures(own_text.as_bytes()).map(|it| it.get(1).is_some())
+    }
+
     /// Unlike a heading, which many plans may share.
     pub fn is_work(&self) -> bool {
         !self.is_heading || self.is_called_task()
@@ -173,9 +180,8 @@ fn body<'a>(
 fn follow_status(entries: &mut [Entry], warn: Warn) {
     for n in 0..entries.len() {
         let above = entries[n].parent.filter(|&it| entries[it].box_at.is_none());
-        let own_text = entries[n].body.split("\n#").next().unwrap_or_default();
         let is_done = above.is_some_and(|it| entries[it].tick == Some(Tick::Done))
-            || STATUS.is_match(own_text.as_bytes());
+            || entries[n].status() == Some(true);
         entries[n].lead.tick = entries[n].tick.or(is_done.then_some(Tick::Done));
     }
     for n in (0..entries.len()).rev() {
@@ -198,6 +204,8 @@ fn warn_of_strays(entries: &[Entry], lines: &[Line], warn: Warn) {
     let numbers = BTreeSet::from_iter(entries.iter().filter_map(|it| it.number.as_deref()));
     let is_stray = |line: &Line| {
         let words = line.text.trim_start_matches([' ', '\t', '-', '*', '|', '#']);
+        let words =
+            words.strip_prefix('[').and_then(|it| it.split_once("] ")).map_or(words, |it| it.1);
         let is_unknown = |number: String| !numbers.contains(&*number);
         let has_number =
             || words.starts_with('T') && Lead::read(words).number.is_some_and(is_unknown);

@@ -197,8 +197,7 @@ impl Lander<'_> {
                 }
                 // Those after it are judged by the rules that it brings.
                 Ok(()) if batch.changes_rules() && !self.options.dry_run => break,
-                // Those after it may need what it takes out.
-                Ok(()) if is_revert(row) && !self.options.dry_run => break,
+                Ok(()) if bears_on_later(row) && !self.options.dry_run => break,
                 // What has failed before will fail again.
                 Ok(()) if batch.steps.last().is_some_and(|step| self.has_failed(step)) => break,
                 Ok(()) => {}
@@ -328,6 +327,8 @@ impl Lander<'_> {
     }
 }
 
-fn is_revert(row: &BranchReview) -> bool {
-    row.inner.task.as_ref().is_some_and(|it| it.state.record.reverts.is_some())
+/// Those after it may need what it reverts, or edit a file that it moves to a protected path.
+fn bears_on_later(row: &BranchReview) -> bool {
+    row.inner.changes_protected
+        || row.inner.task.as_ref().is_some_and(|it| it.state.record.reverts.is_some())
 }

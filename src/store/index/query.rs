@@ -234,7 +234,7 @@ impl Index<'_> {
         Ok(ids)
     }
 
-    pub(super) fn has_child(&self, task: TaskId) -> Result<bool> {
+    pub fn has_child(&self, task: TaskId) -> Result<bool> {
         let query = format!("SELECT id FROM {LINKED} AND {LISTED} LIMIT 1");
         Ok(!self.ids(&query, params![Link::Parent as u8, task.to_string()])?.is_empty())
     }

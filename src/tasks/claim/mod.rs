@@ -8,7 +8,6 @@ use std::time::Duration;
 use super::Tasks;
 use super::list::Query;
 use super::write::{Fallback, Subject, Target};
-
 use crate::model::binding::Key;
 use crate::model::claim::{Claimed, Released};
 use crate::model::{Actor, Brief, Task, TaskId};

@@ -61,7 +61,12 @@ impl Tasks {
             until: None,
         }));
         waiting.sort_by_key(|it| it.reason);
-        let (finished, total) = (waiting.is_empty() && listing.tasks.is_empty(), waiting.len());
+        // A slip in a label is no finished plan.
+        let any = Filter { limit: Some(1), with_closed: true, ..all };
+        let finished = waiting.is_empty()
+            && listing.tasks.is_empty()
+            && !index.list(&any, self.now())?.rows.is_empty();
+        let total = waiting.len();
         waiting.truncate(MOST_DELAYS);
         Ok(Fault::NothingReady(Outlook { finished, waiting, total }).into())
     }
@@ -84,7 +89,7 @@ impl Tasks {
             // Two clones may each have closed one of a heading's last tasks.
             if self.settle()? {
                 continue;
-            } else if outlook.finished || started.elapsed() >= options.wait {
+            } else if outlook.total == 0 || started.elapsed() >= options.wait {
                 return Err(error);
             }
             let pause = (started.elapsed() + RETRY).min(options.wait);

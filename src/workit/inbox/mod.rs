@@ -160,6 +160,9 @@ impl Workit {
                     };
                     (Reason::ToReview, format!("git workit diff {}", shell_words::quote(&task)))
                 }
+                Some(Obstacle::NotPushed { .. }) if row.path.is_none() => {
+                    (Reason::Held, "git fetch".into())
+                }
                 Some(_) => (Reason::Held, format!("git workit review -w {name}")),
                 None if row.state == ReviewState::NoChanges => {
                     item.detail = Some(Obstacle::NoChanges.to_string());

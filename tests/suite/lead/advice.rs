@@ -195,6 +195,20 @@ fn the_scenes_cover_the_obstacles_of_the_manual() {
 }
 
 #[test]
+fn the_inbox_has_a_teammates_commits_fetched() {
+    let env = TestEnv::new();
+    let (lead, mate) = pair(&env, "");
+    pushed(&mate, "feat", "echo 1 > feat");
+    lead.json("sync");
+    assert_eq!(reasons(&lead), ["held feat"]);
+    let hint = text(&lead.json("review")["branches"][0]["obstacles"][0]["hint"]);
+    let command = text(&lead.json("inbox")["items"][0]["command"]);
+    assert_eq!(ways_in(&hint)[0], [&*command]);
+    lead.sh(&command);
+    assert_eq!(reasons(&lead), ["to_land feat"]);
+}
+
+#[test]
 fn a_hint_of_a_refused_landing_works() {
     let scenes = [
         ("after_landing", "work feat; echo 1 > more; save; git workit land feat", "feat"),

@@ -162,3 +162,32 @@ fn it_goes_through_the_users_pager_and_a_file_cannot_steer_the_terminal() {
     assert!(!paged.contains("\x1b[2K"), "{paged:?}");
     assert!(!feat.run("diff").ok().contains('\x1b'));
 }
+
+#[test]
+fn a_glance_is_no_review_to_go_on_from() {
+    let env = TestEnv::new();
+    let (lead, _) = pair(&env, "");
+    submitted(&lead, "feat", "echo one > one; echo two > two");
+    for (glance, reader) in
+        ["diff feat -- one", "diff feat --stat", "review -w feat"].into_iter().zip(["a", "b", "c"])
+    {
+        lead.session(reader).run(glance).ok();
+        assert_eq!(changes(&lead.session(reader), "feat --since-review"), "+one +two");
+    }
+}
+
+#[test]
+fn how_a_conflict_was_resolved_is_never_hidden() {
+    for (on_main, shown) in [("rm lines", "+1 +2 +3"), ("rewrite s/^5$/fifth/ lines", "-fifth")] {
+        let env = TestEnv::new();
+        let (lead, _) = pair(&env, "");
+        let feat = submitted(&lead, "feat", "rewrite s/^5$/five/ lines");
+        lead.run("diff feat").ok();
+        commit(&lead, on_main);
+        lead.git("push -q");
+        commit(&feat, "! git merge -q main; git checkout -q HEAD lines");
+        feat.sh("git workit check; git workit submit");
+        lead.refuses("approve feat", 3, "invalid_transition");
+        assert!(changes(&lead, "feat --since-review").contains(shown), "{on_main}");
+    }
+}

@@ -112,3 +112,34 @@ fn a_setting_that_has_no_effect_is_said_to_have_none() {
         }
     }
 }
+
+#[test]
+fn an_edit_does_not_ride_with_its_file_into_a_protected_folder() {
+    let env = TestEnv::new();
+    let (lead, _) = pair(&env, PROTECT);
+    by_agent(&lead, "mover", "git mv lines ci/");
+    by_agent(&lead, "edit", "echo unread >> lines");
+    lead.json("approve mover");
+    assert_eq!(outcome(&agent(&lead, "lander"), "--all --push"), ["mover", "edit: protected"]);
+}
+
+#[test]
+fn an_approval_is_for_one_landing_on_one_branch() {
+    let again = "git workit restack; git workit check; git workit submit";
+    let revert = "git workit land --all --push; git revert --no-edit -m 1 HEAD; git push -q";
+    for (onto, by_lead, by_author) in
+        [("main", revert, "reopen"), ("release", "", "edit --onto main")]
+    {
+        let env = TestEnv::new();
+        let (lead, _) = pair(&env, PROTECT);
+        lead.git("push -q origin main:release");
+        let gut = by_agent(&lead, "gut", "echo true > test.sh");
+        gut.sh(&format!("git workit edit --onto {onto}; {again}"));
+        lead.json("approve gut");
+        lead.sh(by_lead);
+        gut.sh(&format!("git workit {by_author}; {again}"));
+        assert_eq!(outcome(&gut, "--push --waive Hurry"), ["", "gut: protected"], "{onto}");
+        lead.json("approve gut");
+        assert_eq!(outcome(&gut, "--push"), ["gut", ""], "{onto}");
+    }
+}

@@ -159,3 +159,29 @@ fn a_check_that_fails_and_then_passes_on_the_same_files_is_flaky() {
     assert!(text(&inbox["items"][0]["detail"]).contains("2 times"), "{inbox}");
     assert!(!reasons(&mate.later(8 * 24 * 60)).iter().any(|it| it.starts_with("flaky")));
 }
+
+#[test]
+fn of_a_stack_that_one_commit_brought_only_the_named_task_is_reverted() {
+    let env = TestEnv::new();
+    let (lead, _) = pair(&env, "");
+    submitted(&submitted(&lead, "lower", "echo one > one"), "upper", "echo two > two");
+    lead.sh("git merge -q --squash upper; git commit -qm Both; git push -q; git workit prune");
+    lead.json("revert lower --why Wrong");
+    assert_eq!(outcome(&lead, "--all --push"), ["revert-lower", ""]);
+    assert_eq!((files(&lead), reasons(&lead)), ("two".into(), vec![]));
+}
+
+#[test]
+fn a_landing_that_was_never_pushed_is_taken_back_without_a_revert() {
+    let env = TestEnv::new();
+    let (lead, _) = pair(&env, "");
+    submitted(&lead, "feat", "echo one > one");
+    lead.json("land feat");
+    let hint = text(&lead.run("revert feat --why Wrong --json").json()["error"]["hint"]);
+    lead.exec(
+        "sh",
+        &format!("-c '{}'", Vec::from_iter(hint.split('`').skip(1).step_by(2)).join("; ")),
+        b"",
+    );
+    assert_eq!((files(&lead), reasons(&lead)), ("".into(), vec!["returned feat".into()]));
+}

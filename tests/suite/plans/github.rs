@@ -31,7 +31,7 @@ fn an_issue_is_ready_only_if_github_would_not_call_it_blocked() {
         &[
             issue(3, blocked_by(std::slice::from_ref(&open), 1)),
             issue(4, blocked_by(&[dropped.clone(), done], 2)),
-            issue(5, blocked_by(&[absent], 1)),
+            issue(5, json!({ "blockedBy": [absent] })),
             issue(6, blocked_by(&[], 1)),
             open,
             dropped,

@@ -90,3 +90,45 @@ fn an_empty_queue_says_what_the_plan_waits_for() {
     lead.json("close walls");
     assert_eq!(Output::of(waiter, "claim").json()["error"]["facts"]["finished"], true);
 }
+
+#[test]
+fn a_heading_closes_once_nothing_keeps_it_open() {
+    for script in [
+        "close T1; delete T2 --yes",
+        "pause base; close T1 T2; resume base",
+        "claim base; close T1 T2; release base",
+    ] {
+        let repo = TestEnv::new().repo("repo");
+        repo.pipe("import markdown -", PLAN);
+        script.split("; ").for_each(|line| drop(repo.json(line)));
+        assert_eq!(repo.task("show base")["status"], "closed", "{script}");
+        repo.refuses("reopen base", 2, "invalid_input");
+    }
+}
+
+#[test]
+fn a_query_that_no_task_fits_is_no_finished_plan() {
+    let repo = TestEnv::new().repo("repo");
+    repo.pipe("import markdown -", PLAN);
+    for flags in ["--label typo --wait", "--under T1"] {
+        assert_eq!(outlook(&repo, flags), (false, vec![]));
+    }
+}
+
+#[test]
+fn a_phase_is_not_begun_on_a_main_that_lacks_the_one_before() {
+    let env = TestEnv::new();
+    let (lead, mate) = (gate::project(&env), env.clone("mate"));
+    lead.pipe(
+        "import markdown -",
+        b"## Phase 1\n- [ ] T1 Dig\n## Phase 2\nDepends on Phase 1\n- [ ] T2 Pour\n",
+    );
+    let dig = lead.at(text(&lead.json("claim --next --worktree")["worktree"]));
+    gate::commit(&dig, "echo deep > hole");
+    dig.json("land");
+    sync_each([&lead, &mate]);
+    assert_eq!(outlook(&mate, "--worktree").1, ["T2 Pour: unlanded"]);
+    lead.git("push -q");
+    mate.git("fetch -q");
+    assert!(mate.at(text(&mate.json("claim --next --worktree")["worktree"])).has("hole"));
+}

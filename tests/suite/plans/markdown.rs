@@ -254,7 +254,10 @@ proptest::proptest! {
 #[test]
 fn a_plan_is_read_as_it_is_written_or_warned_of() {
     // A plan, its outline, and the lines that get a warning.
-    let cases: [(&str, &str, &[usize]); 18] = [
+    let cases: [(&str, &str, &[usize]); 21] = [
+        ("- [x] a\n- [WIP] b\n- [skipped] c", "a ✓|b|c", &[2, 3]),
+        ("- [x] T1 a\n- [on hold] T2 b", "T1 a ✓", &[2]),
+        ("### Task 1: a\n**Status:** In progress\n- [x] b", "Task 1: a| b ✓", &[]),
         ("---\n\ntitle: x\n---\n- [ ] i18n\n- [ ] 404", "i18n|404", &[]),
         ("---\nGoal: x\n\n- [ ] a\n\n---\n- [ ] b", "a|b", &[]),
         ("- [x] 1. a\n  - [x] 1.1 b\n  - [ ]* 1.2 c", "1 a ✓| 1.1 b ✓| 1.2 c", &[]),
@@ -341,5 +344,29 @@ fn an_archived_change_is_the_same_plan_whether_or_not_its_name_had_a_date() {
         );
         repo.json(&format!("import markdown openspec/changes/archive/{archived}"));
         assert_eq!(outline(&repo, "--all"), ["1.1 Write rows ✓"]);
+    }
+}
+
+#[test]
+fn a_box_gets_no_tick_for_other_work_than_was_done() {
+    let plan = "## Login\n- [ ] T1 Add tests for login\n## Misc\n- [ ] T9 Other\n";
+    for (edited, ticks) in [
+        (plan.replace("for login", "for signup"), 0),
+        ("## Misc\n- [ ] T9 Other\n- [ ] T1 Add tests for login\n".into(), 0),
+        (plan.replace("T1", "T2"), 1),
+    ] {
+        let repo = TestEnv::new().repo("repo");
+        import(&repo, plan);
+        repo.json("close T1");
+        repo.write("plan/tasks.md", &edited);
+        for _ in 0..2 {
+            let report = repo.later(1).json("import markdown plan --tick");
+            assert_eq!(
+                report["warnings"].to_string().contains("was closed as"),
+                ticks == 0,
+                "{report}"
+            );
+            assert_eq!(repo.read("plan/tasks.md").matches("[x]").count(), ticks, "{edited}");
+        }
     }
 }

@@ -3,11 +3,12 @@
 use super::super::outline::Line;
 use super::Statement;
 use super::names::{Miss, Names, telling};
-use super::words::{Force, Reference, Relation, Token};
+use super::words::{Force, Negated, Reference, Relation, Token};
 
 const NOTHING: [&str; 5] = ["none", "nothing", "no", "n", "na"];
 /// After one of these, a clause names what is not needed.
-const ASIDES: [&str; 7] = ["but", "except", "independent", "not", "parallel", "so", "unlike"];
+const ASIDES: [&str; 8] =
+    ["but", "except", "excluding", "independent", "not", "parallel", "so", "unlike"];
 
 pub struct Reader<'a> {
     pub names: &'a Names<'a>,
@@ -42,14 +43,17 @@ impl Reader<'_> {
             let (before, after) =
                 (clause_before(&tokens[start.min(at)..at]), clause_after(&tokens[at + 1..]));
             let is_remark = is_in_brackets(&tokens[..at]);
-            let own = self.subject(before, relation, &subject);
+            let own = self.subject(before, before.len() == at, relation, &subject);
             // In "T1 → must finish before T2", the arrow only leads to the words that say it.
             let next = tokens.get(at + 1 + after.len());
             let is_idle = matches!(next, Some(Token::Relation(it)) if it.force != Force::Arrow)
                 && relation.force != Force::Plain
                 && !after.iter().any(|it| matches!(it, Token::Reference(_)));
-            if !is_idle && !is_denied(before, after) {
+            if let Some(relation) = as_meant(relation, before, after).filter(|_| !is_idle) {
                 self.relate(&own, relation, after, is_remark);
+                if next.is_some_and(|it| is_one_of(it, &["except", "excluding"])) {
+                    self.doubts.push("an exception is stated here that is not understood".into());
+                }
             }
             // An arrow goes on from what the last one led to.
             let is_chain = matches!(next, Some(Token::Relation(it)) if it.force == Force::Arrow);
@@ -61,7 +65,13 @@ impl Reader<'_> {
     }
 
     /// Who the relation is said of. `earlier` is that of the clause before, or the line's topic.
-    fn subject(&self, before: &[Token], relation: Relation, earlier: &[usize]) -> Side {
+    fn subject(
+        &self,
+        before: &[Token],
+        is_first: bool,
+        relation: Relation,
+        earlier: &[usize],
+    ) -> Side {
         let named = self.side(before);
         let is_silent =
             telling(before).is_empty() && named.entries.is_empty() && named.misses.is_empty();
@@ -69,6 +79,8 @@ impl Reader<'_> {
         match self.line.owner {
             _ if relation.force == Force::Arrow && !self.is_lead => named,
             _ if relation.force == Force::Arrow => Side::default(),
+            // "Note that T7 is blocked by T1" speaks of another task.
+            Some(_) if !is_first && !named.entries.is_empty() && ends_with_name(before) => named,
             Some(owner) if self.is_lead => of(&[owner]),
             Some(_) if named.is_direct => named,
             // A heading's text speaks of many tasks.
@@ -181,8 +193,17 @@ fn inherit_labels(tokens: &mut [Token]) {
     }
 }
 
+fn is_one_of(token: &Token, words: &[&str]) -> bool {
+    matches!(token, Token::Word(word) if words.contains(&word.as_str()))
+}
+
 fn is_aside(token: &Token) -> bool {
-    matches!(token, Token::Word(word) if ASIDES.contains(&word.as_str()))
+    is_one_of(token, &ASIDES)
+}
+
+fn ends_with_name(clause: &[Token]) -> bool {
+    let last = clause.iter().rfind(|it| !is_one_of(it, &["is", "are", "must", "be"]));
+    matches!(last, Some(Token::Reference(it)) if !it.is_bare)
 }
 
 /// Each token, with how many brackets are open around it. One that closes what was open before is -1.
@@ -228,18 +249,37 @@ fn clause_after(tokens: &[Token]) -> &[Token] {
     }
 }
 
-fn is_denied(before: &[Token], after: &[Token]) -> bool {
-    let is_no = |word: &str| {
-        ["not", "no", "never", "cannot", "without"].contains(&word) || word.ends_with("n't")
+/// What the words around a relation leave of it.
+fn as_meant(relation: Relation, before: &[Token], after: &[Token]) -> Option<Relation> {
+    let is_no = |token: &Token| {
+        is_one_of(token, &["not", "no", "never", "cannot", "without"])
+            || matches!(token, Token::Word(word) if word.ends_with("n't"))
     };
-    let mut near = before
-        .iter()
-        .rev()
-        .take(3)
-        .map_while(|it| if let Token::Word(word) = it { Some(word) } else { None });
+    // "Do not start T2 before T1" has a name among them.
+    let is_near = |it: &&Token| match it {
+        Token::Reference(_) => relation.negated != Negated::Void,
+        _ => matches!(it, Token::Word(_)),
+    };
+    let near = || before.iter().rev().take(4).take_while(is_near);
+    let has = |words: &[&str]| near().any(|it| is_one_of(it, words));
     let first = after.iter().find(|it| **it != Token::Colon);
-    near.any(|word| is_no(word))
-        || matches!(first, Some(Token::Word(word)) if NOTHING.contains(&word.as_str()))
+    let is_likeness = before
+        .last()
+        .is_some_and(|it| is_one_of(it, &["modelled", "modeled", "named", "patterned"]));
+    if is_likeness || first.is_some_and(|it| is_one_of(it, &NOTHING)) {
+        return None;
+    }
+    match (
+        relation.negated,
+        near().take(if relation.negated == Negated::Void { 3 } else { 4 }).any(is_no),
+    ) {
+        (Negated::Reversed, true) if has(&["no", "without", "have", "necessarily"]) => None,
+        (Negated::Reversed, true) => Some(Relation { subject_waits: true, ..relation }),
+        (Negated::Reversed, false) if has(&["can", "may", "could"]) => None,
+        (Negated::Meant, false) if has(&["blocked", "wait", "waits", "deferred"]) => Some(relation),
+        (Negated::Void, true) | (Negated::Meant, false) => None,
+        _ => Some(relation),
+    }
 }
 
 /// The items of a list.

@@ -29,7 +29,9 @@ const MOST_TOKENS: usize = 2000;
 static BULLET: LazyLock<Regex> = LazyLock::new(|| pattern(r"^[\s>]*(?:[-*+]|#+|\d+[.)])\s+"));
 /// Most lines have none of this, and are not looked into.
 static HINT: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(r"(?i)dep|block|before|after|requir|need|wait|prereq|preced|>|<-|→|←|⟶|➔|➜|⇒|►|▶")
+    pattern(
+        r"(?i)dep|block|before|prior|until|once|after|requir|need|wait|prereq|preced|>|<-|→|←|⟶|➔|➜|⇒|►|▶",
+    )
 });
 static GOES_ON: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"(?i)(?:[,:]|\b(?:and|on|by|depends))[*_ ]*$"));
@@ -92,6 +94,10 @@ fn read_lines(
                 cells.iter().position(|it| COLUMN.is_match(it.as_bytes())) =>
             {
                 column = Some(found);
+                if cells.iter().any(|it| it.trim_matches([' ', '*']).eq_ignore_ascii_case("blocks"))
+                {
+                    warn(line.number, "the column \"Blocks\" is not read".into());
+                }
                 continue;
             }
             Some(column) => {

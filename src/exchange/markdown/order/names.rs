@@ -6,7 +6,11 @@ use super::super::outline::Entry;
 use super::words::{Name, Reference, Token, reference, tokens};
 
 /// They say nothing of which entry is meant.
-const FILLER: [&str; 22] = [
+const FILLER: [&str; 26] = [
+    "cannot",
+    "do",
+    "don't",
+    "not",
     "all",
     "any",
     "are",

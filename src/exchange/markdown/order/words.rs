@@ -28,6 +28,18 @@ pub struct Relation {
     /// Whether what stands before it waits for what stands after it, and not the other way.
     pub subject_waits: bool,
     pub force: Force,
+    pub negated: Negated,
+}
+
+/// What a "not" before a relation makes of it.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Negated {
+    /// "Does not depend on".
+    Void,
+    /// "Do not start before".
+    Reversed,
+    /// "Cannot start until", which says nothing of order without it.
+    Meant,
 }
 
 /// How surely a word speaks of order.
@@ -66,8 +78,9 @@ static PIECE: LazyLock<Regex> = LazyLock::new(|| {
     let groups = [
         r"(?P<plain>\b(?:depends?|dependent|depending)(?: directly| only)?[ -](?:up)?on\b|\bblocked[ -]by\b|\bdepends\b)",
         r"(?P<field>\b(?:dependency|dependencies|deps) *:)",
-        r"(?P<before>\b(?:before|blocks?|unblocks|precedes?|required by|prerequisites? (?:for|of|to))\b)",
-        r"(?P<after>\b(?:after|requires?|needs?|waits? (?:for|on))\b|\bprerequisites? *:)",
+        r"(?P<earlier>\b(?:before|prior to)\b)|(?P<until>\buntil\b)",
+        r"(?P<before>\b(?:blocks?|unblocks?|precedes?|required by|prerequisites? (?:for|of|to))\b)",
+        r"(?P<after>\b(?:after|once|requires?|needs?|waits? (?:for|on))\b|\bprerequisites? *:)",
         r"(?P<arrow>(?:-|─)*(?:→|⟶|➔|➜)|(?:-|=|─)+(?:>|►|▶)|⇒)|(?P<back>←|<-+)",
         r"(?P<joint>[,;&+/]|\b(?:and|or|plus)\b)|(?P<colon>:)|(?P<open>[(\[])|(?P<close>[)\]])",
         r"(?P<stop>[.!?](?:\s|$)|\||\s(?:-|–|—)+\s|—|。)",
@@ -83,6 +96,8 @@ static REFERENCE: LazyLock<Regex> = LazyLock::new(|| {
 });
 /// Code that is more than one word quotes something else.
 static QUOTED: LazyLock<Regex> = LazyLock::new(|| pattern(r"`[^`]*`"));
+
+static STRUCK: LazyLock<Regex> = LazyLock::new(|| pattern(r"~~[^~]+~~"));
 
 /// The one spelling of a label that any plan may use.
 fn usual_label(word: &str) -> Option<&'static str> {
@@ -124,18 +139,25 @@ pub fn tokens(line: &str, is_label: &dyn Fn(&str) -> bool) -> Vec<Token> {
         if is_name { inside.into_bytes() } else { b"code".to_vec() }
     };
     let line = String::from_utf8_lossy(&QUOTED.replace_all(line.as_bytes(), unquote)).into_owned();
+    let line = String::from_utf8_lossy(&STRUCK.replace_all(line.as_bytes(), b"")).into_owned();
     let line = line.replace(['*', '~'], "").replace('_', " ");
     let (mut tokens, mut at) = (Vec::new(), 0);
     while let Some(found) = PIECE.captures_at(line.as_bytes(), at) {
         let (piece, has) =
             (found.get(0).expect("it has matched"), |name| found.name(name).is_some());
-        let relation = |subject_waits, force| Token::Relation(Relation { subject_waits, force });
+        let negated = match () {
+            () if has("earlier") => Negated::Reversed,
+            () if has("until") => Negated::Meant,
+            () => Negated::Void,
+        };
+        let relation =
+            |subject_waits, force| Token::Relation(Relation { subject_waits, force, negated });
         let begins_clause = !matches!(tokens.last(), Some(Token::Word(_)));
         at = piece.end();
         tokens.push(match () {
             () if has("plain") || (has("field") && begins_clause) => relation(true, Force::Plain),
-            () if has("after") || has("field") => relation(true, Force::Loose),
-            () if has("before") => relation(false, Force::Loose),
+            () if has("after") || has("field") || has("until") => relation(true, Force::Loose),
+            () if has("before") || has("earlier") => relation(false, Force::Loose),
             () if has("arrow") || has("back") => relation(has("back"), Force::Arrow),
             () if has("joint") => Token::Joint,
             () if has("colon") => Token::Colon,
