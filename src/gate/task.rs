@@ -76,8 +76,12 @@ pub fn judge(facts: &Facts, verdict: &mut Verdict) {
     let reverted = facts.reverted_needs.iter().filter(|_| facts.commits == Commits::Own);
     obstacles.extend(
         reverted
-            .filter(|(_, need)| !is_base(&need))
-            .map(|&(task, need)| Obstacle::NeedReverted { task, need }),
+            .filter(|(_, need)| !facts.links.iter().any(|it| it.task == *need && it.waits()))
+            .map(|&(task, need)| Obstacle::NeedReverted {
+                task,
+                need,
+                is_base: record.work.builds_on.iter().any(|it| it.task == need),
+            }),
     );
     let is_told = |need: &&TaskId| is_base(need) || facts.reverted_needs.contains(&(task, **need));
     notices.extend(

@@ -112,6 +112,15 @@ pub fn requests(tasks: &Tasks, options: &Land, main: &Main) -> Result<Vec<Reques
     Ok(all.map(|it| Request { onto: it.onto.filter(|onto| *onto != main.branch), ..it }).collect())
 }
 
+/// A person cannot have meant a commit that only the fetch of this very run has brought.
+pub fn keep_vouches_of(before: &[Request], now: &mut [Request]) {
+    for request in now {
+        request
+            .vouched_for
+            .take_if(|commit| before.iter().all(|it| it.vouched_for != Some(*commit)));
+    }
+}
+
 fn request(tasks: &Tasks, locator: &Locator, index: &Index, name: &str) -> Result<Request> {
     let mut branch = locator.named(name)?;
     let (name, task) = if branch.head.is_some() {
@@ -140,9 +149,12 @@ fn request(tasks: &Tasks, locator: &Locator, index: &Index, name: &str) -> Resul
     if tasks.store.identity().reader().is_person()
         && let Some(branch) = request.branch(tasks, locator, index)?
     {
-        // What has come since they read it, as with the fetch of this very run, is not what they mean.
+        // What has come since they read it is not what they mean.
         let is_here = branch.checkout().is_some_and(|(_, top)| Some(top) == tasks.top());
-        let seen = task.and_then(|task| Looks::of(&tasks.store, task).latest());
+        let of_task = task.and_then(|task| Looks::of(&tasks.store, task).latest());
+        let seen = of_task.or_else(|| {
+            Looks::of_branch(&tasks.store, &branch.name.as_ref()?.to_string()).latest()
+        });
         let is_meant =
             |&head: &Oid| is_here || seen.is_none_or(|it| it.head == CommitId::new(head));
         request.vouched_for = branch.head.filter(is_meant);

@@ -66,7 +66,11 @@ pub fn revert(tasks: &Tasks, Revert { task, why, push }: &Revert) -> Result<Reve
     let (task, _) = tasks.pin(&Target::task(task), Fallback::Fail)?;
     let record = &task.state.record;
     let landing = record.landed.as_ref().ok_or(Refusal::NotLanded)?.commit.clone();
-    if record.is_reverted() {
+    if let Some(first) = record.reverts.as_ref().map(|it| it.of.task.short()) {
+        let hint =
+            format!("`git workit claim {first} --worktree` brings that work back, to submit again");
+        return Err(Error::invalid(format!("it is itself the revert of task {first}"), hint));
+    } else if record.is_reverted() {
         return Err(Refusal::Settled { what: "landing", state: "reverted" }.into());
     }
     let reverse = match under_way(tasks, &landing, task.id)? {

@@ -187,7 +187,9 @@ match (may_be_approved, is_reviewer) {
                     _ => format!("read `git workit diff {name}`, and run `git workit land {name}`"),
                 }
             }
-            NeedReverted { task, need } => format!(
+            NeedReverted { need, is_base: true, .. } => format!(
+"wait for task {} to land again; or if it can do without, {}", need.short(), self.restack("")),
+NeedReverted { task, need, .. } => format!(
                 "wait for task {0} to land again; or if it can do without, run \
                  `git workit dep rm {0} -t {1}`",
                 need.short(),

@@ -128,7 +128,12 @@ pub enum Obstacle {
     },
     /// Its `task`, or one above that, has a `need` whose work was taken back out of main.
     #[non_exhaustive]
-    NeedReverted { task: TaskId, need: TaskId },
+    NeedReverted {
+        task: TaskId,
+        need: TaskId,
+        #[serde(skip)]
+        is_base: bool,
+    },
     /// It would leave a spec behind, and main sets `workit.drift`.
     Drift(SpecLeftBehind),
     /// A note names this blocker.

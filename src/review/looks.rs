@@ -19,10 +19,17 @@ pub struct Look {
     pub bases: Vec<CommitId>,
     pub head: CommitId,
     pub at: Timestamp,
-    /// Whether they were shown all its text, and not only its files.
-    pub is_whole: bool,
+    pub extent: Extent,
     /// The findings that were open.
     pub open: Vec<EventId>,
+}
+
+/// How much of it they were shown.
+#[derive(Clone, Copy, Debug, PartialEq, PartialOrd, Serialize, Deserialize)]
+pub enum Extent {
+    FileNames,
+    SomeFiles,
+    Whole,
 }
 
 /// A session and an agent. A person has neither.
@@ -45,6 +52,13 @@ impl<'a> Looks<'a> {
         Self { store, path, me, all: all.unwrap_or_default() }
     }
 
+    /// For a branch with no task, whichever remote's copy of it `name` is.
+    pub fn of_branch(store: &'a Store, name: &str) -> Self {
+        let remotes = store.remotes().names();
+        let short = remotes.iter().find_map(|it| name.strip_prefix(it.as_str())?.strip_prefix('/'));
+        Self::of(store, TaskId::derive(&[b"branch", short.unwrap_or(name).as_bytes()]))
+    }
+
     pub fn own(&self) -> Option<&Look> {
         self.all.iter().find(|(reader, _)| *reader == self.me).map(|(_, look)| look)
     }
@@ -56,7 +70,7 @@ impl<'a> Looks<'a> {
 
     /// A list of files does not make up for text that has changed since it was read.
     pub fn note(mut self, look: Look) {
-        if !look.is_whole && self.own().is_some_and(|it| it.is_whole) {
+        if self.own().is_some_and(|it| it.extent > look.extent) {
             return;
         }
         self.all.retain(|(reader, _)| *reader != self.me);

@@ -57,7 +57,7 @@ pub use landed::landing_of;
 pub use landings::{Span, gain, reverted_by, reverts_on};
 pub use links::restack_files;
 pub use locate::{Locator, is_ours, spare_name};
-pub use looks::{Look, Looks};
+pub use looks::{Extent, Look, Looks};
 pub use overlaps::{Overlap, SharedRequirement};
 pub use owners::SQUASH;
 pub use parents::{onto_of, parents_of};

@@ -45,7 +45,7 @@ pub fn onto_of(index: &Index, state: &State) -> Result<Option<String>> {
     Ok(onto)
 }
 
-/// The needs of a task and of its `parents` that are, or hold, a task whose landing was taken back.
+/// The needs of a task and of its `parents`, and its bases, that are, or hold, a task whose landing was taken back.
 pub fn reverted_needs(
     index: &Index,
     task: &LoadedTask,
@@ -59,5 +59,7 @@ pub fn reverted_needs(
     let lineage = parents.iter().map(|(id, it)| (*id, it)).chain([(task.id, &task.state)]);
     let needs = lineage
         .flat_map(|(id, it)| it.brief.needs.intersection(&reverted).map(move |&need| (id, need)));
-    Ok(needs.collect())
+    let bases = task.state.record.work.builds_on.iter().map(|link| (task.id, link.task));
+    let all = BTreeSet::from_iter(needs.chain(bases.filter(|(_, base)| reverted.contains(base))));
+    Ok(Vec::from_iter(all))
 }

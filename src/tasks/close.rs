@@ -7,6 +7,7 @@ use super::write::{Fallback, Step, Target};
 use crate::gate::{CheckResult, CheckRule, Runs, checks};
 use crate::git::View;
 use crate::model::binding::Key;
+use crate::model::finding::Resolution;
 use crate::model::lifecycle::{Closed, Lack, Outcome, Proof, Unmet};
 use crate::model::stage::Landed;
 use crate::model::{CommitId, Refusal, State, Task, TaskId};
@@ -197,7 +198,10 @@ impl Tasks {
         }
         let retired = if unmet.is_empty() { BTreeSet::new() } else { self.retired(state) };
         unmet.retain(|it| !matches!(it, Unmet::Requirement { name, .. } if retired.contains(name)));
-        unmet.extend(record.open_findings().map(|finding| Unmet::Finding { id: finding.id }));
+        let set_aside =
+            record.disputed_findings().filter(|it| it.resolution != Some(Resolution::Fixed));
+        let findings = record.open_findings().chain(set_aside);
+        unmet.extend(findings.map(|finding| Unmet::Finding { id: finding.id }));
         unmet.extend(unclosed_children.iter().map(|&id| Unmet::Child { id }));
         Ok(unmet)
     }

@@ -9,7 +9,7 @@ use crate::model::approval::Reviewer;
 use crate::model::finding::Finding;
 use crate::model::stage::Stage;
 use crate::model::{CommitId, GitPath, Record, Refusal, TaskId, Timestamp, lossless};
-use crate::review::{self, Branch, BranchReview, Locator, Look, Looks, Span};
+use crate::review::{self, Branch, BranchReview, Extent, Locator, Look, Looks, Span};
 use crate::store::LoadedTask;
 use crate::{Code, Error, Result, gate};
 
@@ -134,26 +134,39 @@ impl Tasks {
             remarks,
             patch,
         };
-        self.note_look(&row, &span, paths.is_empty() && !options.stat);
+        let extent = match () {
+            () if options.stat => Extent::FileNames,
+            () if paths.is_empty() => Extent::Whole,
+            () => Extent::SomeFiles,
+        };
+        self.note_look(&row, &span, extent);
         Ok(diff)
     }
 
     /// For a row of a review that was shown in detail.
     pub fn note_shown(&self, row: &BranchReview) {
         let bases = row.inner.work.bases.clone();
-        row.commit()
-            .into_iter()
-            .for_each(|head| self.note_look(row, &Span { bases: bases.clone(), head }, false));
+        row.commit().into_iter().for_each(|head| {
+            self.note_look(row, &Span { bases: bases.clone(), head }, Extent::FileNames)
+        });
     }
 
-    fn note_look(&self, row: &BranchReview, span: &Span, is_whole: bool) {
-        let Some(task) = &row.inner.task else { return };
-        Looks::of(&self.store, task.id).note(Look {
+    fn note_look(&self, row: &BranchReview, span: &Span, extent: Extent) {
+        let task = row.inner.task.as_ref();
+        let looks = task.map_or_else(
+            || Looks::of_branch(&self.store, &row.name()),
+            |it| Looks::of(&self.store, it.id),
+        );
+        looks.note(Look {
             bases: span.bases.iter().map(CommitId::new).collect(),
             head: CommitId::new(span.head),
             at: self.now(),
-            is_whole,
-            open: task.state.record.open_findings().map(|it| it.id).collect(),
+            extent,
+            open: task
+                .iter()
+                .flat_map(|it| it.state.record.open_findings())
+                .map(|it| it.id)
+                .collect(),
         });
     }
 
@@ -220,27 +233,32 @@ impl Tasks {
             .filter(|it| !it.is_empty())
     }
 
-    /// A finding may be made on a newer commit than was read, so it gives way to a diff that was.
+    /// A finding may be made on a newer commit than was read, or on some files only, so it
+    /// counts only if the text was not read here.
     fn last_review(&self, task: &LoadedTask) -> Option<Look> {
         let (record, me) = (&task.state.record, Reviewer::of(&self.store.identity().reader()));
         let seen = |bases, head: &CommitId, at| Look {
             bases,
             head: head.clone(),
             at,
-            is_whole: true,
+            extent: Extent::Whole,
             open: Vec::new(),
         };
-        let look = Looks::of(&self.store, task.id).own().filter(|it| it.is_whole).cloned();
+        let look = Looks::of(&self.store, task.id).own().cloned();
         let approvals = record.approvals.iter().filter(|it| it.reviewer() == me);
         let approvals =
             approvals.map(|it| seen(vec![it.change.base.clone()], &it.change.head, it.at));
-        let has_read = look.is_some();
+        let has_read = look.as_ref().is_some_and(|it| it.extent > Extent::FileNames);
         let findings = record
             .findings
             .iter()
             .filter(|it| !has_read && !it.from_landing && Reviewer::of(&it.actor) == me);
         let findings = findings.filter_map(|it| Some(seen(Vec::new(), it.commit.as_ref()?, it.at)));
-        look.into_iter().chain(approvals).chain(findings).max_by_key(|it| it.at)
+        look.into_iter()
+            .filter(|it| it.extent == Extent::Whole)
+            .chain(approvals)
+            .chain(findings)
+            .max_by_key(|it| it.at)
     }
 
     /// The tree that the change of `look` gives on `start`. `None` if its commits are gone, or a

@@ -22,8 +22,8 @@ pub struct Related {
 
 impl Related {
     pub fn read(index: &Index, loaded: LoadedTask, now: Timestamp) -> Result<Self> {
-        let has_parent = loaded.state.brief.parent.is_some();
-        let is_held_from_above = has_parent && index.held_back(now)?.has(loaded.id);
+        let is_held = |parent| index.is_held_back(loaded.id, parent, now);
+        let is_held_from_above = loaded.state.brief.parent.map_or(Ok(false), is_held)?;
         Ok(Self { is_held_from_above, ..Self::read_own(index, loaded, true)? })
     }
 

@@ -251,6 +251,7 @@ fn landing(shapes: &mut Shapes) {
     shapes.run(&lead, "diff: top");
     lead.json("finding add Slow --at top:1 -t top");
     shapes.run(&lead, "diff: top --since-review");
+    lead.git("push -q");
     shapes.run(&lead, "revert: work --why Wrong");
     lead.sh(
         "git config --global workit.project $PWD; git config --global --add workit.project /gone",

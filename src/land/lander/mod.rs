@@ -110,6 +110,13 @@ pub fn land(tasks: &Tasks, options: &Land) -> Result<LandReport> {
 
 impl<'a> Lander<'a> {
     fn run(&mut self) -> Result<()> {
+        let before = (self.remote.is_some() && !self.options.names.is_empty()).then(|| {
+            let named = self
+                .tasks
+                .trunk(None, None)
+                .and_then(|it| queue::requests(self.tasks, self.options, &it.main));
+            named.unwrap_or_default()
+        });
         self.catch_up()?;
         if !self.options.dry_run {
             let discarded = unpushed::reconcile(self.tasks)?;
@@ -117,7 +124,8 @@ impl<'a> Lander<'a> {
             self.report.warnings.extend(discarded);
         }
         let main = self.trunk()?.main;
-        let requests = queue::requests(self.tasks, self.options, &main)?;
+        let mut requests = queue::requests(self.tasks, self.options, &main)?;
+        before.iter().for_each(|before| queue::keep_vouches_of(before, &mut requests));
         let mut targets = BTreeSet::from_iter(requests.iter().map(|it| it.onto.clone()));
         let earlier = unpushed::all(self.tasks).into_iter().map(|it| it.onto);
         targets.extend(earlier.filter(|onto| *onto != main.branch).map(Some).chain([None]));

@@ -230,11 +230,7 @@ fn links(State { brief, record, .. }: &State) -> Vec<(Link, String)> {
         (Link::OpenFinding, record.has_open_findings()),
         (Link::Submitted, brief.is_handed_in()),
         (Link::Reverts, record.reverts.is_some()),
-        (
-            Link::Reverted,
-            record.is_reverted()
-                && brief.closure.as_ref().is_none_or(|end| end.outcome == Outcome::Stopped),
-        ),
+        (Link::Reverted, record.is_reverted()),
     ];
     let flaky = record.flaky_failures().into_iter().map(|it| it.at).max();
     let planning = &brief.planning;

@@ -21,9 +21,22 @@ impl HeldBack {
 impl Index<'_> {
     /// A task is halted if it is paused, stopped, deferred or waiting on a need.
     pub fn held_back(&self, now: Timestamp) -> Result<HeldBack> {
+        self.held_back_by(now, |_| true)
+    }
+
+    /// As [`Self::held_back`] for a task with this `parent`, at the cost of its own lineage only.
+    pub fn is_held_back(&self, task: TaskId, parent: TaskId, now: Timestamp) -> Result<bool> {
+        let (mut above, mut next) = (BTreeSet::new(), Some(parent));
+        while let Some(parent) = next.filter(|&it| above.insert(it)) {
+            next = self.row(parent)?.and_then(|row| row.brief.parent);
+        }
+        Ok(self.held_back_by(now, |holder| above.contains(holder))?.has(task))
+    }
+
+    fn held_back_by(&self, now: Timestamp, counts: impl Fn(&TaskId) -> bool) -> Result<HeldBack> {
         let query = format!("SELECT id FROM tasks WHERE blocked = {}", Blocked::WithChildren as u8);
         let mut held = BTreeMap::new();
-        for holder in self.ids(&query, [])? {
+        for holder in self.ids(&query, [])?.into_iter().filter(counts) {
             let below = self.descendants(holder, Depth::Unclosed)?;
             let is_halted = format!("({} OR {})", Standing::Paused, Standing::Stopped);
             if self.is(holder, is_halted)? || self.waits_outside(holder, &below)? {

@@ -98,7 +98,7 @@ pub enum Link {
     Base = 21,
     /// With no value: it takes another's landing back.
     Reverts = 22,
-    /// With no value: its landing was taken back, and it is not finished anew.
+    /// With no value: its landing was taken back, and it has not landed anew.
     Reverted = 23,
     /// The [`time_value`] of its latest flaky failure.
     Flaky = 24,

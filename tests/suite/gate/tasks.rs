@@ -176,3 +176,15 @@ fn an_unfinished_need_is_pointed_out() {
     let landed = lead.run("land work");
     assert!(landed.stderr.contains("which is not finished") && landed.stdout.contains("Push main"));
 }
+
+#[test]
+fn an_authors_dismissal_of_a_reviewers_finding_earns_no_close() {
+    let lead = project(&TestEnv::new());
+    let f = checked(&lead, "f", EXTEND);
+    let dismiss =
+        format!("finding resolve {} --as dismissed --why No", add_finding(&lead, "Unsafe -t f"));
+    f.json(&dismiss);
+    f.refuses("close", 3, "requirements_unmet");
+    lead.json(&dismiss);
+    assert_eq!(f.task("close")["outcome"], "verified");
+}

@@ -191,3 +191,17 @@ fn how_a_conflict_was_resolved_is_never_hidden() {
         assert!(changes(&lead, "feat --since-review").contains(shown), "{on_main}");
     }
 }
+
+#[test]
+fn an_objection_stands_for_a_review_unless_only_some_files_were_read() {
+    for (look, since) in [("review -w feat", "-one +mended"), ("diff feat -- one", "+mended +two")]
+    {
+        let env = TestEnv::new();
+        let (lead, _) = pair(&env, "");
+        let feat = submitted(&lead, "feat", "echo one > one; echo two > two");
+        lead.run(look).ok();
+        add_finding(&lead, "Wrong --at one:1 -t feat");
+        commit(&feat, "echo mended > one");
+        assert_eq!(changes(&lead, "feat --since-review"), since);
+    }
+}

@@ -143,3 +143,25 @@ fn an_approval_is_for_one_landing_on_one_branch() {
         assert_eq!(outcome(&gut, "--push"), ["gut", ""], "{onto}");
     }
 }
+
+#[test]
+fn a_name_does_not_stand_for_a_commit_that_the_person_cannot_have_meant() {
+    let env = TestEnv::new();
+    let (lead, mate) = pair(&env, PROTECT);
+    let feat = pushed(&mate, "feat", "echo plain > plain");
+    let bare = mate.worktree("bare");
+    commit(
+        &bare,
+        "echo bare > bare; git add bare; git commit -qm Bare; git push -qu origin bare; date > x",
+    );
+    catch_up(&lead);
+    lead.run("diff origin/bare").ok();
+    commit(&bare, "echo unread > ci/bare");
+    bare.git("push -q");
+    lead.git("fetch -q");
+    push_more(&feat, "echo unread > ci/feat");
+    let names = format!("{} origin/bare --push", lead.id("show feat"));
+    assert_eq!(outcome(&lead, &names), ["", "feat: protected, origin/bare: protected"]);
+    lead.run("diff origin/bare").ok();
+    assert_eq!(outcome(&lead, &names), ["feat origin/bare", ""]);
+}

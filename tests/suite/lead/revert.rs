@@ -185,3 +185,20 @@ fn a_landing_that_was_never_pushed_is_taken_back_without_a_revert() {
     );
     assert_eq!((files(&lead), reasons(&lead)), ("".into(), vec!["returned feat".into()]));
 }
+
+#[test]
+fn only_a_new_landing_frees_what_needs_or_builds_on_the_reverted_work() {
+    let env = TestEnv::new();
+    let (lead, _) = pair(&env, "");
+    let lower = submitted(&lead, "lower", "echo one > one");
+    submitted(&lower, "upper", "echo two > two");
+    submitted(&lead, "other", "echo other > other").json("dep add lower");
+    let id = lead.id("show lower");
+    lead.sh("git workit land lower --push; git workit revert lower --why Wrong; git workit land revert-lower --push");
+    lead.refuses("revert revert-lower --why Right", 2, "invalid_input");
+    lower.json(&format!("close {id} --outcome limited --summary Later"));
+    assert_eq!(outcome(&lead, "--all"), ["", "upper: need_reverted, other: need_reverted"]);
+    let hint = text(&row(&lead, "upper")["obstacles"][0]["hint"]);
+    hint.split('`').skip(1).step_by(2).for_each(|command| drop(lead.sh(command)));
+    assert_eq!((outcome(&lead, "upper")[0].as_str(), files(&lead).as_str()), ("upper", "two"));
+}
