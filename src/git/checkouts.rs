@@ -97,6 +97,17 @@ impl Repo {
         self.git.command(["branch", "--no-track", "--", name, &at.to_string()]).read().map(drop)
     }
 
+    /// As if `commit` had been made on a new branch at its `parent`: the reflog tells whose it is.
+    pub fn create_branch_with(&self, name: &str, parent: Oid, commit: Oid) -> Result<()> {
+        self.create_branch(name, parent)?;
+        let [name, new, old] =
+            [format!("refs/heads/{name}"), commit.to_string(), parent.to_string()];
+        self.git
+            .command(["update-ref", "-m", "commit: by git workit", &name, &new, &old])
+            .read()
+            .map(drop)
+    }
+
     /// Deletes a branch and its settings, if it is still at `tip`.
     pub fn delete_branch(&self, name: &str, tip: Oid) -> Result<()> {
         self.refs.delete(&format!("refs/heads/{name}"), tip)?;

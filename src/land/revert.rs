@@ -152,7 +152,7 @@ fn begin(tasks: &Tasks, task: &LoadedTask, trunk: &Trunk, why: &str) -> Result<O
     let commit = composer.commit(tree, vec![parent], composer.author.clone(), message)?;
     composer.keep(parent, commit)?;
     let branch = free_name(tasks, task)?;
-    repo.create_branch(&branch, commit)?;
+    repo.create_branch_with(&branch, parent, commit)?;
     let key = tasks.store.bindings().of_branch(branch.as_bytes())?.key;
     let mut drafts = vec![Draft::from(Opened { title, body: why.into() }), of.into()];
     drafts.extend(key.map(|key| Bound::to(&key).into()));

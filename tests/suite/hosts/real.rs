@@ -127,7 +127,7 @@ fn codex() {
     let Some(host) = RealHost::set_up("codex") else { return };
     host.works_a_task();
     let linked = host.repo.worktree("linked");
-    let work = "git workit start Linked && touch done && git add done && git commit -qm Done";
+    let work = "git workit start Linked && touch linked && git add linked && git commit -qm Done";
     host.run_in(&linked, "Begin", json!([{ "shell": work }, { "text": "Begun." }]));
     assert_eq!(
         [linked.git("log -1 --format=%s"), text(&linked.task("show")["title"])],

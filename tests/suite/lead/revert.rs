@@ -202,3 +202,16 @@ fn only_a_new_landing_frees_what_needs_or_builds_on_the_reverted_work() {
     hint.split('`').skip(1).step_by(2).for_each(|command| drop(lead.sh(command)));
     assert_eq!((outcome(&lead, "upper")[0].as_str(), files(&lead).as_str()), ("upper", "two"));
 }
+
+#[test]
+fn a_revert_is_not_taken_for_a_commit_of_the_same_author_and_second() {
+    let env = TestEnv::new();
+    let lead = pair(&env, "").0;
+    submitted(&lead, "feat", "echo one > one");
+    let at_once = lead.with("GIT_AUTHOR_DATE", "1790000000 +0000");
+    submitted(&at_once, "other", "echo other > other");
+    lead.json("land feat --push");
+    at_once.json("revert feat --why Wrong");
+    assert_eq!(lead.git("log -1 --format=%at revert-feat"), "1790000000");
+    assert_eq!(outcome(&lead, "revert-feat"), ["revert-feat", ""]);
+}
