@@ -312,7 +312,6 @@ impl Error {
                 RequirementsUnmet,
                 "there, resolve the conflict and run `git add` and `git rebase --continue`; or `git rebase --abort`",
             ),
-
             Fault::NotLanded(_) => (RequirementsUnmet, "mend what is in the way, then land again"),
             Fault::SetupFailed(_) => {
                 (InvalidInput, "mend that command and try again; nothing was made")

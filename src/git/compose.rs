@@ -140,16 +140,13 @@ impl Composer<'_> {
 
     /// The commit `on`, with the change from one commit to another applied.
     pub fn apply(&self, on: Oid, from: Oid, to: Oid) -> Result<Trial> {
-        self.pick(on, self.stand_in(self.read(to)?.tree, vec![from])?)
+        Ok(self.draft(on, from, to)?.0)
     }
 
-    /// As [`Self::apply`], with the tree even if it has markers, and the paths at which it conflicts.
-    pub fn draft(&self, on: Oid, from: Oid, to: Oid) -> Result<Option<(Oid, Vec<BString>)>> {
+    /// As [`Self::apply`], with the tree even if it has markers.
+    pub fn draft(&self, on: Oid, from: Oid, to: Oid) -> Result<(Trial, Option<Oid>)> {
         let side = |commit| self.stand_in(self.read(commit)?.tree, vec![from]);
-        Ok(match self.draft_merge(side(on)?, side(to)?)? {
-            (Trial::Conflict(paths), tree) => tree.map(|tree| (tree, paths)),
-            (_, tree) => tree.map(|tree| (tree, Vec::new())),
-        })
+        self.draft_merge(side(on)?, side(to)?)
     }
 
     /// As an approval has it.

@@ -134,7 +134,7 @@ fn begin(tasks: &Tasks, task: &LoadedTask, trunk: &Trunk, why: &str) -> Result<O
     let of = Reverts { task: task.id, landing: CommitId::new(landing), change };
     if is_gone(tasks, &composer, task, trunk, &span)? {
         let actor = tasks.transaction()?.actor;
-        tasks.take_back(&Reversal { of, actor }, why)?;
+        tasks.reopen_reverted(&Reversal { of, actor }, why)?;
         return tasks.settle().map(|_| None);
     }
     // Where main has gone on from those lines, the branch conflicts with it, as any other can.

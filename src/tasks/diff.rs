@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use super::Tasks;
 use super::write::{Fallback, Target};
-use crate::git::{BString, ByteSlice as _, Composer, Oid, Showing, tree};
+use crate::git::{BString, ByteSlice as _, Composer, Oid, Showing, Trial, tree};
 use crate::model::approval::Reviewer;
 use crate::model::finding::Finding;
 use crate::model::stage::Stage;
@@ -277,16 +277,17 @@ impl Tasks {
             known => known,
         };
         let Some(bases) = bases else { return Ok(None) };
-        let drafted = composer.draft(start, composer.start(&bases)?, head)?;
-        let is_marked = |tree, path: &BString| {
+        let (trial, Some(tree)) = composer.draft(start, composer.start(&bases)?, head)? else {
+            return Ok(None);
+        };
+        let paths = if let Trial::Conflict(paths) = trial { paths } else { Vec::new() };
+        let is_marked = |path: &BString| {
             let file = tree::read_file(composer.view(), tree, &path.to_string()).ok().flatten();
             file.is_some_and(|it| it.lines().any(|line| line.starts_with(b"<<<<<<<")))
         };
-        let drafted = drafted.filter(|(tree, paths)| paths.iter().all(|it| is_marked(*tree, it)));
-        Ok(drafted.map(|(tree, paths)| {
-            let conflicts = paths.iter().map(|it| GitPath::new(it)).collect();
-            (tree, Since { head: look.head.clone(), at: look.at, conflicts })
-        }))
+        let conflicts = paths.iter().map(|it| GitPath::new(it)).collect();
+        let since = Since { head: look.head.clone(), at: look.at, conflicts };
+        Ok(paths.iter().all(is_marked).then_some((tree, since)))
     }
 
     /// Where the task's own commits began, when its branch was at `head`.

@@ -71,12 +71,15 @@ impl Tasks {
             Some(EarlierWork { task: task.id, branch: binding.key.own_branch()?.into(), only_with })
         };
         let mut found = Vec::from_iter(earlier.filter_map(describe));
-        for need in &needs {
+        let elsewhere = needs.iter().filter_map(|need| {
             let stay =
-                need.state.record.trail.last_stay().filter(|stay| !checkout.holds(&stay.binding));
-            if let Some(branch) = stay.and_then(|stay| stay.binding.key.own_branch())
-                && self.is_unlanded(need, self.main()?.as_ref())?
-            {
+                need.state.record.trail.last_stay().filter(|it| !checkout.holds(&it.binding))?;
+            Some((need, stay.binding.key.own_branch()?))
+        });
+        let elsewhere = Vec::from_iter(elsewhere);
+        let main = if elsewhere.is_empty() { None } else { self.main()? };
+        for (need, branch) in elsewhere {
+            if self.is_unlanded(need, main.as_ref())? {
                 found.push(EarlierWork { task: need.id, branch: branch.into(), only_with: None });
             }
         }

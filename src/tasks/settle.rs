@@ -18,7 +18,7 @@ impl Tasks {
     pub fn settle(&self) -> Result<bool> {
         let mut has_written = false;
         for (reversal, why) in self.store.index(landed_reverts)? {
-            self.take_back(&reversal, &why)?;
+            self.reopen_reverted(&reversal, &why)?;
             has_written = true;
         }
         loop {
@@ -49,7 +49,7 @@ impl Tasks {
     }
 
     /// Opens a task again whose landing main has lost, with the reason as a finding.
-    pub fn take_back(&self, Reversal { of, actor }: &Reversal, why: &str) -> Result<()> {
+    pub fn reopen_reverted(&self, Reversal { of, actor }: &Reversal, why: &str) -> Result<()> {
         let mut transaction = self.transaction()?;
         // The finding is the word of whoever asked for the revert, and not of whoever landed it.
         transaction.actor = actor.clone();
@@ -94,19 +94,19 @@ fn following(step: &Step) -> Result<Option<Draft>> {
 
 /// Refuses to reopen a heading that would close again at once.
 pub fn expect_to_stay_open(step: &Step) -> Result<()> {
+    let brief = &step.state.brief;
+    let is_done = brief.closure.as_ref().is_some_and(|end| end.outcome == Outcome::Done);
+    if !(is_done && brief.is_heading && step.index.has_child(step.task)?) {
+        return Ok(());
+    }
     let mut state = step.state.clone();
     state.brief.closure = None;
-    let is_done = step.state.brief.closure.as_ref().is_some_and(|end| end.outcome == Outcome::Done);
-    match is_done
-        && state.brief.is_heading
-        && step.index.has_child(step.task)?
-        && following(&Step { state: &state, ..*step })?.is_some()
-    {
-        true => Err(Error::invalid(
+    match following(&Step { state: &state, ..*step })? {
+        Some(_) => Err(Error::invalid(
             "a heading is closed while all its tasks are",
             "reopen one of those, or add one below it",
         )),
-        false => Ok(()),
+        None => Ok(()),
     }
 }
 

@@ -212,7 +212,7 @@ fn headings(entries: &[Entry], done: &[bool]) -> Vec<bool> {
         // Its own word stands: Kiro ticks a task whose optional parts were skipped.
         let is_overruled = match has_open_task[n] {
             true => parent.box_at.is_some() && parent.tick == Some(Tick::Done),
-            false => parent.status() == Some(false),
+            false => parent.status == Some(false),
         };
         *found[n].get_or_insert(true) &=
             (parent.is_heading || parent.box_at.is_none() || is_part) && !is_overruled;
@@ -296,7 +296,7 @@ fn done(entries: &[Entry]) -> Vec<bool> {
     let mut below = vec![None; entries.len()];
     let mut done = vec![false; entries.len()];
     for (n, entry) in entries.iter().enumerate().rev() {
-        let follows = || below[n] == Some(true) && entry.status() != Some(false);
+        let follows = || below[n] == Some(true) && entry.status != Some(false);
         done[n] = entry.tick.map_or_else(follows, |tick| tick == Tick::Done);
         if let Some(parent) = entry.parent {
             below[parent] =

@@ -32,18 +32,14 @@ pub struct Entry {
     pub parent: Option<usize>,
     pub lead: Lead,
     pub body: String,
+    /// Whether a line of its own text calls it done, or unfinished.
+    pub status: Option<bool>,
     pub is_heading: bool,
     /// Its number in an ordered list.
     pub ordinal: Option<String>,
 }
 
 impl Entry {
-    /// Whether a line of its own text calls it done, or unfinished.
-    pub fn status(&self) -> Option<bool> {
-        let own_text = self.body.split("\n#").next().unwrap_or_default();
-        STATUS.captures(own_text.as_bytes()).map(|it| it.get(1).is_some())
-    }
-
     /// Unlike a heading, which many plans may share.
     pub fn is_work(&self) -> bool {
         !self.is_heading || self.is_called_task()
@@ -106,7 +102,8 @@ pub fn read<'a>(text: &'a str, warn: Warn) -> Outline<'a> {
             (place.owner, place.within) = (Some(entries.len()), Some(entries.len()));
             let body = body(text, block, &lead, inner[n].iter().rev());
             let (is_heading, ordinal) = (block.shape == Shape::Heading, block.ordinal(text));
-            entries.push(Entry { line, parent: above.within, lead, body, is_heading, ordinal });
+            let (parent, status) = (above.within, status_in(&body));
+            entries.push(Entry { line, parent, lead, body, status, is_heading, ordinal });
         } else if block.shape == Shape::Heading {
             // A task's own subsection, such as its dependencies, still speaks of it.
             let is_tasks = |it: &usize| entries[*it].is_called_task();
@@ -176,12 +173,17 @@ fn body<'a>(
     tidy(&format!("{}{}", lead.rest, dedent(&rest)))
 }
 
+fn status_in(body: &str) -> Option<bool> {
+    let own_text = body.split("\n#").next().unwrap_or_default();
+    STATUS.captures(own_text.as_bytes()).map(|it| it.get(1).is_some())
+}
+
 /// A line such as "Status: done" ticks an entry with no box, and so does such a tick above it.
 fn follow_status(entries: &mut [Entry], warn: Warn) {
     for n in 0..entries.len() {
         let above = entries[n].parent.filter(|&it| entries[it].box_at.is_none());
         let is_done = above.is_some_and(|it| entries[it].tick == Some(Tick::Done))
-            || entries[n].status() == Some(true);
+            || entries[n].status == Some(true);
         entries[n].lead.tick = entries[n].tick.or(is_done.then_some(Tick::Done));
     }
     for n in (0..entries.len()).rev() {
