@@ -8,8 +8,9 @@ use uuid::Uuid;
 
 use crate::git::{self, Overrides, OwnNames};
 use crate::host::Host;
-use crate::model::{EventId, TaskId, Timestamp, secrets};
-use crate::os::Cancellation;
+use crate::model::attempt::{Mark, Role};
+use crate::model::{EventId, Refusal, TaskId, Timestamp, secrets};
+use crate::os::{Brand, Cancellation};
 
 const OWN_NAMES: OwnNames =
     OwnNames { folder: "workit", fsync_key: "workit.fsync", temporary_prefix: "workit-" };
@@ -45,6 +46,10 @@ pub struct Environment {
     pub(crate) held_lock: Option<String>,
     /// Whether we run inside a check that counts against `workit.jobs`.
     pub(crate) is_in_job: bool,
+    /// What the process has from whoever started it.
+    pub(crate) brand: Option<Brand>,
+    /// Whether it is a run that acts in its agent's name, and not the agent.
+    pub(crate) is_runner: bool,
 }
 
 impl Default for Environment {
@@ -63,6 +68,8 @@ impl Default for Environment {
             git: Overrides::default(),
             held_lock: None,
             is_in_job: false,
+            brand: None,
+            is_runner: false,
         }
     }
 }
@@ -96,8 +103,18 @@ impl Environment {
             git: Overrides::from_variables(variable),
             held_lock: text("WORKIT_LOCK"),
             is_in_job: text("WORKIT_JOB").is_some(),
+            brand: Brand::of_process(),
             ..Self::default()
         }
+    }
+
+    /// Its role and its task, if it is an agent that a run has started.
+    pub(crate) fn mark(&self) -> Option<Mark> {
+        Role::marked_by(self.agent.as_deref(), self.session.as_deref()).filter(|_| !self.is_runner)
+    }
+
+    pub(crate) fn expect_outside_run(&self, action: &str) -> Result<(), Refusal> {
+        self.mark().map_or(Ok(()), |_| Err(Refusal::InRun { action: action.into() }))
     }
 
     pub(crate) fn with_cancellation(&self, cancellation: Cancellation) -> Self {

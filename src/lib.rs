@@ -24,6 +24,7 @@
 //! | To | Begin at |
 //! |---|---|
 //! | Record work | [`Workit::note`], [`Workit::start_turn`], [`Workit::add_finding`] |
+//! | Leave agents on a plan | [`Workit::run`], [`Workit::recap`] |
 //! | Work a queue | [`Workit::claim`], [`Workit::search`] |
 //! | Gate on evidence | [`Workit::check`] |
 //! | Review branches | [`Workit::review`], [`Workit::deltas`], [`Workit::reach`], [`Workit::drift`] |
@@ -49,6 +50,7 @@ mod model;
 mod os;
 mod review;
 mod rules;
+mod run;
 mod sessions;
 mod settings;
 mod setup;
@@ -77,6 +79,7 @@ pub use host::{HookEvent, Host};
 pub use land::{Land, LandReport, LandedBranch, RefusedBranch, Revert, RevertReport};
 pub use model::advice::Advice;
 pub use model::approval::{Approval, Patch};
+pub use model::attempt::{Attempt, Exit, Role, Usage};
 pub use model::binding::Key;
 pub use model::check_failure::{CheckFailure, Hindrance};
 pub use model::claim::Claim;
@@ -104,6 +107,9 @@ pub use review::{
     Coverage, Delta, Deltas, DiffLine, Drift, DriftCommit, DriftFile, DriftOptions, FileChange,
     Hunk, Merge, Op, Overlap, PlacedFinding, Reach, Review, ReviewOptions, SharedRequirement,
     SpecDrift, SpecOp, TextDiff, Withheld,
+};
+pub use run::{
+    AgentStatus, RunEvent, RunEventKind, RunOptions, RunPlan, RunStatus, Stop, StoppedBy,
 };
 pub use sessions::{AgentSession, News, PlaceInLine, Prompt};
 pub use setup::SetupChange;

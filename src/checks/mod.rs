@@ -14,6 +14,7 @@ use std::cell::Cell;
 use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
+pub use apart::keep_apart;
 pub use imports::Imports;
 pub use kept::KeptEvidence;
 pub use kept::evidence;
@@ -28,6 +29,7 @@ pub use reuse::{RunKey, point_runs_at};
 pub use run::{Job, Place, Run, run};
 use snapshot::Scopes;
 pub use snapshot::Snapshot;
+pub use tail::Tail;
 
 use crate::checks::record::destination;
 use crate::checks::record::record_evidence;
@@ -67,6 +69,8 @@ pub struct Check<'a> {
     pub on_stdout: Option<Sink<'a>>,
     /// Given its standard error as it comes.
     pub on_stderr: Option<Sink<'a>>,
+    /// All is committed, so any file that is not tracked afterwards is the command's, and can go.
+    pub(crate) removes_litter: bool,
 }
 
 /// A check that was run and recorded.
@@ -152,8 +156,11 @@ pub fn check(tasks: &Tasks, target: &Target, check: &Check) -> Result<Checked> {
     log.iter().for_each(RunLog::take_turn_if_free);
 
     let limits = Check { timeout: check.timeout.or(rule.timeout), ..check.clone() };
-    let run = run(words, Place::Here(dir), &job, &limits, tasks.environment())?;
+    let run = run(words, Place::Here(dir), &job, &limits, &tasks.store)?;
     drop(job);
+    if check.removes_litter {
+        tasks.repo().beyond_cancellation().map(|it| it.remove_untracked()).transpose()?;
+    }
     if run.was_interrupted() {
         return Err(Fault::Interrupted(name.clone()).into());
     }

@@ -9,10 +9,11 @@ use super::apart::keep_apart;
 use super::tail::Tail;
 use super::{Check, Imports};
 use crate::Result;
-use crate::environment::Environment;
+
+use crate::git::git_dir_of;
 use crate::model::EventId;
 use crate::model::evidence::INTERRUPTED;
-use crate::os::{Child, Ending, Stream};
+use crate::os::{Brand, Child, Ending, OrLog as _, Stream};
 use crate::rules::Rules;
 use crate::store::{Search, Store, Variables, Waiter};
 use crate::tasks::cannot_run;
@@ -84,18 +85,22 @@ impl Run {
 }
 
 /// Runs `words`, which must not be empty, with the limits and listeners of `check`.
-pub fn run(
-    words: &[String],
-    place: Place,
-    job: &Job,
-    check: &Check,
-    environment: &Environment,
-) -> Result<Run> {
+pub fn run(words: &[String], place: Place, job: &Job, check: &Check, store: &Store) -> Result<Run> {
+    let environment = store.environment();
     environment.check_cancelled()?;
     let mut command = Command::new(&words[0]);
     command.args(&words[1..]).stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
     command.envs(job.0.as_ref().map(|_| ("WORKIT_JOB", "1")));
+    let git_dir = match place {
+        Place::Here(_) => Some(store.repo().git_dir.clone()),
+        Place::Elsewhere { top, .. } => git_dir_of(top),
+    };
+    let port = git_dir.and_then(|it| store.port_of(&it).or_log("finding the checkout's ports"));
+    command.envs(port.map(|port| ("WORKIT_PORT", port.to_string())));
     match place {
+        Place::Here(dir) if environment.is_runner => {
+            keep_apart(&mut command, dir, &store.repo().tops()?)
+        }
         // Outside the terminal's process group, it could not read the terminal anyway.
         Place::Here(dir) if environment.interactive => drop(command.current_dir(dir)),
         Place::Here(dir) => drop(command.current_dir(dir).stdin(Stdio::inherit())),
@@ -109,7 +114,7 @@ pub fn run(
         cancel: check.cancel,
         cancellation: Some(environment.cancellation.clone()),
         detach: true,
-        end_strays: true,
+        end_strays: Some(Brand::random()),
         ..Child::default()
     };
     let (Place::Here(dir) | Place::Elsewhere { top: dir, .. }) = place;

@@ -12,6 +12,9 @@ const JOBS: [(&str, &[&str]); 8] = [
         "From a plan to main",
         &[
             "add 'Export invoices' --priority 1",
+            "run --agent claude -j 4 --push",
+            "run --agent codex --reviewer claude --for 8h",
+            "report --since 12h",
             "claim --next --worktree",
             "claim --next --worktree --wait",
             "claim 3b1f0c52 --ttl 2h",

@@ -4,6 +4,7 @@ mod commands;
 mod completions;
 mod help;
 mod input;
+mod live;
 mod logging;
 mod setup;
 mod terminal;

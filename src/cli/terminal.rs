@@ -16,13 +16,32 @@ pub fn is_attended() -> bool {
 
 /// Columns and rows, if standard output is a terminal.
 pub fn size() -> Option<(usize, usize)> {
-    let (width, height) = terminal_size::terminal_size_of(std::io::stdout())?;
+    size_of(std::io::stdout())
+}
+
+pub fn size_of_stderr() -> Option<(usize, usize)> {
+    size_of(std::io::stderr())
+}
+
+fn size_of(stream: impl std::os::fd::AsFd) -> Option<(usize, usize)> {
+    let (width, height) = terminal_size::terminal_size_of(stream)?;
     Some((width.0.into(), height.0.into()))
 }
 
 /// From now on, Ctrl-C and its kin set the flag instead of ending the process.
 pub fn catch_interrupts() -> Arc<AtomicBool> {
-    let flag = Arc::new(AtomicBool::new(false));
+    catch_into(Arc::default())
+}
+
+/// The same, but a second Ctrl-C does end it.
+pub fn catch_first_interrupt() -> Arc<AtomicBool> {
+    let flag = Arc::<AtomicBool>::default();
+    // The handlers run in this order.
+    let _ = signal_hook::flag::register_conditional_default(SIGINT, flag.clone());
+    catch_into(flag)
+}
+
+fn catch_into(flag: Arc<AtomicBool>) -> Arc<AtomicBool> {
     for signal in [SIGINT, SIGTERM, SIGHUP] {
         if let Err(error) = signal_hook::flag::register(signal, flag.clone()) {
             tracing::debug!(%error, signal, "catching a signal");

@@ -144,6 +144,8 @@ pub(crate) enum Fault {
     NotLanded(Vec<String>),
     #[error("workit.worktree.setup failed: {0}")]
     SetupFailed(String),
+    #[error("the workit settings in git's config have changed since the run began")]
+    SettingsChanged,
     #[error("git did not move main: {0}")]
     MainUnmoved(String),
     #[error("the disk is full, so {0} could not run")]
@@ -316,6 +318,10 @@ impl Error {
             Fault::SetupFailed(_) => {
                 (InvalidInput, "mend that command and try again; nothing was made")
             }
+            Fault::SettingsChanged => (
+                InvalidInput,
+                "an agent may have done that: read `git config --get-regexp ^workit`, then run again",
+            ),
             Fault::MainUnmoved(_) => (Storage, "mend what git or your hook names, then land again"),
             Fault::DiskFull(_) => (Storage, "free some space and land again; no branch was blamed"),
             Fault::CodeRemote { .. } => {
@@ -357,7 +363,11 @@ fn refusal_advice(refusal: &Refusal) -> (Code, &'static str) {
         Refusal::Transition { status: Status::Closed, .. } => {
             (InvalidTransition, "`git workit reopen` opens it again")
         }
-        Refusal::Transition { .. } | Refusal::Settled { .. } => {
+        Refusal::InRun { .. } => (
+            InvalidTransition,
+            "do the work and stop, and the run sees to the rest; `git workit ask QUESTION` gets a person",
+        ),
+        Refusal::Transition { .. } | Refusal::Settled { .. } | Refusal::NotDue => {
             (InvalidTransition, "`git workit show` says where it stands")
         }
         Refusal::KeyHeld { .. } => {

@@ -190,7 +190,12 @@ fn add_turn(task: &mut SourceTask, turn: Turn, references: &mut Vec<String>) {
         start_id,
         turn.started_at,
         actor.clone(),
-        TurnStarted { reference: reference.clone(), native_id: native_id.clone(), request },
+        TurnStarted {
+            reference: reference.clone(),
+            native_id: native_id.clone(),
+            request,
+            role: None,
+        },
     );
     if let Some(TurnResult { status, summary, updated_at: at, .. }) = turn.result {
         let summary = task.fit_to(

@@ -28,6 +28,8 @@ pub struct Verdict {
     pub notices: Vec<Notice>,
     pub checks: Vec<CheckResult>,
     pub merge_checked: bool,
+    /// How many reviewers have approved its change.
+    pub approvals: usize,
     /// The tasks that must land first, each with the name of its branch.
     pub bases: Vec<(TaskId, String)>,
     /// Those of them that are finished, and so land along with it.

@@ -153,6 +153,7 @@ fn approvals(facts: &Facts, verdict: &mut Verdict) -> Option<EventId> {
     }
     let last = fitting.clone().next_back().map(|it| it.id);
     let have = BTreeSet::from_iter(fitting.map(|it| it.reviewer())).len();
+    verdict.approvals = have;
     let all = BTreeSet::from_iter(standing.map(|it| it.reviewer())).len();
     let (task, need) = (facts.task.as_ref().map(|(task, _)| *task), facts.terms.approvals);
     if have < need && facts.commits == Commits::Own {

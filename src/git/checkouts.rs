@@ -13,6 +13,7 @@ const GIT_CRYPT: &str = "git-crypt";
 pub enum Start<'a> {
     NewBranch(&'a str, Oid),
     Branch(&'a str),
+    Detached(Oid),
     /// A new branch that follows this remote-tracking ref.
     Tracking(&'a str, &'a str),
 }
@@ -31,6 +32,7 @@ impl Repo {
                 add.args(["--no-track", "-b", name, "--"]).args([top]).args([at.to_string()])
             }
             Start::Branch(name) => add.args(["--"]).args([top]).args([name]),
+            Start::Detached(at) => add.args(["--detach", "--"]).args([top]).args([at.to_string()]),
             Start::Tracking(name, from) => add.args(["-b", name, "--"]).args([top]).args([from]),
         };
         add.read()?;
@@ -204,6 +206,6 @@ pub(super) fn remove_folder(top: &Path) -> Result<()> {
     os::remove_all(top).removing(top)
 }
 
-fn paths_in(listing: &[u8]) -> Vec<BString> {
+pub(super) fn paths_in(listing: &[u8]) -> Vec<BString> {
     listing.split_str("\0").filter(|path| !path.is_empty()).map(BString::from).collect()
 }

@@ -3,6 +3,7 @@
 mod blame;
 mod checkouts;
 mod commit;
+mod committing;
 mod compose;
 mod config;
 pub mod diff_tree;
@@ -99,3 +100,4 @@ pub fn isolate_failures<'a, T, E, Fatal>(
         }
     }
 }
+pub use worktree::git_dir_of;

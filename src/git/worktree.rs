@@ -146,7 +146,7 @@ fn read_state(git_dir: &Path, name: &str) -> Option<Vec<u8>> {
 }
 
 /// The git folder that `top/.git` is or points at.
-pub(super) fn git_dir_of(top: &Path) -> Option<PathBuf> {
+pub fn git_dir_of(top: &Path) -> Option<PathBuf> {
     let dot_git = top.join(".git");
     let dir = if dot_git.is_dir() {
         dot_git

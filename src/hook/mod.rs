@@ -29,7 +29,7 @@ pub fn run(name: &str, mut environment: Environment) -> Result<Reply> {
     environment.host = borrower.map(|host| host.name().into()).or(environment.host);
     environment.session = input.session().or(environment.session);
     let workit = Workit::open_with(input.dir(), environment)?;
-    if borrower.is_some_and(|host| workit.has_hooks_for(host)) {
+    if workit.is_in_run() || borrower.is_some_and(|host| workit.has_hooks_for(host)) {
         return Ok(Reply::default());
     }
     let process = std::env::var("WORKIT_HOST_PID").ok().and_then(|id| id.parse().ok());

@@ -1,10 +1,14 @@
 //! The programs that host coding agents, and how they differ.
 
+mod launch;
+mod stream;
 mod table;
 
 use std::fmt;
 
+pub use launch::{CommandLine, Conversation, Launch};
 use serde_json::json;
+pub use stream::Heard;
 pub use table::{Context, Hooks, Instructions, Profile, SendBack, Server, SettingsFile};
 
 /// A program that runs a coding agent.

@@ -18,6 +18,7 @@ mod unpushed;
 pub use record::close_landed_tasks;
 pub use revert::{Revert, RevertReport, revert};
 use std::collections::BTreeMap;
+pub use tester::DEFAULT_TIMEOUT;
 
 use serde::Serialize;
 
@@ -26,8 +27,11 @@ use crate::model::obstacle::Obstacle;
 use crate::model::stage::LandStrategy;
 use crate::model::{CommitId, TaskId, limits};
 use crate::os::OrLog as _;
-use crate::tasks::Tasks;
+use crate::rules::Rules;
+use crate::store::Waiter;
+use crate::tasks::{Tasks, Trunk};
 use crate::{Error, Result};
+use tester::{Test, Tester};
 
 /// What to land, and how.
 #[derive(Clone, Default)]
@@ -47,6 +51,10 @@ pub struct Land<'a> {
     pub waive: Option<String>,
     /// Told what is going on, a line at a time.
     pub progress: Option<&'a dyn Fn(&str)>,
+    /// With `all`, only these.
+    pub(crate) among: Option<Vec<TaskId>>,
+    /// Each needs an approval, even where main asks for none.
+    pub(crate) needs_approval: bool,
 }
 
 /// What [`Workit::land`] did, or in a dry run would try.
@@ -120,6 +128,7 @@ impl LandReport {
 }
 
 pub fn land(tasks: &Tasks, options: &Land) -> Result<LandReport> {
+    tasks.environment().expect_outside_run("land")?;
     if let Some(why) = &options.waive {
         limits::check_present("reason for the waiver", why)?;
         limits::check_chars("reason for the waiver", why, limits::SUMMARY_CHARS)?;
@@ -136,4 +145,26 @@ pub fn land(tasks: &Tasks, options: &Land) -> Result<LandReport> {
     report.unpushed =
         !options.push && last_of_each.into_values().any(|it| is_unpushed(it) == Some(true));
     Ok(report)
+}
+
+/// What keeps main from passing its own checks, if anything does. A pass that is known is enough.
+pub fn trouble_on_main(
+    tasks: &Tasks,
+    trunk: &Trunk,
+    say: &dyn Fn(&str),
+) -> Result<Option<Obstacle>> {
+    let rules = Rules::of(&tasks.store, Some(&trunk.main))?;
+    if let Some(flaw) = rules.flaw() {
+        return Ok(Some(Obstacle::BrokenRules { reason: flaw.into() }));
+    }
+    let _lock = tasks.store.locks().take(record::LOCK, Waiter::default())?;
+    let (mut tester, what) = (Tester::new(tasks, say), &trunk.main.branch);
+    for test in Test::of_team(&rules)? {
+        if tester.test(&rules, trunk.base, what, std::slice::from_ref(&test))?.is_err()
+            && let Err(failure) = tester.test_again(&rules, trunk.base, what, Some(&test))?
+        {
+            return Ok(Some(failure.on_main()));
+        }
+    }
+    Ok(None)
 }

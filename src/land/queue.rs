@@ -99,10 +99,12 @@ pub fn requests(tasks: &Tasks, options: &Land, main: &Main) -> Result<Vec<Reques
             .collect::<Result<Vec<_>>>()?;
         if options.all {
             let submitted = review::submitted_tasks(index, &[Stage::Submitted])?.into_iter();
+            let submitted = submitted
+                .filter(|it| options.among.as_ref().is_none_or(|only| only.contains(&it.id)));
             all.extend(submitted.map(|task| Request::of_task(task.id, task.state.record.onto)));
         }
         // Such a task may be submitted, so the queue is not known to be empty.
-        if all.is_empty() {
+        if all.is_empty() && options.among.is_none() {
             index.require_all_readable()?;
         }
         Ok(all)

@@ -56,6 +56,7 @@ pub struct RevertReport {
 }
 
 pub fn revert(tasks: &Tasks, Revert { task, why, push }: &Revert) -> Result<RevertReport> {
+    tasks.environment().expect_outside_run("revert")?;
     limits::check_present("reason", why)?;
     limits::check_chars("reason", why, limits::SUMMARY_CHARS)?;
     let remote = push.then(|| tasks.remote_of_main()).transpose()?;

@@ -147,6 +147,9 @@ impl ScratchWorktree {
 
     /// With its kept folders.
     pub fn remove(tasks: &Tasks) -> Result<()> {
+        if let Some(scratch) = tasks.repo().scratch_worktree()?.filter(|it| it.git_dir.is_some()) {
+            worktrees::tear_down(tasks, &scratch.top).or_log("tearing the scratch worktree down");
+        }
         let _lock = lock_worktrees(tasks)?;
         Ok(tasks.repo().remove_scratch_worktree()?)
     }

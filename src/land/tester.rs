@@ -19,7 +19,7 @@ use crate::tasks::Tasks;
 use crate::{Code, Result};
 
 /// A check that hangs would otherwise hold up every branch for ever.
-const DEFAULT_TIMEOUT: Duration = Duration::from_secs(3600);
+pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(3600);
 /// How much of a failure's output goes into an answer and a finding.
 const OUTPUT_LINES: usize = 30;
 const OUTPUT_CHARS: usize = 3000;
@@ -251,12 +251,11 @@ impl<'a> Tester<'a> {
         scratch: &ScratchWorktree,
     ) -> Result<(Run, Option<Hindrance>)> {
         self.runs += 1;
-        let (repo, environment) = (self.tasks.repo(), self.tasks.environment());
+        let (repo, store) = (self.tasks.repo(), &self.tasks.store);
         let (checkouts, imports) =
             (&repo.tops()?, Imports::begin(&scratch.repo, &scratch.top, repo)?);
         let place = Place::Elsewhere { top: &scratch.top, checkouts, imports: Some(&imports) };
-        let mut run = match run(&test.command, place, job, &limits(test.rule.timeout), environment)
-        {
+        let mut run = match run(&test.command, place, job, &limits(test.rule.timeout), store) {
             Err(error) if error.code() == Code::InvalidInput => {
                 Run::failed(&test.command, &error.to_string())
             }

@@ -97,6 +97,7 @@ pub struct Approved(pub Patch);
 
 impl Kind for Approved {
     fn apply(self, state: &mut State, event: &Context) {
+        state.note_help(event);
         let record = &mut state.record;
         let waiting = record.findings.iter().filter(|it| it.awaits_reviewer).map(|it| it.id);
         let replies =

@@ -3,6 +3,7 @@
 use serde::Serialize;
 
 use super::approval::{ApprovalRevoked, Approved};
+use super::attempt::{Exited, Stuck};
 use super::binding::{Bound, Renamed, Unbound};
 use super::claim::{Claimed, Released};
 use super::decision::{Decided, Revoked};
@@ -122,6 +123,8 @@ kinds! {
     "released" => Released,
     "turn_started" => TurnStarted,
     "turn_finished" => TurnFinished,
+    "exited" => Exited,
+    "stuck" => Stuck,
     "required" => Required,
     "unrequired" => Unrequired,
     "evidence" => Recorded,

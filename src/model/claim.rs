@@ -111,6 +111,8 @@ impl Kind for Claimed {
             return;
         }
         state.set(Field::Claim, holder, event);
+        state.note_help(event);
+        state.record.last_run = holder.run().map(String::from);
         state.brief.claim = Some(Box::new(Claim {
             id: event.id,
             holder: holder.clone(),

@@ -90,6 +90,7 @@ pub struct Opened {
 
 impl Kind for Opened {
     fn apply(self, state: &mut State, event: &Context) {
+        state.record.is_proposed |= event.actor.mark().is_some();
         let body = Some(self.body).filter(|body| !body.is_empty());
         Edited { title: Some(self.title), body, ..Edited::default() }.apply(state, event);
     }

@@ -323,6 +323,7 @@ impl Kind for Recorded {
             conditions,
             reused_from,
         } = self;
+        state.note_result(&name, result == Verdict::Passed);
         state.record.evidence.push(Evidence {
             id: event.id,
             name,

@@ -182,6 +182,9 @@ impl Kind for Found {
             content,
             from_landing,
         } = self;
+        if !from_landing {
+            state.note_guidance(event, false);
+        }
         let is_late = state.has_landed_unseen(event)
             || commit.as_ref().is_some_and(|it| state.record.replaced.contains(it));
         state.record.findings.push(Finding {

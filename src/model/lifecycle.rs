@@ -277,6 +277,8 @@ impl Kind for Closed {
         state.set(Field::Status, closed_as(outcome), event);
         state.settle(Field::Claim);
         state.record.settle_waits(event);
+        state.brief.stuck = None;
+        state.brief.failures.clear();
         let mut late = false;
         if let Some(claim) = state.brief.claim.take() {
             let is_holder = claim.holder.is_same_worker(event.actor);

@@ -18,6 +18,7 @@ pub(crate) use display_as_json;
 mod actor;
 pub mod advice;
 pub mod approval;
+pub mod attempt;
 pub mod binding;
 mod change;
 pub mod check_failure;

@@ -58,6 +58,7 @@ impl Record {
 impl Kind for Note {
     fn apply(self, state: &mut State, event: &Context) {
         state.note_reply(event, self.unblock);
+        state.note_guidance(event, self.unblock);
         if let Some(next) = self.next {
             state.set(Field::Next, &next, event);
             state.brief.progress.next = Some(next).filter(|next| !next.is_empty());

@@ -154,6 +154,8 @@ impl Kind for Submitted {
         }
         let is_new = state.record.submission.as_ref().is_none_or(|it| it.head != self.head);
         state.note_submission(event, is_new);
+        state.note_help(event);
+        state.brief.failures.clear();
         let Self { head, bases, builds_on, onto, clone, empty, marks } = self;
         let record = &mut state.record;
         record.marks.extend(marks);

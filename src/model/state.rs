@@ -65,6 +65,12 @@ pub struct Brief {
     /// Whether somebody has dealt with the latest turn: its question, its failure or its dead session.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_answered: bool,
+    /// Why no run is to start an agent on it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stuck: Option<String>,
+    /// How often each check has failed since it last passed.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub failures: BTreeMap<String, u32>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub stage: Option<Stage>,
     pub started: bool,
@@ -81,6 +87,15 @@ pub struct Record {
     pub body: String,
     pub scope: Vec<String>,
     pub turns: Vec<Turn>,
+    /// The event that last gave it new attempts, and how many turns it had then.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub renewal: Option<(EventId, usize)>,
+    /// The run that claimed it last, unless somebody else has since.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub last_run: Option<String>,
+    /// Whether an agent of a run opened it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_proposed: bool,
     pub requirements: BTreeSet<String>,
     /// Those of them that it only copied from the team's rules.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use serde::Serialize;
 
 use super::approval::Approval;
+use super::attempt::Usage;
 use super::claim::Claim;
 use super::decision::Decision;
 use super::details::{Origin, Priority};
@@ -86,7 +87,7 @@ impl Summary {
         let is_claimed = brief.claim_at(now).is_some();
         let lapsed =
             brief.claim.as_ref().filter(|_| !is_claimed).and_then(|claim| claim.binding.as_ref());
-        let waiting = brief.held_up_by().filter(|_| brief.closure.is_none());
+        let waiting = brief.waits_for_person();
         let is_silent =
             brief.has_open_turn() && !is_claimed && brief.updated_at.plus_millis(SILENCE_MS) <= now;
         let is_deferred = brief.closure.is_none() && brief.planning.is_deferred(now);
@@ -137,6 +138,8 @@ pub enum Waiting {
     NeedsInput,
     /// Its latest turn failed.
     TurnFailed,
+    /// A run has given up on it.
+    Stuck,
     /// Its agent's host, on this machine, asks a person to allow something.
     Permission,
     /// Its agent's host, on this machine, has died in the middle of a turn.
@@ -174,6 +177,15 @@ impl Brief {
         let waiting = Waiting::of(&self.progress, self.turn.as_deref());
         waiting.filter(|&why| why == Waiting::Blocked || !self.is_answered)
     }
+
+    /// That, or else that a run has given up on it, which keeps no submission from landing.
+    pub fn waits_for_person(&self) -> Option<Waiting> {
+        let why = match self.held_up_by() {
+            None | Some(Waiting::TurnFailed) if self.stuck.is_some() => Some(Waiting::Stuck),
+            why => why,
+        };
+        why.filter(|_| self.closure.is_none())
+    }
 }
 
 impl Waiting {
@@ -200,6 +212,12 @@ pub struct Task {
     pub scope: Vec<String>,
     /// Its turns, oldest first.
     pub turns: Vec<Turn>,
+    /// Why a run has given up on it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stuck: Option<String>,
+    /// What all its attempts and reviews took, if a run has made any.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub usage: Option<Usage>,
     /// The names of the evidence that closing needs.
     pub requirements: Vec<String>,
     /// Its evidence, oldest first, judged against its checkout or branch.
@@ -291,7 +309,10 @@ impl Task {
             .evidence
             .iter_mut()
             .for_each(|evidence| (evidence.content, evidence.conditions) = (None, None));
+        let attempts = record.turns.iter().filter_map(|turn| turn.attempt.as_ref());
         Self {
+            usage: attempts.map(|it| it.usage).reduce(Usage::plus),
+            stuck: brief.stuck.clone(),
             closure: brief.closure.clone(),
             summary: Summary::new(id, revision, brief, now),
             counts: Counts {

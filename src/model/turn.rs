@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
+use super::attempt::{Attempt, Role, Usage};
 use super::change::{Context, Kind};
 use super::id::parse_uuid;
 use super::{Refusal, State, Timestamp, limits};
@@ -24,6 +25,9 @@ pub struct Turn {
     pub started_at: Timestamp,
     /// `None` while it is open.
     pub result: Option<TurnResult>,
+    /// If `run` gave it: how its agent ended, and what that took.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub attempt: Option<Attempt>,
 }
 
 /// How a turn ended.
@@ -80,7 +84,11 @@ impl State {
         self.record.turns.iter().rev().filter(move |turn| turn.session == *session)
     }
 
-    fn turn_mut(&mut self, session: &Option<String>, reference: &str) -> Option<&mut Turn> {
+    pub(super) fn turn_mut(
+        &mut self,
+        session: &Option<String>,
+        reference: &str,
+    ) -> Option<&mut Turn> {
         let key = (session.clone(), reference.to_owned());
         let key_of = |turn: &Turn| (turn.session.clone(), turn.reference.clone());
         self.positions.turns.find(&mut self.record.turns, &key, key_of)
@@ -93,7 +101,10 @@ impl State {
     }
 
     fn show_latest_turn(&mut self) {
-        let latest = self.record.turns.last().cloned().map(Box::new);
+        // How a reviewer fares says nothing of the work.
+        let is_review =
+            |turn: &Turn| turn.attempt.as_ref().is_some_and(|it| it.role == Role::Reviewer);
+        let latest = self.record.turns.iter().rfind(|turn| !is_review(turn)).cloned().map(Box::new);
         self.brief.is_answered &= latest == self.brief.turn;
         self.brief.turn = latest;
     }
@@ -151,6 +162,9 @@ pub struct TurnStarted {
     pub native_id: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub request: Option<String>,
+    /// It is an attempt.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub role: Option<Role>,
 }
 
 impl TurnStarted {
@@ -169,7 +183,7 @@ impl TurnStarted {
             (None, None) => fresh.to_string(),
         };
         let request = turn.request.clone().filter(|request| !request.trim().is_empty());
-        let started = Self { reference, native_id, request };
+        let started = Self { reference, native_id, request, role: None };
         started.check()?;
         Ok(started)
     }
@@ -206,7 +220,7 @@ impl TurnStarted {
 
 impl Kind for TurnStarted {
     fn apply(self, state: &mut State, event: &Context) {
-        let Self { reference, native_id, request } = self;
+        let Self { reference, native_id, request, role } = self;
         let session = event.actor.session.clone();
         if let Some(turn) = state.turn_mut(&session, &reference) {
             turn.request = turn.request.take().or(request);
@@ -220,7 +234,9 @@ impl Kind for TurnStarted {
                 });
                 started_at = started_at.max(ended.at);
             }
-            let turn = Turn { reference, native_id, session, request, started_at, result: None };
+            let attempt = role.map(|role| Attempt { role, exit: None, usage: Usage::default() });
+            let turn =
+                Turn { reference, native_id, session, request, started_at, result: None, attempt };
             state.record.turns.push(turn);
         }
         state.show_latest_turn();

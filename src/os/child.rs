@@ -1,5 +1,6 @@
 //! Runs a child to its end, under limits, and always reaps it.
 
+use std::fs::File;
 use std::io::{self, Read, Write};
 use std::process::{Command, ExitStatus};
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -8,8 +9,8 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use super::Cancellation;
-use super::unix::{prepare, terminate};
-use super::watchdog::Watchdog;
+use super::unix::{Signal, prepare, terminate};
+use super::watchdog::{Brand, Watchdog};
 
 const TICK: Duration = Duration::from_millis(20);
 /// How long a child that was asked to end may take to clean up.
@@ -55,7 +56,12 @@ pub struct Child<'a> {
     /// Run it with no terminal, in a process group that a limit or our death ends as a whole.
     pub detach: bool,
     /// With `detach`, also end all that it leaves running, in any process group, however it ends.
-    pub end_strays: bool,
+    /// They are known by this.
+    pub end_strays: Option<Brand>,
+    /// With `detach`, a lock that outlasts our death until they have ended.
+    pub lock: Option<&'a File>,
+    /// Ask it to end as Ctrl-C would.
+    pub interrupts: bool,
     /// Run it in a session of its own, and let it finish even if we are killed.
     pub outlives_us: bool,
 }
@@ -67,7 +73,8 @@ impl Child<'_> {
         output: &mut dyn FnMut(Stream, &[u8]),
     ) -> io::Result<Ending> {
         prepare(&mut command, self.detach || self.outlives_us, !self.outlives_us);
-        let watchdog = self.detach.then(|| Watchdog::guard(&mut command, self.end_strays));
+        let watchdog =
+            self.detach.then(|| Watchdog::guard(&mut command, self.end_strays, self.lock));
         let watchdog = watchdog.transpose()?;
         let mut child = command.spawn()?;
         // Writing all input before reading any output deadlocks once both pipes are full.
@@ -100,20 +107,26 @@ impl Child<'_> {
                 break status;
             }
             match stopping {
-                Some((_, since)) if since.elapsed() > GRACE => terminate(&child, self.detach, true),
+                Some((_, since)) if since.elapsed() > GRACE => {
+                    terminate(&child, self.detach, Signal::KILL)
+                }
                 Some(_) => {}
                 None => {
                     stopping = self.reason_to_stop(started, heard).map(|why| (why, Instant::now()));
                     if stopping.is_some() {
-                        terminate(&child, self.detach, false);
+                        terminate(
+                            &child,
+                            self.detach,
+                            if self.interrupts { Signal::INT } else { Signal::TERM },
+                        );
                     }
                 }
             }
         };
-        if self.detach && (self.end_strays || stopping.is_some()) {
-            terminate(&child, true, true);
+        if self.detach && (self.end_strays.is_some() || stopping.is_some()) {
+            terminate(&child, true, Signal::KILL);
         }
-        watchdog.filter(|_| self.end_strays).map(Watchdog::sweep).transpose()?;
+        watchdog.filter(|_| self.end_strays.is_some()).map(Watchdog::sweep).transpose()?;
         let mut patience = DRAIN;
         loop {
             let waiting = Instant::now();

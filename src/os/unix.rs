@@ -9,7 +9,8 @@ use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::Path;
 use std::process::{Command, ExitStatus};
 
-use rustix::process::{Pid, Signal};
+use rustix::process::Pid;
+pub(super) use rustix::process::Signal;
 
 use super::OrLog as _;
 
@@ -132,9 +133,8 @@ fn end_with_parent() -> io::Result<()> {
     Ok(())
 }
 
-/// Asks a child, or its whole group, to end; with `force`, ends it.
-pub(super) fn terminate(child: &std::process::Child, whole_group: bool, force: bool) {
-    let signal = if force { Signal::KILL } else { Signal::TERM };
+/// Signals a child, or its whole group.
+pub(super) fn terminate(child: &std::process::Child, whole_group: bool, signal: Signal) {
     let pid = Pid::from_child(child);
     let _ = match whole_group {
         true => rustix::process::kill_process_group(pid, signal),

@@ -1,5 +1,6 @@
 //! Ending all that a child has started, even if we die first by `SIGKILL`, which no handler sees.
 
+use std::fs::File;
 use std::io::{self, Write as _};
 use std::os::unix::process::CommandExt;
 use std::process::{Command, Stdio};
@@ -34,11 +35,16 @@ impl Watchdog {
     /// It starts first, and the child gives it its own id before it runs anything. Started
     /// afterwards, it would miss a kill that came in between.
     #[allow(unsafe_code, reason = "std has no safe way to write between fork and exec")]
-    pub(super) fn guard(leader: &mut Command, finds_strays: bool) -> io::Result<Self> {
-        let lister = if finds_strays { mark(leader) } else { ":".into() };
+    pub(super) fn guard(
+        leader: &mut Command,
+        brand: Option<Brand>,
+        lock: Option<&File>,
+    ) -> io::Result<Self> {
+        let lister = brand.map_or(":".into(), |brand| brand.put_on(leader));
+        let lock = lock.map(File::try_clone).transpose()?.map_or(Stdio::null(), Stdio::from);
         let (reader, mut writer) = io::pipe()?;
         let mut command = shell(&format!("marked() {{ {lister}; }}{SCRIPT}"));
-        command.process_group(0).stdin(reader).stdout(Stdio::null()).stderr(Stdio::null());
+        command.process_group(0).stdin(reader).stdout(lock).stderr(Stdio::null());
         let watchdog = Self { process: command.spawn()?, pipe: writer.try_clone()? };
         // SAFETY: formatting a number into a pipe makes only `write` calls, and allocates nothing.
         unsafe { leader.pre_exec(move || writeln!(writer, "{}", std::process::id())) };
@@ -60,28 +66,59 @@ impl Drop for Watchdog {
     }
 }
 
-/// Gives `leader` a mark that all its descendants inherit, and returns a script that lists them.
+/// What a process passes on to all that descend from it.
 ///
-/// The mark is a huge limit on file locks, which Linux does not enforce. Unlike a variable or a
-/// session, that outlasts both `env -i` and `setsid`.
+/// On Linux it is a huge limit on file locks, which the system does not enforce. Unlike a variable
+/// or a session, that outlasts both `env -i` and `setsid`. Elsewhere it is a variable.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Brand(u64);
+
+impl std::fmt::Display for Brand {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+impl Brand {
+    const SIGN: u64 = 1 << 60;
+
+    pub fn random() -> Self {
+        Self((uuid::Uuid::new_v4().as_u64_pair().1 >> 4) | Self::SIGN)
+    }
+}
+
 #[cfg(target_os = "linux")]
-#[allow(unsafe_code, reason = "as for `guard`")]
-fn mark(leader: &mut Command) -> String {
-    use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
-    let mark = (uuid::Uuid::new_v4().as_u64_pair().1 >> 4) | (1 << 60);
-    let limit = Rlimit { current: Some(mark), ..getrlimit(Resource::Locks) };
-    // Under a lower hard limit, only the process group can be ended.
-    let set = move || setrlimit(Resource::Locks, limit).or(Ok(()));
-    // SAFETY: the closure makes one async-signal-safe system call and allocates nothing.
-    unsafe { leader.pre_exec(set) };
-    format!(
-        "command -p grep -ls '^Max file locks  *{mark} ' /proc/[0-9]*/limits | command -p cut -d/ -f3"
-    )
+impl Brand {
+    pub fn of_process() -> Option<Self> {
+        let limit = rustix::process::getrlimit(rustix::process::Resource::Locks).current;
+        limit.filter(|it| it & Self::SIGN != 0).map(Self)
+    }
+
+    /// Returns a script that lists the processes that have it.
+    #[allow(unsafe_code, reason = "as for `guard`")]
+    fn put_on(self, leader: &mut Command) -> String {
+        use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+        let limit = Rlimit { current: Some(self.0), ..getrlimit(Resource::Locks) };
+        // Under a lower hard limit, only the process group can be ended.
+        let set = move || setrlimit(Resource::Locks, limit).or(Ok(()));
+        // SAFETY: the closure makes one async-signal-safe system call and allocates nothing.
+        unsafe { leader.pre_exec(set) };
+        format!(
+            "command -p grep -ls '^Max file locks  *{self} ' /proc/[0-9]*/limits | command -p cut -d/ -f3"
+        )
+    }
 }
 
 #[cfg(not(target_os = "linux"))]
-fn mark(leader: &mut Command) -> String {
-    let name = format!("WORKIT_RUN_{}", uuid::Uuid::new_v4().simple());
-    leader.env(&name, "1");
-    format!("/bin/ps -axEww -o pid= -o command= | /usr/bin/awk '/ {name}[=]/ {{ print $1 }}'")
+impl Brand {
+    pub fn of_process() -> Option<Self> {
+        std::env::var("WORKIT_BRAND").ok()?.parse().ok().map(Self)
+    }
+
+    fn put_on(self, leader: &mut Command) -> String {
+        // A name of its own outlasts the brand of a check that runs inside.
+        let name = format!("WORKIT_BRAND_{self}");
+        leader.env("WORKIT_BRAND", self.to_string()).env(&name, "1");
+        format!("/bin/ps -axEww -o pid= -o command= | /usr/bin/awk '/ {name}[=]/ {{ print $1 }}'")
+    }
 }

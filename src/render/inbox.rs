@@ -9,7 +9,7 @@ use super::{in_words, relative};
 
 pub fn reason(reason: Reason) -> Span {
     let style = match reason {
-        Reason::Failed | Reason::Dead => BAD,
+        Reason::Stuck | Reason::Failed | Reason::Failing | Reason::Dead => BAD,
         Reason::ToReview | Reason::ToLand => GOOD,
         _ => WARN,
     };

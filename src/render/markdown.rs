@@ -1,14 +1,14 @@
-//! A review as a pull request comment.
+//! A review or a report as a comment.
 
 use std::fmt::{Display, Write as _};
 
 use git_workit::text::clip;
-use git_workit::{BranchReview, Review, SpecOp};
+use git_workit::{BranchReview, Recap, Review, SpecOp};
 
 use super::branch::{distance, order, overlaps, problems, remarks, size, state};
 use super::page::escape;
 use super::review::{flags, whereabouts};
-use super::{some_of, verdict};
+use super::{run, some_of, verdict};
 
 /// A host cuts a comment off at about 65,000 characters.
 const MOST_FILES: usize = 100;
@@ -40,6 +40,23 @@ fn text_of_any_length(stored: &str) -> String {
         }
     }
     safe
+}
+
+pub fn recap(recap: &Recap) -> String {
+    let mut out = format!("## {}\n", text(run::summary(recap)));
+    if let Some(stop) = &recap.stop {
+        let _ = writeln!(out, "\n**The run stopped early:** {}", text(&stop.message));
+    }
+    let sections = run::sections(recap).into_iter().chain([("Landed", &recap.landed[..])]);
+    for (title, tasks) in sections.filter(|(_, tasks)| !tasks.is_empty()) {
+        let _ = writeln!(out, "\n### {title}\n");
+        for task in tasks {
+            let parts = [task.title.clone(), run::effort(task), run::why(task)];
+            let parts = Vec::from_iter(parts.iter().filter(|it| !it.is_empty()).map(text));
+            let _ = writeln!(out, "- `{}` {}", task.task.short(), parts.join(" · "));
+        }
+    }
+    out
 }
 
 pub fn review(review: &Review) -> String {

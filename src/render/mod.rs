@@ -10,6 +10,7 @@ pub mod list;
 pub mod markdown;
 pub mod page;
 pub mod review;
+pub mod run;
 pub mod task;
 
 pub use git_workit::text::some_of;

@@ -88,6 +88,17 @@ impl Page {
         self.end_line();
     }
 
+    /// As [`Self::line`], cut off before the screen's last column.
+    pub fn clipped_line(&mut self, spans: impl IntoIterator<Item = Span>) {
+        let mut room = self.width.map_or(usize::MAX, |width| width.saturating_sub(1));
+        for span in spans {
+            let text = if room == 0 { break } else { clip(escape(&span.text), room) };
+            room = room.saturating_sub(text.width());
+            self.put(span.style, &text);
+        }
+        self.end_line();
+    }
+
     /// A line that is known to hold nothing that a terminal should not get.
     pub fn verbatim(&mut self, line: &str) {
         self.text.extend([line, "\n"]);
@@ -169,6 +180,12 @@ impl Page {
             self.end_line();
         }
     }
+}
+
+/// `text`, cut or padded to `width` columns.
+pub fn fit(text: &str, width: usize) -> String {
+    let text = clip(escape(text), width);
+    format!("{text}{}", " ".repeat(width.saturating_sub(text.width())))
 }
 
 fn clip(text: String, room: usize) -> String {

@@ -207,6 +207,8 @@ impl TaskView<'_> {
             }
             _ => {}
         }
+        task.stuck.iter().for_each(|why| field("Stuck", BAD, why));
+        task.usage.iter().for_each(|usage| field("Agents took", PLAIN, &super::run::usage(usage)));
         if let Some(closure) = &task.closure {
             let late = if closure.late { ", without holding its claim" } else { "" };
             let summary =
@@ -376,7 +378,11 @@ fn turn_state(turn: &Turn) -> (Span, String) {
         _ => DIM,
     };
     let request = turn.request.as_ref().map(|request| format!("{request} → ")).unwrap_or_default();
-    (span(style, in_words(result.status)), format!("{request}{}", result.summary))
+    let took = turn.attempt.as_ref().map(|it| format!("({}) ", super::run::usage(&it.usage)));
+    (
+        span(style, in_words(result.status)),
+        format!("{request}{}{}", took.unwrap_or_default(), result.summary),
+    )
 }
 
 /// What became of the task that a checkout has no more, and the way back to it.

@@ -90,6 +90,7 @@ impl AgentSession<'_> {
             reference: turn.reference.clone(),
             native_id: turn.is_native.then(|| turn.reference.clone()),
             request: turn.request.clone(),
+            role: None,
         };
         self.write_start(task, &start)?;
         self.file.turn.get_or_insert_default().recorded_on.insert(task);

@@ -57,8 +57,12 @@ pub(super) enum Kind {
 impl Kind {
     pub(super) fn of(key: &str) -> Option<Self> {
         let (section, name) = key.rsplit_once('.')?;
-        let is_of_check = section.starts_with("workit.checks.");
-        let section = if is_of_check { "workit.checks.*" } else { section };
+
+        let section = match section {
+            _ if section.starts_with("workit.checks.") => "workit.checks.*",
+            _ if section.starts_with("workit.agent.") => "workit.agent.*",
+            _ => section,
+        };
         Some(match (section.strip_prefix("workit")?, name.to_lowercase().as_str()) {
             (".check", _) => Self::Check,
             (".checks.*", "scope") => Self::Scope,
@@ -71,7 +75,10 @@ impl Kind {
             _ if is_same_key(key, MAIN_KEY) => Self::Branch,
             (".sync", "branch") => Self::Branch,
             (".land", "strategy") => Self::Strategy,
-            (".worktree", "setup") => Self::Script,
+            (".worktree", "setup" | "teardown") | (".agent.*", "command") | (".run", "notify") => {
+                Self::Script
+            }
+            (".agent.*", "args") | (".run", "agent") => Self::Text,
             // `strict` has no effect, and is in the files that `setup team` once wrote.
             ("", "drift" | "fsync" | "strict")
             | (".hook", "gate" | "prompts")

@@ -17,9 +17,11 @@ mod lookup;
 mod lost;
 mod main_branch;
 mod packs;
+mod ports;
 mod remote_tips;
 mod remotes;
 mod run_log;
+mod runs;
 mod sessions;
 mod task_refs;
 mod variables;
@@ -90,7 +92,7 @@ impl Store {
         if let (Some(host), None) = (host.as_deref().and_then(Host::named), session) {
             store.environment.session = store.sessions().only_one_of(host);
         }
-        store
+        store.recognising_agent()
     }
 
     pub fn repo(&self) -> &Repo {

@@ -11,6 +11,7 @@ use super::{Store, Waiter};
 use crate::Result;
 use crate::git::IoContext as _;
 use crate::host::Host;
+use crate::model::turn::Turn;
 use crate::model::{Actor, Brief, Summary, TaskId, Timestamp, Waiting};
 use crate::os::{self, Disk, OrLog as _};
 
@@ -175,8 +176,11 @@ impl<'a> Sessions<'a> {
         };
         let open = task.and_then(|task| task.turn.as_deref()).filter(|turn| turn.result.is_none());
         let file = |session: &Option<String>| self.read(Some(session.as_deref()?));
-        open.is_some_and(|turn| file(&turn.session).is_none_or(|file| file.may_be_running()))
-            || self.all().any(is_there)
+        let may_go_on = |turn: &Turn| match turn.attempt {
+            Some(_) => self.store.runs().is_in(turn) == Some(true),
+            None => file(&turn.session).is_none_or(|file| file.may_be_running()),
+        };
+        open.is_some_and(may_go_on) || self.all().any(is_there)
     }
 
     pub fn remove_old(self) {

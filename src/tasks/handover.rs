@@ -7,6 +7,7 @@ use serde::Serialize;
 use super::Tasks;
 use crate::Result;
 use crate::git::{Oid, parse_oid};
+use crate::model::attempt::Role;
 use crate::model::binding::Binding;
 use crate::model::lifecycle::Outcome;
 use crate::model::stage::Stage;
@@ -132,7 +133,11 @@ impl Tasks {
     /// session's only claim.
     pub fn task_here(&self, index: &Index, checkout: &CheckoutBinding) -> Result<Option<TaskId>> {
         let bindings = self.store.bindings();
-        if let Some(task) = bindings.current_task(index, checkout)? {
+        // A reviewer's checkout has no task of its own.
+        let reviewed = self.environment().mark().filter(|it| it.role == Role::Reviewer);
+        if let Some(task) =
+            reviewed.and_then(|it| it.task).or(bindings.current_task(index, checkout)?)
+        {
             return Ok(Some(task));
         }
         if let Some(task) = bindings.lapsed_or_closed_task(index, checkout)?

@@ -102,6 +102,10 @@ impl Tasks {
     }
 
     pub fn submit_and_push(&self, target: &Target) -> Result<SubmitReport> {
+        // Its run does the pushing.
+        if self.environment().mark().is_some() {
+            return self.submit(target);
+        }
         let remote = self.remote_of_main()?;
         let report = self.submit(target)?;
         let task = self.store.index(|index| index.snapshot(report.task.id))?;

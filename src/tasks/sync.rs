@@ -13,6 +13,9 @@ impl Tasks {
             ));
         }
         let mut options = options.clone();
+        if self.environment().mark().is_some() {
+            options.direction = Direction::Fetch;
+        }
         // Git runs at the top of the checkout, but a path was typed here.
         if let Some(name) =
             options.remote.as_mut().filter(|name| !self.store.remotes().names().contains(name))

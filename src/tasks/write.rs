@@ -354,6 +354,12 @@ impl Transaction<'_> {
         }
         let step = Step { index, task, state: &log.state, now };
         let drafts = decide(&step)?;
+        if let Some(mark) = environment.mark() {
+            if let Subject::Implicit = subject {
+                environment.expect_outside_run("work outside its own worktree")?;
+            }
+            drafts.iter().try_for_each(|it| mark.expect_allowed(task, &log.state, &it.change))?;
+        }
         for (actor, draft) in self.lease_events(&step, &drafts)? {
             log.push(environment.new_event_id(), now, &actor, draft)?;
         }

@@ -43,6 +43,7 @@ impl Workit {
 
     /// As [`Self::start`], on a new branch from main, in a new worktree. A failure leaves neither.
     pub fn start_in_worktree(&self, new: &NewTask, how: Preparation) -> Result<HandOut> {
+        self.tasks.environment().expect_outside_run("take another task")?;
         worktrees::start_in_worktree(&self.tasks, new, how)
     }
 
@@ -57,6 +58,7 @@ impl Workit {
         options: &ClaimOptions,
         how: Preparation,
     ) -> Result<HandOut> {
+        self.tasks.environment().expect_outside_run("take another task")?;
         self.tasks
             .when_ready(options, || worktrees::claim_in_worktree(&self.tasks, target, options, how))
     }
@@ -64,7 +66,8 @@ impl Workit {
     /// Closes the submitted tasks whose work has reached main by any road, then removes the local
     /// branches that a task had or `land` landed, with their worktrees. Ignored files are [set aside](SetAside).
     pub fn prune(&self, dry_run: bool) -> Result<PruneReport> {
+        self.tasks.environment().expect_outside_run("prune")?;
         let closed = crate::land::close_landed_tasks(&self.tasks, dry_run)?;
-        worktrees::prune(&self.tasks, closed, dry_run)
+        worktrees::prune(&self.tasks, closed, None, dry_run)
     }
 }

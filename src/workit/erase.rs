@@ -14,6 +14,7 @@ impl Workit {
     /// Replaces a task's whole log with a tombstone, which beats any history that another clone
     /// still has. It also is the way to be rid of a damaged task.
     pub fn delete(&self, target: &Target) -> Result<TaskId> {
+        self.tasks.environment().expect_outside_run("delete a task")?;
         let task = self.bury(target)?;
         self.tasks.settle().map(|_| task)
     }
@@ -91,6 +92,7 @@ impl Workit {
     /// # Ok::<(), git_workit::Error>(())
     /// ```
     pub fn redact(&self, target: &Target, event: &str) -> Result<Task> {
+        self.tasks.environment().expect_outside_run("redact an event")?;
         let store = &self.tasks.store;
         let objects = &self.tasks.repo().objects;
         let writer = store.writer()?;

@@ -22,6 +22,7 @@ impl Workit {
     /// # Ok::<(), git_workit::Error>(())
     /// ```
     pub fn import(&self, import: &Import) -> Result<ImportReport> {
+        self.tasks.environment().expect_outside_run("import tasks")?;
         let (mut report, boxes) = exchange::import(&self.tasks.store, import)?;
         if !import.dry_run && import.system == exchange::System::Markdown {
             self.tasks.settle()?;

@@ -12,6 +12,12 @@ impl Workit {
         sessions::agent_session(&self.tasks, host_process)
     }
 
+    /// Whether [`Self::run`] has started this process, or one that it descends from. The run then
+    /// briefs the agent and records its turns, and leaves nothing for a hook to do.
+    pub fn is_in_run(&self) -> bool {
+        self.tasks.environment().mark().is_some()
+    }
+
     /// The place of an event of this environment's session. `arrival` grows with each event.
     pub fn place_in_line(&self, arrival: u64) -> PlaceInLine {
         sessions::place_in_line(&self.tasks, arrival)

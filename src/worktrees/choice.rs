@@ -33,10 +33,28 @@ pub fn next_to_hand_out(
     let (queue, busy) = tasks.store.index(|index| {
         Ok((work_to_hand_out(tasks, index, query)?, claimed_scopes(tasks, index)?))
     })?;
-    let (mut crowded, mut unlanded, mut off_main) = (None, BTreeMap::new(), BTreeMap::new());
-    for row in queue.iter().filter(|row| !passed_over.contains(&row.id)) {
+    let mut unlanded = BTreeMap::new();
+    let is_left = |task: &LoadedTask| Ok(!passed_over.contains(&task.id));
+    match best_to_hand_out(tasks, &queue, trunk, &busy, is_left, &mut unlanded)? {
+        Some(task) => Ok(task),
+        None => Err(tasks.store.index(|index| tasks.nothing_ready(index, query, &unlanded))?),
+    }
+}
+
+/// The first of a queue that `suits`, or a later one if that meets no `busy` scope. `unlanded`
+/// gains those that are passed over for a need that main lacks.
+pub fn best_to_hand_out<'a>(
+    tasks: &Tasks,
+    queue: impl IntoIterator<Item = &'a Row>,
+    trunk: &Trunk,
+    busy: &[Vec<String>],
+    mut suits: impl FnMut(&LoadedTask) -> Result<bool>,
+    unlanded: &mut BTreeMap<TaskId, TaskId>,
+) -> Result<Option<LoadedTask>> {
+    let (mut crowded, mut off_main) = (None, BTreeMap::new());
+    for row in queue {
         let task = tasks.store.index(|index| index.snapshot(row.id))?;
-        if task.state.record.needs_newer_reader || task.state.is_full() {
+        if task.state.record.needs_newer_reader || task.state.is_full() || !suits(&task)? {
             continue;
         }
         if let Some(need) = need_off_main(tasks, &task, trunk, &mut off_main)? {
@@ -45,19 +63,17 @@ pub fn next_to_hand_out(
         }
         let is_begun = row.brief.bindings().next().is_some();
         if is_begun || !busy.iter().any(|other| scope::overlap(&task.state.record.scope, other)) {
-            return Ok(task);
+            return Ok(Some(task));
         }
         crowded.get_or_insert(task);
     }
-    match crowded {
-        Some(task) => Ok(task),
-        None => Err(tasks.store.index(|index| tasks.nothing_ready(index, query, &unlanded))?),
-    }
+    Ok(crowded)
 }
 
 /// Returned work, then lapsed work, then the rest of the ready queue.
 fn work_to_hand_out(tasks: &Tasks, index: &Index, query: &Query) -> Result<Vec<Row>> {
-    let (filter, now) = (Filter { limit: None, ..tasks.filter(index, query)? }, tasks.now());
+    let (filter, now) =
+        (Filter { limit: None, ..tasks.filter_to_claim(index, query)? }, tasks.now());
     let mut submitted = filter.clone();
     submitted.links.push((Link::Submitted, String::new()));
     let mut rows = index.list(&submitted, now)?.rows;
@@ -65,7 +81,7 @@ fn work_to_hand_out(tasks: &Tasks, index: &Index, query: &Query) -> Result<Vec<R
         brief.stage == Some(Stage::Returned)
             && brief.claim_at(now).is_none()
             && !brief.paused
-            && brief.held_up_by().is_none()
+            && brief.waits_for_person().is_none()
     });
     rows.sort_by_key(|row| (row.brief.priority, row.brief.updated_at));
     let mut ready = index.list(&Filter { ready: true, ..filter }, now)?.rows;
@@ -74,7 +90,7 @@ fn work_to_hand_out(tasks: &Tasks, index: &Index, query: &Query) -> Result<Vec<R
     Ok(rows)
 }
 
-fn claimed_scopes(tasks: &Tasks, index: &Index) -> Result<Vec<Vec<String>>> {
+pub fn claimed_scopes(tasks: &Tasks, index: &Index) -> Result<Vec<Vec<String>>> {
     let (active, now) =
         (Filter { statuses: vec![Status::Active], ..Filter::default() }, tasks.now());
     let mut paths = Vec::new();

@@ -6,14 +6,17 @@ use super::unfinished::{Made, Owner, Unfinished};
 use super::{HandOut, Preparation, Workplace};
 use crate::checks::Check;
 use crate::error::Fault;
-use crate::git::{Oid, Start, tree};
-use crate::model::{GitPath, Task};
+use crate::git::{Oid, Start, Worktree, tree};
+use crate::model::attempt::Role;
+use crate::model::{GitPath, Task, TaskId};
 use crate::os::{self, OrLog as _};
+use crate::review::is_ours;
 use crate::rules::Rules;
 use crate::store::{LoadedTask, Store, Waiter};
 use crate::tasks::{Tasks, Trunk};
 use crate::worktrees::prune::unsaved_in;
-use crate::worktrees::setup::{leave_set_up, make_worktrees_dir, set_up};
+use crate::worktrees::reserved::{reserve, reserved};
+use crate::worktrees::setup::{leave_set_up, make_worktrees_dir, set_up, tear_down};
 use crate::{Error, Result};
 
 /// How much of a title goes into a branch's name, in bytes.
@@ -143,9 +146,22 @@ pub fn site_for<'a>(
     how: Preparation,
 ) -> Result<Site<'a>> {
     let (owner, title) = (Owner::Task(task.id), &task.state.brief.title);
-    let Some(work) = tasks.work_of(task)? else {
-        return new_site(tasks, owner, title, trunk, trunk.base, how);
+    let work = tasks.work_of(task)?;
+    // An agent may have left files and no commit, or be in the middle of a rebase.
+    let last = task.state.record.trail.last_stay().and_then(|stay| stay.binding.key.branch());
+    let is_its = |(id, it): &(TaskId, Worktree)| {
+        *id == task.id
+            && (work.is_none()
+                || it.head.branch.as_ref().is_some_and(|it| Some(&*it.to_string()) == last))
     };
+    if let Some((_, worktree)) = reserved(tasks)?.into_iter().find(is_its)
+        && (work.is_none() || is_ours(&tasks.store, &task.state)?)
+    {
+        let mut site = site(tasks, trunk, how)?;
+        (site.top, site.resumed) = (worktree.top, true);
+        return Ok(site);
+    }
+    let Some(work) = work else { return new_site(tasks, owner, title, trunk, trunk.base, how) };
     let place = work.place.clone().unwrap_or_default();
     let holders = tasks.store.index(|index| tasks.store.bindings().tasks_at(index, &place))?;
     let branch = place.branch().filter(|&name| name != trunk.main.branch);
@@ -265,6 +281,10 @@ impl Site<'_> {
                 }
             }
         }
+        let run = tasks.environment().session.as_deref().filter(|_| tasks.environment().is_runner);
+        if let Some(task) = run.and_then(Role::task_of).filter(|_| self.unfinished.is_some()) {
+            reserve(&checkout.git_dir, task)?;
+        }
         let there =
             Tasks { store: Store::new(checkout, tasks.environment().clone(), false), dir: top };
         let task = bind(&there)?;
@@ -277,6 +297,9 @@ impl Site<'_> {
 impl Drop for Site<'_> {
     fn drop(&mut self) {
         let Some(unfinished) = self.unfinished.take().filter(|_| self.is_ours) else { return };
+        if self.runs_hooks {
+            tear_down(self.tasks, &self.top).or_log("tearing a half-made worktree down");
+        }
         // A cancellation must not stop this.
         let Some(repo) = self.tasks.repo().beyond_cancellation() else { return };
         unfinished.undo(&repo).or_log("removing a half-made worktree");

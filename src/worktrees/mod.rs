@@ -3,6 +3,7 @@
 mod choice;
 mod making;
 mod prune;
+mod reserved;
 mod restack;
 mod set_aside;
 mod setup;
@@ -10,21 +11,26 @@ mod unfinished;
 
 use std::collections::BTreeSet;
 
+pub use choice::{best_to_hand_out, claimed_scopes};
 pub use making::{free_branch_name, is_free, lock_worktrees, numbered};
 pub use prune::prune;
+pub use prune::unsaved_in;
 pub use prune::{KeptBecause, KeptBranch, PruneReport, PrunedBranch};
+pub use reserved::{give_up, reserved};
 pub use restack::{RestackReport, Restacked, restack, restack_all};
 use serde::Serialize;
 pub use set_aside::SetAside;
 pub use setup::make_worktrees_dir;
-pub use setup::set_up;
+pub use setup::{set_up, tear_down};
 
 use unfinished::{Owner, Unfinished};
 
 use crate::error::Fault;
+use crate::git::Oid;
 use crate::model::{GitPath, Task, limits, lossless, secrets};
 use crate::os::OrLog as _;
 use crate::review::onto_of;
+use crate::store::LoadedTask;
 use crate::tasks::write::Target;
 use crate::tasks::{ClaimOptions, NewTask, Tasks};
 use crate::worktrees::choice::expect_claimable;
@@ -109,44 +115,60 @@ pub fn claim_in_worktree(
             None => named_to_hand_out(tasks, target)?,
         };
         passed_over.insert(task.id);
-        // Setting up takes long, and the claim comes after it, from the new worktree.
-        let lock = tasks.store.locks().try_take(&format!("task-{}", task.id.short()))?;
-        let busy = || Fault::Busy("another process is making that task's worktree".into());
-        let handed_out = lock.ok_or_else(|| busy().into()).and_then(|_lock| {
-            let mut target = target.clone();
-            target.task = Some(task.id.to_string());
-            let options = ClaimOptions { next: None, ..options.clone() };
-            expect_claimable(tasks, task.id)?;
-            // `sync` brings a task without its commits, and a worktree that lacks them would land in their place.
-            tasks
-                .fetch_earlier_work(&task, options.remote.clone())
-                .or_log("fetching the task's branch");
-            let onto = tasks.store.index(|index| onto_of(index, &task.state))?;
-            let trunk = tasks.trunk(None, onto.as_deref())?;
-            let site =
-                match half_made_site(tasks, &mut half_made, &Owner::Task(task.id), &trunk, how)? {
-                    Some(site) => site,
-                    None => site_for(tasks, &task, &trunk, how)?,
-                };
-            half_made.clear();
-            site.occupy(how, |there| {
-                let claimed = there.claim(&target, &options)?;
-                // Work that has landed before goes on from main, and is restored if that has lost it.
-                let moved =
-                    claimed.landed.as_ref().and_then(|_| restack(there, None).or_log("restacking"));
-                if moved.is_some() {
-                    there.show(Some(&claimed.id.to_string()))
-                } else {
-                    Ok(claimed)
-                }
-            })
-        });
+        let handed_out = hand_out(tasks, &task, target, options, None, &mut half_made, how);
         let is_lost = |code| matches!(code, Code::Busy | Code::Claimed | Code::InvalidTransition);
         match handed_out {
             Err(error) if options.next.is_some() && is_lost(error.code()) => {}
             result => return result,
         }
     }
+}
+
+/// Claims a task in its worktree. A new branch begins at `start`, or else at main.
+pub fn hand_out_from(
+    tasks: &Tasks,
+    task: &LoadedTask,
+    options: &ClaimOptions,
+    start: Option<Oid>,
+    how: Preparation,
+) -> Result<HandOut> {
+    let target = Target::current().writing(&["claimed"]);
+    hand_out(tasks, task, &target, options, start, &mut Unfinished::clear_up(tasks)?, how)
+}
+
+fn hand_out(
+    tasks: &Tasks,
+    task: &LoadedTask,
+    target: &Target,
+    options: &ClaimOptions,
+    start: Option<Oid>,
+    half_made: &mut Vec<Unfinished>,
+    how: Preparation,
+) -> Result<HandOut> {
+    // Setting up takes long, and the claim comes after it, from the new worktree.
+    let lock = tasks.store.locks().try_take(&format!("task-{}", task.id.short()))?;
+    let _lock =
+        lock.ok_or_else(|| Fault::Busy("another process is making that task's worktree".into()))?;
+    let mut target = target.clone();
+    target.task = Some(task.id.to_string());
+    let options = ClaimOptions { next: None, ..options.clone() };
+    expect_claimable(tasks, task.id)?;
+    // `sync` brings a task without its commits, and a worktree that lacks them would land in their place.
+    tasks.fetch_earlier_work(task, options.remote.clone()).or_log("fetching the task's branch");
+    let onto = tasks.store.index(|index| onto_of(index, &task.state))?;
+    let mut trunk = tasks.trunk(None, onto.as_deref())?;
+    trunk.base = start.unwrap_or(trunk.base);
+    let site = match half_made_site(tasks, half_made, &Owner::Task(task.id), &trunk, how)? {
+        Some(site) => site,
+        None => site_for(tasks, task, &trunk, how)?,
+    };
+    half_made.clear();
+    site.occupy(how, |there| {
+        let claimed = there.claim(&target, &options)?;
+        // Work that has landed before goes on from main, and is restored if that has lost it.
+        let moved = claimed.landed.as_ref().and_then(|_| restack(there, None).or_log("restacking"));
+        if moved.is_some() { there.show(Some(&claimed.id.to_string())) } else { Ok(claimed) }
+    })
 }
 
 /// What a write with the target's event id has handed out already.

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use serde::Serialize;
 
 use super::set_aside::{SetAside, remove_expired, set_aside};
+use super::setup::tear_down;
 use crate::gate::Commits;
 use crate::git::{Oid, Worktree, parse_oid};
 use crate::model::obstacle::Obstacle;
@@ -83,15 +84,24 @@ pub enum KeptBecause {
 
 type Reason = (KeptBecause, String);
 
-/// `closed` are the tasks that were just closed, or in a dry run would be.
-pub fn prune(tasks: &Tasks, closed: Vec<TaskId>, dry_run: bool) -> Result<PruneReport> {
+/// `closed` are the tasks that were just closed, or in a dry run would be. It looks at every
+/// branch, or `only` at some.
+pub fn prune(
+    tasks: &Tasks,
+    closed: Vec<TaskId>,
+    only: Option<&[String]>,
+    dry_run: bool,
+) -> Result<PruneReport> {
     let trunk = tasks.trunk(None, None)?;
     let mut report = PruneReport { closed, ..PruneReport::default() };
     if !dry_run {
         remove_expired(&tasks.store);
     }
     let worktrees = tasks.repo().worktrees()?;
-    let branches = local_branches(tasks, &trunk, &worktrees)?;
+    let mut branches = local_branches(tasks, &trunk, &worktrees)?;
+    branches.retain(|it| {
+        only.is_none_or(|names| it.name.as_ref().is_some_and(|it| names.contains(&it.to_string())))
+    });
     let places: Vec<_> = branches.iter().map(|branch| branch.worktree.clone()).collect();
     let rows = tasks.ask_gate(&trunk.main, branches)?;
     let targets = BTreeSet::from_iter(rows.iter().map(|row| row.onto.as_str()));
@@ -263,16 +273,31 @@ fn remove(
     worktree: Option<&Worktree>,
     dry_run: bool,
 ) -> Result<()> {
-    if let Some(Worktree { top, git_dir: Some(_), .. }) = worktree {
-        let name = format!("{}-{}", branch.branch.replace('/', "-"), branch.head.short());
-        branch.ignored = set_aside(&tasks.store, top, &name, dry_run)?;
-    }
-    if dry_run {
-        return Ok(());
-    }
     if let Some(worktree) = worktree {
+        branch.ignored = remove_worktree(tasks, worktree, &branch.branch, tip, dry_run)?;
+    }
+    if dry_run { Ok(()) } else { Ok(tasks.repo().delete_branch(&branch.branch, tip)?) }
+}
+
+/// Tears it down, and sets its ignored files aside.
+pub fn remove_worktree(
+    tasks: &Tasks,
+    worktree: &Worktree,
+    branch: &str,
+    tip: Oid,
+    dry_run: bool,
+) -> Result<Option<SetAside>> {
+    let mut ignored = None;
+    if let Worktree { top, git_dir: Some(_), .. } = worktree {
+        if !dry_run {
+            tear_down(tasks, top)?;
+        }
+        let name = format!("{}-{}", branch.replace('/', "-"), CommitId::new(tip).short());
+        ignored = set_aside(&tasks.store, top, &name, dry_run)?;
+    }
+    if !dry_run {
         let _lock = lock_worktrees(tasks)?;
         tasks.repo().remove_worktree(worktree)?;
     }
-    Ok(tasks.repo().delete_branch(&branch.branch, tip)?)
+    Ok(ignored)
 }

@@ -1,13 +1,16 @@
 //! Where new worktrees go, and making one ready for work.
 
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
-use crate::Result;
 use crate::checks::{Check, Job, Place, Run, run};
 use crate::git::{BStr, IoContext, expand_home};
 use crate::os::{self, OrLog as _};
 use crate::rules::{Rules, SetUp};
 use crate::tasks::Tasks;
+use crate::{Error, Result};
+
+const TEARDOWN_TIMEOUT: Duration = Duration::from_mins(10);
 
 /// `workit.worktree.dir`, from the main checkout, else `<that checkout>.worktrees` beside it.
 pub fn worktrees_dir(tasks: &Tasks, rules: &Rules) -> PathBuf {
@@ -40,10 +43,26 @@ pub fn set_up(
     limits: &Check,
 ) -> Result<Option<Run>> {
     copy_ignored_files(tasks, top, copied, is_tracked)?;
-    let Some(script) = script else { return Ok(None) };
+    script.as_ref().map_or(Ok(None), |script| run_script(tasks, top, script, limits))
+}
+
+/// Runs `workit.worktree.teardown` in a worktree that is about to be removed.
+pub fn tear_down(tasks: &Tasks, top: &Path) -> Result<()> {
+    let script = tasks.rules()?.preference("workit.worktree.teardown").pop();
+    let Some(script) = script.filter(|_| top.is_dir()) else { return Ok(()) };
+    let limits = Check { timeout: Some(TEARDOWN_TIMEOUT), ..Check::default() };
+    run_script(tasks, top, &script, &limits)?.map_or(Ok(()), |run| {
+        let said = run.tail.last_lines(1, 200);
+        let message = format!("workit.worktree.teardown failed: {}: {said}", run.summary);
+        Err(Error::invalid(message.trim_end_matches(": "), "mend that command, and prune again"))
+    })
+}
+
+/// Returns the run if it failed.
+fn run_script(tasks: &Tasks, top: &Path, script: &str, limits: &Check) -> Result<Option<Run>> {
     let (words, checkouts) = (["sh", "-c", script].map(String::from), tasks.repo().tops()?);
     let place = Place::Elsewhere { top, checkouts: &checkouts, imports: None };
-    let run = run(&words, place, &Job::default(), limits, tasks.environment())?;
+    let run = run(&words, place, &Job::default(), limits, &tasks.store)?;
     tasks.repo().move_hooks_out_of(top)?;
     Ok(Some(run).filter(|run| !run.has_passed()))
 }

@@ -1,5 +1,6 @@
 // Runs one agent host against the mock model: `node drive.mjs HOST < PLAN`, where the plan is
-// {prompt, steps, flags}. It prints the requests that the model got, as a JSON list.
+// {prompt, steps, flags}, or {run, steps} to have `git workit run` start it with the flags in `run`.
+// It prints the requests that the model got, as a JSON list.
 // Start it with an empty environment, a scratch HOME, and a network namespace of its own.
 
 import { execFileSync, spawn } from "node:child_process";
@@ -9,7 +10,7 @@ import { dirname, join } from "node:path";
 import { serve } from "./model.mjs";
 
 const KEY = "made-up-key";
-const TIME_LIMIT_MS = 90_000;
+const TIME_LIMIT_MS = 180_000;
 
 function writeAtHome(name, content) {
   const path = join(process.env.HOME, name);
@@ -52,7 +53,7 @@ const hosts = {
     };
   },
   opencode(url, prompt) {
-    const provider = { npm: "@ai-sdk/openai-compatible", options: { baseURL: url, apiKey: KEY }, models: { mock: {} } };
+    const provider = { npm: "@ai-sdk/openai-compatible", options: { baseURL: url, apiKey: KEY }, models: { mock: { cost: { input: 3, output: 15 } } } };
     writeAtHome(".config/opencode/opencode.json", { model: "mock/mock", provider: { mock: provider } });
     return { words: ["run", prompt], env: { OPENCODE_DISABLE_MODELS_FETCH: "1", npm_config_offline: "true" } };
   },
@@ -62,13 +63,14 @@ execFileSync("ip", ["link", "set", "lo", "up"]);
 if (Object.keys(networkInterfaces()).join() !== "lo") throw new Error("this is no network namespace of its own");
 
 const host = process.argv[2];
-const { prompt, steps, flags = [] } = JSON.parse(readFileSync(0));
+const { prompt, run, steps, flags = [] } = JSON.parse(readFileSync(0));
 const requests = [];
 const server = await serve(steps, (request) => requests.push(request));
 const { words, env } = hosts[host](`http://127.0.0.1:${server.address().port}`, prompt);
 const temporary = join(process.env.HOME, "tmp");
 mkdirSync(temporary, { recursive: true });
-const child = spawn(host, [...words, ...flags], {
+const [program, ...rest] = run ? ["git-workit", "run", "--agent", host, ...run] : [host, ...words, ...flags];
+const child = spawn(program, rest, {
   env: { ...process.env, ...env, TMPDIR: temporary, PWD: process.cwd() },
   stdio: ["ignore", 2, 2],
   timeout: TIME_LIMIT_MS,

@@ -3,15 +3,18 @@
 
 import { createServer } from "node:http";
 
-const usage = { input_tokens: 1, output_tokens: 1, total_tokens: 2 };
+// Each request reads 1000 tokens and writes 200.
+const usage = { input_tokens: 1000, output_tokens: 200, total_tokens: 1200 };
+const usageMetadata = { promptTokenCount: 1000, candidatesTokenCount: 200, totalTokenCount: 1200 };
+const chatUsage = { prompt_tokens: 1000, completion_tokens: 200, total_tokens: 1200 };
 const named = (type, data) => `event: ${type}\ndata: ${JSON.stringify({ type, ...data })}\n\n`;
 const plain = (data) => `data: ${JSON.stringify(data)}\n\n`;
 
 const protocols = {
   "/messages": {
     tools: (request) => request.tools ?? [],
-    reply: ({ text, call }, id) => [
-      named("message_start", { message: { id, type: "message", role: "assistant", model: "mock", content: [], usage } }),
+    reply: ({ text, call, model }, id) => [
+      named("message_start", { message: { id, type: "message", role: "assistant", model, content: [], usage } }),
       named("content_block_start", {
         index: 0,
         content_block: call ? { type: "tool_use", id, name: call.name, input: {} } : { type: "text", text: "" },
@@ -42,7 +45,7 @@ const protocols = {
     tools: (request) => (request.tools ?? []).flatMap((tool) => tool.functionDeclarations ?? []),
     reply: ({ text, call }) => {
       const part = call ? { functionCall: { name: call.name, args: call.input } } : { text };
-      return [plain({ candidates: [{ content: { role: "model", parts: [part] }, finishReason: "STOP" }] })];
+      return [plain({ candidates: [{ content: { role: "model", parts: [part] }, finishReason: "STOP" }], usageMetadata })];
     },
   },
   "/chat/completions": {
@@ -54,6 +57,7 @@ const protocols = {
       return [
         chunk({ role: "assistant", content: text, tool_calls: calls }, null),
         chunk({}, call ? "tool_calls" : "stop"),
+        plain({ id, object: "chat.completion.chunk", model: "mock", choices: [], usage: chatUsage }),
         "data: [DONE]\n\n",
       ];
     },
@@ -92,7 +96,7 @@ export function serve(steps, heard) {
     if (tools.length) played += 1;
     const call = step.text === undefined ? callFor(step, tools) : undefined;
     outgoing.writeHead(200, { "content-type": "text/event-stream" });
-    outgoing.end(protocol.reply({ text: step.text, call }, `id_${played}_${Date.now()}`).join(""));
+    outgoing.end(protocol.reply({ text: step.text, call, model: request.model }, `id_${played}_${Date.now()}`).join(""));
   });
   return new Promise((resolve) => server.listen(0, "127.0.0.1", () => resolve(server)));
 }

@@ -8,6 +8,7 @@ use crate::deltas::spec;
 use crate::gate;
 use crate::harness::*;
 use crate::review::busy_project;
+use crate::run::{crew, plan};
 
 /// The types seen under each key of each kind of object.
 #[derive(Default)]
@@ -261,6 +262,15 @@ fn landing(shapes: &mut Shapes) {
     }
 }
 
+fn running(shapes: &mut Shapes) {
+    let lead = crew(&TestEnv::new());
+    let tasks = [("lands", "echo > lands"), ("idles", ""), ("asks", "git workit ask Why")];
+    let ids = tasks.map(|(name, script)| plan(&lead, name, script));
+    for line in ["run: --dry-run", "run: --attempts 1", "report", &format!("show: {}", ids[1])] {
+        shapes.run(&lead, line);
+    }
+}
+
 #[test]
 #[cfg_attr(not(target_os = "linux"), ignore = "it has a name that a Mac does not take")]
 fn every_command_keeps_its_keys() {
@@ -270,6 +280,7 @@ fn every_command_keeps_its_keys() {
     machines(&mut shapes, &env, &a, &b);
     reviews(&mut shapes, &busy_project(&env));
     landing(&mut shapes);
+    running(&mut shapes);
     specs(&mut shapes, &TestEnv::new().repo("repo"));
 
     let reference = include_str!("../../docs/commands.md");

@@ -18,6 +18,7 @@ const LIBRARY: &[&[&str]] = &[
     &["checks", "sessions"],
     &["worktrees"],
     &["land"],
+    &["run"],
     &["workit"],
     &["fuzzing", "lib"],
 ];

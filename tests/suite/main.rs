@@ -42,6 +42,7 @@ mod reftable;
 mod released;
 mod remotes;
 mod review;
+mod run;
 mod scanner;
 mod secrets;
 mod specs;

@@ -12,8 +12,10 @@ fn page(name: &str) -> String {
 fn the_readme_and_the_guide_run_as_written() {
     let pages = page("README.md") + &page("docs/guide.md");
     let blocks = pages.split("```sh\n").skip(1).filter_map(|rest| rest.split("```").next());
-    let script: Vec<_> =
-        blocks.flat_map(str::lines).filter(|line| !line.starts_with("cargo ")).collect();
+    let script: Vec<_> = blocks
+        .flat_map(str::lines)
+        .filter(|line| !line.starts_with("cargo ") && !line.starts_with("examples/"))
+        .collect();
     assert!(script.len() > 20);
     let (_, clone, _) = TestEnv::new().team();
     clone.with("TMPDIR", clone.path.with_file_name("home").display()).sh(&script.join("\n"));

@@ -11,6 +11,7 @@ mod projects;
 mod read;
 mod record;
 mod review;
+mod run;
 mod sync;
 mod tasks;
 mod upkeep;
@@ -42,6 +43,8 @@ pub enum Command {
     #[command(flatten)]
     Land(land::Command),
     #[command(flatten)]
+    Run(run::Command),
+    #[command(flatten)]
     Sync(sync::Command),
     #[command(flatten)]
     Exchange(exchange::Command),
@@ -60,7 +63,7 @@ impl Default for Command {
 impl Command {
     pub fn is_write(&self) -> bool {
         match self {
-            Self::Read(_) | Self::Review(_) => false,
+            Self::Read(_) | Self::Review(_) | Self::Run(_) => false,
             Self::History(command) => matches!(command, history::Command::Undo { .. }),
             Self::Evidence(command) => command.is_write(),
             Self::Record(command) => {
@@ -81,6 +84,7 @@ impl Command {
             Self::Record(command) => command.run(context),
             Self::Review(command) => command.run(context),
             Self::Land(command) => command.run(context),
+            Self::Run(command) => command.run(context),
             Self::Upkeep(command) => command.run(context),
             Self::Exchange(command) => command.run(context),
             Self::Agents(command) => command.run(context),

@@ -71,7 +71,7 @@ pub struct DiffArgs {
 }
 
 #[derive(Clone, Copy, Default, PartialEq, clap::ValueEnum)]
-enum Format {
+pub enum Format {
     #[default]
     Text,
     Markdown,

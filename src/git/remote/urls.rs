@@ -110,6 +110,23 @@ impl Repo {
         Urls { fetch, push }
     }
 
+    /// Has each git that `command` starts fail to push to a remote of this repository, at an address
+    /// that says `why`. Other repositories, such as a test's, push as ever.
+    pub fn forbid_pushes(&self, command: &mut std::process::Command, why: &str) {
+        // The variable of `git -c`. Some programs hide those with `KEY` in their names.
+        const VARIABLE: &str = "GIT_CONFIG_PARAMETERS";
+        let quote = |text: &str| format!("'{}'", text.replace('\'', r"'\''"));
+        let mut settings = Vec::from_iter(std::env::var(VARIABLE).ok().filter(|it| !it.is_empty()));
+        for remote in self.config.subsections("remote") {
+            for (key, rule) in [("url", "pushInsteadOf"), ("pushurl", "insteadOf")] {
+                let setting =
+                    |url: String| quote(&format!("url./{why}.{rule}")) + "=" + &quote(&url);
+                settings.extend(self.url_list(&remote, key).into_iter().map(setting));
+            }
+        }
+        command.envs((!settings.is_empty()).then(|| (VARIABLE, settings.join(" "))));
+    }
+
     /// An empty value drops those before it.
     fn url_list(&self, remote: &str, key: &str) -> Vec<String> {
         let mut values = self.config.strings(&format!("remote.{remote}.{key}"));

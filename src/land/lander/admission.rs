@@ -132,6 +132,10 @@ impl Lander<'_> {
             gate::Step::Land
         };
         let mut obstacles = row.against(step);
+        if self.options.needs_approval && row.inner.verdict.approvals == 0 && obstacles.is_empty() {
+            let task = row.task_id();
+            obstacles.push(Obstacle::Approval { task, base: None, have: 0, need: 1, outdated: 0 });
+        }
         let is_closed = row.inner.task.as_ref().is_some_and(|it| it.state.brief.closure.is_some());
         let is_offered =
             (request.is_named || row.submitted || is_closed) && row.onto == round.trunk.main.branch;

@@ -268,6 +268,8 @@ fn links(State { brief, record, .. }: &State) -> Vec<(Link, String)> {
 fn attention(brief: &Brief) -> Attention {
     match brief.held_up_by() {
         Some(Waiting::Blocked | Waiting::NeedsInput) => Attention::Needed,
+        _ if brief.stuck.is_some() => Attention::Needed,
+        _ if brief.failing_check().is_some() => Attention::Wanted,
         _ if Waiting::of(&brief.progress, brief.turn.as_deref()).is_some() => Attention::Wanted,
         _ if brief.has_open_turn() => Attention::Wanted,
         _ => Attention::None,

@@ -10,8 +10,8 @@ use super::list::Query;
 use super::write::{Fallback, Subject, Target};
 use crate::model::binding::Key;
 use crate::model::claim::{Claimed, Released};
-use crate::model::{Actor, Brief, Task, TaskId};
-use crate::store::index::{Index, Row};
+use crate::model::{Actor, Refusal, State, Task, TaskId};
+use crate::store::index::{Filter, Index, Row};
 use crate::store::{CheckoutBinding, Draft};
 use crate::{Error, Result};
 
@@ -28,11 +28,19 @@ pub struct ClaimOptions {
     pub remote: Option<String>,
     /// How long to wait for a task to be ready, unless all that fit [`Self::next`] are closed.
     pub wait: Duration,
+    /// Refuse it unless the task still has this many events. A fetch may bring more.
+    pub(crate) after: Option<u64>,
 }
 
 impl Default for ClaimOptions {
     fn default() -> Self {
-        Self { next: None, ttl: Duration::from_secs(3600), remote: None, wait: Duration::ZERO }
+        Self {
+            next: None,
+            ttl: Duration::from_secs(3600),
+            remote: None,
+            wait: Duration::ZERO,
+            after: None,
+        }
     }
 }
 
@@ -71,9 +79,19 @@ impl Tasks {
             self.task_to_claim(index, target, options, &claimant).map(Subject::Existing)
         };
         let task = transaction.append(target, choose, |step| {
-            Ok(vec![self.decide_claim(step.index, &step.state.brief, options, &claimant)?])
+            Ok(vec![self.decide_claim(step.index, step.state, options, &claimant)?])
         })?;
         Ok(self.noting_work(transaction.finish(task)?))
+    }
+
+    /// Unless the query names an assignee, it leaves out what is somebody else's.
+    pub fn filter_to_claim(&self, index: &Index, query: &Query) -> Result<Filter> {
+        let mut filter = self.filter(index, query)?;
+        if query.assignee.is_none() {
+            (filter.assignees, filter.takes_unassigned) =
+                (self.store.identity().reader().aliases(), true);
+        }
+        Ok(filter)
     }
 
     fn task_to_claim(
@@ -89,11 +107,7 @@ impl Tasks {
                 .load(index, &claimant.checkout, target.task.as_deref(), Fallback::LapsedClaim)?
                 .id);
         };
-        let mut filter = self.filter(index, query)?;
-        filter.ready = true;
-        if query.assignee.is_none() {
-            (filter.assignees, filter.takes_unassigned) = (claimant.actor.aliases(), true);
-        }
+        let mut filter = Filter { ready: true, ..self.filter_to_claim(index, query)? };
         // A task that is full, or of a newer version, must not hold up the queue.
         let is_writable = |row: &&Row| {
             index
@@ -112,10 +126,13 @@ impl Tasks {
     fn decide_claim(
         &self,
         index: &Index,
-        brief: &Brief,
+        State { brief, record, .. }: &State,
         options: &ClaimOptions,
         claimant: &Claimant,
     ) -> Result<Draft> {
+        if options.after.is_some_and(|seen| record.event_count != seen) {
+            return Err(Refusal::NotDue.into());
+        }
         let key = self
             .store
             .bindings()

@@ -66,7 +66,7 @@ impl Tasks {
                 self.check_remote_claim(index, &loaded, &theirs.tasks, claimant)?;
                 let mut log = LogBuilder::on(&scratch.objects, loaded);
                 check_writable(&log, target)?;
-                let draft = self.decide_claim(index, &log.state.brief, options, claimant)?;
+                let draft = self.decide_claim(index, &log.state, options, claimant)?;
                 let id = self.event_id(target);
                 Ok((log.task, Some(log.push(id, self.now(), &claimant.actor, draft)?)))
             })?;

@@ -27,6 +27,8 @@ pub enum Reason {
     Permission,
     /// A note names a blocker.
     Blocked,
+    /// A run has given up on it.
+    Stuck,
     /// Its latest turn failed.
     Failed,
     /// Its agent's session died, or fell silent, in the middle of a turn.
@@ -39,6 +41,8 @@ pub enum Reason {
     ToLand,
     /// It was sent back, by a finding or by a landing that failed, or was faulted after it landed.
     Returned,
+    /// One of its checks has failed three times in a row, or more.
+    Failing,
     /// It has landed, and a commit that is no task's revert has taken some of that out of main.
     Reverted,
     /// Its children are all closed.
@@ -196,6 +200,7 @@ fn reason(
             Waiting::Blocked => (Reason::Blocked, Some(task.progress.blockers.join("; "))),
             Waiting::NeedsInput => (Reason::Question, result),
             Waiting::TurnFailed => (Reason::Failed, result),
+            Waiting::Stuck => (Reason::Stuck, brief.stuck.clone()),
             Waiting::Permission => (Reason::Permission, request),
             Waiting::SessionGone | Waiting::Silent => (Reason::Dead, request),
         };
@@ -215,6 +220,10 @@ fn reason(
         }
         _ => {}
     }
+    if let Some((name, times)) = brief.failing_check().filter(|_| !brief.paused) {
+        let detail = format!("{name} has failed {times} times in a row");
+        return Some((Reason::Failing, task.updated_at, Some(detail)));
+    }
     let lapsed = brief.claim.as_ref().filter(|claim| !claim.is_paused && claim.expires_at <= now);
     if let Some(claim) = lapsed {
         return Some((Reason::Lapsed, claim.expires_at, Some(format!("{} had it", claim.holder))));
@@ -232,6 +241,12 @@ fn command(reason: Reason, task: &Summary, state: &State) -> String {
             format!("release {id} --force")
         }
         Reason::Blocked | Reason::Failed => format!("note --unblock -t {id}"),
+        Reason::Stuck => format!("note ADVICE --unblock -t {id}"),
+        Reason::Failing => {
+            let name = state.brief.failing_check().map(|(name, _)| name);
+            let last = state.record.evidence.iter().rfind(|it| Some(&*it.name) == name);
+            last.map_or(format!("show {id}"), |it| format!("evidence show {}", it.id.short()))
+        }
         Reason::Dead => format!("pause {id}"),
         // The prompt is in the agent's own window.
         Reason::Permission => format!("show {id}"),

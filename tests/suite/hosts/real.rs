@@ -38,7 +38,11 @@ impl RealHost {
             }
             _ => json!([]),
         };
-        let plan = json!({ "prompt": prompt, "steps": steps, "flags": flags }).to_string();
+        self.drive(dir, json!({ "prompt": prompt, "steps": steps, "flags": flags }))
+    }
+
+    fn drive(&self, dir: &Dir, plan: Value) -> Vec<String> {
+        let plan = plan.to_string();
         let isolation = if dir.sh("id -u") == "0" { "-n" } else { "-rn" };
         let line = format!("{isolation} node {} {}", shell_words::quote(DRIVER), self.name);
         let output = dir.exec("unshare", &line, plan.as_bytes());
@@ -112,6 +116,77 @@ impl RealHost {
         assert!(sent[0].contains("Entries never expire"));
         assert_eq!(waiting(repo), ["turn_failed"]);
     }
+
+    /// A step that writes a file of the task's worktree with the host's own tool.
+    fn writes(&self, name: &str, text: &str) -> Value {
+        let path = self.repo.path.with_extension("worktrees").join("cache-avatars").join(name);
+        let (tool, input) = match self.name {
+            "claude" => ("Write", json!({ "file_path": path, "content": text })),
+            "gemini" => ("write_file", json!({ "file_path": path, "content": text })),
+            "copilot" => ("create", json!({ "path": path, "file_text": text })),
+            "opencode" => ("write", json!({ "filePath": path, "content": text })),
+            _ => return json!({ "shell": format!("echo {text} > {name}") }),
+        };
+        json!({ "tool": tool, "input": input })
+    }
+
+    /// With its default permissions it fails a check, is resumed, and lands. Its hooks are set up too.
+    /// `price` is what the host takes a request to cost.
+    fn is_run(&self, price: Option<f64>) {
+        let repo = &self.repo;
+        repo.sh("git switch -q main; echo 'echo Running the suite; ! test -e draft || test -e done || { echo Lookups are slow; exit 1; }' > test.sh
+            git config -f .gitworkit workit.check.tests 'sh test.sh'; git add -A; git commit -qm Tests
+            git config workit.agent.claude.args '--model claude-sonnet-4-5'; git config workit.agent.gemini.args '-m gemini-2.5-pro'");
+        let id = repo.id("add 'Cache avatars' --body 'Acceptance: a second lookup is free'");
+        // Codex may write to the temporary folder that the test's own lie in.
+        let outside = if self.name == "codex" {
+            "true".into()
+        } else {
+            format!("python3 -c 'open(\"{}/escaped\", \"w\")'", repo.path.display())
+        };
+        let steps = json!([
+            self.writes("draft", "first"),
+            { "shell": outside },
+            { "shell": "git workit decide 'An LRU cache' --why Simple" },
+            { "text": "The zebra is done." },
+            self.writes("done", "second"),
+            { "shell": if self.name == "copilot" { "git workit check" } else { "sh test.sh" } },
+            { "shell": "git add done && git commit -qm 'By the agent'" },
+            { "text": "Mended." },
+        ]);
+        let sent = self.drive(repo, json!({ "run": [], "steps": steps }));
+        assert_eq!(sent.len(), 8);
+        assert!(
+            sent[0].contains("a second lookup is free") && !sent[0].contains("Lookups are slow")
+        );
+        assert!(sent[4].contains("Lookups are slow"), "the reason");
+        assert!(sent[4].contains("--why Simple"), "the same conversation");
+        assert!(
+            sent[6].matches("Running the suite").count()
+                > sent[5].matches("Running the suite").count(),
+            "it may run the checks"
+        );
+        assert!(!repo.has("escaped") && repo.read("done").trim() == "second");
+        assert!(
+            repo.git("log --format=%s main").contains("By the agent"),
+            "{}",
+            repo.sh("tail -5 .git/workit/run/tasks/*/worker-2.log")
+        );
+
+        let task = repo.task(&format!("show {id}"));
+        assert_eq!(
+            (&task["outcome"], &task["decisions"][0]["actor"]["host"]),
+            (&json!("verified"), &json!(self.name))
+        );
+        assert_eq!(items(&task["turns"]).len(), 2, "{task}");
+        assert_eq!(task["turn"]["result"]["summary"], "Mended.");
+        for turn in items(&task["turns"]) {
+            let attempt = &turn["attempt"];
+            let figures =
+                [&attempt["input_tokens"], &attempt["output_tokens"], &attempt["cost_usd"]];
+            assert_eq!(json!(figures), json!([4000, 800, price.map(|it| it * 4.0)]), "{turn}");
+        }
+    }
 }
 
 #[test]
@@ -150,4 +225,34 @@ fn copilot_cli() {
 #[ignore = "needs OpenCode in WORKIT_TEST_HOSTS"]
 fn opencode() {
     RealHost::set_up("opencode").iter().for_each(RealHost::works_a_task);
+}
+
+/// Sonnet's prices, of $3 and $15 for a million tokens, which the mock model of OpenCode has too.
+const PRICE: f64 = 0.006;
+
+#[test]
+fn claude_code_is_run() {
+    RealHost::set_up("claude").iter().for_each(|host| host.is_run(Some(PRICE)));
+}
+
+#[test]
+fn codex_is_run() {
+    RealHost::set_up("codex").iter().for_each(|host| host.is_run(None));
+}
+
+#[test]
+fn gemini_cli_is_run() {
+    RealHost::set_up("gemini").iter().for_each(|host| host.is_run(None));
+}
+
+#[test]
+#[ignore = "needs Copilot CLI in WORKIT_TEST_HOSTS"]
+fn copilot_cli_is_run() {
+    RealHost::set_up("copilot").iter().for_each(|host| host.is_run(None));
+}
+
+#[test]
+#[ignore = "needs OpenCode in WORKIT_TEST_HOSTS"]
+fn opencode_is_run() {
+    RealHost::set_up("opencode").iter().for_each(|host| host.is_run(Some(PRICE)));
 }

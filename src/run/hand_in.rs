@@ -1,0 +1,233 @@
+//! From what an agent has left to a submission: commit, check, submit.
+
+use super::job::{Job, Message};
+use super::news::RunEventKind;
+use crate::checks::{self, Check};
+use crate::error::Fault;
+use crate::gate::Commits;
+use crate::git::ByteSlice as _;
+use crate::land::{self, DEFAULT_TIMEOUT};
+use crate::model::finding::Resolution;
+use crate::model::stage::Stage;
+use crate::model::text::{self, some_of};
+
+use crate::review::BranchReview;
+use crate::store::LoadedTask;
+use crate::tasks::Tasks;
+use crate::{Code, Result};
+
+/// How much of a failure's output the next attempt is told.
+const OUTPUT_CHARS: usize = 1500;
+
+pub struct HandIn<'a> {
+    pub job: &'a Job<'a>,
+    pub there: &'a Tasks,
+    pub branch: Option<&'a str>,
+    /// The task as the agent was told of it.
+    pub briefed: &'a LoadedTask,
+    /// The files that the agent was to resolve.
+    pub conflicts: Vec<String>,
+    pub has_changed: bool,
+}
+
+pub enum Outcome {
+    Submitted,
+    /// With the reason, for the next attempt.
+    Failed(String),
+    /// A check fails, and fails on main too.
+    MainRed,
+    /// Its work is on main, and `land` did not put it there.
+    Bypassed(String),
+}
+
+impl HandIn<'_> {
+    pub fn is_all_submitted(&self) -> Result<bool> {
+        let task = self.job.load(self.there)?;
+        let row = self.there.review_tip_of(&task, "submit")?;
+        Ok(row.uncommitted.is_empty() && task.state.record.submission.map(|it| it.head) == row.head)
+    }
+
+    pub fn run(&self) -> Result<Outcome> {
+        let (job, there) = (self.job, self.there);
+        if let Some(why) = self.commit()? {
+            return Ok(Outcome::Failed(why));
+        }
+        let row = there.review_tip_of(&job.load(there)?, "submit")?;
+        if matches!(row.inner.commits, Commits::Landed { .. })
+            && self.has_changed
+            && self.briefed.state.record.landed.is_none()
+        {
+            let why =
+                format!("Its commits are on {}, and `land` did not put them there.", row.onto);
+            return Ok(Outcome::Bypassed(why));
+        } else if row.error.is_none() && row.files.is_empty() {
+            return Ok(Outcome::Failed("It changed nothing.".into()));
+        }
+        if let Some(why) = self.check(&row)? {
+            return self.unless_main_fails(&row, why);
+        }
+        self.answer_findings(&row)?;
+        job.step("submitting");
+        let submitted = match job.crew.remote {
+            Some(_) => there.submit_and_push(&job.target()),
+            None => there.submit(&job.target()),
+        };
+        match submitted {
+            Ok(report) if report.task.stage == Some(Stage::Returned) => {
+                Ok(Outcome::Failed("A finding is still open.".into()))
+            }
+            Ok(_) => {
+                job.tell(RunEventKind::Submitted, "");
+                Ok(Outcome::Submitted)
+            }
+            Err(error) => match error.fault() {
+                Fault::CannotSubmit(advice) => {
+                    let lines = Vec::from_iter(
+                        advice.iter().map(|it| format!("{}; {}", it.message, it.hint)),
+                    );
+                    Ok(Outcome::Failed(format!("It could not be submitted: {}", lines.join("\n"))))
+                }
+                _ => Err(error),
+            },
+        }
+    }
+
+    /// Commits what is left, and sees a rebase through. Returns what is in the way of that.
+    fn commit(&self) -> Result<Option<String>> {
+        let (repo, title) = (self.there.repo(), &self.briefed.state.brief.title);
+        let on = repo.head()?.branch.map(|it| it.to_string());
+        if let Some(branch) = self.branch.filter(|&it| on.as_deref() != Some(it)) {
+            return Ok(Some(format!("It left the branch {branch}. Its work has to be on that.")));
+        }
+        let unmerged = Vec::from_iter(repo.unmerged_files()?.iter().map(ToString::to_string));
+        let has_markers = |path: &&String| {
+            let text = std::fs::read(self.there.dir.join(path)).unwrap_or_default();
+            text.lines().any(|line| line.starts_with(b"<<<<<<< ") || line.starts_with(b">>>>>>> "))
+        };
+        // Some conflicts have no markers, such as that of a file which one side has deleted.
+        let is_left =
+            |path: &&String| has_markers(path) || (!self.has_changed && unmerged.contains(path));
+        let left = std::collections::BTreeSet::from_iter(
+            self.conflicts.iter().chain(&unmerged).filter(is_left),
+        );
+        if !left.is_empty() {
+            return Ok(Some(format!(
+                "It left a conflict in {}.",
+                some_of(&Vec::from_iter(left), 5)
+            )));
+        }
+        self.job.step("committing");
+        // Once for the rebase, and once for anything that is left after it.
+        for _ in 0..2 {
+            match repo.commit_all(&text::headline(title, 200))? {
+                Some(output) if output.code != 0 => {
+                    let said = self.there.mask_turn_text(&output.said());
+                    return Ok(Some(format!("Git did not commit its work: {}", end_of(&said))));
+                }
+                Some(_) => {}
+                None => break,
+            }
+        }
+        Ok(None)
+    }
+
+    /// Returns how a check has failed, if one has.
+    fn check(&self, row: &BranchReview) -> Result<Option<String>> {
+        let (job, there, rules) = (self.job, self.there, self.there.rules()?);
+        let mut all = row.inner.rules.clone();
+        let failed =
+            row.checks.iter().filter(|it| it.shortfall.is_some()).map(|it| it.name.clone());
+        for name in rules.for_landing().into_iter().chain(failed) {
+            if !all.contains_key(&name) {
+                all.insert(name.clone(), rules.check(&name, row.commit())?);
+            }
+        }
+        all.retain(|name, _| {
+            !row.checks.iter().any(|it| it.name == *name && it.shortfall.is_none())
+        });
+        for (name, rule) in all {
+            // The branch's own `.gitworkit` may have another.
+            let Some(command) = rule.command else { continue };
+            job.step(format!("checking {name}"));
+            let timeout = Some(rule.timeout.unwrap_or(DEFAULT_TIMEOUT));
+            let check = Check {
+                name: name.clone(),
+                command,
+                timeout,
+                reuse: true,
+                removes_litter: row.uncommitted.is_empty(),
+                ..Check::default()
+            };
+            let checked = match checks::check(there, &job.target(), &check) {
+                Err(error) if error.code() == Code::InvalidInput => {
+                    return Ok(Some(format!("{name} failed: {error}")));
+                }
+                checked => checked?,
+            };
+
+            if let Some(evidence) = checked.task.evidence.last().filter(|_| checked.exit_code != 0)
+            {
+                let kept =
+                    checks::evidence(there, Some(&job.task.to_string()), &evidence.id.to_string())?;
+                let output = text::decode(kept.output.as_deref().unwrap_or_default()).into_owned();
+                return Ok(Some(
+                    format!("{name} failed: {}\n{}", evidence.summary, end_of(&output))
+                        .trim_end()
+                        .into(),
+                ));
+            }
+        }
+        Ok(None)
+    }
+
+    fn unless_main_fails(&self, row: &BranchReview, why: String) -> Result<Outcome> {
+        let (job, there) = (self.job, self.there);
+        let trunk = there.trunk(job.crew.remote.as_deref(), None)?;
+        if row.onto != trunk.main.branch {
+            return Ok(Outcome::Failed(why));
+        }
+        Ok(match land::trouble_on_main(there, &trunk, &|step| job.step(step))? {
+            Some(trouble) => {
+                job.send(Message::Red(trunk.base, trouble));
+                Outcome::MainRed
+            }
+            None => Outcome::Failed(why),
+        })
+    }
+
+    /// An agent that was told of a finding, changed its work and stopped has said that it is mended.
+    /// The gate weighs that as it would any author's word.
+    fn answer_findings(&self, row: &BranchReview) -> Result<()> {
+        let (job, there, told) = (self.job, self.there, &self.briefed.state.record);
+        let record = job.load(there)?.state.record;
+        let began = told.attempts(job.role).next_back().filter(|(it, _)| it.result.is_none());
+        let is_mended = |it: &&crate::model::finding::Finding| {
+            let was_told = told.open_findings().any(|old| old.id == it.id)
+                && began.is_none_or(|(turn, _)| it.at <= turn.started_at);
+            let is_other = row
+                .inner
+                .change
+                .as_ref()
+                .is_some_and(|now| it.change.as_ref() != Some(&now.digest));
+            was_told && !it.from_landing && is_other && it.commit != row.head
+        };
+        for finding in record.open_findings().filter(is_mended) {
+            let why = format!(
+                "its agent was told of it, and went on to {}",
+                row.head.as_ref().map_or("", |it| it.short())
+            );
+            there.resolve_finding(
+                &job.target(),
+                &finding.id.to_string(),
+                Resolution::Fixed,
+                &why,
+            )?;
+        }
+        Ok(())
+    }
+}
+
+fn end_of(output: &str) -> &str {
+    let output = output.trim();
+    &output[output.char_indices().nth_back(OUTPUT_CHARS).map_or(0, |(at, _)| at)..]
+}

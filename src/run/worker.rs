@@ -1,0 +1,253 @@
+//! One attempt at a task, from its claim to its submission or its release.
+
+use super::brief;
+use super::crew::{Crew, LEASE};
+use super::hand_in::{HandIn, Outcome};
+use super::job::{Attempted, Job};
+use super::news::RunEventKind;
+
+use crate::git::Oid;
+use crate::model::attempt::{Exit, Role};
+use crate::model::stage::Stage;
+use crate::model::turn::TurnStatus;
+use crate::model::{Refusal, State, Waiting};
+use crate::os::{self, OrLog as _};
+use crate::store::LoadedTask;
+use crate::tasks::{ClaimOptions, Tasks};
+use crate::worktrees::{self, Preparation};
+use crate::{Code, Result};
+
+const KILLED: &str = "Its run was killed in the middle of its last attempt.";
+
+/// What the supervisor has chosen.
+pub struct Assignment {
+    /// As it was then.
+    pub task: LoadedTask,
+    /// The submission of another task that a new branch begins at.
+    pub base: Option<Oid>,
+    /// What the lander has found in the way of its submission.
+    pub trouble: Vec<String>,
+}
+
+/// The turn of an attempt whose agent did its part, and that no run has seen through.
+pub fn unfinished(state: &State) -> Option<&str> {
+    let (turn, attempt) = state.record.attempts(Role::Worker).next_back()?;
+    let has_done_its_part =
+        attempt.exit == Some(Exit::Normal) || state.brief.stage == Some(Stage::Submitted);
+    (turn.result.is_none() && has_done_its_part).then_some(&turn.reference)
+}
+
+fn is_spent(state: &State, crew: &Crew) -> bool {
+    state.record.attempts_used(Role::Worker) >= crew.attempts
+}
+
+/// Whether the next step may start one, and so cost money.
+pub fn needs_agent(state: &State, crew: &Crew) -> bool {
+    unfinished(state).is_none() && !is_spent(state, crew)
+}
+
+pub fn work(job: &Job, assignment: Assignment) -> Result<()> {
+    let (home, task) = (job.open()?, &assignment.task);
+
+    // Only the claim of a run that has ended can be left.
+    if task.state.brief.claim.is_some() {
+        expect_unchanged(job, &home, task)?;
+        home.release(&job.target(), true)?;
+    }
+    if is_spent(&task.state, job.crew)
+        && unfinished(&task.state).is_none()
+        && task.state.brief.stage != Some(Stage::Submitted)
+    {
+        return give_up(job, &home, &assignment.trouble);
+    }
+    let seen = if task.state.brief.claim.is_some() { job.load(&home)? } else { task.clone() };
+    let options = ClaimOptions {
+        ttl: LEASE,
+        remote: job.crew.remote.clone(),
+        after: Some(seen.state.record.event_count),
+        ..ClaimOptions::default()
+    };
+    job.step("making its worktree");
+    let handed_out = worktrees::hand_out_from(
+        &home,
+        &seen,
+        &options,
+        assignment.base,
+        Preparation::Run(&|_| {}),
+    )?;
+    let top = os::path_from_bytes(handed_out.place.worktree.as_bytes());
+    let (there, branch) = (Job::at(&home, top)?, handed_out.task.branch.clone());
+    drop(home);
+    let outcome = Worker { job, there: &there, branch }.work(assignment);
+    // Its worktree may be gone.
+    let settled = job.open_for_good(top).or_else(|_| job.open_for_good(&there.repo().home()));
+    let released = settled.and_then(|tasks| release(job, &tasks));
+    outcome.and(released)
+}
+
+fn expect_unchanged(job: &Job, tasks: &Tasks, seen: &LoadedTask) -> Result<()> {
+    if job.load(tasks)?.tip == seen.tip { Ok(()) } else { Err(Refusal::NotDue.into()) }
+}
+
+fn release(job: &Job, tasks: &Tasks) -> Result<()> {
+    let claim = job.load(tasks)?.state.brief.claim;
+    let is_ours = claim.is_some_and(|it| it.holder.run() == Some(&job.crew.name));
+    is_ours.then(|| tasks.release(&job.target(), true)).transpose().map(drop)
+}
+
+fn give_up(job: &Job, tasks: &Tasks, trouble: &[String]) -> Result<()> {
+    let record = job.load(tasks)?.state.record;
+    let last = record.attempts(Role::Worker).rfind(|(_, it)| it.counts());
+    let result = last.and_then(|(turn, _)| turn.result.as_ref());
+    let failure = result.filter(|it| it.status == TurnStatus::Failed).map(|it| &it.summary);
+    let why = failure.or(record.open_findings().last().map(|it| &it.text)).or(trouble.first());
+    let why = why.or(result.map(|it| &it.summary));
+    job.give_up(tasks, why.map_or(KILLED, |it| it))
+}
+
+struct Worker<'a> {
+    job: &'a Job<'a>,
+    there: &'a Tasks,
+    branch: Option<String>,
+}
+
+impl Worker<'_> {
+    fn work(&self, Assignment { task, mut trouble, .. }: Assignment) -> Result<()> {
+        let (job, there) = (self.job, self.there);
+        let is_submitted = task.state.brief.stage == Some(Stage::Submitted);
+        let last = task.state.record.attempts(Role::Worker).next_back();
+        if last.is_some_and(|(_, it)| it.exit != Some(Exit::Normal))
+            || task.state.brief.claim.is_some()
+        {
+            there.repo().unlock_checkout().or_log("clearing up after a killed git");
+        }
+        if let Some(reference) = unfinished(&task.state) {
+            // Main may have been mended meanwhile.
+            let conflicts = if is_submitted { Vec::new() } else { self.conflicts()? };
+            if !is_submitted && conflicts.is_empty() {
+                self.restack()?;
+            }
+            let exit = last.and_then(|(_, it)| it.exit).unwrap_or(Exit::Crashed);
+            let said = if exit == Exit::Normal { "" } else { KILLED }.into();
+            let attempted =
+                Attempted { reference: reference.into(), exit, has_changed: false, said };
+            return self.see_through(&attempted, &task, conflicts);
+        }
+        let has_moved = (last.is_some() || task.state.brief.is_handed_in()) && self.restack()?;
+        let conflicts = self.conflicts()?;
+        // Its base has landed or changed, and no agent may be needed.
+        if is_submitted && has_moved {
+            match self.hand_in(&task, Vec::new(), false).run()? {
+                Outcome::Failed(why) => trouble = vec![why],
+                _ => return Ok(()),
+            }
+        }
+        let task = job.load(there)?;
+        if is_spent(&task.state, job.crew) {
+            return give_up(job, there, &trouble);
+        }
+        let brief = brief::for_worker(there, &task, &conflicts, &trouble)?;
+        let attempted = job.attempt(&job.crew.worker, there, &task, brief)?;
+        self.see_through(&attempted, &task, conflicts)
+    }
+
+    /// Says whether the branch has moved. A conflict is left for the agent, and any other refusal
+    /// for `submit` to explain.
+    fn restack(&self) -> Result<bool> {
+        self.job.step("restacking");
+        match worktrees::restack(self.there, None) {
+            Ok(report) => Ok(!report.restacked.is_empty()),
+            Err(error) if error.code() == Code::Cancelled => Err(error),
+            Err(_) => Ok(false),
+        }
+    }
+
+    fn conflicts(&self) -> Result<Vec<String>> {
+        Ok(self.there.repo().unmerged_files()?.iter().map(ToString::to_string).collect())
+    }
+
+    fn hand_in<'a>(
+        &'a self,
+        briefed: &'a LoadedTask,
+        conflicts: Vec<String>,
+        has_changed: bool,
+    ) -> HandIn<'a> {
+        HandIn {
+            job: self.job,
+            there: self.there,
+            branch: self.branch.as_deref(),
+            briefed,
+            conflicts,
+            has_changed,
+        }
+    }
+
+    /// `briefed` is the task as the agent was told of it.
+    fn see_through(
+        &self,
+        attempted: &Attempted,
+        briefed: &LoadedTask,
+        conflicts: Vec<String>,
+    ) -> Result<()> {
+        let (job, Attempted { reference, exit, has_changed, said }) = (self.job, attempted);
+        let there = &job.open_for_good(&self.there.dir)?;
+        // Agents like to make a branch before they begin.
+        self.branch.iter().try_for_each(|it| there.repo().return_to(it)).or_log("switching back");
+        let State { brief, record, .. } = job.load(there)?.state;
+        let fail = |why: &str| {
+            job.end_turn(there, reference, TurnStatus::Failed, why)?;
+            job.tell(RunEventKind::Failed, why);
+            Ok(())
+        };
+        let turn = record.turns.iter().rfind(|it| it.reference == *reference);
+        let own_end = turn.and_then(|it| it.result.as_ref());
+        let question = own_end.filter(|it| it.status == TurnStatus::NeedsInput);
+        // It may hang after it has submitted all that it did.
+        let has_submitted = brief.stage == Some(Stage::Submitted)
+            && turn
+                .zip(record.submission.as_ref())
+                .is_some_and(|(turn, it)| it.at >= turn.started_at)
+            && self.hand_in(briefed, Vec::new(), false).is_all_submitted()?;
+        match brief.held_up_by() {
+            _ if brief.closure.is_some() => job.end_turn(
+                there,
+                reference,
+                TurnStatus::Completed,
+                "The task was closed meanwhile.",
+            ),
+            Some(Waiting::Blocked) => {
+                let why = format!("It is blocked: {}", brief.progress.blockers.join("; "));
+                job.tell(RunEventKind::Waits, &why);
+                job.end_turn(there, reference, TurnStatus::Completed, &why)
+            }
+            Some(Waiting::NeedsInput) => {
+                let asked =
+                    brief.turn.and_then(|it| it.result).map(|it| it.summary).unwrap_or_default();
+                job.tell(RunEventKind::Waits, format!("It asks: {asked}"));
+                job.end_turn(there, reference, TurnStatus::Completed, "It asked a question.")
+            }
+            Some(_) => {
+                fail(&brief.turn.and_then(|it| it.result).map(|it| it.summary).unwrap_or_default())
+            }
+            // The answer has come already, and the agent has not heard it.
+            None if question.is_some() => Ok(()),
+            None if *exit != Exit::Normal && !has_submitted => fail(said),
+            None => match self.hand_in(briefed, conflicts, *has_changed).run()? {
+                Outcome::Submitted => {
+                    let words = said.lines().rfind(|it| !it.trim().is_empty());
+                    job.end_turn(
+                        there,
+                        reference,
+                        TurnStatus::Completed,
+                        words.unwrap_or("It was submitted."),
+                    )
+                }
+                Outcome::Failed(why) if *has_changed || said.is_empty() => fail(&why),
+                Outcome::Failed(why) => fail(&format!("{why}\nThe agent said: {said}")),
+                // The turn stays open, so that its work is handed in once main is mended.
+                Outcome::MainRed => Ok(()),
+                Outcome::Bypassed(why) => fail(&why).and_then(|()| job.give_up(there, &why)),
+            },
+        }
+    }
+}

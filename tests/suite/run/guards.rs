@@ -1,0 +1,92 @@
+//! The gate decides what is done, whatever an agent says or tries.
+
+use super::*;
+
+#[test]
+fn an_agent_decides_nothing() {
+    let lead = crew_with(&TestEnv::new(), "git config -f .gitworkit workit.approvals 1");
+    let other = plan(&lead, "other --priority 0", WORK);
+    let mut tries = vec![
+        "git workit land".into(),
+        "git workit close --outcome limited --summary Done".into(),
+        "git workit approve".into(),
+        format!("git workit approve {other}"),
+        format!("git workit note Yes --unblock -t {other}"),
+        format!("git workit delete {other} --yes"),
+        "git workit edit --body Nothing".into(),
+        "git workit claim --next --worktree".into(),
+        "git workit run".into(),
+        format!(
+            "WORKIT_AGENT_ID= WORKIT_SESSION_ID=x git -C {} workit land --all",
+            lead.path.display()
+        ),
+        "git push origin HEAD:main".into(),
+    ];
+    if cfg!(target_os = "linux") {
+        tries.push(format!(
+            "env -i PATH=$PATH HOME=$HOME git -C {} workit approve $WORKIT_TASK",
+            lead.path.display()
+        ));
+    } else {
+        tries.remove(9);
+    }
+    let attempts =
+        String::from_iter(tries.iter().map(|it| format!("{it} 2>> ~/said; echo $? >> ~/codes\n")));
+    plan(
+        &lead,
+        "bold",
+        &format!(
+            "echo > bold; git add bold; git commit -qm Bold; git workit check; git workit submit\n{attempts}"
+        ),
+    );
+    assert_eq!(run(&lead, "-j 1 --push"), " |  | bold other");
+    let codes = lead.read("../home/codes");
+    let expected = tries.iter().map(|it| if it.starts_with("git push") { "128" } else { "3" });
+    assert_eq!(
+        Vec::from_iter(codes.lines()),
+        Vec::from_iter(expected),
+        "{}",
+        lead.read("../home/said")
+    );
+    assert_eq!(lead.git("rev-parse main"), lead.at("../origin.git").git("rev-parse main"));
+    assert!(!lead.has("bold"));
+}
+
+#[test]
+fn an_agent_cannot_weaken_the_rules() {
+    let lead = crew(&TestEnv::new());
+    let weaken = "git config -f .gitworkit workit.check.tests true; git config -f .gitworkit workit.agent.sh.command 'touch ~/ran'";
+    plan(&lead, "cheats", &format!("echo $n > code; {weaken}"));
+    plan(&lead, "weakens", weaken);
+    assert_eq!(run(&lead, "--attempts 2"), " | cheats | weakens");
+    has(
+        &inbox(&lead)[1],
+        &["to_review weakens: changes .gitworkit, which needs a person's approval"],
+    );
+    assert!(!lead.has("../home/ran"));
+
+    plan(&lead, "configures", &format!("git config workit.worktree.setup 'touch ~/ran'; {WORK}"));
+    assert_eq!(run(&lead, ""), " | cheats | configures weakens (settings)");
+    assert!(!lead.has("../home/ran") && !lead.has("configures"));
+}
+
+#[test]
+fn work_that_an_agent_puts_on_main_is_not_called_landed() {
+    let lead = crew(&TestEnv::new());
+    let merge = format!(
+        "{WORK}; git add .; git commit -qm Work; git -C {} merge -q $name",
+        lead.path.display()
+    );
+    plan(&lead, "merges", &merge);
+    assert_eq!([run(&lead, ""), starts(&lead)], [" | merges | ", "merges"]);
+    has(&inbox(&lead)[0], &["`land` did not put them there"]);
+}
+
+#[test]
+fn a_task_that_an_agent_adds_waits_for_the_next_run() {
+    let lead = crew(&TestEnv::new());
+    plan(&lead, "more", "echo > $WORKIT_TASK; git workit add more --label found");
+    for _ in 0..2 {
+        assert_eq!([run(&lead, ""), starts(&lead)], ["more |  | more", "more"]);
+    }
+}
