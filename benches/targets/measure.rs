@@ -62,6 +62,11 @@ impl Meter {
         self.gauge.as_ref().map_or_else(|| process.clone(), |gauge| gauge.watch(process))
     }
 
+    /// For a time that is not the clock's.
+    pub fn count(&mut self, time: Duration) {
+        self.elapsed += time;
+    }
+
     pub fn time<T>(&mut self, work: impl FnOnce() -> T) -> T {
         let start = Instant::now();
         let answer = work();

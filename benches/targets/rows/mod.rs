@@ -8,6 +8,7 @@ mod peers;
 mod real;
 mod remote;
 mod review;
+mod run;
 mod user_git;
 
 use crate::Result;
@@ -46,6 +47,7 @@ pub fn all() -> Vec<Row> {
         review::rows,
         real::rows,
         land::rows,
+        run::rows,
         board::rows,
         peers::rows,
         user_git::rows,
