@@ -97,6 +97,10 @@ pub fn run(words: &[String], place: Place, job: &Job, check: &Check, store: &Sto
     };
     let port = git_dir.and_then(|it| store.port_of(&it).or_log("finding the checkout's ports"));
     command.envs(port.map(|port| ("WORKIT_PORT", port.to_string())));
+    // A run checks many worktrees at once, and some suites have fixed names for temporary files.
+    let temporary =
+        environment.is_runner.then(|| tempfile::TempDir::with_prefix("check-").ok()).flatten();
+    command.envs(temporary.iter().map(|dir| ("TMPDIR", dir.path())));
     match place {
         Place::Here(dir) if environment.is_runner => {
             keep_apart(&mut command, dir, &store.repo().tops()?)

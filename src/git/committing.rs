@@ -8,7 +8,14 @@ impl Repo {
     /// The files that a merge or a rebase has left for somebody to resolve.
     pub fn unmerged_files(&self) -> Result<Vec<BString>> {
         let list = self.git.command(["diff", "--name-only", "--diff-filter=U", "-z"]).read()?;
-        Ok(paths_in(&list).into_iter().collect())
+        Ok(paths_in(&list))
+    }
+
+    /// The files that are neither tracked nor ignored.
+    pub fn untracked_files(&self) -> Result<Vec<BString>> {
+        Ok(paths_in(
+            &self.git.command(["ls-files", "-z", "--others", "--exclude-standard"]).read()?,
+        ))
     }
 
     /// The step of a merge or a rebase that is under way, or else a commit of all that has changed.

@@ -298,3 +298,63 @@ impl Kind for Stuck {
         self.why.clone()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::Timestamp;
+    use crate::model::progress::Note;
+    use crate::model::turn::TurnStarted;
+
+    /// `a` is an attempt, `x` one that the run stopped, and `r` a review. `s` gives up, and `S` does
+    /// so without having seen the step before it. `p` is a person's note, `b` a bot's, `B` its
+    /// `unblock`, and `W` the worker's.
+    #[test]
+    fn only_a_word_from_outside_the_run_gives_new_attempts() {
+        let table = [
+            ("axar", 2, false),
+            ("aas", 2, true),
+            ("aasp", 0, false),
+            ("aaspa", 1, false),
+            ("aasb", 2, true),
+            ("aasB", 0, false),
+            ("aasW", 2, true),
+            ("aapS", 0, false),
+            ("paaS", 2, true),
+        ];
+        for (story, used, is_stuck) in table {
+            let mut state = State::default();
+            for (n, step) in (1..).zip(story.chars()) {
+                let id = |n| EventId::from_bytes([n; 16]);
+                let agent = match step {
+                    'p' => None,
+                    'b' | 'B' => Some("bot".into()),
+                    _ => Some(Role::Worker.agent_id("here")),
+                };
+                let (actor, has_seen) =
+                    (&Actor { agent, ..Actor::default() }, &|it| step != 'S' || it != id(n - 1));
+                let event = &Context { id: id(n), at: Timestamp::default(), actor, has_seen };
+                let (reference, role) =
+                    (n.to_string(), Some(if step == 'r' { Role::Reviewer } else { Role::Worker }));
+                match step {
+                    'a' | 'x' | 'r' => TurnStarted {
+                        reference: reference.clone(),
+                        native_id: None,
+                        request: None,
+                        role,
+                    }
+                    .apply(&mut state, event),
+                    's' | 'S' => Stuck { why: "It fails".into() }.apply(&mut state, event),
+                    _ => Note { unblock: step.is_uppercase(), ..Note::new("Go on") }
+                        .apply(&mut state, event),
+                }
+                if step == 'x' {
+                    Exited { reference, exit: Exit::Stopped, usage: Usage::default() }
+                        .apply(&mut state, event);
+                }
+            }
+            let found = (state.record.attempts_used(Role::Worker), state.brief.stuck.is_some());
+            assert_eq!(found, (used, is_stuck), "{story}");
+        }
+    }
+}

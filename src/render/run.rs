@@ -107,15 +107,17 @@ pub fn status(page: &mut Page, status: &RunStatus, (width, height): (usize, usiz
         .filter(|it| !it.is_empty())
         .for_each(|step| page.clipped_line([span(DIM, step)]));
     let RunStatus { closed, waiting, total, .. } = *status;
-    let cells = (width / 3).min(30);
+    let for_you = if waiting > 0 { format!(", {waiting} for you") } else { String::new() };
+    let words = format!("  {closed} of {total} done{for_you}  {}", dollars(status.cost_usd));
+    let cells = width.saturating_sub(words.len() + 1).min(30);
     let up_to = |tasks: usize| (tasks * cells / total.max(1)).min(cells);
     let (done, held) = (up_to(closed), up_to(closed + waiting));
-    let need_you = if waiting > 0 { format!(", {waiting} for you") } else { String::new() };
+
     page.clipped_line([
         span(GOOD, "█".repeat(done)),
         span(WARN, "▒".repeat(held - done)),
         span(DIM, "░".repeat(cells - held)),
-        plain(format!("  {closed} of {total} done{need_you}  {}", dollars(status.cost_usd))),
+        plain(words),
     ]);
 }
 

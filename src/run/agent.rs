@@ -206,7 +206,7 @@ impl Agent {
         // One that has not may be gone, or never have been saved.
         let id =
             heard.conversation.clone().filter(|_| has_reached_model || heard.retrying.is_some());
-        let usage_so_far = totals.plus(usage);
+        let usage_so_far = if reported.output_tokens.is_some() { reported } else { totals };
         folder.remember(id.map(|id| Conversation {
             agent: self.name.clone(),
             id,
@@ -223,7 +223,9 @@ impl Agent {
             ending,
             error: has_failed.then(|| complaint.map_or(said, |it| there.mask_turn_text(&it))),
             answer: there.mask_turn_text(answer.trim()),
-            is_over_budget: heard.is_over_budget || is_over_budget.into_inner(),
+            // The user may have given the host a cap of their own.
+            is_over_budget: start.budget_usd.is_some()
+                && (heard.is_over_budget || is_over_budget.into_inner()),
             has_reached_model: self.host().map(|_| has_reached_model),
             usage,
         })

@@ -41,7 +41,8 @@ pub fn for_worker(
 ) -> Result<String> {
     let (record, mut text) = (&task.state.record, String::from(FOR_WORKER));
     describe(tasks, task, &mut text)?;
-    let last = record.attempts(Role::Worker).next_back().and_then(|(turn, _)| turn.result.as_ref());
+    let last = record.attempts(Role::Worker).rfind(|(_, it)| it.counts());
+    let last = last.and_then(|(turn, _)| turn.result.as_ref());
     match last.map(|it| (it.status, it.summary.clone())) {
         Some((TurnStatus::Failed, why)) => list(&mut text, "What went wrong last time", [why]),
         Some((TurnStatus::NeedsInput, question)) => list(&mut text, "You asked", [question]),

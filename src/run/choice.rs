@@ -4,9 +4,11 @@ use super::crew::{Crew, LEASE, has_ended};
 use super::worker::unfinished;
 use crate::Result;
 
+use crate::model::attempt::Role;
 use crate::model::stage::Stage;
+use crate::model::turn::TurnStatus;
 use crate::model::{Held, Record, State, Summary, Waiting};
-use crate::review::is_ours;
+use crate::review::{is_ours, parents_of};
 use crate::store::LoadedTask;
 use crate::store::index::{Filter, Row};
 use crate::tasks::Tasks;
@@ -40,6 +42,19 @@ pub fn is_held(Row { brief, .. }: &Row, summary: &Summary) -> bool {
         || matches!(summary.held, Some(Held::Deferred | Held::Children))
 }
 
+/// Whether it, or a task above it, is paused or given up.
+pub fn is_halted(tasks: &Tasks, state: &State) -> Result<bool> {
+    let parents = tasks.store.index(|index| parents_of(index, state))?;
+    Ok(parents.iter().map(|(_, it)| it).chain([state]).any(|it| it.halt().is_some()))
+}
+
+/// Whether its agent has submitted in an attempt that then failed.
+pub fn has_failed_since_submission(record: &Record) -> bool {
+    let last = record.attempts(Role::Worker).next_back().and_then(|(turn, _)| turn.result.as_ref());
+    last.zip(record.submission.as_ref())
+        .is_some_and(|(end, it)| end.status == TurnStatus::Failed && end.at >= it.at)
+}
+
 /// Whether another run is at a task, or is about to go on with it.
 pub fn is_anothers(tasks: &Tasks, crew: &Crew, task: &LoadedTask) -> Result<bool> {
     let (State { brief, record, .. }, now) = (&task.state, tasks.now());
@@ -66,7 +81,10 @@ pub fn needs_work(tasks: &Tasks, crew: &Crew, task: &LoadedTask, is_refused: boo
     }
     Ok(match brief.stage {
         Some(Stage::Submitted) => {
-            let has_more = is_refused || unfinished(&task.state).is_some() || brief.claim.is_some();
+            let has_more = is_refused
+                || unfinished(&task.state).is_some()
+                || has_failed_since_submission(record)
+                || brief.claim.as_ref().is_some_and(|it| it.holder.run().is_some());
             is_runs && has_more && is_ours(&tasks.store, &task.state)?
         }
         Some(_) => true,

@@ -6,6 +6,7 @@ use std::time::Duration;
 use super::RunOptions;
 use super::agent::Agent;
 use crate::error::Fault;
+use crate::git::remote::Url;
 use crate::model::attempt::Role;
 use crate::model::{TaskId, Timestamp};
 use crate::os::{self, Cancellation};
@@ -29,6 +30,7 @@ pub struct Crew {
     pub attempts: usize,
     pub timeout: Duration,
     pub lands: bool,
+    pub has_budget: bool,
     /// Our sections of git's config, as they were.
     settings: Vec<u8>,
 }
@@ -71,10 +73,11 @@ impl Crew {
             worker: agent(&name)?,
             reviewer: options.reviewer.as_ref().map(agent).transpose()?,
             query,
-            remote: options.push.then(|| tasks.remote_of_main()).transpose()?,
+            remote: options.push.then(|| remote_of(tasks)).transpose()?,
             attempts: options.attempts,
             timeout: options.timeout,
             lands: !options.no_land,
+            has_budget: options.budget_usd.is_some(),
             settings: tasks.repo().config.text_of(&["workit"]),
         })
     }
@@ -123,6 +126,20 @@ impl Crew {
         let is_same = tasks.repo().config.text_of(&["workit"]) == self.settings;
         if is_same { Ok(()) } else { Err(Fault::SettingsChanged.into()) }
     }
+}
+
+fn remote_of(tasks: &Tasks) -> Result<String> {
+    let remote = tasks.remote_of_main()?;
+    let urls = tasks.repo().urls(&remote);
+    if urls.push.iter().chain([&urls.fetch]).any(Url::is_relative) {
+        return Err(Error::invalid(
+            format!(
+                "the address of {remote} is a relative path, which git does not find from a worktree"
+            ),
+            format!("make it absolute with `git remote set-url {remote} PATH`"),
+        ));
+    }
+    Ok(remote)
 }
 
 fn expect_sound(options: &RunOptions) -> Result<()> {

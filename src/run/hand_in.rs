@@ -1,23 +1,34 @@
 //! From what an agent has left to a submission: commit, check, submit.
 
+use std::path::Path;
+use std::sync::LazyLock;
+
+use regex::bytes::Regex;
+
 use super::job::{Job, Message};
 use super::news::RunEventKind;
 use crate::checks::{self, Check};
 use crate::error::Fault;
 use crate::gate::Commits;
-use crate::git::ByteSlice as _;
+use crate::git::{IoContext as _, tree};
 use crate::land::{self, DEFAULT_TIMEOUT};
 use crate::model::finding::Resolution;
 use crate::model::stage::Stage;
 use crate::model::text::{self, some_of};
 
+use crate::model::{GitPath, secrets};
 use crate::review::BranchReview;
 use crate::store::LoadedTask;
 use crate::tasks::Tasks;
-use crate::{Code, Result};
+use crate::{Code, Result, os};
 
 /// How much of a failure's output the next attempt is told.
 const OUTPUT_CHARS: usize = 1500;
+
+/// In the worktree's git folder, while the checks run.
+const CHECKING: &str = "workit-checking";
+/// A larger file is not searched for secrets.
+const SEARCHED_BYTES: u64 = 1 << 20;
 
 pub struct HandIn<'a> {
     pub job: &'a Job<'a>,
@@ -25,8 +36,7 @@ pub struct HandIn<'a> {
     pub branch: Option<&'a str>,
     /// The task as the agent was told of it.
     pub briefed: &'a LoadedTask,
-    /// The files that the agent was to resolve.
-    pub conflicts: Vec<String>,
+
     pub has_changed: bool,
 }
 
@@ -63,7 +73,15 @@ impl HandIn<'_> {
         } else if row.error.is_none() && row.files.is_empty() {
             return Ok(Outcome::Failed("It changed nothing.".into()));
         }
-        if let Some(why) = self.check(&row)? {
+        let marked = self.files_with_new_markers(&row)?;
+        if !marked.is_empty() {
+            return Ok(Outcome::Failed(left_conflict(&marked)));
+        }
+        let note = there.repo().git_dir.join(CHECKING);
+        std::fs::write(&note, "").writing(&note)?;
+        let failure = self.check(&row);
+        os::remove_if_present(&note).removing(&note)?;
+        if let Some(why) = failure? {
             return self.unless_main_fails(&row, why);
         }
         self.answer_findings(&row)?;
@@ -99,21 +117,20 @@ impl HandIn<'_> {
         if let Some(branch) = self.branch.filter(|&it| on.as_deref() != Some(it)) {
             return Ok(Some(format!("It left the branch {branch}. Its work has to be on that.")));
         }
-        let unmerged = Vec::from_iter(repo.unmerged_files()?.iter().map(ToString::to_string));
-        let has_markers = |path: &&String| {
-            let text = std::fs::read(self.there.dir.join(path)).unwrap_or_default();
-            text.lines().any(|line| line.starts_with(b"<<<<<<< ") || line.starts_with(b">>>>>>> "))
-        };
+        let unmerged = repo.unmerged_files()?;
         // Some conflicts have no markers, such as that of a file which one side has deleted.
-        let is_left =
-            |path: &&String| has_markers(path) || (!self.has_changed && unmerged.contains(path));
-        let left = std::collections::BTreeSet::from_iter(
-            self.conflicts.iter().chain(&unmerged).filter(is_left),
+        let left = Vec::from_iter(
+            unmerged.iter().filter(|path| !self.has_changed || self.markers_in(path) > 0),
         );
         if !left.is_empty() {
+            return Ok(Some(left_conflict(&left)));
+        }
+        let unfit =
+            Vec::from_iter(repo.untracked_files()?.into_iter().filter(|it| self.is_unfit(it)));
+        if !unfit.is_empty() {
             return Ok(Some(format!(
-                "It left a conflict in {}.",
-                some_of(&Vec::from_iter(left), 5)
+                "Nothing was committed, since this looks like a secret or another repository: {}. Remove it, have git ignore it, or if it belongs there, `git add` it.",
+                some_of(&unfit, 5)
             )));
         }
         self.job.step("committing");
@@ -129,6 +146,38 @@ impl HandIn<'_> {
             }
         }
         Ok(None)
+    }
+
+    fn markers_in(&self, path: &[u8]) -> usize {
+        markers(&std::fs::read(self.there.dir.join(os::path_from_bytes(path))).unwrap_or_default())
+    }
+
+    /// A file may have had some all along, as a test of a merge does.
+    fn files_with_new_markers<'r>(&self, row: &'r BranchReview) -> Result<Vec<&'r GitPath>> {
+        let (view, mut found) = (self.there.store.raw(), Vec::new());
+        for file in &row.files {
+            let now = self.markers_in(file.path.as_bytes());
+            let mut before = 0;
+            for &base in row.inner.work.bases.iter().filter(|_| now > 0) {
+                let old = file.from.as_ref().unwrap_or(&file.path).to_string();
+                let text = tree::read_file(view, view.commit(base)?.tree, &old)?;
+                before = before.max(markers(&text.unwrap_or_default()));
+            }
+            found.extend((now > before).then_some(&file.path));
+        }
+        Ok(found)
+    }
+
+    /// Whether a new file is one that nobody would commit unseen.
+    fn is_unfit(&self, path: &[u8]) -> bool {
+        let file = self.there.dir.join(os::path_from_bytes(path));
+        let is_small =
+            file.symlink_metadata().is_ok_and(|it| it.is_file() && it.len() < SEARCHED_BYTES);
+        let content = is_small.then(|| std::fs::read_to_string(&file).ok()).flatten();
+        path.ends_with(b"/")
+            || file.ends_with(".env")
+            || file.ends_with(".env.local")
+            || content.is_some_and(|it| secrets::mask_tokens(&it) != it)
     }
 
     /// Returns how a check has failed, if one has.
@@ -225,6 +274,36 @@ impl HandIn<'_> {
         }
         Ok(())
     }
+}
+
+/// How many lines begin or end a conflict, with a label that git gives one.
+fn markers(text: &[u8]) -> usize {
+    static MARKER: LazyLock<Regex> = LazyLock::new(|| {
+        let pattern =
+            r"(?m-u)^(<{7} (HEAD|Updated upstream)|>{7} ([0-9a-f]{7,} \(|Stashed changes))";
+        Regex::new(pattern).expect("the pattern is a constant")
+    });
+    MARKER.find_iter(text).count()
+}
+
+fn left_conflict(files: &[impl ToString]) -> String {
+    format!("It left a conflict in {}.", some_of(files, 5))
+}
+
+/// After a kill during the checks, moves what is not tracked out of the way. It is most likely
+/// theirs, and no part of the work.
+pub fn set_litter_aside(there: &Tasks, folder: &Path) -> Result<()> {
+    let note = there.repo().git_dir.join(CHECKING);
+    if !note.exists() {
+        return Ok(());
+    }
+    for name in there.repo().untracked_files()?.iter().filter(|it| !it.ends_with(b"/")) {
+        let (from, to) =
+            (there.dir.join(os::path_from_bytes(name)), folder.join(os::path_from_bytes(name)));
+        std::fs::create_dir_all(to.parent().unwrap_or(folder)).writing(&to)?;
+        os::copy_file(&from, &to).and_then(|()| std::fs::remove_file(&from)).writing(&to)?;
+    }
+    Ok(os::remove_if_present(&note).removing(&note)?)
 }
 
 fn end_of(output: &str) -> &str {

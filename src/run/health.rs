@@ -1,6 +1,6 @@
 //! Telling an agent that is broken from a task that is hard.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::LazyLock;
 use std::time::Duration;
 
@@ -17,15 +17,16 @@ const AT_ONCE_MS: u64 = 10_000;
 const FAILED_STARTS: usize = 3;
 /// So many tasks may be left as they were, in a run whose agent has yet to change anything.
 const IDLE_TASKS: usize = 5;
+const FREE_RATE_LIMITS: usize = 5;
 const FIRST_PAUSE: Duration = Duration::from_secs(5);
 const LONGEST_PAUSE: Duration = Duration::from_mins(15);
 
 static RATE_LIMIT: LazyLock<Regex> = LazyLock::new(|| {
-    let words = r"rate.?limit|usage limit|hit your .{0,20}limit|too many requests|overloaded|resource.exhausted|\b429\b";
+    let words = r"rate.?limit|usage limit|hit your .{0,20}limit|too many requests|overloaded|resource.exhausted|(http|status|error|code)\W{1,3}429\b";
     Regex::new(&format!("(?i-u){words}")).expect("the pattern is a constant")
 });
 static LOGIN: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"(?i-u)log(ged)? ?in|auth|credential|api.?key|\b40[13]\b")
+    Regex::new(r"(?i-u)\blog(ged)? ?in\b|authenticat|unauthori|\bauth\b|credential|api.?key")
         .expect("the pattern is a constant")
 });
 
@@ -36,7 +37,10 @@ pub fn exit_of(finish: &Finish, has_changed: bool) -> Exit {
     let has_begun =
         finish.has_reached_model.unwrap_or(is_timed_out || finish.usage.time_ms > AT_ONCE_MS);
     // The output of an agent of the user's own may only be about such limits.
-    let is_refused = finish.has_reached_model.is_some() || !(has_changed || is_timed_out);
+    let is_refused = match finish.has_reached_model {
+        Some(_) => !(has_changed && is_timed_out),
+        None => !(has_changed || is_timed_out),
+    };
     match finish.ending {
         Ending::Cancelled => Exit::Stopped,
         _ if finish.error.is_none() => Exit::Normal,
@@ -48,7 +52,7 @@ pub fn exit_of(finish: &Finish, has_changed: bool) -> Exit {
     }
 }
 
-/// A start whose exit is [`Exit::Unstarted`].
+/// A start that does not count, unless it turns out to be its task's fault.
 #[derive(Clone, Debug)]
 pub struct FailedStart {
     pub task: TaskId,
@@ -63,6 +67,8 @@ pub struct Health {
     failed: Vec<FailedStart>,
     /// The tasks on which it has failed so while it worked on others.
     at_fault: BTreeSet<TaskId>,
+    /// How often each task has met a rate limit after its agent had begun to spend.
+    limited: BTreeMap<TaskId, usize>,
     has_worked: bool,
     has_changed: bool,
     idle: BTreeSet<TaskId>,
@@ -83,11 +89,18 @@ impl Health {
             return vec![start];
         }
         // A task gets its second try only once no other is left.
-        let is_last = self.has_failed_on(start.task);
+        let is_last = self.failed.iter().any(|it| it.task == start.task);
         self.failed.push(start);
         let tasks = BTreeSet::from_iter(self.failed.iter().map(|it| it.task)).len();
         let is_theirs = self.has_worked && is_last && tasks < FAILED_STARTS && !is_login;
         if is_theirs { self.blame_tasks() } else { Vec::new() }
+    }
+
+    /// Returns it if its task has had too many, since each costs money.
+    pub fn note_rate_limit(&mut self, start: FailedStart, has_spent: bool) -> Vec<FailedStart> {
+        let times = self.limited.entry(start.task).or_default();
+        *times += usize::from(has_spent);
+        Vec::from_iter((has_spent && *times > FREE_RATE_LIMITS).then_some(start))
     }
 
     fn blame_tasks(&mut self) -> Vec<FailedStart> {
@@ -95,8 +108,9 @@ impl Health {
         std::mem::take(&mut self.failed)
     }
 
-    pub fn has_failed_on(&self, task: TaskId) -> bool {
-        self.failed.iter().any(|it| it.task == task)
+    /// Whether the task may be at fault, so that the others are better tried first.
+    pub fn suspects(&self, task: TaskId) -> bool {
+        self.failed.iter().any(|it| it.task == task) || self.limited.get(&task) == Some(&0)
     }
 
     pub fn note_stuck(&mut self, task: TaskId) {
@@ -147,7 +161,8 @@ mod tests {
             (failed, Some("429 Too Many Requests"), None, 1, false, Exit::RateLimited),
             (failed, Some("rate_limit"), Some(true), 90, true, Exit::RateLimited),
             (failed, Some("test rate_limit failed"), None, 1, true, Exit::Crashed),
-            (failed, Some("line 4290"), None, 60, false, Exit::Crashed),
+            (failed, Some("agent.py, line 429"), None, 60, false, Exit::Crashed),
+            (Ending::TimedOut, Some("status 429"), Some(true), 1800, true, Exit::TimedOut),
             (Ending::TimedOut, Some("rate limiter"), None, 1, false, Exit::TimedOut),
             (Ending::TimedOut, Some("rate_limit"), Some(false), 1800, false, Exit::RateLimited),
             (Ending::TimedOut, Some(""), Some(true), 1800, false, Exit::TimedOut),
@@ -185,7 +200,8 @@ mod tests {
                     exit: Exit::Unstarted,
                     usage: Usage::default(),
                 };
-                let said = if step.is_ascii_uppercase() { "Not logged in" } else { "panic" }.into();
+                let said =
+                    if step.is_ascii_uppercase() { "Not logged in" } else { "no AUTHORS" }.into();
                 let task = TaskId::from_bytes([step.to_ascii_lowercase(); 16]);
                 match step {
                     b'+' => health.note_work(true).len(),

@@ -17,7 +17,7 @@ use crate::git::{Oid, Pathspec};
 use crate::model::attempt::{Exit, Exited, Role, Stuck, Usage};
 use crate::model::obstacle::Obstacle;
 use crate::model::turn::{TurnFinished, TurnStarted, TurnStatus};
-use crate::model::{CommitId, TaskId, limits, text};
+use crate::model::{CommitId, Refusal, TaskId, limits, text};
 use crate::os::{Cancellation, OrLog as _};
 use crate::store::{Draft, LoadedTask, Store};
 use crate::tasks::Tasks;
@@ -128,6 +128,10 @@ impl Job<'_> {
         task: &LoadedTask,
         brief: String,
     ) -> Result<Attempted> {
+        // A person may have given the task new attempts since the supervisor looked.
+        if self.crew.has_budget && self.budget_usd.is_none() {
+            return Err(Refusal::NotDue.into());
+        }
         let counted = task.state.record.attempts(self.role).filter(|(_, it)| it.counts());
         let (number, before) = (counted.count() + 1, fingerprint(there));
         let what = if self.role == Role::Worker { "attempt" } else { "review" };
@@ -165,11 +169,8 @@ impl Job<'_> {
         let (exit, usage) = (exit_of(&finish, has_changed), finish.usage);
         let said = account(&finish, exit, timeout);
         let exited = Exited { reference: reference.clone(), exit, usage };
-        let failed_start = (exit == Exit::Unstarted).then(|| FailedStart {
-            task,
-            exited: exited.clone(),
-            said: said.clone(),
-        });
+        let failed_start = matches!(exit, Exit::Unstarted | Exit::RateLimited)
+            .then(|| FailedStart { task, exited: exited.clone(), said: said.clone() });
         let written = self.write(&there, exited);
         let (is_over_budget, has_reached_model) =
             (finish.is_over_budget, finish.has_reached_model != Some(false));

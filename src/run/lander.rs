@@ -114,6 +114,7 @@ impl Refused {
                     | AmendsMain { .. }
                     | Reverted { .. }
                     | NotLinear
+                    | Submodule { .. }
                     | Stopped { base: Some(_), .. }
             )
         };

@@ -54,6 +54,10 @@ impl Folder {
         self.file("host.toml")
     }
 
+    pub fn litter(&self) -> PathBuf {
+        self.dir.join("untracked")
+    }
+
     pub fn conversation(&self) -> Option<Conversation> {
         serde_json::from_slice(&std::fs::read(self.file("conversation")).ok()?).ok()
     }

@@ -1,10 +1,11 @@
 //! One attempt at a task, from its claim to its submission or its release.
 
-use super::brief;
 use super::crew::{Crew, LEASE};
-use super::hand_in::{HandIn, Outcome};
+use super::hand_in::{HandIn, Outcome, set_litter_aside};
 use super::job::{Attempted, Job};
 use super::news::RunEventKind;
+use super::transcript::Folder;
+use super::{brief, choice};
 
 use crate::git::Oid;
 use crate::model::attempt::{Exit, Role};
@@ -121,23 +122,26 @@ impl Worker<'_> {
         {
             there.repo().unlock_checkout().or_log("clearing up after a killed git");
         }
+        set_litter_aside(there, &Folder::of(there, job.task, job.role)?.litter())?;
         if let Some(reference) = unfinished(&task.state) {
             // Main may have been mended meanwhile.
-            let conflicts = if is_submitted { Vec::new() } else { self.conflicts()? };
-            if !is_submitted && conflicts.is_empty() {
+            if !is_submitted {
                 self.restack()?;
             }
             let exit = last.and_then(|(_, it)| it.exit).unwrap_or(Exit::Crashed);
             let said = if exit == Exit::Normal { "" } else { KILLED }.into();
             let attempted =
                 Attempted { reference: reference.into(), exit, has_changed: false, said };
-            return self.see_through(&attempted, &task, conflicts);
+            return self.see_through(&attempted, &task);
         }
+        let is_sound = is_submitted
+            && !choice::has_failed_since_submission(&task.state.record)
+            && self.hand_in(&task, false).is_all_submitted()?;
         let has_moved = (last.is_some() || task.state.brief.is_handed_in()) && self.restack()?;
         let conflicts = self.conflicts()?;
         // Its base has landed or changed, and no agent may be needed.
-        if is_submitted && has_moved {
-            match self.hand_in(&task, Vec::new(), false).run()? {
+        if is_sound && has_moved {
+            match self.hand_in(&task, false).run()? {
                 Outcome::Failed(why) => trouble = vec![why],
                 _ => return Ok(()),
             }
@@ -148,7 +152,7 @@ impl Worker<'_> {
         }
         let brief = brief::for_worker(there, &task, &conflicts, &trouble)?;
         let attempted = job.attempt(&job.crew.worker, there, &task, brief)?;
-        self.see_through(&attempted, &task, conflicts)
+        self.see_through(&attempted, &task)
     }
 
     /// Says whether the branch has moved. A conflict is left for the agent, and any other refusal
@@ -166,29 +170,18 @@ impl Worker<'_> {
         Ok(self.there.repo().unmerged_files()?.iter().map(ToString::to_string).collect())
     }
 
-    fn hand_in<'a>(
-        &'a self,
-        briefed: &'a LoadedTask,
-        conflicts: Vec<String>,
-        has_changed: bool,
-    ) -> HandIn<'a> {
+    fn hand_in<'a>(&'a self, briefed: &'a LoadedTask, has_changed: bool) -> HandIn<'a> {
         HandIn {
             job: self.job,
             there: self.there,
             branch: self.branch.as_deref(),
             briefed,
-            conflicts,
             has_changed,
         }
     }
 
     /// `briefed` is the task as the agent was told of it.
-    fn see_through(
-        &self,
-        attempted: &Attempted,
-        briefed: &LoadedTask,
-        conflicts: Vec<String>,
-    ) -> Result<()> {
+    fn see_through(&self, attempted: &Attempted, briefed: &LoadedTask) -> Result<()> {
         let (job, Attempted { reference, exit, has_changed, said }) = (self.job, attempted);
         let there = &job.open_for_good(&self.there.dir)?;
         // Agents like to make a branch before they begin.
@@ -207,7 +200,7 @@ impl Worker<'_> {
             && turn
                 .zip(record.submission.as_ref())
                 .is_some_and(|(turn, it)| it.at >= turn.started_at)
-            && self.hand_in(briefed, Vec::new(), false).is_all_submitted()?;
+            && self.hand_in(briefed, false).is_all_submitted()?;
         match brief.held_up_by() {
             _ if brief.closure.is_some() => job.end_turn(
                 there,
@@ -232,7 +225,7 @@ impl Worker<'_> {
             // The answer has come already, and the agent has not heard it.
             None if question.is_some() => Ok(()),
             None if *exit != Exit::Normal && !has_submitted => fail(said),
-            None => match self.hand_in(briefed, conflicts, *has_changed).run()? {
+            None => match self.hand_in(briefed, *has_changed).run()? {
                 Outcome::Submitted => {
                     let words = said.lines().rfind(|it| !it.trim().is_empty());
                     job.end_turn(

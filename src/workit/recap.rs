@@ -58,9 +58,12 @@ pub struct RunOutcome {
 }
 
 impl RunOutcome {
-    /// Whether nothing is left.
+    /// Whether nothing is left, and nothing has gone wrong.
     pub fn is_complete(&self) -> bool {
-        self.stuck.is_empty() && self.waiting.is_empty()
+        use StoppedBy::{Budget, Interrupt, Time};
+        self.stuck.is_empty()
+            && self.waiting.is_empty()
+            && matches!(self.stopped_by, None | Some(Interrupt | Time | Budget))
     }
 }
 

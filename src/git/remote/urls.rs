@@ -59,6 +59,12 @@ impl Url {
         matches!(&self.location, Location::Host(url) if url.host().is_some_and(|it| it.eq_ignore_ascii_case(host)))
     }
 
+    pub fn is_relative(&self) -> bool {
+        matches!(self.location, Location::Folder(_))
+            && !self.text.starts_with(['/', '~'])
+            && !self.text.contains("://")
+    }
+
     pub fn is_same_repository(&self, other: &Self) -> bool {
         let is_other_account = match (&self.location, &other.location) {
             (Location::Host(a), Location::Host(b)) if a.scheme == b.scheme => {

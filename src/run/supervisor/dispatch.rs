@@ -199,7 +199,7 @@ impl Supervisor<'_, '_> {
     fn next_work(&self, survey: &mut Survey) -> Result<Option<Work>> {
         for is_retry in [false, true] {
             let is_free = |(row, summary): &&(Row, Summary)| {
-                let has_failed = self.health.iter().any(|it| it.has_failed_on(row.id));
+                let has_failed = self.health.iter().any(|it| it.suspects(row.id));
                 let is_offered =
                     self.landing.as_ref().is_some_and(|it| it.offered.contains_key(&row.id));
                 has_failed == is_retry
@@ -234,7 +234,10 @@ impl Supervisor<'_, '_> {
             Some(super::Refusal { kind: Refused::ForWork(trouble), .. }) => trouble.clone(),
             _ => Vec::new(),
         };
-        let mut is_ours_now = |task: &LoadedTask| -> Result<bool> {
+        let mut may_begin = |task: &LoadedTask| -> Result<bool> {
+            if choice::is_halted(tasks, &task.state)? {
+                return Ok(false);
+            }
             let waits = !self.errors.get(&task.id).is_none_or(|it| it.is_over())
                 || choice::is_anothers(tasks, crew, task)?;
             *is_pending |= waits;
@@ -243,21 +246,21 @@ impl Supervisor<'_, '_> {
         for (row, _) in free.iter().filter(|(row, _)| row.brief.stage == Some(Stage::Submitted)) {
             let task = load(row)?;
             let trouble = trouble(&task);
-            let is_unfinished = worker::unfinished(&task.state).is_some();
-            if choice::needs_work(tasks, crew, &task, !trouble.is_empty())? {
-                if is_ours_now(&task)? {
+            let needs_work = choice::needs_work(tasks, crew, &task, !trouble.is_empty())?;
+            let needs_review = self.needs_review(&task);
+            // Another run may have yet to push it.
+            let is_due = needs_work || needs_review || worker::unfinished(&task.state).is_some();
+            match is_due && may_begin(&task)? {
+                true if needs_work => {
                     return Ok(Some(Work::Attempt(Assignment { task, base: None, trouble })));
                 }
-            } else if (is_unfinished || self.needs_review(&task))
-                && is_ours_now(&task)?
-                && self.needs_review(&task)
-            {
-                return Ok(Some(Work::Review(task)));
+                true if needs_review => return Ok(Some(Work::Review(task))),
+                _ => {}
             }
         }
         let mut suits = |task: &LoadedTask| {
             Ok(choice::needs_work(tasks, crew, task, false)?
-                && is_ours_now(task)?
+                && may_begin(task)?
                 && !choice::is_in_persons_worktree(tasks, task)?)
         };
         let unsubmitted = free.iter().filter(|(row, _)| row.brief.stage != Some(Stage::Submitted));
@@ -315,10 +318,12 @@ impl Supervisor<'_, '_> {
             });
             let is_busy = self.running.contains_key(&row.id)
                 || self.tasks.store.runs().is_at(row.id) == Some(true);
-            if !is_answered
-                && !is_busy
-                && row.brief.stuck.is_none()
-                && !self.needs_review(&self.tasks.store.index(|index| index.snapshot(row.id))?)
+            if is_answered || is_busy || row.brief.stuck.is_some() {
+                continue;
+            }
+            let task = self.tasks.store.index(|index| index.snapshot(row.id))?;
+            if !self.needs_review(&task)
+                && !choice::needs_work(&self.tasks, self.crew, &task, false)?
             {
                 offered.insert(row.id, row.tip);
             }

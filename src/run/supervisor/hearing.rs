@@ -77,8 +77,15 @@ impl Supervisor<'_, '_> {
         }
         let health = &mut self.health[role as usize];
         let at_fault = match (trace.failed_start, trace.exit) {
+            (Some(start), Exit::RateLimited) => {
+                let at_fault = health.note_rate_limit(
+                    start,
+                    trace.has_changed || trace.usage.output_tokens > Some(0),
+                );
+                self.note_rate_limit();
+                at_fault
+            }
             (Some(start), _) => health.note_failure(start),
-            (_, Exit::RateLimited) => return self.note_rate_limit(),
             (_, Exit::Stopped) => return,
             _ => {
                 self.rate_limit.times = 0;
@@ -142,21 +149,25 @@ impl Supervisor<'_, '_> {
             error.code(),
             Code::Busy | Code::Claimed | Code::InvalidTransition | Code::NotFound
         );
+        let setback = self.errors.entry(task).or_default();
+        setback.times += 1;
+        let (pause, most) = match error.code() {
+            _ if is_race => (Duration::from_millis(200), MOST_RACES),
+            Code::Remote => (pause_after(setback.times), MOST_ERRORS + 1),
+            _ => (Duration::from_secs(1) * setback.times, MOST_ERRORS),
+        };
+        setback.pause(pause);
+        let is_last = setback.times >= most;
         let is_everyones = match error.fault() {
             Fault::SettingsChanged => true,
             Fault::SetupFailed(_) => !running.is_begun,
-            _ => error.code() == Code::ReadOnly,
+            // A hook may refuse one branch, and take the others.
+            Fault::CodeRemote { .. } => false,
+            _ => error.code() == Code::ReadOnly || (error.code() == Code::Remote && is_last),
         };
-        let setback = self.errors.entry(task).or_default();
-        setback.times += 1;
-        setback.pause(if is_race {
-            Duration::from_millis(200)
-        } else {
-            Duration::from_secs(1) * setback.times
-        });
         if is_everyones {
             self.fail(&error);
-        } else if setback.times >= if is_race { MOST_RACES } else { MOST_ERRORS } {
+        } else if is_last {
             self.give_up(running.role, task, &error);
         } else if !is_race {
             self.tell(RunEventKind::Note, Some(task), format!("{error}; it will try again"));

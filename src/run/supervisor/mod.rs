@@ -17,7 +17,7 @@ use super::lander::{self, Refused};
 use super::news::{
     self, AgentStatus, Notifier, RunEvent, RunEventKind, RunStatus, Stop, StoppedBy,
 };
-use super::{Ended, RunOptions, reviewer, transcript};
+use super::{Ended, RunOptions, choice, reviewer, transcript};
 use crate::git::Oid;
 use crate::model::attempt::{Role, Usage};
 use crate::model::text::headline;
@@ -127,6 +127,7 @@ pub fn supervise(crew: &Crew, options: &RunOptions) -> Result<Ended> {
     if let Some(remote) = &crew.remote {
         upkeep::exchange(&tasks, remote)?;
     }
+    let seen = BTreeSet::from_iter(choice::tasks_of(&tasks, crew)?.iter().map(|(row, _)| row.id));
     news::note_stop(&tasks, None);
     transcript::remove_old(&tasks);
     reviewer::remove_checkouts(&tasks, |task| tasks.store.runs().is_at(task) != Some(true))?;
@@ -161,8 +162,8 @@ pub fn supervise(crew: &Crew, options: &RunOptions) -> Result<Ended> {
             lander_errors: Setback::default(),
             errors: BTreeMap::new(),
             remote: upkeep::Contact::new(),
-            seen: BTreeSet::new(),
-            unclosed: BTreeSet::new(),
+            unclosed: seen.clone(),
+            seen,
             waiting: 0,
             stop: None,
         };

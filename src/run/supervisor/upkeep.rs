@@ -6,7 +6,7 @@ use super::{Setback, Supervisor};
 use crate::model::attempt::Role;
 use crate::model::{State, TaskId};
 use crate::os::OrLog as _;
-use crate::review::parents_of;
+use crate::run::choice;
 use crate::run::crew::LEASE;
 use crate::run::health::pause_after;
 use crate::run::news::RunEventKind;
@@ -92,17 +92,14 @@ impl Supervisor<'_, '_> {
     /// Stops each agent whose task somebody has taken away, and renews the claims of the others.
     pub(super) fn look_after_agents(&self) {
         for (&task, running) in &self.running {
-            let states = self.tasks.store.index(|index| {
-                let state = index.snapshot(task)?.state;
-                Ok((parents_of(index, &state)?, state))
-            });
-            let (parents, state) = match states {
-                Err(error) if error.code() == Code::NotFound => {
-                    running.cancellation.cancel();
+            let state = match self.tasks.store.index(|index| index.snapshot(task)) {
+                Ok(task) => task.state,
+                Err(error) => {
+                    if error.code() == Code::NotFound {
+                        running.cancellation.cancel();
+                    }
                     continue;
                 }
-                Err(_) => continue,
-                Ok(states) => states,
             };
             let claim =
                 state.brief.claim_at(self.tasks.now()).filter(|_| running.role == Role::Worker);
@@ -110,8 +107,7 @@ impl Supervisor<'_, '_> {
             let is_taken = claim.is_some_and(|it| {
                 it.holder.run() != Some(&self.crew.name) && it.at > running.since
             });
-            let is_halted =
-                parents.iter().map(|(_, it)| it).chain([&state]).any(|it| it.halt().is_some());
+            let is_halted = choice::is_halted(&self.tasks, &state).unwrap_or(false);
             if is_taken || is_halted || state.brief.closure.is_some() {
                 running.cancellation.cancel();
             } else {

@@ -90,3 +90,22 @@ fn a_task_that_an_agent_adds_waits_for_the_next_run() {
         assert_eq!([run(&lead, ""), starts(&lead)], ["more |  | more", "more"]);
     }
 }
+
+#[test]
+fn what_an_agent_submits_before_it_fails_does_not_land() {
+    let lead = crew(&TestEnv::new());
+    let hand_in = "git add -A; git commit -qm Work; git workit check; git workit submit";
+    let wait = "until git cat-file -e main:other; do sleep 0.05; done";
+    plan(
+        &lead,
+        "crashes",
+        &format!(
+            "test $n = 1 || exit 1; {WORK}; {hand_in}; echo > half; git add half; git commit -qm Half; {wait}; exit 1"
+        ),
+    );
+    plan(&lead, "marked", &format!("printf '<<<<<<< HEAD\\n%s\\n' $n > marked; {hand_in}"));
+    plan(&lead, "finished", &format!("{WORK}; {hand_in}; exit 1"));
+    plan(&lead, "other", WORK);
+    assert_eq!(run(&lead, "-j 4"), "finished other | crashes marked | ");
+    has(&inbox(&lead).join("\n"), &["stuck marked: It left a conflict in marked"]);
+}

@@ -145,6 +145,14 @@ fn a_budget_is_shared_out_and_ends_the_run() {
         [&json!(1.2), &json!(21), &json!(0.4)]
     );
     has(&lead.run("report --format markdown").ok(), &["### Landed", r"a · 1 attempt, 0s, \$0.40"]);
+
+    // A cap of the user's own is no share of a budget.
+    lead.script(
+        "../home/claude",
+        r#"echo '{"type":"assistant","message":{"content":[{"type":"tool_use","name":"Read"}]}}'
+        echo '{"type":"result","subtype":"error_max_budget_usd","is_error":true}'"#,
+    );
+    assert_eq!(run(&lead, "--agent claude"), " | d | ");
 }
 
 #[test]
@@ -164,6 +172,8 @@ fn bad_options_are_refused_before_anything_is_written() {
     for (flags, words) in table {
         has(&lead.refuses(&format!("run {flags}"), 2, "invalid_input"), &[words]);
     }
+    lead.git("remote set-url origin ../origin.git");
+    has(&lead.refuses("run --push", 2, "invalid_input"), &["relative path"]);
     lead.git("config workit.worktree.setup 'test $(basename $PWD) = _land'");
     assert_eq!([run(&lead, ""), starts(&lead)], [" |  | a (error)", ""]);
 }
@@ -178,4 +188,18 @@ fn a_check_that_keeps_failing_is_in_the_inbox_without_a_run() {
     }
     work.sh("echo ok > code; git workit check");
     assert_eq!(inbox(&lead), [""; 0]);
+}
+
+#[test]
+fn a_kill_during_the_checks_costs_no_attempt_and_lands_no_litter() {
+    let check = "echo 'test -e work && ! test -e ~/checking || exit 0; touch litter ~/checking; sleep 600' > test.sh";
+    let lead = crew_with(&TestEnv::new(), check);
+    plan(&lead, "work", WORK);
+    assert_eq!(run(&lead, "--for 1ms"), " |  | work (time)");
+    let mut runner = lead.spawn("run");
+    wait_until("the check hangs", || lead.has("../home/checking"));
+    runner.kill().unwrap();
+    runner.wait().unwrap();
+    assert_eq!([run(&lead, ""), starts(&lead)], ["work |  | ", "work"]);
+    assert!(!lead.has("litter"));
 }

@@ -54,3 +54,13 @@ fn a_persons_finding_sends_the_agent_back_and_only_a_change_answers_it() {
     lead.json(&format!("note 'Do as it says' -t {id}"));
     assert_eq!([run(&lead, "--attempts 1"), lead.read("work")], ["work |  | ", "3\n"]);
 }
+
+#[test]
+fn nothing_is_reviewed_below_a_pause() {
+    let lead = crew(&TestEnv::new());
+    let epic = lead.id("add epic");
+    plan(&lead, &format!("work --parent {epic}"), WORK);
+    run(&lead, "--no-land");
+    lead.json(&format!("pause {epic}"));
+    assert_eq!([run(&lead, "--reviewer critic"), starts(&lead)], [" |  | epic work", "work"]);
+}

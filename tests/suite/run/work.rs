@@ -58,12 +58,18 @@ fn a_failure_goes_back_to_the_agent_with_its_reason() {
         "case $n in 1) git commit -q --allow-empty -m Begin; git switch -qd HEAD~;; *) git switch -q astray;; esac; echo > astray",
     );
     plan(&lead, "forks", "git switch -qc feature; echo > forks; git add .; git commit -qm Fork");
-    assert_eq!(run(&lead, ""), "astray check crash forks hook |  | ");
+    plan(
+        &lead,
+        "leaks",
+        "echo > leaks; case $n in 1) echo KEY=1 > .env; git init -q nested;; *) rm -r .env nested;; esac",
+    );
+    assert_eq!(run(&lead, ""), "astray check crash forks hook leaks |  | ");
+    has(&brief(&lead, "leaks.2"), &[".env, nested/"]);
     has(&brief(&lead, "check.2"), &["tests failed: exit 1", "code is broken"]);
     has(&brief(&lead, "crash.2"), &["exit code 9: Out of memory"]);
     has(&brief(&lead, "hook.2"), &["Tidy up"]);
     has(&brief(&lead, "astray.2"), &["It left the branch astray"]);
-    assert_eq!(lead.git("log --format=%s main -- half litter untidy"), "");
+    assert_eq!(lead.git("log --format=%s main -- half litter untidy .env"), "");
 }
 
 #[test]
