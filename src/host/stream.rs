@@ -86,7 +86,9 @@ fn claude(kind: &str, event: &Value, heard: &mut Heard) {
             // Its subtype is `success` even after an error.
             let why =
                 ["/result", "/errors/0", "/terminal_reason"].iter().find_map(|it| text(event, it));
-            heard.error = (event["is_error"] == true).then(|| why.unwrap_or_default());
+            heard.error = (event["is_error"] == true
+                || event["subtype"].as_str().is_some_and(|it| it.starts_with("error")))
+            .then(|| why.unwrap_or_default());
             heard.is_over_budget = event["subtype"] == "error_max_budget_usd";
             let denials = event["permission_denials"].as_array().into_iter().flatten();
             heard.denied =

@@ -55,6 +55,8 @@ pub struct Land<'a> {
     pub(crate) among: Option<Vec<TaskId>>,
     /// Each needs an approval, even where main asks for none.
     pub(crate) needs_approval: bool,
+    /// A need that is not finished holds its task back, since nobody is there to be warned.
+    pub(crate) waits_for_needs: bool,
 }
 
 /// What [`Workit::land`] did, or in a dry run would try.

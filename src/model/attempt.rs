@@ -5,7 +5,7 @@ use std::iter::Sum;
 use serde::{Deserialize, Serialize};
 
 use super::change::{Context, Kind};
-use super::turn::Turn;
+use super::turn::{Turn, TurnStatus};
 use super::{Actor, Brief, Change, EventId, Record, Refusal, State, TaskId, limits};
 
 /// A check that has failed this often in a row needs a person.
@@ -174,11 +174,10 @@ impl Mark {
                 is_proposal
             }
             Required(_) | Note(_) => is_own || is_proposal,
-            TurnStarted(it) => is_own && it.role.is_none(),
-            TurnFinished(_) | Decided(_) | Revoked(_) | Recorded(_) => is_own,
+            TurnStarted(it) => is_own && is_worker && it.role.is_none(),
+            Decided(_) | Revoked(_) | Recorded(_) => is_own,
             Found(_) | Resolved(_) => is_own,
-            Submitted(_) | Claimed(_) | Released(_) => is_own && is_worker,
-            Bound(it) => is_own && it.kept,
+            TurnFinished(_) | Claimed(_) => is_own && is_worker,
             Approved(_) | ApprovalRevoked(_) => is_own && !is_worker,
             _ => false,
         };
@@ -205,11 +204,14 @@ impl Record {
         of_role(&self.turns, role)
     }
 
-    /// How many of them count against the limit.
+    /// How many of them count against the limit. A review that has led to an approval does not.
     pub fn attempts_used(&self, role: Role) -> usize {
         let renewed = self.renewal.map_or(0, |(_, turns)| turns);
         of_role(self.turns.get(renewed..).unwrap_or_default(), role)
-            .filter(|(_, it)| it.counts())
+            .filter(|(turn, it)| {
+                it.counts()
+                    && (role == Role::Worker || turn.status() != Some(TurnStatus::Completed))
+            })
             .count()
     }
 }

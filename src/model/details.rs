@@ -185,6 +185,9 @@ pub(super) fn list_fields(new: Vec<(&str, String)>, old: Vec<(&str, String)>) ->
 
 impl Kind for Edited {
     fn apply(self, state: &mut State, event: &Context) {
+        if self.title.is_some() || self.body.is_some() {
+            state.note_guidance(event, false);
+        }
         if let Some(title) = self.title {
             state.set(Field::Title, &title, event);
             state.brief.title = title;

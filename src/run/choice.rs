@@ -4,13 +4,13 @@ use super::crew::{Crew, LEASE, has_ended};
 use super::worker::unfinished;
 use crate::Result;
 
-use crate::model::attempt::Role;
 use crate::model::stage::Stage;
-use crate::model::turn::TurnStatus;
+
+use crate::git::Worktree;
 use crate::model::{Held, Record, State, Summary, Waiting};
 use crate::review::{is_ours, parents_of};
-use crate::store::LoadedTask;
 use crate::store::index::{Filter, Row};
+use crate::store::{LoadedTask, checkout_id};
 use crate::tasks::Tasks;
 use crate::worktrees;
 
@@ -48,13 +48,6 @@ pub fn is_halted(tasks: &Tasks, state: &State) -> Result<bool> {
     Ok(parents.iter().map(|(_, it)| it).chain([state]).any(|it| it.halt().is_some()))
 }
 
-/// Whether its agent has submitted in an attempt that then failed.
-pub fn has_failed_since_submission(record: &Record) -> bool {
-    let last = record.attempts(Role::Worker).next_back().and_then(|(turn, _)| turn.result.as_ref());
-    last.zip(record.submission.as_ref())
-        .is_some_and(|(end, it)| end.status == TurnStatus::Failed && end.at >= it.at)
-}
-
 /// Whether another run is at a task, or is about to go on with it.
 pub fn is_anothers(tasks: &Tasks, crew: &Crew, task: &LoadedTask) -> Result<bool> {
     let (State { brief, record, .. }, now) = (&task.state, tasks.now());
@@ -66,7 +59,10 @@ pub fn is_anothers(tasks: &Tasks, crew: &Crew, task: &LoadedTask) -> Result<bool
     };
     let is_recent = brief.claim_at(now).is_some()
         || (brief.claim.is_none() && now < brief.updated_at.plus_millis(LEASE.as_millis() as i64));
-    let claimed_here = brief.claim.is_some() && is_ours(&tasks.store, &task.state)?;
+    // In this clone the lock has told, even if the id of the process is in use again.
+    let claimed_in = brief.claim.as_ref().and_then(|it| it.holder.checkout.clone());
+    let is_its = |it: &Worktree| it.git_dir.as_deref().and_then(checkout_id) == claimed_in;
+    let claimed_here = claimed_in.is_some() && tasks.repo().worktrees()?.iter().any(is_its);
     Ok(is_recent && !claimed_here && !has_ended(run))
 }
 
@@ -83,7 +79,6 @@ pub fn needs_work(tasks: &Tasks, crew: &Crew, task: &LoadedTask, is_refused: boo
         Some(Stage::Submitted) => {
             let has_more = is_refused
                 || unfinished(&task.state).is_some()
-                || has_failed_since_submission(record)
                 || brief.claim.as_ref().is_some_and(|it| it.holder.run().is_some());
             is_runs && has_more && is_ours(&tasks.store, &task.state)?
         }

@@ -12,11 +12,11 @@ use crate::error::Fault;
 use crate::gate::Commits;
 use crate::git::{IoContext as _, tree};
 use crate::land::{self, DEFAULT_TIMEOUT};
-use crate::model::finding::Resolution;
+use crate::model::finding::{Finding, Resolution};
 use crate::model::stage::Stage;
 use crate::model::text::{self, some_of};
 
-use crate::model::{GitPath, secrets};
+use crate::model::{GitPath, Refusal, secrets};
 use crate::review::BranchReview;
 use crate::store::LoadedTask;
 use crate::tasks::Tasks;
@@ -70,12 +70,15 @@ impl HandIn<'_> {
             let why =
                 format!("Its commits are on {}, and `land` did not put them there.", row.onto);
             return Ok(Outcome::Bypassed(why));
-        } else if row.error.is_none() && row.files.is_empty() {
+        } else if row.error.is_none() && (row.files.is_empty() || !row.has_work_to_land()) {
             return Ok(Outcome::Failed("It changed nothing.".into()));
         }
         let marked = self.files_with_new_markers(&row)?;
         if !marked.is_empty() {
             return Ok(Outcome::Failed(left_conflict(&marked)));
+        }
+        if self.has_changed {
+            self.answer_findings(&row)?;
         }
         let note = there.repo().git_dir.join(CHECKING);
         std::fs::write(&note, "").writing(&note)?;
@@ -84,8 +87,13 @@ impl HandIn<'_> {
         if let Some(why) = failure? {
             return self.unless_main_fails(&row, why);
         }
-        self.answer_findings(&row)?;
         job.step("submitting");
+        // Another machine may have taken it over, or landed it, and it must not land twice.
+        job.crew.remote.iter().try_for_each(|remote| there.fetch_tasks(remote))?;
+        let claim = job.load(there)?.state.brief.claim;
+        if claim.is_none_or(|it| it.holder.run() != Some(&job.crew.name)) {
+            return Err(Refusal::NotDue.into());
+        }
         let submitted = match job.crew.remote {
             Some(_) => there.submit_and_push(&job.target()),
             None => there.submit(&job.target()),
@@ -249,17 +257,8 @@ impl HandIn<'_> {
     fn answer_findings(&self, row: &BranchReview) -> Result<()> {
         let (job, there, told) = (self.job, self.there, &self.briefed.state.record);
         let record = job.load(there)?.state.record;
-        let began = told.attempts(job.role).next_back().filter(|(it, _)| it.result.is_none());
-        let is_mended = |it: &&crate::model::finding::Finding| {
-            let was_told = told.open_findings().any(|old| old.id == it.id)
-                && began.is_none_or(|(turn, _)| it.at <= turn.started_at);
-            let is_other = row
-                .inner
-                .change
-                .as_ref()
-                .is_some_and(|now| it.change.as_ref() != Some(&now.digest));
-            was_told && !it.from_landing && is_other && it.commit != row.head
-        };
+        let is_mended =
+            |it: &&Finding| !it.from_landing && told.open_findings().any(|old| old.id == it.id);
         for finding in record.open_findings().filter(is_mended) {
             let why = format!(
                 "its agent was told of it, and went on to {}",

@@ -161,11 +161,12 @@ impl Job<'_> {
             Start { role, task, number, brief, timeout, budget_usd, lock, on_news: &on_news },
         );
 
+        let top = there.dir.clone();
         // The agent may have removed its checkout, and what it spent still counts.
         let there =
             self.open_for_good(&there.dir).or_else(|_| self.open_for_good(&there.repo().home()))?;
         let finish = finish.unwrap_or_else(Finish::unstarted);
-        let has_changed = fingerprint(&there) != before;
+        let has_changed = there.dir != top || fingerprint(&there) != before;
         let (exit, usage) = (exit_of(&finish, has_changed), finish.usage);
         let said = account(&finish, exit, timeout);
         let exited = Exited { reference: reference.clone(), exit, usage };

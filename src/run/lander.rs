@@ -34,6 +34,7 @@ pub fn land(
         all: true,
         among: Some(among),
         needs_approval: crew.reviewer.is_some(),
+        waits_for_needs: true,
         push: crew.remote.is_some(),
         dry_run: !crew.lands,
         progress: Some(&say),
@@ -77,7 +78,7 @@ pub fn clear_away(tasks: &Tasks) -> Result<()> {
         let row = tasks.store.index(|index| index.row(task))?;
         let is_claimed = row.is_some_and(|it| it.brief.claim_at(tasks.now()).is_some());
         if let Some(_lock) = tasks.store.runs().try_take(task)?.filter(|_| !is_claimed) {
-            worktrees::give_up(tasks, &worktree).or_log("removing a worktree");
+            worktrees::give_up(tasks, task, &worktree).or_log("removing a worktree");
         }
     }
     Ok(())
@@ -92,6 +93,8 @@ pub enum Refused {
     ForWork(Vec<String>),
     /// It waits for another task, or has been sent back.
     ForNow,
+    /// Main cannot be moved, which may pass with no trace in the repository.
+    ForMain,
     ForPerson,
 }
 
@@ -115,7 +118,6 @@ impl Refused {
                     | Reverted { .. }
                     | NotLinear
                     | Submodule { .. }
-                    | Stopped { base: Some(_), .. }
             )
         };
         let passes = |it: &Obstacle| {
@@ -141,6 +143,10 @@ impl Refused {
             Self::ForNow
         } else if all(&|it| matches!(it, Approval { .. } | HeldBase { .. })) {
             Self::ForApproval
+        } else if all(&|it| {
+            matches!(it, MainInUse { .. } | MainProtected { .. } | PushFailed { .. })
+        }) {
+            Self::ForMain
         } else {
             Self::ForPerson
         }

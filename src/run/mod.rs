@@ -25,7 +25,8 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 pub use news::{
-    AgentStatus, Notifier, RunEvent, RunEventKind, RunStatus, Stop, StoppedBy, last_stop,
+    AgentStatus, Notifier, RunEvent, RunEventKind, RunStatus, Stop, StoppedBy, last_refusals,
+    last_stop,
 };
 use serde::Serialize;
 

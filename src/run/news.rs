@@ -1,15 +1,17 @@
 //! What a run tells people.
 
+use std::collections::BTreeMap;
 use std::process::Stdio;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::model::{TaskId, Timestamp, display_as_json};
+use crate::model::{CommitId, TaskId, Timestamp, display_as_json};
 use crate::os::{self, Child, OrLog as _};
 use crate::tasks::Tasks;
 
 const LAST_STOP: &str = "run/stopped";
+const LAST_REFUSALS: &str = "run/refused";
 const NOTIFY_TIMEOUT: Duration = Duration::from_secs(20);
 
 /// Something that has happened.
@@ -145,6 +147,19 @@ pub fn last_stop(tasks: &Tasks) -> Option<Stop> {
 pub fn note_stop(tasks: &Tasks, stop: Option<&Stop>) {
     let text = stop.map(|it| serde_json::to_string(it).expect("all keys are strings"));
     tasks.store.local().write(LAST_STOP, &text.unwrap_or_default());
+}
+
+/// What the latest run's lander has said of each submission, by the revision of its task. The gate
+/// alone cannot foresee all of that.
+pub fn last_refusals(tasks: &Tasks) -> BTreeMap<CommitId, String> {
+    serde_json::from_str(&tasks.store.local().read(LAST_REFUSALS)).unwrap_or_default()
+}
+
+pub fn note_refusals(tasks: &Tasks, refusals: BTreeMap<CommitId, String>) {
+    tasks
+        .store
+        .local()
+        .write(LAST_REFUSALS, &serde_json::to_string(&refusals).expect("all keys are strings"));
 }
 
 /// The command of `workit.run.notify`.

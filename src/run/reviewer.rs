@@ -8,7 +8,7 @@ use super::job::{Job, Message};
 use super::news::RunEventKind;
 use crate::Result;
 use crate::git::Start;
-use crate::model::attempt::Role;
+use crate::model::attempt::{Exit, Role};
 use crate::model::stage::Stage;
 use crate::model::turn::TurnStatus;
 use crate::model::{CommitId, Refusal, TaskId};
@@ -60,7 +60,7 @@ pub fn review(job: &Job, agent: &Agent) -> Result<()> {
         let (kind, status, words) = if !objections.is_empty() {
             (
                 RunEventKind::Returned,
-                TurnStatus::Completed,
+                TurnStatus::Failed,
                 format!("The reviewer objects: {}", objections.join("; ")),
             )
         } else if now.approvals.iter().skip(record.approvals.len()).any(|it| !it.revoked) {
@@ -73,7 +73,14 @@ pub fn review(job: &Job, agent: &Agent) -> Result<()> {
             )
         };
         job.end_turn(&there, &attempted.reference, status, words.trim_end())?;
-        job.tell(kind, if kind == RunEventKind::Approved { "" } else { words.trim_end() });
+        job.tell(
+            kind,
+            match kind {
+                RunEventKind::Approved if attempted.exit == Exit::Normal => "",
+                RunEventKind::Approved => &attempted.said,
+                _ => words.trim_end(),
+            },
+        );
         if kind == RunEventKind::Returned && now.attempts_used(Role::Reviewer) >= ROUNDS {
             job.give_up(&there, &format!("It has had {ROUNDS} rounds of review. {words}"))?;
         }

@@ -1,19 +1,21 @@
 //! One attempt at a task, from its claim to its submission or its release.
 
+use super::brief;
 use super::crew::{Crew, LEASE};
 use super::hand_in::{HandIn, Outcome, set_litter_aside};
 use super::job::{Attempted, Job};
 use super::news::RunEventKind;
 use super::transcript::Folder;
-use super::{brief, choice};
 
 use crate::git::Oid;
 use crate::model::attempt::{Exit, Role};
+use crate::model::claim::Released;
 use crate::model::stage::Stage;
 use crate::model::turn::TurnStatus;
-use crate::model::{Refusal, State, Waiting};
+use crate::model::{State, Waiting};
 use crate::os::{self, OrLog as _};
 use crate::store::LoadedTask;
+use crate::tasks::write::{Fallback, Target};
 use crate::tasks::{ClaimOptions, Tasks};
 use crate::worktrees::{self, Preparation};
 use crate::{Code, Result};
@@ -33,9 +35,7 @@ pub struct Assignment {
 /// The turn of an attempt whose agent did its part, and that no run has seen through.
 pub fn unfinished(state: &State) -> Option<&str> {
     let (turn, attempt) = state.record.attempts(Role::Worker).next_back()?;
-    let has_done_its_part =
-        attempt.exit == Some(Exit::Normal) || state.brief.stage == Some(Stage::Submitted);
-    (turn.result.is_none() && has_done_its_part).then_some(&turn.reference)
+    (turn.result.is_none() && attempt.exit == Some(Exit::Normal)).then_some(&turn.reference)
 }
 
 fn is_spent(state: &State, crew: &Crew) -> bool {
@@ -51,9 +51,9 @@ pub fn work(job: &Job, assignment: Assignment) -> Result<()> {
     let (home, task) = (job.open()?, &assignment.task);
 
     // Only the claim of a run that has ended can be left.
-    if task.state.brief.claim.is_some() {
-        expect_unchanged(job, &home, task)?;
-        home.release(&job.target(), true)?;
+    if let Some(claim) = &task.state.brief.claim {
+        let unchanged = Target { expect: Some(task.tip.to_string()), ..job.target() };
+        home.write(&unchanged, Fallback::Fail, |_| Ok(vec![Released { claim: claim.id }.into()]))?;
     }
     if is_spent(&task.state, job.crew)
         && unfinished(&task.state).is_none()
@@ -61,17 +61,17 @@ pub fn work(job: &Job, assignment: Assignment) -> Result<()> {
     {
         return give_up(job, &home, &assignment.trouble);
     }
-    let seen = if task.state.brief.claim.is_some() { job.load(&home)? } else { task.clone() };
+    let events = task.state.record.event_count + u64::from(task.state.brief.claim.is_some());
     let options = ClaimOptions {
         ttl: LEASE,
         remote: job.crew.remote.clone(),
-        after: Some(seen.state.record.event_count),
+        after: Some(events),
         ..ClaimOptions::default()
     };
     job.step("making its worktree");
     let handed_out = worktrees::hand_out_from(
         &home,
-        &seen,
+        &job.load(&home)?,
         &options,
         assignment.base,
         Preparation::Run(&|_| {}),
@@ -84,10 +84,6 @@ pub fn work(job: &Job, assignment: Assignment) -> Result<()> {
     let settled = job.open_for_good(top).or_else(|_| job.open_for_good(&there.repo().home()));
     let released = settled.and_then(|tasks| release(job, &tasks));
     outcome.and(released)
-}
-
-fn expect_unchanged(job: &Job, tasks: &Tasks, seen: &LoadedTask) -> Result<()> {
-    if job.load(tasks)?.tip == seen.tip { Ok(()) } else { Err(Refusal::NotDue.into()) }
 }
 
 fn release(job: &Job, tasks: &Tasks) -> Result<()> {
@@ -128,15 +124,11 @@ impl Worker<'_> {
             if !is_submitted {
                 self.restack()?;
             }
-            let exit = last.and_then(|(_, it)| it.exit).unwrap_or(Exit::Crashed);
-            let said = if exit == Exit::Normal { "" } else { KILLED }.into();
-            let attempted =
-                Attempted { reference: reference.into(), exit, has_changed: false, said };
+            let (reference, said) = (reference.into(), String::new());
+            let attempted = Attempted { reference, exit: Exit::Normal, has_changed: false, said };
             return self.see_through(&attempted, &task);
         }
-        let is_sound = is_submitted
-            && !choice::has_failed_since_submission(&task.state.record)
-            && self.hand_in(&task, false).is_all_submitted()?;
+        let is_sound = is_submitted && self.hand_in(&task, false).is_all_submitted()?;
         let has_moved = (last.is_some() || task.state.brief.is_handed_in()) && self.restack()?;
         let conflicts = self.conflicts()?;
         // Its base has landed or changed, and no agent may be needed.
@@ -183,7 +175,12 @@ impl Worker<'_> {
     /// `briefed` is the task as the agent was told of it.
     fn see_through(&self, attempted: &Attempted, briefed: &LoadedTask) -> Result<()> {
         let (job, Attempted { reference, exit, has_changed, said }) = (self.job, attempted);
-        let there = &job.open_for_good(&self.there.dir)?;
+        let Ok(there) = &job.open_for_good(&self.there.dir) else {
+            let (home, why) =
+                (job.open_for_good(&self.there.repo().home())?, "It removed its worktree.");
+            job.tell(RunEventKind::Failed, why);
+            return job.end_turn(&home, reference, TurnStatus::Failed, why);
+        };
         // Agents like to make a branch before they begin.
         self.branch.iter().try_for_each(|it| there.repo().return_to(it)).or_log("switching back");
         let State { brief, record, .. } = job.load(there)?.state;
@@ -195,12 +192,12 @@ impl Worker<'_> {
         let turn = record.turns.iter().rfind(|it| it.reference == *reference);
         let own_end = turn.and_then(|it| it.result.as_ref());
         let question = own_end.filter(|it| it.status == TurnStatus::NeedsInput);
-        // It may hang after it has submitted all that it did.
-        let has_submitted = brief.stage == Some(Stage::Submitted)
-            && turn
-                .zip(record.submission.as_ref())
-                .is_some_and(|(turn, it)| it.at >= turn.started_at)
-            && self.hand_in(briefed, false).is_all_submitted()?;
+        let told = &briefed.state;
+        // Only its push is left to do.
+        let is_submitted = brief.stage == Some(Stage::Submitted) && !has_changed;
+        let is_outdated = record.attempts_used(Role::Worker) == 0
+            || (record.renewal, &brief.title, &record.body)
+                != (told.record.renewal, &told.brief.title, &told.record.body);
         match brief.held_up_by() {
             _ if brief.closure.is_some() => job.end_turn(
                 there,
@@ -224,7 +221,10 @@ impl Worker<'_> {
             }
             // The answer has come already, and the agent has not heard it.
             None if question.is_some() => Ok(()),
-            None if *exit != Exit::Normal && !has_submitted => fail(said),
+            None if *exit != Exit::Normal => fail(said),
+            None if is_outdated && !is_submitted => {
+                fail("The task got a note, a finding or a new text meanwhile.")
+            }
             None => match self.hand_in(briefed, *has_changed).run()? {
                 Outcome::Submitted => {
                     let words = said.lines().rfind(|it| !it.trim().is_empty());

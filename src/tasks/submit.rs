@@ -37,6 +37,9 @@ pub struct SubmitReport {
     /// The remote's branch that has it, if it was pushed too.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub pushed: Option<String>,
+    /// Whether nothing was written, since a run submits for its agent once that has ended well.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub left_to_run: bool,
 }
 
 impl Tasks {
@@ -48,6 +51,7 @@ impl Tasks {
                 obstacles: Vec::new(),
                 advice: Vec::new(),
                 pushed: None,
+                left_to_run: false,
             });
         }
         let is_named = target.task.is_some();
@@ -65,6 +69,11 @@ impl Tasks {
         let submitted = self.submission_of(&row).filter(|_| refusals.is_empty());
         let submitted =
             submitted.ok_or_else(|| Fault::CannotSubmit(row.inner.site.advise(&refusals)))?;
+        if self.environment().mark().is_some_and(|it| it.task == Some(task.id)) {
+            let (task, BranchReview { obstacles, advice, .. }) =
+                (self.show(target.task.as_deref())?, row);
+            return Ok(SubmitReport { task, obstacles, advice, pushed: None, left_to_run: true });
+        }
         let onto = self.store.index(|index| crate::review::onto_of(index, &task.state))?;
         let news = super::work::inherited(&task, onto)
             .into_iter()
@@ -91,7 +100,13 @@ impl Tasks {
             }
             Ok(drafts)
         })?;
-        Ok(SubmitReport { task, obstacles: row.obstacles, advice: row.advice, pushed: None })
+        Ok(SubmitReport {
+            task,
+            obstacles: row.obstacles,
+            advice: row.advice,
+            pushed: None,
+            left_to_run: false,
+        })
     }
 
     /// The submission that a row would make, if it could be read.

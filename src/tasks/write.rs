@@ -32,7 +32,7 @@ pub struct Target {
     /// The id of the event to write. If it is already there nothing is written, so a retry is safe.
     pub event_id: Option<EventId>,
     /// The kinds that the event can be of, by which a retry is told from an id that was used again.
-    kinds: &'static [&'static str],
+    pub(crate) kinds: &'static [&'static str],
     /// The time of a command that writes to several tasks, by which `undo` knows it for one.
     pub(crate) at: Option<Timestamp>,
 }

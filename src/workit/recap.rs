@@ -226,6 +226,7 @@ impl Workit {
         inbox: &[InboxItem],
     ) -> Result<Vec<(Summary, Times, TaskRecap)>> {
         let items = inbox.iter().filter(|it| it.reason != Reason::Flaky);
+        let refusals = run::last_refusals(&self.tasks);
         let items = BTreeMap::from_iter(items.map(|it| (it.task.id, it)));
         self.tasks.store.index(|index| {
             let rows = index.list(filter, self.now())?.rows;
@@ -250,6 +251,11 @@ impl Workit {
                 };
                 if let Some(item) = items.get(&summary.id) {
                     task = task.for_item(item);
+                }
+                if let Some(why) =
+                    refusals.get(&summary.revision).filter(|_| task.reason == Some(Reason::ToLand))
+                {
+                    (task.reason, task.detail) = (Some(Reason::Held), Some(why.clone()));
                 }
                 Ok((summary, Times { attempts, closed: state.brief.closure.map(|it| it.at) }, task))
             };

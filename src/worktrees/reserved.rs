@@ -27,7 +27,7 @@ pub fn reserved(tasks: &Tasks) -> Result<Vec<(TaskId, Worktree)>> {
 }
 
 /// Removes a worktree unless something would be lost. Its branch stays, if it has commits.
-pub fn give_up(tasks: &Tasks, worktree: &Worktree) -> Result<()> {
+pub fn give_up(tasks: &Tasks, task: TaskId, worktree: &Worktree) -> Result<()> {
     let (repo, Some(branch), Some(tip)) =
         (tasks.repo(), &worktree.head.branch, worktree.head.commit)
     else {
@@ -35,7 +35,12 @@ pub fn give_up(tasks: &Tasks, worktree: &Worktree) -> Result<()> {
     };
     if reason_in_worktree(tasks, None, worktree, &repo.worktrees()?)?.is_none() {
         remove_worktree(tasks, worktree, &branch.to_string(), tip, false)?;
-        if repo.is_ancestor(tip, tasks.trunk(None, None)?.base) {
+        // Its reflog may be all that is left of commits that an agent has dropped.
+        let has_had_work = tasks
+            .store
+            .index(|index| index.snapshot(task))
+            .is_ok_and(|it| !it.state.record.work.is_empty());
+        if !has_had_work && repo.is_ancestor(tip, tasks.trunk(None, None)?.base) {
             repo.delete_branch(&branch.to_string(), tip)?;
         }
     }

@@ -371,6 +371,7 @@ fn submit(context: &Context, workit: &Workit, target: &Target, push: bool) -> Re
         .pushed
         .as_ref()
         .map_or("Submitted".into(), |it| format!("Pushed to {it}, and submitted"));
+    let verb = if report.left_to_run { "Once you stop, the run will submit".into() } else { verb };
     context.ui.answer_briefly(&report, |page| confirm(page, &verb, &report.task))
 }
 

@@ -11,6 +11,7 @@ use crate::land::queue::{self, Request};
 use crate::land::record::{self, Arrival};
 use crate::land::tester::Test;
 use crate::land::trunk::uncommitted_on_main;
+use crate::model::notice::Notice;
 use crate::model::obstacle::Obstacle;
 use crate::model::stage::TASK_TRAILER;
 use crate::model::text::some_of;
@@ -132,6 +133,11 @@ impl Lander<'_> {
             gate::Step::Land
         };
         let mut obstacles = row.against(step);
+        let needs = row
+            .notices
+            .iter()
+            .filter(|it| self.options.waits_for_needs && matches!(it, Notice::Needs { .. }));
+        obstacles.extend(needs.map(|it| Obstacle::Unknown { reason: it.to_string() }));
         if self.options.needs_approval && row.inner.verdict.approvals == 0 && obstacles.is_empty() {
             let task = row.task_id();
             obstacles.push(Obstacle::Approval { task, base: None, have: 0, need: 1, outdated: 0 });

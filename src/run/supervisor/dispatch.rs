@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
 
-use super::{Batch, Main, Running, Supervisor};
+use super::{Batch, LOOK_AGAIN, Main, Running, Supervisor};
 use crate::Result;
 use crate::git::Oid;
 use crate::model::attempt::Role;
@@ -68,7 +68,10 @@ impl Supervisor<'_, '_> {
         self.seen.extend(&unclosed);
         self.unclosed = unclosed;
         let waits = |row: &Row| {
-            matches!(self.refusal_of(row), Some(Refused::ForApproval | Refused::ForPerson))
+            matches!(
+                self.refusal_of(row),
+                Some(Refused::ForApproval | Refused::ForMain | Refused::ForPerson)
+            )
         };
         let idle = survey.tasks.iter().filter(|(row, _)| !self.running.contains_key(&row.id));
         self.waiting =
@@ -314,7 +317,8 @@ impl Supervisor<'_, '_> {
             survey.tasks.iter().filter(|(row, _)| row.brief.stage == Some(Stage::Submitted))
         {
             let is_answered = self.refusals.get(&row.id).is_some_and(|it| {
-                (it.revision, it.main) == (row.tip, main) && it.at.elapsed() < RETRY
+                let retry = if it.kind == Refused::ForMain { LOOK_AGAIN } else { RETRY };
+                (it.revision, it.main) == (row.tip, main) && it.at.elapsed() < retry
             });
             let is_busy = self.running.contains_key(&row.id)
                 || self.tasks.store.runs().is_at(row.id) == Some(true);

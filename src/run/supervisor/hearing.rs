@@ -5,15 +5,15 @@ use std::time::{Duration, Instant};
 use super::{Main, Refusal, Setback, Supervisor};
 use crate::error::Fault;
 use crate::git::Oid;
-use crate::model::TaskId;
 use crate::model::attempt::{Exit, Exited, Role, Stuck};
 use crate::model::obstacle::Obstacle;
 use crate::model::text;
+use crate::model::{CommitId, TaskId};
 use crate::os::{Cancellation, OrLog as _};
 use crate::run::health::{FailedStart, pause_after};
 use crate::run::job::{Message, Trace};
 use crate::run::lander::{Landing, Refused};
-use crate::run::news::{RunEventKind, StoppedBy};
+use crate::run::news::{RunEventKind, StoppedBy, note_refusals};
 use crate::store::Draft;
 use crate::tasks::write::{Fallback, Target};
 use crate::{Code, Error, Result};
@@ -70,7 +70,12 @@ impl Supervisor<'_, '_> {
         if let Some((budget, share)) = self.budget.as_mut().zip(running.share.take()) {
             let spent = match trace.usage.cost_usd {
                 cost if trace.is_over_budget => cost.filter(|&it| it > share),
-                None if !trace.has_reached_model => Some(0.0),
+                None if !trace.has_reached_model
+                    && !trace.has_changed
+                    && trace.exit != Exit::Normal =>
+                {
+                    Some(0.0)
+                }
                 cost => cost,
             };
             budget.settle(share, spent);
@@ -147,7 +152,11 @@ impl Supervisor<'_, '_> {
         };
         let is_race = matches!(
             error.code(),
-            Code::Busy | Code::Claimed | Code::InvalidTransition | Code::NotFound
+            Code::Busy
+                | Code::RevisionConflict
+                | Code::Claimed
+                | Code::InvalidTransition
+                | Code::NotFound
         );
         let setback = self.errors.entry(task).or_default();
         setback.times += 1;
@@ -242,7 +251,7 @@ impl Supervisor<'_, '_> {
                     Obstacle::Conflict { .. } | Obstacle::Failed(_) | Obstacle::BadRules { .. },
                     _,
                 ) if self.crew.lands => self.tell(RunEventKind::Returned, Some(task), said),
-                (_, Refused::ForApproval | Refused::ForPerson) if is_new => {
+                (_, Refused::ForApproval | Refused::ForMain | Refused::ForPerson) if is_new => {
                     self.tell(RunEventKind::Waits, Some(task), said)
                 }
                 _ => {}
@@ -250,6 +259,12 @@ impl Supervisor<'_, '_> {
             refusals.extend(refusal(&task, kind, said));
         }
         self.refusals.extend(refusals);
+        self.refusals.retain(|task, _| self.unclosed.contains(task));
+        let told = self.refusals.values().filter(|it| !it.said.is_empty());
+        note_refusals(
+            &self.tasks,
+            told.map(|it| (CommitId::new(it.revision), it.said.clone())).collect(),
+        );
         match report.failure.take() {
             Some(error) => self.note_lander_error(&error),
             None => self.lander_errors = Setback::default(),

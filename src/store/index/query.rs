@@ -248,6 +248,10 @@ impl Index<'_> {
         self.rows(&format!("tasks WHERE blocked = {}", Blocked::OutOfStep as u8), [])
     }
 
+    pub fn stopped(&self) -> Result<Vec<TaskId>> {
+        self.ids(&format!("SELECT id FROM tasks WHERE {}", Standing::Stopped), [])
+    }
+
     pub fn flaky_since(&self, since: Timestamp) -> Result<Vec<Row>> {
         self.linked_between(Link::Flaky, &row::time_value(since), "~")
     }

@@ -22,6 +22,7 @@ CREATE INDEX queue ON tasks (priority, created, id) WHERE standing = 0 AND block
 CREATE INDEX wanted ON tasks (id) WHERE waiting AND standing < 3;
 CREATE INDEX holders ON tasks (id) WHERE blocked = 2;
 CREATE INDEX out_of_step ON tasks (id) WHERE blocked = 3;
+CREATE INDEX stopped ON tasks (id) WHERE standing = 4;
 CREATE INDEX leases ON tasks (lease_until) WHERE lease_until NOT NULL;
 CREATE INDEX unreadable ON tasks (id) WHERE standing = 6;
 CREATE INDEX unsearched ON tasks (n) WHERE searched = 0;

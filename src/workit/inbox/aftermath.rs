@@ -1,4 +1,4 @@
-//! What finished work leaves for a person: parents to close, reverts, and flaky checks.
+//! What finished work leaves for a person: parents to close, dead ends, reverts, and flaky checks.
 
 use std::collections::BTreeMap;
 
@@ -7,7 +7,7 @@ use crate::Result;
 use crate::model::stage::Stage;
 use crate::model::{CommitId, Held, Summary, Timestamp, text};
 use crate::review::reverts_on;
-use crate::store::index::{Index, Row};
+use crate::store::index::{Index, Link, Row};
 use crate::tasks::Tasks;
 
 const DAY: i64 = 24 * 3600 * 1000;
@@ -36,6 +36,23 @@ pub fn finished_parents(tasks: &Tasks, index: &Index) -> Result<Vec<InboxItem>> 
         };
         let detail = format!("its tasks are all closed{detail}");
         items.push(item(Reason::ToClose, task.updated_at, detail, &words, task));
+    }
+    Ok(items)
+}
+
+/// The tasks that can never be ready, since they need one that was given up.
+pub fn orphans(tasks: &Tasks, index: &Index) -> Result<Vec<InboxItem>> {
+    let mut items = Vec::new();
+    for need in index.stopped()? {
+        for id in index.linked_ids(Link::Need, need, true)? {
+            let row = index.row(id)?.filter(|it| !it.brief.paused);
+            let detail = format!("it needs {}, which was given up", need.short());
+            let words = format!("dep rm {} -t {}", need.short(), id.short());
+            let task = tasks.summarise(index, row)?.pop();
+            items.extend(
+                task.map(|task| item(Reason::Blocked, task.updated_at, detail, &words, task)),
+            );
+        }
     }
     Ok(items)
 }

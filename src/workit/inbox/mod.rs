@@ -25,7 +25,7 @@ pub enum Reason {
     Question,
     /// Its agent's host asks to be allowed something.
     Permission,
-    /// A note names a blocker.
+    /// A note names a blocker, or it needs a task that was given up.
     Blocked,
     /// A run has given up on it.
     Stuck,
@@ -111,6 +111,7 @@ impl Workit {
                 items.push(InboxItem { reason, since, detail, command, task });
             }
             items.extend(aftermath::finished_parents(&self.tasks, index)?);
+            items.extend(aftermath::orphans(&self.tasks, index)?);
             items.extend(aftermath::reverts(&self.tasks, index)?);
             items.sort_by_key(|item| (item.reason != Reason::Reverted, item.reason));
             let mut seen = HashSet::new();

@@ -104,8 +104,51 @@ fn what_an_agent_submits_before_it_fails_does_not_land() {
         ),
     );
     plan(&lead, "marked", &format!("printf '<<<<<<< HEAD\\n%s\\n' $n > marked; {hand_in}"));
-    plan(&lead, "finished", &format!("{WORK}; {hand_in}; exit 1"));
+    plan(&lead, "asks", &format!("{WORK}; {hand_in}; git workit ask Why"));
     plan(&lead, "other", WORK);
-    assert_eq!(run(&lead, "-j 4"), "finished other | crashes marked | ");
+    assert_eq!(run(&lead, "-j 4"), "other | crashes marked | asks");
+    assert_eq!(column(&lead.json("list")["tasks"], "stage"), ["null"; 3]);
     has(&inbox(&lead).join("\n"), &["stuck marked: It left a conflict in marked"]);
+}
+
+#[test]
+fn what_a_person_says_during_an_attempt_is_heard_before_anything_lands() {
+    let lead = crew(&TestEnv::new());
+    let script = "test $n = 1 || exit 0; until test -e ~/go; do sleep 0.05; done; echo > $name";
+    let [edited, faulted, needy] = ["edited", "faulted", "needy"].map(|it| plan(&lead, it, script));
+    let need = lead.id("add need --assignee mate");
+    let runner = lead.spawn("run -j 3 --attempts 1");
+    wait_until("all are at work", || starts_so_far(&lead) == 3);
+    lead.sh(&format!(
+        "git workit edit {edited} --body 'In blue'; git workit finding add Wrong -t {faulted}
+        git workit dep add {need} -t {needy}; touch ~/go"
+    ));
+    has(
+        &Output::of(runner, "run").stdout,
+        &["1 landed, 1 stuck, 1 waiting", "which is not finished"],
+    );
+    has(&brief(&lead, "edited.2"), &["In blue"]);
+    assert_eq!(["edited", "faulted", "needy"].map(|it| lead.has(it)), [true, false, false]);
+
+    lead.json(&format!("close {need} --outcome stopped"));
+    has(&inbox(&lead)[0], &["blocked needy", "which was given up"]);
+}
+
+fn starts_so_far(lead: &Dir) -> usize {
+    lead.read("../home/starts").lines().count()
+}
+
+#[test]
+fn work_that_an_agent_throws_away_is_not_submitted() {
+    let lead = crew(&TestEnv::new());
+    plan(&lead, "removes", "top=$PWD; cd; rm -rf $top");
+    plan(&lead, "skips", "case $n in 1) echo mine > README;; *) git rebase --skip;; esac");
+    assert_eq!(run(&lead, "--no-land --attempts 2"), " | removes | skips");
+    crate::gate::commit(&lead, "echo theirs > README");
+    assert_eq!(run(&lead, "--attempts 2"), " | removes skips | ");
+    has(
+        &inbox(&lead).join("\n"),
+        &["removes: It removed its worktree", "skips: It changed nothing"],
+    );
+    has(&lead.git("log -g -p skips"), &["+mine"]);
 }
