@@ -159,7 +159,7 @@ pub fn check(tasks: &Tasks, target: &Target, check: &Check) -> Result<Checked> {
     let run = run(words, Place::Here(dir), &job, &limits, &tasks.store)?;
     drop(job);
     if check.removes_litter {
-        tasks.repo().beyond_cancellation().map(|it| it.remove_untracked()).transpose()?;
+        tasks.repo().remove_untracked()?;
     }
     if run.was_interrupted() {
         return Err(Fault::Interrupted(name.clone()).into());

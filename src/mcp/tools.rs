@@ -319,6 +319,9 @@ fn write(workit: &Workit, record: Record, extra: &mut Value) -> Result<Task> {
         Action::Ask => workit.ask(&target, text),
         Action::Submit => workit.submit(&target).map(|report| {
             extra["obstacles"] = report.obstacles.iter().map(ToString::to_string).collect();
+            if report.left_to_run {
+                extra["left_to_run"] = true.into();
+            }
             report.task
         }),
         Action::Approve => workit.approve(&target),

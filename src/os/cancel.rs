@@ -3,9 +3,15 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use super::Nursery;
+
 /// A switch that ends long work early. Its clones are the same switch, and it cannot be reset.
 #[derive(Clone, Debug, Default)]
-pub struct Cancellation(Arc<AtomicBool>);
+pub struct Cancellation {
+    flag: Arc<AtomicBool>,
+    /// What ends the work's short-lived children if we are killed, in place of the system.
+    pub(super) nursery: Option<Arc<Nursery>>,
+}
 
 impl Cancellation {
     /// One that cancels itself when the time is up.
@@ -19,20 +25,25 @@ impl Cancellation {
         switch
     }
 
+    /// The same switch, for work whose children are to be in `nursery`.
+    pub(crate) fn within(self, nursery: &Arc<Nursery>) -> Self {
+        Self { nursery: Some(nursery.clone()), ..self }
+    }
+
     /// Asks the work to stop. It may be called from any thread.
     pub fn cancel(&self) {
-        self.0.store(true, Ordering::Relaxed);
+        self.flag.store(true, Ordering::Relaxed);
     }
 
     /// Whether [`Self::cancel`] has been called.
     pub fn is_cancelled(&self) -> bool {
-        self.0.load(Ordering::Relaxed)
+        self.flag.load(Ordering::Relaxed)
     }
 }
 
 /// For a flag that a signal handler sets.
 impl From<Arc<AtomicBool>> for Cancellation {
     fn from(flag: Arc<AtomicBool>) -> Self {
-        Self(flag)
+        Self { flag, nursery: None }
     }
 }

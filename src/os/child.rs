@@ -72,7 +72,11 @@ impl Child<'_> {
         mut command: Command,
         output: &mut dyn FnMut(Stream, &[u8]),
     ) -> io::Result<Ending> {
-        prepare(&mut command, self.detach || self.outlives_us, !self.outlives_us);
+        let has_own_session = self.detach || self.outlives_us;
+        match self.cancellation.as_ref().and_then(|it| it.nursery.as_ref()) {
+            Some(nursery) if !has_own_session => nursery.admit(&mut command),
+            _ => prepare(&mut command, has_own_session, !self.outlives_us),
+        }
         let watchdog =
             self.detach.then(|| Watchdog::guard(&mut command, self.end_strays, self.lock));
         let watchdog = watchdog.transpose()?;

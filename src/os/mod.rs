@@ -23,4 +23,4 @@ pub use disk::{
 pub use logging::OrLog;
 pub use parallel::{in_parallel, map_alongside, map_in_parallel, split};
 pub use unix::*;
-pub use watchdog::Brand;
+pub use watchdog::{Brand, Nursery};

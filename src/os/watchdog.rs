@@ -66,6 +66,32 @@ impl Drop for Watchdog {
     }
 }
 
+/// A process group for many children, which is ended if we die.
+///
+/// To have the system end each child takes a `fork`, and with many threads that costs more than a
+/// short git command does. To join a group does not.
+#[derive(Debug)]
+pub struct Nursery(std::process::Child);
+
+impl Nursery {
+    pub fn new() -> io::Result<Self> {
+        let mut command = shell("read _; kill -s TERM 0");
+        command.process_group(0).stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
+        command.spawn().map(Self)
+    }
+
+    pub(super) fn admit(&self, command: &mut Command) {
+        command.process_group(self.0.id().cast_signed());
+    }
+}
+
+impl Drop for Nursery {
+    fn drop(&mut self) {
+        let _ = self.0.kill();
+        let _ = self.0.wait();
+    }
+}
+
 /// What a process passes on to all that descend from it.
 ///
 /// On Linux it is a huge limit on file locks, which the system does not enforce. Unlike a variable

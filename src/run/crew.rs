@@ -1,6 +1,7 @@
 //! What all the threads of a run share. It is settled at the start, where no agent can change it.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
 use super::RunOptions;
@@ -9,8 +10,8 @@ use crate::error::Fault;
 use crate::git::remote::Url;
 use crate::model::attempt::Role;
 use crate::model::{TaskId, Timestamp};
-use crate::os::{self, Cancellation};
-use crate::tasks::{Query, Tasks};
+use crate::os::{self, Cancellation, Nursery};
+use crate::tasks::{Query, Tasks, cannot_run};
 use crate::{Environment, Error, Result};
 
 const MOST_JOBS: usize = 100;
@@ -33,6 +34,7 @@ pub struct Crew {
     pub has_budget: bool,
     /// Our sections of git's config, as they were.
     settings: Vec<u8>,
+    nursery: Arc<Nursery>,
 }
 
 fn machine() -> String {
@@ -76,6 +78,7 @@ impl Crew {
             remote: options.push.then(|| remote_of(tasks)).transpose()?,
             attempts: options.attempts,
             timeout: options.timeout,
+            nursery: Nursery::new().map_err(|error| cannot_run("sh", &error))?.into(),
             lands: !options.no_land,
             has_budget: options.budget_usd.is_some(),
             settings: tasks.repo().config.text_of(&["workit"]),
@@ -96,7 +99,8 @@ impl Crew {
     }
 
     pub fn own_environment(&self, cancellation: Cancellation) -> Environment {
-        let mut environment = self.environment.with_cancellation(cancellation);
+        let mut environment =
+            self.environment.with_cancellation(cancellation.within(&self.nursery));
         (environment.host, environment.session) = (Some(self.worker.name.clone()), None);
         environment.agent = Some("run".into());
         environment
@@ -110,7 +114,8 @@ impl Crew {
         cancellation: Cancellation,
     ) -> Environment {
         let agent = self.reviewer.as_ref().filter(|_| role == Role::Reviewer);
-        let mut environment = self.environment.with_cancellation(cancellation);
+        let mut environment =
+            self.environment.with_cancellation(cancellation.within(&self.nursery));
         environment.host = Some(agent.unwrap_or(&self.worker).name.clone());
         environment.session = Some(role.session(task));
         (environment.agent, environment.is_runner) = (Some(role.agent_id(&self.name)), true);

@@ -1,34 +1,26 @@
 //! From what an agent has left to a submission: commit, check, submit.
 
-use std::path::Path;
-use std::sync::LazyLock;
-
-use regex::bytes::Regex;
-
 use super::job::{Job, Message};
+use super::leavings::{
+    files_with_new_markers, is_unfit, left_conflict, markers_in, while_checking,
+};
 use super::news::RunEventKind;
 use crate::checks::{self, Check};
 use crate::error::Fault;
 use crate::gate::Commits;
-use crate::git::{IoContext as _, tree};
 use crate::land::{self, DEFAULT_TIMEOUT};
 use crate::model::finding::{Finding, Resolution};
 use crate::model::stage::Stage;
 use crate::model::text::{self, some_of};
 
-use crate::model::{GitPath, Refusal, secrets};
+use crate::model::Refusal;
 use crate::review::BranchReview;
 use crate::store::LoadedTask;
 use crate::tasks::Tasks;
-use crate::{Code, Result, os};
+use crate::{Code, Result};
 
 /// How much of a failure's output the next attempt is told.
 const OUTPUT_CHARS: usize = 1500;
-
-/// In the worktree's git folder, while the checks run.
-const CHECKING: &str = "workit-checking";
-/// A larger file is not searched for secrets.
-const SEARCHED_BYTES: u64 = 1 << 20;
 
 pub struct HandIn<'a> {
     pub job: &'a Job<'a>,
@@ -73,18 +65,14 @@ impl HandIn<'_> {
         } else if row.error.is_none() && (row.files.is_empty() || !row.has_work_to_land()) {
             return Ok(Outcome::Failed("It changed nothing.".into()));
         }
-        let marked = self.files_with_new_markers(&row)?;
+        let marked = files_with_new_markers(there, &row)?;
         if !marked.is_empty() {
             return Ok(Outcome::Failed(left_conflict(&marked)));
         }
         if self.has_changed {
             self.answer_findings(&row)?;
         }
-        let note = there.repo().git_dir.join(CHECKING);
-        std::fs::write(&note, "").writing(&note)?;
-        let failure = self.check(&row);
-        os::remove_if_present(&note).removing(&note)?;
-        if let Some(why) = failure? {
+        if let Some(why) = while_checking(there, || self.check(&row))? {
             return self.unless_main_fails(&row, why);
         }
         job.step("submitting");
@@ -128,13 +116,14 @@ impl HandIn<'_> {
         let unmerged = repo.unmerged_files()?;
         // Some conflicts have no markers, such as that of a file which one side has deleted.
         let left = Vec::from_iter(
-            unmerged.iter().filter(|path| !self.has_changed || self.markers_in(path) > 0),
+            unmerged.iter().filter(|path| !self.has_changed || markers_in(self.there, path) > 0),
         );
         if !left.is_empty() {
             return Ok(Some(left_conflict(&left)));
         }
-        let unfit =
-            Vec::from_iter(repo.untracked_files()?.into_iter().filter(|it| self.is_unfit(it)));
+        let unfit = Vec::from_iter(
+            repo.untracked_files()?.into_iter().filter(|it| is_unfit(self.there, it)),
+        );
         if !unfit.is_empty() {
             return Ok(Some(format!(
                 "Nothing was committed, since this looks like a secret or another repository: {}. Remove it, have git ignore it, or if it belongs there, `git add` it.",
@@ -154,38 +143,6 @@ impl HandIn<'_> {
             }
         }
         Ok(None)
-    }
-
-    fn markers_in(&self, path: &[u8]) -> usize {
-        markers(&std::fs::read(self.there.dir.join(os::path_from_bytes(path))).unwrap_or_default())
-    }
-
-    /// A file may have had some all along, as a test of a merge does.
-    fn files_with_new_markers<'r>(&self, row: &'r BranchReview) -> Result<Vec<&'r GitPath>> {
-        let (view, mut found) = (self.there.store.raw(), Vec::new());
-        for file in &row.files {
-            let now = self.markers_in(file.path.as_bytes());
-            let mut before = 0;
-            for &base in row.inner.work.bases.iter().filter(|_| now > 0) {
-                let old = file.from.as_ref().unwrap_or(&file.path).to_string();
-                let text = tree::read_file(view, view.commit(base)?.tree, &old)?;
-                before = before.max(markers(&text.unwrap_or_default()));
-            }
-            found.extend((now > before).then_some(&file.path));
-        }
-        Ok(found)
-    }
-
-    /// Whether a new file is one that nobody would commit unseen.
-    fn is_unfit(&self, path: &[u8]) -> bool {
-        let file = self.there.dir.join(os::path_from_bytes(path));
-        let is_small =
-            file.symlink_metadata().is_ok_and(|it| it.is_file() && it.len() < SEARCHED_BYTES);
-        let content = is_small.then(|| std::fs::read_to_string(&file).ok()).flatten();
-        path.ends_with(b"/")
-            || file.ends_with(".env")
-            || file.ends_with(".env.local")
-            || content.is_some_and(|it| secrets::mask_tokens(&it) != it)
     }
 
     /// Returns how a check has failed, if one has.
@@ -273,36 +230,6 @@ impl HandIn<'_> {
         }
         Ok(())
     }
-}
-
-/// How many lines begin or end a conflict, with a label that git gives one.
-fn markers(text: &[u8]) -> usize {
-    static MARKER: LazyLock<Regex> = LazyLock::new(|| {
-        let pattern =
-            r"(?m-u)^(<{7} (HEAD|Updated upstream)|>{7} ([0-9a-f]{7,} \(|Stashed changes))";
-        Regex::new(pattern).expect("the pattern is a constant")
-    });
-    MARKER.find_iter(text).count()
-}
-
-fn left_conflict(files: &[impl ToString]) -> String {
-    format!("It left a conflict in {}.", some_of(files, 5))
-}
-
-/// After a kill during the checks, moves what is not tracked out of the way. It is most likely
-/// theirs, and no part of the work.
-pub fn set_litter_aside(there: &Tasks, folder: &Path) -> Result<()> {
-    let note = there.repo().git_dir.join(CHECKING);
-    if !note.exists() {
-        return Ok(());
-    }
-    for name in there.repo().untracked_files()?.iter().filter(|it| !it.ends_with(b"/")) {
-        let (from, to) =
-            (there.dir.join(os::path_from_bytes(name)), folder.join(os::path_from_bytes(name)));
-        std::fs::create_dir_all(to.parent().unwrap_or(folder)).writing(&to)?;
-        os::copy_file(&from, &to).and_then(|()| std::fs::remove_file(&from)).writing(&to)?;
-    }
-    Ok(os::remove_if_present(&note).removing(&note)?)
 }
 
 fn end_of(output: &str) -> &str {

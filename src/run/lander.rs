@@ -84,21 +84,21 @@ pub fn clear_away(tasks: &Tasks) -> Result<()> {
     Ok(())
 }
 
-/// What the lander's refusal means for a submission.
+/// What a submission lacks, by the lander's refusal.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Refused {
+pub enum Lacks {
     /// Other tasks can build on it meanwhile.
-    ForApproval,
+    Approval,
     /// Its agent has more to do, for these reasons.
-    ForWork(Vec<String>),
+    Work(Vec<String>),
     /// It waits for another task, or has been sent back.
-    ForNow,
+    Time,
     /// Main cannot be moved, which may pass with no trace in the repository.
-    ForMain,
-    ForPerson,
+    Main,
+    Person,
 }
 
-impl Refused {
+impl Lacks {
     pub fn by(refusal: &land::RefusedBranch) -> Self {
         use Obstacle::*;
         let is_authors = |it: &Obstacle| {
@@ -138,17 +138,17 @@ impl Refused {
         let work = Vec::from_iter(work.map(|it| format!("{}; {}", it.message, it.hint)));
         let all = |is_so: &dyn Fn(&Obstacle) -> bool| refusal.obstacles.iter().all(is_so);
         if !work.is_empty() {
-            Self::ForWork(work)
+            Self::Work(work)
         } else if all(&passes) {
-            Self::ForNow
+            Self::Time
         } else if all(&|it| matches!(it, Approval { .. } | HeldBase { .. })) {
-            Self::ForApproval
+            Self::Approval
         } else if all(&|it| {
             matches!(it, MainInUse { .. } | MainProtected { .. } | PushFailed { .. })
         }) {
-            Self::ForMain
+            Self::Main
         } else {
-            Self::ForPerson
+            Self::Person
         }
     }
 }

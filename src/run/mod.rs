@@ -13,6 +13,7 @@ mod hand_in;
 mod health;
 mod job;
 mod lander;
+mod leavings;
 mod news;
 mod order;
 mod reviewer;

@@ -2,11 +2,11 @@
 
 use super::brief;
 use super::crew::{Crew, LEASE};
-use super::hand_in::{HandIn, Outcome, set_litter_aside};
+use super::hand_in::{HandIn, Outcome};
 use super::job::{Attempted, Job};
+use super::leavings::set_litter_aside;
 use super::news::RunEventKind;
 use super::transcript::Folder;
-
 use crate::git::Oid;
 use crate::model::attempt::{Exit, Role};
 use crate::model::claim::Released;
@@ -55,11 +55,13 @@ pub fn work(job: &Job, assignment: Assignment) -> Result<()> {
         let unchanged = Target { expect: Some(task.tip.to_string()), ..job.target() };
         home.write(&unchanged, Fallback::Fail, |_| Ok(vec![Released { claim: claim.id }.into()]))?;
     }
-    if is_spent(&task.state, job.crew)
-        && unfinished(&task.state).is_none()
-        && task.state.brief.stage != Some(Stage::Submitted)
-    {
-        return give_up(job, &home, &assignment.trouble);
+    match (unfinished(&task.state), task.state.brief.stage) {
+        (Some(_), _) => {}
+        // The lander has yet to say what it lacks, if anything.
+        (None, Some(Stage::Submitted)) if assignment.trouble.is_empty() => return Ok(()),
+        (None, Some(Stage::Submitted)) => {}
+        (None, _) if is_spent(&task.state, job.crew) => return give_up(job, &home, &[]),
+        (None, _) => {}
     }
     let events = task.state.record.event_count + u64::from(task.state.brief.claim.is_some());
     let options = ClaimOptions {

@@ -361,10 +361,11 @@ fn submit(context: &Context, workit: &Workit, target: &Target, push: bool) -> Re
     if context.ui.is_brief() {
         let obstacles =
             report.advice.iter().map(|it| json!({ "message": it.message, "hint": it.hint }));
-        return context.ui.json(&brief::written(
-            &report.task,
-            json!({ "obstacles": Vec::from_iter(obstacles) }),
-        ));
+        let mut more = json!({ "obstacles": Vec::from_iter(obstacles) });
+        if report.left_to_run {
+            more["left_to_run"] = true.into();
+        }
+        return context.ui.json(&brief::written(&report.task, more));
     }
     report.task = report.task.abridge(SHOWN);
     let verb = report

@@ -12,7 +12,7 @@ use crate::model::{CommitId, TaskId};
 use crate::os::{Cancellation, OrLog as _};
 use crate::run::health::{FailedStart, pause_after};
 use crate::run::job::{Message, Trace};
-use crate::run::lander::{Landing, Refused};
+use crate::run::lander::{Lacks, Landing};
 use crate::run::news::{RunEventKind, StoppedBy, note_refusals};
 use crate::store::Draft;
 use crate::tasks::write::{Fallback, Target};
@@ -225,8 +225,7 @@ impl Supervisor<'_, '_> {
         let mut refusals = Vec::new();
         if report.failure.is_none() {
             // It says nothing of a task whose branch it cannot find.
-            refusals
-                .extend(batch.offered.keys().filter_map(|task| refusal(task, Refused::ForNow, "")));
+            refusals.extend(batch.offered.keys().filter_map(|task| refusal(task, Lacks::Time, "")));
         }
         for task in report.landed.iter().filter_map(|it| it.task) {
             if self.crew.lands {
@@ -234,14 +233,14 @@ impl Supervisor<'_, '_> {
                 self.lost_to_errors = 0;
                 self.tell(RunEventKind::Landed, Some(task), "");
             } else {
-                refusals.extend(refusal(&task, Refused::ForApproval, ""));
+                refusals.extend(refusal(&task, Lacks::Approval, ""));
             }
         }
         for refused in &report.refused {
             let (Some(task), Some(first)) = (refused.task, refused.advice.first()) else {
                 continue;
             };
-            let (kind, said) = (Refused::by(refused), &first.message);
+            let (kind, said) = (Lacks::by(refused), &first.message);
             let is_new = self.refusals.get(&task).is_none_or(|it| it.said != *said);
             match (&first.obstacle, &kind) {
                 (Obstacle::MainRed(_) | Obstacle::CannotTest { .. }, _) => {
@@ -251,7 +250,7 @@ impl Supervisor<'_, '_> {
                     Obstacle::Conflict { .. } | Obstacle::Failed(_) | Obstacle::BadRules { .. },
                     _,
                 ) if self.crew.lands => self.tell(RunEventKind::Returned, Some(task), said),
-                (_, Refused::ForApproval | Refused::ForMain | Refused::ForPerson) if is_new => {
+                (_, Lacks::Approval | Lacks::Main | Lacks::Person) if is_new => {
                     self.tell(RunEventKind::Waits, Some(task), said)
                 }
                 _ => {}

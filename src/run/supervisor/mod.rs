@@ -2,6 +2,7 @@
 
 mod dispatch;
 mod hearing;
+mod queue;
 mod upkeep;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -13,7 +14,7 @@ use super::budget::Budget;
 use super::crew::Crew;
 use super::health::Health;
 use super::job::Message;
-use super::lander::{self, Refused};
+use super::lander::{self, Lacks};
 use super::news::{
     self, AgentStatus, Notifier, RunEvent, RunEventKind, RunStatus, Stop, StoppedBy,
 };
@@ -94,7 +95,7 @@ struct Refusal {
     revision: Oid,
     main: Oid,
     at: Instant,
-    kind: Refused,
+    kind: Lacks,
     said: String,
 }
 
