@@ -85,9 +85,10 @@ impl Nursery {
     }
 }
 
+/// It also ends what the children have left, such as the hook of a git that was cancelled.
 impl Drop for Nursery {
     fn drop(&mut self) {
-        let _ = self.0.kill();
+        drop(self.0.stdin.take());
         let _ = self.0.wait();
     }
 }

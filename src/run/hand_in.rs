@@ -13,7 +13,8 @@ use crate::model::finding::{Finding, Resolution};
 use crate::model::stage::Stage;
 use crate::model::text::{self, some_of};
 
-use crate::model::Refusal;
+use crate::model::attempt::Role;
+use crate::model::{Refusal, State};
 use crate::review::BranchReview;
 use crate::store::LoadedTask;
 use crate::tasks::Tasks;
@@ -21,6 +22,8 @@ use crate::{Code, Result};
 
 /// How much of a failure's output the next attempt is told.
 const OUTPUT_CHARS: usize = 1500;
+
+const OUTDATED: &str = "The task got a note, a finding or a new text meanwhile.";
 
 pub struct HandIn<'a> {
     pub job: &'a Job<'a>,
@@ -51,6 +54,9 @@ impl HandIn<'_> {
 
     pub fn run(&self) -> Result<Outcome> {
         let (job, there) = (self.job, self.there);
+        if self.is_outdated(&job.load(there)?.state) {
+            return Ok(Outcome::Failed(OUTDATED.into()));
+        }
         if let Some(why) = self.commit()? {
             return Ok(Outcome::Failed(why));
         }
@@ -78,9 +84,11 @@ impl HandIn<'_> {
         job.step("submitting");
         // Another machine may have taken it over, or landed it, and it must not land twice.
         job.crew.remote.iter().try_for_each(|remote| there.fetch_tasks(remote))?;
-        let claim = job.load(there)?.state.brief.claim;
-        if claim.is_none_or(|it| it.holder.run() != Some(&job.crew.name)) {
+        let now = job.load(there)?.state;
+        if now.brief.claim.as_ref().is_none_or(|it| it.holder.run() != Some(&job.crew.name)) {
             return Err(Refusal::NotDue.into());
+        } else if self.is_outdated(&now) {
+            return Ok(Outcome::Failed(OUTDATED.into()));
         }
         let submitted = match job.crew.remote {
             Some(_) => there.submit_and_push(&job.target()),
@@ -104,6 +112,16 @@ impl HandIn<'_> {
                 _ => Err(error),
             },
         }
+    }
+
+    /// Whether somebody has said something that the agent has not heard.
+    fn is_outdated(&self, State { brief, record, .. }: &State) -> bool {
+        let told = &self.briefed.state;
+        let is_news = record.attempts_used(Role::Worker) == 0
+            || (record.renewal, &brief.title, &record.body)
+                != (told.record.renewal, &told.brief.title, &told.record.body);
+        // What is submitted already has only to be pushed, or restacked.
+        is_news && (self.has_changed || brief.stage != Some(Stage::Submitted))
     }
 
     /// Commits what is left, and sees a rebase through. Returns what is in the way of that.

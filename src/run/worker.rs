@@ -194,12 +194,6 @@ impl Worker<'_> {
         let turn = record.turns.iter().rfind(|it| it.reference == *reference);
         let own_end = turn.and_then(|it| it.result.as_ref());
         let question = own_end.filter(|it| it.status == TurnStatus::NeedsInput);
-        let told = &briefed.state;
-        // Only its push is left to do.
-        let is_submitted = brief.stage == Some(Stage::Submitted) && !has_changed;
-        let is_outdated = record.attempts_used(Role::Worker) == 0
-            || (record.renewal, &brief.title, &record.body)
-                != (told.record.renewal, &told.brief.title, &told.record.body);
         match brief.held_up_by() {
             _ if brief.closure.is_some() => job.end_turn(
                 there,
@@ -224,9 +218,7 @@ impl Worker<'_> {
             // The answer has come already, and the agent has not heard it.
             None if question.is_some() => Ok(()),
             None if *exit != Exit::Normal => fail(said),
-            None if is_outdated && !is_submitted => {
-                fail("The task got a note, a finding or a new text meanwhile.")
-            }
+
             None => match self.hand_in(briefed, *has_changed).run()? {
                 Outcome::Submitted => {
                     let words = said.lines().rfind(|it| !it.trim().is_empty());

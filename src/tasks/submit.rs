@@ -69,6 +69,12 @@ impl Tasks {
         let submitted = self.submission_of(&row).filter(|_| refusals.is_empty());
         let submitted =
             submitted.ok_or_else(|| Fault::CannotSubmit(row.inner.site.advise(&refusals)))?;
+        if self.work_of(&task)?.and_then(|it| it.worktree).is_some_and(|it| it.is_busy()) {
+            return Err(Error::invalid(
+                format!("a rebase, a merge or the like is under way on {}", row.name()),
+                "finish that or abort it, as `git status` says there; then check and submit again",
+            ));
+        }
         if self.environment().mark().is_some_and(|it| it.task == Some(task.id)) {
             let (task, BranchReview { obstacles, advice, .. }) =
                 (self.show(target.task.as_deref())?, row);

@@ -18,6 +18,10 @@ use crate::run::news::{AgentStatus, RunEventKind, StoppedBy};
 use crate::run::{choice, reviewer, worker};
 use crate::store::index::Row;
 
+/// Beyond a few, agents start this far apart. Many that start together also end together, and
+/// then all wait for the same cores.
+pub const PACE: Duration = Duration::from_millis(400);
+const UNPACED: usize = 4;
 /// After this, what failed for a reason outside the repository is tried again.
 const RETRY: Duration = Duration::from_mins(10);
 
@@ -83,6 +87,10 @@ impl Supervisor<'_, '_> {
     fn fill_slots(&mut self, survey: &mut Survey) -> Result<Option<Idle>> {
         while self.running.len() < self.options.jobs {
             let Some(work) = self.next_work(survey)? else { break };
+            if self.running.len() >= UNPACED && self.last_start.elapsed() < PACE {
+                (self.is_pacing, survey.is_pending) = (true, true);
+                break;
+            }
             let (role, task) = match &work {
                 Work::Attempt(it) => (Role::Worker, &it.task),
                 Work::Review(task) => (Role::Reviewer, task),
@@ -105,6 +113,7 @@ impl Supervisor<'_, '_> {
                     Some(None) => return Ok(Some(Idle::Budget)),
                     share => share.flatten(),
                 };
+            self.last_start = Instant::now();
             let (id, title) = (task.id, headline(&task.state.brief.title, 100));
             let status = AgentStatus {
                 task: id,

@@ -42,6 +42,9 @@ struct Supervisor<'scope, 'env> {
     sender: Sender<Message>,
     notifications: Sender<String>,
     running: BTreeMap<TaskId, Running>,
+    last_start: Instant,
+    /// Whether work waits only because that was so recent.
+    is_pacing: bool,
     landing: Option<Batch>,
     /// Whether the lander has to run even with nothing to land.
     has_chores: bool,
@@ -148,6 +151,8 @@ pub fn supervise(crew: &Crew, options: &RunOptions) -> Result<Ended> {
             sender,
             notifications,
             running: BTreeMap::new(),
+            last_start: Instant::now(),
+            is_pacing: false,
             landing: None,
             has_chores: crew.lands,
             main: Main::Untested,
@@ -190,6 +195,8 @@ impl Supervisor<'_, '_> {
             }
             if self.stop.is_none() {
                 has_news |= self.keep_in_touch(is_waiting);
+                has_news |= self.last_start.elapsed() >= dispatch::PACE
+                    && std::mem::take(&mut self.is_pacing);
                 if glanced.elapsed() >= GLANCE {
                     let now = self.version().or_log("looking for news");
                     has_news |= is_waiting || now != version || looked.elapsed() >= LOOK_AGAIN;

@@ -152,3 +152,27 @@ fn work_that_an_agent_throws_away_is_not_submitted() {
     );
     has(&lead.git("log -g -p skips"), &["+mine"]);
 }
+
+#[test]
+fn a_note_during_the_checks_is_heard_too() {
+    let check = "echo 'test -e work || exit 0; touch ~/checking; until test -e ~/go; do sleep 0.05; done' > test.sh";
+    let lead = crew_with(&TestEnv::new(), check);
+    let id = plan(&lead, "work", WORK);
+    let runner = lead.spawn("run");
+    wait_until("it is being checked", || lead.has("../home/checking"));
+    lead.sh(&format!("git workit note 'In blue' -t {id}; touch ~/go"));
+    Output::of(runner, "run").ok();
+    has(&brief(&lead, "work.2"), &["In blue"]);
+}
+
+#[test]
+fn a_rebase_that_an_agent_has_left_cannot_be_submitted() {
+    let lead = crew(&TestEnv::new());
+    plan(&lead, "work", "test $n = 2 || echo mine > README");
+    run(&lead, "--no-land");
+    crate::gate::commit(&lead, "echo theirs > README");
+    assert_eq!(run(&lead, "--attempts 2"), " | work | ");
+    let left = lead.at("../lead.worktrees/work");
+    left.sh("git commit -qam Unresolved; git workit check");
+    has(&left.refuses("submit", 2, "invalid_input"), &["a rebase"]);
+}

@@ -203,3 +203,17 @@ fn a_kill_during_the_checks_costs_no_attempt_and_lands_no_litter() {
     assert_eq!([run(&lead, ""), starts(&lead)], ["work |  | ", "work"]);
     assert!(!lead.has("litter"));
 }
+
+#[test]
+fn a_hook_does_not_outlive_the_run() {
+    for how in ["INT", "KILL"] {
+        let lead = crew(&TestEnv::new());
+        lead.script(".git/hooks/pre-commit", "touch ~/hangs; sleep 600");
+        plan(&lead, "work", WORK);
+        let runner = lead.spawn("run");
+        wait_until("the hook hangs", || lead.has("../home/hangs"));
+        signal(&runner, how);
+        Output::of(runner, "run");
+        wait_until("no process is left", || !is_in_use(&lead.path.with_extension("worktrees")));
+    }
+}
