@@ -23,8 +23,17 @@ const MARKER: &str = "standalone";
 /// The marker's name once the tasks are safe in a real repository, and only clearing up is left.
 const MOVED: &str = "standalone-moved";
 /// What `git init --bare` and we put in the folder.
-const OURS: [&str; 8] =
-    ["objects", "refs", "reftable", "packed-refs", "workit", "workit-checkout", "config", "HEAD"];
+const OURS: [&str; 9] = [
+    "workit-port",
+    "objects",
+    "refs",
+    "reftable",
+    "packed-refs",
+    "workit",
+    "workit-checkout",
+    "config",
+    "HEAD",
+];
 const IGNORE_ALL: &str = "*\n";
 /// In the real repository's git folder, where no checkout can write: which folder was moved in.
 const RECEIPT: &str = "moved-standalone";
@@ -166,13 +175,13 @@ fn clear_away(dir: &Path) {
 fn remove_ours(dir: &Path, name: &Path) {
     static OUR_FILES: LazyLock<Regex> = LazyLock::new(|| {
         let pattern = r"(?x)^(
-            HEAD | config | packed-refs | standalone-moved | workit-checkout
+            HEAD | config | packed-refs | standalone-moved | workit-(checkout|port)
             | objects/( [0-9a-f]{2}/([0-9a-f]{38,} | tmp_obj_\w+) | pack/pack-[0-9a-f]+\.(pack|idx|rev) )
             | refs/heads | refs/workit/( tasks/[0-9a-f-]{36} | archive )
             | reftable/( tables\.list | 0x[0-9a-fx-]+\.ref )
             | workit/( cache/\w+\.sqlite(-\w+)? | recent-tasks/[0-9a-f]{16} | remote-(tips|history)
                        | lost-events | own-packs | setup-made | git-hook
-                       | runs/[0-9a-f]{64} | locks/( job-[0-9]+ | sync )
+                       | runs/[0-9a-f]{64} | locks/( job-[0-9]+ | ports | sync )
                        | cache/( archive | branch-[0-9a-f]{8} ) | archive-sweep | crowded-remotes )
         )$";
         RegexBuilder::new(pattern).unicode(false).build().expect("the pattern is a constant")
