@@ -51,7 +51,7 @@ pub fn is_halted(tasks: &Tasks, state: &State) -> Result<bool> {
 /// Whether another run is at a task, or is about to go on with it.
 pub fn is_anothers(tasks: &Tasks, crew: &Crew, task: &LoadedTask) -> Result<bool> {
     let (State { brief, record, .. }, now) = (&task.state, tasks.now());
-    if tasks.store.runs().is_at(task.id) == Some(true) {
+    if tasks.store.runs().is_at(task.id) {
         return Ok(true);
     }
     let Some(run) = record.last_run.as_ref().filter(|&it| *it != crew.name) else {

@@ -19,7 +19,7 @@ use crate::model::obstacle::Obstacle;
 use crate::model::turn::{TurnFinished, TurnStarted, TurnStatus};
 use crate::model::{CommitId, Refusal, TaskId, limits, text};
 use crate::os::{Cancellation, OrLog as _};
-use crate::store::{Draft, LoadedTask, Store};
+use crate::store::{Draft, LoadedTask};
 use crate::tasks::Tasks;
 use crate::tasks::write::{Fallback, Target};
 
@@ -80,12 +80,7 @@ impl Job<'_> {
     pub fn open_for_good(&self, top: &Path) -> Result<Tasks> {
         let environment = self.crew.environment_of(self.role, self.task, Cancellation::default());
         let home = self.crew.open_with(environment)?;
-        if top == home.repo().home() { Ok(home) } else { Self::at(&home, top) }
-    }
-
-    pub fn at(tasks: &Tasks, top: &Path) -> Result<Tasks> {
-        let store = Store::new(tasks.repo().checkout_at(top)?, tasks.environment().clone(), false);
-        Ok(Tasks { store, dir: top.into() })
+        if top == home.repo().home() { Ok(home) } else { home.at(top) }
     }
 
     pub fn target(&self) -> Target {

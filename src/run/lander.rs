@@ -59,7 +59,7 @@ pub fn prune(tasks: &Tasks, mut branches: Vec<String>) -> Result<Vec<String>> {
     for (task, worktree) in worktrees::reserved(tasks)? {
         let row = tasks.store.index(|index| index.row(task))?;
         let is_closed = row.is_some_and(|it| it.brief.closure.is_some());
-        let is_idle = tasks.store.runs().is_at(task) != Some(true);
+        let is_idle = !tasks.store.runs().is_at(task);
         branches
             .extend(worktree.head.branch.filter(|_| is_closed && is_idle).map(|it| it.to_string()));
     }

@@ -45,7 +45,7 @@ pub fn review(job: &Job, agent: &Agent) -> Result<()> {
     lock_worktrees(&home)
         .and_then(|_lock| Ok(home.repo().add_worktree(&top, &Start::Detached(head), false)?))?;
     let read = || {
-        let there = Job::at(&home, &top)?;
+        let there = home.at(&top)?;
         let attempted =
             job.attempt(agent, &there, &task, brief::for_reviewer(&home, &task, &row)?)?;
         let there = job.open_for_good(&top)?;

@@ -69,9 +69,8 @@ impl Folder {
 }
 
 pub fn remove_old(tasks: &Tasks) {
-    for dir in tasks.store.local().path(FOLDER).read_dir().into_iter().flatten().flatten() {
-        let age = dir.metadata().and_then(|it| it.modified()).map(|time| time.elapsed());
-        if matches!(age, Ok(Ok(age)) if age > KEPT_FOR) {
+    for dir in os::entries_of(&tasks.store.local().path(FOLDER)) {
+        if os::is_older(&dir.path(), KEPT_FOR) {
             os::remove_all(&dir.path()).or_log("removing old transcripts");
         }
     }

@@ -79,7 +79,7 @@ pub fn work(job: &Job, assignment: Assignment) -> Result<()> {
         Preparation::Run(&|_| {}),
     )?;
     let top = os::path_from_bytes(handed_out.place.worktree.as_bytes());
-    let (there, branch) = (Job::at(&home, top)?, handed_out.task.branch.clone());
+    let (there, branch) = (home.at(top)?, handed_out.task.branch.clone());
     drop(home);
     let outcome = Worker { job, there: &there, branch }.work(assignment);
     // Its worktree may be gone.

@@ -25,7 +25,7 @@ impl Store {
             return Ok(port);
         }
         let (_lock, home) = (self.locks().take("ports", Waiter::default())?, &self.repo.common_dir);
-        let linked = home.join("worktrees").read_dir().into_iter().flatten().flatten();
+        let linked = os::entries_of(&home.join("worktrees"));
         let dirs = linked.map(|entry| entry.path()).chain([home.clone()]);
         let taken = BTreeSet::from_iter(dirs.filter_map(|dir| read(&dir)));
         // Each clone begins elsewhere, so that two on one machine seldom meet either.

@@ -51,16 +51,15 @@ impl Runs<'_> {
         self.store.locks().try_take(&format!("run-{task}"))
     }
 
-    /// Whether a run of this clone is at the task. `None` if none ever was.
-    pub fn is_at(self, task: TaskId) -> Option<bool> {
-        let file = File::open(self.store.local().path(&format!("locks/run-{task}"))).ok()?;
-        Some(file.try_lock_shared().is_err())
+    /// Whether a run of this clone is at the task.
+    pub fn is_at(self, task: TaskId) -> bool {
+        let file = File::open(self.store.local().path(&format!("locks/run-{task}")));
+        file.is_ok_and(|it| it.try_lock_shared().is_err())
     }
 
     /// The same for the task of an attempt.
-    pub fn is_in(self, turn: &Turn) -> Option<bool> {
-        turn.attempt.as_ref()?;
-        self.is_at(Role::task_of(turn.session.as_ref()?)?)
+    pub fn is_in(self, turn: &Turn) -> bool {
+        turn.session.as_deref().and_then(Role::task_of).is_some_and(|task| self.is_at(task))
     }
 
     pub fn introduce(self, brand: os::Brand, who: &Environment) {

@@ -177,7 +177,7 @@ impl<'a> Sessions<'a> {
         let open = task.and_then(|task| task.turn.as_deref()).filter(|turn| turn.result.is_none());
         let file = |session: &Option<String>| self.read(Some(session.as_deref()?));
         let may_go_on = |turn: &Turn| match turn.attempt {
-            Some(_) => self.store.runs().is_in(turn) == Some(true),
+            Some(_) => self.store.runs().is_in(turn),
             None => file(&turn.session).is_none_or(|file| file.may_be_running()),
         };
         open.is_some_and(may_go_on) || self.all().any(is_there)
@@ -185,8 +185,7 @@ impl<'a> Sessions<'a> {
 
     pub fn remove_old(self) {
         for path in self.paths() {
-            let age = path.metadata().and_then(|file| file.modified()).map(|time| time.elapsed());
-            if matches!(age, Ok(Ok(age)) if age > KEPT_FOR) {
+            if os::is_older(&path, KEPT_FOR) {
                 os::remove_if_present(&path).or_log("removing an old session's file");
             }
         }

@@ -78,6 +78,16 @@ impl Tasks {
         Ok(tasks)
     }
 
+    /// The same tasks, seen from the worktree at `top`.
+    pub fn at(&self, top: &Path) -> Result<Self> {
+        Ok(self.in_checkout(self.repo().checkout_at(top)?, top))
+    }
+
+    /// The same, for one that is open already.
+    pub fn in_checkout(&self, checkout: Repo, top: &Path) -> Self {
+        Self { store: Store::new(checkout, self.environment().clone(), false), dir: top.into() }
+    }
+
     pub fn repo(&self) -> &Repo {
         self.store.repo()
     }

@@ -34,8 +34,8 @@ pub fn next_to_hand_out(
         Ok((work_to_hand_out(tasks, index, query)?, claimed_scopes(tasks, index)?))
     })?;
     let mut unlanded = BTreeMap::new();
-    let is_left = |task: &LoadedTask| Ok(!passed_over.contains(&task.id));
-    match best_to_hand_out(tasks, &queue, trunk, &busy, is_left, &mut unlanded)? {
+    let left = queue.iter().filter(|row| !passed_over.contains(&row.id));
+    match best_to_hand_out(tasks, left, trunk, &busy, |_| Ok(true), &mut unlanded)? {
         Some(task) => Ok(task),
         None => Err(tasks.store.index(|index| tasks.nothing_ready(index, query, &unlanded))?),
     }

@@ -12,7 +12,7 @@ use crate::model::{GitPath, Task, TaskId};
 use crate::os::{self, OrLog as _};
 use crate::review::is_ours;
 use crate::rules::Rules;
-use crate::store::{LoadedTask, Store, Waiter};
+use crate::store::{LoadedTask, Waiter};
 use crate::tasks::{Tasks, Trunk};
 use crate::worktrees::prune::unsaved_in;
 use crate::worktrees::reserved::{reserve, reserved};
@@ -285,8 +285,7 @@ impl Site<'_> {
         if let Some(task) = run.and_then(Role::task_of).filter(|_| self.unfinished.is_some()) {
             reserve(&checkout.git_dir, task)?;
         }
-        let there =
-            Tasks { store: Store::new(checkout, tasks.environment().clone(), false), dir: top };
+        let there = tasks.in_checkout(checkout, &top);
         let task = bind(&there)?;
         self.unfinished.take().into_iter().for_each(Unfinished::finish);
         let worktree = GitPath::new(os::bytes_of(&there.dir));

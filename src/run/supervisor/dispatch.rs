@@ -198,8 +198,8 @@ impl Supervisor<'_, '_> {
                 let retry = if it.kind == Lacks::Main { LOOK_AGAIN } else { RETRY };
                 (it.revision, it.main) == (row.tip, main) && it.at.elapsed() < retry
             });
-            let is_busy = self.running.contains_key(&row.id)
-                || self.tasks.store.runs().is_at(row.id) == Some(true);
+            let is_busy =
+                self.running.contains_key(&row.id) || self.tasks.store.runs().is_at(row.id);
             if is_answered || is_busy || row.brief.stuck.is_some() {
                 continue;
             }

@@ -30,9 +30,9 @@ impl Supervisor<'_, '_> {
     pub(super) fn hear(&mut self, message: Message) -> bool {
         match message {
             Message::Event(kind, task, detail) => {
-                task.iter()
-                    .filter(|_| kind == RunEventKind::Stuck)
-                    .for_each(|&it| self.health[0].note_stuck(it));
+                if let (RunEventKind::Stuck, Some(task)) = (kind, task) {
+                    self.health[Role::Worker as usize].note_stuck(task);
+                }
                 self.remote.is_behind |= kind == RunEventKind::Started;
                 self.tell(kind, task, detail);
             }

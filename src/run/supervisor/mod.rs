@@ -134,7 +134,7 @@ pub fn supervise(crew: &Crew, options: &RunOptions) -> Result<Ended> {
     let seen = BTreeSet::from_iter(choice::tasks_of(&tasks, crew)?.iter().map(|(row, _)| row.id));
     news::note_stop(&tasks, None);
     transcript::remove_old(&tasks);
-    reviewer::remove_checkouts(&tasks, |task| tasks.store.runs().is_at(task) != Some(true))?;
+    reviewer::remove_checkouts(&tasks, |task| !tasks.store.runs().is_at(task))?;
     let ((sender, messages), (notifications, texts)) = (mpsc::channel(), mpsc::channel::<String>());
     std::thread::scope(|scope| {
         let (notifier, failures) = (Notifier::of(&tasks), sender.clone());
