@@ -39,6 +39,7 @@ mod checks;
 mod environment;
 mod error;
 mod exchange;
+mod forge;
 #[cfg(feature = "fuzzing")]
 #[doc(hidden)]
 pub mod fuzzing;
@@ -48,6 +49,7 @@ mod host;
 mod land;
 mod model;
 mod os;
+mod pulls;
 mod review;
 mod rules;
 mod run;
@@ -76,7 +78,7 @@ pub use exchange::{Import, ImportReport, Input, System, WhichPlan};
 pub use gate::{CheckResult, ReviewState};
 pub use git::LineRange;
 pub use host::{HookEvent, Host};
-pub use land::{Land, LandReport, LandedBranch, RefusedBranch, Revert, RevertReport};
+pub use land::{Land, LandReport, LandedBranch, QueuedBranch, RefusedBranch, Revert, RevertReport};
 pub use model::advice::Advice;
 pub use model::approval::{Approval, Patch};
 pub use model::attempt::{Attempt, Exit, Role, Usage};
@@ -93,6 +95,7 @@ pub use model::obstacle::{Obstacle, Shortfall, SpecLeftBehind};
 pub use model::outlook::{Delay, DelayReason, Outlook};
 pub use model::planning::{Planned, Planning};
 pub use model::progress::{Note, Progress};
+pub use model::pull_request::{ForgeKind, PageAct, PullRequest, PullRequestState, Want};
 pub use model::stage::{LandStrategy, Landed, Stage, Submission};
 pub use model::turn::{NewTurn, Turn, TurnResult, TurnStatus};
 pub use model::work::BuildsOn;
@@ -118,7 +121,10 @@ pub use store::archive::Archived;
 pub use store::doctor::{Diagnosis, Problem, ProblemKind};
 pub use store::gc::{Collected, Sizes};
 pub use store::index::Unreadable;
-pub use sync::{ArchiveReport, Direction, Rejection, SyncOptions, SyncReport};
+pub use sync::{
+    ArchiveReport, Direction, PullRequestProblem, PullRequestReport, Rejection, SyncOptions,
+    SyncReport,
+};
 pub use tasks::{
     Action, ActionState, Activity, CheckoutStatus, ClaimOptions, Close, DiffFinding, DiffOptions,
     EarlierWork, Edit, Listing, Lock, LogEntry, NewDecision, NewFinding, NewTask, Query, Since,

@@ -87,7 +87,16 @@ const JOBS: [(&str, &[&str]); 8] = [
             "reach v1.0 main",
         ],
     ),
-    ("Set up", &["setup team", "setup claude", "completions zsh", "init --standalone"]),
+    (
+        "Set up",
+        &[
+            "setup team",
+            "setup team --pull-requests",
+            "setup claude",
+            "completions zsh",
+            "init --standalone",
+        ],
+    ),
     (
         "Share and look after the store",
         &[

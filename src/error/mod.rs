@@ -160,6 +160,13 @@ pub(crate) enum Fault {
     Remote { remote: String, reason: String },
     #[error("cannot sync with {remote}: {reason}")]
     PushRefused { remote: String, reason: String, hint: &'static str },
+    #[error("{host} {reason}")]
+    Forge { host: String, reason: String, hint: &'static str },
+    /// The API works, and will not do this one thing.
+    #[error("{host} refused: {reason}")]
+    ForgeRefused { host: String, status: u16, reason: String },
+    #[error("it is submitted and pushed, and its pull request is not up to date: {reason}")]
+    PageUntold { reason: String, hint: String },
     #[error("the push of the claim got no answer: {0}")]
     ClaimUnsettled(String),
     #[error("the index failed: {0}")]
@@ -336,7 +343,11 @@ impl Error {
                 Remote,
                 "your tasks are safe here; check that `git ls-remote` reaches it, then sync again",
             ),
-            Fault::PushRefused { hint, .. } => (Remote, hint),
+            Fault::PushRefused { hint, .. } | Fault::Forge { hint, .. } => (Remote, hint),
+            Fault::PageUntold { hint, .. } => (Partial, hint),
+            Fault::ForgeRefused { .. } => {
+                (Remote, "check that your account, and its token, can write to the repository")
+            }
             Fault::ClaimUnsettled(_) => {
                 (OutcomeUnknown, "`git workit sync` brings the claim back if it went through")
             }

@@ -73,9 +73,11 @@ fn is_offered(base: &Facts) -> bool {
 
 /// Whether something that is not inherited keeps the base from landing.
 fn holds_back(base: &Verdict) -> bool {
-    let is_mains =
-        |it: &Obstacle| matches!(it, Obstacle::MainRed(_) | Obstacle::MainProtected { .. });
-    base.foreseen().iter().any(|it| inherit(it, "").is_none() && !is_mains(it))
+    let is_tried_again = |it: &Obstacle| match it {
+        Obstacle::PullRequest { want, .. } => want.passes(),
+        _ => matches!(it, Obstacle::MainRed(_) | Obstacle::MainProtected { .. }),
+    };
+    base.foreseen().iter().any(|it| inherit(it, "").is_none() && !is_tried_again(it))
 }
 
 /// An obstacle of the base `name`, if it is one of whatever builds on that too.

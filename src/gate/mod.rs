@@ -19,6 +19,7 @@ pub use task::{holds, requirements};
 use crate::model::TaskId;
 use crate::model::notice::Notice;
 use crate::model::obstacle::{Obstacle, Shortfall};
+use crate::model::pull_request::Want;
 use crate::model::stage::Stage;
 
 #[derive(Clone, Debug, Default)]
@@ -211,6 +212,9 @@ impl Verdict {
         match obstacle {
             // `land` tries these itself, and sends the task back or says that nothing has changed.
             Conflict { .. } | MainRed(_) | MainProtected { .. } => &[],
+            PullRequest { want: Want::Reopening, .. } => &[Land, LandWithWaiver],
+            // It asks the host afresh.
+            PullRequest { .. } => &[],
             BadRules { .. } => &[Submit],
             Check { name, reason: Shortfall::Failed, .. } if has_failed_here(name) => {
                 &[Submit, Land]

@@ -54,6 +54,7 @@ impl ReviewState {
             | Obstacle::NeedReverted { .. }
             | Obstacle::MainRed(_)
             | Obstacle::MainProtected { .. } => Self::Blocked,
+            Obstacle::PullRequest { want, .. } if want.passes() => Self::Blocked,
             Obstacle::NeedsInput { .. } => Self::NeedsInput,
             Obstacle::TurnFailed { .. } => Self::TurnFailed,
             Obstacle::Dirty { .. } => Self::Dirty,

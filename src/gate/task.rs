@@ -1,8 +1,7 @@
 //! What a branch's own task puts in its way.
 
-use std::collections::BTreeSet;
-
 use super::{Commits, Facts, Holding, Kind, Offer, Verdict};
+use crate::model::approval::Reviewer;
 use crate::model::evidence::Dropped;
 use crate::model::finding::{Finding, Resolution};
 use crate::model::lifecycle::{Closure, Halt, Outcome};
@@ -67,6 +66,11 @@ pub fn judge(facts: &Facts, verdict: &mut Verdict) {
     );
     obstacles.extend(redacted(task, state));
     obstacles.extend(waits(task, state));
+    if let Some(request) = &state.brief.pull_request {
+        let wants = state.wants_of(facts.head.as_ref()).iter().cloned();
+        obstacles
+            .extend(wants.map(|want| Obstacle::PullRequest { url: request.url.clone(), want }));
+    }
     let tasks = [(task, state)].into_iter().chain(facts.parents.iter().map(|(id, it)| (*id, it)));
     obstacles.extend(tasks.filter_map(|(task, state)| halt(task, state)));
 
@@ -152,9 +156,9 @@ fn approvals(facts: &Facts, verdict: &mut Verdict) -> Option<EventId> {
         });
     }
     let last = fitting.clone().next_back().map(|it| it.id);
-    let have = BTreeSet::from_iter(fitting.map(|it| it.reviewer())).len();
+    let have = Reviewer::count(fitting.map(|it| it.reviewer()));
     verdict.approvals = have;
-    let all = BTreeSet::from_iter(standing.map(|it| it.reviewer())).len();
+    let all = Reviewer::count(standing.map(|it| it.reviewer()));
     let (task, need) = (facts.task.as_ref().map(|(task, _)| *task), facts.terms.approvals);
     if have < need && facts.commits == Commits::Own {
         verdict.obstacles.push(Obstacle::Approval {

@@ -6,6 +6,7 @@ mod commit;
 mod committing;
 mod compose;
 mod config;
+mod credentials;
 pub mod diff_tree;
 mod error;
 mod format;

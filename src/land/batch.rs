@@ -23,7 +23,6 @@ pub struct Batch<'a> {
 /// One branch of a batch.
 pub struct Step<'a> {
     pub row: &'a BranchReview,
-    pub head: Oid,
     /// Main as it would be with the branches before it, and with this one too.
     pub from: Oid,
     pub commit: Oid,
@@ -109,17 +108,7 @@ impl<'a> Batch<'a> {
         let rules = Some(file(tree)?).filter(|new| file(old).ok().as_ref() != Some(new));
         let tests = self.steps.last().map(|step| step.tests.clone()).unwrap_or_default();
         let from = self.tip();
-        Ok(Ok(Step {
-            row,
-            head,
-            from,
-            commit,
-            tree,
-            tests,
-            own_tests: Vec::new(),
-            rules,
-            gitlinks,
-        }))
+        Ok(Ok(Step { row, from, commit, tree, tests, own_tests: Vec::new(), rules, gitlinks }))
     }
 
     fn tree(&self, commit: Oid) -> Result<Oid> {

@@ -1,9 +1,11 @@
 //! The messages of the commits that `land` makes.
 
+use crate::forge::Message;
 use crate::git::{BString, ByteSlice, Commit};
 use crate::model::notice::Notice;
-use crate::model::stage::{BRANCH_TRAILER, TASK_TRAILER};
+use crate::model::stage::{BRANCH_TRAILER, LandStrategy, TASK_TRAILER};
 use crate::model::text::headline;
+use crate::pulls::without_references;
 use crate::review::BranchReview;
 use crate::review::drift::confirm;
 
@@ -60,6 +62,15 @@ pub fn of_copy(row: &BranchReview, mut commit: Commit, is_empty: bool) -> BStrin
     }
     let confirmations = if is_empty { Vec::new() } else { confirmations(row) };
     commit.message_with(&[trailers(row), confirmations].concat())
+}
+
+/// For a merge on the host. `built` is the last commit that was made for the row here.
+pub fn for_host(row: &BranchReview, method: LandStrategy, built: &Commit) -> Message {
+    let text = if method == LandStrategy::Squash { built.message.clone() } else { of_merge(row) };
+    let title = title(row).unwrap_or_default();
+    let text = text.to_str_lossy().replace(&title, &without_references(&title));
+    let (subject, body) = text.split_once("\n\n").unwrap_or((&text, ""));
+    Message { subject: subject.into(), body: body.trim_end().into() }
 }
 
 fn title(row: &BranchReview) -> Option<String> {

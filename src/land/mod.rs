@@ -33,6 +33,9 @@ use crate::tasks::{Tasks, Trunk};
 use crate::{Error, Result};
 use tester::{Test, Tester};
 
+/// How long to wait for a host's own checks.
+pub const LONGEST_WAIT: std::time::Duration = std::time::Duration::from_hours(1);
+
 /// What to land, and how.
 #[derive(Clone, Default)]
 #[non_exhaustive]
@@ -45,6 +48,8 @@ pub struct Land<'a> {
     pub strategy: Option<LandStrategy>,
     /// Land on the remote's main. Tasks are synced too, if this clone has synced before.
     pub push: bool,
+    /// With pull requests: wait for the host's own checks, up to an hour with nothing landing.
+    pub wait: bool,
     /// Ask the gate and try the merges, but run no check and change nothing.
     pub dry_run: bool,
     /// Why one branch may pass its obstacles. Main's checks must still pass on its merge.
@@ -69,6 +74,9 @@ pub struct LandReport {
     pub landed: Vec<LandedBranch>,
     /// Those that did not.
     pub refused: Vec<RefusedBranch>,
+    /// Those that a merge queue of the host's has. A later sync hears what becomes of them.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub queued: Vec<QueuedBranch>,
     /// The names of those that were on main already, with their tasks closed.
     pub already_landed: Vec<String>,
     /// How many times a check was run.
@@ -98,7 +106,19 @@ pub struct LandedBranch {
     pub commit: Option<CommitId>,
 }
 
-/// A branch that has not.
+/// A branch that was handed over to the host's merge queue.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct QueuedBranch {
+    /// Its name.
+    pub branch: String,
+    /// Its task.
+    pub task: Option<TaskId>,
+    /// Its pull request's page.
+    pub url: String,
+}
+
+/// A branch that has not landed.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct RefusedBranch {

@@ -59,10 +59,19 @@ pub struct Journal {
 
 impl Arrival {
     /// For a submission that reached main some other way. Its own evidence decides the outcome.
-    pub fn found_on_main(row: &BranchReview) -> Option<Self> {
+    pub fn found_on_main(tasks: &Tasks, row: &BranchReview) -> Option<Self> {
         let task = row.inner.task.as_ref().filter(|task| task.state.brief.is_handed_in())?;
         let doubts =
             row.checks.iter().filter_map(|it| Some(format!("{} {}", it.name, it.shortfall?)));
+        // Of a pull request, the content that the host has made is what counts.
+        let tree = |commit: Option<Oid>| Some(tasks.repo().objects.commit(commit?).ok()?.tree);
+        let is_new = task.state.brief.pull_request.is_some()
+            && tree(row.inner.landed_at) != tree(row.commit());
+        let untested = row
+            .checks
+            .iter()
+            .filter(|_| is_new)
+            .map(|it| format!("{} has not passed on its merge", it.name));
         let is_observed = !row.checks.is_empty() && row.checks.iter().all(|check| check.observed);
         Some(Self {
             branch: row.name(),
@@ -78,16 +87,9 @@ impl Arrival {
                 tested: None,
             },
             evidence: Vec::new(),
-            closed: earned(is_observed, doubts.collect()),
+            closed: Closed::earned(is_observed, doubts.chain(untested).collect()),
         })
     }
-}
-
-/// The close of work that was tested, or not.
-pub fn earned(is_tested: bool, unverified: Vec<String>) -> Closed {
-    let outcome =
-        if is_tested && unverified.is_empty() { Outcome::Verified } else { Outcome::Done };
-    Closed { unverified, ..Closed::new(outcome, None) }
 }
 
 /// The close of work that was let past `obstacles`.
@@ -156,6 +158,18 @@ fn drafts_of(submitted: &Option<(Option<Worked>, Submitted)>) -> Vec<Draft> {
         news.map(Draft::from).into_iter().chain([submitted.into()])
     };
     submitted.clone().into_iter().flat_map(each).collect()
+}
+
+/// Puts a row's commit on the remote as its task's submission, unless it is a teammate's to push.
+pub fn submit_and_push(tasks: &Tasks, remote: &str, row: &BranchReview) -> Result<()> {
+    let Some(id) = row.task_id() else { return Ok(()) };
+    let drafts = drafts_of(&on_the_spot(tasks, row));
+    tasks.write(&Target::task(id), Fallback::Fail, |_| Ok(drafts.clone()))?;
+    let task = tasks.store.index(|index| index.snapshot(id))?;
+    is_ours(&tasks.store, &task.state)?
+        .then(|| tasks.push_submission(remote, &task))
+        .transpose()
+        .map(drop)
 }
 
 /// Gives the branch's task a finding that holds the conflict or the output.
@@ -258,7 +272,7 @@ pub fn close_landed_tasks(tasks: &Tasks, dry_run: bool) -> Result<Vec<TaskId>> {
     }
     let rows = tasks.ask_gate_of(&[Stage::Submitted, Stage::Returned])?;
     let settled = rows.iter().filter(|row| row.against(gate::Step::Close).is_empty());
-    let found: Vec<_> = settled.filter_map(Arrival::found_on_main).collect();
+    let found: Vec<_> = settled.filter_map(|row| Arrival::found_on_main(tasks, row)).collect();
     if !dry_run {
         record_arrivals(tasks, &found)?;
         tasks.settle()?;

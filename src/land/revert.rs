@@ -79,7 +79,7 @@ pub fn revert(tasks: &Tasks, Revert { task, why, push }: &Revert) -> Result<Reve
         None => begin(tasks, &task, &tasks.trunk(remote.as_deref(), record.onto.as_deref())?, why)?,
     };
     let submit = |id| match push {
-        true => tasks.submit_and_push(&Target::task(id)),
+        true => crate::pulls::submit(tasks, &Target::task(id)),
         false => tasks.submit(&Target::task(id)),
     };
     let submitted = reverse.map(submit).transpose()?;

@@ -30,6 +30,10 @@ pub struct Actor {
     /// The tool that the event was imported from.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub source: Option<String>,
+    /// The kind of host, such as `github`, if it was done on a pull request's page. `name` is then
+    /// the user's name there.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub forge: Option<String>,
 }
 
 impl Actor {

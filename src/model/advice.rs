@@ -7,6 +7,7 @@ use serde::Serialize;
 use shell_words::quote;
 
 use super::obstacle::{Obstacle, Shortfall, SpecLeftBehind};
+use super::pull_request::Want;
 use super::{EventId, TaskId};
 
 /// An obstacle, with what to do about it from the checkout that asked.
@@ -309,11 +310,39 @@ NeedReverted { task, need, .. } => format!(
             }
             MainInUse { .. } => "commit or stash the work there, then land again".into(),
             MainProtected { .. } => {
-                "mend what the remote names; if main is protected, merge by pull request, then run \
-                 `git fetch` and `git workit prune`"
+                "mend what the remote names; if main is protected, `git workit setup team \
+                 --pull-requests` has `land` merge through pull requests"
                     .into()
             }
             PushFailed { .. } => "mend what git or your pre-push hook names, then land again".into(),
+            PullRequest { url, want } => self.supply(want, url),
+            NoPullRequest { .. } => match self.task {
+                Some(_) => "mend that, and run `git workit submit --push` on its branch".into(),
+                None => "on its branch, run `git workit start TITLE` and `git workit submit --push`".into(),
+            },
+        }
+    }
+
+    fn supply(&self, want: &Want, url: &str) -> String {
+        match want {
+            Want::Approval | Want::Review { .. } => format!("have it reviewed at {url}"),
+            Want::Ci { .. } | Want::Update | Want::Time => {
+                "`git workit land --push --wait` waits for that".into()
+            }
+            Want::GreenCi { .. } => format!("mend the failure, or run that check again from {url}"),
+            Want::Readiness => format!("mark it as ready at {url}"),
+            Want::Submission { .. } => self.on_branch(
+                "pull that commit, check it and submit it",
+                format!(
+                    "to take it, pull it into the branch, and run {} and {}",
+                    self.git("workit check"),
+                    self.git("workit submit --push")
+                ),
+            ),
+            Want::Reopening => format!(
+                "read {url}; then submit it again with `--push`, or close it with `--outcome stopped`"
+            ),
+            Want::Other { .. } => format!("see {url}"),
         }
     }
 

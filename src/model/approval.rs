@@ -77,11 +77,29 @@ impl State {
 
 /// A person, or one of their agents. Each has one say.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
-pub struct Reviewer(String, Option<String>, Option<String>);
+pub enum Reviewer {
+    Person(String),
+    /// By their name on the host, which does not tell their email address.
+    OnPage(String),
+    Agent(String, Option<String>, Option<String>),
+}
 
 impl Reviewer {
     pub fn of(actor: &Actor) -> Self {
-        Self(actor.email.to_lowercase(), actor.session.clone(), actor.agent.clone())
+        let email = actor.email.to_lowercase();
+        match (&actor.forge, &actor.session, &actor.agent) {
+            (Some(_), ..) => Self::OnPage(actor.name.to_lowercase()),
+            (None, None, None) => Self::Person(email),
+            (None, session, agent) => Self::Agent(email, session.clone(), agent.clone()),
+        }
+    }
+
+    /// How many there are at least, since those on the page may be the same people as the others.
+    pub fn count(all: impl Iterator<Item = Self>) -> usize {
+        let all = BTreeSet::from_iter(all);
+        let people = all.iter().filter(|it| matches!(it, Self::Person(_))).count();
+        let on_page = all.iter().filter(|it| matches!(it, Self::OnPage(_))).count();
+        all.len() - people.min(on_page)
     }
 }
 
@@ -102,7 +120,9 @@ impl Kind for Approved {
         let waiting = record.findings.iter().filter(|it| it.awaits_reviewer).map(|it| it.id);
         let replies =
             waiting.chain(record.redacted_replies()).chain(record.accepted.keys().copied());
-        for id in Vec::from_iter(replies.filter(|&it| (event.has_seen)(it))) {
+        // One from a page may be older than the replies that were there when it was brought in.
+        let has_read = |&id: &EventId| (event.has_seen)(id) && event.actor.forge.is_none();
+        for id in Vec::from_iter(replies.filter(has_read)) {
             let finder = record.finder_of(id).or(record.accepted.get(&id).map(|it| &it.finder));
             let finder = finder.filter(|it| !record.trail.answers_as_author(it, event.actor));
             if let Some(finder) = finder.cloned() {

@@ -236,6 +236,7 @@ impl State {
             let turns = self.record.turns.len();
             self.record.renewal = (turns > 0).then_some((event.id, turns));
             self.brief.stuck = None;
+            self.brief.is_declined &= !is_explicit;
         }
     }
 

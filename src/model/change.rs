@@ -14,6 +14,7 @@ use super::finding::{Found, Resolved};
 use super::lifecycle::{Closed, Held, Paused, Reopened, Resumed};
 use super::planning::Planned;
 use super::progress::Note;
+use super::pull_request::Sighting;
 use super::revert::Reverts;
 use super::stage::{Landed, Submitted};
 use super::turn::{TurnFinished, TurnStarted};
@@ -138,6 +139,7 @@ kinds! {
     "worked" => Worked,
     "unlinked" => Unlinked,
     "submitted" => Submitted,
+    "pull_request" => Sighting,
     "landed" => Landed,
     "reverts" => Reverts,
     "undone" => Undone,
@@ -164,7 +166,7 @@ impl Change {
 
     /// Whether it only rides along with a command, and is nobody's deed on its task.
     pub fn is_incidental(&self) -> bool {
-        matches!(self, Self::Renamed(_) | Self::Worked(_) | Self::Held(_))
+        matches!(self, Self::Renamed(_) | Self::Worked(_) | Self::Held(_) | Self::Sighting(_))
             || matches!(self, Self::Closed(Closed { follows: true, .. }))
             || matches!(self, Self::Reopened(Reopened { follows: true, .. }))
     }

@@ -81,6 +81,7 @@ impl Redacted {
             Change::Reopened(it) => it.reverted.is_some(),
             Change::Worked(_)
             | Change::Held(_)
+            | Change::Sighting(_)
             | Change::ApprovalRevoked(_)
             | Change::Reverts(_) => true,
             _ => false,

@@ -5,6 +5,7 @@ use sha2::{Digest as _, Sha256};
 
 use super::approval::{Approval, Reviewer};
 use super::change::{Context, Kind};
+use super::pull_request::PageAct;
 use super::stage::Stage;
 use super::{Actor, CommitId, EventId, Record, Refusal, State, Timestamp, limits};
 
@@ -47,6 +48,9 @@ pub struct Finding {
     pub resolved_at: Option<Timestamp>,
     /// Whether the checkout or session that did the work resolved it.
     pub resolved_by_author: bool,
+    /// What resolved it on its pull request's page, if anything did.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub resolved_on_page: Option<PageAct>,
     /// Whether it is another's, and no reviewer has yet accepted what those did with it.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub awaits_reviewer: bool,
@@ -96,7 +100,9 @@ impl Record {
 
     /// The branch reached its head with no word of these findings.
     pub(super) fn note_unaware(&mut self, is_unknown: impl Fn(EventId) -> bool) {
-        let unknown = self.open_findings().filter(|it| is_unknown(it.id));
+        // What is said on a page can be read there before any clone has it.
+        let unknown =
+            self.open_findings().filter(|it| it.actor.forge.is_none() && is_unknown(it.id));
         let heads = Vec::from_iter(unknown.filter_map(|it| Some((it.id, self.work.head.clone()?))));
         self.head_at_finding.extend(heads);
     }
@@ -204,6 +210,7 @@ impl Kind for Found {
             resolved_commit: None,
             resolved_at: None,
             resolved_by_author: false,
+            resolved_on_page: None,
             actor: event.actor.clone(),
             at: event.at,
         });
@@ -242,6 +249,8 @@ pub struct Resolved {
     pub why: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub commit: Option<CommitId>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub on_page: Option<PageAct>,
 }
 
 impl Resolved {
@@ -269,17 +278,28 @@ impl Kind for Resolved {
             findings, open_finding_count, redacted_findings, redacted_finders, trail, ..
         } = &mut state.record;
         redacted_findings.remove(&self.finding);
-        redacted_finders
-            .retain(|&id, finder| id != self.finding || trail.only_replies(finder, event.actor));
+        let by_author = self.on_page == Some(PageAct::AuthorsThread);
+        let only_replies = |finder: &Actor| by_author || trail.only_replies(finder, event.actor);
+        redacted_finders.retain(|&id, finder| id != self.finding || only_replies(finder));
         if let Some(finding) = state.positions.findings.find(findings, &self.finding, |f| f.id) {
             *open_finding_count -= usize::from(finding.resolution.is_none());
             finding.resolution = Some(self.resolution);
             finding.why = Some(self.why);
             finding.resolved_commit = self.commit;
             finding.resolved_at = Some(event.at);
-            finding.resolved_by_author = trail.answers_as_author(&finding.actor, event.actor);
-            finding.awaits_reviewer =
-                !finding.from_landing && trail.only_replies(&finding.actor, event.actor);
+            finding.resolved_by_author =
+                by_author || trail.answers_as_author(&finding.actor, event.actor);
+            finding.resolved_on_page = self.on_page;
+            finding.awaits_reviewer = !finding.from_landing && only_replies(&finding.actor);
+        }
+        // Nobody on a page can submit it again.
+        let State { brief, record, .. } = state;
+        if self.on_page.is_some()
+            && brief.stage == Some(Stage::Returned)
+            && brief.claim.is_none()
+            && !record.has_open_findings()
+        {
+            brief.stage = Some(Stage::Submitted);
         }
     }
 

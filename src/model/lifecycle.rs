@@ -262,6 +262,15 @@ impl Closed {
     }
 }
 
+impl Closed {
+    /// The close of work that has landed, and was tested or not.
+    pub fn earned(is_tested: bool, unverified: Vec<String>) -> Self {
+        let outcome =
+            if is_tested && unverified.is_empty() { Outcome::Verified } else { Outcome::Done };
+        Self { unverified, ..Self::new(outcome, None) }
+    }
+}
+
 impl Kind for Closed {
     fn apply(self, state: &mut State, event: &Context) {
         let is_second = state.brief.closure.is_some() && state.has_landed_unseen(event);

@@ -41,6 +41,7 @@ mod path;
 pub mod planning;
 mod positions;
 pub mod progress;
+pub mod pull_request;
 mod refusal;
 pub mod revert;
 pub mod scope;

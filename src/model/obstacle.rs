@@ -5,6 +5,7 @@ use std::fmt;
 use serde::{Serialize, Serializer};
 
 use super::check_failure::{CheckFailure, Hindrance};
+use super::pull_request::Want;
 use super::text::{headline, some_of};
 use super::{CommitId, EventId, GitPath, TaskId, lossless};
 
@@ -243,6 +244,16 @@ pub enum Obstacle {
     /// From `land`: git ended the push with no answer from the remote, as when a hook refuses it.
     #[non_exhaustive]
     PushFailed { output: String },
+    /// Its pull request, at `url`, cannot be merged as it is.
+    #[non_exhaustive]
+    PullRequest {
+        url: String,
+        #[serde(flatten)]
+        want: Want,
+    },
+    /// From `land`: main is merged through pull requests, and none could be opened for it.
+    #[non_exhaustive]
+    NoPullRequest { reason: String },
 }
 
 /// A spec whose code a branch changes, and which it neither updates nor confirms afterwards.
@@ -438,6 +449,8 @@ impl fmt::Display for Obstacle {
                 write!(f, "the remote refused the push of main: {reason}")
             }
             Self::PushFailed { .. } => f.write_str("git did not push main"),
+            Self::PullRequest { want, .. } => write!(f, "its pull request {want}"),
+            Self::NoPullRequest { reason } => write!(f, "it has no pull request: {reason}"),
         }
     }
 }

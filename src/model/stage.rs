@@ -12,6 +12,9 @@ pub const TASK_TRAILER: &str = "Workit-Task";
 /// The one that it has instead, if there is no task.
 pub const BRANCH_TRAILER: &str = "Workit-Branch";
 
+/// The trailer of a merge by which `land` has brought a pull request up to date.
+pub const UPDATE_TRAILER: &str = "Workit-Update";
+
 /// The trailer of a commit that brings back the landing that it names.
 pub const RESTORE_TRAILER: &str = "Workit-Restores";
 
@@ -156,6 +159,7 @@ impl Kind for Submitted {
         state.note_submission(event, is_new);
         state.note_help(event);
         state.brief.failures.clear();
+        state.brief.is_declined = false;
         let Self { head, bases, builds_on, onto, clone, empty, marks } = self;
         let record = &mut state.record;
         record.marks.extend(marks);

@@ -17,6 +17,7 @@ use super::lifecycle::Closure;
 use super::planning::Planning;
 use super::positions::Positions;
 use super::progress::Progress;
+use super::pull_request::{PullRequest, Sighting};
 use super::stage::{Landed, Mark, Stage, Submission};
 use super::trail::Trail;
 use super::turn::Turn;
@@ -73,6 +74,11 @@ pub struct Brief {
     pub failures: BTreeMap<String, u32>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub stage: Option<Stage>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pull_request: Option<Box<PullRequest>>,
+    /// Whether that was closed on its submission, and nobody has taken the task up since.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_declined: bool,
     pub started: bool,
     pub paused: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -125,6 +131,9 @@ pub struct Record {
     pub submitted_in: Option<CheckoutId>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub submitted_by: Option<EventId>,
+    /// What was last seen of its pull request, after the event that says so.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sighting: Option<(EventId, Sighting)>,
     /// The findings whose replies an approval has accepted.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub accepted: BTreeMap<EventId, super::approval::Accepted>,

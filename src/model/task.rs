@@ -14,6 +14,7 @@ use super::finding::Finding;
 use super::lifecycle::{Closure, Lack, Outcome, Status, Unmet};
 use super::planning::Planning;
 use super::progress::Progress;
+use super::pull_request::PullRequest;
 use super::stage::{Landed, Stage, Submission};
 use super::turn::{Turn, TurnStatus};
 use super::{Brief, CommitId, Conflict, EventId, State, TaskId, Timestamp};
@@ -37,6 +38,9 @@ pub struct Summary {
     pub outcome: Option<Outcome>,
     /// How far it has got towards main, once it is submitted.
     pub stage: Option<Stage>,
+    /// Its latest pull request, as last heard of.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pull_request: Option<Box<PullRequest>>,
     /// The branch that it is bound to.
     pub branch: Option<String>,
     /// Its labels, sorted.
@@ -103,6 +107,7 @@ impl Summary {
                 .and_then(|binding| binding.key.branch())
                 .map(String::from),
             stage: brief.stage,
+            pull_request: brief.pull_request,
             lapsed_on: lapsed.and_then(|binding| binding.key.branch()).map(String::from),
             title: brief.title,
             labels: brief.labels.into_iter().collect(),
@@ -140,6 +145,8 @@ pub enum Waiting {
     TurnFailed,
     /// A run has given up on it.
     Stuck,
+    /// Its pull request was closed.
+    Declined,
     /// Its agent's host, on this machine, asks a person to allow something.
     Permission,
     /// Its agent's host, on this machine, has died in the middle of a turn.
@@ -182,6 +189,7 @@ impl Brief {
     pub fn waits_for_person(&self) -> Option<Waiting> {
         let why = match self.held_up_by() {
             None | Some(Waiting::TurnFailed) if self.stuck.is_some() => Some(Waiting::Stuck),
+            None | Some(Waiting::TurnFailed) if self.is_declined => Some(Waiting::Declined),
             why => why,
         };
         why.filter(|_| self.closure.is_none())

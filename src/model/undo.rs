@@ -143,7 +143,8 @@ impl Undoing<'_> {
             Change::Found(_) => {
                 unchanged("finding", record.open_findings().any(|it| it.id == id))?;
                 let resolution = Resolution::Dismissed;
-                Resolved { finding: id, resolution, why: WHY.into(), commit: None }.into()
+                Resolved { finding: id, resolution, why: WHY.into(), commit: None, on_page: None }
+                    .into()
             }
             Change::Approved(_) => {
                 let given = record.approvals.iter().find(|it| it.id == id && !it.revoked);

@@ -30,6 +30,14 @@ impl Cancellation {
         Self { nursery: Some(nursery.clone()), ..self }
     }
 
+    /// It ends early if the work is cancelled.
+    pub(crate) fn sleep(&self, time: std::time::Duration) {
+        let began = std::time::Instant::now();
+        while let Some(left) = time.checked_sub(began.elapsed()).filter(|_| !self.is_cancelled()) {
+            std::thread::sleep(left.min(std::time::Duration::from_millis(50)));
+        }
+    }
+
     /// Asks the work to stop. It may be called from any thread.
     pub fn cancel(&self) {
         self.flag.store(true, Ordering::Relaxed);

@@ -22,7 +22,7 @@ pub fn summary(task: &Summary) -> Value {
     json!({
         "id": task.id, "title": clip(&task.title, TEXT_CHARS), "status": task.status,
         "stage": task.stage, "outcome": task.outcome, "waiting": task.waiting(), "held": task.held,
-        "branch": task.branch,
+        "branch": task.branch, "pull_request": task.pull_request,
     })
 }
 
@@ -119,10 +119,14 @@ pub fn review(review: &Review) -> Value {
 
 pub fn landing(report: &LandReport) -> Value {
     let refused = |it: &RefusedBranch| json!({ "branch": it.branch, "reason": it.obstacles.first().map(ToString::to_string) });
-    json!({
+    let mut answer = json!({
         "main": report.main.short(), "refused": Vec::from_iter(report.refused.iter().map(refused)),
         "landed": Vec::from_iter(report.landed.iter().map(|it| &it.branch)),
-    })
+    });
+    if !report.queued.is_empty() {
+        answer["queued"] = report.queued.iter().map(|it| it.branch.clone()).collect();
+    }
+    answer
 }
 
 /// Drops what is null or empty, below the answer's own keys.

@@ -29,6 +29,8 @@ pub fn landing(page: &mut Page, report: &LandReport, dry_run: bool) {
         Overflow::Wrap,
     );
     quoted(&report.output).into_iter().for_each(|line| page.line([span(DIM, line)]));
+    let queued = report.queued.iter().map(|it| vec![span(BRANCH, &it.branch), span(DIM, &it.url)]);
+    page.section("In the host's merge queue", queued.collect(), Overflow::Wrap);
     let already = report.already_landed.iter().map(|branch| vec![span(BRANCH, branch)]);
     page.section("On main already", already.collect(), Overflow::Wrap);
 
@@ -47,7 +49,7 @@ pub fn landing(page: &mut Page, report: &LandReport, dry_run: bool) {
     page.gap();
     let (main, runs) = (report.main.short(), count(report.runs, "run"));
     match (&report.landed[..], &report.refused[..]) {
-        ([], []) if report.already_landed.is_empty() => {
+        ([], []) if report.already_landed.is_empty() && report.queued.is_empty() => {
             page.paragraph(DIM, format!("Nothing is submitted. Main is at {main}."));
         }
         _ if dry_run => page.paragraph(DIM, "No check was run, and nothing was changed."),

@@ -186,6 +186,10 @@ impl TaskView<'_> {
                 _ => field("Submitted", PLAIN, &when),
             }
         }
+        if let Some(it) = &task.pull_request {
+            let style = if task.waiting() == Some(Waiting::Declined) { WARN } else { PLAIN };
+            field("Pull request", style, &format!("{}, {}", it.url, it.state));
+        }
         if let Some(landed) = task.landed.as_ref().filter(|_| task.stage == Some(Stage::Landed)) {
             let place = format!("in {}", landed.commit.short());
             match task.unpushed {

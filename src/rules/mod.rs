@@ -9,12 +9,13 @@ use sha2::{Digest, Sha256};
 
 use crate::gate::CheckRule;
 use crate::git::Oid;
+use crate::model::pull_request::ForgeKind;
 use crate::model::stage::LandStrategy;
 use crate::model::text;
 use crate::settings::{
-    MAIN_KEY, PROTECT_KEY, REQUIRE_KEY, TeamFile, after_last_reset, check_key, committed_team_file,
-    parse_approvals, parse_duration, parse_jobs, parse_scope, parse_strategy, split_command,
-    split_names,
+    FORGE_KEY, MAIN_KEY, PROTECT_KEY, REQUIRE_KEY, TeamFile, after_last_reset, check_key,
+    committed_team_file, parse_approvals, parse_duration, parse_forge, parse_jobs, parse_scope,
+    parse_strategy, split_command, split_names,
 };
 use crate::store::doctor::{Diagnosis, Problem, ProblemKind};
 use crate::store::{Main, Store};
@@ -151,6 +152,11 @@ impl<'a> Rules<'a> {
     pub fn sync_branch(&self) -> Option<String> {
         let name = self.preference("workit.sync.branch").pop()?;
         Some(name.strip_prefix("refs/heads/").unwrap_or(&name).into())
+    }
+
+    /// The kind of host whose pull requests main is merged through, if it is.
+    pub fn forge(&self) -> Result<Option<ForgeKind>> {
+        self.mains(FORGE_KEY).pop().map(|text| parse_forge(&text)).transpose()
     }
 
     /// Whether a pass on another machine stands in for a run here.

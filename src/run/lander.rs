@@ -9,6 +9,7 @@ use crate::git::Oid;
 use crate::land::{self, Land, LandReport};
 use crate::model::TaskId;
 use crate::model::obstacle::Obstacle;
+use crate::model::pull_request::Want;
 use crate::os::{Cancellation, OrLog as _};
 use crate::tasks::Tasks;
 use crate::worktrees::{self, KeptBecause};
@@ -93,6 +94,8 @@ pub enum Lacks {
     Work(Vec<String>),
     /// It waits for another task, or has been sent back.
     Time,
+    /// The host is still at its own checks, or has it in its queue.
+    Host,
     /// Main cannot be moved, which may pass with no trace in the repository.
     Main,
     Person,
@@ -118,6 +121,7 @@ impl Lacks {
                     | Reverted { .. }
                     | NotLinear
                     | Submodule { .. }
+                    | PullRequest { want: Want::Submission { .. }, .. }
             )
         };
         let passes = |it: &Obstacle| {
@@ -137,11 +141,16 @@ impl Lacks {
         let work = refusal.advice.iter().filter(|it| is_authors(&it.obstacle));
         let work = Vec::from_iter(work.map(|it| format!("{}; {}", it.message, it.hint)));
         let all = |is_so: &dyn Fn(&Obstacle) -> bool| refusal.obstacles.iter().all(is_so);
+        let is_hosts = |it: &Obstacle| matches!(it, PullRequest { want, .. } if want.passes());
+        let is_reviewers =
+            |it: &Obstacle| matches!(it, PullRequest { want, .. } if want.is_reviewers());
         if !work.is_empty() {
             Self::Work(work)
+        } else if refusal.obstacles.iter().any(is_hosts) {
+            Self::Host
         } else if all(&passes) {
             Self::Time
-        } else if all(&|it| matches!(it, Approval { .. } | HeldBase { .. })) {
+        } else if all(&|it| matches!(it, Approval { .. } | HeldBase { .. }) || is_reviewers(it)) {
             Self::Approval
         } else if all(&|it| {
             matches!(it, MainInUse { .. } | MainProtected { .. } | PushFailed { .. })

@@ -10,6 +10,7 @@ use super::transcript::Folder;
 use crate::git::Oid;
 use crate::model::attempt::{Exit, Role};
 use crate::model::claim::Released;
+use crate::model::pull_request::Want;
 use crate::model::stage::Stage;
 use crate::model::turn::TurnStatus;
 use crate::model::{State, Waiting};
@@ -131,7 +132,12 @@ impl Worker<'_> {
             return self.see_through(&attempted, &task);
         }
         let is_sound = is_submitted && self.hand_in(&task, false).is_all_submitted()?;
-        let has_moved = (last.is_some() || task.state.brief.is_handed_in()) && self.restack()?;
+        let has_pulled = match self.take_pushed(&task.state)? {
+            Err(why) => return job.give_up(there, &why),
+            Ok(has_pulled) => has_pulled,
+        };
+        let has_moved =
+            (last.is_some() || task.state.brief.is_handed_in()) && self.restack()? || has_pulled;
         let conflicts = self.conflicts()?;
         // Its base has landed or changed, and no agent may be needed.
         if is_sound && has_moved {
@@ -147,6 +153,31 @@ impl Worker<'_> {
         let brief = brief::for_worker(there, &task, &conflicts, &trouble)?;
         let attempted = job.attempt(&job.crew.worker, there, &task, brief)?;
         self.see_through(&attempted, &task)
+    }
+
+    /// Goes on from what somebody has pushed to the task's pull request, and says whether there was
+    /// any. The inner error is for a person, since neither side's commits may be lost.
+    fn take_pushed(&self, state: &State) -> Result<Result<bool, String>> {
+        let (repo, submitted) =
+            (self.there.repo(), state.record.submission.as_ref().map(|it| &it.head));
+        let Some(Want::Submission { commit }) = state.wants_of(submitted).first() else {
+            return Ok(Ok(false));
+        };
+        let Some((pushed, head)) = self.there.store.commit(commit).zip(repo.head()?.commit) else {
+            return Ok(Ok(false));
+        };
+        // A restack has moved it on from there.
+        let reflog = repo.refs.reflog(b"HEAD")?;
+        if head != pushed && reflog.iter().any(|it| it.new == Some(pushed)) {
+            return Ok(Ok(false));
+        }
+        Ok(match repo.fast_forward(pushed, "workit run", &self.job.lock)?.code {
+            0 => Ok(true),
+            _ => Err(format!(
+                "Somebody has pushed {} to its pull request, and its branch here has other work. Bring the two together, and submit that.",
+                commit.short()
+            )),
+        })
     }
 
     /// Says whether the branch has moved. A conflict is left for the agent, and any other refusal

@@ -23,12 +23,13 @@ pub fn home_of(key: &str) -> Option<Home> {
     let kind = Kind::of(key)?;
     let is = |names: &[&str]| names.iter().any(|it| is_same_key(key, &format!("workit.{it}")));
     Some(match kind {
-        Kind::Reuse => Home::Team,
+        Kind::Forge | Kind::Reuse => Home::Team,
         Kind::Check => Home::TeamFirst,
         _ if key.starts_with("workit.checks.") => Home::TeamFirst,
         _ if is(&["fsync", "remote", "hook.prompts", "sync.verify", "sync.pushOption"]) => {
             Home::Config
         }
+        _ if is(&["forge.url"]) => Home::Config,
         _ if is(&["project"]) => Home::User,
         _ if is(&["strict"]) => Home::Nowhere,
         _ => Home::Anywhere,
@@ -43,6 +44,7 @@ pub(super) enum Kind {
     Check,
     Duration,
     Flag,
+    Forge,
     Globs,
     Jobs,
     List,
@@ -68,6 +70,7 @@ impl Kind {
             (".checks.*", "scope") => Self::Scope,
             (".checks.*", "timeout") | ("", "archive") | (".sync", "timeout") => Self::Duration,
             ("", "approvals") => Self::Approvals,
+            ("", "forge") => Self::Forge,
             ("", "jobs") => Self::Jobs,
             ("", "reuse") => Self::Reuse,
             ("", "specs") => Self::Globs,
@@ -85,6 +88,7 @@ impl Kind {
             | (".sync", "verify") => Self::Flag,
             ("", "require") | (".checks.*", "env") => Self::List,
             ("", "remote" | "project")
+            | (".forge", "url")
             | (".sync", "pushoption")
             | (".worktree", "copy" | "dir" | "keep") => Self::Text,
             _ => return None,

@@ -11,6 +11,7 @@ pub use keys::{Home, home_of};
 pub use team_file::{TEAM_FILE, TeamFile};
 
 use crate::git::{IoContext, Oid, Pathspec, Repo, View, tree};
+use crate::model::pull_request::ForgeKind;
 use crate::model::scope;
 use crate::model::stage::LandStrategy;
 use crate::{Error, Result, os};
@@ -18,6 +19,7 @@ use crate::{Error, Result, os};
 pub const MAIN_KEY: &str = "workit.main";
 pub const REQUIRE_KEY: &str = "workit.require";
 pub const PROTECT_KEY: &str = "workit.protect";
+pub const FORGE_KEY: &str = "workit.forge";
 pub const PROJECT_KEY: &str = "workit.project";
 const MOST_JOBS: usize = 256;
 const DEFAULT_SILENCE_LIMIT: Duration = Duration::from_secs(30);
@@ -192,6 +194,15 @@ pub fn parse_strategy(text: &str) -> Result<LandStrategy> {
         Error::invalid(
             format!("workit.land.strategy is {text:?}, and not merge, squash or rebase"),
             "make it one of those",
+        )
+    })
+}
+
+pub fn parse_forge(text: &str) -> Result<ForgeKind> {
+    serde_json::from_value(text.into()).map_err(|_| {
+        Error::invalid(
+            format!("{FORGE_KEY} is {text:?}, and not github or gitea"),
+            "make it one of those; gitea covers Forgejo",
         )
     })
 }

@@ -6,8 +6,8 @@ use serde::{Deserialize, Serialize};
 
 use super::keys::Kind;
 use super::{
-    REQUIRE_KEY, after_last_reset, check_key, parse_approvals, parse_duration, parse_jobs,
-    parse_scope, parse_strategy, split_command, split_names,
+    REQUIRE_KEY, after_last_reset, check_key, parse_approvals, parse_duration, parse_forge,
+    parse_jobs, parse_scope, parse_strategy, split_command, split_names,
 };
 use crate::git::{self, Oid, Pathspec, Repo, Setting, View, refs, tree};
 use crate::model::scope;
@@ -191,6 +191,7 @@ impl TeamFile {
                 drop(split_command(key, vec![value.into()])?.ok_or_else(|| flaw("is no command"))?)
             }
             Kind::Approvals => drop(parse_approvals(value)?),
+            Kind::Forge => drop(parse_forge(value)?),
             Kind::Jobs => drop(parse_jobs(value)?),
             Kind::Strategy => drop(parse_strategy(value)?),
             Kind::Duration => drop(parse_duration(key, value)?),

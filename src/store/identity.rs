@@ -89,6 +89,7 @@ impl<'a> Identity<'a> {
             agent: environment.agent,
             checkout: checkout_id(&self.repo.git_dir),
             source: None,
+            forge: None,
         }
     }
 }

@@ -12,7 +12,9 @@ use std::time::Duration;
 
 use self::archive::Archives;
 use self::report::Tally;
-pub use self::report::{ArchiveReport, Rejection, SyncReport};
+pub use self::report::{
+    ArchiveReport, PullRequestProblem, PullRequestReport, Rejection, SyncReport,
+};
 pub use self::route::Route;
 use self::route::logged;
 pub use self::transport::Outgoing;

@@ -39,6 +39,51 @@ pub struct SyncReport {
     pub archive: ArchiveReport,
     /// What would make later syncs, or git itself, go better.
     pub advice: Vec<String>,
+    /// What was done with the pull requests, if main's rules name a forge.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pull_requests: Option<PullRequestReport>,
+}
+
+/// The pull requests' part in a sync.
+#[derive(Clone, Debug, Default, Serialize)]
+#[non_exhaustive]
+pub struct PullRequestReport {
+    /// The tasks that got one.
+    pub opened: BTreeSet<TaskId>,
+    /// Those that got news from their page.
+    pub heard: BTreeSet<TaskId>,
+    /// Those whose page was brought up to date.
+    pub told: BTreeSet<TaskId>,
+    /// What could not be done. The next sync tries again.
+    pub problems: Vec<PullRequestProblem>,
+}
+
+/// Something that could not be done on the host. It displays as a sentence.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct PullRequestProblem {
+    /// The task, unless it bears on all.
+    pub task: Option<TaskId>,
+    /// What happened.
+    pub reason: String,
+    /// What to do.
+    pub hint: String,
+}
+
+impl PullRequestProblem {
+    pub(crate) fn new(task: Option<TaskId>, error: &crate::Error) -> Self {
+        Self { task, reason: error.to_string(), hint: error.hint() }
+    }
+}
+
+impl std::fmt::Display for PullRequestProblem {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self.task {
+            Some(task) => write!(f, "the pull request of {} is not up to date", task.short())?,
+            None => f.write_str("the pull requests are not up to date")?,
+        }
+        write!(f, ": {}", self.reason)
+    }
 }
 
 /// The archive's part in a sync.
@@ -127,6 +172,7 @@ impl Tally {
                 ..self.archive
             },
             advice: self.advice.iter().map(|line| secrets::mask(line)).collect(),
+            pull_requests: None,
         }
     }
 

@@ -222,6 +222,7 @@ impl Tasks {
                 resolution,
                 why: why.into(),
                 commit: self.commit_of_work(step)?,
+                on_page: None,
             };
             resolved.check_follows(old)?;
             self.ending_holds(step, &above, vec![resolved.into()])

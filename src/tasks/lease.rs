@@ -101,7 +101,7 @@ impl Transaction<'_> {
             }
             None => is_holder,
         };
-        Ok(goes_on.then(|| self.actor.clone()))
+        Ok((goes_on && self.actor.forge.is_none()).then(|| self.actor.clone()))
     }
 }
 

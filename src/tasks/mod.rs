@@ -22,6 +22,7 @@ mod status;
 mod submit;
 mod sync;
 pub mod trunk;
+mod updates;
 mod version;
 mod work;
 mod workers;

@@ -58,7 +58,10 @@ impl Tasks {
         let (task, target) = self.pin(target, Fallback::LastClosed)?;
         task.state.brief.expect_unclosed("submit")?;
         let task = self.bring_claim_here(task, &target)?;
-        let row = self.review_tip_of(&task, "submit")?;
+        let mut row = self.review_tip_of(&task, "submit")?;
+        // That is about the submission before.
+        row.obstacles.retain(|it| !matches!(it, Obstacle::PullRequest { .. }));
+        row.advice.retain(|it| row.obstacles.contains(&it.obstacle));
         if !is_named && self.is_here(&row) && self.repo().head()?.commit != row.commit() {
             return Err(Error::invalid(
                 "a teammate has pushed other commits for this task than this checkout has",
@@ -143,7 +146,7 @@ impl Tasks {
     }
 
     /// Returns the name that its branch has there.
-    fn push_submission(&self, remote: &str, task: &LoadedTask) -> Result<String> {
+    pub fn push_submission(&self, remote: &str, task: &LoadedTask) -> Result<String> {
         let (repo, record) = (self.repo(), &task.state.record);
         let head = record.submission.as_ref().and_then(|it| self.store.commit(&it.head));
         let branch = self.work_of(task)?.and_then(|it| it.branch_name().map(String::from));
@@ -155,9 +158,18 @@ impl Tasks {
             repo.refs.reflog(format!("refs/heads/{branch}").as_bytes())?,
         );
         // As with `--force-if-includes`, only what this branch has had itself is overwritten.
-        let is_replaced = |tip: Oid| {
+        let was_had = |tip: Oid| {
             let had = reflog.iter().rev().filter_map(|it| it.new).chain([head]);
             had.clone().any(|it| it == tip) || had.into_iter().any(|it| repo.is_ancestor(tip, it))
+        };
+        // An update of its pull request holds nobody's work.
+        let is_replaced = |tip: Oid| -> Result<bool> {
+            if was_had(tip) || task.state.brief.pull_request.is_none() {
+                return Ok(was_had(tip));
+            }
+            let main = self.trunk(Some(remote), record.onto.as_deref())?.main.commit;
+            let below = self.below_updates(tip, main)?;
+            Ok(!below.contains(&head) && below.into_iter().any(was_had))
         };
         let is_tasks = |commit: Oid| -> Result<bool> {
             let id = CommitId::new(commit);
@@ -181,7 +193,7 @@ impl Tasks {
         };
         match old {
             Some(tip) if tip == head => return Ok(name),
-            Some(tip) if is_replaced(tip) && !self.is_still_on_branch(task, tip, head)? => {}
+            Some(tip) if is_replaced(tip)? && !self.is_still_on_branch(task, tip, head)? => {}
             Some(tip) if repo.is_ancestor(head, tip) => return Ok(name),
             Some(_) => {
                 let message = format!(

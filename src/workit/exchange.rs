@@ -3,6 +3,7 @@
 use super::Workit;
 use crate::Result;
 use crate::exchange::{self, Import, ImportReport};
+use crate::pulls;
 use crate::store::index::Unreadable;
 use crate::sync::{Direction, SyncOptions, SyncReport};
 
@@ -38,7 +39,8 @@ impl Workit {
     }
 
     /// Exchanges tasks with a remote. A task that cannot go through is named in the report, and
-    /// the rest still go. Nothing changes but task refs.
+    /// the rest still go. Nothing changes but task refs, unless main's rules name a forge: then
+    /// it also fetches the branches, and brings tasks and their pull requests in step.
     ///
     /// ```
     /// use git_workit::{NewTask, SyncOptions};
@@ -54,9 +56,16 @@ impl Workit {
         if options.direction != Direction::Fetch && !options.dry_run {
             self.tasks.note_new_commits();
         }
-        let report = self.tasks.sync(options)?;
+        let mut report = self.tasks.sync(options)?;
+        if options.direction != Direction::Both || options.dry_run {
+            return Ok(report);
+        }
+        // One that was not fetched may hold a finding.
+        let is_synced = |task| report.rejected.iter().all(|it| it.task != task);
+        report.pull_requests = pulls::follow(&self.tasks, options.remote.as_deref(), &is_synced)?;
+        let has_heard = report.pull_requests.as_ref().is_some_and(|it| !it.heard.is_empty());
         // Two clones may each have closed one of a heading's last tasks.
-        if options.direction == Direction::Both && !options.dry_run && self.tasks.settle()? {
+        if self.tasks.settle()? || has_heard {
             let later = self.tasks.sync(options)?;
             return Ok(SyncReport {
                 pushed: report.pushed + later.pushed,

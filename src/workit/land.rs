@@ -5,7 +5,7 @@ use crate::land::{Land, LandReport, Revert, RevertReport};
 use crate::model::Task;
 use crate::tasks::{SubmitReport, Target};
 use crate::worktrees::{self, RestackReport};
-use crate::{Result, land};
+use crate::{Result, land, pulls};
 
 impl Workit {
     /// Says that a task's branch is finished and should land. It is refused while the checkout is
@@ -70,9 +70,10 @@ impl Workit {
     }
 
     /// As [`Self::submit`], and then pushes its commit and syncs the tasks, so that a teammate can
-    /// land it. It replaces only what the branch itself has had.
+    /// land it. It replaces only what the branch itself has had. If main's rules name a forge, it
+    /// opens or updates the task's pull request.
     pub fn submit_and_push(&self, target: &Target) -> Result<SubmitReport> {
-        self.tasks.submit_and_push(target)
+        pulls::submit(&self.tasks, target)
     }
 
     /// Moves a task's own commits onto its base's latest submission, or onto main once that base has

@@ -4,16 +4,29 @@ use std::path::Path;
 
 use crate::error::Fault;
 use crate::host::Host;
+use crate::model::pull_request::ForgeKind;
 use crate::setup::hosts::{self, HostSetup};
 use crate::setup::{SetupChange, SetupFile, follow_links, git_hook, team};
 use crate::workit::Workit;
-use crate::{Error, Result};
+use crate::{Error, Result, forge};
 
 impl Workit {
     /// Writes a `.gitworkit` with the checks that the project's files suggest.
     /// One that is there keeps all that it has.
     pub fn set_up_team(&self) -> Result<SetupChange> {
-        team::set_up(&self.tasks.store, self.tasks.top().ok_or(Fault::NoWorktree("set up"))?)
+        team::set_up(&self.tasks.store, self.tasks.top().ok_or(Fault::NoWorktree("set up"))?, None)
+    }
+
+    /// As [`Self::set_up_team`], and has main merged through pull requests. With no `forge`, the
+    /// remote's host has to tell which kind it is.
+    pub fn set_up_team_with_pull_requests(&self, forge: Option<ForgeKind>) -> Result<SetupChange> {
+        let (store, top) =
+            (&self.tasks.store, self.tasks.top().ok_or(Fault::NoWorktree("set up"))?);
+        let forge = match forge {
+            Some(forge) => forge,
+            None => forge::recognise(store, &self.tasks.remote_of_main()?)?,
+        };
+        team::set_up(store, top, Some(forge))
     }
 
     /// Makes each `git push` publish tasks too. The lines go where a hook manager keeps the user's

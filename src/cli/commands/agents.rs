@@ -4,9 +4,11 @@ use std::process::ExitCode;
 
 use clap::Subcommand;
 
+use crate::cli::input::one_of;
 use crate::cli::{Context, Result, completions, setup};
 #[cfg(feature = "board")]
 use crate::render::page::plain;
+use git_workit::ForgeKind;
 
 #[derive(Subcommand)]
 #[command(defer = true)]
@@ -36,6 +38,9 @@ pub enum Command {
         /// Take it out again
         #[arg(long)]
         remove: bool,
+        /// With team: merge main through pull requests [default: the kind of the remote's host]
+        #[arg(long, value_name = "FORGE", require_equals = true, value_parser = one_of::<ForgeKind>(&["github", "gitea"]))]
+        pull_requests: Option<Option<ForgeKind>>,
     },
     /// Print a completion script, for `git workit` and `git-workit` alike
     Completions {
@@ -110,7 +115,9 @@ impl Command {
             }
             #[cfg(feature = "mcp")]
             Self::Mcp => crate::mcp::serve(context.environment.clone()).map(|()| ExitCode::SUCCESS),
-            Self::Setup { what, remove } => setup::run(context, what, remove),
+            Self::Setup { what, remove, pull_requests } => {
+                setup::run(context, what, remove, pull_requests)
+            }
             Self::Completions { shell } if ui.is_json => {
                 ui.json(&serde_json::json!({ "script": completions::script(shell) }))
             }

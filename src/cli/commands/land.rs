@@ -67,6 +67,9 @@ pub struct LandArgs {
     /// Fetch first, and land on the remote's main
     #[arg(long)]
     push: bool,
+    /// With pull requests: wait for the host's own checks
+    #[arg(long, requires = "push", conflicts_with = "dry_run")]
+    wait: bool,
     /// Ask the gate and try the merges, but run no check and change nothing
     #[arg(long)]
     dry_run: bool,
@@ -131,7 +134,7 @@ impl LandArgs {
         let say = |line: &str| if ui.is_json { progress.say(line) } else { ui.mention(line) };
         let mut options = Land::default();
         (options.names, options.all, options.strategy) = (self.names, self.all, self.strategy);
-        (options.push, options.dry_run) = (self.push, self.dry_run);
+        (options.push, options.wait, options.dry_run) = (self.push, self.wait, self.dry_run);
         options.waive = optional(self.waive)?;
         options.progress = Some(&say);
         ui.warn_of_settings(workit);

@@ -133,6 +133,10 @@ impl SyncArgs {
                 "the other tasks were synced; fix the problem above and sync again, or see `git workit doctor`",
             )
         });
+        let problem = report.pull_requests.iter().flat_map(|it| &it.problems).next();
+        let failure = failure.or(problem.map(|it| {
+            Failure::new(Code::Partial, format!("the tasks are synced, and {it}"), it.hint.clone())
+        }));
         context.ui.answer_or_fail(workit, &report, failure, |page| {
             let is_idle = report.fetched + report.merged + report.pushed == 0;
             if code_url.is_none() || !is_idle || !report.rejected.is_empty() {
@@ -160,10 +164,16 @@ fn render(page: &mut Page, report: &SyncReport, dry_run: bool) {
         (archive.refs_removed > 0)
             .then(|| format!("{} removed", count(archive.refs_removed, "ref"))),
     );
+    let pulls = report.pull_requests.clone().unwrap_or_default();
+    let pages = [("opened", &pulls.opened), ("heard from", &pulls.heard), ("updated", &pulls.told)];
+    let pages = Vec::from_iter(pages.into_iter().filter(|(_, tasks)| !tasks.is_empty()));
+    counts.extend(
+        pages.iter().map(|(verb, tasks)| format!("{} {verb}", count(tasks.len(), "pull request"))),
+    );
     let dry = if dry_run { " (dry run)" } else { "" };
     if !counts.is_empty() {
         page.line([plain(format!("{}: {}{dry}", report.remote, counts.join(", ")))]);
-    } else if report.rejected.is_empty() && archive.problem.is_none() {
+    } else if report.rejected.is_empty() && archive.problem.is_none() && pulls.problems.is_empty() {
         page.line([plain(format!("{}: nothing to do{dry}", report.remote))]);
     }
     let destination = format!(" to {}", report.published_to.join(" and "));
@@ -176,6 +186,12 @@ fn render(page: &mut Page, report: &SyncReport, dry_run: bool) {
             page.line([plain(format!("  {verb} ")), span(ID, some_tasks(tasks, 10)), plain(end)]);
         }
     }
+    for (verb, tasks) in pages {
+        let tasks = some_tasks(&Vec::from_iter(tasks.iter().copied()), 10);
+        page.line([plain(format!("  {verb} ")), span(ID, tasks)]);
+    }
+    let others = pulls.problems.iter().skip(usize::from(report.rejected.is_empty()));
+    page.table("", others.map(|it| vec![span(BAD, "failed"), plain(it)]).collect(), Overflow::Wrap);
     let rows = report.rejected.iter().map(|rejection| {
         vec![span(BAD, "rejected"), span(ID, rejection.task), plain(&rejection.reason)]
     });

@@ -16,6 +16,7 @@ use crate::cli::input::{
 };
 use crate::cli::{Context, Failure, Result, terminal};
 use crate::render::brief;
+use crate::render::page::plain;
 use crate::render::task::{SHOWN, confirm};
 
 #[derive(Subcommand)]
@@ -373,7 +374,11 @@ fn submit(context: &Context, workit: &Workit, target: &Target, push: bool) -> Re
         .as_ref()
         .map_or("Submitted".into(), |it| format!("Pushed to {it}, and submitted"));
     let verb = if report.left_to_run { "Once you stop, the run will submit".into() } else { verb };
-    context.ui.answer_briefly(&report, |page| confirm(page, &verb, &report.task))
+    context.ui.answer_briefly(&report, |page| {
+        confirm(page, &verb, &report.task);
+        let request = report.task.pull_request.iter().filter(|_| push);
+        request.for_each(|it| page.line([plain(&it.url)]));
+    })
 }
 
 impl CloseArgs {

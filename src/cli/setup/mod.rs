@@ -4,7 +4,7 @@ mod man;
 
 use std::process::ExitCode;
 
-use git_workit::{Host, SetupChange};
+use git_workit::{ForgeKind, Host, SetupChange};
 use serde_json::json;
 
 use super::{Context, Failure, Result};
@@ -34,8 +34,19 @@ pub enum Piece {
     Man,
 }
 
-pub fn run(context: &Context, piece: Piece, remove: bool) -> Result<ExitCode> {
-    let (files, notes) = change(context, piece, remove)?;
+pub fn run(
+    context: &Context,
+    piece: Piece,
+    remove: bool,
+    forge: Option<Option<ForgeKind>>,
+) -> Result<ExitCode> {
+    if forge.is_some() && !matches!(piece, Piece::Team) {
+        return Err(Failure::invalid(
+            "pull requests are one of the team's rules",
+            "run `git workit setup team --pull-requests`",
+        ));
+    }
+    let (files, notes) = change(context, piece, remove, forge)?;
     let changed: Vec<_> = files.iter().filter(|file| file.changed).map(|it| &it.path).collect();
     let path = &files[0].path;
     let answer = json!({
@@ -57,6 +68,7 @@ fn change(
     context: &Context,
     piece: Piece,
     remove: bool,
+    forge: Option<Option<ForgeKind>>,
 ) -> Result<(Vec<SetupChange>, Vec<String>)> {
     let checkout = || {
         Some(context.open()?).filter(|workit| workit.top().is_some()).ok_or_else(|| {
@@ -71,6 +83,9 @@ fn change(
         (Piece::Copilot, _) => Host::Copilot,
         (Piece::Opencode, _) => Host::OpenCode,
         (Piece::Cursor, _) => Host::Cursor,
+        (Piece::Team, false) if let Some(forge) = forge => {
+            return one(checkout()?.set_up_team_with_pull_requests(forge)?);
+        }
         (Piece::Team, false) => return one(checkout()?.set_up_team()?),
         (Piece::Team, true) => {
             let hint = "edit .gitworkit or remove it, and commit that on main";

@@ -244,6 +244,7 @@ fn add_finding(task: &mut SourceTask, Entry { id, recorded_at, provenance, data 
     if let Ok(resolution) = Resolution::deserialize(&data["disposition"]) {
         let resolved = Resolved {
             finding: *id,
+            on_page: None,
             resolution,
             why: task.fit(&joined([text(&data["resolution"]["reason"])], "", "(no reason)")),
             commit: None,

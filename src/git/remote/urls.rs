@@ -55,6 +55,11 @@ impl Url {
         }
     }
 
+    /// With any password that it holds.
+    pub fn as_str(&self) -> &str {
+        &self.text
+    }
+
     pub fn is_at(&self, host: &str) -> bool {
         matches!(&self.location, Location::Host(url) if url.host().is_some_and(|it| it.eq_ignore_ascii_case(host)))
     }

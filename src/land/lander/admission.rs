@@ -83,6 +83,7 @@ impl Lander<'_> {
                 let known = front.iter().chain(&self.queue).chain(later).map(|it| it.task);
                 known
                     .chain(self.report.refused.iter().map(|it| it.task))
+                    .chain(self.report.queued.iter().map(|it| it.task))
                     .chain(
                         self.report
                             .landed
@@ -133,6 +134,11 @@ impl Lander<'_> {
             gate::Step::Land
         };
         let mut obstacles = row.against(step);
+        // A dry run asks no host, and so goes by what was last heard from it.
+        let heard = row.obstacles.iter().filter(|it| matches!(it, Obstacle::PullRequest { .. }));
+        obstacles.extend(Vec::from_iter(
+            heard.filter(|it| self.options.dry_run && !obstacles.contains(it)).cloned(),
+        ));
         let needs = row
             .notices
             .iter()
@@ -159,8 +165,10 @@ impl Lander<'_> {
         let at =
             row.inner.landed_at.and_then(|commit| self.tasks.repo().objects.commit(commit).ok());
         let is_landers = at.is_some_and(|it| !it.trailers(TASK_TRAILER).is_empty());
-        let (objections, mut arrival) =
-            (row.against(gate::Step::Close), Arrival::found_on_main(row).filter(|_| !is_landers));
+        let (objections, mut arrival) = (
+            row.against(gate::Step::Close),
+            Arrival::found_on_main(self.tasks, row).filter(|_| !is_landers),
+        );
         match (&mut arrival, &self.options.waive) {
             (None, _) => self.report.already_landed.push(row.name()),
             (Some(arrival), Some(why)) => arrival.closed = record::waived(why, &objections),
@@ -218,7 +226,10 @@ impl Lander<'_> {
 
     /// The checks that `land` runs for a branch: the team's, and unless it is waived, its task's.
     pub(super) fn tests_of(&self, round: &Round, row: &BranchReview) -> Vec<Test> {
-        let teams = &round.teams_tests;
+        self.tests_beside(&round.teams_tests, row)
+    }
+
+    pub(super) fn tests_beside(&self, teams: &[Test], row: &BranchReview) -> Vec<Test> {
         let own = row.inner.rules.iter().filter(|(name, _)| {
             self.options.waive.is_none() && teams.iter().all(|it| it.name != **name)
         });

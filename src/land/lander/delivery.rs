@@ -10,9 +10,11 @@ use crate::land::batch::{Batch, Step};
 use crate::land::record::{
     self, Arrival, Journal, journal, record_arrivals, unrecorded_arrivals, write_journal,
 };
-use crate::land::tester::Pass;
+use crate::land::tester::{Pass, Test};
 use crate::land::trunk::{Swap, move_local_main, swap_main};
 use crate::model::CommitId;
+use crate::model::lifecycle::Closed;
+use crate::model::notice::Notice;
 use crate::model::obstacle::Obstacle;
 use crate::model::stage::Landed;
 use crate::os::OrLog as _;
@@ -21,7 +23,7 @@ use crate::sync::{Direction, STILL_ROUNDS};
 use crate::tasks::Trunk;
 
 /// Every race has a winner, so this many landers can race.
-const MOST_RACES: usize = 100;
+pub(super) const MOST_RACES: usize = 100;
 
 impl Lander<'_> {
     /// Fetches, and records a landing that was cut short after main had moved.
@@ -47,12 +49,16 @@ impl Lander<'_> {
         if let Some(left_out) = self.sync_tasks(Direction::Fetch)? {
             return Err(Fault::TasksUnfetched(left_out).into());
         }
-        self.tasks.fetch_code(remote)
+        self.tasks.fetch_code(remote)?;
+        self.hear()
     }
 
     pub(super) fn deliver(&mut self, round: &Round, batch: &Batch, passes: &[Pass]) -> Result<()> {
         let Some(last) = batch.steps.last() else { return Ok(()) };
-        let arrival = |step| self.arrival(step, last, passes);
+        let arrival = |step: &Step| Arrival {
+            local_from: self.remote.is_none().then(|| CommitId::new(step.from)),
+            ..self.arrival(step.row, &step.own_tests, (step.commit, last.commit), passes)
+        };
         let journal = Journal {
             commit: CommitId::new(last.commit),
             remote: self.remote.clone(),
@@ -62,15 +68,7 @@ impl Lander<'_> {
         write_journal(self.tasks, Some(&journal));
         match self.swap(&round.trunk, last.commit)? {
             None => {
-                let task = journal.arrivals.iter().find_map(|arrival| arrival.task);
-                self.record(journal.arrivals)?;
-                task.into_iter().for_each(|task| {
-                    point_runs_at(
-                        self.tasks,
-                        task,
-                        passes.iter().map(|it| (&it.test.name, &it.key)),
-                    )
-                });
+                self.record_passes(journal.arrivals, passes)?;
                 batch.steps.iter().for_each(|step| self.mention_notices(step.row));
                 self.mention_fixups(batch)?;
                 self.track(&round.trunk, last.commit)?;
@@ -143,12 +141,17 @@ impl Lander<'_> {
         all.push_str(output);
     }
 
-    fn arrival(&self, step: &Step, last: &Step, passes: &[Pass]) -> Arrival {
-        let (row, waiver) = (step.row, self.options.waive.as_ref());
-        let tests = &step.own_tests;
+    /// `commit` has brought the row in, and its `tests` have passed on the commit `tested`.
+    pub(super) fn arrival(
+        &self,
+        row: &BranchReview,
+        tests: &[Test],
+        (commit, tested): (Oid, Oid),
+        passes: &[Pass],
+    ) -> Arrival {
         let passes = passes.iter().filter(|pass| tests.contains(&pass.test));
-        let is_merge_new =
-            !self.tasks.repo().objects.commit(step.head).is_ok_and(|it| it.tree == last.tree);
+        let tree = |commit: Oid| self.tasks.repo().objects.commit(commit).ok().map(|it| it.tree);
+        let is_merge_new = row.commit().and_then(tree).is_none_or(|it| Some(it) != tree(tested));
         let by_hand =
             row.checks.iter().filter(|check| tests.iter().all(|it| it.name != check.name));
         let doubts = by_hand.filter(|check| is_merge_new || !check.observed);
@@ -159,22 +162,31 @@ impl Lander<'_> {
             onto: row.onto.clone(),
             task: row.task_id(),
             submitted: record::on_the_spot(self.tasks, row),
-            local_from: self.remote.is_none().then(|| CommitId::new(step.from)),
+            local_from: None,
             was_found: false,
             is_vouched_for: row.inner.is_vouched_for,
             landed: Landed {
-                commit: CommitId::new(step.commit),
-                head: Some(CommitId::new(step.head)),
-                tested: (!tests.is_empty()).then(|| CommitId::new(last.commit)),
+                commit: CommitId::new(commit),
+                head: row.head.clone(),
+                tested: (!tests.is_empty()).then(|| CommitId::new(tested)),
             },
-            evidence: passes.map(|pass| pass.evidence.clone().at(last.commit)).collect(),
-            closed: match waiver {
+            evidence: passes.map(|pass| pass.evidence.clone().at(tested)).collect(),
+            closed: match &self.options.waive {
                 Some(why) => record::waived(why, &row.obstacles),
                 None => {
-                    record::earned(!row.checks.is_empty() || !tests.is_empty(), doubts.collect())
+                    Closed::earned(!row.checks.is_empty() || !tests.is_empty(), doubts.collect())
                 }
             },
         }
+    }
+
+    /// As [`Self::record`], so that the passes can be reused.
+    pub(super) fn record_passes(&mut self, arrivals: Vec<Arrival>, passes: &[Pass]) -> Result<()> {
+        let task = arrivals.iter().find_map(|it| it.task);
+        self.record(arrivals)?;
+        let runs = || passes.iter().map(|it| (&it.test.name, &it.key));
+        task.into_iter().for_each(|task| point_runs_at(self.tasks, task, runs()));
+        Ok(())
     }
 
     /// Writes arrivals into their tasks and into the report.
@@ -196,8 +208,12 @@ impl Lander<'_> {
         Ok(())
     }
 
-    fn mention_notices(&mut self, row: &BranchReview) {
-        for notice in &row.notices {
+    pub(super) fn mention_notices(&mut self, row: &BranchReview) {
+        // A pull request lands only if all that its branch has besides is updates.
+        let is_moot = |it: &Notice| {
+            matches!(it, Notice::Moved { .. }) && self.hosted.pulls.is_some() && row.path.is_none()
+        };
+        for notice in Vec::from_iter(row.notices.iter().filter(|it| !is_moot(it))) {
             self.warn(format!("{}: {notice}", row.name()));
         }
     }

@@ -47,7 +47,9 @@ impl Lander<'_> {
             };
             let (lowest, above) = all.split_at(self.count_unmixed(trunk, &all));
             let top = lowest.last().and_then(|it| tasks.store.commit(&it.commit));
-            if let Some(top) = top.filter(|_| !lowest.iter().any(is_held)) {
+            // What goes through pull requests is not pushed, even by somebody who could.
+            let is_pushed = self.hosted.pulls.is_none() && !lowest.iter().any(is_held);
+            if let Some(top) = top.filter(|_| is_pushed) {
                 let lacks_approvals = rules.approvals()? > rules.at(top)?.approvals()?
                     && lowest.iter().any(|it| it.task.is_none());
                 let (repo, name) = (tasks.repo(), &trunk.main.name);

@@ -3,6 +3,8 @@
 mod admission;
 mod delivery;
 mod earlier;
+mod hosted;
+mod merging;
 mod search;
 
 use std::collections::{BTreeSet, HashMap, VecDeque};
@@ -54,6 +56,7 @@ struct Lander<'a> {
     published: HashMap<String, Result<Vec<Oid>, String>>,
     /// Main's tip before each attempt to move it that did not go through.
     lost_races: Vec<Oid>,
+    hosted: hosted::Hosted<'a>,
     report: LandReport,
 }
 
@@ -75,6 +78,7 @@ pub fn land(tasks: &Tasks, options: &Land) -> Result<LandReport> {
         main: CommitId::new(tasks.trunk(None, None)?.base),
         landed: Vec::new(),
         refused: Vec::new(),
+        queued: Vec::new(),
         already_landed: Vec::new(),
         runs: 0,
         warnings: Vec::new(),
@@ -102,6 +106,7 @@ pub fn land(tasks: &Tasks, options: &Land) -> Result<LandReport> {
         failures: HashMap::new(),
         published: HashMap::new(),
         lost_races: Vec::new(),
+        hosted: Default::default(),
         report,
     };
     let outcome = lander.run();
@@ -171,7 +176,9 @@ impl<'a> Lander<'a> {
     }
 
     fn finish(mut self, outcome: Result<()>) -> Result<LandReport> {
-        let has_news = !self.report.landed.is_empty() || !self.report.refused.is_empty();
+        self.finish_on_host(outcome.is_ok())?;
+        let LandReport { landed, refused, queued, .. } = &self.report;
+        let has_news = landed.len() + refused.len() + queued.len() > 0;
         let pushes = self.remote.is_some() && !self.options.dry_run;
         if pushes && (has_news || self.has_written) && self.tasks.shares_tasks() {
             (self.say)("Syncing tasks");
@@ -228,7 +235,7 @@ impl<'a> Lander<'a> {
 
     /// Checks take long, and a reviewer may have spoken meanwhile, or an author taken something back.
     fn has_news(&mut self, round: &Round) -> Result<bool> {
-        if self.tester.runs > round.runs_before {
+        if self.tester.runs > round.runs_before || self.hosted.turn.is_some() {
             self.fetch()?;
         }
         Ok(self.versions()? != round.versions)
@@ -243,10 +250,15 @@ impl<'a> Lander<'a> {
 
     fn round(&mut self, composer: &Composer) -> Result<()> {
         let (tasks, round) = (self.tasks, self.begin_round()?);
-        let rows = self.admit(&round)?;
+        let mut rows = self.admit(&round)?;
         let (main, base) = (&round.trunk.main, round.trunk.base);
         let name = if base == main.commit { &main.name } else { &main.branch };
-        let strategy = self.options.strategy.map_or_else(|| round.rules.strategy(), Ok)?;
+        let mut strategy = self.options.strategy.map_or_else(|| round.rules.strategy(), Ok)?;
+        let pulls = self.hosted.pulls.clone().filter(|_| !rows.is_empty());
+        if let Some(pulls) = &pulls {
+            strategy = self.method(pulls, &main.branch, strategy)?;
+            rows = self.admit_on_host(pulls, (&round, composer, strategy), rows)?;
+        }
         let mut batch = Batch::new(tasks.repo(), composer, strategy, name, base);
         self.fill(&round, &mut batch, &rows)?;
         if self.options.dry_run {
@@ -267,7 +279,9 @@ impl<'a> Lander<'a> {
         let has_passed = found.as_ref().is_some_and(|(batch, _)| batch.steps.len() == built);
         self.window = if has_passed { self.window.saturating_mul(2) } else { LEAST_WINDOW };
         let Some((batch, passes)) = found else { return Ok(()) };
-        if self.is_still_admitted(&round, &batch)? {
+        if let Some(pulls) = &pulls {
+            self.merge_on_host(pulls, (&round, composer, strategy), (&batch, &passes))?;
+        } else if self.is_still_admitted(&round, &batch)? {
             self.deliver(&round, &batch, &passes)?;
         }
         Ok(())

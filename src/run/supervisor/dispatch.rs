@@ -7,6 +7,7 @@ use super::queue::{Survey, Work};
 use super::{Batch, LOOK_AGAIN, Main, Running, Supervisor};
 use crate::Result;
 use crate::git::Oid;
+use crate::land::LONGEST_WAIT;
 use crate::model::TaskId;
 use crate::model::attempt::Role;
 use crate::model::stage::Stage;
@@ -198,6 +199,11 @@ impl Supervisor<'_, '_> {
                 let retry = if it.kind == Lacks::Main { LOOK_AGAIN } else { RETRY };
                 (it.revision, it.main) == (row.tip, main) && it.at.elapsed() < retry
             });
+            // A sync hears when that is over, and so ends this answer.
+            survey.is_pending |= self
+                .refusals
+                .get(&row.id)
+                .is_some_and(|it| it.kind == Lacks::Host && it.since.elapsed() < LONGEST_WAIT);
             let is_busy =
                 self.running.contains_key(&row.id) || self.tasks.store.runs().is_at(row.id);
             if is_answered || is_busy || row.brief.stuck.is_some() {

@@ -1,5 +1,6 @@
 //! What follows from the threads' messages.
 
+use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use super::{Main, Refusal, Setback, Supervisor};
@@ -216,10 +217,10 @@ impl Supervisor<'_, '_> {
             }
         }
         let refusal = |task: &TaskId, kind, said: &str| {
-            let revision = *batch.offered.get(task)?;
+            let (revision, at) = (*batch.offered.get(task)?, Instant::now());
             Some((
                 *task,
-                Refusal { revision, main: batch.main, at: Instant::now(), kind, said: said.into() },
+                Refusal { revision, main: batch.main, at, since: at, kind, said: said.into() },
             ))
         };
         let mut refusals = Vec::new();
@@ -236,6 +237,10 @@ impl Supervisor<'_, '_> {
                 refusals.extend(refusal(&task, Lacks::Approval, ""));
             }
         }
+        let queued = report.queued.iter().filter_map(|it| it.task);
+        refusals.extend(
+            queued.filter_map(|task| refusal(&task, Lacks::Host, "the host's merge queue has it")),
+        );
         for refused in &report.refused {
             let (Some(task), Some(first)) = (refused.task, refused.advice.first()) else {
                 continue;
@@ -257,7 +262,11 @@ impl Supervisor<'_, '_> {
             }
             refusals.extend(refusal(&task, kind, said));
         }
-        self.refusals.extend(refusals);
+        for (task, mut new) in BTreeMap::from_iter(refusals) {
+            let old = self.refusals.get(&task).filter(|it| it.kind == new.kind);
+            new.since = old.map_or(new.at, |it| it.since);
+            self.refusals.insert(task, new);
+        }
         self.refusals.retain(|task, _| self.unclosed.contains(task));
         let told = self.refusals.values().filter(|it| !it.said.is_empty());
         note_refusals(

@@ -98,6 +98,8 @@ struct Refusal {
     revision: Oid,
     main: Oid,
     at: Instant,
+    /// When it first gave an answer of this kind.
+    since: Instant,
     kind: Lacks,
     said: String,
 }
@@ -130,6 +132,7 @@ pub fn supervise(crew: &Crew, options: &RunOptions) -> Result<Ended> {
     tasks.repo().check_writable()?;
     if let Some(remote) = &crew.remote {
         upkeep::exchange(&tasks, remote)?;
+        upkeep::follow_pages(&tasks)?;
     }
     let seen = BTreeSet::from_iter(choice::tasks_of(&tasks, crew)?.iter().map(|(row, _)| row.id));
     news::note_stop(&tasks, None);
@@ -296,9 +299,11 @@ impl Supervisor<'_, '_> {
             lander::clear_away(&tasks).or_log("clearing worktrees away");
         }
         if let Some(Err(error)) =
-            self.crew.remote.as_ref().map(|_| tasks.sync(&SyncOptions::default()))
+            self.crew.remote.as_ref().map(|_| {
+                tasks.sync(&SyncOptions::default()).and_then(|_| upkeep::follow_pages(&tasks))
+            })
         {
-            self.tell(RunEventKind::Note, None, format!("the tasks were not synced: {error}"));
+            self.tell(RunEventKind::Note, None, format!("the last sync failed: {error}"));
         }
         Ok(Ended { tasks: self.seen, usage: self.usage, stop: self.stop })
     }

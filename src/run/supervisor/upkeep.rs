@@ -6,11 +6,13 @@ use super::{Setback, Supervisor};
 use crate::model::attempt::Role;
 use crate::model::{State, TaskId};
 use crate::os::OrLog as _;
+use crate::pulls::Pulls;
 use crate::run::choice;
 use crate::run::crew::LEASE;
 use crate::run::health::pause_after;
 use crate::run::news::RunEventKind;
-use crate::sync::SyncOptions;
+use crate::store::index::Link;
+use crate::sync::{PullRequestProblem, SyncOptions};
 use crate::tasks::Tasks;
 use crate::tasks::write::{Subject, Target};
 use crate::{Code, Result};
@@ -18,6 +20,9 @@ use crate::{Code, Result};
 const SOONEST: Duration = Duration::from_secs(1);
 /// While the run waits for another, and while it does not.
 const PATIENCE: [Duration; 2] = [Duration::from_secs(10), Duration::from_secs(30)];
+/// Between looks at the pull requests. With a second more for each, a run takes about a quarter of
+/// what GitHub allows a user.
+const PAGES_PAUSE: Duration = Duration::from_secs(5);
 /// With the pauses between them, about two hours.
 const MOST_FAILURES: u32 = 16;
 
@@ -29,6 +34,8 @@ pub struct Contact {
     /// Whether the run has written something since.
     pub is_behind: bool,
     failures: Setback,
+    /// When to look at the pull requests next.
+    pages_due: Instant,
 }
 
 impl Contact {
@@ -38,6 +45,7 @@ impl Contact {
             interval: SOONEST,
             is_behind: false,
             failures: Setback::default(),
+            pages_due: Instant::now() + PAGES_PAUSE,
         }
     }
 
@@ -52,7 +60,32 @@ pub fn exchange(tasks: &Tasks, remote: &str) -> Result<()> {
     tasks.fetch_code(remote)
 }
 
+/// For tasks that have just been synced. Returns what could not be done for single ones.
+pub fn follow_pages(tasks: &Tasks) -> Result<Vec<PullRequestProblem>> {
+    let Some(pulls) = Pulls::of(tasks)? else { return Ok(Vec::new()) };
+    pulls.follow(&|_| true)?;
+    let report = pulls.take_report();
+    if !report.heard.is_empty() {
+        tasks.sync(&SyncOptions::default())?;
+    }
+    Ok(report.problems)
+}
+
 impl Supervisor<'_, '_> {
+    fn follow_pages_if_due(&mut self) -> Result<()> {
+        if Instant::now() < self.remote.pages_due {
+            return Ok(());
+        }
+        for problem in follow_pages(&self.tasks)?.iter().map(ToString::to_string) {
+            if self.warnings.insert(problem.clone()) {
+                self.tell(RunEventKind::Note, None, problem);
+            }
+        }
+        let pages = self.tasks.store.index(|index| index.linked_tasks(Link::Followed, ""))?.len();
+        self.remote.pages_due = Instant::now() + PAGES_PAUSE + Duration::from_secs(pages as u64);
+        Ok(())
+    }
+
     /// Syncs if it is time to, and says whether it did.
     pub(super) fn keep_in_touch(&mut self, is_waiting: bool) -> bool {
         let (Some(remote), contact) = (&self.crew.remote, &self.remote) else { return false };
@@ -66,7 +99,7 @@ impl Supervisor<'_, '_> {
             return false;
         }
         let (before, was_lost) = (self.version().ok(), contact.is_lost());
-        let outcome = exchange(&self.tasks, remote);
+        let outcome = exchange(&self.tasks, remote).and_then(|()| self.follow_pages_if_due());
         let interval =
             if self.version().ok() == before { (interval * 2).max(SOONEST) } else { SOONEST };
         let contact = &mut self.remote;

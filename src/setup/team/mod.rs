@@ -18,67 +18,92 @@ use self::project::Project;
 use super::{SetupChange, SetupFile};
 use crate::Result;
 use crate::git::Config;
-use crate::settings::TEAM_FILE;
+use crate::model::pull_request::{ForgeKind, GATE};
+use crate::settings::{FORGE_KEY, TEAM_FILE};
 use crate::store::Store;
 
 const IGNORE_FILE: &str = ".gitignore";
 
 /// Adds what the file lacks at its end, and changes nothing that it has.
-pub fn set_up(store: &Store, top: &Path) -> Result<SetupChange> {
+pub fn set_up(store: &Store, top: &Path, forge: Option<ForgeKind>) -> Result<SetupChange> {
     let file = SetupFile::open(store, top.join(TEAM_FILE))?;
     let old = Config::parse(TEAM_FILE, file.text().as_bytes())?;
     let has = |key| !old.strings(key).is_empty();
-    if !old.names("workit", Some("check")).is_empty() || has("workit.require") {
-        return file.write(file.text());
+    let mut draft = Draft { to_commit: TEAM_FILE.into(), ..Draft::default() };
+    if old.names("workit", Some("check")).is_empty() && !has("workit.require") {
+        draft.add_checks(store, top, has("workit.worktree.setup"))?;
     }
-
-    let guess = Guess::of(&Project::read(store.repo(), top));
-    let (checks, setup) = (guess.checks(), guess.setup());
-    let mut notes = Vec::from_iter(
-        checks.iter().map(|(name, command)| format!("Every branch must pass {name}: `{command}`.")),
-    );
-    let keeps_setup = has("workit.worktree.setup");
-    notes.extend(setup.as_ref().map(|setup| match keeps_setup {
-        true => format!("Your workit.worktree.setup stays. See that it does as much as `{setup}`."),
-        false => format!("Each new worktree first runs `{setup}`."),
-    }));
-    if !checks.is_empty() {
-        notes.push("Those are guesses from the project's files, so look them over.".into());
+    let forge = forge.filter(|_| !has(FORGE_KEY));
+    if let Some(forge) = forge {
+        draft.lines.extend(["[workit]".into(), setting("forge", &forge.to_string())]);
+        draft.notes.push(format!("Main is merged through pull requests on {forge}. There, have it require the status {GATE}."));
     }
-    notes.extend(guess.gaps.iter().cloned());
-    if !guess.has_tests() {
-        notes.extend([
-            "No test command could be guessed. Name yours:".into(),
-            format!("  git config -f {TEAM_FILE} workit.check.tests 'COMMAND'"),
-            format!("  git config -f {TEAM_FILE} --add workit.require tests"),
-        ]);
+    if draft.lines.is_empty() && file.text().is_empty() {
+        draft
+            .lines
+            .push("# The rules for landing a branch. `git workit` reads main's copy.".into());
     }
-
-    // First, since a second run would find the checks and stop.
-    let mut to_commit = TEAM_FILE.to_owned();
-    if !guess.unignored.is_empty() {
-        let ignore = SetupFile::open(store, top.join(IGNORE_FILE))?;
-        ignore.write(&appended(ignore.text(), &guess.unignored))?;
-        let patterns = guess.unignored.join(", ");
-        notes.push(format!("Added to {IGNORE_FILE}, since the checks make them: {patterns}"));
-        to_commit += &format!(" {IGNORE_FILE}");
-    }
-
-    let mut lines = settings(&checks, setup.filter(|_| !keeps_setup));
-    if lines.is_empty() && file.text().is_empty() {
-        lines.push("# The rules for landing a branch. `git workit` reads main's copy.".into());
-    }
-    let mut change = file.write(&appended(file.text(), &lines))?;
+    let mut change = file.write(&appended(file.text(), &draft.lines))?;
     if change.changed {
-        notes.extend([
-            "The rules count once they are on main:".into(),
-            format!(
-                "  git add {to_commit} && git commit -m 'Set the rules for landing' && git push"
-            ),
-        ]);
+        let commit =
+            format!("  git add {} && git commit -m 'Set the rules for landing'", draft.to_commit);
+        draft.notes.extend(match forge {
+            Some(_) => ["The rules count once they are on main. Commit them on a branch, and merge that by hand:".into(), commit],
+            None => ["The rules count once they are on main:".into(), commit + " && git push"],
+        });
     }
-    change.notes.extend(notes);
+    change.notes.extend(draft.notes);
     Ok(change)
+}
+
+/// What is to be added to the file, and said about it.
+#[derive(Default)]
+struct Draft {
+    lines: Vec<String>,
+    notes: Vec<String>,
+    to_commit: String,
+}
+
+impl Draft {
+    fn add_checks(&mut self, store: &Store, top: &Path, keeps_setup: bool) -> Result<()> {
+        let Self { lines, notes, to_commit } = self;
+        let guess = Guess::of(&Project::read(store.repo(), top));
+        let (checks, setup) = (guess.checks(), guess.setup());
+        notes.extend(
+            checks
+                .iter()
+                .map(|(name, command)| format!("Every branch must pass {name}: `{command}`.")),
+        );
+        notes.extend(setup.as_ref().map(|setup| match keeps_setup {
+            true => {
+                format!("Your workit.worktree.setup stays. See that it does as much as `{setup}`.")
+            }
+            false => format!("Each new worktree first runs `{setup}`."),
+        }));
+        if !checks.is_empty() {
+            notes.push("Those are guesses from the project's files, so look them over.".into());
+        }
+        notes.extend(guess.gaps.iter().cloned());
+        if !guess.has_tests() {
+            notes.extend([
+                "No test command could be guessed. Name yours:".into(),
+                format!("  git config -f {TEAM_FILE} workit.check.tests 'COMMAND'"),
+                format!("  git config -f {TEAM_FILE} --add workit.require tests"),
+            ]);
+        }
+
+        // First, since a second run would find the checks and stop.
+        if !guess.unignored.is_empty() {
+            let ignore = SetupFile::open(store, top.join(IGNORE_FILE))?;
+            ignore.write(&appended(ignore.text(), &guess.unignored))?;
+            let patterns = guess.unignored.join(", ");
+            notes.push(format!("Added to {IGNORE_FILE}, since the checks make them: {patterns}"));
+            *to_commit += &format!(" {IGNORE_FILE}");
+        }
+
+        lines.extend(settings(&checks, setup.filter(|_| !keeps_setup)));
+        Ok(())
+    }
 }
 
 /// The lines of git config that require `checks`.

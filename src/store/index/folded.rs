@@ -212,7 +212,7 @@ fn standing(state: &State) -> Standing {
     }
 }
 
-fn links(State { brief, record, .. }: &State) -> Vec<(Link, String)> {
+fn links(state @ State { brief, record, .. }: &State) -> Vec<(Link, String)> {
     if record.deleted {
         let Some(work) = &record.deleted_findings else { return Vec::new() };
         let places = work.places.iter().map(|place| (Link::Place, place.clone()));
@@ -229,6 +229,7 @@ fn links(State { brief, record, .. }: &State) -> Vec<(Link, String)> {
     let flags = [
         (Link::OpenFinding, record.has_open_findings()),
         (Link::Submitted, brief.is_handed_in()),
+        (Link::Followed, state.is_followed()),
         (Link::Reverts, record.reverts.is_some()),
         (Link::Reverted, record.is_reverted()),
     ];
@@ -268,7 +269,7 @@ fn links(State { brief, record, .. }: &State) -> Vec<(Link, String)> {
 fn attention(brief: &Brief) -> Attention {
     match brief.held_up_by() {
         Some(Waiting::Blocked | Waiting::NeedsInput) => Attention::Needed,
-        _ if brief.stuck.is_some() => Attention::Needed,
+        _ if brief.stuck.is_some() || brief.is_declined => Attention::Needed,
         _ if brief.failing_check().is_some() => Attention::Wanted,
         _ if Waiting::of(&brief.progress, brief.turn.as_deref()).is_some() => Attention::Wanted,
         _ if brief.has_open_turn() => Attention::Wanted,

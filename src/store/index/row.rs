@@ -102,6 +102,8 @@ pub enum Link {
     Reverted = 23,
     /// The [`time_value`] of its latest flaky failure.
     Flaky = 24,
+    /// With no value: its pull request may yet have news.
+    Followed = 25,
 }
 
 /// As a condition in SQL.

@@ -11,6 +11,7 @@ use crate::gate::ReviewState;
 use crate::model::advice::closing_command;
 use crate::model::notice::Notice;
 use crate::model::obstacle::Obstacle;
+use crate::model::pull_request::{PullRequest, Want};
 use crate::model::stage::Stage;
 use crate::model::{State, Summary, Timestamp, Waiting, display_as_json};
 use crate::store::index::Unreadable;
@@ -29,6 +30,8 @@ pub enum Reason {
     Blocked,
     /// A run has given up on it.
     Stuck,
+    /// Its pull request was closed.
+    Declined,
     /// Its latest turn failed.
     Failed,
     /// Its agent's session died, or fell silent, in the middle of a turn.
@@ -141,13 +144,10 @@ impl Workit {
                 continue;
             };
             let moved = row.notices.iter().find(|it| matches!(it, Notice::Moved { .. }));
-            let is_reviewers = |it: &Obstacle| {
-                matches!(
-                    it,
-                    Obstacle::Approval { .. }
-                        | Obstacle::Protected { .. }
-                        | Obstacle::Disputed { .. }
-                )
+            let is_reviewers = |it: &Obstacle| match it {
+                Obstacle::PullRequest { want, .. } => want.is_reviewers(),
+                Obstacle::Approval { .. } | Obstacle::Protected { .. } => true,
+                _ => matches!(it, Obstacle::Disputed { .. }),
             };
             let obstacles = row.inner.verdict.foreseen();
             let first = obstacles.iter().find(|it| !is_reviewers(it)).or(obstacles.first());
@@ -155,6 +155,11 @@ impl Workit {
             let name = shell_words::quote(&row.name()).into_owned();
             (item.reason, item.command) = match first {
                 _ if row.landed => (Reason::ToLand, "git workit prune".into()),
+                Some(first @ Obstacle::PullRequest { url, .. }) => {
+                    item.detail = Some(format!("{first}: {url}"));
+                    let reason = if is_reviewers(first) { Reason::ToReview } else { Reason::Held };
+                    (reason, "git workit sync".into())
+                }
                 Some(first) if is_reviewers(first) => {
                     // In a stack, it may be a base that has yet to be read.
                     let task = match first {
@@ -175,7 +180,8 @@ impl Workit {
                 }
                 // Its name alone may be another task's branch here, or none.
                 None if row.path.is_none() => {
-                    (Reason::ToLand, format!("git workit land {}", item.task.id.short()))
+                    let (id, flag) = (item.task.id.short(), push_flag(&item.task));
+                    (Reason::ToLand, format!("git workit land {id}{flag}"))
                 }
                 None => continue,
             };
@@ -202,6 +208,10 @@ fn reason(
             Waiting::NeedsInput => (Reason::Question, result),
             Waiting::TurnFailed => (Reason::Failed, result),
             Waiting::Stuck => (Reason::Stuck, brief.stuck.clone()),
+            Waiting::Declined => {
+                let said = |it: &PullRequest| format!("{} {}", it.url, Want::Reopening);
+                (Reason::Declined, brief.pull_request.as_deref().map(said))
+            }
             Waiting::Permission => (Reason::Permission, request),
             Waiting::SessionGone | Waiting::Silent => (Reason::Dead, request),
         };
@@ -232,6 +242,10 @@ fn reason(
     task.planning.due_at.filter(|&due| due < now).map(|due| (Reason::Overdue, due, None))
 }
 
+fn push_flag(task: &Summary) -> &'static str {
+    if task.pull_request.is_some() { " --push" } else { "" }
+}
+
 fn command(reason: Reason, task: &Summary, state: &State) -> String {
     let id = task.id.short();
     let branch = task.branch.as_deref().filter(|name| !name.starts_with('-'));
@@ -243,6 +257,7 @@ fn command(reason: Reason, task: &Summary, state: &State) -> String {
         }
         Reason::Blocked | Reason::Failed => format!("note --unblock -t {id}"),
         Reason::Stuck => format!("note ADVICE --unblock -t {id}"),
+        Reason::Declined => format!("close {id} --outcome stopped"),
         Reason::Failing => {
             let name = state.brief.failing_check().map(|(name, _)| name);
             let last = state.record.evidence.iter().rfind(|it| Some(&*it.name) == name);
@@ -252,7 +267,7 @@ fn command(reason: Reason, task: &Summary, state: &State) -> String {
         // The prompt is in the agent's own window.
         Reason::Permission => format!("show {id}"),
         Reason::ToReview | Reason::Held => format!("review {branch}"),
-        Reason::ToLand => format!("land {branch}"),
+        Reason::ToLand => format!("land {branch}{}", push_flag(task)),
         Reason::Returned if state.brief.closure.is_some() => format!("reopen {id}"),
         Reason::Returned if task.claim.is_some() => format!("show {id}"),
         Reason::Returned => format!("claim {id} --worktree"),

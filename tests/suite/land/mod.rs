@@ -25,7 +25,7 @@ use crate::gate::{RULES, add_finding, branch, commit, project_with, row, verdict
 use crate::harness::*;
 
 /// It fails with a file `bad`, or with both `left` and `right`. `~/during` is run first.
-const TEST: &str = r#"cat > test.sh <<'END'
+pub const TEST: &str = r#"cat > test.sh <<'END'
 test -z "$LENIENT" || exit 0
 echo run >> ~/runs
 test ! -e ~/during || . ~/during
@@ -61,18 +61,18 @@ fn spoiled(lead: &Dir, name: &str, script: &str) -> Dir {
 }
 
 /// How often the check has run since this was last asked.
-fn runs(dir: &Dir) -> usize {
+pub fn runs(dir: &Dir) -> usize {
     dir.sh("touch ~/runs; wc -l < ~/runs; rm ~/runs").trim().parse().unwrap()
 }
 
 /// Has the check run `script` first.
-fn during_check(dir: &Dir, script: &str) {
+pub fn during_check(dir: &Dir, script: &str) {
     dir.exec("sh", "-c 'cat > ~/during'", script.as_bytes()).ok();
 }
 
 /// The answer of a `land`, whose exit code must say whether it refused anything.
 #[track_caller]
-fn land(dir: &Dir, arguments: &str) -> Value {
+pub fn land(dir: &Dir, arguments: &str) -> Value {
     let output = dir.run(&format!("land --json {arguments}"));
     let answer = output.json();
     assert!(answer["refused"].is_array(), "{output:#?}");
@@ -80,7 +80,7 @@ fn land(dir: &Dir, arguments: &str) -> Value {
     answer
 }
 
-fn landed(answer: &Value) -> String {
+pub fn landed(answer: &Value) -> String {
     column(&answer["landed"], "branch").join(" ")
 }
 

@@ -23,12 +23,16 @@ pub fn crew(env: &TestEnv) -> Dir {
 
 fn crew_with(env: &TestEnv, script: &str) -> Dir {
     let lead = project_with(env, &format!("{RULES}\n{script}"));
+    hire(env, &lead);
+    lead
+}
+
+pub fn hire(env: &TestEnv, lead: &Dir) {
     env.root().script("home/agent", AGENT);
     lead.sh("mkdir ~/briefs ~/scripts; : > ~/starts; git config --global workit.run.agent sh
         git config --global workit.agent.sh.command ~/agent
         git config --global workit.agent.critic.command ~/agent
         git config --global workit.agent.critic.args review-");
-    lead
 }
 
 /// Adds a task whose agent runs `script`, where `$n` is the attempt and `$name` the title.
@@ -41,7 +45,7 @@ const WORK: &str = "echo $n > $name";
 
 /// The titles of what has landed, is stuck and waits, each sorted, and then what stopped the run.
 #[track_caller]
-fn run(lead: &Dir, flags: &str) -> String {
+pub fn run(lead: &Dir, flags: &str) -> String {
     let output = lead.run(&format!("--json run {flags}"));
     eprintln!("{}", output.stderr);
     let answer = output.json();
@@ -55,16 +59,16 @@ fn titles(tasks: &Value) -> String {
     Vec::from_iter(set(column(tasks, "title"))).join(" ")
 }
 
-fn brief(lead: &Dir, name: &str) -> String {
+pub fn brief(lead: &Dir, name: &str) -> String {
     lead.read(&format!("../home/briefs/{name}"))
 }
 
-fn starts(lead: &Dir) -> String {
+pub fn starts(lead: &Dir) -> String {
     lead.sh("xargs < ~/starts; : > ~/starts")
 }
 
 /// Each item's reason, title and detail.
-fn inbox(lead: &Dir) -> Vec<String> {
+pub fn inbox(lead: &Dir) -> Vec<String> {
     let tell = |it: &Value| {
         let detail = it["detail"].as_str().unwrap_or_default();
         format!("{} {}: {detail}", text(&it["reason"]), text(&it["task"]["title"]))
@@ -78,6 +82,6 @@ fn worktrees(lead: &Dir) -> String {
 }
 
 #[track_caller]
-fn has(text: &str, parts: &[&str]) {
+pub fn has(text: &str, parts: &[&str]) {
     parts.iter().for_each(|part| assert!(text.contains(part), "no {part:?} in:\n{text}"));
 }

@@ -1,49 +1,14 @@
 //! Real servers on loopback, each started and stopped by its test.
 
 use std::io::{self, BufRead, BufReader, Read, Write};
-use std::net::{TcpListener, TcpStream};
-use std::os::unix::process::CommandExt;
-use std::process::{Child, Command};
+use std::net::TcpStream;
 use std::sync::{Arc, Mutex};
 use std::thread::JoinHandle;
 
 use base64::prelude::*;
 
 use super::*;
-
-const PASSWORD: &str = "Right-password-1";
-
-/// A server in a process group of its own, which ends with the test.
-struct Server(Child);
-
-impl Server {
-    fn start(mut command: Command, port: u16) -> Self {
-        let log = tempfile::NamedTempFile::new().unwrap();
-        let file = || log.as_file().try_clone().unwrap();
-        let mut server =
-            Self(command.stdout(file()).stderr(file()).process_group(0).spawn().unwrap());
-        wait_until("the server listens", || {
-            let said = || std::fs::read_to_string(&log).unwrap();
-            assert!(server.0.try_wait().unwrap().is_none(), "the server ended: {}", said());
-            TcpStream::connect(("127.0.0.1", port)).is_ok()
-        });
-        server
-    }
-}
-
-impl Drop for Server {
-    fn drop(&mut self) {
-        let group = rustix::process::Pid::from_child(&self.0);
-        let _ = rustix::process::kill_process_group(group, rustix::process::Signal::KILL);
-        let _ = self.0.wait();
-    }
-}
-
-fn listen() -> (TcpListener, u16) {
-    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-    let port = listener.local_addr().unwrap().port();
-    (listener, port)
-}
+use crate::servers::{Gitea, PASSWORD, Server, listen};
 
 fn point(clones: [&Dir; 2], url: &str) {
     for clone in clones {
@@ -284,76 +249,30 @@ fn openssh_through_an_alias() {
 
 #[test]
 fn gitea() {
-    const NOBODY: u32 = 65534;
-    let Some(gitea) = program_named_by("WORKIT_TEST_GITEA") else { return };
-    let (host, port) = (TestEnv::new(), listen().1);
-    let root = host.root();
-    let dir = root.path.display();
-    // Without the scheduler there is no update checker, and nothing else calls out.
-    root.write(
-        "app.ini",
-        format!(
-            "WORK_PATH = {dir}\n\
-             [server]\nHTTP_ADDR = 127.0.0.1\nHTTP_PORT = {port}\nDOMAIN = 127.0.0.1\n\
-             ROOT_URL = http://127.0.0.1:{port}/\nLOCAL_ROOT_URL = http://127.0.0.1:{port}/\n\
-             OFFLINE_MODE = true\nDISABLE_SSH = true\n\
-             [database]\nDB_TYPE = sqlite3\nPATH = {dir}/gitea.db\nSQLITE_JOURNAL_MODE = MEMORY\n\
-             [security]\nINSTALL_LOCK = true\nPASSWORD_HASH_ALGO = pbkdf2_v1\n\
-             [repository]\nENABLE_PUSH_CREATE_USER = true\n\
-             [cron]\nENABLED = false\n[cron.update_checker]\nENABLED = false\n\
-             [picture]\nDISABLE_GRAVATAR = true\nENABLE_FEDERATED_AVATAR = false\n\
-             [actions]\nENABLED = false\n[mirror]\nENABLED = false\n\
-             [indexer]\nISSUE_INDEXER_TYPE = db\n[log]\nLEVEL = Warn\n"
-        ),
-    );
-    // Gitea does not run as root.
-    let is_root = rustix::process::geteuid().is_root();
-    if is_root {
-        root.sh(&format!("chown -R {NOBODY}:{NOBODY} ."));
-    }
-    let command = |line: &str| {
-        let mut command = root.command(&gitea, &format!("--config {dir}/app.ini {line}"));
-        if is_root {
-            command.uid(NOBODY).gid(NOBODY);
-        }
-        command
-    };
-    let user = format!(
-        "admin user create --username tester --password {PASSWORD} --email tester@example.com --must-change-password=false"
-    );
-    for line in ["migrate", &user] {
-        Output::of(command(line).spawn().unwrap(), line).ok();
-    }
-    let _server = Server::start(command("web"), port);
-
+    let Some(gitea) = Gitea::start(&["tester"]) else { return };
+    let port = gitea.port;
     let (_, a, b) = TestEnv::new().team();
     point([&a, &b], &format!("http://127.0.0.1:{port}/tester/project.git"));
     set_password(&a, PASSWORD);
     set_password(&b, PASSWORD);
     a.git("push -q origin main");
     work_through(&a, &b);
-    land_with_and_without_protection(&a, port);
+    land_with_and_without_protection(&a, &gitea);
     needs_the_right_password(&a);
 }
 
-fn land_with_and_without_protection(clone: &Dir, port: u16) {
+fn land_with_and_without_protection(clone: &Dir, gitea: &Gitea) {
     use crate::land::{refusals, submitted};
     let published = || clone.git("ls-remote origin refs/heads/main");
     submitted(clone, "first", "echo 1 > first");
     let main = text(&clone.json("land --all --push")["main"]);
     assert!(published().starts_with(&main));
 
-    let (mut stream, rule) =
-        (TcpStream::connect(("127.0.0.1", port)).unwrap(), r#"{"rule_name":"main"}"#);
-    let login = BASE64_STANDARD.encode(format!("tester:{PASSWORD}"));
-    write!(
-        stream,
-        "POST /api/v1/repos/tester/project/branch_protections HTTP/1.0\r\nAuthorization: Basic {login}\r\n\
-         Content-Type: application/json\r\nContent-Length: {}\r\n\r\n{rule}",
-        rule.len()
-    )
-    .unwrap();
-    assert!(io::read_to_string(stream).unwrap().starts_with("HTTP/1.0 201"));
+    gitea.api(
+        "tester",
+        "POST repos/tester/project/branch_protections",
+        json!({ "rule_name": "main" }),
+    );
 
     let second = submitted(clone, "second", "echo 1 > second");
     let refused = clone.run("land --all --push --json");
