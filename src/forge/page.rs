@@ -32,6 +32,8 @@ pub struct Page {
     pub gates: Vec<(CommitId, Option<Status>)>,
     /// Whether the host says that it lacks a review, as of an owner of its files.
     pub needs_review: bool,
+    /// Somebody who objects, and of whom the host will not say whether they can write.
+    pub stranger: Option<String>,
     /// What else the page shows to be in the way.
     pub objection: Option<Want>,
     /// Whether the host may have an objection that the page does not show.
@@ -163,6 +165,8 @@ impl Terms {
         let last = page.last_words();
         let objectors = last.iter().filter(|it| it.verdict == Verdict::AsksForChanges);
         wants.extend(objectors.map(|it| Want::Review { by: it.by.clone() }));
+        // Their words must reach no agent, and must not be passed over either.
+        wants.extend(page.stranger.clone().map(|by| Want::Review { by }));
         let approvals = last.iter().filter(|it| it.verdict == Verdict::Approves && it.counts);
         if page.needs_review || approvals.count() < self.approvals {
             wants.push(Want::Approval);

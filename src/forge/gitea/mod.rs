@@ -1,11 +1,11 @@
 //! Gitea, and Forgejo, which has the same API.
 
+mod access;
 mod http;
 mod reading;
 mod replies;
 
 use std::cell::OnceCell;
-use std::collections::BTreeSet;
 use std::time::Duration;
 
 use serde::de::DeserializeOwned;
@@ -32,7 +32,7 @@ pub struct Gitea {
     /// The repository's part of each path.
     root: String,
     settings: OnceCell<Repository>,
-    writers: OnceCell<BTreeSet<String>>,
+    people: OnceCell<access::People>,
 }
 
 impl Gitea {
@@ -44,7 +44,7 @@ impl Gitea {
     ) -> Result<Self> {
         let (root, host) = (address.path(), address.host.clone());
         let api = Api { transport: Http::logged_in(repo, address, limit)?, host, cancellation };
-        Ok(Self { api, root, settings: OnceCell::new(), writers: OnceCell::new() })
+        Ok(Self { api, root, settings: OnceCell::new(), people: OnceCell::new() })
     }
 
     fn get<T: DeserializeOwned>(&self, path: &str) -> Result<T> {

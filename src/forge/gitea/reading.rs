@@ -1,12 +1,11 @@
 //! Putting a page together, from the several requests that it takes.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use super::Gitea;
-use super::replies::{self, Pull, Statuses, Team, User};
+use super::replies::{self, Pull, Statuses};
 use crate::Result;
 use crate::forge::address::escape;
-use crate::forge::api::if_shown;
 use crate::forge::{CiCheck, Comment, GATE, Page, Remark, Review, Status, Thread, Verdict};
 use crate::model::CommitId;
 use crate::model::pull_request::{PullRequestState, Want};
@@ -17,29 +16,36 @@ impl Gitea {
         let mut all =
             self.list(&format!("{root}/pulls/{number}/reviews"), |it: Vec<replies::Review>| it)?;
         all.sort_by_key(|it| it.id);
-        let (mut reviews, mut threads) = (Vec::new(), Vec::new());
+        let (mut reviews, mut threads, mut stranger) = (Vec::new(), Vec::new(), None);
+        let author = pull.user.map(|it| it.login).unwrap_or_default();
         for (n, it) in all.iter().enumerate() {
             let Some(verdict) = it.verdict() else { continue };
             let is_replaced = all[n + 1..].iter().any(|later| {
                 later.by() == it.by() && later.verdict().is_some_and(|it| it != Verdict::Comments)
             });
+            let can_write = self.can_write(it.by(), &author, &all)?;
             let review = Review {
                 id: it.id.to_string(),
                 by: it.by().into(),
                 is_bot: false,
-                can_write: self.writers()?.contains(it.by()),
+                can_write: can_write == Some(true),
                 counts: it.official,
                 verdict: if it.dismissed && !is_replaced { Verdict::Dismissed } else { verdict },
                 commit: Some(CommitId::new(&it.commit_id)).filter(|_| !it.commit_id.is_empty()),
                 text: it.body.clone(),
                 at: if is_replaced { it.submitted_at } else { it.updated_at },
             };
-            if it.comments_count > 0 {
-                threads.extend(threads_of(
+            let own = match it.comments_count {
+                0 => Vec::new(),
+                _ => threads_of(
                     &review,
                     self.get(&format!("pulls/{number}/reviews/{}/comments", it.id))?,
-                ));
-            }
+                ),
+            };
+            let objects = (review.verdict == Verdict::AsksForChanges && !is_replaced)
+                || own.iter().any(|it| it.resolved_by.is_none());
+            stranger = stranger.or((objects && can_write.is_none()).then(|| it.by()));
+            threads.extend(own);
             reviews.push(review);
         }
         reviews.sort_by_key(|it| it.at);
@@ -71,7 +77,7 @@ impl Gitea {
             id: number.to_string(),
             url: pull.html_url,
             state,
-            author: pull.user.map(|it| it.login).unwrap_or_default(),
+            author,
             is_draft: pull.draft,
             branch: pull.head.label,
             base: pull.base.label,
@@ -87,9 +93,10 @@ impl Gitea {
                 .collect(),
             checks,
             needs_review: false,
+            stranger: stranger.map(String::from),
             objection: (!pull.mergeable).then_some(Want::Time),
             // Only an administrator can read whether the branch waits for those.
-            is_in_doubt: all.iter().any(|it| it.state == "REQUEST_REVIEW" && it.official),
+            is_in_doubt: all.iter().any(|it| it.is_request() && it.official),
             has_queue: false,
         })
     }
@@ -109,30 +116,6 @@ impl Gitea {
             }
         }
         Ok((checks, gate))
-    }
-
-    /// Only an administrator may ask what a user can do. Those who can be assigned are the writers,
-    /// and an organisation's readers.
-    fn writers(&self) -> Result<&BTreeSet<String>> {
-        if let Some(known) = self.writers.get() {
-            return Ok(known);
-        }
-        let names = |users: Vec<User>| BTreeSet::from_iter(users.into_iter().map(|it| it.login));
-        let mut writers = names(self.get("assignees")?);
-        let teams: Vec<Team> = if_shown(self.get("teams"))?.unwrap_or_default();
-        if teams.iter().any(|it| !it.can_write()) {
-            let mut members = [BTreeSet::new(), BTreeSet::new()];
-            for team in &teams {
-                let found = self.list(&format!("teams/{}/members", team.id), |it| it);
-                members[usize::from(team.can_write())]
-                    .extend(names(if_shown(found)?.unwrap_or_default()));
-            }
-            let invited = names(self.list(&format!("{}/collaborators", self.root), |it| it)?);
-            writers.retain(|it| {
-                !members[0].contains(it) || members[1].contains(it) || invited.contains(it)
-            });
-        }
-        Ok(self.writers.get_or_init(|| writers))
     }
 }
 

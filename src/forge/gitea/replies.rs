@@ -76,6 +76,10 @@ impl Review {
         }
     }
 
+    pub fn is_request(&self) -> bool {
+        self.state == "REQUEST_REVIEW"
+    }
+
     pub fn by(&self) -> &str {
         self.user.as_ref().map_or("", |it| &it.login)
     }

@@ -200,6 +200,7 @@ impl PullRequest {
                 _ => None,
             },
             is_in_doubt: false,
+            stranger: None,
             has_queue: self.is_merge_queue_enabled,
         }
     }

@@ -38,6 +38,7 @@ impl Story {
             checks: Vec::new(),
             gates: Vec::new(),
             needs_review: false,
+            stranger: None,
             objection: None,
             is_in_doubt: false,
             has_queue: false,
