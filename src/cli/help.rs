@@ -26,6 +26,7 @@ const JOBS: [(&str, &[&str]); 8] = [
             "review",
             "review -w export-csv",
             "land --all --push",
+            "land --all --push --wait",
             "land export-csv --strategy squash",
             "revert export-csv --why 'Breaks Excel'",
             "prune --dry-run",

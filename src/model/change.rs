@@ -151,7 +151,7 @@ impl Change {
     /// Whether a version that ignored it would act wrongly.
     pub fn is_critical(&self) -> bool {
         match self {
-            Self::Aimed(_) | Self::Reverts(_) => true,
+            Self::Aimed(_) | Self::Reverts(_) | Self::Sighting(_) => true,
             // It would take `:!docs` for a file, and evidence on that file would never go stale.
             Self::Edited(Edited { scope: Some(paths), .. }) => {
                 scope::left_out(paths).next().is_some()

@@ -5,6 +5,7 @@ use crate::error::Fault;
 use crate::git::refs;
 use crate::model::erasure::{Deleted, Redacted};
 use crate::model::{Change, Refusal, Task, TaskId};
+use crate::pulls::Pulls;
 use crate::store::index::Link;
 use crate::store::{ATTEMPTS, Joined, Log, LogBuilder, Move, join, keeps_moving};
 use crate::tasks::write::{Target, check_revision, check_writable};
@@ -35,6 +36,15 @@ impl Workit {
             return Err(Error::invalid(
                 "the task is paused or stopped, and to delete it would free its children",
                 "first close them, or resume or reopen it",
+            ));
+        }
+        let request = store.index(|index| {
+            Ok(index.row(task).ok().flatten().and_then(|it| it.brief.pull_request))
+        })?;
+        if request.is_some_and(|it| it.state.is_open()) && Pulls::of(&self.tasks)?.is_some() {
+            return Err(Error::invalid(
+                "its pull request is open, and would keep the gate's last answer for good",
+                "first close the task with `--outcome stopped`, and run `git workit sync`",
             ));
         }
         for _ in 0..ATTEMPTS {

@@ -144,6 +144,31 @@ fn a_queue_of_the_hosts_is_handed_what_has_passed() {
 }
 
 #[test]
+fn the_manuals_job_runs_the_queue_in_a_fresh_checkout() {
+    let Some(team) = Team::on(Kind::GitHub) else { return };
+    for name in ["left", "right"] {
+        pushed(&team.lead, name, &format!("echo 1 > {name}"));
+    }
+    // As actions/checkout makes it, with no identity and no origin/HEAD.
+    team.env.root().sh("git init -q job; cd job; git remote add origin ../origin.git; git fetch -q; git checkout -q main
+        git config --global --remove-section user");
+    let page =
+        std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/docs/pull-requests.md"))
+            .unwrap();
+    let script = page.split_once("run: |").unwrap().1.split_once("```").unwrap().0;
+    team.web.log_in(&team.env.root().at("job"), "mate").sh(script);
+    assert_eq!(
+        [1, 2].map(|it| team.web.standing(it)),
+        ["merged main success", "open main failure"]
+    );
+    team.lead.json("sync");
+    assert_eq!(
+        ["left", "right"].map(|it| standing(&team.lead, it)),
+        ["landed verified", "returned"]
+    );
+}
+
+#[test]
 fn only_main_turns_it_on_and_only_gits_config_says_where() {
     let Some(Team { web, lead, env, .. }) = Team::on(Kind::GitHub) else { return };
     let origin = env.root().at("origin.git");

@@ -97,6 +97,7 @@ pub fn findings_reach_the_page_once(Team { web, lead, mate, .. }: Team) {
     lead.json("sync");
     assert_eq!((&*standing(&lead, "work"), &*web.standing(1)), ("submitted", "open main success"));
 
+    has(&lead.refuses("delete work --yes", 2, "invalid_input"), &["pull request is open"]);
     lead.sh("git workit close work --outcome stopped --summary 'Not needed'; git workit sync");
     assert_eq!(web.standing(1), "closed main failure");
     assert_eq!(lead.task("show work")["pull_request"]["state"], "closed");
