@@ -345,9 +345,10 @@ impl Error {
             ),
             Fault::PushRefused { hint, .. } | Fault::Forge { hint, .. } => (Remote, hint),
             Fault::PageUntold { hint, .. } => (Partial, hint),
-            Fault::ForgeRefused { .. } => {
-                (Remote, "check that your account, and its token, can write to the repository")
-            }
+            Fault::ForgeRefused { .. } => (
+                Remote,
+                "check that your account and its token can write to the repository, and read its checks",
+            ),
             Fault::ClaimUnsettled(_) => {
                 (OutcomeUnknown, "`git workit sync` brings the claim back if it went through")
             }

@@ -80,6 +80,7 @@ pub struct Remark {
     /// The id of the review that it is a part of.
     pub review: String,
     pub by: String,
+    pub can_write: bool,
     pub commit: Option<CommitId>,
     pub text: String,
     pub at: Timestamp,
@@ -165,8 +166,6 @@ impl Terms {
         let last = page.last_words();
         let objectors = last.iter().filter(|it| it.verdict == Verdict::AsksForChanges);
         wants.extend(objectors.map(|it| Want::Review { by: it.by.clone() }));
-        // Their words must reach no agent, and must not be passed over either.
-        wants.extend(page.stranger.clone().map(|by| Want::Review { by }));
         let approvals = last.iter().filter(|it| it.verdict == Verdict::Approves && it.counts);
         if page.needs_review || approvals.count() < self.approvals {
             wants.push(Want::Approval);
@@ -190,6 +189,10 @@ impl Page {
     pub fn last_words(&self) -> Vec<&Review> {
         let all = self.reviews.iter().filter(|it| it.can_write && it.verdict != Verdict::Comments);
         BTreeMap::from_iter(all.map(|it| (&it.by, it))).into_values().collect()
+    }
+
+    pub fn remarks_of_writers(&self) -> usize {
+        self.threads.iter().flat_map(|it| &it.remarks).filter(|it| it.can_write).count()
     }
 
     pub fn is_gate_green(&self) -> bool {

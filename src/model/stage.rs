@@ -12,8 +12,8 @@ pub const TASK_TRAILER: &str = "Workit-Task";
 /// The one that it has instead, if there is no task.
 pub const BRANCH_TRAILER: &str = "Workit-Branch";
 
-/// The trailer of a merge by which `land` has brought a pull request up to date.
-pub const UPDATE_TRAILER: &str = "Workit-Update";
+/// In a merge of main into a branch: a commit of that branch whose change main has, by a squash.
+pub const ABSORBED_TRAILER: &str = "Workit-Absorbed";
 
 /// The trailer of a commit that brings back the landing that it names.
 pub const RESTORE_TRAILER: &str = "Workit-Restores";

@@ -36,6 +36,18 @@ pub struct Merge {
     pub doubts: Vec<String>,
 }
 
+impl Merge {
+    /// It is verified only if the content that the host has made is known to pass. The checks
+    /// `just_passed` have done so, on that or on a later commit of main.
+    pub fn closed(&self, just_passed: &[&str]) -> Closed {
+        let others = self.row.checks.iter().filter(|it| !just_passed.contains(&it.name.as_str()));
+        let lacking = others.filter(|it| it.shortfall.is_some() || !it.observed);
+        let lacking = lacking.map(|it| format!("{} has not passed on its merge", it.name));
+        let is_tested = !self.row.checks.is_empty() || !just_passed.is_empty();
+        Closed::earned(is_tested, lacking.chain(self.doubts.clone()).collect())
+    }
+}
+
 impl Pulls<'_> {
     pub(super) fn followed(&self, among: Among) -> Result<Vec<LoadedTask>> {
         let all = self.tasks.store.index(|index| index.linked_tasks(Link::Followed, ""))?;
@@ -82,8 +94,15 @@ impl Pulls<'_> {
         Ok((open, merges))
     }
 
+    /// For a request that the host lacks. Another clone may only be looking in the wrong place.
     fn forget(&self, task: &LoadedTask) -> Result<()> {
         let Some(mut last) = task.state.sighting().cloned() else { return Ok(()) };
+        if !self.has_submitted(task) {
+            return Err(crate::Error::invalid(
+                format!("the host of {} does not have {}", self.remote, last.request.url),
+                "check that remote, and workit.forge.url; if the team has moved, its author's next sync opens a new one",
+            ));
+        }
         last.wants.retain(|it| *it == Want::Reopening);
         last.request.state = PullRequestState::Closed;
         self.note(task, last)
@@ -193,12 +212,8 @@ impl Pulls<'_> {
         Ok(Some(Merge { task: task.id, landed, row, doubts }))
     }
 
-    /// It is verified only if the content that the host has made is known to pass.
-    pub fn record(&self, Merge { task, landed, row, doubts }: &Merge) -> Result<()> {
-        let lacking = row.checks.iter().filter(|it| it.shortfall.is_some() || !it.observed);
-        let lacking = lacking.map(|it| format!("{} has not passed on its merge", it.name));
-        let closed =
-            Closed::earned(!row.checks.is_empty(), lacking.chain(doubts.clone()).collect());
+    pub fn record(&self, merge @ Merge { task, landed, .. }: &Merge) -> Result<()> {
+        let closed = merge.closed(&[]);
         let word = |what: &str, change| {
             let id = EventId::derive(&[
                 what.as_bytes(),

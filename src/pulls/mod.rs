@@ -124,8 +124,7 @@ impl<'a> Pulls<'a> {
         let (mut pages, merges) = self.hear(among)?;
         if !merges.is_empty() && !Turn::is_taken(self, Job::Landing)? {
             // Its lander may have finished just now.
-            self.tasks
-                .sync(&SyncOptions { direction: Direction::Fetch, ..SyncOptions::default() })?;
+            self.tasks.sync_all(Direction::Fetch)?;
             merges.iter().try_for_each(|it| self.record(it))?;
             self.hear(&|task| merges.iter().any(|it| it.task == task))?;
         }
@@ -149,6 +148,12 @@ impl<'a> Pulls<'a> {
 
     fn load(&self, task: TaskId) -> Result<LoadedTask> {
         self.tasks.store.index(|index| index.load_outline(task))
+    }
+
+    /// Whether the task's submission came from this clone.
+    fn has_submitted(&self, task: &LoadedTask) -> bool {
+        let clone = &task.state.record.submitted_in;
+        clone.is_some() && *clone == self.tasks.store.identity().clone_id()
     }
 
     /// The branch that a task lands on, and that one's tip on the remote.

@@ -1,16 +1,28 @@
 //! Putting the tasks on their pages.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Among, Job, Pages, Pulls, Turn, wording};
 use crate::Result;
-use crate::forge::{Edit, NewPage, Page};
+use crate::error::Fault;
+use crate::forge::{Edit, NewPage, Page, Status};
 use crate::model::lifecycle::Halt;
 use crate::model::pull_request::{PullRequestState, Sighting};
 use crate::model::stage::Stage;
 use crate::model::{State, TaskId};
 use crate::review::{BranchReview, spare_name, submitted_tasks};
 use crate::store::LoadedTask;
+use crate::sync::Direction;
+
+/// What a page needs, to be up to date.
+#[derive(Default, PartialEq)]
+struct Changes {
+    status: Option<Status>,
+    base: Option<String>,
+    body: Option<String>,
+    closes: bool,
+    has_comments: bool,
+}
 
 impl Pulls<'_> {
     /// The submissions that are pushed and have no open page, each with its branch on the remote.
@@ -24,11 +36,7 @@ impl Pulls<'_> {
         let all =
             store.index(|index| submitted_tasks(index, &[Stage::Submitted, Stage::Returned]))?;
         for task in all.into_iter().filter(|it| among(it.id)) {
-            let record = &task.state.record;
-            if !(of_others
-                || record.submitted_in.is_some()
-                    && record.submitted_in == store.identity().clone_id())
-            {
+            if !of_others && !self.has_submitted(&task) {
                 continue;
             }
             let (open, branches) = (open_sighting(&task.state), self.branches_of(&task)?);
@@ -112,62 +120,104 @@ impl Pulls<'_> {
 
     /// Returns the tasks whose pages it has changed.
     pub fn tell(&self, among: Among, pages: &Pages) -> Result<BTreeSet<TaskId>> {
-        let tasks = pages.keys().filter(|&&it| among(it)).map(|&it| self.load(it));
-        let tasks = tasks.collect::<Result<Vec<_>>>()?;
-        let submitted = tasks.iter().filter(|it| it.state.brief.is_handed_in());
-        let rows = self.judge(
-            submitted.filter_map(|it| Some((it, &it.state.record.submission.as_ref()?.head))),
-        )?;
-        let mut told = BTreeSet::new();
-        for task in &tasks {
-            let has_changed =
-                self.attempt(task.id, self.present(task, &pages[&task.id], rows.get(&task.id)))?;
-            told.extend(has_changed.filter(|&it| it).map(|_| task.id));
+        let due = self.changes(among, pages)?;
+        if due.is_empty() {
+            return Ok(BTreeSet::new());
         }
-        self.report.borrow_mut().told.extend(&told);
-        let has_comments =
-            |it: &&LoadedTask| !wording::comments(&it.state, &pages[&it.id]).is_empty();
-        let due = Vec::from_iter(tasks.iter().filter(has_comments));
-        if !due.is_empty() {
+        // A page may only be newer than this clone. Whoever told it has pushed their tasks first, so
+        // tasks that are fetched after it was read have all that it shows.
+        let (pages, _) = self.hear(&|task| due.contains_key(&task))?;
+        let left_out = self.tasks.sync_all(Direction::Fetch)?;
+        let mut due = self.changes(&|_| true, &pages)?;
+        for (&task, changes) in &mut due {
+            if let Some(why) =
+                left_out.clone().filter(|_| changes.status.as_ref() == Some(&Status::green()))
+            {
+                self.attempt::<()>(task, Err(Fault::TasksUnfetched(why).into()))?;
+                changes.status = None;
+            }
+            self.attempt(task, self.apply(task, &pages[&task], changes))?;
+        }
+        let commented = Vec::from_iter(due.iter().filter(|it| it.1.has_comments).map(|it| *it.0));
+        if !commented.is_empty() {
             let turn = Turn::take(self, Job::Commenting, &|| {})?;
-            let outcome = due.iter().try_for_each(|task| {
-                self.attempt(task.id, self.comment(task, pages[&task.id].number, &turn)).map(drop)
+            let outcome = commented.iter().try_for_each(|task| {
+                self.attempt(*task, self.comment(&self.load(*task)?, pages[task].number, &turn))
+                    .map(drop)
             });
             turn.release();
             outcome?;
         }
-        Ok(told)
+        Ok(due.into_keys().collect())
     }
 
-    /// The status goes first, since it is what keeps a merge from going over a finding.
-    fn present(&self, task: &LoadedTask, page: &Page, row: Option<&BranchReview>) -> Result<bool> {
-        let (forge, mut edits) = (self.forge()?, 0);
+    /// For each page that is not up to date.
+    fn changes(&self, among: Among, pages: &Pages) -> Result<BTreeMap<TaskId, Changes>> {
+        let tasks = pages.keys().filter(|&&it| among(it)).filter_map(|&it| self.load(it).ok());
+        let (tasks, mut due) = (Vec::from_iter(tasks), BTreeMap::new());
+        let submitted = tasks.iter().filter(|it| it.state.brief.is_handed_in());
+        let rows = self.judge(
+            submitted.filter_map(|it| Some((it, &it.state.record.submission.as_ref()?.head))),
+        )?;
+        for task in &tasks {
+            let changes =
+                self.attempt(task.id, self.changes_of(task, &pages[&task.id], rows.get(&task.id)))?;
+            due.extend(changes.filter(|it| *it != Changes::default()).map(|it| (task.id, it)));
+        }
+        Ok(due)
+    }
+
+    fn changes_of(
+        &self,
+        task: &LoadedTask,
+        page: &Page,
+        row: Option<&BranchReview>,
+    ) -> Result<Changes> {
         let status = wording::status(task, self.is_submission(task, &page.head)?, row);
-        for (commit, shown) in &page.gates {
-            if let Some(status) = status.as_ref().filter(|&it| Some(it) != shown.as_ref()) {
-                forge.set_status(commit, status)?;
-                edits += 1;
-            }
-        }
-        if self.is_over(task)? {
-            forge.edit(page, Edit::Close)?;
-            return self.hear(&|it| it == task.id).map(|_| true);
-        }
-        let Some(row) = row.filter(|it| !it.landed && it.error.is_none()) else {
-            return Ok(edits > 0);
+        let mut changes = Changes {
+            status: status
+                .filter(|it| page.gates.iter().any(|(_, shown)| shown.as_ref() != Some(it))),
+            closes: self.is_over(task)?,
+            has_comments: !wording::comments(&task.state, page).is_empty(),
+            ..Changes::default()
         };
-        let base = self.base_of(row)?;
-        let name = base.as_ref().map_or(&row.onto, |it| &it.branch);
-        if page.base != *name && page.state == PullRequestState::Open {
-            forge.edit(page, Edit::Base(name))?;
-            edits += 1;
+        if let Some(row) = row.filter(|it| !it.landed && it.error.is_none()) {
+            let base = self.base_of(row)?;
+            let name = base.as_ref().map_or(&row.onto, |it| &it.branch);
+            changes.base =
+                (page.base != *name && page.state == PullRequestState::Open).then(|| name.clone());
+            changes.body = Some(wording::with_description(&page.body, task, row, base.as_ref()))
+                .filter(|it| *it != page.body);
         }
-        let body = wording::with_description(&page.body, task, row, base.as_ref());
-        if body != page.body {
-            forge.edit(page, Edit::Body(&body))?;
-            edits += 1;
+        Ok(changes)
+    }
+
+    /// A status that is not green goes first, since it is what keeps a merge from going over a finding.
+    fn apply(
+        &self,
+        task: TaskId,
+        page: &Page,
+        Changes { status, base, body, closes, .. }: &Changes,
+    ) -> Result<()> {
+        let (forge, is_green) = (self.forge()?, status.as_ref() == Some(&Status::green()));
+        let set_status = || {
+            let stale = page.gates.iter().filter(|(_, shown)| shown != status);
+            stale
+                .zip(status.iter().cycle())
+                .try_for_each(|((commit, _), it)| forge.set_status(commit, it))
+        };
+        if !is_green {
+            set_status()?;
         }
-        Ok(edits > 0)
+        let edits =
+            base.iter().map(|it| Edit::Base(it)).chain(body.iter().map(|it| Edit::Body(it)));
+        edits.chain(closes.then_some(Edit::Close)).try_for_each(|it| forge.edit(page, it))?;
+        if is_green {
+            set_status()?;
+        }
+        self.report.borrow_mut().told.insert(task);
+        // What it lacks depends on its base.
+        (*closes || base.is_some()).then(|| self.hear(&|it| it == task)).transpose().map(drop)
     }
 
     /// Whether it was given up, or has reached the remote's main some other way.
@@ -175,11 +225,8 @@ impl Pulls<'_> {
         let (State { brief, record, .. }, tip) = (&task.state, self.target_of(task)?.1);
         let landed = record.landed.as_ref().filter(|_| brief.stage == Some(Stage::Landed));
         let landed = landed.and_then(|it| self.tasks.store.commit(&it.commit));
-        let is_over = task.state.halt() == Some(Halt::Stopped)
-            || landed.is_some_and(|it| self.tasks.repo().is_ancestor(it, tip));
-        // It may have been merged since its page was read.
-        let number = task.state.sighting().filter(|_| is_over).map(|it| it.request.number);
-        number.map_or(Ok(false), |it| Ok(self.page(it)?.state.is_open()))
+        Ok(task.state.halt() == Some(Halt::Stopped)
+            || landed.is_some_and(|it| self.tasks.repo().is_ancestor(it, tip)))
     }
 
     /// A comment cannot be posted on a condition, so the clones take turns, and read the page again.
@@ -188,7 +235,6 @@ impl Pulls<'_> {
         for text in wording::comments(&task.state, &page) {
             turn.keep()?;
             self.forge()?.comment(&page, &text)?;
-            self.report.borrow_mut().told.insert(task.id);
         }
         Ok(())
     }

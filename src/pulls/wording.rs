@@ -169,8 +169,21 @@ fn finding_mark(finding: EventId) -> String {
     format!("<!-- workit:finding {finding} -->")
 }
 
-pub fn reply_mark(finding: EventId, resolution: Resolution) -> String {
+fn reply_mark(finding: EventId, resolution: Resolution) -> String {
     format!("<!-- workit:finding {finding} {resolution} -->")
+}
+
+/// What has become of a finding, once anything has.
+pub fn reply(finding: &Finding) -> Option<String> {
+    let (resolution, why) =
+        (finding.resolution?, brief(finding.why.as_deref().unwrap_or_default()));
+    let who = if finding.resolved_by_author { "Its author calls this" } else { "This is" };
+    let text = format!(
+        "{}\n> {}\n\n{who} **{resolution}**: {why}",
+        reply_mark(finding.id, resolution),
+        brief(&finding.text)
+    );
+    Some(text.trim_end().into())
 }
 
 /// The findings that the page lacks, and what has become of those that it has.
@@ -194,16 +207,9 @@ pub fn comments(state: &State, page: &Page) -> Vec<String> {
             due.push(format!("{mark}\n**Finding** `{}` by {by}{place}\n\n{text}", id.short()));
         }
         let is_shown = is_new || has(&mark) || (is_from_page && !finding.from_landing);
-        let resolution =
-            finding.resolution.filter(|_| is_shown && finding.resolved_on_page.is_none());
-        if let Some((mark, resolution)) =
-            resolution.map(|it| (reply_mark(*id, it), it)).filter(|it| !has(&it.0))
-        {
-            let who = if finding.resolved_by_author { "Its author calls" } else { "This is" };
-            let (text, why) = (brief(text), brief(finding.why.as_deref().unwrap_or_default()));
-            let this = if finding.resolved_by_author { " this" } else { "" };
-            due.push(format!("{mark}\n> {text}\n\n{who}{this} **{resolution}**: {why}"));
-        }
+        let is_told = finding.resolved_on_page.is_some()
+            || finding.resolution.is_some_and(|it| has(&reply_mark(*id, it)));
+        due.extend(reply(finding).filter(|_| is_shown && !is_told));
     }
     due
 }

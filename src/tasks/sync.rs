@@ -1,6 +1,7 @@
 //! Exchanging tasks with a remote.
 
 use super::Tasks;
+use crate::model::text::some_of;
 use crate::sync::{self, Direction, SyncOptions, SyncReport};
 use crate::{Error, Result};
 
@@ -29,6 +30,13 @@ impl Tasks {
     pub fn fetch_tasks(&self, remote: &str) -> Result<()> {
         let (remote, direction) = (Some(remote.into()), Direction::Fetch);
         self.sync(&SyncOptions { remote, direction, ..SyncOptions::default() }).map(drop)
+    }
+
+    /// Says which tasks it left out, and why.
+    pub fn sync_all(&self, direction: Direction) -> Result<Option<String>> {
+        let rejected = self.sync(&SyncOptions { direction, ..SyncOptions::default() })?.rejected;
+        let tasks = Vec::from_iter(rejected.iter().map(|it| it.task.short()));
+        Ok(rejected.first().map(|first| format!("{}: {}", some_of(&tasks, 3), first.reason)))
     }
 
     /// Whether tasks have come from a remote or gone to one, so that it is no surprise if more do.

@@ -60,9 +60,7 @@ impl Workit {
         if options.direction != Direction::Both || options.dry_run {
             return Ok(report);
         }
-        // One that was not fetched may hold a finding.
-        let is_synced = |task| report.rejected.iter().all(|it| it.task != task);
-        report.pull_requests = pulls::follow(&self.tasks, options.remote.as_deref(), &is_synced)?;
+        report.pull_requests = pulls::follow(&self.tasks, options.remote.as_deref(), &|_| true)?;
         let has_heard = report.pull_requests.as_ref().is_some_and(|it| !it.heard.is_empty());
         // Two clones may each have closed one of a heading's last tasks.
         if self.tasks.settle()? || has_heard {

@@ -35,13 +35,16 @@ impl Gitea {
                 text: it.body.clone(),
                 at: if is_replaced { it.submitted_at } else { it.updated_at },
             };
-            let own = match it.comments_count {
+            let mut own = match it.comments_count {
                 0 => Vec::new(),
                 _ => threads_of(
                     &review,
                     self.get(&format!("pulls/{number}/reviews/{}/comments", it.id))?,
                 ),
             };
+            for remark in own.iter_mut().flat_map(|it| &mut it.remarks) {
+                remark.can_write = self.can_write(&remark.by, &author, &all)? == Some(true);
+            }
             let objects = (review.verdict == Verdict::AsksForChanges && !is_replaced)
                 || own.iter().any(|it| it.resolved_by.is_none());
             stranger = stranger.or((objects && can_write.is_none()).then(|| it.by()));
@@ -135,6 +138,7 @@ fn threads_of(review: &Review, mut remarks: Vec<replies::Remark>) -> Vec<Thread>
             id: format!("comment {}", it.id),
             review: review.id.clone(),
             by: it.user.map(|it| it.login).unwrap_or_default(),
+            can_write: false,
             // Its own `commit_id` is that of the line's last change.
             commit: review.commit.clone().filter(|_| it.created_at <= review.at),
             text: it.body,

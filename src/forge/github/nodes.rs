@@ -236,6 +236,7 @@ fn thread(it: Thread, author: &str, reviews: &[forge::Review]) -> forge::Thread 
             id: it.id,
             review: id,
             by: it.author?.login,
+            can_write: review.can_write,
             commit: it.original_commit.map(|it| it.oid),
             text: it.body,
             at: review.at,

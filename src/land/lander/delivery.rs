@@ -46,7 +46,7 @@ impl Lander<'_> {
     pub(super) fn fetch(&mut self) -> Result<()> {
         let Some(remote) = &self.remote else { return Ok(()) };
         (self.say)(&format!("Fetching from {remote}"));
-        if let Some(left_out) = self.sync_tasks(Direction::Fetch)? {
+        if let Some(left_out) = self.tasks.sync_all(Direction::Fetch)? {
             return Err(Fault::TasksUnfetched(left_out).into());
         }
         self.tasks.fetch_code(remote)?;

@@ -11,12 +11,13 @@ use crate::git::{Composer, Oid, Trial};
 use crate::land::{LONGEST_WAIT, QueuedBranch, record};
 use crate::model::obstacle::Obstacle;
 use crate::model::pull_request::{PullRequestState, Want};
-use crate::model::stage::{LandStrategy, UPDATE_TRAILER};
+use crate::model::stage::{ABSORBED_TRAILER, LandStrategy};
 use crate::model::text::some_of;
 use crate::model::{CommitId, TaskId, secrets};
 use crate::pulls::{Pages, Pulls, Turn};
 use crate::review::BranchReview;
 use crate::sync::Direction;
+use crate::tasks::Version;
 use crate::tasks::trunk::on_one_line;
 use crate::{Code, Error, Result};
 
@@ -25,12 +26,18 @@ const PAUSES: [Duration; 2] = [Duration::from_secs(1), Duration::from_secs(30)];
 /// Between looks at a page that the host is still working out.
 pub(super) const MOMENT: Duration = Duration::from_millis(400);
 
+/// How long a host may go on refusing for lack of a status that it has just been given.
+pub(super) const LAG: Duration = Duration::from_secs(10);
+
 /// What a landing through pull requests keeps between its rounds.
 #[derive(Default)]
 pub(super) struct Hosted<'a> {
     pub pulls: Option<Rc<Pulls<'a>>>,
     /// As last heard.
     pub pages: Pages,
+    pub runs_at_hearing: usize,
+    /// The state of the tasks when the gate was last asked about the batch.
+    pub admitted_at: Option<Version>,
     pub turn: Option<Turn<'a>>,
     /// Whether main may be at content that nothing has tested.
     pub doubts_main: bool,
@@ -80,7 +87,7 @@ impl<'a> Lander<'a> {
         let rows = Vec::from_iter(rows.into_iter().filter(|it| it.bases().next().is_none()));
         let changed = pulls
             .tell(&|task| rows.iter().any(|it| it.task_id() == Some(task)), &self.hosted.pages)?;
-        let (mut ready, mut waiting) = (Vec::new(), Vec::new());
+        let (mut ready, mut waiting, told_at) = (Vec::new(), Vec::new(), Instant::now());
         for row in rows {
             let Some((task, mut page)) = self.page_of(pulls, &row)? else { continue };
             if changed.contains(&task) {
@@ -90,7 +97,16 @@ impl<'a> Lander<'a> {
                 self.note_queued(&row, &page);
                 continue;
             }
-            let wants = self.settled_wants(pulls, (round, composer, method), &row, &mut page)?;
+            let mut wants =
+                self.settled_wants(pulls, (round, composer, method), &row, &mut page)?;
+            while changed.contains(&task)
+                && matches!(wants[..], [Want::Other { .. }])
+                && told_at.elapsed() < LAG
+            {
+                self.tasks.environment().cancellation.sleep(MOMENT);
+                page = pulls.page(page.number)?;
+                wants = self.settled_wants(pulls, (round, composer, method), &row, &mut page)?;
+            }
             let terms = pulls.terms(&row.onto)?;
             // A stop between two merges would leave main at content that was never tested alone.
             let can_follow =
@@ -136,7 +152,7 @@ impl<'a> Lander<'a> {
         }
         if !due.is_empty() {
             pulls.open_missing(&|task| due.contains(&task), true, &mut self.hosted.pages)?;
-            self.sync_tasks(Direction::Both)?;
+            self.tasks.sync_all(Direction::Both)?;
             self.fetch()?;
         }
         Ok(!due.is_empty())
@@ -232,6 +248,8 @@ impl<'a> Lander<'a> {
         }
         let terms = pulls.terms(&row.onto)?;
         let mut wants = terms.wants(page);
+        // Their words must reach no agent, and must not be passed over either.
+        wants.extend(page.stranger.clone().map(|by| Want::Review { by }));
         // A waiver leaves it to the host whether these are a must.
         wants.retain(|it| {
             self.options.waive.is_none() || matches!(it, Want::Approval | Want::Readiness)
@@ -294,8 +312,13 @@ impl<'a> Lander<'a> {
             return other("the host still takes it to be behind");
         }
         (self.say)(&format!("Bringing {} up to date", page.branch));
+        let borrowed = &row.inner.work.borrowed;
+        if composer.merge(base, head, borrowed)? != Trial::Clean(tree) {
+            return other("its merges of main are in the way; restack it");
+        }
+        let trailers = borrowed.iter().map(|it| format!("\n{ABSORBED_TRAILER}: {it}"));
         let message =
-            format!("Merge {} into {}\n\n{UPDATE_TRAILER}: {task}\n", row.onto, page.branch);
+            format!("Merge {} into {}\n{}\n", row.onto, page.branch, String::from_iter(trailers));
         let new =
             composer.commit(tree, vec![head, base], composer.author.clone(), message.into())?;
         composer.keep(base, new)?;

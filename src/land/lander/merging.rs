@@ -4,7 +4,7 @@ use std::rc::Rc;
 use std::time::Instant;
 
 use super::delivery::MOST_RACES;
-use super::hosted::{MOMENT, obstacles};
+use super::hosted::{LAG, MOMENT, merged_tree, obstacles};
 use super::{Lander, Round};
 use crate::Result;
 use crate::error::Fault;
@@ -15,7 +15,7 @@ use crate::land::record::Arrival;
 use crate::land::tester::{Pass, Test};
 use crate::land::{RefusedBranch, message};
 use crate::model::CommitId;
-use crate::model::lifecycle::{Closed, Outcome};
+use crate::model::lifecycle::Closed;
 use crate::model::pull_request::{PullRequestState, Want};
 use crate::model::stage::LandStrategy;
 use crate::pulls::{Job, Merge, Pulls, Turn};
@@ -23,9 +23,6 @@ use crate::review::BranchReview;
 use crate::rules::Rules;
 use crate::sync::Direction;
 use crate::tasks::trunk::failed_at;
-
-/// How often to look again at a refusal that may be for lack of a status that was just set.
-const SECOND_LOOKS: usize = 5;
 
 enum Attempt {
     /// With the host's commit.
@@ -46,6 +43,7 @@ impl<'a> Lander<'a> {
             self.hosted.pulls = Pulls::of(self.tasks)?.map(Rc::new);
         }
         let Some(pulls) = self.hosted.pulls.clone() else { return Ok(()) };
+        self.hosted.runs_at_hearing = self.tester.runs;
         let merges;
         (self.hosted.pages, merges) = pulls.hear(&|_| true)?;
         if merges.is_empty() {
@@ -72,11 +70,13 @@ impl<'a> Lander<'a> {
                 .zip(&tests)
                 .filter_map(|(it, tests)| Some((&it.row, it.row.commit()?, &tests[..])));
             let mut arrivals = self.test_outcome(&rules, main.commit, &Vec::from_iter(found))?;
-            for (arrival, merge) in arrivals.iter_mut().zip(same) {
+            for ((arrival, merge), tests) in arrivals.iter_mut().zip(same).zip(&tests) {
                 (arrival.landed.head, arrival.submitted) = (merge.landed.head.clone(), None);
-                let doubts = [arrival.closed.unverified.clone(), merge.doubts.clone()].concat();
-                arrival.closed =
-                    Closed::earned(arrival.closed.outcome == Outcome::Verified, doubts);
+                // A failure is in its close already.
+                if arrival.landed.tested.is_some() || tests.is_empty() {
+                    arrival.closed =
+                        merge.closed(&Vec::from_iter(tests.iter().map(|it| it.name.as_str())));
+                }
             }
             self.record(arrivals)?;
         }
@@ -95,7 +95,7 @@ impl<'a> Lander<'a> {
         self.hosted.doubts_main = turn.was_abandoned;
         self.hosted.turn = Some(turn);
         let outcome = work(self);
-        let (turn, synced) = (self.hosted.turn.take(), self.sync_tasks(Direction::Both));
+        let (turn, synced) = (self.hosted.turn.take(), self.tasks.sync_all(Direction::Both));
         if synced.is_ok() && (outcome.is_ok() || !self.hosted.doubts_main) {
             turn.into_iter().for_each(Turn::release);
         }
@@ -130,6 +130,7 @@ impl<'a> Lander<'a> {
         merged: &mut Vec<Merged<'b>>,
     ) -> Result<()> {
         let mut expected = round.trunk.base;
+        self.hosted.admitted_at = Some(self.tasks.tasks_version()?);
         for step in &batch.steps {
             match self.merge_one(pulls, (composer, method), step, expected)? {
                 Attempt::Merged(commit) => {
@@ -171,28 +172,41 @@ impl<'a> Lander<'a> {
     ) -> Result<Attempt> {
         let (tasks, row, forge) = (self.tasks, step.row, pulls.forge()?);
         let known = row.task_id().and_then(|task| self.hosted.pages.get(&task));
-        let Some(number) = known.map(|it| it.number) else { return Ok(Attempt::Overtaken) };
+        let Some((number, remarks)) = known.map(|it| (it.number, it.remarks_of_writers())) else {
+            return Ok(Attempt::Overtaken);
+        };
         let message = message::for_host(row, method, &composer.read(step.commit)?);
-        let (began, patience, mut looks) =
-            (Instant::now(), tasks.store.settings().silence_limit()?, 0);
+        let (began, patience) = (Instant::now(), tasks.store.settings().silence_limit()?);
+        // The head that it has given a green status, and when.
+        let mut greened = None::<(CommitId, Instant)>;
         (self.say)(&format!("Merging {}, as pull request {number}", row.name()));
         loop {
             let page = pulls.page(number)?;
-            if page.state != PullRequestState::Open {
+            if page.state != PullRequestState::Open
+                || page.remarks_of_writers() > remarks
+                || self.is_faulted_since(&page)?
+            {
                 return Ok(Attempt::Overtaken);
             }
             // In a queue of the host's, main does not have the steps before it yet.
-            let tree =
-                if page.has_queue { self.tree_alone(composer, expected, step)? } else { step.tree };
+            let alone = page.has_queue.then(|| merged_tree(composer, expected, row)).transpose()?;
+            let tree = alone.flatten().unwrap_or(step.tree);
             let mut wants = self.wants(pulls, composer, (row, &page), (expected, tree))?;
-            if wants.is_empty() && !page.is_gate_green() && looks < SECOND_LOOKS {
+            let is_lagging =
+                greened.as_ref().is_some_and(|(head, at)| *head == page.head && at.elapsed() < LAG);
+            if wants.is_empty()
+                && !page.is_gate_green()
+                && !is_lagging
+                && began.elapsed() < patience
+            {
                 forge.set_status(&page.head, &Status::green())?;
-                looks += 1;
+                greened = Some((page.head, Instant::now()));
                 continue;
-            } else if wants.is_empty() && page.objection == Some(Want::Time) {
+            } else if wants.is_empty()
+                && (page.objection == Some(Want::Time) || !page.is_gate_green())
+            {
                 wants.push(Want::Time);
             } else if wants.is_empty() {
-                self.hosted.turn.iter().try_for_each(Turn::keep)?;
                 tasks.fetch_code(pulls.remote())?;
                 if self.trunk()?.base != expected && !page.has_queue {
                     return Ok(Attempt::Overtaken);
@@ -212,7 +226,7 @@ impl<'a> Lander<'a> {
             }
             match wants[..] {
                 [Want::Time] if began.elapsed() < patience => {}
-                [Want::Other { .. }] if (1..SECOND_LOOKS).contains(&looks) => looks += 1,
+                [Want::Other { .. }] if is_lagging => {}
                 [Want::Update] => match self.update(composer, row, &page, (expected, tree))? {
                     Ok(()) => continue,
                     Err(want) => return Ok(Attempt::Refused(page.into(), vec![want])),
@@ -224,8 +238,14 @@ impl<'a> Lander<'a> {
         }
     }
 
-    fn tree_alone(&self, composer: &Composer, base: Oid, step: &Step) -> Result<Oid> {
-        Ok(super::hosted::merged_tree(composer, base, step.row)?.unwrap_or(step.tree))
+    /// A status that is not green may be for what `land` has seen to, such as a check that lacked
+    /// evidence. Or it is another clone's news, which that has pushed first.
+    fn is_faulted_since(&self, page: &Page) -> Result<bool> {
+        if page.is_gate_green() || page.gates.iter().all(|(_, status)| status.is_none()) {
+            return Ok(false);
+        }
+        let left_out = self.tasks.sync_all(Direction::Fetch)?;
+        Ok(left_out.is_some() || Some(self.tasks.tasks_version()?) != self.hosted.admitted_at)
     }
 
     /// A host may take a moment to show a merge to git.

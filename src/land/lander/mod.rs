@@ -21,7 +21,7 @@ use crate::model::{CommitId, TaskId};
 use crate::review::{BranchReview, Refusals};
 use crate::rules::Rules;
 use crate::store::Waiter;
-use crate::sync::{Direction, SyncOptions};
+use crate::sync::Direction;
 use crate::tasks::{Tasks, Trunk, Version};
 use crate::{Code, Result};
 
@@ -182,7 +182,7 @@ impl<'a> Lander<'a> {
         let pushes = self.remote.is_some() && !self.options.dry_run;
         if pushes && (has_news || self.has_written) && self.tasks.shares_tasks() {
             (self.say)("Syncing tasks");
-            let synced = self.sync_tasks(Direction::Both);
+            let synced = self.tasks.sync_all(Direction::Both);
             let what = "the tasks were not synced";
             let left_out = synced.as_ref().ok().cloned().flatten();
             left_out.into_iter().for_each(|why| self.warn(format!("{what}: {why}")));
@@ -193,14 +193,6 @@ impl<'a> Lander<'a> {
             Err(error) if !has_news => Err(error),
             outcome => Ok(LandReport { failure: outcome.err(), ..self.report }),
         }
-    }
-
-    /// Says which tasks it left out, and why.
-    fn sync_tasks(&self, direction: Direction) -> Result<Option<String>> {
-        let rejected =
-            self.tasks.sync(&SyncOptions { direction, ..SyncOptions::default() })?.rejected;
-        let tasks = Vec::from_iter(rejected.iter().map(|it| it.task.short()));
-        Ok(rejected.first().map(|first| format!("{}: {}", some_of(&tasks, 3), first.reason)))
     }
 
     fn warn(&mut self, warning: String) {
@@ -249,6 +241,10 @@ impl<'a> Lander<'a> {
     }
 
     fn round(&mut self, composer: &Composer) -> Result<()> {
+        // A round whose checks have failed has not looked at the pages since.
+        if self.hosted.pulls.is_some() && self.tester.runs > self.hosted.runs_at_hearing {
+            self.fetch()?;
+        }
         let (tasks, round) = (self.tasks, self.begin_round()?);
         let mut rows = self.admit(&round)?;
         let (main, base) = (&round.trunk.main, round.trunk.base);

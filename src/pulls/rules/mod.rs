@@ -8,7 +8,7 @@ mod tests;
 
 use std::collections::BTreeSet;
 
-use super::wording::reply_mark;
+use super::wording::reply;
 use crate::forge::{CiCheck, Page, Remark, Review, Signal, Thread, Verdict};
 use crate::model::approval::{ApprovalRevoked, Approved, Patch};
 use crate::model::finding::{Finding, Found, Resolution, Resolved};
@@ -45,6 +45,7 @@ type Moment = (Timestamp, usize);
 /// A request for changes, or a comment on a line.
 struct Objection<'a> {
     source: &'a str,
+    review: &'a str,
     by: &'a str,
     at: Moment,
     text: String,
@@ -123,23 +124,21 @@ impl<'a> Hearing<'a> {
     fn objections(&self) -> Vec<Objection<'a>> {
         let mut all = Vec::new();
         for thread in &self.page.threads {
-            let moment = |it: &Remark| {
-                let ((_, n), _) = self.reviews().find(|(_, review)| review.id == it.review)?;
-                Some((it.at, n))
-            };
-            let mut remarks =
-                thread.remarks.iter().filter_map(|it| Some((moment(it)?, it))).peekable();
-            let Some(&(_, first)) = remarks.peek() else { continue };
-            // Replies by others are answers, and ask for nothing.
-            for (at, Remark { id, by, commit, text, .. }) in
-                remarks.filter(|it| it.1.by == first.by)
+            // The author's reply to an outsider is an answer, as are all replies by others than the first.
+            let asks =
+                |(n, it): &(usize, &Remark)| it.can_write && (*n == 0 || it.by != self.page.author);
+            let Some((_, first)) = thread.remarks.iter().enumerate().find(asks) else { continue };
+            for Remark { id, review, by, commit, text, at, .. } in
+                thread.remarks.iter().filter(|it| it.by == first.by)
             {
+                let at =
+                    (*at, self.page.reviews.iter().position(|it| it.id == *review).unwrap_or(0));
                 let text = match *id == first.id {
                     true => text.clone(),
                     false => format!("{text}\n(After “{}”)", headline(&first.text, 200)),
                 };
                 let (commit, thread) = (commit.as_ref(), Some(thread));
-                all.push(Objection { source: id, by, at, text, commit, thread });
+                all.push(Objection { source: id, review, by, at, text, commit, thread });
             }
         }
         for (at, review) in self.reviews() {
@@ -149,7 +148,7 @@ impl<'a> Hearing<'a> {
             if matches!(review.verdict, Verdict::AsksForChanges | Verdict::Dismissed) && !is_said {
                 let Review { id, by, commit, text, .. } = review;
                 let (text, commit) = (text.clone(), commit.as_ref());
-                all.push(Objection { source: id, by, at, text, commit, thread: None });
+                all.push(Objection { source: id, review: id, by, at, text, commit, thread: None });
             }
         }
         all
@@ -159,8 +158,8 @@ impl<'a> Hearing<'a> {
         let later = self.reviews().filter(|(at, it)| it.by == objection.by && *at >= objection.at);
         let by_review = later.into_iter().find_map(|(_, it)| match it.verdict {
             Verdict::Approves => Some("its reviewer has approved since"),
-            Verdict::Dismissed => Some("its review was dismissed"),
-            Verdict::AsksForChanges | Verdict::Comments => None,
+            Verdict::Dismissed if it.id == objection.review => Some("its review was dismissed"),
+            _ => None,
         });
         let by_review = by_review.map(|why| End { by: objection.by, act: PageAct::Review, why });
         by_review.or_else(|| {
@@ -241,12 +240,10 @@ impl<'a> Hearing<'a> {
     /// An approval of the head accepts the replies that the page showed by then. It also ends what
     /// its reviewer had said in a comment that is deleted, and so not among those `shown`.
     fn accepted(&self, finding: &Finding, shown: &BTreeSet<EventId>) -> Option<Word> {
-        let mark = finding
-            .resolution
-            .filter(|_| finding.awaits_reviewer)
-            .map(|it| reply_mark(finding.id, it));
+        // Anybody can post our mark, so it takes the very words.
+        let words = reply(finding).filter(|_| finding.awaits_reviewer);
         let reply =
-            mark.and_then(|mark| self.page.comments.iter().find(|it| it.text.starts_with(&mark)));
+            words.and_then(|words| self.page.comments.iter().find(|it| it.text.trim() == words));
         let is_deleted = finding.actor.forge.is_some()
             && !finding.from_landing
             && !shown.contains(&finding.id)

@@ -74,6 +74,7 @@ impl Story {
                 by: by.into(),
                 commit,
                 text: "Hm".into(),
+                can_write,
                 at,
             };
             self.page.threads[0].remarks.push(remark);
@@ -137,6 +138,7 @@ impl Story {
             "resolves" => self.page.threads[0].resolved_by = Some(who.into()),
             "unresolves" => self.page.threads[0].resolved_by = None,
             "deletes" => self.page.threads.clear(),
+            "dismisses the first" => self.page.reviews[0].verdict = Verdict::Dismissed,
             "dismisses" => self.page.reviews.last_mut().unwrap().verdict = Verdict::Dismissed,
             "fails" => self.page.checks = check(Signal::Failure),
             "passes" => self.page.checks = check(Signal::Success),
@@ -146,7 +148,7 @@ impl Story {
                 self.locally(who, "finding_resolved", reply);
             }
             "shown" => {
-                let text = reply_mark(last.unwrap(), Resolution::Dismissed);
+                let text = reply(self.state.record.findings.last().unwrap()).unwrap();
                 self.page.comments.push(Comment { text, at: Timestamp::from_millis(self.clock) });
             }
             "resubmits" => {
@@ -187,7 +189,11 @@ fn what_a_page_says_becomes_findings_and_approvals() {
         ("ann approves, sync, lead dismisses", "submitted"),
         ("ann approves, ann comments", "returned open"),
         ("ann approves, sync, ann rejects", "returned open"),
+        ("ann comments, sync, ann rejects, sync, lead dismisses", "returned open dismissed"),
+        ("ann approves, ann comments, sync, lead dismisses the first", "returned open"),
         // Threads.
+        ("stranger comments, author comments", "submitted"),
+        ("ann comments, stranger comments", "returned open"),
         ("ann comments, author comments", "returned open"),
         ("ann comments, sync, ann comments", "returned open open"),
         ("stranger comments, ann comments", "returned open"),

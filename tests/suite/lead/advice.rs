@@ -185,7 +185,7 @@ fn the_scenes_cover_the_obstacles_of_the_manual() {
     let kinds = set(cells.flat_map(|cell| cell.split('`').skip(1).step_by(2)));
     let without_command = ["turn_failed", "dirty", "bad_rules", "broken_rules", "main_red"];
     let in_other_tests =
-        ["need_reverted", "after_landing", "retargeted", "held_base", "not_pushed"];
+        ["need_reverted", "after_landing", "retargeted", "held_base", "not_pushed", "pull_request"];
     let about_the_clone = ["main_protected", "error", "unknown"];
     let here = OBSTACLES.iter().map(|it| it.0);
     assert_eq!(

@@ -119,6 +119,41 @@ fn a_main_that_moves_in_the_last_instant_is_tested_as_it_has_come_out() {
 }
 
 #[test]
+fn news_that_comes_while_land_is_busy_is_never_painted_green() {
+    let Some(team) = Team::on(Kind::GitHub) else { return };
+    let Team { web, lead, mate, .. } = &team;
+    for name in ["a", "b", "right", "other"] {
+        pushed(lead, name, &format!("echo 1 > {name}"));
+    }
+    // Between two merges.
+    let fault = |task| {
+        format!(
+            "cd {}; GH_TOKEN=made-up-lead; git workit finding add Stop -t {task}; git workit sync",
+            lead.path.display()
+        )
+    };
+    let hook = format!(
+        "test $1 = committed && grep -q origin/main || exit 0; rm $0; unset $(git rev-parse --local-env-vars); {}",
+        fault("b")
+    );
+    mate.sh("git fetch -q; git workit sync");
+    mate.script(".git/hooks/reference-transaction", &hook);
+    assert_eq!(outcome(mate, "origin/a origin/b --push"), ["origin/a", "origin/b: finding"]);
+    assert_eq!((&*web.standing(2), &*team.files_on_main()), ("open main failure", "a"));
+
+    // During checks that fail, and about a task that is not being landed.
+    crate::land::during_check(
+        mate,
+        &format!(
+            "test -e right || exit 0; test -e ~/told || (touch ~/told; {}); exit 1",
+            fault("other")
+        ),
+    );
+    assert_eq!(outcome(mate, "origin/right --push"), ["", "origin/right: failed"]);
+    assert_eq!(web.standing(4), "open main failure");
+}
+
+#[test]
 fn a_queue_of_the_hosts_is_handed_what_has_passed() {
     let Some(Team { web, lead, mate, .. }) = Team::on(Kind::GitHub) else { return };
     web.mock("protect", json!({ "queue": true }));
@@ -151,7 +186,8 @@ fn the_manuals_job_runs_the_queue_in_a_fresh_checkout() {
     }
     // As actions/checkout makes it, with no identity and no origin/HEAD.
     team.env.root().sh("git init -q job; cd job; git remote add origin ../origin.git; git fetch -q; git checkout -q main
-        git config --global --remove-section user");
+        git config --global --remove-section user
+        cd ../origin.git; git config user.name GitHub; git config user.email noreply@example.com");
     let page =
         std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/docs/pull-requests.md"))
             .unwrap();

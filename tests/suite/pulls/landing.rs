@@ -91,6 +91,15 @@ pub fn a_host_that_wants_it_up_to_date_gets_one_at_a_time(team: Team) {
     assert_eq!(mate.task("show a")["landed"]["tested"], answer["main"]);
     assert_ne!(web.page(2)["head"], b.git("rev-parse HEAD"));
 
+    // One that is amended is somebody's work.
+    let update = text(&web.page(2)["head"]);
+    mate.sh("git switch -q b; echo 9 > b; git commit -qa --amend --no-edit; git push -qf; git switch -q main");
+    assert_eq!(
+        (&*wants(&land(mate, "--all --push")), &*web.standing(2)),
+        ("submission", "open main pending")
+    );
+    mate.git(&format!("push -qf origin {update}:b"));
+
     // The update is nobody's work, so its author need not pull it.
     let submitted = text(&resubmit(&b, "echo 2 > b")["task"]["submission"]["head"]);
     web.ci(2, "build", "success");
