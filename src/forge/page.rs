@@ -15,7 +15,10 @@ pub struct Page {
     pub id: String,
     pub url: String,
     pub state: PullRequestState,
+    /// Whoever opened it.
     pub author: String,
+    /// The users who wrote its commits, merges aside, as far as the host knows their addresses.
+    pub makers: Vec<(CommitId, String)>,
     pub is_draft: bool,
     pub branch: String,
     pub base: String,

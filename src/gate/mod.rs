@@ -212,7 +212,9 @@ impl Verdict {
         match obstacle {
             // `land` tries these itself, and sends the task back or says that nothing has changed.
             Conflict { .. } | MainRed(_) | MainProtected { .. } => &[],
-            PullRequest { want: Want::Reopening, .. } => &[Land, LandWithWaiver],
+            PullRequest { want: Want::Reopening | Want::Submission { .. }, .. } => {
+                &[Land, LandWithWaiver]
+            }
             // It asks the host afresh.
             PullRequest { .. } => &[],
             BadRules { .. } => &[Submit],

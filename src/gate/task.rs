@@ -8,7 +8,7 @@ use crate::model::lifecycle::{Closure, Halt, Outcome};
 use crate::model::notice::Notice;
 use crate::model::obstacle::Obstacle;
 use crate::model::stage::Stage;
-use crate::model::{EventId, Record, State, TaskId, Waiting};
+use crate::model::{CommitId, EventId, Record, State, TaskId, Waiting};
 
 /// The checks that a task asks for beyond the rules of the day.
 pub fn requirements(record: &Record) -> impl Iterator<Item = &String> {
@@ -38,7 +38,11 @@ pub fn judge(facts: &Facts, verdict: &mut Verdict) {
         obstacles.push(Obstacle::Unknown { reason: format!("task {} {why}", task.short()) });
     }
     match facts.offer.clone() {
-        Offer::NotPushed(commit) => obstacles.push(Obstacle::NotPushed { task, commit }),
+        Offer::NotPushed(commit) => {
+            // Its page may know that somebody has pushed over it.
+            obstacles.extend(wants(state, Some(&commit)));
+            obstacles.push(Obstacle::NotPushed { task, commit })
+        }
         Offer::Withdrawn(commit) => obstacles.push(Obstacle::Withdrawn { task, commit }),
         Offer::Submitted { has_gone_on } if has_gone_on || !facts.uncommitted.is_empty() => {
             notices.extend(facts.head.clone().map(|submitted| Notice::Moved { task, submitted }))
@@ -66,10 +70,8 @@ pub fn judge(facts: &Facts, verdict: &mut Verdict) {
     );
     obstacles.extend(redacted(task, state));
     obstacles.extend(waits(task, state));
-    if let Some(request) = &state.brief.pull_request {
-        let wants = state.wants_of(facts.head.as_ref()).iter().cloned();
-        obstacles
-            .extend(wants.map(|want| Obstacle::PullRequest { url: request.url.clone(), want }));
+    if !matches!(facts.offer, Offer::NotPushed(_)) {
+        obstacles.extend(wants(state, facts.head.as_ref()));
     }
     let tasks = [(task, state)].into_iter().chain(facts.parents.iter().map(|(id, it)| (*id, it)));
     obstacles.extend(tasks.filter_map(|(task, state)| halt(task, state)));
@@ -258,4 +260,11 @@ fn limited(state: &State) -> Option<&Closure> {
 /// The words with which a close waived the check `name`.
 pub fn waiver_of(state: &State, name: &str) -> Option<String> {
     limited(state).filter(|_| state.record.requirements.contains(name))?.summary.clone()
+}
+
+/// What its pull request was last seen to lack, at the commit `head`.
+fn wants(state: &State, head: Option<&CommitId>) -> Vec<Obstacle> {
+    let Some(request) = &state.brief.pull_request else { return Vec::new() };
+    let wants = state.wants_of(head).iter().cloned();
+    wants.map(|want| Obstacle::PullRequest { url: request.url.clone(), want }).collect()
 }

@@ -334,7 +334,7 @@ NeedReverted { task, need, .. } => format!(
             Want::Submission { .. } => self.on_branch(
                 "pull that commit, check it and submit it",
                 format!(
-                    "to take it, pull it into the branch, and run {} and {}",
+                    "to take it, pull it into the branch with `--rebase`, and run {} and {}",
                     self.git("workit check"),
                     self.git("workit submit --push")
                 ),

@@ -286,7 +286,7 @@ impl Kind for Closed {
         state.set(Field::Status, closed_as(outcome), event);
         state.settle(Field::Claim);
         state.record.settle_waits(event);
-        state.brief.stuck = None;
+        (state.brief.stuck, state.brief.is_declined) = (None, false);
         state.brief.failures.clear();
         let mut late = false;
         if let Some(claim) = state.brief.claim.take() {

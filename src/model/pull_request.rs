@@ -64,7 +64,7 @@ impl PullRequestState {
 pub enum PageAct {
     /// A reviewer has resolved its thread.
     Thread,
-    /// Whoever opened the request has, which is only a reply to the finder.
+    /// An author of the request has, which is only a reply to the finder.
     AuthorsThread,
     /// An approval, or the dismissal of its review.
     Review,
@@ -129,7 +129,7 @@ impl fmt::Display for Want {
             }
             Self::Update => f.write_str("has to be up to date, and waits for its turn"),
             Self::Time => f.write_str("is still being looked over by the host"),
-            Self::Reopening => f.write_str("was closed without landing"),
+            Self::Reopening => f.write_str("was closed, or merged elsewhere, without landing"),
             Self::Other { reason } => write!(f, "is refused by the host: {reason}"),
         }
     }
@@ -142,6 +142,8 @@ pub struct Sighting {
     pub request: PullRequest,
     /// The remote's branch that it offers.
     pub branch: String,
+    /// The tip of that.
+    pub commit: CommitId,
     /// The task's submission at that time, which `wants` is about.
     pub head: CommitId,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -202,7 +204,7 @@ impl State {
     /// Whether its page may yet have news.
     pub fn is_followed(&self) -> bool {
         let is_open = self.brief.pull_request.as_ref().is_some_and(|it| it.state.is_open());
-        is_open || (self.brief.is_declined && self.brief.closure.is_none())
+        is_open || self.brief.is_declined
     }
 
     /// The id of the event that follows the last sighting with `new`, on every clone.

@@ -1,5 +1,7 @@
 //! Bringing what has happened on the pages into their tasks.
 
+use std::collections::BTreeSet;
+
 use super::rules::{Hearing, Word};
 use super::{Among, Pages, Pulls, wording};
 use crate::Result;
@@ -14,6 +16,7 @@ use crate::os::OrLog as _;
 use crate::review::BranchReview;
 use crate::store::LoadedTask;
 use crate::store::index::Link;
+use crate::sync::PullRequestProblem;
 use crate::tasks::write::{Step, Subject, Target};
 
 const KINDS: &[&str] = &[
@@ -29,6 +32,7 @@ const KINDS: &[&str] = &[
 /// A merge on the host that its task does not know of.
 pub struct Merge {
     pub task: TaskId,
+    number: u64,
     pub landed: Landed,
     /// The gate's answer for the commit that the host has made.
     pub row: BranchReview,
@@ -58,6 +62,12 @@ impl Pulls<'_> {
     pub fn hear(&self, among: Among) -> Result<(Pages, Vec<Merge>)> {
         let numbered = |task: LoadedTask| Some((task.state.sighting()?.request.number, task));
         self.hear_pages(self.followed(among)?.into_iter().filter_map(numbered).collect())
+    }
+
+    /// Notes the pages of merges that are recorded.
+    pub fn hear_again(&self, merges: &[Merge]) -> Result<()> {
+        let asked = merges.iter().map(|it| Ok((it.number, self.load(it.task)?)));
+        self.hear_pages(asked.collect::<Result<_>>()?).map(drop)
     }
 
     /// The tasks are read before their pages, so that nothing in them is newer than those.
@@ -121,6 +131,7 @@ impl Pulls<'_> {
             task: task.id,
             state,
             page,
+            authors: &self.authors(task.id, page)?,
             head: if is_submission { submitted } else { &page.head },
             checks: &if is_judged { terms.counting(page) } else { Vec::new() },
             change_at: &|commit| {
@@ -136,6 +147,9 @@ impl Pulls<'_> {
         let is_outdated = !is_submission && state.record.replaced.contains(&page.head);
         let wants = match page.state {
             PullRequestState::Open if is_judged && page.base == onto => terms.wants(page),
+            PullRequestState::Open if is_judged && wording::is_retargeted(page) => {
+                vec![Want::Other { reason: wording::wrong_base(page, &onto) }]
+            }
             PullRequestState::Open if !is_submission && !is_outdated => {
                 vec![Want::Submission { commit: page.head.clone() }]
             }
@@ -150,11 +164,42 @@ impl Pulls<'_> {
             },
         };
         let request = PullRequest { number: page.number, url: page.url.clone(), state: page.state };
-        self.note(
-            task,
-            Sighting { request, branch: page.branch.clone(), head: submitted.clone(), wants },
-        )?;
+        let (branch, commit) = (page.branch.clone(), page.head.clone());
+        self.take_gate_back(task, page)?;
+        self.note(task, Sighting { request, branch, commit, head: submitted.clone(), wants })?;
         Ok(None)
+    }
+
+    /// A page may also list the commits of the task that it builds on.
+    fn authors<'p>(&self, task: TaskId, page: &'p Page) -> Result<BTreeSet<&'p str>> {
+        let mut authors = BTreeSet::from([page.author.as_str()]);
+        for (commit, maker) in &page.makers {
+            if !authors.contains(maker.as_str()) {
+                let store = &self.tasks.store;
+                let of = store.index(|index| index.linked_tasks(Link::Commit, commit.as_str()))?;
+                authors.extend((of.is_empty() || of.contains(&task)).then_some(maker.as_str()));
+            }
+        }
+        Ok(authors)
+    }
+
+    /// A status outlives its page's interest in the commit. A green one would let it be merged over
+    /// a later finding, if the page were opened again or put back there.
+    fn take_gate_back(&self, task: &LoadedTask, page: &Page) -> Result<()> {
+        let Some(last) = task.state.sighting() else { return Ok(()) };
+        let is_left = match page.state {
+            PullRequestState::Closed => true,
+            PullRequestState::Merged => false,
+            PullRequestState::Open | PullRequestState::Queued => last.commit != page.head,
+        };
+        if is_left && last.request.state.is_open() && last.request.number == page.number {
+            // It is tried once, since the host may have dropped that commit.
+            if let Err(error) = self.forge()?.set_status(&last.commit, &wording::left(page)) {
+                let problem = PullRequestProblem::new(Some(task.id), &error);
+                self.report.borrow_mut().problems.push(problem);
+            }
+        }
+        Ok(())
     }
 
     fn note(&self, task: &LoadedTask, sighting: Sighting) -> Result<()> {
@@ -209,7 +254,7 @@ impl Pulls<'_> {
                 .then(|| format!("{} was merged, and never submitted", page.head.short())),
         );
         let landed = Landed { commit, head: Some(head.clone()), tested: None };
-        Ok(Some(Merge { task: task.id, landed, row, doubts }))
+        Ok(Some(Merge { task: task.id, number: page.number, landed, row, doubts }))
     }
 
     pub fn record(&self, merge @ Merge { task, landed, .. }: &Merge) -> Result<()> {

@@ -15,7 +15,7 @@ use std::collections::BTreeMap;
 
 pub use self::hearing::Merge;
 pub use self::turn::{Job, Turn};
-pub use self::wording::without_references;
+pub use self::wording::{without_references, wrong_base};
 use crate::error::Fault;
 use crate::forge::{self, Forge, Page, Terms};
 use crate::gate::Offer;
@@ -126,7 +126,7 @@ impl<'a> Pulls<'a> {
             // Its lander may have finished just now.
             self.tasks.sync_all(Direction::Fetch)?;
             merges.iter().try_for_each(|it| self.record(it))?;
-            self.hear(&|task| merges.iter().any(|it| it.task == task))?;
+            self.hear_again(&merges)?;
         }
         self.open_missing(among, false, &mut pages)?;
         self.tell(among, &pages).map(drop)
@@ -209,6 +209,14 @@ impl<'a> Pulls<'a> {
 
     fn judge_one(&self, task: &LoadedTask, commit: &CommitId) -> Result<Option<BranchReview>> {
         Ok(self.judge([(task, commit)])?.remove(&task.id))
+    }
+}
+
+/// A landing on the local main could never be pushed, and its task would read as landed.
+pub fn expect_none(tasks: &Tasks, hint: &str) -> Result<()> {
+    match Pulls::of(tasks)? {
+        Some(_) => Err(Error::invalid("main's rules land work through pull requests", hint)),
+        None => Ok(()),
     }
 }
 

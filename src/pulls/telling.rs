@@ -173,7 +173,7 @@ impl Pulls<'_> {
         page: &Page,
         row: Option<&BranchReview>,
     ) -> Result<Changes> {
-        let status = wording::status(task, self.is_submission(task, &page.head)?, row);
+        let status = wording::status(task, (page, self.is_submission(task, &page.head)?), row);
         let mut changes = Changes {
             status: status
                 .filter(|it| page.gates.iter().any(|(_, shown)| shown.as_ref() != Some(it))),
@@ -184,8 +184,8 @@ impl Pulls<'_> {
         if let Some(row) = row.filter(|it| !it.landed && it.error.is_none()) {
             let base = self.base_of(row)?;
             let name = base.as_ref().map_or(&row.onto, |it| &it.branch);
-            changes.base =
-                (page.base != *name && page.state == PullRequestState::Open).then(|| name.clone());
+            let is_ours = page.state == PullRequestState::Open && !wording::is_retargeted(page);
+            changes.base = (is_ours && page.base != *name).then(|| name.clone());
             changes.body = Some(wording::with_description(&page.body, task, row, base.as_ref()))
                 .filter(|it| *it != page.body);
         }

@@ -16,6 +16,7 @@ use crate::model::{EventId, State, TaskId};
 use crate::review::BranchReview;
 use crate::store::LoadedTask;
 
+const BASE: &str = "<!-- workit:base ";
 const END: &str = "<!-- workit:end -->";
 /// With the rest, and every character escaped, it stays under GitHub's 65,536.
 const BODY_CHARS: usize = 16_000;
@@ -74,6 +75,20 @@ pub fn describes(body: &str, task: TaskId) -> bool {
     body.contains(&begin(task))
 }
 
+/// A branch's name could end the comment.
+fn base_mark(branch: &str) -> String {
+    format!("{BASE}{} -->", EventId::derive(&[branch.as_bytes()]))
+}
+
+/// Whether a person has changed its base from the one that we gave it.
+pub fn is_retargeted(page: &Page) -> bool {
+    page.body.contains(BASE) && !page.body.contains(&base_mark(&page.base))
+}
+
+pub fn wrong_base(page: &Page, onto: &str) -> String {
+    format!("it is against {}, and its task lands on {onto}", page.base)
+}
+
 /// `body` with our part up to date.
 pub fn with_description(
     body: &str,
@@ -118,7 +133,8 @@ fn description(task: &LoadedTask, row: &BranchReview, base: Option<&Sighting>) -
     let specs =
         specs.map(|it| format!("{} {}: {}", it.op, brief(&it.node), brief(&it.path.to_string())));
     list(&mut text, "Spec changes", specs.collect());
-    text + &format!("\n<sub>{HOW_TO_REVIEW}</sub>\n")
+    let mark = base_mark(base.map_or(&row.onto, |it| &it.branch));
+    text + &format!("\n<sub>{HOW_TO_REVIEW}</sub>\n\n{mark}\n")
 }
 
 fn list(text: &mut String, title: &str, mut items: Vec<String>) {
@@ -135,7 +151,7 @@ fn list(text: &mut String, title: &str, mut items: Vec<String>) {
 /// known to be right: the status is then left as it is, unless something is known to be wrong.
 pub fn status(
     task: &LoadedTask,
-    is_submission: bool,
+    (page, is_submission): (&Page, bool),
     row: Option<&BranchReview>,
 ) -> Option<Status> {
     use Obstacle::*;
@@ -156,6 +172,9 @@ pub fn status(
             (Signal::Pending, "it has to be submitted again".into())
         }
         None => match &row?.stacked_on {
+            None if page.base != row?.onto && is_retargeted(page) => {
+                (Signal::Pending, wrong_base(page, &row?.onto))
+            }
             Some(base) => (Signal::Pending, format!("{base} has to land first")),
             None => return Some(Status::green()),
         },
@@ -163,6 +182,14 @@ pub fn status(
     // GitHub refuses a character of four bytes.
     let text = headline(&text, STATUS_CHARS).replace(|c: char| c.len_utf8() > 3, "?");
     Some(Status { signal, text })
+}
+
+/// For the commit that `page` was at.
+pub fn left(page: &Page) -> Status {
+    match page.state.is_open() {
+        true => Status { signal: Signal::Pending, text: "its pull request has moved on".into() },
+        false => Status { signal: Signal::Failure, text: "its pull request was closed".into() },
+    }
 }
 
 fn finding_mark(finding: EventId) -> String {

@@ -55,6 +55,9 @@ impl Crew {
         tasks.store.identity().author_or_fail()?;
         let rules = tasks.rules()?;
         rules.expect_no_flaw()?;
+        if !options.push && !options.no_land {
+            crate::pulls::expect_none(tasks, "give `--push`, or `--no-land`")?;
+        }
         let name = options.agent.clone().or_else(|| rules.preference("workit.run.agent").pop());
         let name = name.ok_or_else(|| {
             Error::invalid("no agent is named", "give `--agent claude`, or set workit.run.agent")

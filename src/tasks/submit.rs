@@ -12,6 +12,7 @@ use crate::model::advice::Advice;
 use crate::model::binding::Bound;
 use crate::model::claim::Released;
 use crate::model::obstacle::Obstacle;
+use crate::model::pull_request::Sighting;
 use crate::model::stage::{Stage, Submitted};
 use crate::model::{CommitId, Refusal, State, Task, Waiting};
 use crate::os::OrLog as _;
@@ -187,7 +188,9 @@ impl Tasks {
             commits.try_fold(false, |any, commit| Ok(any || is_tasks(commit)?))
         };
         let is_shared = has_shared_name(&branch) || self.store.main_branch().is_called(&branch)?;
+        let has_page = |it: &Sighting| it.request.state.is_open() && it.branch == branch;
         let (name, old) = match (tip_of(&spare)?, tip_of(&branch)?) {
+            (None, tip) if task.state.sighting().is_some_and(has_page) => (branch, tip),
             (None, tip) if !is_shared && tip.map_or(Ok(true), is_its_own)? => (branch, tip),
             (tip, _) => (spare, tip),
         };

@@ -65,11 +65,10 @@ impl Workit {
         // Two clones may each have closed one of a heading's last tasks.
         if self.tasks.settle()? || has_heard {
             let later = self.tasks.sync(options)?;
-            return Ok(SyncReport {
-                pushed: report.pushed + later.pushed,
-                rejected: later.rejected,
-                ..report
-            });
+            report.pushed_tasks.extend(later.pushed_tasks);
+            report.pushed_tasks.sort();
+            report.pushed_tasks.dedup();
+            (report.pushed, report.rejected) = (report.pushed_tasks.len(), later.rejected);
         }
         Ok(report)
     }

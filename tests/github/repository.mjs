@@ -36,6 +36,10 @@ export function repository(folder) {
   };
   const contexts = (oid) => [...new Map(statuses.filter((it) => it.oid === oid).map((it) => [it.context ?? it.name, it])).values()];
   const commit = (oid) => oid && { oid, status: { context: ({ name }) => contexts(oid).find((it) => it.context === name) } };
+  const offered = (line) => {
+    const [oid, email, ...parents] = line.split(" ");
+    return { commit: { oid, parents: { totalCount: parents.length }, author: { user: user(email.split("@")[0]) } } };
+  };
   const pull = (number) => {
     if (!pulls[number - 1]) throw new Refusal(404, `Could not resolve to a PullRequest with the number of ${number}.`);
     return pulls[number - 1];
@@ -54,6 +58,7 @@ export function repository(folder) {
       state: "OPEN", isDraft: false, isCrossRepository: false, author: user(login),
       url: `https://github.com/team/project/pull/${number}`,
       headRefOid: head,
+      commits: list(() => (git("log", "--reverse", "--format=%H %ae %P", `${it.baseRefName}..${head()}`) || "").split("\n").filter(Boolean).map(offered)),
       reviews: list(() => all.reviews),
       reviewThreads: list(() => all.threads),
       comments: list(() => all.comments),
@@ -175,9 +180,9 @@ export function repository(folder) {
       statuses.push({ __typename: "CheckRun", oid, name, conclusion, detailsUrl: url, permalink: url, startedAt: now(), checkSuite: {} });
     },
     merge: ({ number, method }) => void merge(pull(number), method, `Merge pull request ${number}`),
-    edit({ number, state, ...fields }) {
+    edit({ number, state, base, ...fields }) {
       pull(number).headRefOid();
-      Object.assign(pull(number), fields, state && { state: state.toUpperCase(), mergeQueueEntry: null });
+      Object.assign(pull(number), fields, base && { baseRefName: base }, state && { state: state.toUpperCase(), mergeQueueEntry: null });
     },
     pages: () => pulls.map((it) => {
       const gate = (oid) => contexts(oid).find((c) => c.context === "workit/gate")?.state.toLowerCase() ?? "none";

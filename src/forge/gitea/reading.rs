@@ -75,12 +75,14 @@ impl Gitea {
         };
         let (checks, gate) =
             if state.is_open() { self.statuses(&head)? } else { Default::default() };
+        let makers = if reviews.is_empty() { Vec::new() } else { self.makers(number)? };
         Ok(Page {
             number,
             id: number.to_string(),
             url: pull.html_url,
             state,
             author,
+            makers,
             is_draft: pull.draft,
             branch: pull.head.label,
             base: pull.base.label,
@@ -102,6 +104,13 @@ impl Gitea {
             is_in_doubt: all.iter().any(|it| it.is_request() && it.official),
             has_queue: false,
         })
+    }
+
+    fn makers(&self, number: u64) -> Result<Vec<(CommitId, String)>> {
+        let path = format!("{}/pulls/{number}/commits?files=false&verification=false", self.root);
+        let all = self.list(&path, |it: Vec<replies::Commit>| it)?.into_iter();
+        let own = all.filter(|it| it.parents.len() < 2);
+        Ok(own.filter_map(|it| Some((it.sha, it.author?.login))).collect())
     }
 
     fn statuses(&self, commit: &CommitId) -> Result<(Vec<CiCheck>, Option<Status>)> {

@@ -49,6 +49,13 @@ pub struct Object {
 }
 
 #[derive(Deserialize)]
+pub struct Commit {
+    pub sha: CommitId,
+    pub author: Option<User>,
+    pub parents: Vec<Object>,
+}
+
+#[derive(Deserialize)]
 pub struct Review {
     pub id: u64,
     pub user: Option<User>,

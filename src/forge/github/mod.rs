@@ -99,6 +99,7 @@ impl GitHub {
     }
 
     fn whole(&self, mut it: PullRequest) -> Result<Page> {
+        self.finish(&mut it.commits, &it.id, ["PullRequest", "commits", "Commits"])?;
         self.finish(&mut it.reviews, &it.id, ["PullRequest", "reviews", "Reviews"])?;
         self.finish(&mut it.review_threads, &it.id, ["PullRequest", "reviewThreads", "Threads"])?;
         self.finish(&mut it.comments, &it.id, ["PullRequest", "comments", "Comments"])?;

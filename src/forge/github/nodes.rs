@@ -41,6 +41,7 @@ pub struct PullRequest {
     author: Option<User>,
     merge_commit: Option<Commit>,
     merge_queue_entry: Option<QueueEntry>,
+    pub commits: List<Offered>,
     pub reviews: List<Review>,
     pub review_threads: List<Thread>,
     pub comments: List<Comment>,
@@ -63,6 +64,29 @@ struct Node {
 struct Commit {
     oid: CommitId,
     status: Option<CommitStatus>,
+}
+
+#[derive(Deserialize)]
+pub struct Offered {
+    commit: Made,
+}
+
+#[derive(Deserialize)]
+struct Made {
+    oid: CommitId,
+    parents: Count,
+    author: Option<Maker>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Count {
+    total_count: usize,
+}
+
+#[derive(Deserialize)]
+struct Maker {
+    user: Option<User>,
 }
 
 #[derive(Deserialize)]
@@ -173,6 +197,8 @@ impl PullRequest {
         let threads = self.review_threads.nodes.into_iter();
         let threads = threads.map(|it| thread(it, &author, &reviews)).collect();
         let comment = |it: Comment| forge::Comment { text: it.body, at: it.created_at };
+        let own = self.commits.nodes.into_iter().map(|it| it.commit);
+        let own = own.filter(|it| it.parents.total_count < 2);
         Page {
             number: self.number,
             id: self.id,
@@ -189,6 +215,7 @@ impl PullRequest {
             threads,
             comments: self.comments.nodes.into_iter().map(comment).collect(),
             author,
+            makers: own.filter_map(|it| Some((it.oid, it.author?.user?.login))).collect(),
             checks,
             needs_review: self.review_decision.is_some_and(|it| it == "REVIEW_REQUIRED"),
             objection: match (self.merge_state_status.as_str(), self.is_merge_queue_enabled) {

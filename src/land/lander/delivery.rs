@@ -45,7 +45,9 @@ impl Lander<'_> {
     /// Tasks that cannot be fetched may hold a finding, so nothing lands without them.
     pub(super) fn fetch(&mut self) -> Result<()> {
         let Some(remote) = &self.remote else { return Ok(()) };
-        (self.say)(&format!("Fetching from {remote}"));
+        if self.hosted.waiting_since.is_none() {
+            (self.say)(&format!("Fetching from {remote}"));
+        }
         if let Some(left_out) = self.tasks.sync_all(Direction::Fetch)? {
             return Err(Fault::TasksUnfetched(left_out).into());
         }

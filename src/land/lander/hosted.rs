@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use super::{Lander, Round};
 use crate::forge::Page;
+use crate::gate::Offer;
 use crate::git::remote::Pushed;
 use crate::git::{Composer, Oid, Trial};
 use crate::land::{LONGEST_WAIT, QueuedBranch, record};
@@ -14,7 +15,7 @@ use crate::model::pull_request::{PullRequestState, Want};
 use crate::model::stage::{ABSORBED_TRAILER, LandStrategy};
 use crate::model::text::some_of;
 use crate::model::{CommitId, TaskId, secrets};
-use crate::pulls::{Pages, Pulls, Turn};
+use crate::pulls::{Pages, Pulls, Turn, wrong_base};
 use crate::review::BranchReview;
 use crate::sync::Direction;
 use crate::tasks::Version;
@@ -125,7 +126,7 @@ impl<'a> Lander<'a> {
                 _ => self.refuse(&row, obstacles(&page, wants)),
             }
         }
-        if ready.is_empty() && !waiting.is_empty() && !self.wait_for(&waiting)? {
+        if ready.is_empty() && !waiting.is_empty() && !self.wait_for(pulls, &waiting)? {
             waiting.into_iter().for_each(|(row, obstacles)| self.refuse(&row, obstacles));
         }
         Ok(ready)
@@ -137,7 +138,7 @@ impl<'a> Lander<'a> {
         for row in rows {
             let Some(task) = &row.inner.task else { continue };
             let is_current = self.hosted.pages.get(&task.id).is_some_and(|page| {
-                row.submitted && !task.state.record.replaced.contains(&page.head)
+                is_offered(row) && !task.state.record.replaced.contains(&page.head)
             });
             if is_current || !self.hosted.offered.insert(task.id) {
                 continue;
@@ -238,13 +239,12 @@ impl<'a> Lander<'a> {
         let is_submission =
             row.inner.task.as_ref().map_or(Ok(false), |it| pulls.is_submission(it, &page.head))?;
         let Some(head) =
-            self.tasks.store.commit(&page.head).filter(|_| is_submission && row.submitted)
+            self.tasks.store.commit(&page.head).filter(|_| is_submission && is_offered(row))
         else {
             return Ok(vec![Want::Submission { commit: page.head.clone() }]);
         };
         if page.base != row.onto {
-            let reason = format!("it is against {}, and its task lands on {}", page.base, row.onto);
-            return Ok(vec![Want::Other { reason }]);
+            return Ok(vec![Want::Other { reason: wrong_base(page, &row.onto) }]);
         }
         let terms = pulls.terms(&row.onto)?;
         let mut wants = terms.wants(page);
@@ -336,7 +336,11 @@ impl<'a> Lander<'a> {
     }
 
     /// Says whether it has waited, and looked again.
-    fn wait_for(&mut self, waiting: &[(BranchReview, Vec<Obstacle>)]) -> Result<bool> {
+    fn wait_for(
+        &mut self,
+        pulls: &Pulls,
+        waiting: &[(BranchReview, Vec<Obstacle>)],
+    ) -> Result<bool> {
         let is_first = self.hosted.waiting_since.is_none();
         let waited = self.hosted.waiting_since.get_or_insert_with(Instant::now).elapsed();
         if !self.options.wait || waited > LONGEST_WAIT {
@@ -347,8 +351,15 @@ impl<'a> Lander<'a> {
             (self.say)(&format!("Waiting for the host's checks of {}", some_of(&names, 3)));
         }
         self.tasks.environment().cancellation.sleep((waited / 4).clamp(PAUSES[0], PAUSES[1]));
-        self.fetch().map(|()| true)
+        self.fetch()?;
+        // What it has just heard must not stay green for the hour.
+        pulls.tell(&|_| true, &self.hosted.pages).map(|_| true)
     }
+}
+
+/// Whether it is at its task's submission, even if that was sent back.
+fn is_offered(row: &BranchReview) -> bool {
+    matches!(row.inner.offer, Offer::Submitted { .. })
 }
 
 pub(super) fn obstacles(page: &Page, wants: Vec<Want>) -> Vec<Obstacle> {

@@ -53,7 +53,7 @@ impl<'a> Lander<'a> {
             return self.in_turn(&pulls, Self::fetch);
         }
         self.record_found(&pulls, &merges)?;
-        pulls.hear(&|task| merges.iter().any(|it| it.task == task)).map(drop)
+        pulls.hear_again(&merges)
     }
 
     fn record_found(&mut self, pulls: &Pulls, merges: &[Merge]) -> Result<()> {

@@ -72,6 +72,9 @@ struct Round<'a> {
 
 pub fn land(tasks: &Tasks, options: &Land) -> Result<LandReport> {
     let say = options.progress.unwrap_or(&|_| {});
+    if !options.push && !options.dry_run {
+        crate::pulls::expect_none(tasks, "give `--push`")?;
+    }
     let remote = options.push.then(|| tasks.remote_of_main()).transpose()?;
     let report = LandReport {
         unpushed: false,

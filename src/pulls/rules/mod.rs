@@ -31,6 +31,8 @@ pub struct Hearing<'a> {
     pub task: TaskId,
     pub state: &'a State,
     pub page: &'a Page,
+    /// Whoever opened it, or has written some of its work.
+    pub authors: &'a BTreeSet<&'a str>,
     /// The submission if the page is at that, and else the page's own head.
     pub head: &'a CommitId,
     /// The results of the host's CI that are about the submission.
@@ -115,7 +117,8 @@ impl<'a> Hearing<'a> {
     }
 
     fn standing_approvals(&self) -> impl Iterator<Item = (Moment, &'a Review)> {
-        let last = self.page.last_words();
+        let mut last = self.page.last_words();
+        last.retain(|it| !self.authors.contains(&*it.by));
         self.reviews().filter(move |(_, it)| {
             it.verdict == Verdict::Approves && last.iter().any(|last| last.id == it.id)
         })
@@ -125,8 +128,9 @@ impl<'a> Hearing<'a> {
         let mut all = Vec::new();
         for thread in &self.page.threads {
             // The author's reply to an outsider is an answer, as are all replies by others than the first.
-            let asks =
-                |(n, it): &(usize, &Remark)| it.can_write && (*n == 0 || it.by != self.page.author);
+            let asks = |(n, it): &(usize, &Remark)| {
+                it.can_write && (*n == 0 || !self.authors.contains(&*it.by))
+            };
             let Some((_, first)) = thread.remarks.iter().enumerate().find(asks) else { continue };
             for Remark { id, review, by, commit, text, at, .. } in
                 thread.remarks.iter().filter(|it| it.by == first.by)
@@ -164,7 +168,7 @@ impl<'a> Hearing<'a> {
         let by_review = by_review.map(|why| End { by: objection.by, act: PageAct::Review, why });
         by_review.or_else(|| {
             let by = objection.thread?.resolved_by.as_deref()?;
-            let is_reply = by == self.page.author && by != objection.by;
+            let is_reply = self.authors.contains(by) && by != objection.by;
             let act = if is_reply { PageAct::AuthorsThread } else { PageAct::Thread };
             Some(End { by, act, why: "its thread was resolved" })
         })

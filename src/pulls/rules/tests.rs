@@ -26,6 +26,7 @@ impl Story {
             url: String::new(),
             state: PullRequestState::Open,
             author: "author".into(),
+            makers: Vec::new(),
             is_draft: false,
             branch: "topic".into(),
             base: "main".into(),
@@ -101,8 +102,10 @@ impl Story {
             digest: head.to_string(),
         };
         let (state, page, checks) = (&self.state, &self.page, &Vec::from_iter(&self.page.checks));
+        let makers = page.makers.iter().map(|it| &*it.1);
         Hearing {
             task: task(),
+            authors: &makers.chain([&*page.author]).collect(),
             state,
             page,
             head: &page.head,
@@ -136,6 +139,7 @@ impl Story {
             "approves with a nit" => self.review(who, Verdict::Approves, true),
             "comments" => self.review(who, Verdict::Comments, true),
             "resolves" => self.page.threads[0].resolved_by = Some(who.into()),
+            "commits" => self.page.makers.push((CommitId::new(self.clock), who.into())),
             "unresolves" => self.page.threads[0].resolved_by = None,
             "deletes" => self.page.threads.clear(),
             "dismisses the first" => self.page.reviews[0].verdict = Verdict::Dismissed,
@@ -206,6 +210,11 @@ fn what_a_page_says_becomes_findings_and_approvals() {
         ("ann comments, sync, author disputes, ann resolves", "submitted dismissed"),
         ("ann comments, sync, ann deletes, bob approves", "returned open +"),
         ("ann comments, sync, ann deletes, ann approves", "submitted dismissed +"),
+        // Whoever has written some of it is an author.
+        ("bob commits, bob approves", "submitted"),
+        ("bob approves, sync, bob commits", "submitted"),
+        ("ann comments, bob commits, bob resolves", "submitted reply"),
+        ("lead faults, author disputes, shown, bob commits, bob approves", "returned reply"),
         // An approval accepts only a reply that the page showed.
         ("lead faults, author disputes, ann approves", "returned reply +"),
         ("lead faults, author disputes, ann approves, shown", "returned reply +"),

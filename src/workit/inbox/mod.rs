@@ -157,8 +157,10 @@ impl Workit {
                 _ if row.landed => (Reason::ToLand, "git workit prune".into()),
                 Some(first @ Obstacle::PullRequest { url, .. }) => {
                     item.detail = Some(format!("{first}: {url}"));
-                    let reason = if is_reviewers(first) { Reason::ToReview } else { Reason::Held };
-                    (reason, "git workit sync".into())
+                    match is_reviewers(first) {
+                        true => (Reason::ToReview, "git workit sync".into()),
+                        false => (Reason::Held, format!("git workit review -w {name}")),
+                    }
                 }
                 Some(first) if is_reviewers(first) => {
                     // In a stack, it may be a base that has yet to be read.

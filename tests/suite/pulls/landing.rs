@@ -24,11 +24,13 @@ pub fn a_batch_is_tested_once_and_bisected(team: Team) {
     assert_eq!((&*team.files_on_main(), &*web.standing(5)), ("a b c d left", "open main failure"));
     has(&web.page(5)["comments"].to_string(), &["The sum is wrong"]);
 
-    // Neither a comment that is made during the checks, nor a landing on the local main, gets past.
+    // Neither a landing on the local main, nor a comment that is made during the checks, gets past.
     pushed(lead, "e", "echo 1 > e");
-    assert_eq!(outcome(lead, "e"), ["e", ""]);
+    for command in ["land e", "run --agent claude"] {
+        has(&lead.refuses(command, 2, "invalid_input"), &["through pull requests"]);
+    }
     web.review(7, "reviewer", "comment", "", &[("e", 1, "Wait")]);
-    assert_eq!(outcome(lead, "--all --push"), ["", "e: finding"]);
+    assert_eq!(outcome(lead, "e --push"), ["", "e: finding"]);
     web.resolve_threads(7, "reviewer");
     mate.sh("git fetch -q; git workit sync; rm -r .git/workit/runs");
     during_check(mate, "touch ~/began; until test -e ~/reviewed; do sleep 0.1; done");
@@ -38,6 +40,8 @@ pub fn a_batch_is_tested_once_and_bisected(team: Team) {
     mate.write("../home/reviewed", "");
     assert_eq!(crate::land::refusals(&Output::of(lander, "land").json()), "e: finding");
     assert_eq!(team.files_on_main(), "a b c d left");
+
+    assert_eq!(outcome(mate, "e --push --waive 'It is urgent'"), ["e", ""]);
 }
 
 pub fn a_stack_lands_by_each_method(Team { web, lead, mate, .. }: Team) {

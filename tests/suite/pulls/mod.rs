@@ -30,6 +30,7 @@ on_both! {
     pages::a_reviewer_with_only_the_web_is_heard_once,
     pages::findings_reach_the_page_once,
     pages::red_ci_a_push_and_a_close_come_back,
+    pages::whoever_rewrites_the_branch_is_an_author,
     pages::a_merge_on_the_web_is_verified_only_if_its_content_passed,
     landing::a_batch_is_tested_once_and_bisected,
     landing::a_stack_lands_by_each_method,

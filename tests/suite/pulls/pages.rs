@@ -126,8 +126,22 @@ pub fn red_ci_a_push_and_a_close_come_back(Team { web, lead, mate, .. }: Team) {
     work.sh("git pull -q origin work; git workit check; git workit submit --push");
     assert_eq!(web.standing(1), "open main success");
 
+    // The commit that it has left is not green, if somebody forces it back there.
+    mate.git("push -qf origin work^:work");
+    wait_until("the page has it", || web.standing(1) == "open main pending");
+    mate.git("push -q origin work");
+    wait_until("the page is back", || web.standing(1) == "open main success");
+
+    // A base that a person has chosen stays.
+    mate.git("push -q origin main:refs/heads/release");
+    web.edit(1, "base", "release");
+    assert_eq!(wants(&land(&lead, "--all --push")), "other");
+    assert_eq!(web.standing(1), "open release pending");
+    web.edit(1, "base", "main");
+
     web.edit(1, "state", "closed");
     sync_each([&mate, &lead]);
+    assert_eq!(web.standing(1), "closed main failure");
     assert_eq!((&*standing(&lead, "work"), &lead.json("review")["order"]), ("", &json!([])));
     has(&inbox(&lead)[0], &["declined work"]);
     assert_eq!(wants(&land(&lead, "work --push")), "reopening");
@@ -142,6 +156,31 @@ pub fn red_ci_a_push_and_a_close_come_back(Team { web, lead, mate, .. }: Team) {
     has(&work.run("--json submit --push").error(2, "invalid_input"), &["was closed"]);
     assert_eq!(work.task("submit --push")["pull_request"]["number"], 2);
     assert_eq!(outcome(&mate, "--all --push"), ["work", ""]);
+}
+
+pub fn whoever_rewrites_the_branch_is_an_author(Team { web, lead, mate, .. }: Team) {
+    let work = pushed(&lead, "work", "echo 1 > work");
+    web.review(1, "reviewer", "comment", "", &[("work", 1, "Why?")]);
+    mate.sh("git fetch -q; git switch -qc work origin/main; echo 2 > work; git add work
+        git commit -qm Anew --author 'Mate <mate@example.com>'; git push -qf origin work; git switch -q main");
+    wait_until("the page has it", || web.standing(1) != "open main success");
+    web.resolve_threads(1, "mate");
+    lead.json("sync");
+    work.sh("git reset -q --hard origin/work; git workit check; git workit submit --push");
+    web.review(1, "mate", "approve", "", &[]);
+    lead.json("sync");
+    let task = lead.task("show work");
+    assert_eq!(task["findings"][0]["awaits_reviewer"], true);
+    assert_eq!((web.count(), &task["approvals"]), (1, &json!([])));
+
+    // It is merged after a close, with no sync in between.
+    web.edit(1, "state", "closed");
+    lead.json("sync");
+    web.edit(1, "state", "open");
+    web.ci(1, "workit/gate", "success");
+    web.merge(1, "merge");
+    lead.json("sync");
+    assert_eq!(lead.task("show work")["pull_request"]["state"], "merged");
 }
 
 pub fn a_merge_on_the_web_is_verified_only_if_its_content_passed(
