@@ -1,5 +1,7 @@
 //! Bringing work in, and taking it out.
 
+use std::collections::BTreeSet;
+
 use super::Workit;
 use crate::Result;
 use crate::exchange::{self, Import, ImportReport};
@@ -65,11 +67,14 @@ impl Workit {
         // Two clones may each have closed one of a heading's last tasks.
         if self.tasks.settle()? || has_heard {
             let later = self.tasks.sync(options)?;
-            report.pushed_tasks.extend(later.pushed_tasks);
-            report.pushed_tasks.sort();
-            report.pushed_tasks.dedup();
+            report.pushed_tasks = union(report.pushed_tasks, later.pushed_tasks);
+            report.published_to = union(report.published_to, later.published_to);
             (report.pushed, report.rejected) = (report.pushed_tasks.len(), later.rejected);
         }
         Ok(report)
     }
+}
+
+fn union<T: Ord>(first: Vec<T>, second: Vec<T>) -> Vec<T> {
+    BTreeSet::from_iter(first.into_iter().chain(second)).into_iter().collect()
 }

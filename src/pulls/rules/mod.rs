@@ -190,14 +190,17 @@ impl<'a> Hearing<'a> {
             };
             Word { id: next, by: Some(objection.by.into()), change: found.into() }
         };
-        let is_reopened = |id| {
-            let act = self.finding(id).and_then(|it| it.resolved_on_page);
-            matches!(act, Some(PageAct::Thread | PageAct::AuthorsThread))
-        };
+        let act = last.and_then(|id| self.finding(id)?.resolved_on_page);
+        let is_reopened = matches!(act, Some(PageAct::Thread | PageAct::AuthorsThread));
         match (last, self.end_of(objection)) {
             (None, None) => vec![found()],
-            (None, Some(end)) if end.is_reply() => vec![found(), self.resolve(next, &end)],
-            (Some(id), None) if is_reopened(id) => vec![found()],
+            // Whoever resolved it as a reviewer may have become an author since.
+            (_, Some(end))
+                if end.is_reply() && (last.is_none() || act == Some(PageAct::Thread)) =>
+            {
+                vec![found(), self.resolve(next, &end)]
+            }
+            (Some(_), None) if is_reopened => vec![found()],
             (Some(id), Some(end))
                 if self.is_open(id) || (!end.is_reply() && self.awaits_reviewer(id)) =>
             {

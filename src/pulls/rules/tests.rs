@@ -214,6 +214,7 @@ fn what_a_page_says_becomes_findings_and_approvals() {
         ("bob commits, bob approves", "submitted"),
         ("bob approves, sync, bob commits", "submitted"),
         ("ann comments, bob commits, bob resolves", "submitted reply"),
+        ("ann comments, sync, bob resolves, sync, bob commits", "submitted dismissed reply"),
         ("lead faults, author disputes, shown, bob commits, bob approves", "returned reply"),
         // An approval accepts only a reply that the page showed.
         ("lead faults, author disputes, ann approves", "returned reply +"),

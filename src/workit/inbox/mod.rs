@@ -144,6 +144,8 @@ impl Workit {
                 continue;
             };
             let moved = row.notices.iter().find(|it| matches!(it, Notice::Moved { .. }));
+            let is_on_page =
+                row.obstacles.iter().any(|it| matches!(it, Obstacle::PullRequest { .. }));
             let is_reviewers = |it: &Obstacle| match it {
                 Obstacle::PullRequest { want, .. } => want.is_reviewers(),
                 Obstacle::Approval { .. } | Obstacle::Protected { .. } => true,
@@ -172,7 +174,7 @@ impl Workit {
                     };
                     (Reason::ToReview, format!("git workit diff {}", shell_words::quote(&task)))
                 }
-                Some(Obstacle::NotPushed { .. }) if row.path.is_none() => {
+                Some(Obstacle::NotPushed { .. }) if row.path.is_none() && !is_on_page => {
                     (Reason::Held, "git fetch".into())
                 }
                 Some(_) => (Reason::Held, format!("git workit review -w {name}")),

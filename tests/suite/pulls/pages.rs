@@ -107,7 +107,9 @@ pub fn findings_reach_the_page_once(Team { web, lead, mate, .. }: Team) {
 pub fn red_ci_a_push_and_a_close_come_back(Team { web, lead, mate, .. }: Team) {
     let work = pushed(&lead, "work", "echo 1 > work");
     web.ci(1, "build", "failure");
-    sync_each([&mate, &lead]);
+    let synced = mate.json("sync");
+    assert_eq!((&synced["pushed"], items(&synced["published_to"]).len()), (&json!(1), 1));
+    lead.json("sync");
     has(
         &findings(&lead, "work").join("\n"),
         &["build has failed: https://ci.example.com/build: open"],
