@@ -67,7 +67,8 @@ pub mod text {
     pub use crate::model::advice::confirming_command;
     pub use crate::model::secrets::{mask, mask_tokens};
     pub use crate::model::text::{
-        clip, decode, defuse_json, headline, is_control, shorten_json, some_of,
+        clip, decode, defuse_json, gist, headline, is_control, shorten_json, some_of,
+        without_progress,
     };
 }
 
@@ -90,7 +91,7 @@ pub use model::details::{InvalidPriority, Origin, Priority};
 pub use model::evidence::{Evidence, Freshness, Staleness, Verdict};
 pub use model::finding::{Finding, Resolution};
 pub use model::lifecycle::{Closure, Lack, Outcome, Status, Unmet};
-pub use model::notice::Notice;
+pub use model::notice::{MainNotice, Notice};
 pub use model::obstacle::{Obstacle, Shortfall, SpecLeftBehind};
 pub use model::outlook::{Delay, DelayReason, Outlook};
 pub use model::planning::{Planned, Planning};
@@ -106,10 +107,10 @@ pub use model::{
 pub use os::Cancellation;
 pub use review::provenance::Tie;
 pub use review::{
-    AmbiguousClaim, BranchChanges, BranchCommit, BranchReview, ChangeOptions, ChangedFile,
-    Coverage, Delta, Deltas, DiffLine, Drift, DriftCommit, DriftFile, DriftOptions, FileChange,
-    Hunk, Merge, Op, Overlap, PlacedFinding, Reach, Review, ReviewOptions, SharedRequirement,
-    SpecDrift, SpecOp, TextDiff, Withheld,
+    AmbiguousClaim, BranchChanges, BranchCommit, BranchReview, ChangeOptions, ChangeScope,
+    ChangedFile, Coverage, Delta, Deltas, DiffLine, Drift, DriftCommit, DriftFile, DriftOptions,
+    FileChange, Hunk, Merge, Op, Overlap, PlacedFinding, Reach, Review, ReviewOptions,
+    SharedRequirement, Since, SpecDrift, SpecOp, TextDiff, Withheld,
 };
 pub use run::{
     AgentStatus, RunEvent, RunEventKind, RunOptions, RunPlan, RunStatus, Stop, StoppedBy,
@@ -127,8 +128,8 @@ pub use sync::{
 };
 pub use tasks::{
     Action, ActionState, Activity, CheckoutStatus, ClaimOptions, Close, DiffFinding, DiffOptions,
-    EarlierWork, Edit, Listing, Lock, LogEntry, NewDecision, NewFinding, NewTask, Query, Since,
-    SubmitReport, Target, TaskDiff, TaskFinding, TurnEnd, Version,
+    EarlierWork, Edit, Listing, Lock, LogEntry, Names, NewDecision, NewFinding, NewTask, Query,
+    Sight, SubmitReport, Target, TaskDiff, TaskFinding, TurnEnd, Version,
 };
 pub use workit::*;
 pub use worktrees::{

@@ -1,11 +1,11 @@
-//! Keeping a review for as long as it holds, so that an idle page costs none.
+//! Keeping the costly answers for as long as they hold, so that an idle page costs none.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use git_workit::{Version, Workit};
 
-use super::overview::{self, Reviewed};
+use super::overview::{Morning, Reviewed};
 use crate::failure::Result;
 
 /// After a look at the worktrees' files, the next waits this many times as long as it took.
@@ -20,6 +20,12 @@ pub struct Watch {
     /// The state at the last look at the files, and when to look again.
     looked: Option<(State, Instant)>,
     review: Option<(State, Arc<Reviewed>)>,
+    morning: Option<((State, i64, usize), Arc<Morning>)>,
+}
+
+/// Some things come about by the clock alone, so a page is made again when this changes.
+pub fn minute(workit: &Workit) -> i64 {
+    workit.now().millis() / 60_000
 }
 
 impl Watch {
@@ -45,11 +51,19 @@ impl Watch {
 
     pub fn review(&mut self, workit: &Workit, state: State) -> Arc<Reviewed> {
         match &self.review {
-            Some((seen, review)) if *seen == state && review.is_ok() => review.clone(),
+            Some((seen, review)) if *seen == state && review.review.is_ok() => review.clone(),
             _ => {
                 tracing::debug!("the board reviews the branches");
-                self.review.insert((state, Arc::new(overview::review(workit)))).1.clone()
+                self.review.insert((state, Arc::new(Reviewed::read(workit)))).1.clone()
             }
         }
+    }
+
+    pub fn morning(&mut self, workit: &Workit, state: State, days: usize) -> Result<Arc<Morning>> {
+        let key = (state, minute(workit), days);
+        Ok(match &self.morning {
+            Some((seen, morning)) if *seen == key => morning.clone(),
+            _ => self.morning.insert((key, Arc::new(Morning::read(workit, days)?))).1.clone(),
+        })
     }
 }

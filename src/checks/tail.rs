@@ -54,7 +54,7 @@ impl Tail {
     /// The end of [`Self::masked`], as text.
     pub fn last_lines(&self, lines: usize, chars: usize) -> String {
         let masked = self.masked();
-        let text = text::decode(&masked);
+        let text = text::without_progress(&text::decode(&masked));
         let text = text.trim_end();
         let by_lines = text.rmatch_indices('\n').nth(lines - 1).map_or(0, |(at, _)| at + 1);
         let by_chars = text.char_indices().nth_back(chars - 1).map_or(0, |(at, _)| at);

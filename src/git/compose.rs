@@ -9,7 +9,7 @@ use super::{
 
 pub struct Composer<'a> {
     pub(super) repo: &'a Repo,
-    pub(super) scratch: Scratch,
+    pub scratch: Scratch,
     git: Runner,
     /// The user, now.
     pub author: BString,

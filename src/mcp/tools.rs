@@ -11,7 +11,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use crate::failure::{Failure, Result};
-use crate::render::branch::{problems, remarks, state};
+use crate::render::branch::{problems, remarks};
 use crate::render::brief;
 
 const MOST_ROWS: usize = 50;
@@ -371,7 +371,7 @@ fn review(workit: &Workit, Review { revisions }: Review) -> Result<Value> {
     let review = workit.review(&options)?;
     let row = |row: &git_workit::BranchReview| {
         json!({
-            "branch": row.name(), "state": state(row).text, "ahead": row.ahead, "behind": row.behind, "merge": row.merge,
+            "branch": row.name(), "state": crate::render::in_words(row.state), "ahead": row.ahead, "behind": row.behind, "merge": row.merge,
             "task": row.task.as_ref().map(|task| json!({ "id": task.id, "title": task.title })),
             "problems": problems(row), "notes": remarks(&review, row), "files": row.files.len(),
             "specs": row.ops.iter().map(|op| format!("{} {}", op.op, op.node)).collect::<Vec<_>>(),

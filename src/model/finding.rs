@@ -24,6 +24,9 @@ pub struct Finding {
     /// A digest of that line's text, if the file was not as its commit has it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub line_digest: Option<String>,
+    /// How many lines on either side that digest covers too, to tell the line from equal ones.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub line_reach: Option<usize>,
     /// The commit that the task's branch was at.
     pub commit: Option<CommitId>,
     /// A hash of the change that the task made then.
@@ -75,9 +78,43 @@ pub enum Resolution {
 
 display_as_json!(Resolution);
 
-/// What stands for a line's text, which has no line ending.
-pub fn line_digest(text: &str) -> String {
-    super::text::hex(&Sha256::digest(text)[..8])
+/// Enough to tell apart the equal lines of any file that people write.
+const MOST_REACH: usize = 20;
+
+/// The line at the index `at`, and `reach` more on either side.
+fn around<'a>(lines: &'a [&str], at: usize, reach: usize) -> &'a [&'a str] {
+    &lines[at.saturating_sub(reach)..lines.len().min(at + reach + 1)]
+}
+
+fn digest(lines: &[&str]) -> String {
+    super::text::hex(&Sha256::digest(lines.join("\n"))[..8])
+}
+
+impl Found {
+    /// Marks its line of a `text` that no commit has, so that the line can be found again.
+    pub fn mark_line(&mut self, text: &str) {
+        let lines = Vec::from_iter(text.lines());
+        let at = self.line.and_then(|line| (line as usize).checked_sub(1));
+        let Some(at) = at.filter(|&at| at < lines.len()) else { return };
+        let has_twin = |reach| {
+            let own = around(&lines, at, reach);
+            (0..lines.len()).any(|other| other != at && around(&lines, other, reach) == own)
+        };
+        let reach = (0..MOST_REACH).find(|&reach| !has_twin(reach)).unwrap_or(MOST_REACH);
+        self.line_digest = Some(digest(around(&lines, at, reach)));
+        self.line_reach = (reach > 0).then_some(reach);
+    }
+}
+
+impl Finding {
+    /// The number that its marked line has in `text`.
+    pub(crate) fn marked_line_in(&self, text: &str) -> Option<usize> {
+        let (line, mark) = (self.line? as usize, self.line_digest.as_ref()?);
+        let (lines, reach) =
+            (Vec::from_iter(text.lines()), self.line_reach.unwrap_or(0).min(MOST_REACH));
+        let same = (0..lines.len()).filter(|&at| digest(around(&lines, at, reach)) == *mark);
+        same.map(|at| at + 1).min_by_key(|number| line.abs_diff(*number))
+    }
 }
 
 impl Record {
@@ -164,6 +201,8 @@ pub struct Found {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub line_digest: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub line_reach: Option<usize>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub commit: Option<CommitId>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub change: Option<String>,
@@ -182,6 +221,7 @@ impl Kind for Found {
             file,
             line,
             line_digest,
+            line_reach,
             commit,
             change,
             later_change,
@@ -199,6 +239,7 @@ impl Kind for Found {
             file,
             line,
             line_digest,
+            line_reach,
             commit,
             change,
             later_change,

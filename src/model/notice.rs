@@ -44,6 +44,71 @@ pub enum Notice {
     /// Whether it would could not be found out.
     #[non_exhaustive]
     DriftUnknown { reason: String },
+    /// This check fails on main itself, so the branch lands only if it mends that.
+    #[non_exhaustive]
+    MainRed { name: String },
+    /// `land` has refused this commit, for a cause that may have passed since.
+    #[non_exhaustive]
+    Refused { reason: String },
+}
+
+impl Notice {
+    /// Whether `land` may well refuse the branch, though nothing is known to be in its way.
+    pub(crate) fn is_doubt(&self) -> bool {
+        matches!(self, Self::MainRed { .. } | Self::Refused { .. })
+    }
+}
+
+/// What is the matter with main, as far as this clone knows.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "each variant documents its fields")]
+pub enum MainNotice {
+    /// This check fails on it.
+    #[non_exhaustive]
+    Red { name: String, summary: String },
+    /// The remote has refused a push to it.
+    #[non_exhaustive]
+    Protected { reason: String },
+    /// Its rules land work through pull requests.
+    PullRequests,
+    /// The local branch has this many commits that the remote's lacks.
+    #[non_exhaustive]
+    Unpushed { commits: usize },
+}
+
+impl MainNotice {
+    /// What to do, in terms of the command line.
+    pub fn hint(&self) -> &'static str {
+        match self {
+            Self::Red { .. } => "Nothing lands but a branch that mends it.",
+            Self::Protected { .. } => {
+                "`git workit setup team --pull-requests` has `land` merge through pull requests."
+            }
+            Self::PullRequests => "`git workit land --all --push` merges those that are ready.",
+            Self::Unpushed { .. } => {
+                "`git workit land --all --push` publishes what has landed here, and `git push` \
+                 the commits that you made there."
+            }
+        }
+    }
+}
+
+/// The end of a sentence that begins with main's name.
+impl fmt::Display for MainNotice {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Red { name, summary } => write!(f, "is red: {name} fails on it ({summary})"),
+            Self::Protected { reason } => write!(f, "is protected: the remote said {reason}"),
+            Self::PullRequests => f.write_str("is protected: work lands through pull requests"),
+            Self::Unpushed { commits: 1 } => {
+                f.write_str("is not pushed: the remote lacks 1 commit")
+            }
+            Self::Unpushed { commits } => {
+                write!(f, "is not pushed: the remote lacks {commits} commits")
+            }
+        }
+    }
 }
 
 impl fmt::Display for Notice {
@@ -85,6 +150,12 @@ impl fmt::Display for Notice {
             Self::Untried { branch } => write!(f, "could not be merged with {branch} on trial"),
             Self::Drift(spec) => spec.fmt(f),
             Self::DriftUnknown { reason } => write!(f, "may leave a spec behind: {reason}"),
+            Self::MainRed { name } => {
+                write!(f, "{name} fails on main, so this lands only if it mends that")
+            }
+            Self::Refused { reason } => {
+                write!(f, "was refused when it last came to land: {reason}")
+            }
         }
     }
 }

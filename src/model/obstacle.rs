@@ -6,7 +6,7 @@ use serde::{Serialize, Serializer};
 
 use super::check_failure::{CheckFailure, Hindrance};
 use super::pull_request::Want;
-use super::text::{headline, some_of};
+use super::text::{gist, some_of};
 use super::{CommitId, EventId, GitPath, TaskId, lossless};
 
 /// How much of a stored text a message quotes.
@@ -281,7 +281,7 @@ impl fmt::Display for SpecLeftBehind {
 }
 
 pub(super) fn quoted(text: &str) -> String {
-    format!("“{}”", headline(text, QUOTED_CHARS))
+    format!("“{}”", gist(text, QUOTED_CHARS))
 }
 
 fn write_waiver(f: &mut fmt::Formatter<'_>, waived: &Option<String>) -> fmt::Result {

@@ -171,6 +171,9 @@ pub struct Record {
     /// The latest blockers and questions that no `unblock` and no close has seen.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub waits_in: Vec<EventId>,
+    /// Since when it has waited for a person, for the reason that it does now.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub waiting_since: Option<Timestamp>,
     /// The parent that it had at each pause or stop above it that no move has seen.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub held_under: BTreeMap<EventId, TaskId>,
@@ -305,7 +308,12 @@ impl State {
         record.trail.note_worker(&change, &actor);
         let keys = || Vec::from_iter(brief.bindings().map(|binding| binding.key.clone()));
         let keys_before = change.may_move_task().then(keys);
+        let waited = brief.waits_for_person();
         Change::apply(change, self, &context);
+        let waits = self.brief.waits_for_person();
+        if waits != waited {
+            self.record.waiting_since = waits.map(|_| event.at);
+        }
         if let Some(keys) = keys_before {
             self.record.trail.note_move(&keys, &self.brief, &context);
         }

@@ -46,6 +46,19 @@ pub fn headline(text: &str, limit: usize) -> String {
     clip(line, limit).replace(is_control, " ").trim().to_owned()
 }
 
+/// As [`headline`], with an ellipsis too where more lines follow.
+pub fn gist(text: &str, limit: usize) -> String {
+    let line = headline(text, limit);
+    if text.trim().contains('\n') && !line.ends_with('…') { line + " …" } else { line }
+}
+
+/// Output as a terminal would leave it: of a line that was written over, only the last version.
+pub fn without_progress(output: &str) -> String {
+    let last =
+        |line: &'_ str| line.rsplit('\r').find(|it| !it.trim().is_empty()).map(str::to_owned);
+    Vec::from_iter(output.lines().map(|line| last(line).unwrap_or_default())).join("\n")
+}
+
 /// Escapes the control characters that JSON allows raw, so that printing it is safe too.
 pub fn defuse_json(json: &str) -> Cow<'_, str> {
     let is_raw_control = |c: char| c >= '\u{7f}' && is_control(c);

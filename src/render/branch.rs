@@ -11,12 +11,13 @@ use super::task::{Depth, TaskView};
 use super::{count, in_words, some_of};
 
 /// Where a row stands, in a word or two.
-pub fn state(row: &BranchReview) -> Span {
+pub fn state(review: &Review, row: &BranchReview) -> Span {
     let style = match row.state {
+        ReviewState::Ready if row.is_main() => return span(WARN, "not pushed"),
         ReviewState::Error | ReviewState::Conflict => BAD,
         ReviewState::Landed | ReviewState::NoChanges => DIM,
         ReviewState::Dirty => PLAIN,
-        ReviewState::Ready => GOOD,
+        _ if review.would_land(row) => GOOD,
         _ => WARN,
     };
     span(style, in_words(row.state))
@@ -27,18 +28,16 @@ pub fn remarks(review: &Review, row: &BranchReview) -> Vec<String> {
     let mut remarks = Vec::new();
     let other = Some(&row.onto)
         .filter(|onto| !format!("/{}", review.main_name).ends_with(&format!("/{onto}")));
-    if row.state == ReviewState::Ready && !row.checks.is_empty() && !row.merge_checked {
+    let is_ready = row.state == ReviewState::Ready && !row.is_main();
+    if is_ready && !row.checks.is_empty() && !row.merge_checked {
         remarks.push(format!("ready, not yet tested with {}", other.unwrap_or(&review.main_name)));
     }
     remarks.extend(other.map(|onto| format!("lands on {onto}")));
-    remarks.extend(
-        (row.state == ReviewState::Ready && !row.submitted).then(|| "not submitted".into()),
-    );
+    remarks.extend((is_ready && !row.submitted).then(|| "not submitted".into()));
     remarks.extend(row.stacked_on.as_ref().map(|base| format!("stacked on {base}")));
     for other in row.overlaps.iter().filter(|other| !other.conflicts.is_empty()) {
         let is_first = |name: &String| review.order().contains(name);
-        let is_passed_over =
-            row.state == ReviewState::Ready && !is_first(&row.name()) && is_first(&other.name());
+        let is_passed_over = is_ready && !is_first(&row.name()) && is_first(&other.name());
         let sequel = if is_passed_over { ", which lands first" } else { "" };
         remarks.push(format!(
             "conflicts in {} with {}{sequel}",
@@ -167,7 +166,7 @@ pub fn table(page: &mut Page, review: &Review) {
         let specs = if row.ops.is_empty() { String::new() } else { count(row.ops.len(), "spec") };
         vec![
             span(BRANCH, distinct_name(review, row)),
-            state(row),
+            state(review, row),
             span(DIM, distance(row)),
             span(DIM, size(row)),
             span(DIM, specs),
@@ -213,7 +212,7 @@ pub fn detail(
     page.line([
         span(BRANCH.bold(), row.name()),
         plain("  "),
-        state(row),
+        state(review, row),
         span(DIM, format!("  {} against {}  {}", distance(row), review.main_name, size(row))),
     ]);
     let mut hints = BTreeSet::new();

@@ -1,16 +1,16 @@
 //! What needs a person, and where a line came from.
 
-use git_workit::text::headline;
+use git_workit::text::{gist, headline};
 use git_workit::{Across, Inbox, InboxItem, Reason, Tie, Timestamp, Why};
 
 use super::page::{BAD, BOLD, DIM, GOOD, ID, Overflow, PLAIN, Page, Span, WARN, plain, span};
 use super::task::{Depth, TaskView};
 use super::{in_words, relative};
 
-pub fn reason(reason: Reason) -> Span {
+pub fn reason(InboxItem { reason, detail, .. }: &InboxItem) -> Span {
     let style = match reason {
         Reason::Stuck | Reason::Failed | Reason::Failing | Reason::Dead => BAD,
-        Reason::ToReview | Reason::ToLand => GOOD,
+        Reason::ToLand if detail.is_none() => GOOD,
         _ => WARN,
     };
     span(style, in_words(reason))
@@ -35,14 +35,14 @@ fn table(
     now: Timestamp,
 ) {
     let rows = |(project, item): &(&str, &InboxItem)| {
-        let InboxItem { reason: why, since, detail, command, task, .. } = item;
-        let detail = detail.as_ref().map(|text| format!(": {}", headline(text, 200)));
+        let InboxItem { since, detail, command, task, .. } = item;
+        let detail = detail.as_ref().map(|text| format!(": {}", gist(text, 200)));
         let words = format!("{}{}", headline(&task.title, 50), detail.unwrap_or_default());
         let blank = Span::default;
         [
             vec![
                 span(BOLD, project),
-                reason(*why),
+                reason(item),
                 span(DIM, relative(*since, now)),
                 span(ID, task.id.short()),
                 plain(words),

@@ -68,14 +68,16 @@ pub fn across(page: &mut Page, all: &Across<Summary>, now: Timestamp) {
 }
 
 pub fn tree(page: &mut Page, listing: &Listing<TreeRow>, now: Timestamp, if_none: &str) {
-    let row = |TreeRow { task, depth, parts, parts_closed, waiting_on, .. }: &TreeRow| {
+    let row = |row: &TreeRow| {
+        let TreeRow { task, depth, parts, waiting_on, .. } = row;
         let needs = Vec::from_iter(waiting_on.iter().map(TaskId::short));
         let note = match (&needs[..], holder(task)) {
             ([], holder) => holder.or(task.branch.clone()).unwrap_or_default(),
             (needs, None) => format!("needs {}", some_of(needs, 2)),
             (needs, Some(holder)) => format!("{holder}, needs {}", some_of(needs, 2)),
         };
-        let progress = if *parts > 0 { format!("{parts_closed}/{parts}") } else { String::new() };
+        let progress =
+            if *parts > 0 { format!("{}/{parts}", row.parts_done()) } else { String::new() };
         let style = if task.outcome.is_some() {
             DIM
         } else if *parts > 0 {

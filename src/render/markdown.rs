@@ -70,7 +70,7 @@ pub fn review(review: &Review) -> String {
             out,
             "| {} | {} | {} | {} | {title} |",
             text(row.name()),
-            state(row).text,
+            state(review, row).text,
             distance(row),
             size(row)
         );

@@ -20,7 +20,7 @@ pub fn length(millis: u64) -> String {
     }
 }
 
-fn dollars(usd: Option<f64>) -> String {
+pub fn dollars(usd: Option<f64>) -> String {
     usd.map(|usd| format!("${usd:.2}")).unwrap_or_default()
 }
 

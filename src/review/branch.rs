@@ -59,6 +59,13 @@ impl Review {
     pub fn order(&self) -> &[String] {
         self.landing.as_ref().map_or(&[], |landing| &landing.order)
     }
+
+    /// Whether `row` is in that order, and nothing that `land` has found out speaks against it.
+    pub fn would_land(&self, row: &BranchReview) -> bool {
+        row.state == ReviewState::Ready
+            && self.order().contains(&row.name())
+            && !row.notices.iter().any(Notice::is_doubt)
+    }
 }
 
 /// The review of one worktree or revision. It dereferences to its [`Delta`].
@@ -93,8 +100,8 @@ pub struct BranchReview {
     pub stacked_on: Option<String>,
     /// The tasks that it builds on and that have yet to land, and then its own.
     pub tasks: Vec<TaskId>,
-    /// Its current task, else the one that left it last, by a close or a lapsed claim. The evidence
-    /// is judged against this row.
+    /// Its current task, else the one that left it last, by a close, a lapsed claim or a release.
+    /// The evidence is judged against this row.
     pub task: Option<Task>,
     /// How many commits it has that main has not.
     pub ahead: Option<u64>,
@@ -133,6 +140,8 @@ pub(crate) struct Inner {
     pub void_approvals: Vec<crate::model::EventId>,
     pub site: Site,
     pub task: Option<LoadedTask>,
+    /// If it has none: the task that made all its commits on this branch, and has let go of it.
+    pub released: Option<TaskId>,
     pub place: Option<CheckoutBinding>,
     pub offer: Offer,
     pub commits: Commits,
@@ -170,6 +179,11 @@ pub enum Merge {
 display_as_json!(Merge);
 
 impl BranchReview {
+    /// Whether it is the local main branch itself.
+    pub fn is_main(&self) -> bool {
+        self.inner.is_main
+    }
+
     pub(crate) fn task_id(&self) -> Option<TaskId> {
         self.inner.task.as_ref().map(|task| task.id)
     }

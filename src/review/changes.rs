@@ -1,33 +1,70 @@
 //! The commits of one row of a review, and the text of all that it changes.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::Serialize;
 
 use super::history::History;
-use super::text_diff::{DiffLine, TextDiff, follow_line, masked, read_text, text_in};
+use super::placing::{Place, place_in};
+use super::text_diff::{DiffLine, MOST_LINES, TextDiff, masked, read_text, text_in};
 use super::trials::Trials;
-use super::{BranchReview, Op, ancestry};
+use super::{BranchReview, ChangedFile, Op, ancestry};
 use crate::Result;
 use crate::git::tree;
 use crate::git::{self, ByteSlice, Oid, Pathspec, Scratch, View, diff_tree, parse_oid};
-use crate::model::finding::{Finding, line_digest};
+use crate::model::finding::Finding;
 use crate::model::obstacle::Obstacle;
 use crate::model::secrets::Values;
-use crate::model::{CommitId, GitPath, TaskId, Timestamp};
+use crate::model::{CommitId, GitPath, TaskId, Timestamp, lossless};
 use crate::store::cache::Memo;
 use crate::store::{Search, Store, secrets_around};
 
 const MOST_COMMITS: usize = 100;
+/// A file that is given at all gets this many lines.
+const LEAST_LINES: usize = 50;
 /// How many lines of a finding's excerpt stand on either side of its own.
 const AROUND: usize = 2;
 
 /// How to give a branch's changes.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct ChangeOptions {
-    /// Once about this many lines are given, the other files come with no text.
+    /// Which two versions to compare.
+    pub scope: ChangeScope,
+    /// Once about this many lines are given, the other files come with no text. The specs and the
+    /// small changes are given first.
     pub most_lines: Option<usize>,
+    /// The files that are given with nothing cut, whatever that takes.
+    pub whole: Vec<String>,
+    /// The default is 100.
+    pub most_commits: Option<usize>,
     /// For text that will leave the machine: masks secrets, and leaves untracked files out.
     pub masks: bool,
+}
+
+/// Which change of a branch is meant.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum ChangeScope {
+    /// All of it, with what is not committed.
+    #[default]
+    Disk,
+    /// What its commit would land.
+    Commit,
+    /// What that commit changes since the caller's last review up to this time, less any rebase.
+    SinceReview(Timestamp),
+}
+
+/// An earlier version of a change.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Since {
+    /// Its commit.
+    pub head: CommitId,
+    /// When the caller saw it.
+    pub at: Timestamp,
+    /// The files in which it conflicts with what the task starts from now. Their old side has git's markers.
+    #[serde(flatten, serialize_with = "lossless::conflicts")]
+    pub conflicts: Vec<GitPath>,
 }
 
 /// The secrets to mask, if any are to be.
@@ -43,12 +80,18 @@ impl Screen {
     }
 }
 
-/// What a branch changes, from its merge base to its disk.
+/// What a branch changes.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct BranchChanges {
-    /// Its newest 100 commits, the newest first.
+    /// The newest of its own commits, the newest first.
     pub commits: Vec<BranchCommit>,
+    /// How many it has in all.
+    pub commit_count: usize,
+    /// When the caller last read it with `diff`, approved it or objected to it.
+    pub last_review: Option<Timestamp>,
+    /// The version that it is compared with, if that was asked for and can be done.
+    pub since: Option<Since>,
     /// By path.
     pub files: Vec<FileChange>,
     /// The open findings that are in its way and name a file.
@@ -91,17 +134,22 @@ pub struct PlacedFinding {
     pub task: TaskId,
     /// The finding, with the line that it was made at.
     pub finding: Finding,
+    /// What its file is called today.
+    pub file: String,
     /// That line's number today. `None` if it names none, or that line has changed or gone since.
     pub line: Option<usize>,
     /// That line, and two on either side.
     pub excerpt: Vec<DiffLine>,
 }
 
+/// `old` is a tree of `scratch` to compare with, in place of what the branch starts from.
 pub fn changes(
     store: &Store,
     view: View,
+    scratch: &Scratch,
     row: &BranchReview,
-    options: ChangeOptions,
+    old: Option<Oid>,
+    options: &ChangeOptions,
 ) -> Result<BranchChanges> {
     let oid = |id: &Option<CommitId>| parse_oid(view.objects.hash(), id.as_ref()?.as_str());
     let Some((base, head)) = oid(&row.base).zip(oid(&row.head)) else {
@@ -110,46 +158,81 @@ pub fn changes(
     let top = row.inner.checkout.as_ref().map(|(_, top)| top.clone());
     let top = top.unwrap_or_else(|| store.repo().top_or_home());
     let screen = Screen(options.masks.then(|| secrets_around(&top, Search::Whole)));
-    let scratch = store.repo().scratch()?;
     let view = View::new(&scratch.objects, view.interpretation);
-    let on_disk = tree_on_disk(store, view, &scratch, row, head, options)?;
     let bases = if row.inner.work.is_stacked() { &row.inner.work.bases[..] } else { &[base] };
-    let pair = (tree_of_bases(store, view, &scratch, row, bases)?, on_disk);
+    let old = old.map_or_else(|| tree_of_bases(store, view, scratch, row, bases), Ok)?;
+    let new = new_tree(store, view, scratch, row, head, options)?;
     scratch.objects.flush()?;
-    let changes = diff_tree::diff(&scratch.reader, [pair], &["-M"])?.remove(&pair);
+    let changes = diff_tree::diff(&scratch.reader, [(old, new)], &["-M"])?.remove(&(old, new));
     let changes = changes
         .transpose()
         .map_err(|why| git::Error::Unreadable { what: row.name(), reason: why })?;
 
-    // Specs say what the code is for, so they are the last to be cut.
-    let mut changes = changes.unwrap_or_default();
-    changes.sort_by_cached_key(|it| !row.ops.iter().any(|op| op.path.as_bytes() == it.path));
-    let mut lines = 0;
-    let file = |change: &diff_tree::Change| {
-        let diff = options.most_lines.is_none_or(|most| lines < most).then(|| {
-            TextDiff::of_files(&change.path, [change.old, change.new], |it| {
-                screen.file(read_text(view, it)?)
-            })
-        });
-        lines += 1 + diff.iter().flat_map(|it| &it.hunks).map(|it| it.lines.len()).sum::<usize>();
-        let from = change.from.as_ref().map(|from| GitPath::new(from));
-        FileChange { status: Op::of(change), path: GitPath::new(&change.path), from, diff }
-    };
-    let mut files: Vec<_> = changes.iter().map(file).collect();
-    let listed: BTreeSet<_> =
-        files.iter().flat_map(|it| it.from.iter().chain([&it.path])).cloned().collect();
-    files.extend(row.files.iter().filter(|it| !listed.contains(&it.path)).map(|it| {
-        let notice = Some("Its commits change this file, and its disk has taken that back.".into());
-        let diff = Some(TextDiff { hunks: Vec::new(), notice });
-        FileChange { status: it.status, path: it.path.clone(), from: it.from.clone(), diff }
-    }));
+    let mut files = files(view, row, changes.unwrap_or_default(), options, &screen);
+    if options.scope == ChangeScope::Disk {
+        files.extend(taken_back(row, &files));
+    }
     files.sort_by(|a, b| a.path.cmp(&b.path));
-    let place = |(task, finding)| place(view, pair.1, task, finding, &screen);
+    let place = |(task, finding)| {
+        let place = place_in(view, &scratch.reader, new, &finding)?;
+        Some(with_excerpt(view, new, task, finding, place, &screen))
+    };
+    let mut own = store.repo().commits_between(bases, head, "--topo-order")?;
+    let commit_count = own.len();
+    own.drain(..commit_count.saturating_sub(options.most_commits.unwrap_or(MOST_COMMITS)));
     Ok(BranchChanges {
-        commits: commits(store, view, bases, head, &screen)?,
+        commits: own
+            .into_iter()
+            .rev()
+            .map(|id| describe(view, id, &screen))
+            .collect::<Result<_>>()?,
+        commit_count,
         files,
-        findings: findings(store, row)?.into_iter().map(place).collect(),
+        findings: findings(store, row)?.into_iter().filter_map(place).collect(),
+        ..BranchChanges::default()
     })
+}
+
+fn files(
+    view: View,
+    row: &BranchReview,
+    mut changes: Vec<diff_tree::Change>,
+    options: &ChangeOptions,
+    screen: &Screen,
+) -> Vec<FileChange> {
+    let specs = BTreeSet::from_iter(row.ops.iter().map(|op| op.path.as_bytes()));
+    let sizes = row.files.iter().map(|it| (it.path.as_bytes(), it.added.zip(it.removed)));
+    let sizes = BTreeMap::from_iter(sizes.filter_map(|(path, it)| Some((path, it?.0 + it?.1))));
+    // Specs say what the code is for, and a lock file must not crowd out a fix of one line.
+    changes
+        .sort_by_cached_key(|it| (!specs.contains(&it.path[..]), sizes.get(&it.path[..]).copied()));
+    let (mut room, count) = (options.most_lines.unwrap_or(usize::MAX), changes.len());
+    let file = |(change, n): (diff_tree::Change, usize)| {
+        let path = GitPath::new(&change.path);
+        let is_whole = options.whole.contains(&path.to_string());
+        let share = if n == count { room } else { room / 2 };
+        let most = (!is_whole).then(|| share.clamp(LEAST_LINES, MOST_LINES));
+        let diff = (is_whole || room > 0).then(|| {
+            let read = |it| screen.file(read_text(view, it)?);
+            TextDiff::of_files(&change.path, [change.old, change.new], most, read)
+        });
+        let lines = diff.iter().filter(|_| !is_whole).flat_map(|it| &it.hunks);
+        room = room.saturating_sub(1 + lines.map(|it| it.lines.len()).sum::<usize>());
+        let from = change.from.as_ref().map(|from| GitPath::new(from));
+        FileChange { status: Op::of(&change), path, from, diff }
+    };
+    changes.into_iter().zip(1..).map(file).collect()
+}
+
+/// The files that would land, though the disk no longer differs in them.
+fn taken_back(row: &BranchReview, shown: &[FileChange]) -> Vec<FileChange> {
+    let shown = BTreeSet::from_iter(shown.iter().flat_map(|it| it.from.iter().chain([&it.path])));
+    let file = |it: &ChangedFile| {
+        let notice = Some("Its commits change this file, and its disk has taken that back.".into());
+        let diff = Some(TextDiff { notice, ..TextDiff::default() });
+        FileChange { status: it.status, path: it.path.clone(), from: it.from.clone(), diff }
+    };
+    row.files.iter().filter(|it| !shown.contains(&it.path)).map(file).collect()
 }
 
 fn tree_of_bases(
@@ -169,17 +252,17 @@ fn tree_of_bases(
     trials.tree(trials.start(bases)?)
 }
 
-fn tree_on_disk(
+fn new_tree(
     store: &Store,
     view: View,
     scratch: &Scratch,
     row: &BranchReview,
     head: Oid,
-    options: ChangeOptions,
+    options: &ChangeOptions,
 ) -> Result<Oid> {
     let committed = view.commit(head)?.tree;
-    let Some((git_dir, top)) = row.inner.checkout.as_ref().filter(|_| !row.uncommitted.is_empty())
-    else {
+    let wants_disk = options.scope == ChangeScope::Disk && !row.uncommitted.is_empty();
+    let Some((git_dir, top)) = row.inner.checkout.as_ref().filter(|_| wants_disk) else {
         return Ok(committed);
     };
     let (scanner, all) =
@@ -194,24 +277,14 @@ fn tree_on_disk(
     Ok(edited.unwrap_or(view.objects.empty_tree()))
 }
 
-fn commits(
-    store: &Store,
-    view: View,
-    bases: &[Oid],
-    head: Oid,
-    screen: &Screen,
-) -> Result<Vec<BranchCommit>> {
-    let ids = store.repo().commits_between(bases, head, &format!("--max-count={MOST_COMMITS}"))?;
-    let describe = |id: Oid| {
-        let commit = view.commit(id)?;
-        Ok(BranchCommit {
-            commit: CommitId::new(id),
-            subject: screen.line(commit.subject()),
-            author: screen.line(commit.author_identity().0.trim().to_str_lossy().into_owned()),
-            at: Timestamp::default().plus_millis(commit.author_time().saturating_mul(1000)),
-        })
-    };
-    ids.into_iter().rev().map(describe).collect()
+fn describe(view: View, id: Oid, screen: &Screen) -> Result<BranchCommit> {
+    let commit = view.commit(id)?;
+    Ok(BranchCommit {
+        commit: CommitId::new(id),
+        subject: screen.line(commit.subject()),
+        author: screen.line(commit.author_identity().0.trim().to_str_lossy().into_owned()),
+        at: Timestamp::default().plus_millis(commit.author_time().saturating_mul(1000)),
+    })
 }
 
 fn findings(store: &Store, row: &BranchReview) -> Result<Vec<(TaskId, Finding)>> {
@@ -227,31 +300,17 @@ fn findings(store: &Store, row: &BranchReview) -> Result<Vec<(TaskId, Finding)>>
     })
 }
 
-/// A finding whose file or commit cannot be read has no place, and is shown all the same.
-fn place(view: View, tree: Oid, task: TaskId, finding: Finding, screen: &Screen) -> PlacedFinding {
-    let locate = || {
-        let now = text_in(view, tree, finding.file.as_deref()?)?;
-        let line = line_today(view, &finding, &now)?;
-        let shown = screen.file(now).unwrap_or_default();
-        let near = shown.lines().zip(1..).filter(|(_, number)| line.abs_diff(*number) <= AROUND);
-        Some((line, Vec::from_iter(near.map(|(text, number)| DiffLine::unchanged(number, text)))))
-    };
-    let (line, excerpt) = locate().unzip();
-    PlacedFinding { task, finding, line, excerpt: excerpt.unwrap_or_default() }
-}
-
-/// The number that a finding's line has in a tree, unless it has changed.
-pub fn line_in(view: View, tree: Oid, finding: &Finding) -> Option<usize> {
-    line_today(view, finding, &text_in(view, tree, finding.file.as_deref()?)?)
-}
-
-fn line_today(view: View, finding: &Finding, now: &str) -> Option<usize> {
-    let line = finding.line? as usize;
-    if let Some(digest) = &finding.line_digest {
-        let same = now.lines().zip(1..).filter(|(text, _)| line_digest(text) == *digest);
-        return same.map(|(_, number)| number).min_by_key(|number| line.abs_diff(*number));
-    }
-    let commit =
-        view.commit(parse_oid(view.objects.hash(), finding.commit.as_ref()?.as_str())?).ok()?;
-    follow_line(&text_in(view, commit.tree, finding.file.as_deref()?)?, now, line)
+fn with_excerpt(
+    view: View,
+    tree: Oid,
+    task: TaskId,
+    finding: Finding,
+    Place { file, line }: Place,
+    screen: &Screen,
+) -> PlacedFinding {
+    let text = line.and_then(|_| screen.file(text_in(view, tree, &file)?).ok()).unwrap_or_default();
+    let is_near = |number: usize| line.is_some_and(|line| line.abs_diff(number) <= AROUND);
+    let near = text.lines().zip(1..).filter(|(_, number)| is_near(*number));
+    let excerpt = near.map(|(text, number)| DiffLine::unchanged(number, text)).collect();
+    PlacedFinding { task, finding, file, line, excerpt }
 }

@@ -308,11 +308,10 @@ fn conclude(
         return Ok(());
     };
     let target = history.topology.id(history.target);
-    facts.troubles.extend(
-        [target, roster.main.commit]
-            .into_iter()
-            .find_map(|at| refusals.of(&roster.main, at, &CommitId::new(head))),
-    );
+    match refusals.obstacle(&roster.main, target, &CommitId::new(head)) {
+        Some(obstacle) => facts.troubles.push(obstacle),
+        None => row.notices.extend(refusals.doubt(&roster.main, target, &CommitId::new(head))),
+    }
     let matters = branch.record().is_some_and(|it| {
         !it.approvals.is_empty() || it.findings.iter().any(|it| it.awaits_reviewer)
     });

@@ -28,6 +28,7 @@ mod overlaps;
 mod owners;
 mod parents;
 mod patch;
+mod placing;
 mod protected;
 pub mod provenance;
 mod publishing;
@@ -45,7 +46,8 @@ mod work;
 
 pub use branch::{BranchReview, Merge, Review};
 pub use changes::{
-    BranchChanges, BranchCommit, ChangeOptions, FileChange, PlacedFinding, changes, line_in,
+    BranchChanges, BranchCommit, ChangeOptions, ChangeScope, FileChange, PlacedFinding, Since,
+    changes,
 };
 pub use deltas::{Delta, Deltas, Op, SpecOp, deltas};
 pub use drift::{
@@ -62,6 +64,7 @@ pub use overlaps::{Overlap, SharedRequirement};
 pub use owners::SQUASH;
 pub use parents::{onto_of, parents_of};
 pub use patch::positions;
+pub use placing::place_in;
 pub use provenance::CLOCK_SKEW;
 pub use publishing::{Withheld, withhold};
 pub use reach::{Reach, reach};

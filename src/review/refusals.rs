@@ -1,34 +1,40 @@
-//! What `land` last found wrong with main itself. It counts until main moves.
+//! What `land` last found out that a review cannot. It counts until main moves.
 
 use serde::{Deserialize, Serialize};
 
 use crate::git::Oid;
 use crate::model::CommitId;
 use crate::model::check_failure::CheckFailure;
+use crate::model::notice::{MainNotice, Notice};
 use crate::model::obstacle::Obstacle;
 use crate::store::{Main, Store};
 
 const FILE: &str = "refusals";
 
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Refusals(Vec<Refusal>);
 
-#[derive(Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize)]
 struct Refusal {
     branch: String,
     at: CommitId,
+    /// What was to land. `None` if main was tested alone.
+    head: Option<CommitId>,
     cause: Cause,
 }
 
-#[derive(PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize)]
 enum Cause {
     /// Another head than this one may mend it.
     Red {
-        head: CommitId,
         name: String,
         summary: String,
     },
     Protected {
+        reason: String,
+    },
+    /// It may pass with no trace in the repository, as when a program is installed.
+    Passing {
         reason: String,
     },
 }
@@ -38,31 +44,75 @@ impl Refusals {
         serde_json::from_str(&store.local().read(FILE)).unwrap_or_default()
     }
 
-    /// `at` is the commit of main that `head` was to land on. The caller holds the lock of landing.
-    pub fn note(store: &Store, main: &Main, at: Oid, head: &CommitId, obstacle: &Obstacle) {
-        let cause = match obstacle.clone() {
-            Obstacle::MainRed(CheckFailure { name, summary, .. }) => {
-                Cause::Red { head: head.clone(), name, summary }
+    /// `at` is the commit of main that `head` was to land on.
+    pub fn note(store: &Store, main: &Main, at: Oid, head: Option<&CommitId>, found: &Obstacle) {
+        use Obstacle::*;
+        let cause = match found.clone() {
+            MainRed(CheckFailure { name, summary, .. }) => Cause::Red { name, summary },
+            MainProtected { reason, .. } => Cause::Protected { reason },
+            CannotTest { .. } | MainInUse { .. } | NotLinear | Submodule { .. } => {
+                Cause::Passing { reason: found.to_string() }
             }
-            Obstacle::MainProtected { reason, .. } => Cause::Protected { reason },
+            PushFailed { .. } | NoPullRequest { .. } => {
+                Cause::Passing { reason: found.to_string() }
+            }
             _ => return,
         };
-        let (Self(mut all), at) = (Self::read(store), CommitId::new(at));
-        all.retain(|it| it.branch != main.branch || (it.at == at && it.cause != cause));
-        all.push(Refusal { branch: main.branch.clone(), at, cause });
-        store.local().write(FILE, &serde_json::to_string(&all).expect("all keys are strings"));
+        let (mut all, at, head) = (Self::read(store), CommitId::new(at), head.cloned());
+        all.0.retain(|it| it.branch != main.branch || (it.at == at && it.head != head));
+        all.0.push(Refusal { branch: main.branch.clone(), at, head, cause });
+        all.write(store);
     }
 
-    pub fn of(&self, main: &Main, at: Oid, branch: &CommitId) -> Option<Obstacle> {
-        let is_current = |it: &&Refusal| it.branch == main.branch && it.at == CommitId::new(at);
-        self.0.iter().rev().filter(is_current).find_map(|it| match &it.cause {
-            Cause::Red { head, name, summary } => (head == branch).then(|| {
+    /// Main has passed its checks after all.
+    pub fn note_green(store: &Store, main: &Main) {
+        let mut all = Self::read(store);
+        all.0.retain(|it| it.branch != main.branch || !matches!(it.cause, Cause::Red { .. }));
+        all.write(store);
+    }
+
+    fn write(&self, store: &Store) {
+        store.local().write(FILE, &serde_json::to_string(self).expect("all keys are strings"));
+    }
+
+    /// The latest first. `target` is the commit that branches would land on.
+    fn current<'a>(&'a self, main: &'a Main, target: Oid) -> impl Iterator<Item = &'a Refusal> {
+        let tips = [target, main.commit].map(CommitId::new);
+        self.0.iter().rev().filter(move |it| it.branch == main.branch && tips.contains(&it.at))
+    }
+
+    /// What `land` would refuse `head` for again.
+    pub fn obstacle(&self, main: &Main, target: Oid, head: &CommitId) -> Option<Obstacle> {
+        self.current(main, target).find_map(|it| match &it.cause {
+            Cause::Red { name, summary } if it.head.as_ref() == Some(head) => {
                 let (name, summary) = (name.clone(), summary.clone());
-                Obstacle::MainRed(CheckFailure { name, summary, output: String::new() })
-            }),
+                Some(Obstacle::MainRed(CheckFailure { name, summary, output: String::new() }))
+            }
             Cause::Protected { reason } => {
                 Some(Obstacle::MainProtected { reason: reason.clone(), output: String::new() })
             }
+            _ => None,
+        })
+    }
+
+    /// What it may well refuse it for.
+    pub fn doubt(&self, main: &Main, target: Oid, head: &CommitId) -> Option<Notice> {
+        self.current(main, target).find_map(|it| match &it.cause {
+            Cause::Red { name, .. } => Some(Notice::MainRed { name: name.clone() }),
+            Cause::Passing { reason } if it.head.as_ref() == Some(head) => {
+                Some(Notice::Refused { reason: reason.clone() })
+            }
+            _ => None,
+        })
+    }
+
+    pub fn of_main(&self, main: &Main, target: Oid) -> Option<MainNotice> {
+        self.current(main, target).find_map(|it| match &it.cause {
+            Cause::Red { name, summary } => {
+                Some(MainNotice::Red { name: name.clone(), summary: summary.clone() })
+            }
+            Cause::Protected { reason } => Some(MainNotice::Protected { reason: reason.clone() }),
+            Cause::Passing { .. } => None,
         })
     }
 }

@@ -61,7 +61,8 @@ impl<'a> Sites<'a> {
 impl BranchReview {
     /// With hints for a reader who may be on another machine.
     pub(super) fn advise_anybody(&mut self) {
-        let site = Site { task: self.inner.site.task, ..Site::default() };
+        let checkout = Checkout::None { can_be_claimed: false };
+        let site = Site { task: self.inner.site.task, checkout, ..Site::default() };
         self.advice = site.advise(&self.obstacles);
     }
 }

@@ -1,5 +1,7 @@
 //! The text of a change to one file.
 
+use std::borrow::Cow;
+use std::collections::HashMap;
 use std::time::Duration;
 
 use serde::Serialize;
@@ -13,7 +15,7 @@ use crate::model::text;
 use crate::os::OrLog as _;
 
 const MOST_BYTES: u64 = 1 << 20;
-const MOST_LINES: usize = 1000;
+pub(super) const MOST_LINES: usize = 1000;
 const MOST_CHARS: usize = 2000;
 const CONTEXT: usize = 3;
 /// After this long the diff is still right, but no longer the shortest.
@@ -25,8 +27,11 @@ const PATIENCE: Duration = Duration::from_millis(250);
 pub struct TextDiff {
     /// In the order of the file.
     pub hunks: Vec<Hunk>,
-    /// Says what is left out, if anything is.
+    /// Says what is left out, or what has changed that its lines do not show.
     pub notice: Option<String>,
+    /// Whether lines, or the ends of lines, are left out for their length.
+    #[serde(skip)]
+    pub is_cut: bool,
 }
 
 /// Some changed lines, with up to three unchanged ones on either side.
@@ -131,31 +136,45 @@ impl<'a> Side<'a> {
 impl TextDiff {
     /// An entry with a null id is an absent file.
     pub(super) fn between(view: View, path: &[u8], old: Entry, new: Entry) -> Self {
-        Self::of_files(path, [old, new], |file| read_text(view, file))
+        Self::of_files(path, [old, new], Some(MOST_LINES), |file| read_text(view, file))
     }
 
+    /// With no `most_lines`, nothing is cut.
     pub(super) fn of_files(
         path: &[u8],
         [old, new]: [Entry; 2],
+        most_lines: Option<usize>,
         read: impl Fn(Entry) -> Result<String, String>,
     ) -> Self {
-        if old.id == new.id {
-            return Self::default();
-        }
-        match read(old).and_then(|old| Ok((old, read(new)?))) {
-            Ok((old, new)) => {
-                let is_markdown = path.ends_with(b".md");
-                Self::of_sides([&old, &new].map(|text| Side::new(text, is_markdown)))
+        let texts = (old.id != new.id).then(|| read(old).and_then(|it| Ok([it, read(new)?])));
+        let mut diff = match texts {
+            None => Self::default(),
+            Some(Ok([before, after])) if before == after && !before.is_empty() => {
+                Self::default().saying("Only its encoding, or a part that is masked, differs.")
             }
-            Err(why) => Self { hunks: Vec::new(), notice: Some(format!("Not shown: {why}.")) },
+            Some(Ok(texts)) => {
+                let sides = texts.each_ref().map(|text| Side::new(text, path.ends_with(b".md")));
+                Self::of_sides(sides, most_lines)
+            }
+            Some(Err(why)) => Self::default().saying(&format!("Not shown: {why}.")),
+        };
+        if let Some(words) = change_of_mode(old, new) {
+            diff = diff.saying(words);
         }
+        diff
     }
 
-    fn of_sides(sides: [Side; 2]) -> Self {
+    fn saying(self, sentence: &str) -> Self {
+        let notice = self.notice.map_or(sentence.into(), |it| format!("{it} {sentence}"));
+        Self { notice: Some(notice), ..self }
+    }
+
+    fn of_sides(sides: [Side; 2], most_lines: Option<usize>) -> Self {
         let diff = similar::TextDiff::configure()
             .timeout(PATIENCE)
             .diff_slices(&sides[0].lines, &sides[1].lines);
-        let (mut hunks, mut room, mut left_out) = (Vec::new(), MOST_LINES, 0);
+        let (mut all, mut room, mut left_out) =
+            (Self::default(), most_lines.unwrap_or(usize::MAX), 0);
         for group in diff.grouped_ops(CONTEXT) {
             let mut hunk = hunk(&sides, &group);
             left_out += hunk
@@ -164,11 +183,53 @@ impl TextDiff {
                 .filter(|it| it.sign() != ' ')
                 .count();
             room -= hunk.lines.len();
-            hunks.extend(Some(hunk).filter(|hunk| !hunk.lines.is_empty()));
+            for line in hunk.lines.iter_mut().filter(|_| most_lines.is_some()) {
+                if let Cow::Owned(clipped) = text::clip(&line.text, MOST_CHARS) {
+                    (line.text, all.is_cut) = (clipped, true);
+                }
+            }
+            all.hunks.extend(Some(hunk).filter(|hunk| !hunk.lines.is_empty()));
         }
-        let notice = (left_out > 0).then(|| format!("Cut: {left_out} more changed lines."));
-        Self { hunks, notice }
+        if let Some(words) = change_of_endings(&sides, diff.ops()) {
+            all = all.saying(&words);
+        }
+        if left_out > 0 {
+            all = Self {
+                is_cut: true,
+                ..all.saying(&format!("Cut: {left_out} more changed lines."))
+            };
+        }
+        all
     }
+}
+
+fn change_of_mode(old: Entry, new: Entry) -> Option<&'static str> {
+    const EXECUTABLE: u32 = 0o100755;
+    const LINK: u32 = 0o120000;
+    match [old, new].map(|it| (!it.id.is_null()).then_some(it.mode)) {
+        [_, Some(LINK)] => Some("It is a symbolic link, and its line is where that leads."),
+        [Some(LINK), _] => Some("It was a symbolic link."),
+        [old, Some(EXECUTABLE)] if old != Some(EXECUTABLE) => Some("It is now executable."),
+        [Some(EXECUTABLE), Some(tree::FILE)] => Some("It is no longer executable."),
+        _ => None,
+    }
+}
+
+/// Why a removed line and an added one may look the same.
+fn change_of_endings([old, new]: &[Side; 2], ops: &[DiffOp]) -> Option<String> {
+    fn split(line: &str) -> (&str, &'static str) {
+        let endings = [("\r\n", "CRLF"), ("\n", "LF")].into_iter();
+        let mut ends = endings.filter_map(|(end, name)| Some((line.strip_suffix(end)?, name)));
+        ends.next().unwrap_or((line, "none"))
+    }
+    let changed = || ops.iter().filter(|op| !matches!(op, DiffOp::Equal { .. }));
+    let removed = changed().flat_map(|op| &old.lines[op.old_range()]).map(|it| split(it));
+    let removed = HashMap::<_, _>::from_iter(removed);
+    changed().flat_map(|op| &new.lines[op.new_range()]).find_map(|line| {
+        let (text, now) = split(line);
+        let before = removed.get(text).filter(|&&before| before != now)?;
+        Some(format!("Lines that look the same differ in their ending: {before} became {now}."))
+    })
 }
 
 fn hunk([old, new]: &[Side; 2], group: &[DiffOp]) -> Hunk {
@@ -182,7 +243,7 @@ fn hunk([old, new]: &[Side; 2], group: &[DiffOp]) -> Hunk {
     let line = |change: &similar::Change<&str>| DiffLine {
         old: change.old_index().map(|n| n + 1),
         new: change.new_index().map(|n| n + 1),
-        text: text::clip(change.value().trim_end_matches(['\r', '\n']), MOST_CHARS).into_owned(),
+        text: change.value().trim_end_matches(['\r', '\n']).into(),
     };
     Hunk {
         headings: at.map(|(side, n)| side.headings.above(side.starts[n])).unwrap_or_default(),

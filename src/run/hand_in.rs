@@ -201,7 +201,9 @@ impl HandIn<'_> {
             {
                 let kept =
                     checks::evidence(there, Some(&job.task.to_string()), &evidence.id.to_string())?;
-                let output = text::decode(kept.output.as_deref().unwrap_or_default()).into_owned();
+                let output = text::without_progress(&text::decode(
+                    kept.output.as_deref().unwrap_or_default(),
+                ));
                 return Ok(Some(
                     format!("{name} failed: {}\n{}", evidence.summary, end_of(&output))
                         .trim_end()

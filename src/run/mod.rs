@@ -7,6 +7,7 @@
 mod agent;
 mod brief;
 mod budget;
+mod bulletin;
 mod choice;
 mod crew;
 mod hand_in;
@@ -25,6 +26,7 @@ mod worker;
 use std::collections::BTreeSet;
 use std::time::Duration;
 
+pub use bulletin::runs;
 pub use news::{
     AgentStatus, Notifier, RunEvent, RunEventKind, RunStatus, Stop, StoppedBy, last_refusals,
     last_stop,

@@ -69,9 +69,11 @@ impl std::fmt::Display for RunEvent {
 }
 
 /// How a run stands.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct RunStatus {
+    /// Whose it is, if it is in another clone. Only its agents' tasks and times are known then.
+    pub elsewhere: Option<String>,
     /// Those at work, the earliest first.
     pub agents: Vec<AgentStatus>,
     /// What the lander is doing, or what the run waits for.
@@ -87,7 +89,7 @@ pub struct RunStatus {
 }
 
 /// An agent at work.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct AgentStatus {
     /// Its task.

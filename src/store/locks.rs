@@ -44,6 +44,12 @@ impl<'a> Locks<'a> {
         Ok(is_taken.writing(&self.store.local().path(&name))?.then_some(file))
     }
 
+    /// Whether somebody has it. It makes no file.
+    pub fn is_held(self, name: &str) -> bool {
+        let file = File::open(self.store.local().path(&format!("locks/{name}")));
+        file.is_ok_and(|it| it.try_lock_shared().is_err())
+    }
+
     /// Waits in line, first come first served. `None` if that takes too long, or cannot be done.
     pub fn queue(self, name: &str) -> Option<File> {
         let file = self.open(&format!("locks/{name}")).or_log(name)?;

@@ -53,8 +53,7 @@ impl Runs<'_> {
 
     /// Whether a run of this clone is at the task.
     pub fn is_at(self, task: TaskId) -> bool {
-        let file = File::open(self.store.local().path(&format!("locks/run-{task}")));
-        file.is_ok_and(|it| it.try_lock_shared().is_err())
+        self.store.locks().is_held(&format!("run-{task}"))
     }
 
     /// The same for the task of an attempt.

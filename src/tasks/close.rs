@@ -88,7 +88,7 @@ impl Tasks {
     }
 
     /// The commit that was submitted, for a task whose branch is gone.
-    fn submitted_source(&self, state: &State) -> Option<ContentSource> {
+    pub(super) fn submitted_source(&self, state: &State) -> Option<ContentSource> {
         self.store.commit(&state.record.submission.as_ref()?.head).map(ContentSource::commit)
     }
 

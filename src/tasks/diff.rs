@@ -8,8 +8,11 @@ use crate::git::{BString, ByteSlice as _, Composer, Oid, Showing, Trial, tree};
 use crate::model::approval::Reviewer;
 use crate::model::finding::Finding;
 use crate::model::stage::Stage;
-use crate::model::{CommitId, GitPath, Record, Refusal, TaskId, Timestamp, lossless};
-use crate::review::{self, Branch, BranchReview, Extent, Locator, Look, Looks, Span};
+use crate::model::{CommitId, GitPath, Record, Refusal, TaskId, Timestamp};
+use crate::review::{
+    self, Branch, BranchChanges, BranchReview, ChangeOptions, ChangeScope, Extent, Locator, Look,
+    Looks, Since, Span,
+};
 use crate::store::LoadedTask;
 use crate::{Code, Error, Result, gate};
 
@@ -58,19 +61,6 @@ pub struct TaskDiff {
     pub remarks: Vec<String>,
 }
 
-/// An earlier version of a change.
-#[derive(Clone, Debug, Serialize)]
-#[non_exhaustive]
-pub struct Since {
-    /// Its commit.
-    pub head: CommitId,
-    /// When the caller saw it.
-    pub at: Timestamp,
-    /// The files in which it conflicts with what the task starts from now. Their old side has git's markers.
-    #[serde(flatten, serialize_with = "lossless::conflicts")]
-    pub conflicts: Vec<GitPath>,
-}
-
 /// An open finding, where its line is now.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
@@ -78,6 +68,9 @@ pub struct DiffFinding {
     /// The finding, with the line that it was made at.
     #[serde(flatten)]
     pub finding: Finding,
+    /// Its file's name in the commit that is shown, if that has moved.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub file_now: Option<String>,
     /// That line's number in the commit that is shown, unless it has changed.
     pub line_now: Option<usize>,
     /// Which line of the patch that is, from 0, if the patch has it.
@@ -92,7 +85,7 @@ impl Tasks {
         let (start, tree) = (composer.start(&span.bases)?, view.commit(span.head)?.tree);
         let (mut old, mut since, mut remarks) =
             (composer.read(start)?.tree, None, remarks_on(&row));
-        let last = task.filter(|_| options.since_review).and_then(|it| self.last_review(it));
+        let last = task.filter(|_| options.since_review).and_then(|it| self.last_review(it, None));
         match last.as_ref().map(|it| self.rebased(&composer, &row, it, start)).transpose()? {
             Some(Some((rebased, how))) => (old, since) = (rebased, Some(how)),
             Some(None) => remarks.push(
@@ -109,10 +102,12 @@ impl Tasks {
         let (positions, empty) = (review::positions(&patch, &prefix), Record::default());
         let record = task.map_or(&empty, |it| &it.state.record);
         let place = |finding: &Finding| {
-            let line_now = review::line_in(view, tree, finding);
+            let place = review::place_in(view, &composer.scratch.reader, tree, finding);
+            let (file, line_now) = place.map_or((None, None), |it| (Some(it.file), it.line));
             let patch_line =
-                finding.file.as_deref().zip(line_now).and_then(|it| positions.get(&it));
-            DiffFinding { finding: finding.clone(), line_now, patch_line: patch_line.copied() }
+                file.as_deref().zip(line_now).and_then(|it| positions.get(&it)).copied();
+            let file_now = file.filter(|it| Some(it) != finding.file.as_ref());
+            DiffFinding { finding: finding.clone(), file_now, line_now, patch_line }
         };
         let findings = record.open_findings().map(place).collect();
         let is_news = |it: &&Finding| {
@@ -141,6 +136,23 @@ impl Tasks {
         };
         self.note_look(&row, &span, extent);
         Ok(diff)
+    }
+
+    pub fn changes(&self, row: &BranchReview, options: &ChangeOptions) -> Result<BranchChanges> {
+        let composer = self.repo().reading_composer()?;
+        let last = |until| self.last_review(row.inner.task.as_ref()?, until);
+        let mut then = None;
+        if let ChangeScope::SinceReview(until) = options.scope
+            && let Some(look) = last(Some(until))
+        {
+            then =
+                self.rebased(&composer, row, &look, composer.start(&self.span_of(row)?.bases)?)?;
+        }
+        let (old, since) = then.unzip();
+        let changes = self.read_history(|view| {
+            review::changes(&self.store, view, &composer.scratch, row, old, options)
+        })?;
+        Ok(BranchChanges { since, last_review: last(None).map(|it| it.at), ..changes })
     }
 
     /// For a row of a review that was shown in detail.
@@ -235,7 +247,7 @@ impl Tasks {
 
     /// A finding may be made on a newer commit than was read, or on some files only, so it
     /// counts only if the text was not read here.
-    fn last_review(&self, task: &LoadedTask) -> Option<Look> {
+    fn last_review(&self, task: &LoadedTask, until: Option<Timestamp>) -> Option<Look> {
         let (record, me) = (&task.state.record, Reviewer::of(&self.store.identity().reader()));
         let seen = |bases, head: &CommitId, at| Look {
             bases,
@@ -258,6 +270,7 @@ impl Tasks {
             .filter(|it| it.extent == Extent::Whole)
             .chain(approvals)
             .chain(findings)
+            .filter(|it| until.is_none_or(|until| it.at <= until))
             .max_by_key(|it| it.at)
     }
 

@@ -5,7 +5,7 @@ use serde::Serialize;
 use super::Tasks;
 use super::write::{Fallback, Step, Target};
 use crate::git::{ByteSlice, Oid, tree};
-use crate::model::finding::{Finding, Found, Resolution, Resolved, line_digest};
+use crate::model::finding::{Finding, Found, Resolution, Resolved};
 use crate::model::{CommitId, State, Task, TaskId, text};
 use crate::os::OrLog as _;
 use crate::review::{BranchReview, ContentSource, FreshnessChecker, text_in};
@@ -21,12 +21,25 @@ pub struct NewFinding {
     pub text: String,
     /// Where: `FILE` or `FILE:LINE`. A column, or the end of a range, after the line is ignored.
     pub at: Option<String>,
+    /// In place of `at`, for a program that has shown the place.
+    pub sight: Option<Sight>,
+}
+
+/// A place, in the version in which it was seen.
+#[derive(Clone, Debug)]
+pub struct Sight {
+    /// From the top of the checkout.
+    pub file: String,
+    /// From 1.
+    pub line: Option<u32>,
+    /// `None` for the files on the disk of the task's worktree.
+    pub commit: Option<CommitId>,
 }
 
 impl NewFinding {
     /// A finding about no file in particular.
     pub fn new(text: impl Into<String>) -> Self {
-        Self { text: text.into(), at: None }
+        Self { text: text.into(), ..Self::default() }
     }
 }
 
@@ -48,7 +61,8 @@ impl Tasks {
 
     pub fn record_finding(&self, target: &Target, finding: &NewFinding) -> Result<Task> {
         let target = &target.writing(&["finding"]);
-        let (file, line) = finding.at.as_deref().map(|at| self.location(at)).transpose()?.unzip();
+        let typed = finding.at.as_deref().map(|at| self.location(at)).transpose()?;
+        let (file, line) = finding.sight.clone().map(|it| (it.file, it.line)).or(typed).unzip();
         let found =
             Found { text: finding.text.clone(), file, line: line.flatten(), ..Found::default() };
         let task = self.pin(target, Fallback::ClosedBranchOrCreate).ok();
@@ -75,8 +89,11 @@ impl Tasks {
             let commit = faulted.as_ref().and_then(|row| row.head.clone());
             let commit =
                 commit.or(submitted.map(|it| it.head.clone())).or(self.commit_of_work(step)?);
-            let line_digest = self.edited_line(step, &found);
-            Ok(vec![Found { commit, line_digest, ..found.clone() }.into()])
+            let mut found = Found { commit, ..found.clone() };
+            if let Some(text) = self.text_as_read(step, &found, finding.sight.as_ref()) {
+                found.mark_line(&text);
+            }
+            Ok(vec![found.into()])
         })?;
         Ok(self.noting_work(task))
     }
@@ -145,18 +162,27 @@ impl Tasks {
             .next()
     }
 
-    /// The digest of a finding's line in its task's worktree, unless the commit has that line there.
-    fn edited_line(&self, step: &Step, found: &Found) -> Option<String> {
-        let (file, line) = (found.file.as_deref()?, found.line? as usize);
-        let work = self.work_in(step.index, &step.index.snapshot(step.task).ok()?).ok()??;
-        let on_disk =
-            text::decode(&std::fs::read(work.checkout()?.1.join(file)).ok()?).into_owned();
-        let on_disk = on_disk.lines().nth(line - 1)?;
-        let view = self.store.raw();
-        let committed =
-            work.head.and_then(|head| text_in(view, view.commit(head).ok()?.tree, file));
-        let is_same = committed.is_some_and(|text| text.lines().nth(line - 1) == Some(on_disk));
-        (!is_same).then(|| line_digest(on_disk))
+    /// The text that a finding's line is counted in, unless its commit will do for that.
+    fn text_as_read(&self, step: &Step, found: &Found, sight: Option<&Sight>) -> Option<String> {
+        let (file, line, view) = (found.file.as_deref()?, found.line? as usize, self.store.raw());
+        let text_at = |commit: Oid| text_in(view, view.commit(commit).ok()?.tree, file);
+        let work = || self.work_in(step.index, &step.index.snapshot(step.task).ok()?).ok()?;
+        let read = match sight.and_then(|it| it.commit.as_ref()) {
+            Some(commit) => text_at(self.store.commit(commit)?)?,
+            None => text::decode(&std::fs::read(work()?.checkout()?.1.join(file)).ok()?).into(),
+        };
+        // Whoever types a line may have counted it in the commit as well as on the disk.
+        let is_committed = match sight {
+            Some(_) => {
+                found.commit.as_ref().and_then(|it| text_at(self.store.commit(it)?)).as_ref()
+                    == Some(&read)
+            }
+            None => work()?
+                .head
+                .and_then(text_at)
+                .is_some_and(|it| it.lines().nth(line - 1) == read.lines().nth(line - 1)),
+        };
+        (!is_committed).then_some(read)
     }
 
     fn location(&self, typed: &str) -> Result<(String, Option<u32>)> {

@@ -31,7 +31,8 @@ impl Tasks {
         if state.record.evidence.iter().all(|evidence| evidence.content.is_none()) {
             return Ok(());
         }
-        let Some(source) = self.source_of(state, checkout, worktrees)? else { return Ok(()) };
+        let source = self.source_of(state, checkout, worktrees)?;
+        let Some(source) = source.or_else(|| self.submitted_source(state)) else { return Ok(()) };
         let (repo, scanner) = (self.repo(), self.repo().scanner()?);
         let unseen = |tested, head| repo.count_since(tested, head);
         repo.interpreted(|view| {

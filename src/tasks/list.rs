@@ -102,25 +102,6 @@ impl Tasks {
         })
     }
 
-    pub fn find(&self, text: &str, query: &Query) -> Result<Listing> {
-        let text = text.trim();
-        if text.is_empty() {
-            return self.list(query);
-        }
-        let mut found = self.search(text, query)?;
-        let (mut named, also_found) = self.store.index_with_prose(|index| {
-            let among = Some(Vec::from_iter(self.store.lookup(index).tasks(text)?));
-            let named = Filter { among, ..self.filter(index, query)? };
-            let both = Filter { words: Some(text.into()), ..named.clone() };
-            Ok((self.listing(index, &named)?, self.listing(index, &both)?.total))
-        })?;
-        found.tasks.retain(|task| named.tasks.iter().all(|it| it.id != task.id));
-        named.total += found.total.saturating_sub(also_found);
-        named.tasks.append(&mut found.tasks);
-        named.tasks.truncate(query.limit.unwrap_or(usize::MAX));
-        Ok(named)
-    }
-
     pub fn summaries(&self, tasks: &[TaskId]) -> Result<Vec<Summary>> {
         if tasks.is_empty() {
             return Ok(Vec::new());

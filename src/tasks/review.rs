@@ -7,8 +7,8 @@ use crate::git::View;
 use crate::model::Refusal;
 use crate::model::stage::Stage;
 use crate::review::{
-    self, Branch, BranchChanges, BranchReview, ChangeOptions, Deltas, Drift, DriftOptions, Locator,
-    Reach, Review, ReviewOptions, Roster, Withheld,
+    self, Branch, BranchReview, Deltas, Drift, DriftOptions, Locator, Reach, Review, ReviewOptions,
+    Roster, Withheld,
 };
 use crate::store::index::Index;
 use crate::store::{LoadedTask, Main};
@@ -39,17 +39,17 @@ impl Tasks {
             }
             let mut review = review::review(&self.store, view, roster)?;
             for row in review.rows_mut() {
-                let Some(task) = &row.inner.task else { continue };
+                let Some(task) = &row.inner.task else {
+                    row.task =
+                        row.inner.released.and_then(|it| self.show(Some(&it.to_string())).ok());
+                    continue;
+                };
                 let related =
                     self.store.index(|index| Related::read(index, task.clone(), self.now()))?;
                 row.task = Some(self.assemble(related, row.inner.place.as_ref(), self.now())?);
             }
             Ok(review)
         })
-    }
-
-    pub fn changes(&self, row: &BranchReview, options: &ChangeOptions) -> Result<BranchChanges> {
-        self.read_history(|view| review::changes(&self.store, view, row, *options))
     }
 
     pub fn withhold(&self, review: &mut Review) -> Result<Withheld> {

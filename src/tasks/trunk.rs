@@ -3,9 +3,10 @@
 use super::Tasks;
 use crate::error::Fault;
 use crate::git::{self, Oid, remote::RemoteBranch};
+use crate::model::notice::MainNotice;
 use crate::model::secrets;
 use crate::model::stage::Stage;
-use crate::review::submitted_tasks;
+use crate::review::{Refusals, submitted_tasks};
 use crate::store::{LoadedTask, Main};
 use crate::{Error, Result};
 
@@ -44,6 +45,20 @@ impl Tasks {
         main.is_local_set_aside = remote.is_some() && own.is_some();
         let base = own.filter(|_| remote.is_none()).unwrap_or(main.commit);
         Ok(Trunk { base, main, local, remote: remote.map(String::from) })
+    }
+
+    pub fn main_notices(&self) -> Result<Vec<MainNotice>> {
+        let Trunk { main, base, .. } = self.trunk(None, None)?;
+        let mut notices = Vec::from_iter(Refusals::read(&self.store).of_main(&main, base));
+        let teams = self.teams_tip(None)?;
+        if base != teams {
+            let commits = self.repo().commits_between(&[teams], base, "--topo-order")?.len();
+            notices.extend((commits > 0).then_some(MainNotice::Unpushed { commits }));
+        }
+        // Rules that cannot be read are an obstacle of every branch.
+        let forge = self.rules().and_then(|it| it.forge()).ok().flatten();
+        notices.extend(forge.map(|_| MainNotice::PullRequests));
+        Ok(notices)
     }
 
     /// The remote's main, or the local one if there is no other.

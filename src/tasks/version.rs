@@ -8,6 +8,7 @@ use xxhash_rust::xxh3::{Xxh3, xxh3_128};
 
 use super::Tasks;
 use crate::git::Pathspec;
+use crate::review::Refusals;
 use crate::{Result, os};
 
 /// Stands for a state. Two are equal only if nothing changed between them, or all changed back.
@@ -48,6 +49,7 @@ impl Tasks {
         let (repo, mut hasher) = (self.repo(), Xxh3::new());
         hasher.update(&repo.config.text_of(&["workit"]));
         hasher.update(&repo.diff_settings());
+        hasher.update(format!("{:?}", Refusals::read(&self.store)).as_bytes());
         // It may be a tag, or any other revision.
         self.main().ok().flatten().map(|main| main.commit).hash(&mut hasher);
         if self.store.is_standalone() {

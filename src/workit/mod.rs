@@ -7,6 +7,7 @@ mod dates;
 mod detail;
 mod erase;
 mod exchange;
+mod holds;
 mod inbox;
 mod land;
 mod projects;
@@ -28,6 +29,7 @@ use std::path::{Path, PathBuf};
 pub use archive::ArchiveOptions;
 pub use dates::DateUse;
 pub use detail::TaskDetail;
+pub use holds::{Hold, Holds};
 pub use inbox::{Inbox, InboxItem, Reason};
 pub use projects::{Across, InProject, MissingProject, Project, Projects};
 pub use recap::{Recap, RecapOptions, RunOutcome, TaskRecap};
@@ -38,7 +40,7 @@ pub use why::{TiedTask, Why};
 
 use crate::exchange::standalone;
 use crate::git::{IoContext, Repo};
-use crate::model::Timestamp;
+use crate::model::{Actor, Timestamp};
 use crate::tasks::Tasks;
 use crate::{Environment, Error, Result};
 
@@ -84,6 +86,11 @@ impl Workit {
     pub fn home(&self) -> PathBuf {
         let Tasks { store, dir } = &self.tasks;
         if store.is_standalone() { dir.clone() } else { store.repo().home() }
+    }
+
+    /// In whose name this handle writes.
+    pub fn actor(&self) -> Actor {
+        self.tasks.store.identity().reader()
     }
 
     /// The time by this handle's clock.

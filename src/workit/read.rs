@@ -5,7 +5,7 @@ use serde_json::value::RawValue;
 use super::Workit;
 use crate::Result;
 use crate::model::{FormerTask, Summary, Task, TaskId, Timestamp};
-use crate::tasks::{Activity, CheckoutStatus, Listing, LogEntry, Query, Version};
+use crate::tasks::{Activity, CheckoutStatus, Listing, LogEntry, Names, Query, Version};
 
 impl Workit {
     /// Unclosed tasks unless the query says otherwise, the latest first.
@@ -43,9 +43,20 @@ impl Workit {
     }
 
     /// The tasks that `text` names, as it would for [`Self::show`], and then those that
-    /// [`Self::search`] finds by it. With no text, as [`Self::list`].
+    /// [`Self::search`] finds by it: a title before other text, and unclosed before closed. Old ids
+    /// and labels match in any case. With no text, as [`Self::list`].
     pub fn find(&self, text: &str, query: &Query) -> Result<Listing> {
         self.tasks.find(text, query)
+    }
+
+    /// Why a search found a task: the passage that has the first of `words` that its title lacks.
+    pub fn mention(&self, words: &str, task: &Summary) -> Result<Option<String>> {
+        self.tasks.mention(words, task)
+    }
+
+    /// The labels and assignees that are in use.
+    pub fn names(&self) -> Result<Names> {
+        self.tasks.names()
     }
 
     /// The summaries of those of `tasks` that are here.
@@ -135,8 +146,8 @@ impl Workit {
         self.tasks.branches_version()
     }
 
-    /// Changes when a file in any worktree does, or a setting. It costs about a `git status` for
-    /// each worktree. While all three versions stay the same, so does a review.
+    /// Changes when a file in any worktree does, a setting, or what `land` has found out. It costs
+    /// about a `git status` for each worktree. While all three versions stay the same, so does a review.
     pub fn worktrees_version(&self) -> Result<Version> {
         self.tasks.worktrees_version()
     }

@@ -4,14 +4,14 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
-use super::{InboxItem, Reason, Workit};
+use super::{Inbox, InboxItem, Reason, Workit};
 use crate::Result;
 use crate::model::attempt::{Role, Usage};
 use crate::model::lifecycle::Status;
 use crate::model::stage::Stage;
 use crate::model::text::some_of;
-use crate::model::{Held, State, Summary, TaskId, Timestamp};
-use crate::run::{self, Notifier, RunOptions, RunPlan, Stop, StoppedBy};
+use crate::model::{Brief, Held, State, Summary, TaskId, Timestamp};
+use crate::run::{self, Notifier, RunOptions, RunPlan, RunStatus, Stop, StoppedBy};
 use crate::store::index::{Filter, Index};
 use crate::tasks::Query;
 
@@ -164,22 +164,36 @@ impl Workit {
         run::plan(&self.tasks, options)
     }
 
+    /// The runs that are going on, here or in another clone.
+    pub fn runs(&self) -> Result<Vec<RunStatus>> {
+        run::runs(&self.tasks)
+    }
+
     /// The answer of `git workit report`.
     pub fn recap(&self, options: &RecapOptions) -> Result<Recap> {
+        self.recap_with(&self.inbox(None)?, options)
+    }
+
+    /// The same, for a caller that has the whole inbox already.
+    pub fn recap_with(&self, inbox: &Inbox, options: &RecapOptions) -> Result<Recap> {
         let since = options.since.unwrap_or(self.now().plus_millis(-DAY));
         let query = Query { under: options.under.clone(), ..Query::default() };
-        let (inbox, store) = (self.inbox(None)?.items, &self.tasks.store);
+        let (inbox, store) = (&inbox.items, &self.tasks.store);
         let (among, unclosed) = store.index(|index| {
             let scope = self.tasks.filter(index, &query)?;
-            let ids = |filter: Filter| -> Result<BTreeSet<_>> {
+            let ids = |filter: Filter, fits: fn(&Brief) -> bool| -> Result<BTreeSet<_>> {
                 let rows = index.list(&filter, self.now())?.rows.into_iter();
-                Ok(rows.filter(|it| !it.brief.is_heading).map(|it| it.id).collect())
+                Ok(rows
+                    .filter(|it| !it.brief.is_heading && fits(&it.brief))
+                    .map(|it| it.id)
+                    .collect())
             };
+            let has_news = |it: &Brief| it.turn.is_some() || it.stage.is_some();
             let listed = Some(inbox.iter().map(|it| it.task.id).collect());
             let all = Filter { with_closed: true, ..scope.clone() };
-            let mut among = ids(Filter { changed_since: Some(since), ..all.clone() })?;
-            among.extend(ids(Filter { among: listed, ..all })?);
-            Ok((among, ids(scope)?))
+            let mut among = ids(Filter { changed_since: Some(since), ..all.clone() }, has_news)?;
+            among.extend(ids(Filter { among: listed, ..all }, |_| true)?);
+            Ok((among, ids(scope, |_| true)?))
         })?;
         let mut recap = Recap {
             since,
@@ -195,7 +209,7 @@ impl Workit {
         };
         let filter =
             Filter { with_closed: true, among: Some(Vec::from_iter(among)), ..Filter::default() };
-        for (summary, times, task) in self.recaps(&filter, &inbox)? {
+        for (summary, times, task) in self.recaps(&filter, inbox)? {
             let flaky =
                 inbox.iter().filter(|it| it.reason == Reason::Flaky && it.task.id == summary.id);
             recap.flaky.extend(flaky.map(|item| task.clone().for_item(item)));

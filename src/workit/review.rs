@@ -4,6 +4,7 @@ use super::Workit;
 use crate::Result;
 use crate::model::Task;
 use crate::model::finding::Resolution;
+use crate::model::notice::MainNotice;
 use crate::review::{
     BranchChanges, BranchReview, ChangeOptions, Deltas, Drift, DriftOptions, Reach, Review,
     ReviewOptions, Withheld,
@@ -147,6 +148,11 @@ impl Workit {
     /// ```
     pub fn review(&self, options: &ReviewOptions) -> Result<Review> {
         self.tasks.review(options)
+    }
+
+    /// Whether main is red, protected or not pushed, as far as this clone knows.
+    pub fn main_notices(&self) -> Result<Vec<MainNotice>> {
+        self.tasks.main_notices()
     }
 
     /// The commits of a row of a review, the text of its changes, and its findings at their lines.

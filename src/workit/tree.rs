@@ -6,6 +6,7 @@ use serde::Serialize;
 
 use super::Workit;
 use crate::Result;
+use crate::model::lifecycle::Outcome;
 use crate::model::{Summary, TaskId};
 use crate::store::index::{Index, Link, Row};
 use crate::tasks::{Listing, Query};
@@ -23,8 +24,22 @@ pub struct TreeRow {
     pub parts: usize,
     /// How many of those are closed.
     pub parts_closed: usize,
+    /// How many of the closed ones were given up.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub parts_stopped: usize,
     /// The needs that it waits for.
     pub waiting_on: Vec<TaskId>,
+}
+
+impl TreeRow {
+    /// How many of its parts are closed, and not given up.
+    pub fn parts_done(&self) -> usize {
+        self.parts_closed - self.parts_stopped
+    }
+}
+
+fn is_zero(count: &usize) -> bool {
+    *count == 0
 }
 
 struct Node {
@@ -34,6 +49,7 @@ struct Node {
     parent: Option<usize>,
     parts: usize,
     parts_closed: usize,
+    parts_stopped: usize,
     has_unclosed: bool,
 }
 
@@ -105,8 +121,8 @@ impl Workit {
         let row = |(task, node): (Summary, &Node)| {
             let waits = task.outcome.is_none() && !task.needs.is_empty();
             let waiting_on = if waits { index.unmet_needs(task.id)? } else { Vec::new() };
-            let Node { depth, parts, parts_closed, .. } = *node;
-            Ok(TreeRow { task, depth, parts, parts_closed, waiting_on })
+            let Node { depth, parts, parts_closed, parts_stopped, .. } = *node;
+            Ok(TreeRow { task, depth, parts, parts_closed, parts_stopped, waiting_on })
         };
 
         summaries.into_iter().zip(nodes).map(row).collect()
@@ -149,15 +165,25 @@ fn walk(index: &Index, root: Row) -> Result<Vec<Node>> {
         pending.extend(children.into_iter().rev().map(|child| (child, Some(nodes.len()))));
         let depth = parent.map_or(0, |parent| nodes[parent].depth + 1);
         let has_unclosed = row.brief.closure.is_none();
-        nodes.push(Node { row, depth, parent, parts: 0, parts_closed: 0, has_unclosed });
+        nodes.push(Node {
+            row,
+            depth,
+            parent,
+            parts: 0,
+            parts_closed: 0,
+            parts_stopped: 0,
+            has_unclosed,
+        });
     }
     for at in (0..nodes.len()).rev() {
-        let Node { parent: Some(parent), parts, parts_closed, has_unclosed, .. } = nodes[at] else {
-            continue;
-        };
+        let Node { parent, parts, parts_closed, parts_stopped, has_unclosed, .. } = nodes[at];
+        let Some(parent) = parent else { continue };
+        let outcome = nodes[at].row.brief.closure.as_ref().map(|it| it.outcome);
+        let is_stopped = outcome == Some(Outcome::Stopped);
         let parent = &mut nodes[parent];
         parent.parts += parts.max(1);
         parent.parts_closed += if parts == 0 { usize::from(!has_unclosed) } else { parts_closed };
+        parent.parts_stopped += if parts == 0 { usize::from(is_stopped) } else { parts_stopped };
         parent.has_unclosed |= has_unclosed;
     }
     Ok(nodes)

@@ -5,20 +5,19 @@ use std::collections::{BTreeMap, BTreeSet};
 use git_workit::{BranchReview, Review, ReviewState};
 use maud::{Markup, html};
 
-use super::overview::panel;
-use super::{Site, badge, escape, headline, pictures, words};
-use crate::render::branch::{distance, remarks, size, state};
+use super::overview::{listed, panel};
+use super::standing::pull_request;
+use super::{Site, badge, escape, gist, key, words};
+use crate::render::branch::{distance, remarks, size};
 use crate::render::{count, some_of};
 
 /// How many obstacles, and how many remarks, a row shows before its own page is opened.
 const SHOWN: usize = 3;
 
 pub fn table(site: &Site) -> Markup {
-    let review = match site.reviewed {
+    let review = match &site.reviewed.review {
         Ok(review) => review,
-        Err(why) => {
-            return panel("worktrees", html! { "Branches" }, Vec::new(), &escape(why), html! {});
-        }
+        Err(why) => return panel("worktrees", html! { "Branches" }, listed([], &escape(why))),
     };
     let mut rows = site.rows.clone();
     rows.sort_by_cached_key(|row| {
@@ -27,22 +26,24 @@ pub fn table(site: &Site) -> Markup {
         (is_idle, review.order().iter().position(|it| *it == name).unwrap_or(usize::MAX))
     });
     let title = html! { "Branches " small { "against " (escape(&review.main_name)) " at " code { (review.main.short()) } } };
-    let rows = rows.into_iter().map(|it| row(site, review, it)).collect();
-    html! { (order(site, review)) (panel("worktrees", title, rows, "There is no worktree.", html! {})) }
+    let rows = rows.into_iter().map(|it| row(site, review, it));
+    html! { (order(site, review)) (panel("worktrees", title, listed(rows, "There is no worktree."))) }
 }
 
 fn order(site: &Site, review: &Review) -> Markup {
-    let by_name: BTreeMap<_, _> = site.rows.iter().map(|row| (row.name(), row)).collect();
-    html! {
-        section #landing aria-labelledby="landing-title" {
-            h2 #landing-title { "Landing order" }
-            div.panel {
-                @if review.order().is_empty() { p.none { "No branch can land." } } @else {
-                    ol.order { @for row in review.order().iter().filter_map(|name| by_name.get(name)) { li { (site.branch(row)) @if !row.submitted { " (not submitted)" } } } }
-                }
+    let rows = site.rows.iter().filter(|row| review.would_land(row));
+    let by_name: BTreeMap<_, _> = rows.map(|row| (row.name(), row)).collect();
+    panel(
+        "landing",
+        html! { "Landing order" },
+        html! {
+            @if review.order().is_empty() { p.none { "No branch can land." } }
+            @else if by_name.is_empty() { p.none { "No branch is sure to land." } }
+            @else {
+                ol.order { @for row in review.order().iter().filter_map(|name| by_name.get(name)) { li { (site.branch(row)) @if !row.submitted { " (not submitted)" } } } }
             }
-        }
-    }
+        },
+    )
 }
 
 fn row(site: &Site, review: &Review, row: &BranchReview) -> Markup {
@@ -52,29 +53,20 @@ fn row(site: &Site, review: &Review, row: &BranchReview) -> Markup {
     let mut remarks = remarks(review, row);
     remarks.extend((!overlaps.is_empty()).then(|| format!("overlaps {}", some_of(&overlaps, 4))));
     let hidden = row.obstacles.len().saturating_sub(SHOWN) + remarks.len().saturating_sub(SHOWN);
-    let key = xxhash_rust::xxh3::xxh3_64(site.row_name(row).as_bytes());
-    html! { li.worktree id={ "row-" (key) } {
-        div.state { (badge(state(row))) }
+    html! { li.worktree id={ "row-" (key(site.row_name(row))) } {
+        div.state { (badge(site.verdict(row))) }
         div {
-            div.line { (site.branch(row)) span.figures { span { (size(row)) } " " span { (distance(row)) } } }
+            div.line { (site.branch(row)) @if let Some(task) = &row.task { (pull_request(task)) } span.figures { span { (size(row)) } " " span { (distance(row)) } } }
             @if let Some(task) = &row.task {
-                p { (site.task(task)) @if let Some(next) = &task.progress.next { span.quiet { " · next: " (words(&headline(next, 120))) } } }
+                p { (site.task(task)) @if let Some(next) = &task.progress.next { span.quiet { " · next: " (words(&gist(next, 120))) } } }
             }
             @if !row.obstacles.is_empty() {
                 ul.obstacles aria-label="In the way" { @for it in row.obstacles.iter().take(SHOWN) { li { (words(&it.to_string())) } } }
             }
             @for remark in remarks.iter().take(SHOWN) { p.quiet { (words(remark)) } }
-            @if hidden > 0 { p.quiet { "and " (hidden) " more" } }
+            @if hidden > 0 { p { a href=(site.branch_address(row)) { "and " (hidden) " more" } } }
         }
     } }
-}
-
-pub fn conflicts(site: &Site) -> Markup {
-    html! {
-        @if let Some(picture) = pictures::conflicts(site) {
-            section #conflicts aria-labelledby="conflicts-title" { h2 #conflicts-title { "Conflicts" } div.panel { (picture) } }
-        }
-    }
 }
 
 /// One spec, as the rows change it.
@@ -105,25 +97,19 @@ pub fn specs(site: &Site) -> Markup {
     let mut specs = Vec::from_iter(specs);
     specs.sort_by_key(|(_, spec)| std::cmp::Reverse(spec.overlapping.len()));
     let row = |(node, spec): &(&str, Spec)| {
-        html! { li.overlap[!spec.overlapping.is_empty()] {
+        html! { li.overlap[!spec.overlapping.is_empty()] id={ "spec-" (key(node)) } {
             div.line {
                 strong { (words(node)) }
                 @if !spec.overlapping.is_empty() { span.badge.bad { (count(spec.overlapping.len(), "worktree")) " overlap" } }
             }
             p { @for (n, (row, ops)) in spec.rows.values().enumerate() {
                 @if n > 0 { ", " }
-                (site.branch(row)) span.quiet { " " (some_of(&Vec::from_iter(ops), 4)) }
+                (site.branch(row)) span.quiet { " " (some_of(&Vec::from_iter(ops), usize::MAX)) }
             } }
             @if !spec.requirements.is_empty() {
-                p { "More than one touches: " (words(&some_of(&Vec::from_iter(&spec.requirements), 5))) }
+                (site.text(&format!("More than one touches: {}", some_of(&Vec::from_iter(&spec.requirements), usize::MAX))))
             }
         } }
     };
-    panel(
-        "specs",
-        html! { "Specs" },
-        specs.iter().map(row).collect(),
-        "No branch changes a spec.",
-        html! {},
-    )
+    panel("specs", html! { "Specs" }, listed(specs.iter().map(row), "No branch changes a spec."))
 }

@@ -39,8 +39,9 @@ pub fn markdown(text: &str) -> Markup {
             Tag::Link { link_type, dest_url, title, id }
             | Tag::Image { link_type, dest_url, title, id },
         ) => {
-            let is_link = is_safe(link_type, &dest_url) && !links.contains(&true);
-            links.push(is_link);
+            let is_link = is_safe(link_type, &dest_url) && !links.contains(&None);
+            // A relative link leads nowhere from here, but its path says where to look.
+            links.push((!is_link).then(|| dest_url.clone()));
             if is_link {
                 Event::Start(Tag::Link { link_type, dest_url, title, id })
             } else {
@@ -48,12 +49,15 @@ pub fn markdown(text: &str) -> Markup {
             }
         }
         Event::End(TagEnd::Link | TagEnd::Image) => match links.pop() {
-            Some(true) => Event::End(TagEnd::Link),
+            Some(None) => Event::End(TagEnd::Link),
+            Some(Some(path)) if !path.is_empty() => Event::Text(spelled(&format!(" ({path})"))),
             _ => ours(""),
         },
         event => event,
     };
     let mut markup = String::new();
     pulldown_cmark::html::push_html(&mut markup, Parser::new_ext(text, options).map(defuse));
+    // Stored text cannot hold these tags, since its own are escaped.
+    let markup = markup.replace("<table>", "<table tabindex=\"0\">");
     html! { div.prose.text { (PreEscaped(markup)) } }
 }

@@ -2,114 +2,131 @@
 
 use std::collections::BTreeSet;
 
-use git_workit::text::{clip, decode};
-use git_workit::{Evidence, Finding, Lack, Shortfall, Summary, TaskDetail, TaskId, TreeRow, Unmet};
+use git_workit::text::{decode, without_progress};
+use git_workit::{
+    Evidence, Finding, Holds, Lack, Shortfall, Stage, Task, TaskDetail, TaskId, Unmet, Waiting,
+};
 use maud::{Markup, html};
 
-use super::overview::progress;
-use super::{Site, badge, branch, cards, escape, headline, lines, pictures, prose, tone, words};
-use crate::render::list::{holder, state};
+use super::events::Titles;
+use super::standing::{pull_request, question};
+use super::{Site, badge, branch, cards, escape, gist, lines, night, plan, prose, tone, words};
+use crate::board::lists;
+use crate::board::plan::Plan;
 use crate::render::task::{Depth, TaskView};
-use crate::render::{self, finding_text, verdict};
+use crate::render::{finding_text, in_words, verdict};
 
-/// How many of each list a page shows.
-const MOST: usize = 100;
-/// How much of the end of a check's output it shows, when it is served and in a written file.
-const SERVED_OUTPUT: usize = 64 << 10;
-const WRITTEN_OUTPUT: usize = 4 << 10;
-/// A plan that is deeper than this is not indented further.
-const DEEPEST: usize = 8;
-
-pub fn page(site: &Site, detail: &TaskDetail, plan: &[TreeRow]) -> Markup {
+pub fn page(
+    site: &Site,
+    detail: &TaskDetail,
+    holds: &Holds,
+    titles: &Titles,
+    plan: Option<Plan>,
+) -> Markup {
     let task = &detail.task;
     let fields = TaskView { task, related: &[], now: site.now, depth: Depth::Show }.fields();
+    let agent = site.runs.iter().flat_map(|it| &it.agents).find(|it| it.task == task.id);
+    let (tone_of_state, state) = match &plan {
+        Some(plan) => plan::standing(site, plan, task),
+        None => site.standing(task),
+    };
+    let others = |title, ids: &[TaskId]| {
+        list(site, title, ids.iter().map(|&id| html! { li.line.lead id=[site.id(title, id).map(|it| it.replace(' ', "-"))] { (other(site, detail, id)) } }))
+    };
     html! { article {
-        @if let Some(parent) = task.parent { p.parent { "Part of " (other(site, detail, parent)) } }
+        @if let Some(parent) = task.parent.and_then(|it| detail.related.get(&it)) { p.parent { "Part of " (site.task(parent)) } }
         h2.title { (words(&task.title)) }
         div.facts {
-            code { (task.id.short()) } (badge(state(task))) (cards::priority(task))
+            code { (task.id.short()) } span class={ "badge " (tone_of_state) } { (state) } (cards::priority(task))
             @for fact in task.planning.task_type.iter().chain(&task.branch) { span { (words(fact)) } }
+            (pull_request(task))
             (cards::labels(site, &task.labels))
         }
+        div.line.actions { (site.answer(task, task.stuck.as_deref())) (site.pause(task)) @if plan.is_none() { (site.find(task)) } }
+        @if let Some(text) = question(task).filter(|_| task.waiting() != Some(Waiting::Blocked)) { div.notice.warn { (site.text(&text)) } }
+        @if let Some(agent) = agent { div.notice.info { strong { "An agent is at work on it." } (night::doing(agent)) } }
         @if !task.body.is_empty() { (prose::markdown(&task.body)) }
         @if !fields.is_empty() {
             dl { @for field in &fields { @if let [name, value] = &field[..] {
-                dt { (name.text) } dd class=(tone(value)) { (lines(&value.text)) }
+                dt { (name.text) } dd class=(tone(value)) { (site.text(&value.text)) }
             } } }
         }
-        (in_the_way(site, detail))
+        (list(site, "Why it waits", holds.of(task.id).iter().map(|&it| html! { li { (site.hold(holds, it, |_| false)) } })))
+        (in_the_way(site, task))
         (checks(site, detail))
-        (list("Findings", task.findings.iter().rev().map(|it| finding(site, it))))
-        (list("Decisions", task.decisions.iter().rev().filter(|it| !it.revoked).map(|it| html! {
-            li.text { p { (lines(&it.text)) } @if let Some(why) = &it.why { p.quiet { (lines(why)) } } }
+        (list(site, "Findings", task.findings.iter().rev().map(|it| finding(site, task, it))))
+        (list(site, "Decisions", task.decisions.iter().rev().filter(|it| !it.revoked).map(|it| html! {
+            li id=[site.id("decision", it.id)] { (site.text(&it.text)) @if let Some(why) = &it.why { div.quiet { (site.text(why)) } } }
         })))
-        (self::plan(site, detail, plan))
-        (dependencies(site, detail))
-        (timeline(site, detail))
+        @match &plan { Some(plan) => (plan::section(site, plan)), None => (others("Children", &task.children)) }
+        (others("Needs", &task.needs))
+        (others("Needed by", &detail.needed_by))
+        (timeline(site, detail, titles))
     } }
 }
 
-fn list(title: &str, rows: impl Iterator<Item = Markup>) -> Markup {
-    let rows = Vec::from_iter(rows);
-    html! { @if !rows.is_empty() {
-        h3 { (title) @if rows.len() > MOST { " " small { (MOST) " of " (rows.len()) } } }
-        ul.panel.rows { @for row in rows.iter().take(MOST) { (row) } }
+/// Nothing, if it has no rows.
+pub fn list(site: &Site, title: &str, rows: impl Iterator<Item = Markup>) -> Markup {
+    let mut rows = rows.peekable();
+    html! { @if rows.peek().is_some() {
+        div id=[site.id("list", super::key(title))] { h3 { (title) } div.panel { (site.rows(lists::ROWS, rows, |it| it)) } }
     } }
 }
 
 fn other(site: &Site, detail: &TaskDetail, id: TaskId) -> Markup {
     html! { @match detail.related.get(&id) {
-        Some(task) => { (site.task(task)) " " (badge(state(task))) }
+        Some(task) => { (site.state(task)) (site.task(task)) }
         None => { code { (id.short()) } " is deleted, or not fetched yet" }
     } }
 }
 
-fn in_the_way(site: &Site, detail: &TaskDetail) -> Markup {
-    let task = &detail.task;
-    let unmet = task.unmet.iter().filter(|_| task.outcome.is_none());
-    let (children, unmet): (Vec<_>, Vec<_>) =
-        unmet.partition(|it| matches!(it, Unmet::Child { .. }));
-    let children = (!children.is_empty())
-        .then(|| html! { li { "Children that are not closed: " (children.len()) } });
-    let unmet = unmet.into_iter().map(|unmet| {
+fn in_the_way(site: &Site, task: &Task) -> Markup {
+    // Once it is submitted, the gate answers for it. A plan shows its children below.
+    let is_asked =
+        task.outcome.is_none() && task.stage != Some(Stage::Submitted) && task.children.is_empty();
+    let unmet = task.unmet.iter().filter(|_| is_asked).map(|unmet| {
         html! { li { @match unmet {
             Unmet::Finding { id, .. } => {
                 (unmet)
-                @if let Some(it) = task.findings.iter().find(|it| it.id == *id) { ": " (words(&headline(&finding_text(it), 300))) }
+                @if let Some(it) = task.findings.iter().find(|it| it.id == *id) { ": " (words(&gist(&finding_text(it), 300))) }
             }
             _ => (words(&unmet.to_string())),
         } } }
     });
-    html! {
-        (list("Why it cannot close", unmet.chain(children)))
-        @for row in site.rows_of.get(&task.id).into_iter().flatten().take(5) {
-            h3 { @if row.obstacles.is_empty() { "Branch" } @else { "Why it cannot land" } }
-            div.panel {
-                p.line.head { (badge(render::branch::state(row))) (site.branch(row)) }
-                @if !row.obstacles.is_empty() { (branch::obstacles(&row.advice)) }
+    let rows = site.rows_of.get(&task.id).into_iter().flatten().map(|row| {
+        html! {
+            li id=[site.id("row", super::key(site.row_name(row)))] {
+                p.line { (badge(site.verdict(row))) (site.branch(row)) }
+                (branch::obstacles(site, row))
             }
         }
-    }
+    });
+    html! { (list(site, "Why it cannot close", unmet)) (list(site, "On its way to main", rows)) }
 }
 
 fn checks(site: &Site, detail: &TaskDetail) -> Markup {
     let task = &detail.task;
     let missing = task.requirements.iter().filter(|name| task.lack(name) == Some(Lack::Missing));
-    let of_the_gate = site.rows_of.get(&task.id).into_iter().flatten().flat_map(|row| &row.checks);
-    let of_the_gate = of_the_gate.filter(|it| it.shortfall == Some(Shortfall::Missing));
+    let rows = site
+        .rows_of
+        .get(&task.id)
+        .into_iter()
+        .flatten()
+        .filter(|it| it.tasks.last() == Some(&task.id));
+    let of_the_gate =
+        rows.flat_map(|row| &row.checks).filter(|it| it.shortfall == Some(Shortfall::Missing));
     let missing = BTreeSet::from_iter(missing.chain(of_the_gate.map(|it| &it.name)));
-    let missing = missing.into_iter().map(|name| html! { li.line { strong { (escape(name)) } span.warn { "required, not run yet" } } });
-    list(
-        "Checks",
-        task.latest_evidence().into_iter().map(|it| check(site, detail, it)).chain(missing),
-    )
+    let missing =
+        missing.into_iter().filter(|_| task.children.is_empty() && task.outcome.is_none());
+    let missing = missing.map(|name| html! { li.line { strong { (escape(name)) } span.warn { "required, not run yet" } } });
+    let run = task.latest_evidence().into_iter().map(|it| check(site, detail, it));
+    list(site, "Checks", run.chain(missing))
 }
 
 fn check(site: &Site, detail: &TaskDetail, evidence: &Evidence) -> Markup {
     let (mark, verdict) = verdict(&detail.task, evidence);
-    let most = if site.is_served() { SERVED_OUTPUT } else { WRITTEN_OUTPUT };
     let output = detail.outputs.get(&evidence.id).filter(|bytes| !bytes.is_empty());
-    html! { li {
+    html! { li id=[site.id("check", evidence.id)] {
         div.line {
             strong { (escape(&evidence.name)) }
             span class=(tone(&mark)) { (mark.text) " " (words(&verdict)) }
@@ -117,85 +134,48 @@ fn check(site: &Site, detail: &TaskDetail, evidence: &Evidence) -> Markup {
         }
         p.quiet { (lines(&evidence.summary)) }
         @if !evidence.command.is_empty() { code.command { (escape(&shell_words::join(&evidence.command))) } }
-        @if let Some(bytes) = output {
-            @let end = &bytes[bytes.len().saturating_sub(most)..];
+        @if let Some(text) = output.map(|it| as_on_screen(it)) {
+            @let cut = text.floor_char_boundary(text.len().saturating_sub(site.length(lists::OUTPUT)));
             details open[tone(&mark) == "bad"] {
-                summary { @if end.len() < bytes.len() { "The end of its output" } @else { "Output" } }
-                pre.output tabindex="0" role="group" aria-label="Output" { (lines(&decode(&anstream::adapter::strip_bytes(end).into_vec()))) }
+                summary { "Output" }
+                @if cut > 0 { (site.more(lists::OUTPUT, "This is its end.")) }
+                div.output tabindex="0" role="group" aria-label="Output" { pre { (text[cut..]) } }
             }
         }
     } }
 }
 
-fn finding(site: &Site, finding: &Finding) -> Markup {
-    html! { li {
+fn as_on_screen(output: &[u8]) -> String {
+    lines(&without_progress(&decode(&anstream::adapter::strip_bytes(output).into_vec())))
+}
+
+fn finding(site: &Site, task: &Task, finding: &Finding) -> Markup {
+    html! { li id=[site.id("finding", finding.id)] {
         div.line {
-            @match finding.resolution { Some(how) => span.badge.quiet { (how) }, None => span.badge.bad { "open" } }
+            @match finding.resolution {
+                Some(how) if finding.awaits_reviewer => span.badge.warn { (how) " by its author" },
+                Some(how) => span.badge.quiet { (how) },
+                None => span.badge.bad { "open" },
+            }
             code { (finding.id.short()) } span.quiet { (escape(&finding.actor.to_string())) } (site.time(finding.at))
+            (site.resolve(task.id, finding))
         }
-        p.text { (lines(&finding_text(finding))) }
-        @if let Some(why) = &finding.why { p.quiet { (lines(why)) } }
+        (site.text(&finding_text(finding)))
+        @if let Some(why) = &finding.why { div.quiet { (site.text(why)) } }
     } }
 }
 
-/// The tasks below it, or only its children where `plan` is empty.
-fn plan(site: &Site, detail: &TaskDetail, plan: &[TreeRow]) -> Markup {
-    let Some((top, parts)) = plan.split_first() else {
-        return list(
-            "Children",
-            detail.task.children.iter().map(|&id| html! { li { (other(site, detail, id)) } }),
-        );
-    };
-    let tasks = Vec::from_iter(parts.iter().map(|row| &row.task));
-    html! {
-        h3 { "Plan " small { (progress(top)) } }
+fn timeline(site: &Site, TaskDetail { task, events, .. }: &TaskDetail, titles: &Titles) -> Markup {
+    html! { div.timeline {
+        h3 { "Timeline" }
         div.panel {
-            @if let Some(picture) = pictures::dependencies(site, &tasks, top.task.id) { (picture) }
-            ul.rows { @for row in parts {
-                li.line style={ "--depth:" (row.depth.clamp(1, DEEPEST) - 1) } {
-                    (badge(state(&row.task))) (site.task(&row.task))
-                    @if let Some(holder) = holder(&row.task) { span.quiet { (escape(&holder)) } }
-                    @if row.parts > 0 { (progress(row)) }
+            ul.rows { @for event in events.iter().rev() {
+                li id=[site.id("event", event.id)] {
+                    div.line { strong { (escape(&in_words(&event.kind))) } span.quiet { (escape(&event.actor.to_string())) } (site.time(event.at)) }
+                    (site.text(&titles.words(event)))
                 }
             } }
-        }
-    }
-}
-
-fn dependencies(site: &Site, detail: &TaskDetail) -> Markup {
-    let task = &detail.task;
-    let near = task.needs.iter().take(MOST).chain(detail.needed_by.iter().take(MOST));
-    let tasks: Vec<&Summary> =
-        [&task.summary].into_iter().chain(near.filter_map(|id| detail.related.get(id))).collect();
-    let rows = |how: &str, ids: &[TaskId]| {
-        html! { @for &id in ids.iter().take(MOST) {
-            li.line { span.quiet { (how) } span { (other(site, detail, id)) } }
-        } }
-    };
-    html! { @if !task.needs.is_empty() || !detail.needed_by.is_empty() {
-        h3 { "Dependencies" }
-        div.panel {
-            @if let Some(picture) = pictures::dependencies(site, &tasks, task.id) { (picture) }
-            ul.rows { (rows("Needs", &task.needs)) (rows("Needed by", &detail.needed_by)) }
+            @if events.len() == site.length(lists::EVENTS) { (site.rest(lists::EVENTS, events.len(), task.event_count as usize)) }
         }
     } }
-}
-
-fn timeline(site: &Site, TaskDetail { task, events, related, .. }: &TaskDetail) -> Markup {
-    // An event names another task by its short id.
-    let with_titles = |text: &str| {
-        let named = related.values().filter(|it| text.len() < 200 && text.contains(&it.id.short()));
-        named.fold(text.to_owned(), |text, it| {
-            text.replace(&it.id.short(), &format!("“{}”", headline(&it.title, 80)))
-        })
-    };
-    html! {
-        h3 { "Timeline" @if task.event_count > events.len() as u64 { " " small { "the last " (events.len()) " of " (task.event_count) } } }
-        ul.panel.rows { @for event in events.iter().rev() {
-            li id=[site.is_served().then(|| format!("event-{}", event.id))] {
-                div.line { strong { (escape(&render::in_words(&event.kind))) } span.quiet { (escape(&event.actor.to_string())) } (site.time(event.at)) }
-                p.text[event.kind == "note"] { (lines(&with_titles(&clip(&event.description, 4000)))) }
-            }
-        } }
-    }
 }

@@ -13,7 +13,7 @@ use git_workit::ForgeKind;
 #[derive(Subcommand)]
 #[command(defer = true)]
 pub enum Command {
-    /// Show tasks and worktrees as a page that keeps itself up to date
+    /// Watch agents, branches and plans in a browser, and answer and review there
     #[cfg(feature = "board")]
     Board {
         /// Write it as one self-contained file instead, or with `-` to standard output
@@ -22,6 +22,9 @@ pub enum Command {
         /// The port on 127.0.0.1 [default: any free one]
         #[arg(long, conflicts_with = "out")]
         port: Option<u16>,
+        /// Serve a page that cannot write
+        #[arg(long)]
+        read_only: bool,
     },
     /// Handle an agent host's event, given as JSON on standard input; it always exits 0
     Hook {
@@ -82,7 +85,9 @@ impl Command {
                 )
             }
             #[cfg(feature = "board")]
-            Self::Board { port, .. } => {
+            Self::Board { port, read_only, .. } => {
+                use crate::board::Access;
+                let access = if read_only { Access::ReadOnly } else { Access::ReadWrite };
                 let workit = context.open()?;
                 let announce = |url: &str| {
                     say(
@@ -91,8 +96,14 @@ impl Command {
                     )
                     .map(drop)
                 };
-                crate::board::serve(&workit, &context.environment, port.unwrap_or(0), announce)
-                    .map(|()| ExitCode::SUCCESS)
+                crate::board::serve(
+                    &workit,
+                    &context.environment,
+                    port.unwrap_or(0),
+                    access,
+                    announce,
+                )
+                .map(|()| ExitCode::SUCCESS)
             }
             Self::Hook { event } => {
                 let reply =

@@ -213,7 +213,8 @@ impl Lander<'_> {
     pub(super) fn mention_notices(&mut self, row: &BranchReview) {
         // A pull request lands only if all that its branch has besides is updates.
         let is_moot = |it: &Notice| {
-            matches!(it, Notice::Moved { .. }) && self.hosted.pulls.is_some() && row.path.is_none()
+            let is_hosted = self.hosted.pulls.is_some() && row.path.is_none();
+            it.is_doubt() || (matches!(it, Notice::Moved { .. }) && is_hosted)
         };
         for notice in Vec::from_iter(row.notices.iter().filter(|it| !is_moot(it))) {
             self.warn(format!("{}: {notice}", row.name()));

@@ -302,7 +302,7 @@ impl<'a> Lander<'a> {
         if let (Some(head), [obstacle], Ok(trunk), false) =
             (&row.head, &obstacles[..], self.trunk(), self.options.dry_run)
         {
-            Refusals::note(&self.tasks.store, &trunk.main, trunk.base, head, obstacle);
+            Refusals::note(&self.tasks.store, &trunk.main, trunk.base, Some(head), obstacle);
         }
         self.report.refused.push(RefusedBranch::new(row.name(), &row.inner.site, obstacles));
     }

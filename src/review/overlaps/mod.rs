@@ -69,6 +69,9 @@ pub fn find(
     }
     for (meeting, results) in meetings.iter().zip(try_all(trials, &meetings)?) {
         let [one, other] = meeting.rows;
+        // A conflict with the local main is the other row's obstacle already.
+        let results =
+            if rows[one].is_main() || rows[other].is_main() { Vec::new() } else { results };
         tell(rows, [one, other], meeting, &results);
         tell(rows, [other, one], meeting, &results);
     }

@@ -11,6 +11,7 @@ use crate::model::obstacle::Obstacle;
 use crate::model::text;
 use crate::model::{CommitId, TaskId};
 use crate::os::{Cancellation, OrLog as _};
+use crate::review::Refusals;
 use crate::run::health::{FailedStart, pause_after};
 use crate::run::job::{Message, Trace};
 use crate::run::lander::{Lacks, Landing};
@@ -132,6 +133,9 @@ impl Supervisor<'_, '_> {
     }
 
     fn note_red(&mut self, tip: Oid, obstacle: &Obstacle) {
+        if let (Obstacle::MainRed(_), Ok(Some(main))) = (obstacle, self.tasks.main()) {
+            Refusals::note(&self.tasks.store, &main, tip, None, obstacle);
+        }
         let why = format!("{obstacle}; {}\n{}", obstacle.hint(), obstacle.output());
         self.note_failing(tip, why.trim_end().into());
     }
@@ -206,6 +210,9 @@ impl Supervisor<'_, '_> {
         match main {
             Some((tip, Some(obstacle))) => self.note_red(tip, &obstacle),
             Some((_, None)) => {
+                if let (Main::Failing { .. }, Ok(Some(main))) = (&self.main, self.tasks.main()) {
+                    Refusals::note_green(&self.tasks.store, &main);
+                }
                 (self.main, self.told_of_main) =
                     (Main::Passing, self.told_of_main && self.is_set_aside())
             }

@@ -11,6 +11,7 @@ use std::thread::Scope;
 use std::time::{Duration, Instant};
 
 use super::budget::Budget;
+use super::bulletin::Bulletin;
 use super::crew::Crew;
 use super::health::Health;
 use super::job::Message;
@@ -39,6 +40,7 @@ struct Supervisor<'scope, 'env> {
     options: &'env RunOptions<'env>,
     scope: &'scope Scope<'scope, 'env>,
     tasks: Tasks,
+    bulletin: Option<Bulletin>,
     sender: Sender<Message>,
     notifications: Sender<String>,
     running: BTreeMap<TaskId, Running>,
@@ -150,6 +152,7 @@ pub fn supervise(crew: &Crew, options: &RunOptions) -> Result<Ended> {
             crew,
             options,
             scope,
+            bulletin: Bulletin::begin(&tasks),
             tasks,
             sender,
             notifications,
@@ -270,8 +273,7 @@ impl Supervisor<'_, '_> {
         }
     }
 
-    fn show(&self) {
-        let Some(show) = self.options.on_status else { return };
+    fn show(&mut self) {
         let timed = |it: &Running| AgentStatus { time: it.began.elapsed(), ..it.status.clone() };
         let mut agents = Vec::from_iter(self.running.values().map(timed));
         agents.sort_by_key(|it| std::cmp::Reverse(it.time));
@@ -287,7 +289,9 @@ impl Supervisor<'_, '_> {
         };
         let (total, waiting) = (self.seen.len(), self.waiting);
         let (closed, cost_usd) = (total - self.unclosed.len(), costs.reduce(|a, b| a + b));
-        show(&RunStatus { agents, step, closed, waiting, total, cost_usd });
+        let status = RunStatus { elsewhere: None, agents, step, closed, waiting, total, cost_usd };
+        self.bulletin.iter_mut().for_each(|it| it.post(&self.tasks, &status));
+        self.options.on_status.iter().for_each(|show| show(&status));
     }
 
     /// Nothing cancels this, since the team has to learn of the claims that were released.

@@ -22,7 +22,7 @@ use crate::git::{IoContext, View};
 use crate::os::{self, Disk, OrLog as _};
 
 /// Raised whenever a cache's layout or meaning changes.
-const CACHE_SCHEMA: u32 = 26;
+const CACHE_SCHEMA: u32 = 27;
 /// What stands after a cache's name in the names of its files, the lock apart.
 const SUFFIXES: [&str; 3] = ["", "-wal", database::CHECKPOINT_MARK];
 const UNPUBLISHED: &str = "-new";

@@ -20,6 +20,8 @@ pub struct Filter {
     pub with_closed: bool,
     pub statuses: Vec<Status>,
     pub links: Vec<(Link, String)>,
+    /// For each label that it must have, the ways to write that.
+    pub spellings: Vec<Vec<String>>,
     /// Claimed by this email address, or else bound by it.
     pub owner: Option<String>,
     /// Assigned to one of these names, unless there are none.
@@ -35,6 +37,8 @@ pub struct Filter {
     pub waiting: bool,
     pub ready: bool,
     pub words: Option<String>,
+    /// Whether those must be in its title.
+    pub in_title: bool,
     pub limit: Option<usize>,
 }
 
@@ -89,6 +93,10 @@ impl Filter {
             .extend(self.among.as_ref().map(|ids| format!("id IN ({})", literals(ids).join(", "))));
         let mut linked = |link, value: &str| compared(link, "=", value);
         narrowing.extend(self.links.iter().map(|(link, value)| linked(*link, value)));
+        for spellings in &self.spellings {
+            let any = spellings.iter().map(|label| linked(Link::Label, label));
+            narrowing.push(Vec::from_iter(any.chain(["FALSE".into()])).join(" OR "));
+        }
         let mut assigned: Vec<_> =
             self.assignees.iter().map(|name| linked(Link::Assignee, name)).collect();
         let to_nobody = || format!("n NOT IN (SELECT n FROM links WHERE {})", Link::Assignee);
@@ -151,7 +159,7 @@ impl Index<'_> {
     pub fn list(&self, filter: &Filter, now: Timestamp) -> Result<Listed> {
         let selection = self.select(filter, now)?;
         if let Some(words) = &filter.words {
-            let matches = search::matches(self.db, words, filter.takes_closed())?;
+            let matches = search::matches(self.db, words, filter.in_title, filter.takes_closed())?;
             return self.list_among(&matches, &selection, filter.limit);
         }
         if filter.limit.is_none() && !filter.ready {

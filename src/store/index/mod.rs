@@ -17,6 +17,7 @@ pub use indexer::{Indexer, Prose, discard};
 pub use list::{Filter, Listed};
 pub use query::{Row, Unreadable};
 pub use row::Link;
+pub use search::mention;
 
 use crate::Error;
 use crate::error::Fault;

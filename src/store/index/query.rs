@@ -184,6 +184,19 @@ impl Index<'_> {
         self.rows(LINKED, params![link as u8, value])
     }
 
+    /// As far as ASCII goes. It reads all links of the kind.
+    pub fn linked_in_any_case(&self, link: Link, value: &str) -> Result<Vec<TaskId>> {
+        let query = "SELECT id FROM links CROSS JOIN tasks USING (n)
+            WHERE kind = ? AND value = ? COLLATE NOCASE";
+        self.ids(query, params![link as u8, value])
+    }
+
+    pub fn values_of(&self, link: Link) -> Result<Vec<String>> {
+        let query = "SELECT DISTINCT value FROM links WHERE kind = ? ORDER BY value";
+        let mut select = self.db.prepare_cached(query)?;
+        Ok(select.query_map([link as u8], |row| row.get(0))?.collect::<Result<_, _>>()?)
+    }
+
     /// The tasks with a link whose value is at least `from`, and less than `until`.
     pub fn linked_between(&self, link: Link, from: &str, until: &str) -> Result<Vec<Row>> {
         let among = "links CROSS JOIN tasks USING (n) WHERE kind = ? AND value >= ? AND value < ?";

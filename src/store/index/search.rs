@@ -23,6 +23,10 @@ const SCHEMA: &str = "CREATE TABLE IF NOT EXISTS words (word UNIQUE, tasks);
     CREATE TABLE IF NOT EXISTS prose (n INTEGER PRIMARY KEY, words)";
 /// A word that every closed task has, and that no text or search can.
 const CLOSED: &str = "-closed";
+/// The words of a title are there once more, after this.
+const TITLE: &str = "^";
+/// How many words of a passage stand before and after the one that was looked for.
+const PASSAGE: (usize, usize) = (8, 16);
 
 /// A first search reads every log, and would otherwise end with every pack in memory.
 const EVENTS_PER_MAPPING: usize = 4000;
@@ -56,7 +60,9 @@ pub fn catch_up(Refresh { store, view, .. }: Refresh, db: &Connection) -> Result
         let log = tip.map(|tip| Log::outline(View::new(objects, interpretation), task, tip));
         let log = log.transpose().or_log("reading a log to search")?;
         *events += log.as_ref().map_or(0, |log| log.commits.len());
-        let words = log.map(|log| words_of(&prose(&log))).unwrap_or_default();
+        let (title, rest) = log.map(|log| prose(&log)).unwrap_or_default();
+        let (title, rest) = (words_of(&title), words_of(&rest));
+        let words = format!("{title}{rest}{}", title.replace(' ', &format!(" {TITLE}")));
         Some((n, if is_unclosed { words } else { format!("{words} {CLOSED}") }))
     };
     // For each word, the tasks that have gained or lost it.
@@ -91,12 +97,21 @@ pub fn catch_up(Refresh { store, view, .. }: Refresh, db: &Connection) -> Result
 
 /// The numbers of the tasks that match every term. A term matches the start of a word. One such as
 /// `src/auth` is several words, which must follow each other.
-pub fn matches(db: &Connection, terms: &str, with_closed: bool) -> Result<RoaringBitmap> {
+pub fn matches(
+    db: &Connection,
+    terms: &str,
+    in_title: bool,
+    with_closed: bool,
+) -> Result<RoaringBitmap> {
+    let mark = if in_title { TITLE } else { "" };
+    let between = |first: &str, last: &str| {
+        tasks_with(db, &format!("{mark}{first}"), &format!("{mark}{last}"))
+    };
     let terms: Vec<_> = terms.split_whitespace().map(words_of).collect();
     let mut sets = Vec::new();
     for (whole, start) in terms.iter().filter_map(|term| term.rsplit_once(' ')) {
-        sets.extend(whole.split(' ').skip(1).map(|word| tasks_with(db, word, word)));
-        sets.push(tasks_with(db, start, &format!("{start}{}", char::MAX)));
+        sets.extend(whole.split(' ').skip(1).map(|word| between(word, word)));
+        sets.push(between(start, &format!("{start}{}", char::MAX)));
     }
     let sets = sets.into_iter().collect::<Result<Vec<_>, _>>()?;
     let mut found = sets.into_iter().reduce(|found, set| found & set).unwrap_or_default();
@@ -115,6 +130,23 @@ pub fn matches(db: &Connection, terms: &str, with_closed: bool) -> Result<Roarin
     Ok(found)
 }
 
+/// The passage of a log that has the first of `terms` that `title` lacks.
+pub fn mention(terms: &str, title: &str, log: impl Fn() -> Result<Log>) -> Result<Option<String>> {
+    let title = words_of(title);
+    let Some(term) = terms.split_whitespace().map(words_of).find(|it| !title.contains(it)) else {
+        return Ok(None);
+    };
+    let (_, text) = prose(&log()?);
+    Ok(text.lines().find(|line| words_of(line).contains(&term)).map(|line| {
+        let words = Vec::from_iter(line.split_whitespace());
+        let at = words.iter().position(|it| words_of(it).contains(&term)).unwrap_or_default();
+        let (from, to) = (at.saturating_sub(PASSAGE.0), words.len().min(at + PASSAGE.1));
+        let cut = |is_cut: bool| is_cut.then_some("…");
+        let passage = cut(from > 0).into_iter().chain(words[from..to].iter().copied());
+        Vec::from_iter(passage.chain(cut(to < words.len()))).join(" ")
+    }))
+}
+
 /// The tasks that hold any word from `first` to `last`.
 fn tasks_with(db: &Connection, first: &str, last: &str) -> rusqlite::Result<RoaringBitmap> {
     let mut select = db.prepare_cached("SELECT tasks FROM words WHERE word BETWEEN ? AND ?")?;
@@ -129,14 +161,15 @@ fn stored_words(db: &Connection, n: u32) -> rusqlite::Result<String> {
     Ok(select.query_row([n], |row| row.get(0)).optional()?.unwrap_or_default())
 }
 
-fn prose(log: &Log) -> String {
+/// Its title, and all its other text.
+fn prose(log: &Log) -> (String, String) {
     let state = log.graph.fold();
-    let mut text = format!("{}\n{}", state.brief.title, state.record.body);
+    let mut text = state.record.body;
     let events = log.graph.events().filter(|(_, event)| !state.record.redacted.contains(&event.id));
     for change in events.filter_map(|(_, event)| event.change()) {
         text.extend(change.prose().into_iter().flat_map(|part| ["\n", part]));
     }
-    text
+    (state.brief.title, text)
 }
 
 /// Each word after a space, without case or accents.

@@ -35,7 +35,9 @@ pub fn finished_parents(tasks: &Tasks, index: &Index) -> Result<Vec<InboxItem>> 
             (None, stopped) => (format!(", {stopped} of them given up"), format!("close {id}")),
         };
         let detail = format!("its tasks are all closed{detail}");
-        items.push(item(Reason::ToClose, task.updated_at, detail, &words, task));
+        let children = index.linked(Link::Parent, &task.id.to_string())?;
+        let since = children.iter().filter_map(closed_at).max().unwrap_or(task.updated_at);
+        items.push(item(Reason::ToClose, since, detail, &words, task));
     }
     Ok(items)
 }
@@ -45,13 +47,14 @@ pub fn orphans(tasks: &Tasks, index: &Index) -> Result<Vec<InboxItem>> {
     let mut items = Vec::new();
     for need in index.stopped()? {
         for id in index.linked_ids(Link::Need, need, true)? {
+            let Some(stopped) = index.row(need)? else { continue };
+            let (since, title) = (closed_at(&stopped).unwrap_or_default(), &stopped.brief.title);
             let row = index.row(id)?.filter(|it| !it.brief.paused);
-            let detail = format!("it needs {}, which was given up", need.short());
+            let title = text::headline(title, 80);
+            let detail = format!("it needs {}, which was given up: “{title}”", need.short());
             let words = format!("dep rm {} -t {}", need.short(), id.short());
             let task = tasks.summarise(index, row)?.pop();
-            items.extend(
-                task.map(|task| item(Reason::Blocked, task.updated_at, detail, &words, task)),
-            );
+            items.extend(task.map(|task| item(Reason::Blocked, since, detail, &words, task)));
         }
     }
     Ok(items)
@@ -102,6 +105,10 @@ pub fn flaky_checks(tasks: &Tasks, index: &Index) -> Result<Vec<InboxItem>> {
         items.extend(task.map(|task| item(Reason::Flaky, at, detail, &words, task)));
     }
     Ok(items)
+}
+
+fn closed_at(row: &Row) -> Option<Timestamp> {
+    row.brief.closure.as_ref().map(|it| it.at)
 }
 
 fn item(reason: Reason, since: Timestamp, detail: String, words: &str, task: Summary) -> InboxItem {

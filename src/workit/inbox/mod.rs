@@ -135,6 +135,8 @@ impl Workit {
             return;
         }
         let answer = self.tasks.ask_gate_of(&[Stage::Submitted]);
+        let forge = self.tasks.rules().and_then(|it| it.forge()).ok().flatten();
+        let push = if forge.is_some() { " --push" } else { "" };
         let rows: HashMap<_, _> = answer.iter().flatten().map(|row| (row.task_id(), row)).collect();
         for item in items.iter_mut().filter(|it| it.reason == Reason::ToLand) {
             let Some(row) = rows.get(&Some(item.task.id)) else {
@@ -144,6 +146,7 @@ impl Workit {
                 continue;
             };
             let moved = row.notices.iter().find(|it| matches!(it, Notice::Moved { .. }));
+            let notice = row.notices.iter().find(|it| it.is_doubt()).or(moved);
             let is_on_page =
                 row.obstacles.iter().any(|it| matches!(it, Obstacle::PullRequest { .. }));
             let is_reviewers = |it: &Obstacle| match it {
@@ -153,7 +156,7 @@ impl Workit {
             };
             let obstacles = row.inner.verdict.foreseen();
             let first = obstacles.iter().find(|it| !is_reviewers(it)).or(obstacles.first());
-            item.detail = first.map(ToString::to_string).or(moved.map(ToString::to_string));
+            item.detail = first.map(ToString::to_string).or(notice.map(ToString::to_string));
             let name = shell_words::quote(&row.name()).into_owned();
             (item.reason, item.command) = match first {
                 _ if row.landed => (Reason::ToLand, "git workit prune".into()),
@@ -184,10 +187,9 @@ impl Workit {
                 }
                 // Its name alone may be another task's branch here, or none.
                 None if row.path.is_none() => {
-                    let (id, flag) = (item.task.id.short(), push_flag(&item.task));
-                    (Reason::ToLand, format!("git workit land {id}{flag}"))
+                    (Reason::ToLand, format!("git workit land {}{push}", item.task.id.short()))
                 }
-                None => continue,
+                None => (Reason::ToLand, format!("{}{push}", item.command)),
             };
         }
     }
@@ -219,7 +221,7 @@ fn reason(
             Waiting::Permission => (Reason::Permission, request),
             Waiting::SessionGone | Waiting::Silent => (Reason::Dead, request),
         };
-        return Some((reason, task.updated_at, detail));
+        return Some((reason, record.waiting_since.unwrap_or(task.updated_at), detail));
     }
     match (task.stage, &record.submission) {
         (Some(Stage::Submitted), Some(submission)) => {
@@ -227,8 +229,7 @@ fn reason(
         }
         (Some(Stage::Returned), _) => {
             let finding = record.disputed_findings().chain(record.open_findings()).last();
-
-            let since = finding.map_or(task.updated_at, |it| it.at);
+            let since = finding.or(record.findings.last()).map_or(task.updated_at, |it| it.at);
             let why = finding
                 .map_or("no finding is open; submit it again once it is mended", |it| &it.text);
             return Some((Reason::Returned, since, Some(why.into())));
@@ -237,17 +238,14 @@ fn reason(
     }
     if let Some((name, times)) = brief.failing_check().filter(|_| !brief.paused) {
         let detail = format!("{name} has failed {times} times in a row");
-        return Some((Reason::Failing, task.updated_at, Some(detail)));
+        let last = record.evidence.iter().rfind(|it| it.name == name);
+        return Some((Reason::Failing, last.map_or(task.updated_at, |it| it.at), Some(detail)));
     }
     let lapsed = brief.claim.as_ref().filter(|claim| !claim.is_paused && claim.expires_at <= now);
     if let Some(claim) = lapsed {
         return Some((Reason::Lapsed, claim.expires_at, Some(format!("{} had it", claim.holder))));
     }
     task.planning.due_at.filter(|&due| due < now).map(|due| (Reason::Overdue, due, None))
-}
-
-fn push_flag(task: &Summary) -> &'static str {
-    if task.pull_request.is_some() { " --push" } else { "" }
 }
 
 fn command(reason: Reason, task: &Summary, state: &State) -> String {
@@ -271,7 +269,7 @@ fn command(reason: Reason, task: &Summary, state: &State) -> String {
         // The prompt is in the agent's own window.
         Reason::Permission => format!("show {id}"),
         Reason::ToReview | Reason::Held => format!("review {branch}"),
-        Reason::ToLand => format!("land {branch}{}", push_flag(task)),
+        Reason::ToLand => format!("land {branch}"),
         Reason::Returned if state.brief.closure.is_some() => format!("reopen {id}"),
         Reason::Returned if task.claim.is_some() => format!("show {id}"),
         Reason::Returned => format!("claim {id} --worktree"),
