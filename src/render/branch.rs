@@ -25,6 +25,12 @@ pub fn state(review: &Review, row: &BranchReview) -> Span {
 
 /// What there is to know of a row beside its obstacles.
 pub fn remarks(review: &Review, row: &BranchReview) -> Vec<String> {
+    let notices = row.notices.iter().map(ToString::to_string);
+    prospects(review, row).into_iter().chain(notices).collect()
+}
+
+/// How it stands towards main and the other rows.
+pub fn prospects(review: &Review, row: &BranchReview) -> Vec<String> {
     let mut remarks = Vec::new();
     let other = Some(&row.onto)
         .filter(|onto| !format!("/{}", review.main_name).ends_with(&format!("/{onto}")));
@@ -45,7 +51,6 @@ pub fn remarks(review: &Review, row: &BranchReview) -> Vec<String> {
             other.name()
         ));
     }
-    remarks.extend(row.notices.iter().map(ToString::to_string));
     remarks
 }
 

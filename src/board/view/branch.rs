@@ -3,8 +3,8 @@
 use std::collections::{BTreeSet, HashMap};
 
 use git_workit::{
-    BranchChanges, BranchCommit, BranchReview, ChangeScope, CheckResult, FileChange, Obstacle,
-    Overlap, Review, Shortfall, Stage, Task,
+    BranchChanges, BranchCommit, BranchReview, ChangeScope, CheckResult, FileChange, Hold, Notice,
+    Obstacle, Overlap, Review, Shortfall, Stage, Task,
 };
 use maud::{Markup, html};
 
@@ -14,12 +14,23 @@ use super::{Site, advice, badge, diff, escape, words};
 use crate::board::acts::Act;
 use crate::board::address::scope_word;
 use crate::board::lists;
-use crate::render::branch::{distance, remarks, shared_specs, size};
+use crate::render::branch::{distance, prospects, shared_specs, size};
 use crate::render::{count, some_of};
 
-/// What is in its way, and what else there is to know.
+/// What there is to know that is not in its way.
+pub fn remarks(site: &Site, row: &BranchReview) -> Vec<Markup> {
+    let prospects = site.review().into_iter().flat_map(|review| prospects(review, row));
+    let notices = row.notices.iter().map(|notice| match *notice {
+        Notice::Needs { task, need, .. } if row.task.as_ref().is_some_and(|it| it.id == task) => {
+            site.hold(&site.holds, Hold::Need(need), |_| false)
+        }
+        _ => words(&notice.to_string()),
+    });
+    prospects.map(|it| words(&it)).chain(notices).collect()
+}
+
+/// What is in its way, and the remarks.
 pub fn obstacles(site: &Site, row: &BranchReview) -> Markup {
-    let remarks = site.review().map(|review| remarks(review, row)).unwrap_or_default();
     let finding = |obstacle: &Obstacle| match obstacle {
         Obstacle::Finding { id, .. } | Obstacle::Disputed { id, .. } => row
             .task
@@ -32,7 +43,7 @@ pub fn obstacles(site: &Site, row: &BranchReview) -> Markup {
             p { (words(&it.message)) @if let Some((task, finding)) = finding(&it.obstacle) { " " (site.resolve(task, finding)) } }
             p.quiet { (advice(&it.hint)) }
         } } } }
-        @for remark in &remarks { p.quiet { (words(remark)) } }
+        @for remark in remarks(site, row) { p.quiet { (remark) } }
     }
 }
 

@@ -5,10 +5,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use git_workit::{BranchReview, Review, ReviewState};
 use maud::{Markup, html};
 
+use super::branch::remarks;
 use super::overview::{listed, panel};
 use super::standing::pull_request;
 use super::{Site, badge, escape, gist, key, words};
-use crate::render::branch::{distance, remarks, size};
+use crate::render::branch::{distance, size};
 use crate::render::{count, some_of};
 
 /// How many obstacles, and how many remarks, a row shows before its own page is opened.
@@ -26,7 +27,7 @@ pub fn table(site: &Site) -> Markup {
         (is_idle, review.order().iter().position(|it| *it == name).unwrap_or(usize::MAX))
     });
     let title = html! { "Branches " small { "against " (escape(&review.main_name)) " at " code { (review.main.short()) } } };
-    let rows = rows.into_iter().map(|it| row(site, review, it));
+    let rows = rows.into_iter().map(|it| row(site, it));
     html! { (order(site, review)) (panel("worktrees", title, listed(rows, "There is no worktree."))) }
 }
 
@@ -46,12 +47,14 @@ fn order(site: &Site, review: &Review) -> Markup {
     )
 }
 
-fn row(site: &Site, review: &Review, row: &BranchReview) -> Markup {
+fn row(site: &Site, row: &BranchReview) -> Markup {
     let overlaps = Vec::from_iter(
         row.overlaps.iter().filter(|it| it.conflicts.is_empty()).map(|it| it.name()),
     );
-    let mut remarks = remarks(review, row);
-    remarks.extend((!overlaps.is_empty()).then(|| format!("overlaps {}", some_of(&overlaps, 4))));
+    let mut remarks = remarks(site, row);
+    remarks.extend(
+        (!overlaps.is_empty()).then(|| words(&format!("overlaps {}", some_of(&overlaps, 4)))),
+    );
     let hidden = row.obstacles.len().saturating_sub(SHOWN) + remarks.len().saturating_sub(SHOWN);
     html! { li.worktree id={ "row-" (key(site.row_name(row))) } {
         div.state { (badge(site.verdict(row))) }
@@ -63,7 +66,7 @@ fn row(site: &Site, review: &Review, row: &BranchReview) -> Markup {
             @if !row.obstacles.is_empty() {
                 ul.obstacles aria-label="In the way" { @for it in row.obstacles.iter().take(SHOWN) { li { (words(&it.to_string())) } } }
             }
-            @for remark in remarks.iter().take(SHOWN) { p.quiet { (words(remark)) } }
+            @for remark in remarks.iter().take(SHOWN) { p.quiet { (remark) } }
             @if hidden > 0 { p { a href=(site.branch_address(row)) { "and " (hidden) " more" } } }
         }
     } }

@@ -23,7 +23,7 @@ use std::collections::{HashMap, HashSet};
 
 use git_workit::text::mask_tokens;
 use git_workit::{
-    Actor, BranchReview, Names, Review, RunStatus, Summary, TaskId, Timestamp, Workit,
+    Actor, BranchReview, Holds, Names, Review, RunStatus, Summary, TaskId, Timestamp, Workit,
 };
 use maud::{Markup, html};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
@@ -51,6 +51,8 @@ pub struct Site<'a> {
     rows: Vec<&'a BranchReview>,
     /// The rows that answer for each task.
     rows_of: HashMap<TaskId, Vec<&'a BranchReview>>,
+    /// What the rows' tasks wait for.
+    holds: Holds,
     /// In whose name the page writes, if it does.
     writer: Option<Actor>,
     medium: Medium,
@@ -110,7 +112,9 @@ impl<'a> Site<'a> {
             tasks.into_iter().for_each(|task| rows_of.entry(task).or_default().push(row));
         }
         let (now, names, runs) = (workit.now(), workit.names()?, Vec::new());
-        Ok(Self { request, reviewed, name, now, names, runs, rows, rows_of, writer: None, medium })
+        let holds = workit.holds(rows.iter().filter_map(|it| Some(&it.task.as_ref()?.summary)))?;
+        let writer = None;
+        Ok(Self { request, reviewed, name, now, names, runs, rows, rows_of, holds, writer, medium })
     }
 
     fn review(&self) -> Option<&'a Review> {

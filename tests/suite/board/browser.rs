@@ -45,13 +45,32 @@ impl Browser {
         text.chars().for_each(|key| self.press(&key.to_string(), &key.to_string()));
     }
 
-    /// Presses Tab until the focus is on a link with this text, and then Enter.
-    pub fn follow_by_keyboard(&mut self, link: &str) {
-        wait_until(link, || {
-            self.press("Tab", "");
-            self.eval("document.activeElement.href && document.activeElement.textContent") == link
-        });
+    /// Presses Tab until the focus is on a link or a button with this text, and then Enter.
+    pub fn follow_by_keyboard(&mut self, label: &str) {
+        self.tab_to(&format!("it.matches('a, button') && it.textContent == {}", json!(label)));
         self.press("Enter", "\r");
+    }
+
+    /// Presses Tab until `condition` holds of `it`, which has the focus.
+    pub fn tab_to(&mut self, condition: &str) {
+        wait_until(condition, || {
+            self.press("Tab", "");
+            self.eval(&format!("(it => {condition})(document.activeElement)")) == true
+        });
+    }
+
+    /// With the mouse, on the first element of `selector` that has these words.
+    pub fn click(&mut self, selector: &str, words: &str) {
+        let point = self.eval(&format!(
+            "(it => (it.scrollIntoView({{ block: 'center' }}), it.getBoundingClientRect().toJSON()))(
+                [...document.querySelectorAll('{selector}')].find(it => it.textContent.includes({})))",
+            json!(words)
+        ));
+        let [x, y] = ["x", "y"].map(|key| point[key].as_f64().expect(words) + 8.0);
+        for kind in ["mouseMoved", "mousePressed", "mouseReleased"] {
+            let event = json!({ "type": kind, "x": x, "y": y, "button": "left", "clickCount": 1 });
+            self.send("Input.dispatchMouseEvent", event);
+        }
     }
 
     /// What axe-core, whose script this is, finds wrong with the page.
@@ -86,7 +105,7 @@ impl Browser {
     }
 
     pub fn press(&mut self, key: &str, text: &str) {
-        let code = [("Tab", 9), ("Enter", 13), ("Escape", 27)]
+        let code = [("Tab", 9), ("Enter", 13), ("Escape", 27), ("ArrowDown", 40)]
             .into_iter()
             .find(|(name, _)| *name == key)
             .map_or(0, |(_, code)| code);

@@ -1,9 +1,15 @@
 //! The board, over HTTP and in a real browser.
 
 mod browser;
+mod layout;
 mod live;
+mod night;
 mod pages;
+mod plans;
 mod privacy;
+mod truth;
+mod whole;
+mod writes;
 
 use std::io::{BufRead as _, BufReader, Read as _, Write as _};
 use std::net::TcpStream;
@@ -39,7 +45,11 @@ impl Drop for Running {
 }
 
 fn serve(repo: &Dir) -> (Running, String) {
-    let mut server = Running::new(repo.spawn("board --json"));
+    serve_with(repo, "")
+}
+
+fn serve_with(repo: &Dir, flags: &str) -> (Running, String) {
+    let mut server = Running::new(repo.spawn(&format!("board --json {flags}")));
     let url = text(&server.read(b'\n')["url"]);
     (server, url)
 }
@@ -52,25 +62,54 @@ fn parts_of(url: &str) -> (&str, &str) {
 /// The status and the rest of the answer, for a path below `url`. `headers` ends with a newline.
 fn ask(url: &str, request: &str, headers: &str) -> (u16, String) {
     let (address, token) = parts_of(url);
-    send(address, &request.replacen(" /", &format!(" /{token}/"), 1), headers)
+    send(address, &request.replacen(" /", &format!(" /{token}/"), 1), headers, "")
 }
 
-fn send(address: &str, request: &str, headers: &str) -> (u16, String) {
+fn send(address: &str, request: &str, headers: &str, body: &str) -> (u16, String) {
     let (mut stream, mut response) = (TcpStream::connect(address).unwrap(), String::new());
-    write!(stream, "{request} HTTP/1.1\r\n{headers}Connection: close\r\n\r\n").unwrap();
+    let own = format!("Content-Length: {}\r\nConnection: close", body.len());
+    write!(stream, "{request} HTTP/1.1\r\n{headers}{own}\r\n\r\n{body}").unwrap();
     stream.read_to_string(&mut response).unwrap();
     (response[9..12].parse().unwrap(), response)
 }
 
-/// A page's `main`, as text with single spaces.
+/// A page's `main`.
 #[track_caller]
-fn get(url: &str, path: &str) -> String {
+fn markup(url: &str, path: &str) -> String {
     let (status, page) = ask(url, &format!("GET {path}"), "Host: localhost\r\n");
     assert_eq!(status, 200, "{page}");
-    let main = &page[page.find("<main").unwrap()..page.find("</main>").unwrap()];
-    let main = main.replace("<wbr>", "");
+    page[page.find("<main").unwrap()..page.find("</main>").unwrap()].replace("<wbr>", "")
+}
+
+/// The same, as text with single spaces.
+#[track_caller]
+fn get(url: &str, path: &str) -> String {
+    let main = markup(url, path);
     let texts = main.split('<').filter_map(|part| Some(part.split_once('>')?.1));
     Vec::from_iter(texts.flat_map(str::split_whitespace)).join(" ")
+}
+
+/// Each value of an attribute, in the order of the page.
+fn values(markup: &str, attribute: &str) -> Vec<String> {
+    let start = format!(" {attribute}=\"");
+    let values = markup.split(&start).skip(1).filter_map(|rest| rest.split('"').next());
+    values.map(|it| it.replace("&amp;", "&")).collect()
+}
+
+fn written(repo: &Dir) -> String {
+    repo.run("board --out -").ok().replace("<wbr>", "")
+}
+
+#[track_caller]
+fn assert_says(page: &str, phrases: &[&str]) {
+    let absent = Vec::from_iter(phrases.iter().filter(|phrase| !page.contains(**phrase)));
+    assert!(absent.is_empty(), "{absent:?} not in: {page}");
+}
+
+#[track_caller]
+fn assert_lacks(page: &str, phrases: &[&str]) {
+    let present = Vec::from_iter(phrases.iter().filter(|phrase| page.contains(**phrase)));
+    assert!(present.is_empty(), "{present:?} in: {page}");
 }
 
 /// Imports open tasks that are called `Chore 0` and so on, the last being the newest.
@@ -83,7 +122,7 @@ fn add_chores(repo: &Dir, chores: usize) {
 }
 
 #[test]
-fn it_answers_only_reads_and_only_under_its_own_name() {
+fn it_answers_only_for_its_pages_and_only_under_its_own_name() {
     let repo = TestEnv::new().repo("repo");
     repo.json("add 'private title'");
     let (_server, url) = serve(&repo);
@@ -170,7 +209,10 @@ fn a_written_board_says_when_and_for_which_main() {
     topic.git("add config key.pem");
     topic.json("finding add Leak --at key.pem:2");
     let (page, main) = (repo.run("board --out -").ok(), repo.git("rev-parse --short=8 main"));
-    assert!(page.contains("Written at 20") && page.contains(&format!("for main at <code>{main}")));
+    assert!(
+        page.contains("Written at <time datetime=\"20")
+            && page.contains(&format!("for main at <code>{main}"))
+    );
     assert!(page.contains("password = ") && !page.contains("hunter2") && !repo.has("-"));
     repo.refuses("board --out -", 2, "invalid_input");
 }

@@ -3,12 +3,6 @@
 use super::*;
 use crate::gate::{add_finding, branch, commit, project};
 
-#[track_caller]
-fn assert_says(page: &str, phrases: &[&str]) {
-    let absent = Vec::from_iter(phrases.iter().filter(|phrase| !page.contains(**phrase)));
-    assert!(absent.is_empty(), "{absent:?} not in: {page}");
-}
-
 #[test]
 fn a_branch_has_its_commits_its_diff_and_its_findings_at_their_lines() {
     let lead = project(&TestEnv::new());
@@ -58,9 +52,9 @@ fn a_task_says_what_its_checks_ran_and_why_they_do_not_count() {
             "! passed, fresh; it will not count on main",
             "Output all good",
             "Why it cannot close tests did not come from its configured command",
-            "Why it cannot land",
+            "On its way to main",
             "is blocked: “Waiting for a key”",
-            "Needs Choose a format",
+            "Why it waits needs Choose a format",
         ],
     );
     assert!(!page.contains(&need[..8]), "{page}");
@@ -110,6 +104,8 @@ fn the_filter_finds_what_search_and_show_find() {
         ("q=topic", "2 tasks found. Enter opens the first. Tidy up"),
         ("q=topic&status=open", "1 task found. Enter opens the first. Describe"),
         ("q=bd-7", "1 task found. Enter opens the first. Old news"),
+        ("q=BD-7", "1 task found. Enter opens the first. Old news"),
+        ("label=AUTH", "1 task found. Enter opens the first. Rotate keys"),
         ("label=auth", "1 task found. Enter opens the first. Rotate keys"),
         ("assignee=ann", "1 task found. Enter opens the first. Rotate keys"),
         ("q=vault&label=author", "No task matches."),
@@ -118,6 +114,23 @@ fn the_filter_finds_what_search_and_show_find() {
         assert_says(&get(&url, &format!("/?{query}")), &[expected]);
     }
     assert_says(&get(&url, "/task/bd-7"), &["Origin beads bd-7"]);
+}
+
+#[test]
+fn titles_and_unclosed_tasks_rank_first_and_a_card_says_why_it_matched() {
+    let repo = TestEnv::new().repo("repo");
+    repo.json("add 'Open vault' --label Keys");
+    let titled = repo.id("add 'Closed vault'");
+    repo.json("add 'Open other' --body 'First line.\nThe vault is slow.'");
+    let other = repo.id("add 'Closed other' --body 'A vault, vault, vault.'");
+    for id in [titled, other] {
+        repo.json(&format!("close {id}"));
+    }
+    let (_server, url) = serve(&repo);
+    let page = get(&url, "/?q=vault");
+    let order = ["Open vault", "Closed vault", "Open other", "The vault is slow.", "Closed other"];
+    assert!(order.map(|it| page.find(it).expect(it)).is_sorted(), "{page}");
+    assert_says(&markup(&url, "/"), &["<datalist id=\"labels\"><option value=\"Keys\">"]);
 }
 
 #[test]
@@ -131,7 +144,10 @@ fn every_page_is_inert_accessible_and_whole_in_a_narrow_window() {
         (std::fs::read_to_string(axe).unwrap(), "<img src=x onerror=alert(1)></script>");
     let body = format!(
         "# Why\n\n- [x] **Bold** {markup}\n\n<b>\n\n[safe](https://example.invalid) \
-         [unsafe](JavaScript&#58;alert(1)) ![picture](https://example.invalid/p.png)"
+         [unsafe](JavaScript&#58;alert(1)) ![picture](https://example.invalid/p.png)\n\n\
+         {}|\n{}|\n",
+        "| Column ".repeat(20),
+        "|---".repeat(20),
     );
     let plan = repo.id(&format!("add '{markup}' --label '<b>' --body '{body}'"));
     let first = repo.id(&format!("add First --parent {plan}"));
@@ -172,7 +188,7 @@ fn every_page_is_inert_accessible_and_whole_in_a_narrow_window() {
             if link == markup {
                 let prose = "[...document.querySelectorAll('.prose :is(a, strong)')].map(it => it.innerText)";
                 assert_eq!(browser.eval(prose), json!(["Bold", "safe", "picture"]));
-                assert_eq!(browser.eval("[...document.querySelectorAll('.arrow')].filter(it => it.checkVisibility()).length"), 1);
+                assert_eq!(browser.eval("[...document.querySelectorAll('.arrow')].filter(it => it.checkVisibility()).length"), 2);
             }
         }
     }

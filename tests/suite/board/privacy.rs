@@ -15,6 +15,7 @@ fn nothing_is_served_without_the_token() {
         "GET /".into(),
         "HEAD /".into(),
         "POST /".into(),
+        "POST /act".into(),
         "GET /?q=private".into(),
         "GET /favicon.ico".into(),
         "GET /branch?name=main".into(),
@@ -23,11 +24,11 @@ fn nothing_is_served_without_the_token() {
         format!("GET /{}/", &token[..31]),
         format!("GET /{token}0/"),
     ] {
-        let (status, answer) = send(address, &request, &headers);
+        let (status, answer) = send(address, &request, &headers, "");
         assert_eq!(status, 403, "{request}");
         assert!(!["private", "etag", "<html", token].iter().any(|it| answer.contains(it)));
     }
-    assert_eq!(send(address, &format!("GET /{token}"), &headers).0, 200);
+    assert_eq!(send(address, &format!("GET /{token}"), &headers, "").0, 200);
 }
 
 #[test]
@@ -44,10 +45,6 @@ fn every_link_keeps_the_token_and_no_header_hands_it_on() {
         let links = Vec::from_iter(links.filter_map(|rest| rest.split('"').next()));
         assert!(links.len() > 5 && links.iter().all(|it| it.starts_with(&root)), "{links:?}");
     }
-}
-
-fn written(repo: &Dir) -> String {
-    repo.run("board --out -").ok().replace("<wbr>", "")
 }
 
 #[test]

@@ -1,0 +1,58 @@
+//! The agents at work, and what they have done.
+
+use super::*;
+use crate::run::{crew, plan, run};
+
+#[test]
+fn an_agent_is_shown_while_its_run_lives_and_no_longer() {
+    let lead = crew(&TestEnv::new());
+    let id = plan(&lead, "slow", "while test ! -e ~/go; do sleep 0.1; done");
+    let (_server, url) = serve(&lead);
+    assert_lacks(&get(&url, "/"), &["Agents at work"]);
+    let supervisor = Running::new(lead.spawn("run"));
+    wait_until("its step is shown", || get(&url, "/").contains("slow attempt 1"));
+    assert_says(&get(&url, "/"), &["Agents at work 1 0 of 1 done"]);
+    assert_says(&get(&url, &format!("/task/{id}")), &["An agent is at work on it. attempt 1"]);
+    assert_says(&written(&lead), &["Agents at work", "<span class=\"step\"></span>"]);
+
+    drop(supervisor);
+    wait_until("the killed run is gone", || !get(&url, "/").contains("Agents at work"));
+    lead.write("../home/go", "");
+}
+
+#[test]
+fn the_report_says_what_has_landed_and_what_is_stuck() {
+    let lead = crew(&TestEnv::new());
+    plan(&lead, "good", "echo > good");
+    plan(&lead, "bad", "echo broken > code");
+    plan(&lead, "asks", "git workit ask 'Which one?'");
+    assert_eq!(run(&lead, "--attempts 1"), "good | bad | asks");
+    let said = ["1 landed, 1 stuck, 1 waiting for you", "stuck bad", "tests", "landed good"];
+    assert_says(get(&serve(&lead).1, "/").split_once("The last 24 hours").unwrap().1, &said);
+
+    let (_server, url) = serve(&lead.later(48 * 60));
+    assert_says(&get(&url, "/"), &["0 landed"]);
+    assert_says(&get(&url, "/?days=3"), &["The last 3 days", "1 landed"]);
+}
+
+#[test]
+fn a_task_links_to_its_pull_request_if_that_is_on_the_web() {
+    let lead = crate::gate::project(&TestEnv::new());
+    let topic = crate::land::submitted(&lead, "topic", "echo > new");
+    let (id, head) = (text(&lead.task("show topic")["id"]), topic.git("rev-parse HEAD"));
+    let (_server, url) = serve(&lead);
+    for (number, address, is_linked) in
+        [(7, "https://example.invalid/pull/7", true), (8, "javascript:alert(1)", false)]
+    {
+        let data = json!({
+            "number": number, "url": address, "state": "open",
+            "branch": "topic", "commit": head, "head": head,
+        });
+        lead.forge_event(&id, json!({ "kind": "pull_request", "data": data }));
+        for path in ["/", "/task/topic", "/branch?name=topic"] {
+            let page = markup(&url, path);
+            assert_says(&page, &[&format!("pull request {number}, open")]);
+            assert_eq!(values(&page, "href").contains(&address.into()), is_linked, "{path}");
+        }
+    }
+}
