@@ -204,7 +204,12 @@ impl Record {
         of_role(&self.turns, role)
     }
 
-    /// How many of them count against the limit. A review that has led to an approval does not.
+    /// What all of a run's agents have taken for it.
+    pub(crate) fn usage(&self) -> Option<Usage> {
+        self.turns.iter().filter_map(|it| Some(it.attempt.as_ref()?.usage)).reduce(Usage::plus)
+    }
+
+    /// How many of its turns in this role count against the limit. A review that has led to an approval does not.
     pub fn attempts_used(&self, role: Role) -> usize {
         let renewed = self.renewal.map_or(0, |(_, turns)| turns);
         of_role(self.turns.get(renewed..).unwrap_or_default(), role)

@@ -317,9 +317,8 @@ impl Task {
             .evidence
             .iter_mut()
             .for_each(|evidence| (evidence.content, evidence.conditions) = (None, None));
-        let attempts = record.turns.iter().filter_map(|turn| turn.attempt.as_ref());
         Self {
-            usage: attempts.map(|it| it.usage).reduce(Usage::plus),
+            usage: record.usage(),
             stuck: brief.stuck.clone(),
             closure: brief.closure.clone(),
             summary: Summary::new(id, revision, brief, now),

@@ -38,7 +38,7 @@ fn paths_of(tasks: &Tasks, name: &str) -> [PathBuf; 2] {
 
 /// The name of each file, and whether its run still goes on.
 fn posted(tasks: &Tasks) -> impl Iterator<Item = (String, bool)> {
-    let files = os::entries_of(&tasks.store.local().path(FOLDER)).into_iter();
+    let files = os::entries_of(&tasks.store.local().path(FOLDER));
     let names = files.filter_map(|it| it.file_name().into_string().ok());
     let names = names.filter(|name| name.starts_with("status-"));
     names.map(|name| (name.clone(), tasks.store.locks().is_held(&name)))

@@ -252,7 +252,10 @@ impl HandIn<'_> {
     }
 }
 
-fn end_of(output: &str) -> &str {
+/// It says so if it is not the whole, and then starts with a whole line if it can.
+fn end_of(output: &str) -> String {
     let output = output.trim();
-    &output[output.char_indices().nth_back(OUTPUT_CHARS).map_or(0, |(at, _)| at)..]
+    let Some((at, _)) = output.char_indices().nth_back(OUTPUT_CHARS) else { return output.into() };
+    let end = &output[at..];
+    format!("…\n{}", end.split_once('\n').map_or(end, |(_, lines)| lines))
 }

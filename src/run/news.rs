@@ -100,7 +100,7 @@ pub struct AgentStatus {
     pub step: String,
     /// For how long.
     pub time: Duration,
-    /// What it has cost so far, if its host has said.
+    /// What its task has cost so far, as far as the hosts have said.
     pub cost_usd: Option<f64>,
 }
 

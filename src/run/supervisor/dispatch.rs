@@ -132,6 +132,7 @@ impl Supervisor<'_, '_> {
                 Running {
                     role,
                     status,
+                    spent: task.state.record.usage().unwrap_or_default(),
                     began,
                     since,
                     is_begun,

@@ -68,7 +68,7 @@ impl Supervisor<'_, '_> {
         let Some(running) = self.running.get_mut(&task) else { return };
         let role = running.role;
         self.usage = self.usage.plus(trace.usage);
-        running.status.cost_usd = None;
+        (running.spent, running.status.cost_usd) = (running.spent.plus(trace.usage), None);
         if let Some((budget, share)) = self.budget.as_mut().zip(running.share.take()) {
             let spent = match trace.usage.cost_usd {
                 cost if trace.is_over_budget => cost.filter(|&it| it > share),

@@ -77,6 +77,8 @@ struct Supervisor<'scope, 'env> {
 struct Running {
     role: Role,
     status: AgentStatus,
+    /// By the task's agents that have ended.
+    spent: Usage,
     began: Instant,
     since: Timestamp,
     /// Whether the task had any work before.
@@ -274,7 +276,11 @@ impl Supervisor<'_, '_> {
     }
 
     fn show(&mut self) {
-        let timed = |it: &Running| AgentStatus { time: it.began.elapsed(), ..it.status.clone() };
+        let timed = |it: &Running| {
+            let costs = it.status.cost_usd.into_iter().chain(it.spent.cost_usd);
+            let cost_usd = costs.reduce(|a, b| a + b);
+            AgentStatus { time: it.began.elapsed(), cost_usd, ..it.status.clone() }
+        };
         let mut agents = Vec::from_iter(self.running.values().map(timed));
         agents.sort_by_key(|it| std::cmp::Reverse(it.time));
         let costs =
