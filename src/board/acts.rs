@@ -20,12 +20,17 @@ pub enum Act<'a> {
     Answer {
         revision: &'a str,
     },
-    Find,
-    /// At a line of this file, in this change of this row.
+    /// With the commit that is shown, if the page holds on to one.
+    Find {
+        commit: Option<&'a str>,
+    },
+    /// At a line of this version of this file, in this change of this row.
     FindAt {
+        commit: Option<&'a str>,
         name: &'a str,
         scope: ChangeScope,
         file: &'a str,
+        version: &'a str,
     },
     Resolve {
         finding: &'a str,
@@ -42,10 +47,11 @@ impl<'a> Act<'a> {
         let (task, word) = (task.to_string(), &mut String::new());
         let (act, pairs) = match self {
             Self::Answer { revision } => ("answer", vec![("revision", revision)]),
-            Self::Find => ("find", vec![]),
-            Self::FindAt { name, scope, file } => {
+            Self::Find { commit } => ("find", vec![("commit", commit.unwrap_or_default())]),
+            Self::FindAt { commit, name, scope, file, version } => {
                 *word = scope_word(scope);
-                ("find-at", vec![("name", name), ("scope", word.as_str()), ("file", file)])
+                let place = [("name", name), ("scope", word), ("file", file), ("version", version)];
+                ("find-at", [&[("commit", commit.unwrap_or_default())], &place[..]].concat())
             }
             Self::Resolve { finding } => ("resolve", vec![("finding", finding)]),
             Self::Approve { commit } => ("approve", vec![("commit", commit)]),
@@ -59,10 +65,14 @@ impl<'a> Act<'a> {
         let given = |key| Some(form.get(key)).filter(|it| !it.is_empty());
         Some(match form.get("act") {
             "answer" => Self::Answer { revision: given("revision")? },
-            "find" => Self::Find,
-            "find-at" => {
-                Self::FindAt { name: given("name")?, scope: form.scope(), file: given("file")? }
-            }
+            "find" => Self::Find { commit: given("commit") },
+            "find-at" => Self::FindAt {
+                commit: given("commit"),
+                name: given("name")?,
+                scope: form.scope(),
+                file: given("file")?,
+                version: given("version")?,
+            },
             "resolve" => Self::Resolve { finding: given("finding")? },
             "approve" => Self::Approve { commit: given("commit")? },
             "pause" => Self::Pause,
@@ -79,16 +89,18 @@ pub fn perform(workit: &Workit, form: &Request, review: Option<&Review>) -> Resu
     let (mut target, text) = (Target::task(task), form.get("text").trim());
     // The script sends the same one again if it has had no answer.
     target.event_id = form.get("event").parse().ok();
-    Ok(match act {
+    let done = match act {
         Act::Answer { revision } => {
             let mut note = Note::new(text);
             (note.unblock, target.expect) = (true, Some(revision.into()));
             workit.note(&target, &note).map(|_| "Answered.")
         }
-        Act::Find => workit.add_finding(&target, text).map(|_| "Added the finding."),
-        Act::FindAt { scope, file, .. } => {
+        Act::Find { commit } | Act::FindAt { commit, .. } => {
             let mut finding = NewFinding::new(text);
-            finding.sight = Some(sight(workit, form, review, scope, file)?);
+            finding.commit = commit.map(String::from);
+            if let Act::FindAt { scope, file, version, .. } = act {
+                finding.sight = Some(sight(workit, form, review, scope, (file, version))?);
+            }
             workit.record_finding(&target, &finding).map(|_| "Added the finding.")
         }
         Act::Resolve { finding } => {
@@ -99,20 +111,26 @@ pub fn perform(workit: &Workit, form: &Request, review: Option<&Review>) -> Resu
         Act::Approve { commit } => workit.approve_at(&target, commit).map(|_| "Approved."),
         Act::Pause => workit.pause(&target).map(|_| "Paused."),
         Act::Resume => workit.resume(&target).map(|_| "Resumed."),
-    }?)
+    };
+    done.map_err(|error| match error.code() {
+        code @ Code::RevisionConflict => {
+            Failure::new(code, "the task has just changed", "read it, and save again")
+        }
+        _ => error.into(),
+    })
 }
 
-/// Where the line that was clicked is now. The file may have changed while the reader typed.
+/// The line that was clicked. In a file that has changed since, an equal line could pass for it.
 fn sight(
     workit: &Workit,
     form: &Request,
     review: Option<&Review>,
     scope: ChangeScope,
-    file: &str,
+    (file, version): (&str, &str),
 ) -> Result<Sight> {
     let changed = || {
         let hint = "click the line that it is about now";
-        Failure::new(Code::RevisionConflict, "that line has changed since you clicked it", hint)
+        Failure::new(Code::RevisionConflict, "the file has changed since you clicked", hint)
     };
     let row = review.and_then(|it| pages::row(it, form));
     let row =
@@ -121,6 +139,7 @@ fn sight(
     (options.scope, options.whole, options.most_lines) = (scope, vec![file.into()], Some(0));
     let mut files = workit.changes(row, &options)?.files.into_iter();
     let diff = files.find(|it| it.path.to_string() == file).and_then(|it| it.diff);
+    let diff = diff.filter(|it| it.version == version);
     let line = diff.iter().flat_map(|it| &it.hunks).find_map(|hunk| {
         let at = line_ids(file, hunk).position(|id| id == form.get("line"))?;
         // A finding cannot name a removed line, so it stands at the nearest one that is left.

@@ -62,7 +62,11 @@ pub fn branch(workit: &Workit, site: &Site) -> Result<Page> {
             task.map_err(|_| missing("this branch has no worktree, and is not submitted"))?;
         return Ok((Some(name.into()), view::branch::gone(site, name, &task)));
     };
-    let (scope, mut options) = (request.scope(), options(site));
+    let scope = match request.scope() {
+        ChangeScope::Disk if row.path.is_none() => ChangeScope::Commit,
+        scope => scope,
+    };
+    let mut options = options(site);
     (options.scope, options.whole) = (scope, request.all("whole").map(String::from).collect());
     Ok((
         Some(row.name()),
@@ -122,5 +126,5 @@ pub fn file(workit: &Workit) -> Result<String> {
 
 /// Of a submission, only its commit lands.
 pub fn usual_scope(row: &BranchReview) -> ChangeScope {
-    if row.submitted { ChangeScope::Commit } else { ChangeScope::Disk }
+    if row.submitted || row.path.is_none() { ChangeScope::Commit } else { ChangeScope::Disk }
 }

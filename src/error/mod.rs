@@ -415,6 +415,7 @@ fn refusal_advice(refusal: &Refusal) -> (Code, &'static str) {
         Refusal::Unseen { .. } | Refusal::OtherCommit { .. } => {
             (InvalidTransition, "read it again")
         }
+        Refusal::Outdated => (InvalidTransition, "read that one, and add the finding there"),
         Refusal::NotLanded => (
             InvalidTransition,
             "if it was merged by hand or by pull request, `git fetch` and `git workit prune` record that",

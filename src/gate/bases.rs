@@ -16,6 +16,12 @@ pub fn judge(facts: &Facts, link: &Link, base: Option<(&Facts, &Verdict)>, verdi
     let is_meant = facts.commits == Commits::Own || facts.offer != Offer::None;
     let theirs = base.map_or(&[][..], |(_, verdict)| &verdict.obstacles);
     let mut inherited = Vec::from_iter(theirs.iter().filter_map(|it| inherit(it, &link.name)));
+    // A task that was released is a base of the branch that it has left, and has that one's name.
+    for obstacle in &mut inherited {
+        if let Obstacle::Approval { base, .. } | Obstacle::Protected { base, .. } = obstacle {
+            base.take_if(|it| *it == facts.name);
+        }
+    }
     if link.has_landed || base.is_some_and(|(it, _)| matches!(it.commits, Commits::Landed { .. })) {
         let of_task = base.iter().flat_map(|(it, _)| &it.task);
         inherited.extend(of_task.flat_map(|(_, state)| super::task::disputes(task, state)));

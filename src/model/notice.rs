@@ -5,7 +5,8 @@ use std::fmt;
 use serde::Serialize;
 
 use super::obstacle::{Shortfall, SpecLeftBehind, quoted};
-use super::{CommitId, EventId, TaskId};
+use super::text::some_of;
+use super::{CommitId, EventId, GitPath, TaskId, lossless};
 
 /// Something that does not keep a branch from landing, but must not go unseen.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -47,7 +48,13 @@ pub enum Notice {
     /// This check fails on main itself, so the branch lands only if it mends that.
     #[non_exhaustive]
     MainRed { name: String },
-    /// `land` has refused this commit, for a cause that may have passed since.
+    /// Main's checkout has uncommitted changes to files that the branch changes.
+    #[non_exhaustive]
+    MainInUse {
+        #[serde(flatten, serialize_with = "lossless::files")]
+        files: Vec<GitPath>,
+    },
+    /// `land` has failed for a cause that would hold for it, and may have passed since.
     #[non_exhaustive]
     Refused { reason: String },
 }
@@ -55,7 +62,7 @@ pub enum Notice {
 impl Notice {
     /// Whether `land` may well refuse the branch, though nothing is known to be in its way.
     pub(crate) fn is_doubt(&self) -> bool {
-        matches!(self, Self::MainRed { .. } | Self::Refused { .. })
+        matches!(self, Self::MainRed { .. } | Self::MainInUse { .. } | Self::Refused { .. })
     }
 }
 
@@ -153,8 +160,13 @@ impl fmt::Display for Notice {
             Self::MainRed { name } => {
                 write!(f, "{name} fails on main, so this lands only if it mends that")
             }
+            Self::MainInUse { files } => write!(
+                f,
+                "lands only with --push, while main's checkout has uncommitted changes to {}",
+                some_of(files, 3)
+            ),
             Self::Refused { reason } => {
-                write!(f, "was refused when it last came to land: {reason}")
+                write!(f, "may not land, since the last try failed: {reason}")
             }
         }
     }

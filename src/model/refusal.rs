@@ -44,6 +44,8 @@ pub enum Refusal {
     Unseen { task: TaskId, seen: CommitId, now: CommitId },
     #[error("{} is what would land, and not {}", .now.short(), .named.short())]
     OtherCommit { task: TaskId, named: CommitId, now: CommitId },
+    #[error("the task has a newer commit than the one that was read")]
+    Outdated,
     #[error("an agent that `run` has started cannot {action}")]
     InRun { action: String },
     #[error("the task is no longer there to be worked on")]

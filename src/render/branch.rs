@@ -59,10 +59,13 @@ pub fn order(review: &Review) -> String {
     match review.order() {
         [] => "No branch can land.".into(),
         names => {
-            let is_submitted =
-                |name: &String| review.rows().any(|row| row.submitted && row.name() == *name);
             let marked = names.iter().map(|name| {
-                if is_submitted(name) { name.clone() } else { format!("{name} (not submitted)") }
+                let mut rows = review.rows().filter(|row| row.name() == *name);
+                match (rows.clone().any(|it| it.submitted), rows.any(|it| review.would_land(it))) {
+                    (true, true) => name.clone(),
+                    (true, false) => format!("{name} (in doubt)"),
+                    (false, _) => format!("{name} (not submitted)"),
+                }
             });
             format!("Can land, in this order: {}", Vec::from_iter(marked).join(", "))
         }

@@ -60,11 +60,12 @@ impl Review {
         self.landing.as_ref().map_or(&[], |landing| &landing.order)
     }
 
-    /// Whether `row` is in that order, and nothing that `land` has found out speaks against it.
+    /// Whether `row` is in that order, and nothing known speaks against it or what it builds on.
     pub fn would_land(&self, row: &BranchReview) -> bool {
+        let bases = self.rows().filter(|it| it.task_id().is_some_and(|it| row.tasks.contains(&it)));
         row.state == ReviewState::Ready
             && self.order().contains(&row.name())
-            && !row.notices.iter().any(Notice::is_doubt)
+            && !bases.chain([row]).flat_map(|it| &it.notices).any(Notice::is_doubt)
     }
 }
 
@@ -182,6 +183,13 @@ impl BranchReview {
     /// Whether it is the local main branch itself.
     pub fn is_main(&self) -> bool {
         self.inner.is_main
+    }
+
+    /// Those of `paths` that its commits change.
+    pub(crate) fn changed_among(&self, paths: &[GitPath]) -> Vec<GitPath> {
+        let own = self.files.iter().flat_map(|it| it.from.iter().chain([&it.path]));
+        let own = BTreeSet::from_iter(own);
+        paths.iter().filter(|it| own.contains(it)).cloned().collect()
     }
 
     pub(crate) fn task_id(&self) -> Option<TaskId> {

@@ -5,6 +5,9 @@ use crate::git::{Oid, Runner, View, diff_tree, parse_oid, tree};
 use crate::model::finding::Finding;
 use crate::os::OrLog as _;
 
+/// Less than git asks for, since many commits may have changed the file before one moved it.
+const LIKENESS: &str = "-M25%";
+
 /// A finding's file as it is called in some tree, and its line there unless that has changed.
 pub struct Place {
     pub file: String,
@@ -27,7 +30,7 @@ pub fn place_in(view: View, git: &Runner, tree: Oid, finding: &Finding) -> Optio
 }
 
 fn new_name(git: &Runner, trees: (Oid, Oid), file: &str) -> Option<String> {
-    let mut diffs = diff_tree::diff(git, [trees], &["-M"]).or_log("following a file")?;
+    let mut diffs = diff_tree::diff(git, [trees], &[LIKENESS]).or_log("following a file")?;
     let mut changes = diffs.remove(&trees)?.ok()?.into_iter();
     Some(changes.find(|it| it.from.as_ref().is_some_and(|from| from == file))?.path.to_string())
 }

@@ -1,5 +1,7 @@
 //! What `land` last found out that a review cannot. It counts until main moves.
 
+use std::mem::discriminant;
+
 use serde::{Deserialize, Serialize};
 
 use crate::git::Oid;
@@ -18,7 +20,7 @@ pub struct Refusals(Vec<Refusal>);
 struct Refusal {
     branch: String,
     at: CommitId,
-    /// What was to land. `None` if main was tested alone.
+    /// What was to land. `None` if the cause has nothing to do with that.
     head: Option<CommitId>,
     cause: Cause,
 }
@@ -47,19 +49,22 @@ impl Refusals {
     /// `at` is the commit of main that `head` was to land on.
     pub fn note(store: &Store, main: &Main, at: Oid, head: Option<&CommitId>, found: &Obstacle) {
         use Obstacle::*;
-        let cause = match found.clone() {
-            MainRed(CheckFailure { name, summary, .. }) => Cause::Red { name, summary },
-            MainProtected { reason, .. } => Cause::Protected { reason },
-            CannotTest { .. } | MainInUse { .. } | NotLinear | Submodule { .. } => {
-                Cause::Passing { reason: found.to_string() }
-            }
-            PushFailed { .. } | NoPullRequest { .. } => {
-                Cause::Passing { reason: found.to_string() }
+        let passing = Cause::Passing { reason: found.to_string() };
+        let (head, cause) = match found.clone() {
+            MainRed(CheckFailure { name, summary, .. }) => (head, Cause::Red { name, summary }),
+            MainProtected { reason, .. } => (None, Cause::Protected { reason }),
+            CannotTest { .. } | PushFailed { .. } => (None, passing),
+            Failed(_) | NotLinear | Submodule { .. } | NoPullRequest { .. } => (head, passing),
+            // Its own words name this machine's files, and a board can be published.
+            MainInUse { .. } => {
+                (head, Cause::Passing { reason: "main's checkout was in use".into() })
             }
             _ => return,
         };
         let (mut all, at, head) = (Self::read(store), CommitId::new(at), head.cloned());
-        all.0.retain(|it| it.branch != main.branch || (it.at == at && it.head != head));
+        let is_same =
+            |it: &Refusal| it.head == head && discriminant(&it.cause) == discriminant(&cause);
+        all.0.retain(|it| it.branch != main.branch || (it.at == at && !is_same(it)));
         all.0.push(Refusal { branch: main.branch.clone(), at, head, cause });
         all.write(store);
     }
@@ -67,8 +72,11 @@ impl Refusals {
     /// Main has passed its checks after all.
     pub fn note_green(store: &Store, main: &Main) {
         let mut all = Self::read(store);
-        all.0.retain(|it| it.branch != main.branch || !matches!(it.cause, Cause::Red { .. }));
-        all.write(store);
+        let is_red =
+            |it: &mut Refusal| it.branch == main.branch && matches!(it.cause, Cause::Red { .. });
+        if all.0.extract_if(.., is_red).count() > 0 {
+            all.write(store);
+        }
     }
 
     fn write(&self, store: &Store) {
@@ -99,7 +107,7 @@ impl Refusals {
     pub fn doubt(&self, main: &Main, target: Oid, head: &CommitId) -> Option<Notice> {
         self.current(main, target).find_map(|it| match &it.cause {
             Cause::Red { name, .. } => Some(Notice::MainRed { name: name.clone() }),
-            Cause::Passing { reason } if it.head.as_ref() == Some(head) => {
+            Cause::Passing { reason } if it.head.as_ref().is_none_or(|it| it == head) => {
                 Some(Notice::Refused { reason: reason.clone() })
             }
             _ => None,

@@ -13,6 +13,7 @@ use super::{Branch, BranchReview, Locator, Review, Roster, ancestry, onto_of, or
 use crate::Result;
 use crate::gate::{self, Commits, Facts, Holding, Offer};
 use crate::git::View;
+use crate::model::notice::Notice;
 use crate::model::stage::Stage;
 use crate::model::work::{BuildsOn, Worked};
 use crate::model::{CommitId, TaskId};
@@ -73,6 +74,7 @@ pub fn review(store: &Store, view: View, mut roster: Roster) -> Result<Review> {
     for ((row, facts), verdict) in rows.iter_mut().zip(&facts).zip(gate::judge(&facts)) {
         row.take_verdict(facts, verdict);
     }
+    note_main_in_use(&mut rows);
     let order = order::of(&rows);
     let branches = rows.split_off(asked - roster.submitted);
     let unreadable = store.index(|index| index.unreadable())?;
@@ -83,6 +85,19 @@ pub fn review(store: &Store, view: View, mut roster: Roster) -> Result<Review> {
         worktrees: rows,
         landing: Some(Landing { branches, order, unreadable }),
     })
+}
+
+/// `land` does not move a branch under a checkout whose edits that would touch.
+fn note_main_in_use(rows: &mut [BranchReview]) {
+    let mains = rows.iter().filter(|it| it.is_main() && !it.uncommitted.is_empty());
+    for (branch, edited) in
+        Vec::from_iter(mains.map(|it| (it.onto.clone(), it.uncommitted.clone())))
+    {
+        for row in rows.iter_mut().filter(|it| it.onto == branch && !it.is_main() && !it.landed) {
+            let files = row.changed_among(&edited);
+            row.notices.extend((!files.is_empty()).then_some(Notice::MainInUse { files }));
+        }
+    }
 }
 
 /// Each branch is compared with the one that it lands on. The rows are numbered from `first`.

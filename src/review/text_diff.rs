@@ -32,6 +32,9 @@ pub struct TextDiff {
     /// Whether lines, or the ends of lines, are left out for their length.
     #[serde(skip)]
     pub is_cut: bool,
+    /// The id of the new side's content.
+    #[serde(skip)]
+    pub version: String,
 }
 
 /// Some changed lines, with up to three unchanged ones on either side.
@@ -161,7 +164,7 @@ impl TextDiff {
         if let Some(words) = change_of_mode(old, new) {
             diff = diff.saying(words);
         }
-        diff
+        Self { version: new.id.to_string(), ..diff }
     }
 
     fn saying(self, sentence: &str) -> Self {

@@ -50,11 +50,13 @@ impl Tasks {
             found.total += rest.total.saturating_sub(self.listing(index, &worded(&named))?.total);
 
             let titled = |it: &Filter| Filter { in_title: true, ..worded(it) };
-            let unclosed = unclosed(&all);
+            let (unclosed, asked) = (unclosed(&all), words(text));
             let ranks =
                 unclosed.iter().chain([&all]).map(titled).chain(unclosed.iter().map(worded));
             for rank in ranks {
-                found.tasks.extend(self.listing(index, &rank)?.tasks);
+                let mut tasks = self.listing(index, &rank)?.tasks;
+                tasks.sort_by_cached_key(|it| !words(&it.title).is_superset(&asked));
+                found.tasks.extend(tasks);
             }
             found.tasks.extend(rest.tasks);
             let mut seen = HashSet::new();
@@ -78,6 +80,12 @@ impl Tasks {
             Ok(Names { labels, assignees })
         })
     }
+}
+
+/// To tell a whole word from the start of a longer one, which matches too.
+fn words(text: &str) -> HashSet<String> {
+    let words = text.split(|it: char| !it.is_alphanumeric()).filter(|it| !it.is_empty());
+    words.map(str::to_lowercase).collect()
 }
 
 /// `None` if only closed tasks fit.

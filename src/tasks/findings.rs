@@ -6,7 +6,7 @@ use super::Tasks;
 use super::write::{Fallback, Step, Target};
 use crate::git::{ByteSlice, Oid, tree};
 use crate::model::finding::{Finding, Found, Resolution, Resolved};
-use crate::model::{CommitId, State, Task, TaskId, text};
+use crate::model::{CommitId, Refusal, State, Task, TaskId, text};
 use crate::os::OrLog as _;
 use crate::review::{BranchReview, ContentSource, FreshnessChecker, text_in};
 use crate::store::index::{Index, Link};
@@ -23,6 +23,8 @@ pub struct NewFinding {
     pub at: Option<String>,
     /// In place of `at`, for a program that has shown the place.
     pub sight: Option<Sight>,
+    /// The full id of the commit that was read. The finding is refused if the task has another now.
+    pub commit: Option<String>,
 }
 
 /// A place, in the version in which it was seen.
@@ -71,6 +73,15 @@ impl Tasks {
             drop(self.note_work(task.id).or_log("recording the task's commits"))
         });
         let faulted = task.as_ref().and_then(|(task, _)| self.review_offer_of(task, "review").ok());
+        if let Some((read, (task, _))) = finding.commit.as_ref().zip(task.as_ref()) {
+            let heads = [
+                faulted.as_ref().and_then(|it| it.commit()),
+                self.work_of(task)?.and_then(|it| it.head),
+            ];
+            if heads.iter().flatten().all(|it| CommitId::new(it).as_str() != read) {
+                return Err(Refusal::Outdated.into());
+            }
+        }
         let change = faulted.as_ref().and_then(|row| Some(row.inner.change.clone()?.digest));
         let mut found = Found { change, ..found };
         // The write says what is wrong with a name.

@@ -6,6 +6,8 @@ const marked = newStyle();
 const element = (id) => document.getElementById(id);
 // What the composer is open for: the key of its draft, what to post, and the words that go with it.
 let subject;
+// A page that is loaded again opens its composer again, since what that was for may be gone.
+const openKey = () => `open ${location.pathname} ${new URLSearchParams(location.search).get("name")}`;
 let isSending = false;
 let hush;
 
@@ -18,7 +20,7 @@ function tell(text, isFailure) {
 
 async function send(post, more) {
   if (isSending) return false;
-  isSending = true;
+  isSending = composer.text.readOnly = true;
   try {
     const body = `${post}&${new URLSearchParams(more)}`;
     // With no referrer at all, some browsers would not name the origin either.
@@ -30,7 +32,7 @@ async function send(post, more) {
     tell("The server has not answered. Try again: nothing is written twice.", true);
     return false;
   } finally {
-    isSending = false;
+    isSending = composer.text.readOnly = false;
   }
 }
 
@@ -38,11 +40,12 @@ function keep() {
   // The id of the event to be, by which the server knows a second try for what it is.
   subject.event = crypto.randomUUID();
   sessionStorage.setItem(subject.key, composer.text.value);
+  sessionStorage.setItem(openKey(), JSON.stringify(subject));
 }
 
 function compose(next) {
   // What was typed for a line goes along to another, since the first may have changed meanwhile.
-  const carried = subject?.line && next.line && composer.text.value;
+  const carried = subject?.line && next.line && !sessionStorage.getItem(next.key) && composer.text.value;
   if (carried) sessionStorage.removeItem(subject.key);
   subject = next;
   element("composer-title").textContent = subject.title;
@@ -60,6 +63,7 @@ function compose(next) {
 const opener = () => element(subject.line) ?? main.querySelector(`[data-key="${subject.key}"]`);
 
 function close() {
+  sessionStorage.removeItem(openKey());
   composer.hidden = true;
   marked.replaceChildren();
   opener()?.focus({ preventScroll: true });
@@ -78,8 +82,12 @@ function composeAt(line) {
 composer.text.addEventListener("input", keep);
 element("dismiss").addEventListener("click", close);
 
+const left = JSON.parse(sessionStorage.getItem(openKey()));
+if (left && sessionStorage.getItem(left.key)) compose(left);
+
 composer.addEventListener("submit", async (event) => {
   event.preventDefault();
+  if (!composer.text.value.trim()) return tell("Write something first.", true);
   const now = opener()?.dataset;
   if (now?.post && now.quote !== subject.quote) {
     compose({ ...now });

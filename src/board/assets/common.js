@@ -45,3 +45,18 @@ function pick(event) {
 
 addEventListener("pointerover", pick);
 addEventListener("focusin", pick);
+
+// A picture that is wider than the window opens on its first task.
+const opened = new WeakSet();
+
+function openPictures() {
+  for (const graph of document.querySelectorAll(".graph:has(> .downward:first-child)")) {
+    if (opened.has(graph) || !graph.checkVisibility()) continue;
+    opened.add(graph);
+    const boxes = [...graph.firstChild.querySelectorAll(".node")].map((node) => node.getBoundingClientRect());
+    const [first] = boxes.sort((a, b) => a.top - b.top);
+    graph.scrollLeft = first.left - (innerWidth - first.width) / 2;
+  }
+}
+
+for (const kind of ["DOMContentLoaded", "hashchange", "toggle"]) addEventListener(kind, openPictures, true);

@@ -67,6 +67,11 @@ pub fn gone(site: &Site, name: &str, task: &Task) -> Markup {
     } }
 }
 
+/// The script leaves the change as it is once this differs, so that no unread line counts as reviewed.
+fn pin(row: &BranchReview, scope: ChangeScope) -> Option<&str> {
+    row.head.as_ref().filter(|_| scope != ChangeScope::Disk).map(|it| it.as_str())
+}
+
 pub fn page(
     site: &Site,
     review: &Review,
@@ -77,8 +82,7 @@ pub fn page(
     let mut overlaps = Vec::from_iter(&row.overlaps);
     overlaps.sort_by_key(|it| it.conflicts.is_empty());
     let approvals = row.task.iter().flat_map(|it| &it.approvals).filter(|it| !it.revoked).rev();
-    // The script leaves the change as it is once this differs, so that nobody approves unread lines.
-    let pin = row.head.as_ref().filter(|_| site.is_served() && scope != ChangeScope::Disk);
+    let pin = pin(row, scope).filter(|_| site.is_served());
     html! { article {
         h2.title { (words(&site.row_name(row))) }
         div.facts {
@@ -153,14 +157,14 @@ fn choices(site: &Site, row: &BranchReview, scope: ChangeScope, changes: &Branch
             nav.tabs aria-label="Which change" {
                 (choice(ChangeScope::Commit, scope == ChangeScope::Commit, &format!("Commit {}", head.short())))
                 @if let Some(at) = changes.last_review { (choice(ChangeScope::SinceReview(at), is_since, "Since my last review")) }
-                @if row.path.is_some() || scope == ChangeScope::Disk { (choice(ChangeScope::Disk, scope == ChangeScope::Disk, "With uncommitted edits")) }
+                @if row.path.is_some() { (choice(ChangeScope::Disk, scope == ChangeScope::Disk, "With uncommitted edits")) }
             }
-            @if let Some(task) = &row.task { (site.find(task)) }
+            @if let Some(task) = &row.task { (site.find(task, pin(row, scope))) }
             @if scope != ChangeScope::Disk { (site.approve(row)) }
         } }
         @match &changes.since {
             Some(since) => p.quiet {
-                "Since " code { (since.head.short()) } ", which you saw " (site.time(since.at)) ", leaving out any rebase."
+                "Since " code { (since.head.short()) } ", which you reviewed " (site.time(since.at)) ", leaving out any rebase."
                 @if !since.conflicts.is_empty() { " The rebase had conflicts in " (words(&some_of(&since.conflicts, 3))) "; this shows how they were resolved." }
                 @if changes.files.is_empty() { " Nothing has changed." }
             },
@@ -197,7 +201,10 @@ fn files(site: &Site, row: &BranchReview, scope: ChangeScope, changes: &BranchCh
             @else if let Some((added, removed)) = counts.get(&file.path).filter(|it| **it != (0, 0)) { span.quiet { "+" (added) " −" (removed) } " " }
             @if conflicts.contains(&file.path) { span.badge.bad { "conflicts with main" } }
         };
-        let post = task.map(|it| Act::FindAt { name: &name, scope, file: &path }.encode(it.id));
+        let post = task.zip(file.diff.as_ref()).map(|(task, diff)| {
+            let (commit, version) = (pin(row, scope), &diff.version);
+            Act::FindAt { commit, name: &name, scope, file: &path, version }.encode(task.id)
+        });
         diff::file(
             site,
             file,

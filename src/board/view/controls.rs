@@ -52,10 +52,10 @@ impl Site<'_> {
         asking(label, format!("answer-{}", task.id), post, [&title, quote], false)
     }
 
-    pub(super) fn find(&self, task: &Summary) -> Markup {
+    pub(super) fn find(&self, task: &Summary, commit: Option<&str>) -> Markup {
         html! { @if self.writer.is_some() {
             @let title = format!("Finding on {}", gist(&task.title, 80));
-            (asking("Add a finding", format!("find-{}", task.id), Act::Find.encode(task.id), [&title, ""], false))
+            (asking("Add a finding", format!("find-{}", task.id), Act::Find { commit }.encode(task.id), [&title, ""], false))
         } }
     }
 

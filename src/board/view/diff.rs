@@ -33,7 +33,9 @@ fn finding(site: &Site, PlacedFinding { task, finding, line, .. }: &PlacedFindin
             span.badge.bad { "finding" } code { (finding.id.short()) }
             span.quiet { (escape(&finding.actor.to_string())) }
             @if let (Some(then), None) = (finding.line, line) {
-                span.quiet { "on line " (then) @if finding.line_reach.is_some() { ", at or near which the text" } @else { ", which" } " has changed since" }
+                span.quiet { "on line " (then) @if finding.line_reach.is_some() { ", at or near which the text" } @else { ", which" } " has changed since"
+                    @if !site.is_served() && finding.line_digest.is_some() { ", or is not committed" }
+                }
             }
             (site.time(finding.at))
             (site.resolve(*task, finding))

@@ -123,6 +123,7 @@ impl Frame<'_> {
                 body {
                     header {
                         h1 { a href=(root.unwrap_or("#")) { (escape(self.name)) } }
+                        @if access == Some(Access::ReadOnly) { span.badge.quiet { "read-only" } }
                         nav aria-label="Sections" { @for (id, name) in SECTIONS { a href={ (root.unwrap_or_default()) "#" (id) } { (name) } } }
                         (self.filter(root))
                         @if root.is_some() { div #alerts {

@@ -35,7 +35,7 @@ use super::overview::Reviewed;
 use super::pages::usual_scope;
 use crate::failure::Result;
 use crate::render::branch::distinct_name;
-use crate::render::page::{BAD, GOOD, Span, WARN};
+use crate::render::page::{BAD, GOOD, Span, WARN, span};
 use crate::render::{local_time, relative};
 pub use frame::{failure, inline};
 use text::{advice, escape, gist, lines, words};
@@ -209,7 +209,10 @@ impl<'a> Site<'a> {
     }
 
     fn verdict(&self, row: &BranchReview) -> Span {
-        self.review().map(|review| crate::render::branch::state(review, row)).unwrap_or_default()
+        match self.review().map(|it| crate::render::branch::state(it, row)).unwrap_or_default() {
+            state if state.text == "ready" && state.style != GOOD => span(WARN, "in doubt"),
+            state => state,
+        }
     }
 
     /// A file is read long after it is written, so it gives dates, which its script makes local.

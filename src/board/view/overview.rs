@@ -9,6 +9,7 @@ use crate::board::lists;
 use crate::board::overview::{Morning, Overview};
 use crate::render::in_words;
 use crate::render::inbox::reason;
+use crate::render::page::{GOOD, WARN};
 
 pub fn page(site: &Site, morning: &Morning, overview: &Overview) -> Markup {
     html! {
@@ -44,8 +45,15 @@ fn inbox(site: &Site, inbox: &Inbox) -> Markup {
         let is_flaky = item.reason == Reason::Flaky;
         let mut rows = site.rows_of.get(&task.id).into_iter().flatten();
         let row = rows.find(|it| it.tasks.last() == Some(&task.id) && !is_flaky);
+        let mut reason = reason(item);
+        // The inbox looks at no checkout but the task's own.
+        if reason.style == GOOD
+            && row.is_some_and(|it| !it.landed && site.verdict(it).style != GOOD)
+        {
+            reason.style = WARN;
+        }
         html! { li id={ "inbox-" (task.id) @if is_flaky { "-" (super::key(command)) } } {
-            div.line.lead { (badge(reason(item))) (site.task(task)) (site.time(*since)) }
+            div.line.lead { (badge(reason)) (site.task(task)) (site.time(*since)) }
             @if let Some(detail) = detail { (site.text(detail)) }
             div.line.actions {
                 @if !is_flaky { (site.answer(task, detail.as_deref())) }

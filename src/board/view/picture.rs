@@ -48,7 +48,7 @@ pub fn of(site: &Site, plan: &Plan, top: &TreeRow) -> Option<Markup> {
     let drawn = drawings.iter().map(|it| it.boxes.len()).sum::<usize>();
     let drawing = |Drawing { size: (width, height), boxes, arrows, is_downward }: &Drawing| {
         html! {
-            svg viewBox={ "0 0 " (width) " " (height) } width=(width) style={ "min-width:" ((width * LEAST_SCALE).round()) "px" } {
+            svg.downward[*is_downward] viewBox={ "0 0 " (width) " " (height) } width=(width) style={ "min-width:" ((width * LEAST_SCALE).round()) "px" } {
                 @for ((from, to), points) in arrows {
                     @let is_dead = plan.task(tasks[*from]).is_some_and(|it| it.outcome.is_some());
                     path.arrow.bad[is_dead] data-from=(tasks[*from]) data-to=(tasks[*to]) d=(curve(points, *is_downward)) {}

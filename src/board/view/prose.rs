@@ -20,10 +20,11 @@ pub fn markdown(text: &str) -> Markup {
     let options =
         Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH | Options::ENABLE_TASKLISTS;
     let ours = |markup: &'static str| Event::InlineHtml(markup.into());
-    let mut links = Vec::new();
+    let (mut links, mut last_text) = (Vec::new(), CowStr::from(""));
     let defuse = |event| match event {
         Event::Text(text) | Event::Html(text) | Event::InlineHtml(text) => {
-            Event::Text(spelled(&text))
+            last_text = text;
+            Event::Text(spelled(&last_text))
         }
         Event::Code(text) => Event::Code(spelled(&text)),
         Event::Start(
@@ -50,7 +51,9 @@ pub fn markdown(text: &str) -> Markup {
         }
         Event::End(TagEnd::Link | TagEnd::Image) => match links.pop() {
             Some(None) => Event::End(TagEnd::Link),
-            Some(Some(path)) if !path.is_empty() => Event::Text(spelled(&format!(" ({path})"))),
+            Some(Some(path)) if !path.is_empty() && path != last_text => {
+                Event::Text(spelled(&format!(" ({path})")))
+            }
             _ => ours(""),
         },
         event => event,

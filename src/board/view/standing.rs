@@ -44,11 +44,7 @@ impl Site<'_> {
             _ if task.waiting().is_some() || task.status == Status::Paused => ("warn", plain.text),
             (None, _, Some(Stage::Submitted)) if let Some(row) = row => {
                 let verdict = self.verdict(row);
-                let is_doubted = verdict.text == "ready" && tone(&verdict) != "good";
-                (
-                    tone(&verdict),
-                    format!("submitted, {}", if is_doubted { "in doubt" } else { &verdict.text }),
-                )
+                (tone(&verdict), format!("submitted, {}", verdict.text))
             }
             (None, Status::Open, None) if task.held.is_none() && task.lapsed_on.is_none() => {
                 ("go", "can start".into())

@@ -16,6 +16,9 @@ use crate::board::plan::Plan;
 use crate::render::task::{Depth, TaskView};
 use crate::render::{finding_text, in_words, verdict};
 
+/// A plan's description that is longer is folded, so that the plan itself is in view.
+const PREAMBLE_LINES: usize = 10;
+
 pub fn page(
     site: &Site,
     detail: &TaskDetail,
@@ -30,6 +33,8 @@ pub fn page(
         Some(plan) => plan::standing(site, plan, task),
         None => site.standing(task),
     };
+    // A finding counts as a review, so one on a branch is made where its change is shown.
+    let takes_finding = plan.is_none() && !site.rows_of.contains_key(&task.id);
     let others = |title, ids: &[TaskId]| {
         list(site, title, ids.iter().map(|&id| html! { li.line.lead id=[site.id(title, id).map(|it| it.replace(' ', "-"))] { (other(site, detail, id)) } }))
     };
@@ -42,10 +47,12 @@ pub fn page(
             (pull_request(task))
             (cards::labels(site, &task.labels))
         }
-        div.line.actions { (site.answer(task, task.stuck.as_deref())) (site.pause(task)) @if plan.is_none() { (site.find(task)) } }
+        div.line.actions { (site.answer(task, task.stuck.as_deref())) (site.pause(task)) @if takes_finding { (site.find(task, None)) } }
         @if let Some(text) = question(task).filter(|_| task.waiting() != Some(Waiting::Blocked)) { div.notice.warn { (site.text(&text)) } }
         @if let Some(agent) = agent { div.notice.info { strong { "An agent is at work on it." } (night::doing(agent)) } }
-        @if !task.body.is_empty() { (prose::markdown(&task.body)) }
+        @if plan.is_some() && task.body.lines().count() > PREAMBLE_LINES {
+            details.preamble { summary { "Description" } (prose::markdown(&task.body)) }
+        } @else if !task.body.is_empty() { (prose::markdown(&task.body)) }
         @if !fields.is_empty() {
             dl { @for field in &fields { @if let [name, value] = &field[..] {
                 dt { (name.text) } dd class=(tone(value)) { (site.text(&value.text)) }

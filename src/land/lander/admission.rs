@@ -46,10 +46,7 @@ impl Lander<'_> {
                 obstacles.push(Obstacle::HeldBase { task, base });
             }
             if let Some((checkout, files)) = &uncommitted {
-                let touched = |path: &&_| {
-                    row.files.iter().any(|it| it.path == **path || it.from.as_ref() == Some(*path))
-                };
-                let files: Vec<_> = files.iter().filter(touched).collect();
+                let files = row.changed_among(files);
                 let reason = format!(
                     "{} has uncommitted changes to {}",
                     checkout.top.display(),

@@ -278,10 +278,14 @@ impl<'a> Lander<'a> {
         let has_passed = found.as_ref().is_some_and(|(batch, _)| batch.steps.len() == built);
         self.window = if has_passed { self.window.saturating_mul(2) } else { LEAST_WINDOW };
         let Some((batch, passes)) = found else { return Ok(()) };
+        let landed = self.report.landed.len();
         if let Some(pulls) = &pulls {
             self.merge_on_host(pulls, (&round, composer, strategy), (&batch, &passes))?;
         } else if self.is_still_admitted(&round, &batch)? {
             self.deliver(&round, &batch, &passes)?;
+        }
+        if self.report.landed.len() > landed {
+            Refusals::note_green(&tasks.store, main);
         }
         Ok(())
     }
@@ -299,10 +303,12 @@ impl<'a> Lander<'a> {
 
     fn refuse(&mut self, row: &BranchReview, obstacles: Vec<Obstacle>) {
         self.queue.retain(|it| !it.is_for(row.task_id(), &row.name()));
-        if let (Some(head), [obstacle], Ok(trunk), false) =
-            (&row.head, &obstacles[..], self.trunk(), self.options.dry_run)
-        {
-            Refusals::note(&self.tasks.store, &trunk.main, trunk.base, Some(head), obstacle);
+        if let (Some(head), Ok(trunk), false) = (&row.head, self.trunk(), self.options.dry_run) {
+            // A task has a finding for that.
+            let is_told = |it: &&_| matches!(it, Obstacle::Failed(_)) && row.task_id().is_some();
+            for obstacle in obstacles.iter().filter(|it| !is_told(it)) {
+                Refusals::note(&self.tasks.store, &trunk.main, trunk.base, Some(head), obstacle);
+            }
         }
         self.report.refused.push(RefusedBranch::new(row.name(), &row.inner.site, obstacles));
     }

@@ -69,7 +69,7 @@ pub fn find(
     }
     for (meeting, results) in meetings.iter().zip(try_all(trials, &meetings)?) {
         let [one, other] = meeting.rows;
-        // A conflict with the local main is the other row's obstacle already.
+        // The other row tells of a conflict with the local main: by an obstacle, or a notice.
         let results =
             if rows[one].is_main() || rows[other].is_main() { Vec::new() } else { results };
         tell(rows, [one, other], meeting, &results);

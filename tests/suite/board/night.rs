@@ -56,3 +56,39 @@ fn a_task_links_to_its_pull_request_if_that_is_on_the_web() {
         }
     }
 }
+
+#[test]
+fn an_agent_shows_its_step_and_what_its_task_has_cost() {
+    let lead = crew(&TestEnv::new());
+    let host = r#"cat > /dev/null; if test $WORKIT_ATTEMPT = 1; then echo broken > code; else
+        echo '{"type":"assistant","message":{"content":[{"type":"tool_use","input":{"command":"make it"}}]}}'
+        while test ! -e ~/go; do sleep 0.1; done; echo ok > code; echo > new; fi
+        echo '{"type":"result","session_id":"s","total_cost_usd":0.4}'"#;
+    lead.script("../home/claude", host);
+    lead.sh("git config workit.agent.claude.command ~/claude");
+    lead.json("add Export");
+    let (_server, url) = serve(&lead);
+    let mut supervisor = lead.spawn("run --agent claude");
+    wait_until("its step is shown", || get(&url, "/").contains("Export attempt 2: make it"));
+    let page = get(&url, "/");
+    lead.write("../home/go", "");
+    assert!(supervisor.wait().unwrap().success());
+    assert_says(page.split_once("make it").unwrap().1.split_once("Inbox").unwrap().0, &["$0.40"]);
+}
+
+#[test]
+fn a_stuck_task_marks_its_cut_output_and_is_not_its_own_base() {
+    let lead = crew(&TestEnv::new());
+    crate::gate::commit(
+        &lead,
+        "git config -f .gitworkit workit.approvals 1
+        echo 'grep -qx ok code || { seq -f \"line %g.\" 600; false; }' > test.sh",
+    );
+    lead.git("push -q");
+    plan(&lead, "wrong", "echo broken > code");
+    assert_eq!(run(&lead, "--attempts 1"), " | wrong | ");
+    lead.git("worktree add -q ../wrong wrong");
+    let page = get(&serve(&lead).1, "/");
+    assert_says(&page, &["s … line 4", "line 600.", "has 0 of 1 approvals"]);
+    assert_lacks(&page, &["its base"]);
+}

@@ -120,6 +120,7 @@ fn the_filter_finds_what_search_and_show_find() {
 fn titles_and_unclosed_tasks_rank_first_and_a_card_says_why_it_matched() {
     let repo = TestEnv::new().repo("repo");
     repo.json("add 'Open vault' --label Keys");
+    repo.json("add Vaults");
     let titled = repo.id("add 'Closed vault'");
     repo.json("add 'Open other' --body 'First line.\nThe vault is slow.'");
     let other = repo.id("add 'Closed other' --body 'A vault, vault, vault.'");
@@ -128,7 +129,14 @@ fn titles_and_unclosed_tasks_rank_first_and_a_card_says_why_it_matched() {
     }
     let (_server, url) = serve(&repo);
     let page = get(&url, "/?q=vault");
-    let order = ["Open vault", "Closed vault", "Open other", "The vault is slow.", "Closed other"];
+    let order = [
+        "Open vault",
+        "Vaults",
+        "Closed vault",
+        "Open other",
+        "The vault is slow.",
+        "Closed other",
+    ];
     assert!(order.map(|it| page.find(it).expect(it)).is_sorted(), "{page}");
     assert_says(&markup(&url, "/"), &["<datalist id=\"labels\"><option value=\"Keys\">"]);
 }

@@ -60,3 +60,23 @@ fn pointing_at_a_task_picks_out_its_arrows() {
     assert_eq!(browser.eval(&names), json!(["Leaf", "Left", "Root"]));
     assert_eq!(browser.eval(&format!("{}.length", bright(".arrow"))), 2);
 }
+
+#[test]
+fn a_plan_opens_on_its_first_task_despite_a_long_description_and_a_narrow_window() {
+    let repo = TestEnv::new().repo("repo");
+    let Some(mut browser) = Browser::open(&repo) else { return };
+    let plan = repo.id(&format!("add Plan --body '{}'", "Words.\n\n".repeat(50)));
+    let part = |words: &str| repo.id(&format!("add {words} --parent {plan}"));
+    let fan = |need: &str| [(); 5].map(|()| part(&format!("Later --needs {need}")));
+    (0..8).fold(fan(&part("Root"))[0].clone(), |need, _| part(&format!("Next --needs {need}")));
+    let (_server, url) = serve(&repo);
+    browser.resize(375);
+    browser.visit(&format!("{url}task/{plan}"), "What needs what");
+    browser.until(
+        "(it => it.left > 0 && it.right < innerWidth && it.top < innerHeight)(
+            document.querySelector('.node[title=Root]').getBoundingClientRect())",
+    );
+    assert_eq!(browser.eval("document.querySelector('.graph').scrollLeft > 0"), true);
+    browser.click("summary", "Description");
+    browser.shows("Words.");
+}

@@ -35,8 +35,10 @@ fn an_unpushed_main_is_a_notice_and_conflicts_once() {
     for name in ["one", "two"] {
         submitted(&lead, name, &format!("echo {name} > README"));
     }
-    assert_eq!(outcome(&lead, "--all"), ["one", "two: conflict"]);
     let (_server, url) = serve(&lead);
+    assert_eq!(green(&url), "one");
+    assert_says(&get(&url, "/"), &["in doubt two"]);
+    assert_eq!(outcome(&lead, "--all"), ["one", "two: conflict"]);
     assert!(get(&url, "/").starts_with("Main is not pushed: the remote lacks"));
     let page = markup(&url, "/");
     assert_eq!(page.matches("class=\"arc\"").count(), 1);
@@ -74,6 +76,7 @@ fn a_teammates_check_reads_the_same_on_both_pages_and_the_advice_is_for_them() {
     lead.git("push -q");
     let page = get(&url, "/branch?name=topic");
     assert_says(&page, &["have its author run"]);
+    assert_says(&markup(&url, "/branch?name=topic&scope=disk"), &["data-pin"]);
     assert_lacks(&page, &["BRANCH"]);
 }
 
@@ -85,6 +88,7 @@ fn a_finding_stays_with_its_line_and_follows_its_file() {
     topic.write("twins", "a\nretry()\nb\nc\nretry()\nd\n");
     add_finding(&topic, "Second --at twins:5");
     let (_server, url) = serve(&lead);
+    commit(&topic, "seq 141 200 >> lines");
     topic.sh("git mv lines numbers; { echo top; cat twins; } > new; mv new twins");
     let page = get(&url, "/branch?name=topic");
     assert_says(&page, &["20 +120 finding", "6 +retry() finding"]);
@@ -139,7 +143,7 @@ fn a_stacked_branch_shows_only_its_own_change() {
 fn events_and_names_are_in_words() {
     let repo = TestEnv::new().repo("repo");
     let need = repo.id("add 'Choose a format'");
-    let body = "See [the design](docs/export.md).";
+    let body = "See [the design](docs/export.md) and [plan.md](plan.md).";
     let id = repo.id(&format!("add Export --needs {need} --body '{body}'"));
     repo.json(&format!("ask 'Which one?' -t {id}"));
     repo.json(&format!("edit {id} --due 2031-03-04T10:00:00Z"));
@@ -150,9 +154,79 @@ fn events_and_names_are_in_words() {
     }
     let (_server, url) = serve(&repo.with("TZ", "JST-9"));
     let page = get(&url, &format!("/task/{id}"));
-    assert_says(&page, &["“Choose a format”", "2031-03-04 19:00", "the design (docs/export.md)"]);
+    assert_says(
+        &page,
+        &["“Choose a format”", "2031-03-04 19:00", "the design (docs/export.md) and plan.md."],
+    );
     assert_lacks(&page, &[&need[..8], "needs_input", "10:00:00"]);
     let (status, page) = ask(&url, "GET /task/abcd", "Host: localhost\r\n");
     assert_eq!(status, 300);
     assert_says(&page, &["Which task?", &twins[0], &twins[1]]);
+}
+
+/// The rows that the first page has in green. The inbox must have no more.
+fn green(url: &str) -> String {
+    let page = markup(url, "/");
+    let rows = page.split("<li class=\"worktree\"").skip(1);
+    let rows = rows.filter(|it| it.split("</div>").next().unwrap().contains(GREEN));
+    let names = set(rows
+        .map(|it| it.split("name=").nth(1).unwrap().split(['&', '"']).next().unwrap().to_owned()));
+    assert!(page.matches("badge good\">to land").count() <= names.len());
+    Vec::from_iter(names).join(" ")
+}
+
+#[test]
+fn nothing_is_green_that_an_edit_in_mains_checkout_would_stop() {
+    let lead = project(&TestEnv::new());
+    submitted(&lead, "other", "echo > other");
+    submitted(&lead, "base", "echo base > README").git("worktree add -q -b top ../top");
+    let top = lead.at("../top");
+    top.json("start Top");
+    commit(&top, "echo > top");
+    top.sh("git workit check; git workit submit");
+    let (_server, url) = serve(&lead);
+    assert_eq!(green(&url), "base other top");
+    lead.write("README", "edited\n");
+    assert_eq!(green(&url), "other");
+    assert_says(&get(&url, "/"), &["uncommitted changes to README"]);
+    assert_says(&lead.run("review").stdout, &["other, base (in doubt), top (in doubt)"]);
+    assert_eq!(outcome(&lead, "base"), ["", "base: main_in_use"]);
+    assert_lacks(&written(&lead), &[&lead.path.display().to_string()]);
+}
+
+#[test]
+fn main_is_red_until_a_mend_lands_whatever_else_is_refused_meanwhile() {
+    let lead = project(&TestEnv::new());
+    for name in ["one", "two"] {
+        submitted(&lead, name, &format!("echo > {name}"));
+    }
+    lead.sh("echo broken > code; git commit -qam Break; git push -q");
+    let (_server, url) = serve(&lead);
+    assert_eq!(outcome(&lead, "one"), ["", "one: main_red"]);
+    lead.write("one", "in the way");
+    assert_eq!(outcome(&lead, "one"), ["", "one: main_in_use"]);
+    lead.sh("rm one");
+    assert!(get(&url, "/").starts_with("Main is red") && green(&url).is_empty());
+
+    submitted(&lead, "mend", "echo ok > code");
+    assert_eq!(outcome(&lead, "mend"), ["mend", ""]);
+    assert_lacks(&get(&url, "/"), &["is red"]);
+    assert_says(&green(&url), &["two"]);
+}
+
+#[test]
+fn a_check_that_cannot_run_casts_doubt_on_every_branch() {
+    let rules = "git config -f .gitworkit workit.require tests
+        git config -f .gitworkit workit.check.tests ~/tool";
+    let env = TestEnv::new();
+    let lead = crate::gate::project_with(&env, rules);
+    env.root().script("home/tool", "true");
+    for name in ["one", "two"] {
+        submitted(&lead, name, &format!("echo > {name}"));
+    }
+    let (_server, url) = serve(&lead);
+    assert_eq!(green(&url), "one two");
+    lead.sh("rm ~/tool");
+    assert_eq!(outcome(&lead, "one"), ["", "one: cannot_test"]);
+    assert_eq!(green(&url), "");
 }

@@ -1,7 +1,7 @@
 //! What a page can write, and who can make it.
 
 use super::*;
-use crate::gate::{RULES, add_finding, commit, project_with, row, verdict};
+use crate::gate::{RULES, add_finding, commit, project_with, verdict};
 use crate::land::{pushed, submitted};
 
 const SAVE: &str = "composer.requestSubmit()";
@@ -111,6 +111,26 @@ fn a_write_is_refused_once_what_it_was_about_has_changed_and_is_never_made_twice
 }
 
 #[test]
+fn a_finding_never_counts_as_a_review_of_a_commit_that_was_not_shown() {
+    let lead = team(&TestEnv::new()).0;
+    let topic = submitted(&lead, "topic", "printf '%0300d no\\n' 0 > new");
+    let (_server, url) = serve(&lead);
+    let at_line = |page| {
+        let line = values(&markup(&url, page), "id").into_iter().find(|it| it.starts_with("line-"));
+        format!("{}&line={}", control(&url, page, "find-at"), line.unwrap())
+    };
+    let page = "/branch?name=topic&scope=commit";
+    let posts = [control(&url, page, "find"), at_line(page), at_line("/branch?name=topic")];
+    assert_lacks(&get(&url, "/task/topic"), &["Add a finding"]);
+    commit(&topic, "echo unread > other");
+    topic.sh("git workit check; git workit submit; rewrite s/no/yes/ new");
+    for body in posts {
+        assert_eq!(post(&url, &format!("{body}&text=No")).0, 409, "{body}");
+    }
+    assert_eq!(post(&url, &format!("{}&text=No", at_line(page))).0, 200);
+}
+
+#[test]
 fn a_question_is_answered_by_keyboard_and_its_draft_outlives_news_and_a_reload() {
     let lead = team(&TestEnv::new()).0;
     let Some((mut browser, axe)) = Browser::open(&lead).zip(program_named_by("WORKIT_TEST_AXE"))
@@ -209,5 +229,39 @@ fn a_teammates_branch_is_reviewed_from_first_finding_to_approval() {
 
     browser.follow_by_keyboard(&new);
     browser.shows("Approved.");
-    assert_eq!(verdict(&row(&lead, "origin/topic")), "ready");
+    assert_eq!(verdict(&lead.json("review")["branches"][0]), "ready");
+}
+
+#[test]
+fn a_finding_never_goes_to_an_equal_line_and_no_draft_is_lost() {
+    let lead = team(&TestEnv::new()).0;
+    let Some(mut browser) = Browser::open(&lead) else { return };
+    let topic = crate::gate::branch(&lead, "topic", "echo > other");
+    let block = "open\ncall\nclose\n";
+    topic.write("twins", format!("first\n{block}second\n{block}"));
+    let (_server, url) = serve(&lead);
+    browser.visit(&format!("{url}branch?name=topic"), "+second");
+    let draft =
+        |browser: &mut Browser| text(&browser.eval("!composer.hidden && composer.text.value"));
+    browser.click(".code", "+first");
+    browser.type_in("Kept");
+    browser.press("Escape", "");
+    browser.click(".code", "+call");
+    browser.type_in("Why");
+    browser.click(".code", "+first");
+    assert_eq!(draft(&mut browser), "Kept");
+    browser.click(".code", "+call");
+
+    topic.write("twins", format!("added\n{block}first\n{block}second\n{block}"));
+    browser.shows("+added");
+    browser.eval(SAVE);
+    browser.shows("the file has changed");
+    browser.visit("about:blank", "");
+    browser.visit(&format!("{url}branch?name=topic"), "+added");
+    assert_eq!(draft(&mut browser), "Why");
+    browser.click(".code", "7+call");
+    browser.eval(SAVE);
+    browser.shows("Added the finding.");
+    let findings = topic.task("show")["findings"].take();
+    assert_eq!((column(&findings, "text"), &findings[0]["line"]), (vec!["Why".into()], &json!(7)));
 }
