@@ -163,12 +163,8 @@ pub fn changes(
     let old = old.map_or_else(|| tree_of_bases(store, view, scratch, row, bases), Ok)?;
     let new = new_tree(store, view, scratch, row, head, options)?;
     scratch.objects.flush()?;
-    let changes = diff_tree::diff(&scratch.reader, [(old, new)], &["-M"])?.remove(&(old, new));
-    let changes = changes
-        .transpose()
-        .map_err(|why| git::Error::Unreadable { what: row.name(), reason: why })?;
-
-    let mut files = files(view, row, changes.unwrap_or_default(), options, &screen);
+    let mut files =
+        files(view, row, differences(view, scratch, row, (old, new))?, options, &screen);
     if options.scope == ChangeScope::Disk {
         files.extend(taken_back(row, &files));
     }
@@ -177,7 +173,10 @@ pub fn changes(
         let place = place_in(view, &scratch.reader, new, &finding)?;
         Some(with_excerpt(view, new, task, finding, place, &screen))
     };
-    let mut own = store.repo().commits_between(bases, head, "--topo-order")?;
+    let mut own = Vec::from_iter(row.inner.work.own.iter().map(|it| it.0));
+    if row.ahead != Some(own.len() as u64) || row.landed {
+        own = store.repo().commits_between(bases, head, "--topo-order")?;
+    }
     let commit_count = own.len();
     own.drain(..commit_count.saturating_sub(options.most_commits.unwrap_or(MOST_COMMITS)));
     Ok(BranchChanges {
@@ -233,6 +232,33 @@ fn taken_back(row: &BranchReview, shown: &[FileChange]) -> Vec<FileChange> {
         FileChange { status: it.status, path: it.path.clone(), from: it.from.clone(), diff }
     };
     row.files.iter().filter(|it| !shown.contains(&it.path)).map(file).collect()
+}
+
+/// Git is asked only if a file may have moved, since a page of many rows would wait for each process.
+fn differences(
+    view: View,
+    scratch: &Scratch,
+    row: &BranchReview,
+    trees: (Oid, Oid),
+) -> Result<Vec<diff_tree::Change>> {
+    let (mut reader, mut changes) = (tree::Reader::default(), Vec::new());
+    let absent = tree::Entry { mode: 0, id: Oid::null(view.objects.hash()) };
+    for path in reader.changed_paths(view, trees.0, trees.1)? {
+        let mut side = |tree| reader.file(view, tree, path.as_ref());
+        let (status, old, new) = match (side(trees.0)?, side(trees.1)?) {
+            (Some(old), Some(new)) => (b'M', old, new),
+            (Some(old), None) => (b'D', old, absent),
+            (None, Some(new)) => (b'A', absent, new),
+            (None, None) => continue,
+        };
+        changes.push(diff_tree::Change { status, path, from: None, old, new, lines: None });
+    }
+    if !b"AD".iter().all(|letter| changes.iter().any(|it| it.status == *letter)) {
+        return Ok(changes);
+    }
+    let found = diff_tree::diff(&scratch.reader, [trees], &["-M"])?.remove(&trees).transpose();
+    let found = found.map_err(|reason| git::Error::Unreadable { what: row.name(), reason })?;
+    Ok(found.unwrap_or_default())
 }
 
 fn tree_of_bases(
