@@ -50,8 +50,14 @@ impl<'a> Act<'a> {
             Self::Find { commit } => ("find", vec![("commit", commit.unwrap_or_default())]),
             Self::FindAt { commit, name, scope, file, version } => {
                 *word = scope_word(scope);
-                let place = [("name", name), ("scope", word), ("file", file), ("version", version)];
-                ("find-at", [&[("commit", commit.unwrap_or_default())], &place[..]].concat())
+                let pairs = vec![
+                    ("commit", commit.unwrap_or_default()),
+                    ("name", name),
+                    ("scope", word),
+                    ("file", file),
+                    ("version", version),
+                ];
+                ("find-at", pairs)
             }
             Self::Resolve { finding } => ("resolve", vec![("finding", finding)]),
             Self::Approve { commit } => ("approve", vec![("commit", commit)]),

@@ -7,7 +7,7 @@ use crate::Result;
 use crate::model::lifecycle::Status;
 use crate::model::{Summary, limits};
 use crate::store::Log;
-use crate::store::index::{Filter, Link, mention};
+use crate::store::index::{Filter, Link, mention, words_of};
 
 /// The names that tasks have been given, sorted.
 #[derive(Clone, Debug, Default)]
@@ -84,8 +84,7 @@ impl Tasks {
 
 /// To tell a whole word from the start of a longer one, which matches too.
 fn words(text: &str) -> HashSet<String> {
-    let words = text.split(|it: char| !it.is_alphanumeric()).filter(|it| !it.is_empty());
-    words.map(str::to_lowercase).collect()
+    words_of(text).split_whitespace().map(String::from).collect()
 }
 
 /// `None` if only closed tasks fit.

@@ -23,7 +23,8 @@ use std::collections::{HashMap, HashSet};
 
 use git_workit::text::mask_tokens;
 use git_workit::{
-    Actor, BranchReview, Holds, Names, Review, RunStatus, Summary, TaskId, Timestamp, Workit,
+    Actor, BranchReview, Holds, Names, Review, ReviewState, RunStatus, Summary, TaskId, Timestamp,
+    Workit,
 };
 use maud::{Markup, html};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
@@ -209,10 +210,11 @@ impl<'a> Site<'a> {
     }
 
     fn verdict(&self, row: &BranchReview) -> Span {
-        match self.review().map(|it| crate::render::branch::state(it, row)).unwrap_or_default() {
-            state if state.text == "ready" && state.style != GOOD => span(WARN, "in doubt"),
-            state => state,
+        let Some(review) = self.review() else { return Span::default() };
+        if row.state == ReviewState::Ready && !row.is_main() && !review.would_land(row) {
+            return span(WARN, "in doubt");
         }
+        crate::render::branch::state(review, row)
     }
 
     /// A file is read long after it is written, so it gives dates, which its script makes local.

@@ -17,7 +17,7 @@ pub use indexer::{Indexer, Prose, discard};
 pub use list::{Filter, Listed};
 pub use query::{Row, Unreadable};
 pub use row::Link;
-pub use search::mention;
+pub use search::{mention, words_of};
 
 use crate::Error;
 use crate::error::Fault;

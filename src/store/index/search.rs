@@ -173,7 +173,7 @@ fn prose(log: &Log) -> (String, String) {
 }
 
 /// Each word after a space, without case or accents.
-fn words_of(text: &str) -> String {
+pub fn words_of(text: &str) -> String {
     if text.is_ascii() {
         return split(text.chars().map(|c| c.to_ascii_lowercase()));
     }
